@@ -14,7 +14,7 @@ module.exports = {
   ],
   moduleNameMapper: {
     '^turnkeep$': '<rootDir>/src/index.ts',
-    '^turnkeep/agents-sdk$': '<rootDir>/src/bot/sdk/index.ts',
+    '^turnkeep/agents-sdk$': '<rootDir>/src/frontends/agents-sdk/index.ts',
     '^turnkeep/storage$': '<rootDir>/src/storage/index.ts',
   },
 }

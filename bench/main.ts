@@ -9,7 +9,7 @@ import { storage } from './measures/storage'
 import { throughput } from './measures/throughput'
 import { trips } from './measures/trips'
 import { providers, startStack } from './rig/stack'
-import { type Measure, printTable, type Row } from './table'
+import { printTable, type Measure, type Row } from './table'
 
 const measures: Record<string, Measure> = {
   ...{ requests, trips, bytes, burst, cleanup },

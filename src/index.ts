@@ -1,15 +1,15 @@
 export { registerFunctions, type RegisterOptions, type RouteName } from './functions/register'
-export { TurnkeepError } from './storage/errors'
+export { TurnkeepError } from './errors'
 export {
   DuplicateOperationError,
   TurnAlreadyFinishedError,
   TurnFinishedError,
   TypeNotRegisteredError,
   UnsavableValueError,
-} from './threads/errors'
-export type { EventStore } from './threads/event-store'
-export type { ToolExecutionStore } from './threads/execution-store'
-export type { MessageStore } from './threads/message-store'
+} from './record/errors'
+export type { EventStore } from './threads/stores/event-store'
+export type { ToolExecutionStore } from './threads/stores/execution-store'
+export type { MessageStore } from './threads/stores/message-store'
 export type {
   Checkpoint,
   CheckpointInfo,
@@ -21,9 +21,9 @@ export type {
   ThreadEvent,
   ToolExecution,
   User,
-} from './threads/model'
-export type { StateStore } from './threads/state-store'
-export { createStores, type Stores } from './threads/stores'
-export type { Agent, Tool, ToolContext, Turn, TurnContext } from './turns/agent'
-export { defineAgent, tool } from './turns/define-agent'
-export { StepUnknownError } from './turns/errors'
+} from './record/views'
+export type { StateStore } from './threads/stores/state-store'
+export { createStores, type Stores } from './threads/stores/stores'
+export type { Agent, Tool, ToolContext, Turn, TurnContext } from './agent/agent'
+export { defineAgent, tool } from './agent/define-agent'
+export { StepUnknownError } from './engine/errors'

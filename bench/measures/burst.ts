@@ -1,6 +1,6 @@
 import { createInstance } from '../rig/instance'
 import { QUESTION, type Stack } from '../rig/stack'
-import { type Measure, ratioRow } from '../table'
+import { ratioRow, type Measure } from '../table'
 
 /** The storage requests of so many messages at once into one thread, until all are answered. */
 export async function burstRequests(stack: Stack, size: number) {

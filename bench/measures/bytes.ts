@@ -4,7 +4,7 @@ import { langGraphTurn } from '../rig/langgraph'
 import { addChats } from '../rig/past-chats'
 import { repeat } from '../rig/sampling'
 import type { Stack } from '../rig/stack'
-import { kilobytes, type Measure, ratioRow } from '../table'
+import { kilobytes, ratioRow, type Measure } from '../table'
 
 /** Bytes written a turn, averaged over the turns around this one, since only some turns seal a segment. */
 export async function bytesAround(stack: Stack, turn: number, samples: number) {

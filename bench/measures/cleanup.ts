@@ -1,8 +1,8 @@
-import { systemClock } from '../../src/threads/ports'
+import { systemClock } from '../../src/record/ports'
 import { createInstance } from '../rig/instance'
 import { addChats } from '../rig/past-chats'
 import type { Stack } from '../rig/stack'
-import { type Measure, ratioRow } from '../table'
+import { ratioRow, type Measure } from '../table'
 
 const EXPIRED_THREADS = 5
 const longAgo = { ...systemClock, now: () => Date.now() - 31 * 86_400_000 }

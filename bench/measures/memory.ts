@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process'
 import { withApps } from '../rig/apps'
 import { median, repeat } from '../rig/sampling'
-import { type Measure, ratioRow, round } from '../table'
+import { ratioRow, round, type Measure } from '../table'
 
 const THREADS = 1000
 const TURNS = 10

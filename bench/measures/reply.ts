@@ -1,6 +1,6 @@
 import { withApps } from '../rig/apps'
 import { interleaved, repeat } from '../rig/sampling'
-import { type Measure, ratioRow, round } from '../table'
+import { ratioRow, round, type Measure } from '../table'
 
 const SAMPLES = 60
 

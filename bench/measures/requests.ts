@@ -2,8 +2,8 @@ import { withApps } from '../rig/apps'
 import { createInstance } from '../rig/instance'
 import { langGraphTurn } from '../rig/langgraph'
 import { repeat } from '../rig/sampling'
-import { QUESTION, type Stack, toolRequest } from '../rig/stack'
-import { type Measure, round } from '../table'
+import { QUESTION, toolRequest, type Stack } from '../rig/stack'
+import { round, type Measure } from '../table'
 
 type Cost = Record<'writes' | 'reads' | 'messages', number>
 

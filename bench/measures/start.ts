@@ -4,7 +4,7 @@ import { promisify } from 'node:util'
 import { apps } from '../rig/apps'
 import { interleaved } from '../rig/sampling'
 import { QUESTION } from '../rig/stack'
-import { type Measure, ratioRow, round } from '../table'
+import { ratioRow, round, type Measure } from '../table'
 
 const worker = join(__dirname, '..', 'rig', 'bare-worker.cjs')
 

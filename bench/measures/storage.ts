@@ -1,7 +1,7 @@
 import { openBareStore } from '../apps/bare-store.cjs'
 import { interleaved } from '../rig/sampling'
 import { ANSWER, QUESTION, type Stack } from '../rig/stack'
-import { type Measure, ratioRow } from '../table'
+import { ratioRow, type Measure } from '../table'
 
 const value = { messages: Array(5).fill({ question: QUESTION, answer: ANSWER }) }
 

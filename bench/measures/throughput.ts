@@ -1,7 +1,7 @@
-import { type App, withApps } from '../rig/apps'
+import { withApps, type App } from '../rig/apps'
 import { queueDrained } from '../rig/instance'
 import { interleaved, repeat } from '../rig/sampling'
-import { type Measure, round } from '../table'
+import { round, type Measure } from '../table'
 
 const CONVERSATIONS = 16
 const TURNS = 20

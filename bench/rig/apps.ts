@@ -2,7 +2,7 @@
 import { join } from 'node:path'
 import { runCommand, startHost } from '../../test/support/host'
 import { openBareStore } from '../apps/bare-store.cjs'
-import { type Chat, QUESTION, type Stack } from './stack'
+import { QUESTION, type Chat, type Stack } from './stack'
 
 const root = join(__dirname, '..', '..')
 let built: Promise<string> | undefined

@@ -1,14 +1,14 @@
 import { HttpRequest } from '@azure/functions'
+import { createEngine } from '../../src/engine/engine'
+import type { EngineOptions, WakeUp } from '../../src/engine/ports'
 import { handle as cleanUp } from '../../src/functions/journal-cleanup'
 import { handle as receive } from '../../src/functions/messages'
 import { createRuntime, type Runtime } from '../../src/functions/runtime'
 import { localHostMark, readSettings } from '../../src/functions/settings'
 import { handle as work } from '../../src/functions/turn-worker'
-import { createEngine } from '../../src/turns/engine'
-import type { EngineOptions, WakeUp } from '../../src/turns/ports'
 import { waitFor } from '../../test/support/wait-for'
 import agent from '../apps/agent'
-import { type Chat, QUESTION, type Stack } from './stack'
+import { QUESTION, type Chat, type Stack } from './stack'
 
 export type Instance = ReturnType<typeof createInstance>
 

@@ -2,7 +2,7 @@ import { startConnector } from '../../test/support/connector'
 import { azuriteConnectionString } from '../../test/support/emulators'
 import { startFaultProxy } from '../../test/support/fault-proxy'
 import { startStorage } from '../../test/support/host'
-import { type ModelRequest, startModelServer } from '../../test/support/model-server'
+import { startModelServer, type ModelRequest } from '../../test/support/model-server'
 import { teamsChat } from '../../test/support/teams-activities'
 
 export const providers = ['blob', 'cosmos'] as const

@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import { TurnkeepError } from '../storage/errors'
-import type { Agent } from '../turns/agent'
+import type { Agent } from '../agent/agent'
+import { TurnkeepError } from '../errors'
 import { packageJson } from './package-files'
 
 const ownRequire = createRequire(__filename)

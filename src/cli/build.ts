@@ -1,7 +1,7 @@
 import { copyFileSync, existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join, relative, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { findAgentModule, projectAgents } from './agent-module'
 import { bundleApp } from './bundle'
 import { readJsonObject } from './json-object'

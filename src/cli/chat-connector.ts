@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { createServer } from 'node:http'
 import { json } from 'node:stream/consumers'
-import { type Reply, replySchema } from './chat-render'
+import { replySchema, type Reply } from './chat-render'
 import { listen, loopback } from './ports'
 
 /** Plays the channel's part, so that replies arrive whenever the agent has them. Gives the `serviceUrl`. */

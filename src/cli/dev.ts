@@ -1,7 +1,7 @@
 import { readSettings } from '../functions/settings'
 import { agentArgument, findAgentModule } from './agent-module'
 import { awaitEndingSession, dataFolder, findDevSession, publishDevSession, useEmulators } from './dev-session'
-import { type Emulator, startAzuriteIfNeeded, startCosmosIfNeeded } from './emulators'
+import { startAzuriteIfNeeded, startCosmosIfNeeded, type Emulator } from './emulators'
 import { LocalHost } from './local-host/local-host'
 import { printAddresses, untilInterrupted } from './local-host/terminal'
 import { loadLocalSettings } from './local-settings'

@@ -1,7 +1,7 @@
 import { isAzureOpenAi } from '../functions/model'
 import type { Runtime } from '../functions/runtime'
 import type { Settings } from '../functions/settings'
-import { type Finding, roleFix, rootCause, signInFix } from './doctor-finding'
+import { roleFix, rootCause, signInFix, type Finding } from './doctor-finding'
 
 const timeoutMs = 60_000
 

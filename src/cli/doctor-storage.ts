@@ -3,7 +3,7 @@ import { containers, overflowContainers, queues } from '../functions/resources'
 import type { Runtime } from '../functions/runtime'
 import { blobOptions } from '../functions/storages'
 import { BlobStorage, type StorageV2 } from '../storage'
-import { type Finding, roleFix, rootCause, signInFix } from './doctor-finding'
+import { roleFix, rootCause, signInFix, type Finding } from './doctor-finding'
 
 /** A service, and what to suggest when it fails. */
 interface Service {

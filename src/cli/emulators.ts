@@ -1,8 +1,8 @@
 import { spawn } from 'node:child_process'
 import { createRequire } from 'node:module'
 import { join, resolve } from 'node:path'
+import { TurnkeepError } from '../errors'
 import { developmentStorage, type Settings } from '../functions/settings'
-import { TurnkeepError } from '../storage/errors'
 import { dataFolder, isSet } from './dev-session'
 import { isListening, loopback } from './ports'
 

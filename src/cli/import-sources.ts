@@ -1,6 +1,6 @@
 import { buffer } from 'node:stream/consumers'
-import type { ContainerClient } from '@azure/storage-blob'
 import type { Container } from '@azure/cosmos'
+import type { ContainerClient } from '@azure/storage-blob'
 import { WELL_KNOWN_CHANNELS } from '../functions/users-keys'
 import { forEachBounded } from '../storage/batch'
 import { ifMissing } from '../storage/blob/blob-container'

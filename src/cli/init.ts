@@ -1,7 +1,7 @@
 import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { basename, dirname, join, relative, resolve, sep } from 'node:path'
 import { parseArgs } from 'node:util'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { projectAgents } from './agent-module'
 import { projectManifest } from './init-manifest'
 import { starterAgent, starterTsconfig } from './init-starter'

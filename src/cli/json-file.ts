@@ -1,5 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 
 /** Reads a file as Core Tools does, comments and trailing commas included. Nothing if it is missing or blank. */
 export async function readJsonFile(path: string): Promise<unknown> {

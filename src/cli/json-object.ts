@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { readJsonFile } from './json-file'
 
 /** A JSON file that must hold an object, such as a package.json. Nothing if it is missing or blank. */

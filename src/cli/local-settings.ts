@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { type Environment, localHostMark, settingNames } from '../functions/settings'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
+import { localHostMark, settingNames, type Environment } from '../functions/settings'
 import { readJsonFile } from './json-file'
 
 const entries = z.record(z.string(), z.unknown())

@@ -1,6 +1,6 @@
 import { once } from 'node:events'
-import { type AddressInfo, connect, type Server } from 'node:net'
-import { TurnkeepError } from '../storage/errors'
+import { connect, type AddressInfo, type Server } from 'node:net'
+import { TurnkeepError } from '../errors'
 
 export const loopback = '127.0.0.1'
 

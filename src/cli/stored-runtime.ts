@@ -1,5 +1,5 @@
+import { TurnkeepError } from '../errors'
 import type { Runtime } from '../functions/runtime'
-import { TurnkeepError } from '../storage/errors'
 import { localRuntime } from './local-runtime'
 
 /** For a command that inspects what is stored. In memory it would find nothing, and report that all is well. */

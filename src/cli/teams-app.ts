@@ -3,7 +3,7 @@ import { join } from 'node:path'
 import { parseArgs } from 'node:util'
 import { strToU8, zipSync } from 'fflate'
 import { z } from 'zod'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { readJsonObject } from './json-object'
 
 const filled = z.string().trim().min(1)

@@ -1,6 +1,6 @@
 import type { HttpHandler, HttpResponseInit } from '@azure/functions'
-import { ResponsesError } from '../responses/errors'
-import { type HttpProblem, json, problem, toProblem } from './http'
+import { ResponsesError } from '../frontends/responses/errors'
+import { json, problem, toProblem, type HttpProblem } from './http'
 import { describeError, log, withInvocation } from './log'
 import type { Route } from './routes'
 import type { Runtime } from './runtime'

@@ -1,7 +1,8 @@
 import { STATUS_CODES } from 'node:http'
 import type { HttpRequest, HttpResponseInit } from '@azure/functions'
 import type { ZodType } from 'zod'
-import { StorageInputError, StorageServiceError, TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
+import { StorageInputError, StorageServiceError } from '../storage/errors'
 
 type HeaderFields = Record<string, string>
 

@@ -1,5 +1,5 @@
-import { TurnkeepError } from '../storage/errors'
-import type { Log } from '../turns/ports'
+import type { Log } from '../engine/ports'
+import { TurnkeepError } from '../errors'
 import { HttpProblem, toProblem } from './http'
 import { describeError } from './log'
 

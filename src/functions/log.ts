@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { InvocationContext } from '@azure/functions'
-import { TurnkeepError } from '../storage/errors'
-import type { Log } from '../turns/ports'
+import type { Log } from '../engine/ports'
+import { TurnkeepError } from '../errors'
 
 const invocation = new AsyncLocalStorage<{ context?: InvocationContext }>()
 

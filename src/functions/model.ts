@@ -1,6 +1,6 @@
 import type { TokenCredential } from '@azure/identity'
 import type { LanguageModel } from 'ai'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import type { Settings } from './settings'
 
 const azureModelHost = /\.(openai\.azure|cognitiveservices\.azure|services\.ai\.azure)\.(com|us|cn)$/
@@ -15,7 +15,7 @@ export function isAzureOpenAi(address: string): boolean {
 export async function createModel(settings: Settings, credential: TokenCredential): Promise<LanguageModel> {
   const { modelBaseUrl, modelName, modelApiKey, modelTokenScope } = settings
   if (!modelBaseUrl || !modelName) {
-    if (settings.local) return (await import('./scripted-model')).scriptedModel
+    if (settings.local) return (await import('../agent/model/scripted-model')).scriptedModel
     throw new TurnkeepError('invalid_settings', 'MODEL_BASE_URL is not set, and the agent has no model of its own.')
   }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { responsesRequest } from '../responses/request'
+import { responsesRequest } from '../frontends/responses/request'
 import type { Operation } from './openapi'
 import { outcomeBody, resolutionBody } from './operations-outcome'
 import { proactiveBody } from './proactive'

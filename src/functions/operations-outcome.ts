@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { toJson } from '../threads/savable'
-import type { Outcome } from '../turns/engine-api'
+import type { Outcome } from '../engine/engine-api'
+import { toJson } from '../record/savable'
 import { HttpProblem, megabyte } from './http'
 
 /** The limit of a tool's result. */

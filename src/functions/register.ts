@@ -1,12 +1,12 @@
+import type { Agent } from '../agent/agent'
 import type { StorageV2 } from '../storage/contract'
-import type { Agent } from '../turns/agent'
 import { httpFunction } from './http-function'
 import { log, withInvocation } from './log'
 import { once } from './once'
 import { queues, storageConnection } from './resources'
-import { type RouteName, routes } from './routes'
+import { routes, type RouteName } from './routes'
 import type { Runtime } from './runtime'
-import { cleanupSchedule, readSettings, type Settings, SettingsError } from './settings'
+import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
 import { createTelemetry } from './telemetry'
 
 export type { RouteName }

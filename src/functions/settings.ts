@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { hourly, nextOccurrence } from './schedule'
 
 export type Environment = Record<string, string | undefined>

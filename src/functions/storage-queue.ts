@@ -1,6 +1,6 @@
 import type { TokenCredential } from '@azure/identity'
 import type { DequeuedMessageItem, QueueClient } from '@azure/storage-queue'
-import { TurnkeepError } from '../storage/errors'
+import { TurnkeepError } from '../errors'
 import { once } from './once'
 import type { Settings } from './settings'
 

@@ -1,6 +1,6 @@
 import type { TokenCredential } from '@azure/identity'
 import { metrics } from '@opentelemetry/api'
-import { BlobStorage, type BlobStorageOptions, CosmosStorage, MemoryStorage, type StorageV2 } from '../storage'
+import { BlobStorage, CosmosStorage, MemoryStorage, type BlobStorageOptions, type StorageV2 } from '../storage'
 import { containers, overflowContainers } from './resources'
 import type { Settings } from './settings'
 

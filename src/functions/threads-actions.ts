@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { threadNotFound } from '../threads/errors'
+import { threadNotFound } from '../record/errors'
 import { HttpProblem, json, readJson } from './http'
 import { OUTCOME_LIMIT, resolutionBody, toResolution } from './operations-outcome'
 import { existingThread, type ThreadsCall, type ThreadsRoutes } from './threads-call'

@@ -1,7 +1,7 @@
 import type { HttpRequest, HttpResponseInit } from '@azure/functions'
-import { threadNotFound } from '../threads/errors'
-import type { ThreadSummary } from '../threads/model'
-import type { Engine } from '../turns/engine-api'
+import type { Engine } from '../engine/engine-api'
+import { threadNotFound } from '../record/errors'
+import type { ThreadSummary } from '../record/views'
 import type { Runtime } from './runtime'
 
 /** One request to the `threads` function. `threadId` and `id` are the path's, where it has them. */

@@ -1,4 +1,4 @@
-import { normalUserId } from '../threads/names'
+import { normalUserId } from '../record/names'
 import type { Threads } from '../threads/threads'
 
 /** Everything by which one person's data is found. */

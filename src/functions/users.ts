@@ -1,7 +1,7 @@
 import type { HttpRequest, HttpResponseInit } from '@azure/functions'
 import { z } from 'zod'
+import { digest } from '../record/names'
 import type { StorageV2, StorageValue } from '../storage/contract'
-import { digest } from '../threads/names'
 import { json, readJson } from './http'
 import type { Runtime } from './runtime'
 import { matchSubRoute, refuseQuery } from './sub-routes'

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Log, WakeQueue, WakeUp } from '../turns/ports'
+import type { Log, WakeQueue, WakeUp } from '../engine/ports'
 import { describeError } from './log'
 import type { StorageQueue } from './storage-queue'
 

@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events'
+import { TurnkeepError } from '../errors'
 import type { StorageResult } from './contract'
-import { batchError, StorageServiceError, TurnkeepError } from './errors'
+import { batchError, StorageServiceError } from './errors'
 import { StorageResults } from './results'
 
 export const BATCH_CONCURRENCY = 32

@@ -1,16 +1,6 @@
+import { TurnkeepError } from '../errors'
 import type { StorageResult } from './contract'
 import type { StorageResults } from './results'
-
-/** The base of every error that Turnkeep throws on purpose. `code` and `name` are stable; messages may change. */
-export class TurnkeepError extends Error {
-  readonly code: string
-
-  constructor(code: string, message: string, options?: ErrorOptions) {
-    super(message, options)
-    this.code = code
-    this.name = new.target === TurnkeepError ? 'TurnkeepError' : new.target.name
-  }
-}
 
 export type StorageInputCode =
   | 'invalid_key'

@@ -1,11 +1,11 @@
 export type * from './contract'
+export { TurnkeepError } from '../errors'
 export {
   OutcomeUnknownError,
   StorageBatchError,
   StorageInputError,
   StorageServiceError,
   StorageStatusError,
-  TurnkeepError,
 } from './errors'
 export { MemoryStorage, type MemoryStorageOptions } from './memory-storage'
 export { StorageResults } from './results'

@@ -1,11 +1,11 @@
 // Finding threads. An index entry is only a hint, and counts if the head still lists it.
-import { exists } from './head'
-import { indexPrefix, parseIndexKey, userPlace } from './index-keys'
-import type { Page, PageOptions } from './model'
-import { conversationPrefix, HEADS, normalUserId } from './names'
+import { exists } from '../record/head'
+import { indexPrefix, parseIndexKey, userPlace } from '../record/index-keys'
+import { conversationPrefix, HEADS, normalUserId } from '../record/names'
+import type { Records } from '../record/records'
+import type { Thread } from '../record/thread'
+import type { Page, PageOptions } from '../record/views'
 import { PAGE_SIZE } from './paging'
-import type { Records } from './records'
-import type { Thread } from './thread'
 
 export interface ThreadFilter extends Omit<PageOptions, 'order'> {
   conversationId?: string

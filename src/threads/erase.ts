@@ -1,11 +1,11 @@
+import { readExecutions } from '../record/executions'
+import { emptyHead, exists, type Head } from '../record/head'
+import { settleIndex } from '../record/index-writes'
+import { itemsPrefix } from '../record/names'
+import type { Records } from '../record/records'
+import type { Draft } from '../record/thread'
 import type { StorageV2 } from '../storage/contract'
-import { readExecutions } from './executions'
-import { emptyHead, exists, type Head } from './head'
-import { settleIndex } from './index-writes'
-import { itemsPrefix } from './names'
 import { releaseClaims } from './operation-claims'
-import type { Records } from './records'
-import type { Draft } from './thread'
 
 export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200): AsyncGenerator<string[]> {
   let cursor: string | undefined

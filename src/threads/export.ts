@@ -1,12 +1,12 @@
-import { checkpointInfo, displayState, readCheckpoints } from './checkpoints'
-import { displayable, unpackMessage } from './codec'
-import { executionView, readExecutions } from './executions'
-import { FORMAT, type Input, type Parcel, type SegmentLog, type StoredMessage } from './head'
-import { readRecords, readTurns } from './journal'
-import type { StateTypes } from './model'
-import { readLog } from './segment-log'
+import { checkpointInfo, displayState, readCheckpoints } from '../record/checkpoints'
+import { displayable, unpackMessage } from '../record/codec'
+import { executionView, readExecutions } from '../record/executions'
+import { FORMAT, type Input, type Parcel, type SegmentLog, type StoredMessage } from '../record/head'
+import { readRecords, readTurns } from '../record/journal'
+import { readLog } from '../record/segment-log'
+import { isoTime, type Thread } from '../record/thread'
+import type { StateTypes } from '../record/views'
 import { summaryOf } from './summary'
-import { isoTime, type Thread } from './thread'
 
 const all = <T, U>(list: T[], map: (item: T) => Promise<U>): Promise<U[]> => Promise.all(list.map(map))
 

@@ -1,11 +1,11 @@
 // An operation id that a caller chose is claimed in an item of its own before the thread's commit names it.
+import { DuplicateOperationError } from '../record/errors'
+import { executionView, findExecution, operationIdOf, parseOperationId } from '../record/executions'
+import { FORMAT, type StoredExecution } from '../record/head'
+import { digest } from '../record/names'
+import type { Records } from '../record/records'
+import type { ToolExecution } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
-import { DuplicateOperationError } from './errors'
-import { executionView, findExecution, operationIdOf, parseOperationId } from './executions'
-import { FORMAT, type StoredExecution } from './head'
-import type { ToolExecution } from './model'
-import { digest } from './names'
-import type { Records } from './records'
 
 /** A claim that no execution bears out after this long was left by a crash. */
 const ABANDONED_MS = 3_600_000

@@ -1,7 +1,7 @@
-import { ThreadError } from './errors'
-import type { Page, PageOptions } from './model'
-import { spanOf } from './segment-log'
-import type { Thread } from './thread'
+import { ThreadError } from '../record/errors'
+import { spanOf } from '../record/segment-log'
+import type { Thread } from '../record/thread'
+import type { Page, PageOptions } from '../record/views'
 
 export const PAGE_SIZE = 50
 

@@ -1,8 +1,8 @@
-import { executionView, isSettled } from './executions'
-import type { Head } from './head'
-import type { Concern, ThreadSummary } from './model'
-import { isoTime, type Thread } from './thread'
-import { concernOf } from './work'
+import { executionView, isSettled } from '../record/executions'
+import type { Head } from '../record/head'
+import { isoTime, type Thread } from '../record/thread'
+import type { Concern, ThreadSummary } from '../record/views'
+import { concernOf } from '../record/work'
 
 function statusOf(head: Head): ThreadSummary['status'] {
   const troubled = head.executions.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')

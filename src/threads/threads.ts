@@ -1,4 +1,3 @@
-import { StorageServiceError } from '../storage/errors'
 import {
   addCheckpoint,
   assertRestorable,
@@ -12,25 +11,26 @@ import {
   readCheckpoints,
   restore,
   restoreCheckpoint,
-} from './checkpoints'
-import { unpackMessage } from './codec'
-import { findThreads, type ThreadFilter, threadIdOfHead, threadsNeedingAttention } from './directory'
+} from '../record/checkpoints'
+import { unpackMessage } from '../record/codec'
+import { ThreadError } from '../record/errors'
+import { executionView, readExecutions, viewExecution } from '../record/executions'
+import { exists, type Conversation } from '../record/head'
+import { appendMessages } from '../record/history'
+import { commitAndIndex } from '../record/index-writes'
+import { readEvents, readTurns } from '../record/journal'
+import { HEADS } from '../record/names'
+import type { Records } from '../record/records'
+import { walkLog, type SpanFilter } from '../record/segment-log'
+import { isoTime, markActive } from '../record/thread'
+import type * as Model from '../record/views'
+import type { Page, PageOptions } from '../record/views'
+import { StorageServiceError } from '../storage/errors'
+import { findThreads, threadIdOfHead, threadsNeedingAttention, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
-import { ThreadError } from './errors'
-import { executionView, readExecutions, viewExecution } from './executions'
 import { exportThread } from './export'
-import { type Conversation, exists } from './head'
-import { appendMessages } from './history'
-import { commitAndIndex } from './index-writes'
-import { readEvents, readTurns } from './journal'
-import type * as Model from './model'
-import type { Page, PageOptions } from './model'
-import { HEADS } from './names'
 import { mapPage, numberCursor, PAGE_SIZE, pageByTurn } from './paging'
-import type { Records } from './records'
-import { type SpanFilter, walkLog } from './segment-log'
 import { concernsOf, summaryOf } from './summary'
-import { isoTime, markActive } from './thread'
 
 export type DatedMessageView = Model.Message & { position: number; time: string }
 

@@ -1,5 +1,5 @@
 import { waitFor } from '../support/host'
-import { type Stack, startStack, use } from './stack'
+import { startStack, use, type Stack } from './stack'
 
 let stack: Stack
 beforeAll(async () => {

@@ -1,6 +1,6 @@
 // Each test kills hosts, so each has emulators of its own.
 import { waitFor } from '../support/host'
-import { type Stack, startStack, use } from './stack'
+import { startStack, use, type Stack } from './stack'
 
 const stacks: Stack[] = []
 afterAll(() => Promise.all(stacks.map((stack) => stack.stop())))

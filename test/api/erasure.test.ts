@@ -4,7 +4,7 @@ import { BlobStorage } from '../../src/storage'
 import { azuriteConnectionString } from '../support/emulators'
 import { startFaultProxy } from '../support/fault-proxy'
 import { waitFor } from '../support/host'
-import { type ApiHost, type Stack, startStack, use } from './stack'
+import { startStack, use, type ApiHost, type Stack } from './stack'
 
 const stacks: Record<string, { stack: Stack; host: ApiHost }> = {}
 jest.setTimeout(120_000)

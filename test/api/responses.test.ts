@@ -1,6 +1,6 @@
-import { inputKey } from '../../src/threads/names'
+import { inputKey } from '../../src/record/names'
 import { waitFor } from '../support/host'
-import { type ApiHost, serverEvents, type Stack, startStack, use } from './stack'
+import { serverEvents, startStack, use, type ApiHost, type Stack } from './stack'
 
 let stack: Stack
 let host: ApiHost

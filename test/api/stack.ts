@@ -3,10 +3,10 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { EventSourceParserStream } from 'eventsource-parser/stream'
 import OpenAI from 'openai'
-import { threadIdFor } from '../../src/threads/names'
+import { threadIdFor } from '../../src/record/names'
 import { startConnector } from '../support/connector'
 import { runCommand, startHost, startStorage, waitFor } from '../support/host'
-import { echoScript, type ModelScript, startModelServer } from '../support/model-server'
+import { echoScript, startModelServer, type ModelScript } from '../support/model-server'
 
 const agent = join(__dirname, 'agent.js')
 

@@ -1,5 +1,5 @@
 import { waitFor } from '../support/host'
-import { type ApiHost, serverEvents, type Stack, startStack, use } from './stack'
+import { serverEvents, startStack, use, type ApiHost, type Stack } from './stack'
 
 let stack: Stack
 let host: ApiHost

@@ -1,5 +1,5 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Host, type HostOptions, startHost } from '../support/host'
+import { startHost, type Host, type HostOptions } from '../support/host'
 
 const LEASE_SECONDS = 3
 

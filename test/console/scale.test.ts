@@ -1,7 +1,7 @@
 import pLimit from 'p-limit'
+import { Records } from '../../src/record/records'
 import { BlobStorage, MemoryStorage } from '../../src/storage'
-import { Records } from '../../src/threads/records'
-import { createStores } from '../../src/threads/stores'
+import { createStores } from '../../src/threads/stores/stores'
 import { Threads } from '../../src/threads/threads'
 import { startAzurite } from '../support/emulators'
 

@@ -3,7 +3,7 @@ import { tmpdir } from 'node:os'
 import { dirname, join } from 'node:path'
 import { isListening } from '../../src/cli/ports'
 import { buildActivity } from '../support/connector'
-import { type Host, type HostOptions, runCommand, spawnCommand, startHost, waitFor } from '../support/host'
+import { runCommand, spawnCommand, startHost, waitFor, type Host, type HostOptions } from '../support/host'
 
 jest.setTimeout(120_000)
 

@@ -2,7 +2,7 @@ import { request } from 'node:http'
 import { join } from 'node:path'
 import { Readable } from 'node:stream'
 import { buildActivity } from '../support/connector'
-import { type Host, startHost, waitFor } from '../support/host'
+import { startHost, waitFor, type Host } from '../support/host'
 
 const ownApp = join(__dirname, 'fixtures', 'own-app.cjs')
 let host: Host

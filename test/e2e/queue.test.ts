@@ -4,8 +4,8 @@ import { join } from 'node:path'
 import { QueueClient } from '@azure/storage-queue'
 import { createCredential } from '../../src/functions/credential'
 import { StorageQueue } from '../../src/functions/storage-queue'
-import { type Connector, startConnector } from '../support/connector'
-import { type Host, type HostOptions, startHost, startStorage, waitFor } from '../support/host'
+import { startConnector, type Connector } from '../support/connector'
+import { startHost, startStorage, waitFor, type Host, type HostOptions } from '../support/host'
 import { startModelServer } from '../support/model-server'
 
 const ownApp = join(__dirname, 'fixtures', 'own-app.cjs')

@@ -1,9 +1,9 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { type Connector, startConnector } from '../support/connector'
-import { type Host, startHost, startStorage, waitFor } from '../support/host'
-import { echoScript, type ModelServer, startModelServer } from '../support/model-server'
+import { startConnector, type Connector } from '../support/connector'
+import { startHost, startStorage, waitFor, type Host } from '../support/host'
+import { echoScript, startModelServer, type ModelServer } from '../support/model-server'
 
 jest.setTimeout(180_000)
 

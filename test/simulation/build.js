@@ -5,9 +5,11 @@ const load = (path) => require(join(process.env.SIMULATED_BUILD ?? join(__dirnam
 
 exports.build = {
   ...load('storage/memory-storage'),
+  ...load('errors'),
   ...load('storage/errors'),
-  ...load('threads/names'),
-  ...load('threads/stores'),
-  ...load('turns/engine'),
-  ...load('turns/ports'),
+  ...load('record/names'),
+  ...load('threads/stores/stores'),
+  ...load('engine/engine'),
+  ...load('engine/ports'),
+  ...load('agent/model/ports'),
 }

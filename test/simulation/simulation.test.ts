@@ -38,56 +38,56 @@ test('the tour uses every part of the protocol, and a seed gives the same schedu
 test.each([
   {
     without: 'the wake-up behind an acknowledgement',
-    file: 'turns/accept.js',
+    file: 'engine/intake/accept.js',
     from: 'if (due !== void 0) {',
     to: 'if (due !== void 0 && !value.runs) {',
     broken: /Promise 1: turn \d+ was stranded/,
   },
   {
     without: 'the order of the inbox',
-    file: 'turns/inbox.js',
+    file: 'protocol/inbox.js',
     from: 'head.inbox.push(input)',
     to: 'head.inbox.unshift(input)',
     broken: /Promise 2: j\d+ ran before j\d+/,
   },
   {
     without: 'the duplicate check',
-    file: 'turns/inbox.js',
+    file: 'protocol/inbox.js',
     from: 'isUnderWay(head, fields.key) || hasBegun(head, fields.key)',
     to: 'false',
     broken: /Promise 3: .* had 2 turns/,
   },
   {
     without: 'the write of an intent',
-    file: 'threads/head-store.js',
+    file: 'record/head-store.js',
     from: 'async replace(threadId, base, head) {',
     to: `$& if (head.executions.some((e) => e.status === 'inFlight')) return this.#remember(threadId, snapshotOf(head, base.version)), true;`,
     broken: /Promise 4: .* was repeated/,
   },
   {
     without: 'the fence',
-    file: 'turns/lease.js',
+    file: 'protocol/lease.js',
     from: /if \(head\.lease\?\.token !== token\) throw .*/,
     to: 'head.lease ??= { token };',
     broken: /Promise 4: .* was repeated/,
   },
   {
     without: 'the state change of a late result',
-    file: 'turns/attempt.js',
+    file: 'engine/tools/attempt.js',
     from: 'if (input) input.patch =',
     to: 'if (input) input.dropped =',
     broken: /Promise 5: the state after turn \d+ differs/,
   },
   {
     without: 'the retries of the outbox',
-    file: 'turns/outbox.js',
+    file: 'protocol/outbox.js',
     from: 'MAX_ATTEMPTS = 12',
     to: 'MAX_ATTEMPTS = 1',
     broken: /Promise 6: .* was never delivered/,
   },
   {
     without: "the sweep's look into segments",
-    file: 'threads/sweep.js',
+    file: 'threads/cleanup/sweep.js',
     from: 'if (segment) await mark(',
     to: 'if (false) await mark(',
     broken: /Promise 7: the thread cannot be read back/,
@@ -99,7 +99,7 @@ test.each([
     mkdirSync(join(root, '.cache'), { recursive: true })
     const copy = mkdtempSync(join(root, '.cache', 'broken-'))
     try {
-      for (const layer of ['storage', 'threads', 'turns']) {
+      for (const layer of ['errors.js', 'storage', 'record', 'agent', 'protocol', 'threads', 'engine']) {
         cpSync(join(root, 'dist', layer), join(copy, layer), { recursive: true })
       }
       const code = readFileSync(join(copy, file), 'utf8')

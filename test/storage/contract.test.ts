@@ -6,7 +6,7 @@ import { storageContractSuite } from '../../src/storage/contract-suite'
 import { startHost } from '../support/host'
 import { accountsFrom } from './accounts'
 import { startRig } from './rig'
-import { isLinearizable, modelStatus, type Operation, perform } from './status-model'
+import { isLinearizable, modelStatus, perform, type Operation } from './status-model'
 
 const accounts = accountsFrom(process.env)
 const providers = new Map(accounts)

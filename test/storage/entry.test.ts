@@ -11,7 +11,8 @@ test('turnkeep/storage loads nothing but its own files until a provider is used'
     new CosmosStorage({ endpoint: 'https://127.0.0.1', database: 'turnkeep', container: 'data' })
     console.log(JSON.stringify(Object.keys(require.cache)))`
   const loaded = JSON.parse(inNode('-e', script))
-  expect(loaded.filter((file) => !file.includes(join('dist', 'storage')))).toEqual([])
+  const others = loaded.filter((file) => !file.includes(join('dist', 'storage')))
+  expect(others).toEqual([expect.stringContaining(join('dist', 'errors.js'))])
 })
 
 test('the exported contract suite runs under node:test, from an ES module', () => {

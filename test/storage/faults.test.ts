@@ -3,7 +3,7 @@ import { inspect } from 'node:util'
 import { OutcomeUnknownError, StorageBatchError, StorageServiceError } from 'turnkeep/storage'
 import { BATCH_CONCURRENCY } from '../../src/storage/batch'
 import { accountsFrom } from './accounts'
-import { type Rig, startRig } from './rig'
+import { startRig, type Rig } from './rig'
 import { sweepTests } from './sweeps'
 
 let rig: Rig

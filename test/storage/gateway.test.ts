@@ -2,8 +2,8 @@ import { join } from 'node:path'
 import { BlobStorage, GatewayStorage, OutcomeUnknownError } from 'turnkeep/storage'
 import { buildActivity } from '../support/connector'
 import { startFaultProxy } from '../support/fault-proxy'
-import { type Host, runCommand, startHost } from '../support/host'
-import { type Rig, startRig } from './rig'
+import { runCommand, startHost, type Host } from '../support/host'
+import { startRig, type Rig } from './rig'
 
 const agent = join(__dirname, '../../examples/storage-tour/agent.ts')
 const combinations = ['memory', 'blob', 'cosmos'].flatMap((provider) => [`${provider} 1`, `${provider} 2`])

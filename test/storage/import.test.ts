@@ -5,7 +5,7 @@ import { BlobServiceClient } from '@azure/storage-blob'
 import { ConversationState, PrivateConversationState, TestAdapter, TurnContext, UserState } from 'botbuilder'
 import { asStorageV1 } from 'turnkeep/storage'
 import { runCommand } from '../support/host'
-import { type Rig, startRig } from './rig'
+import { startRig, type Rig } from './rig'
 
 const activity = { channelId: 'msteams', conversation: { id: '19:a@thread.skype;messageid=1' }, from: { id: '29:é' } }
 const items = { 'msteams/bot/conversations/a:1': { text: 'héllo 😀' }, 'My key 100%?#*': { list: [1, { id: null }] } }

@@ -1,9 +1,18 @@
 import { once } from 'node:events'
-import { Agent, createServer, type IncomingMessage, request as httpRequest, type ServerResponse } from 'node:http'
+import { Agent, createServer, request as httpRequest, type IncomingMessage, type ServerResponse } from 'node:http'
 import type { AddressInfo } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { cosmosRefusal, emptyPage, errorAnswer, forwardedHeaders, kindOf } from './proxied-request'
-import type { Answer, ProxiedRequest, RequestKind, Service } from './proxied-request'
+import {
+  cosmosRefusal,
+  emptyPage,
+  errorAnswer,
+  forwardedHeaders,
+  kindOf,
+  type Answer,
+  type ProxiedRequest,
+  type RequestKind,
+  type Service,
+} from './proxied-request'
 
 export type Match = RequestKind | ((request: ProxiedRequest) => boolean)
 

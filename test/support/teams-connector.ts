@@ -1,4 +1,4 @@
-import { type ConnectorCall, type Interceptor, type Refusal, startConnector } from './connector'
+import { startConnector, type ConnectorCall, type Interceptor, type Refusal } from './connector'
 
 const rates = [
   [7, 1000],

@@ -1,6 +1,6 @@
 import { join } from 'node:path'
 import type { Activity } from './connector'
-import { type Host, startHost, startStorage, waitFor } from './host'
+import { startHost, startStorage, waitFor, type Host } from './host'
 import { startModelServer } from './model-server'
 import { tenantId } from './teams-activities'
 import { startTeamsConnector } from './teams-connector'
@@ -27,7 +27,7 @@ export async function startRig(provider: 'memory' | 'blob' = 'memory') {
   }
   const hosts: Host[] = []
   async function addHost(overrides = {}) {
-    const agent = join(__dirname, '..', 'bot', 'fixtures', 'teams-agent.cjs')
+    const agent = join(__dirname, '..', 'frontends', 'bot', 'fixtures', 'teams-agent.cjs')
     const started = await startHost({ agent, settings: { ...settings, ...overrides } })
     hosts.push(started)
     return started

@@ -1,7 +1,7 @@
 import type { Page } from 'playwright-core'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { type ConsoleStack, say, startConsoleStack } from './support/console-stack'
+import { say, startConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 beforeAll(async () => void (stack = await startConsoleStack('blob')))

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import { sendJson, startJsonServer } from '../support/json-server'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { type ConsoleStack, say, startConsoleStack } from './support/console-stack'
+import { say, startConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 beforeAll(async () => void (stack = await startConsoleStack('memory')))

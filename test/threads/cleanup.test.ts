@@ -1,5 +1,5 @@
-import { toInput } from '../../src/responses/input'
-import { allKeys, createWorld, DAY, dump, idOf } from '../turns/world'
+import { toInput } from '../../src/frontends/responses/input'
+import { allKeys, createWorld, DAY, dump, idOf } from '../engine/world'
 
 const agent = {
   async onMessage(turn) {

@@ -2,10 +2,10 @@
 // They are never edited. A release that changes the format adds one: NEW_FORMAT_FIXTURE=2.json npx jest threads/format
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { encode } from '../../src/threads/codec'
-import { systemClock } from '../../src/threads/ports'
+import { encode } from '../../src/record/codec'
+import { systemClock } from '../../src/record/ports'
+import { ann, createWorld, DAY, dump, idOf } from '../engine/world'
 import { waitFor } from '../support/wait-for'
-import { ann, createWorld, DAY, dump, idOf } from '../turns/world'
 import { agent, callModel, richState } from './format-agent'
 
 const folder = join(__dirname, '../fixtures/format')

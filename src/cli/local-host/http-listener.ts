@@ -1,7 +1,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
-import { HttpRequest, type HttpRequestInit, HttpResponse, type HttpResponseInit } from '@azure/functions'
+import { HttpRequest, HttpResponse, type HttpRequestInit, type HttpResponseInit } from '@azure/functions'
 import { problem, toProblem } from '../../functions/http'
 import { refusalOf } from './caller-check'
 import type { Invoker } from './invoker'

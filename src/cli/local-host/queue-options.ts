@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs'
 import { z } from 'zod'
-import { TurnkeepError } from '../../storage/errors'
+import { TurnkeepError } from '../../errors'
 import { readJsonFile } from '../json-file'
 import { packageFile } from '../package-files'
 

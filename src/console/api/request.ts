@@ -1,5 +1,5 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream'
-import { type FunctionName, keyFor, replaceKey } from './keys'
+import { keyFor, replaceKey, type FunctionName } from './keys'
 
 export class ApiError extends Error {
   override readonly name = 'ApiError'

@@ -10,7 +10,7 @@ import { Bubble, Conversation } from '../thread/conversation'
 import { ToolCall } from '../thread/tool-call'
 import { useThread } from '../thread/watch'
 import { Composer } from './composer'
-import { chat, type Exchange, exchange, newChat, send, sendAgain } from './session'
+import { chat, exchange, newChat, send, sendAgain, type Exchange } from './session'
 
 const isMessage = ({ events: [first] }: Turn): boolean =>
   first?.event.type === 'input' && first.event.kind === 'message'

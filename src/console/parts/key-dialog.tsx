@@ -1,6 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
-import { type KeyQuestion, keyQuestion } from '../api/keys'
+import { keyQuestion, type KeyQuestion } from '../api/keys'
 import { useStore } from '../store'
 import { Dialog } from './actions'
 

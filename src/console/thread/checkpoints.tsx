@@ -6,7 +6,7 @@ import { count, jsonText } from '../format'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
 import { Json, LongText, Time } from '../parts/values'
-import { type Difference, differences } from './state-diff'
+import { differences, type Difference } from './state-diff'
 
 interface Compared {
   checkpoint: Checkpoint

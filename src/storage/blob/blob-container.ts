@@ -1,8 +1,8 @@
 import type { BlobDownloadResponseParsed, BlobItem, ContainerClient } from '@azure/storage-blob'
 import { StorageInputError, StorageServiceError } from '../errors'
 import { codeOf, statusOf } from '../service/failure'
-import { type Credential, managedIdentity } from '../service/identity'
-import { type Request, Requests, type TimeoutOptions } from '../service/requests'
+import { managedIdentity, type Credential } from '../service/identity'
+import { Requests, type Request, type TimeoutOptions } from '../service/requests'
 
 export interface BlobStorageOptions extends TimeoutOptions {
   container: string

@@ -2,9 +2,17 @@ import type { BlobItem, BlobRequestConditions } from '@azure/storage-blob'
 import { forEachBounded } from '../batch'
 import type { StorageValue } from '../contract'
 import { isHashed, keyOf } from '../service/item-name'
-import { FORMAT, requireEtag, unreadableItem } from '../service/item-service'
-import type { ItemService, ItemState, NamePage, NewItem, PutCondition } from '../service/item-service'
-import { type BlobContainer, ifConditionFailed, ifMissing } from './blob-container'
+import {
+  FORMAT,
+  requireEtag,
+  unreadableItem,
+  type ItemService,
+  type ItemState,
+  type NamePage,
+  type NewItem,
+  type PutCondition,
+} from '../service/item-service'
+import { ifConditionFailed, ifMissing, type BlobContainer } from './blob-container'
 
 // More than the first line of an item takes with the longest key.
 const FIRST_LINE_BYTES = 32 * 1024

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import type { StorageValue, WriteOptions } from '../contract'
 import { MAX_VALUE_BYTES, MAX_VALUE_DEPTH } from '../value-text'
-import { type Cases, plain } from './scope'
+import { plain, type Cases } from './scope'
 
 const long = 'k'.repeat(3999)
 // prettier-ignore

@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { StorageResult } from '../contract'
-import { type Cases, times } from './scope'
+import { times, type Cases } from './scope'
 
 const RACERS = 12
 

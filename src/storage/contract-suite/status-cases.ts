@@ -1,7 +1,7 @@
 import assert from 'node:assert/strict'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { StorageStatus, WriteMode } from '../contract'
-import { type Cases, plain, type Scope, times } from './scope'
+import { plain, times, type Cases, type Scope } from './scope'
 
 type Call = WriteMode | 'delete'
 type Row = [call: Call, item: 'missing' | 'present', version: 'no' | 'current' | 'stale', status: StorageStatus]

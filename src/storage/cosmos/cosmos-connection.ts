@@ -3,8 +3,8 @@ import type { BlobStorageOptions } from '../blob/blob-container'
 import { COSMOS_CONTAINER_DEFINITION } from '../cosmos-container'
 import { StorageInputError, StorageServiceError } from '../errors'
 import { statusOf } from '../service/failure'
-import { type Credential, managedIdentity } from '../service/identity'
-import { type Request, Requests, type TimeoutOptions } from '../service/requests'
+import { managedIdentity, type Credential } from '../service/identity'
+import { Requests, type Request, type TimeoutOptions } from '../service/requests'
 
 export interface CosmosStorageOptions extends TimeoutOptions {
   endpoint: string

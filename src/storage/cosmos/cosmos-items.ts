@@ -3,8 +3,16 @@ import { MAX_TTL_SECONDS } from '../call-input'
 import type { StorageValue } from '../contract'
 import { StorageServiceError } from '../errors'
 import { statusOf } from '../service/failure'
-import { FORMAT, requireEtag, unreadableItem } from '../service/item-service'
-import type { ItemService, ItemState, NamePage, NewItem, PutCondition } from '../service/item-service'
+import {
+  FORMAT,
+  requireEtag,
+  unreadableItem,
+  type ItemService,
+  type ItemState,
+  type NamePage,
+  type NewItem,
+  type PutCondition,
+} from '../service/item-service'
 import { hasExpired } from '../status-table'
 import type { CosmosConnection } from './cosmos-connection'
 import type { Overflow } from './overflow'

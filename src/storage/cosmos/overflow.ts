@@ -1,5 +1,5 @@
 import { forEachBounded } from '../batch'
-import { type BlobContainer, ifConditionFailed } from '../blob/blob-container'
+import { ifConditionFailed, type BlobContainer } from '../blob/blob-container'
 import { StorageServiceError } from '../errors'
 import type { NewItem } from '../service/item-service'
 import { runSweep, type SweepOptions, type SweepReport } from '../sweep'

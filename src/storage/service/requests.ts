@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { StorageInputError, StorageServiceError, TurnkeepError } from '../errors'
+import { TurnkeepError } from '../../errors'
+import { StorageInputError, StorageServiceError } from '../errors'
 import { diagnose, type Failure } from './failure'
 
 export interface TimeoutOptions {

@@ -1,0 +1,148 @@
+import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from 'ai'
+import type { Address, InputBody } from '../record/head'
+import type { Message, StateTypes, User } from '../record/views'
+import type { StorageV2 } from '../storage/contract'
+
+export type AgentState = Record<string, unknown>
+
+/** What tools, commands and `needsApproval` know of the turn. None of it comes from the model. */
+export interface TurnContext {
+  /** From the verified activity. A turn begun through the HTTP API has none. */
+  user: User | undefined
+  threadId: string
+  isGroup: boolean
+  /** The agent's own data. Keys under `users/<user id>/` are exported and erased with that person. */
+  storage: StorageV2
+}
+
+export type Reminder = ({ at: Date } | { inSeconds: number }) & ({ prompt: string } | { text: string })
+
+declare const inProgress: unique symbol
+export interface InProgress {
+  readonly [inProgress]: true
+}
+
+export interface ToolContext<State = AgentState> extends TurnContext {
+  /** The execution's id: the same on every attempt. */
+  idempotencyKey: string
+  /** Hand this to an outside system, which completes the call with `POST /api/operations/{operationId}`. */
+  operationId: string
+  /** Aborts at the tool's timeout. */
+  abortSignal: AbortSignal
+  state: Readonly<State>
+  /** Merged into the state, in the commit that stores the tool's result. */
+  setState(patch: Partial<State>): void
+  /** Return this to leave the call open. It counts as overdue after `dueInSeconds`, a week by default. */
+  inProgress(detail?: unknown, options?: { dueInSeconds?: number }): InProgress
+  /** Starts a turn at a later time, with a `prompt` for the agent or a `text` for the user. Commits with the result. */
+  schedule(reminder: Reminder): void
+  /**
+   * The user's token for a Bot Service OAuth connection. Without one the call ends here, the user is asked to sign
+   * in, and the tool then runs again from its start: ask for the token before any side effect.
+   */
+  getToken(connection: string): Promise<string>
+  toolCallId: string
+  messages: ModelMessage[]
+}
+
+type ForInput<Input, Value> = Value | ((input: Input, context: TurnContext) => Value | PromiseLike<Value>)
+
+export interface Tool<Input = unknown, State = AgentState> {
+  description?: string
+  /** The name shown to people, on approval cards and in the console. */
+  title?: string
+  inputSchema: FlexibleSchema<Input>
+  /** `safe` lets an interrupted call run again. By default it becomes `unknown`. */
+  replay?: 'never' | 'safe'
+  /** 60 by default. */
+  timeoutSeconds?: number
+  needsApproval?: ForInput<Input, boolean>
+  /** Ids or Entra object ids of those who decide, in place of the person who asked. */
+  approvers?: ForInput<Input, readonly string[]>
+  /** A day by default. */
+  approvalTimeoutSeconds?: number
+  execute(input: Input, context: ToolContext<State>): unknown
+}
+
+export interface StepOptions {
+  replay?: 'never' | 'safe'
+  /** 60 by default. */
+  timeoutSeconds?: number
+}
+
+export interface StepContext {
+  idempotencyKey: string
+  abortSignal: AbortSignal
+}
+
+export interface Attachment {
+  contentType: string
+  name?: string
+  contentUrl?: string
+  content?: unknown
+}
+
+export interface Turn<State = AgentState> extends TurnContext {
+  text: string
+  /** For a command, the text after its name. */
+  args: string
+  /** What a card submitted. */
+  value: unknown
+  attachments: Attachment[]
+  /** Change it or assign to it. It is saved when the turn finishes. */
+  state: State
+  /** Text, an Adaptive Card or any activity. It is sent once the turn has finished. */
+  reply(reply: string | object): void
+  /** Runs a side effect under the protection that a tool has. Its function must not change `state`. */
+  step<T>(name: string, run: (context: StepContext) => T | PromiseLike<T>, options?: StepOptions): Promise<T>
+  history(): Promise<Message[]>
+  /** Empties the history when the turn finishes. The journal stays. */
+  clearHistory(): void
+}
+
+export type Handler<State = AgentState> = (turn: Turn<State>) => unknown
+
+/** @internal One run of a hosted bot's handlers. `state` is its conversation state, which commits with the turn. */
+export interface HostedTurn extends Turn {
+  body: InputBody
+  address: Address | undefined
+  /** Puts a message into the outbox. The id that it returns can be a `target`, in this turn or a later one. */
+  send(activity: object, options?: { target?: string }): string
+}
+
+/** @internal A bot written for another SDK, which takes the place of commands and the model loop. */
+export interface HostedBot {
+  /** Called at start-up with a way to reach the app's clients, which the engine knows nothing of. */
+  connect?(runtime: () => Promise<object>): void
+  /** `result` goes to a caller who waits. `shared` describes writes outside the thread, if there are any. */
+  run(turn: HostedTurn): Promise<{ result?: unknown; shared?: unknown }>
+  /**
+   * Makes those writes, after the turn's outcome is stored as prepared. It is called again with the same `id` after a
+   * crash, perhaps by two workers at once, and must apply them once. `conflict` runs the turn again.
+   */
+  apply(shared: unknown, context: { id: string; storage: StorageV2 }): Promise<'applied' | 'conflict'>
+}
+
+/** Any `tool()`, whatever its input. */
+type AnyTool<State> = Omit<Tool<never, State>, 'inputSchema'> & { inputSchema: FlexibleSchema }
+
+export interface Agent<State = AgentState> {
+  instructions?: string
+  /** Any AI SDK language model. By default, the one that the settings name. */
+  model?: Exclude<LanguageModel, string>
+  tools?: Record<string, AnyTool<State> | AiTool>
+  /** By first word, in any letter case. */
+  commands?: Record<string, Handler<State>>
+  /** Takes the place of the model loop. */
+  onMessage?: Handler<State>
+  /** The only classes that state may hold, each under a name that outlives refactoring. */
+  types?: StateTypes
+  /** Sent when the bot is installed. */
+  welcome?: string
+  /** Model steps in a turn. 25 by default. */
+  maxSteps?: number
+  /** The model's window. History is summarised as it nears this. */
+  contextTokens?: number
+  /** @internal */
+  hosted?: HostedBot
+}

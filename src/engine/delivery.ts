@@ -1,0 +1,74 @@
+import { errorCode } from '../errors'
+import { recordRefusal, recordSent } from '../protocol/outbox'
+import { openExecution } from '../record/executions'
+import type { Address, Parcel } from '../record/head'
+import { addRecord, findRecord, turnsBetween } from '../record/journal'
+import { StorageServiceError } from '../storage/errors'
+import { DeliveryError } from './ports'
+import type { Run } from './run'
+import type { TurnChange, TurnDraft } from './services'
+import { inSpan } from './telemetry'
+import { TIMED_OUT, within } from './time-limit'
+
+const SEND_TIMEOUT_MS = 20_000
+
+/** Stands for a message before the channel has given it an id. It names its turn, which finds it in the journal. */
+export function provisionalId(turn: number, index: number): string {
+  return `turnkeep-${turn}-${index}`
+}
+
+async function realId(run: Run, target: string): Promise<string> {
+  const turn = Number(/^turnkeep-(\d+)-\d+$/.exec(target)?.[1])
+  if (Number.isNaN(turn)) return target
+  const sent = await findRecord(run.thread, 'sent', ({ id }) => id === target, turnsBetween(turn, turn))
+  if (!sent) throw new DeliveryError('refused', 'The message to change was not delivered, or has left the journal.')
+  return sent.data.channelId
+}
+
+async function addressOf(run: Run, { approver, replyTo }: Parcel): Promise<Address> {
+  const { head } = approver ? await run.services.records.read(approver.threadId) : run.thread
+  if (head.uninstalled || !head.address) throw new DeliveryError('gone', 'The bot was removed from the conversation.')
+  return { ...head.address, ...replyTo }
+}
+
+type Recording = (draft: TurnDraft, parcel: Parcel) => Promise<void>
+
+async function send(run: Run, parcel: Parcel): Promise<Recording> {
+  const { channel, clock } = run.services
+  const address = await addressOf(run, parcel)
+  const reply = (await run.thread.items.load(parcel.replies))[parcel.reply]
+  const messages = reply ? await channel.render(reply, address) : []
+  const message = messages[parcel.part]
+  if (!message) return (draft, current) => recordSent(draft, current, 0)
+
+  const target = message.target === undefined ? undefined : await realId(run, message.target)
+  const stop = new AbortController()
+  const sent = await within(
+    clock,
+    SEND_TIMEOUT_MS,
+    channel.send(address, message.body, { target, signal: stop.signal }),
+  )
+  if (sent === TIMED_OUT) {
+    stop.abort()
+    throw new DeliveryError('retry', 'The channel did not answer in time.')
+  }
+  return (draft, current) => {
+    if (message.id && sent.id) addRecord(draft, parcel.turn, { kind: 'sent', id: message.id, channelId: sent.id })
+    return recordSent(draft, current, messages.length)
+  }
+}
+
+/** Sends the next message of the outbox, and gives the change that records how that went. */
+export async function deliver(run: Run, parcel: Parcel): Promise<TurnChange<unknown>> {
+  const asked = parcel.approver && openExecution(run.thread.head, parcel.approver.executionId)
+  if (parcel.approver && asked?.status !== 'awaitingApproval') return ({ head }) => head.outbox.shift()
+
+  const record = await inSpan('deliver', {}, () => send(run, parcel)).catch((error: unknown): Recording => {
+    if (error instanceof StorageServiceError) throw error
+    const refusal =
+      error instanceof DeliveryError ? error : new DeliveryError('retry', `Sending failed with ${errorCode(error)}.`)
+    return (draft, current) => recordRefusal(draft, current, refusal)
+  })
+  // Only the holder of the lease takes parcels out, so the first is still this one.
+  return (draft) => draft.head.outbox[0] && record(draft, draft.head.outbox[0])
+}

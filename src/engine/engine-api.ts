@@ -1,0 +1,129 @@
+import type { Address, Conversation, InputBody, Reply } from '../record/head'
+import type { Envelope, InputKind, ToolExecution, Usage, User } from '../record/views'
+import type { CleanupReport } from '../threads/cleanup/cleanup'
+import type { Threads } from '../threads/threads'
+import type { WakeUp } from './ports'
+
+export interface Submission {
+  /** From `threadIdFor(channelId, conversationId)`, in threads/names.ts. */
+  threadId: string
+  /** What a redelivery has in common with the first delivery. Without it every submission is new. */
+  id?: string
+  kind: Exclude<InputKind, 'execution'>
+  body: InputBody
+  user?: User
+  /** Creates the thread if need be. Without it an unknown or erased thread is `thread_not_found`. */
+  conversation?: Conversation
+  /** Where replies go from now on. It also ends `uninstalled`. Without one, an uninstalled bot is `bot_uninstalled`. */
+  address?: Address
+  /** Refused with `thread_moved` unless this is the key of the last input submitted to the thread. */
+  after?: string
+  /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
+  decisions?: { executionId: string; approved: boolean }[]
+}
+
+export interface Receipt {
+  /** Ten URL-safe characters that name the input within its thread: `inputKey(id)` in threads/names.ts. */
+  key: string
+  duplicate: boolean
+}
+
+export interface Answer {
+  turn: number
+  status: 'completed' | 'failed'
+  error?: { code: string; message: string; reference: string }
+  replies: Reply[]
+  /** What a hosted bot returned. */
+  result?: unknown
+  usage: Usage
+  events: Envelope[]
+}
+
+/** `meta` is that of the input's body. */
+export type InputProgress = { meta?: unknown; acceptedAt: string } & (
+  | { status: 'queued' }
+  | { status: 'running'; turn: number; events: Envelope[] }
+  | { status: 'finished'; answer: Answer }
+)
+
+export interface AskOptions {
+  /** How long the caller can wait. The turn runs in this request for that long. */
+  withinMs: number
+  onAccepted?(receipt: Receipt): void
+  /** Each of the turn's events, once and in order, wherever it runs. */
+  onEvent?(envelope: Envelope): void
+  /**
+   * All of the reply's text so far, while the turn runs on this instance. After a model retry it may not extend the
+   * text given before. The answer's text reply is the final word.
+   */
+  onText?(text: string): void
+}
+
+export type Outcome = { result: unknown } | { error: string }
+
+/** The person who clicked, or whoever holds the key of the `threads` function. */
+export type Decider = User | 'operator'
+
+/**
+ * Every method that resolves has stored what it was given, with a wake-up behind it. Errors are `TurnkeepError`s;
+ * any other error means that storage or the queue is unavailable.
+ */
+export interface Engine {
+  /** Reads, export and erasure. */
+  readonly threads: Threads
+
+  /**
+   * Accepts an input and runs the thread here until it is idle or `runForMs` have passed (0 leaves all to the worker).
+   * Replies go to the thread's address. Throws `inbox_full`.
+   */
+  submit(submission: Submission, options: { runForMs: number }): Promise<Receipt>
+
+  /**
+   * Accepts an input and waits for its turn, whose replies are returned and not sent. A duplicate gets the stored
+   * answer. Throws `turn_not_started` (it was withdrawn), `turn_still_running` (asking again gets the answer),
+   * `answer_expired` (a duplicate whose turn has left the journal) and `type_not_registered`.
+   */
+  ask(submission: Submission, options: AskOptions): Promise<Answer>
+
+  /** Where an input stands. Undefined if it is unknown, withdrawn or expired. */
+  progress(threadId: string, key: string): Promise<InputProgress | undefined>
+
+  /**
+   * Records a decision; the worker acts on it. Only the first counts: later ones, and one that comes too late, get
+   * `changed: false`. An operator may deny anything, but approve only what nobody else was asked to decide.
+   * Throws `execution_not_found` and `not_an_approver`.
+   */
+  decide(
+    threadId: string,
+    executionId: string,
+    approved: boolean,
+    by: Decider,
+  ): Promise<{ changed: boolean; execution: ToolExecution }>
+
+  /** Completes a long operation, once. Throws `operation_not_found` and `execution_not_started`. */
+  completeOperation(operationId: string, outcome: Outcome): Promise<{ changed: boolean; execution: ToolExecution }>
+
+  /**
+   * An operator settles an unknown or waiting execution, or has an unknown one run again.
+   * Throws `execution_not_found` and `execution_not_resolvable`.
+   */
+  resolve(threadId: string, executionId: string, resolution: Outcome | { retry: true }): Promise<ToolExecution>
+
+  /** Runs the executions that wait for this user's sign-in. Harmless when repeated. Gives their number. */
+  signedIn(threadId: string, userId: string, connection: string): Promise<number>
+
+  /** Records the address, or that the bot was removed, without a turn. */
+  updateAddress(threadId: string, conversation: Conversation, address: Address | 'uninstalled'): Promise<void>
+
+  /** Puts an undelivered reply back into the outbox, or forgets it. Throws `reply_not_found`. */
+  settleReply(threadId: string, replyId: string, action: 'retry' | 'dismiss'): Promise<void>
+
+  /** Has a blocked thread try again now: after its type is back, or its checkpoint was deleted. */
+  resume(threadId: string): Promise<void>
+
+  /** The queue trigger. If it throws, the message must be delivered again. */
+  wake(message: WakeUp): Promise<void>
+
+  /** The timer. Stops at the signal and goes on next time. */
+  cleanup(options?: { signal?: AbortSignal; dryRun?: boolean }): Promise<CleanupReport>
+}

@@ -1,0 +1,101 @@
+import { errorCode } from '../errors'
+import { decide } from '../protocol/approvals'
+import { settleReply } from '../protocol/outbox'
+import { completeOperation, operationNotFound, resolve, resumeAfterSignIn } from '../protocol/resolutions'
+import { typesLacking } from '../protocol/turn-state'
+import { executionView, parseOperationId } from '../record/executions'
+import { exists, type StoredExecution } from '../record/head'
+import { markActive } from '../record/thread'
+import type { ToolExecution } from '../record/views'
+import { cleanUp } from '../threads/cleanup/cleanup'
+import { findByOperationId } from '../threads/operation-claims'
+import { Threads } from '../threads/threads'
+import type { Engine } from './engine-api'
+import { accept, keyFor } from './intake/accept'
+import { ask } from './intake/ask'
+import { commitAndWake } from './intake/outside-commit'
+import { progressOf } from './intake/progress'
+import { wake } from './intake/wake'
+import type { EngineOptions } from './ports'
+import { createServices, type TurnChange } from './services'
+import { within } from './time-limit'
+
+export function createEngine(options: EngineOptions): Engine {
+  const services = createServices(options)
+  const { records, clock, log, types } = services
+
+  const changeExecution = (
+    threadId: string,
+    change: TurnChange<{ changed: boolean; execution: StoredExecution }>,
+  ): Promise<{ changed: boolean; execution: ToolExecution }> =>
+    commitAndWake(services, threadId, async (draft) => {
+      const { changed, execution } = await change(draft)
+      return { changed, execution: await executionView(draft, execution) }
+    })
+
+  return {
+    threads: new Threads(records, types),
+
+    async submit(submission, { runForMs }) {
+      const until = clock.now() + runForMs
+      const key = keyFor(services, submission)
+      const { receipt, working } = await accept(services, submission, { key, until, waits: false })
+      await within(clock, until - clock.now(), working)
+      return receipt
+    },
+
+    ask: (submission, askOptions) => ask(services, submission, askOptions),
+
+    progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
+
+    decide: (threadId, executionId, approved, by) =>
+      changeExecution(threadId, (draft) => decide(draft, executionId, approved, by)),
+
+    async completeOperation(operationId, outcome) {
+      const derived = parseOperationId(operationId)
+      const found = derived ? { ...derived, id: derived.executionId } : await findByOperationId(records, operationId)
+      if (!found) throw operationNotFound()
+      return changeExecution(found.threadId, (draft) => completeOperation(draft, found.id, outcome))
+    },
+
+    resolve: (threadId, executionId, resolution) =>
+      commitAndWake(services, threadId, async (draft) =>
+        executionView(draft, await resolve(draft, executionId, resolution)),
+      ),
+
+    signedIn: (threadId, userId, connection) =>
+      commitAndWake(services, threadId, (draft) => resumeAfterSignIn(draft, userId, connection)),
+
+    updateAddress: (threadId, conversation, address) =>
+      commitAndWake(services, threadId, (draft) => {
+        const { head } = draft
+        if (address === 'uninstalled') {
+          if (exists(head)) head.uninstalled = true
+          return
+        }
+        // Only a new input brings an erased thread back.
+        if (head.erasedAt !== undefined) return
+        if (!exists(head)) markActive(draft)
+        head.conversation = { ...conversation, user: conversation.user ?? head.conversation?.user }
+        Object.assign(head, { address, uninstalled: undefined })
+      }),
+
+    settleReply: (threadId, replyId, action) =>
+      commitAndWake(services, threadId, (draft) => settleReply(draft, replyId, action)),
+
+    resume: (threadId) =>
+      commitAndWake(services, threadId, ({ head }) => {
+        if (typesLacking(head, types).length === 0) head.blocked = undefined
+      }),
+
+    wake: (message) => wake(services, message),
+
+    cleanup: ({ signal, dryRun } = {}) =>
+      cleanUp(records, {
+        ...{ signal, dryRun },
+        journalRetentionDays: options.journalRetentionDays,
+        threadRetentionDays: options.threadRetentionDays,
+        onFailure: (threadId, error) => log('error', 'cleanup.failed', { threadId, error: errorCode(error) }),
+      }),
+  }
+}

@@ -1,0 +1,91 @@
+// A turn that the user's own function decides: a command, or `onMessage`.
+import type { Handler, Turn } from '../../agent/agent'
+import { TurnkeepError } from '../../errors'
+import { activeTurn, addTextEvents, finishTurn, textsOf } from '../../protocol/finish'
+import { turnMessages } from '../../protocol/prompt'
+import { loadState, stateOf } from '../../protocol/turn-state'
+import { encodeState, keepState, type EncodedState } from '../../record/checkpoints'
+import type { InputBody, Reply, StoredState } from '../../record/head'
+import { readHistory, replaceHistory } from '../../record/history'
+import { toJson } from '../../record/savable'
+import type { Run } from '../run'
+import type { TurnDraft } from '../services'
+import { TIMED_OUT, within } from '../time-limit'
+import { turnContext } from '../turn-context'
+import { Steps } from './steps'
+
+const HANDLER_MS = 20 * 60_000
+
+export interface Handled<T> {
+  value: T
+  replies: Reply[]
+  /** Absent if the handler left the state as it was. */
+  state: EncodedState | undefined
+  clearsHistory: boolean
+}
+
+function replyOf(reply: string | object): Reply {
+  if (typeof reply !== 'object' || reply === null) return { kind: 'text', text: String(reply) }
+  const json = toJson(reply, 'the reply') as { type?: string }
+  const card = { contentType: 'application/vnd.microsoft.card.adaptive', content: json }
+  return {
+    kind: 'activity',
+    activity: { type: 'message', ...(json.type === 'AdaptiveCard' ? { attachments: [card] } : json) },
+  }
+}
+
+/** Runs a handler on the state that the turn began with. Gives nothing if it has handed the turn over. */
+export async function handle<T>(
+  run: Run,
+  body: InputBody,
+  handler: (turn: Turn, replies: Reply[]) => T,
+): Promise<Handled<Awaited<T>> | undefined> {
+  const { thread, services } = run
+  const steps = new Steps(run)
+  const replies: Reply[] = []
+  let clearsHistory = false
+  const turn: Turn = {
+    ...turnContext(run, activeTurn(thread).input.user),
+    ...{ text: body.text, args: '', value: body.value, attachments: body.attachments ?? [] },
+    state: await loadState(thread, services.types),
+    reply: (reply) => void (reply !== '' && replies.push(replyOf(reply))),
+    step: (name, effect, options) => steps.step(name, effect, options),
+    history: () => readHistory(thread),
+    clearHistory: () => void (clearsHistory = true),
+  }
+  const before = encodeState(turn.state, services.types).text
+
+  const handling = (async () => ({ value: await handler(turn, replies) }))()
+  const ended = await within(
+    services.clock,
+    HANDLER_MS,
+    Promise.allSettled([Promise.race([handling, steps.interrupted])]),
+  )
+  if ((await steps.close()).handsOver) return void (await run.handOver())
+  if (ended === TIMED_OUT) throw new TurnkeepError('handler_timeout', 'The handler did not finish within 20 minutes.')
+
+  const { value } = await handling
+  const state = encodeState(turn.state, services.types)
+  return { value, replies: [...replies], state: state.text === before ? undefined : state, clearsHistory }
+}
+
+export function keepChanged(draft: TurnDraft, state: EncodedState | undefined): StoredState | undefined {
+  return state && keepState(draft, state, stateOf(draft.head))
+}
+
+/** A command has `args`. Its exchange is left out of the history, which is the model's. */
+export async function runHandler(run: Run, handler: Handler, body: InputBody, args?: string): Promise<void> {
+  const handled = await handle(run, body, (turn) => handler(Object.assign(turn, { args: args ?? '' })))
+  if (!handled) return
+  const { replies, state, clearsHistory } = handled
+  await run.live.close()
+  await run.proceed(async (draft) => {
+    const texts = textsOf(replies)
+    addTextEvents(draft, texts)
+    if (clearsHistory) replaceHistory(draft, [])
+    const said = texts.map((content) => ({ data: { role: 'assistant', content } as const }))
+    const messages =
+      args !== undefined || clearsHistory ? [] : [...(await turnMessages(draft, activeTurn(draft))), ...said]
+    await finishTurn(draft, { replies, messages, state: keepChanged(draft, state) })
+  })
+}

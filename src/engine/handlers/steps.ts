@@ -1,0 +1,180 @@
+// `turn.step()`: side effects of a handler, found again by name and count when the handler runs again.
+import { AsyncLocalStorage } from 'node:async_hooks'
+import type { StepContext, StepOptions } from '../../agent/agent'
+import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
+import { messageOf, TurnkeepError } from '../../errors'
+import { mayStart } from '../../protocol/advance'
+import { activeTurn } from '../../protocol/finish'
+import { moveTo, stepsTurn } from '../../protocol/ledger'
+import { restore } from '../../record/checkpoints'
+import { encode } from '../../record/codec'
+import { addExecution, findExecution, MAX_UNSETTLED, readExecutions, roomLeft } from '../../record/executions'
+import type { StoredExecution } from '../../record/head'
+import { inspect, toJson } from '../../record/savable'
+import { StorageServiceError } from '../../storage/errors'
+import { StepUnknownError } from '../errors'
+import type { Run } from '../run'
+import { attempt, type Ending } from '../tools/attempt'
+import { StepKeys } from './step-keys'
+import { StepOrder } from './step-order'
+
+type StepFunction<T> = (context: StepContext) => T | PromiseLike<T>
+
+/** The handler is left waiting and not thrown at, because it could catch the error and carry on. */
+const never = (): Promise<never> => new Promise(() => undefined)
+
+const insideStep = new AsyncLocalStorage<Steps>()
+
+export class Steps {
+  /** Resolves if the turn must go on in the worker, or this run cannot go on at all. */
+  readonly interrupted: Promise<void>
+  readonly #keys = new StepKeys()
+  readonly #running = new Set<Promise<unknown>>()
+  readonly #turn: number
+  readonly #order: StepOrder
+  #earlier: Promise<StoredExecution[]> | undefined
+  #interrupt!: () => void
+  #failure: { error: unknown } | undefined
+  #handsOver = false
+  #progressed = false
+  #closed = false
+
+  constructor(private readonly run: Run) {
+    this.#turn = stepsTurn(run.thread.head) ?? 0
+    this.#order = new StepOrder(run.services.clock)
+    this.interrupted = new Promise((resolve) => (this.#interrupt = resolve))
+  }
+
+  step<T>(name: string, effect: StepFunction<T>, options: StepOptions = {}): Promise<T> {
+    const outcome = this.#outcome(String(name), effect, options)
+    // The handler may be awaiting another step when this one fails.
+    outcome.catch(() => undefined)
+    return outcome
+  }
+
+  /**
+   * Waits for the steps under way, which the handler may not have awaited, and lets no other begin.
+   * Throws if one of them was refused or could not be stored.
+   */
+  async close(): Promise<{ handsOver: boolean }> {
+    this.#closed = true
+    await Promise.all(this.#running)
+    if (this.#failure) throw this.#failure.error
+    return { handsOver: this.#handsOver }
+  }
+
+  async #outcome<T>(name: string, effect: StepFunction<T>, options: StepOptions): Promise<T> {
+    checkEffect(`Step "${name}"`, options)
+    if (insideStep.getStore() === this) {
+      throw this.#refusal(name, 'is inside another step, which is skipped when the handler runs again. Move it out.')
+    }
+    if (this.#closed) return never()
+    const key = this.#keys.open(name)
+    if (!key) throw this.#refusal(name, 'is used twice in parallel branches. Put an id in the name of each.')
+
+    const thrown: unknown[] = []
+    const running = this.#execute(name, key, options, async (context) => {
+      try {
+        return this.#endingOf(await insideStep.run(this, effect, context))
+      } catch (error) {
+        thrown.push(error)
+        return { kind: 'threw', error: messageOf(error) }
+      }
+    }).catch((error: unknown) => this.#stop({ error }))
+    this.#running.add(running)
+    const execution = await running.finally(() => this.#running.delete(running))
+    if (!execution) return never()
+
+    const { order } = (execution !== 'full' && execution.run?.step) || {}
+    const tell = (): Promise<T> => this.#told<T>(name, execution, thrown).finally(() => this.#keys.close(key))
+    return this.#order.settle(tell, order)
+  }
+
+  /** It fails the turn, even if the handler catches it or is not awaiting this step. */
+  #refusal(name: string, problem: string): TurnkeepError {
+    const error = new TurnkeepError('invalid_agent', `Step "${name}" ${problem}`)
+    this.#stop({ error })
+    return error
+  }
+
+  /** What the handler gets of a step that has ended. */
+  async #told<T>(name: string, execution: StoredExecution | 'full', thrown: unknown[]): Promise<T> {
+    if (execution === 'full') {
+      throw new TurnkeepError('too_many_executions', `This thread has ${MAX_UNSETTLED} unsettled executions already.`)
+    }
+    if (execution.status === 'unknown') throw new StepUnknownError(name, execution.id)
+    if (execution.status === 'failed' && thrown.length > 0) throw thrown[0]
+    if (execution.error !== undefined) throw new TurnkeepError('step_failed', execution.error)
+    // A handler must not take a failure of storage for that of its step.
+    return this.#resultOf<T>(name, execution).catch((error: unknown) => {
+      if (!(error instanceof StorageServiceError)) throw error
+      this.#stop({ error })
+      return never()
+    })
+  }
+
+  async #resultOf<T>(name: string, { typed, result }: StoredExecution): Promise<T> {
+    const { thread, services } = this.run
+    if (typed) return restore<T>(thread, typed, `Step "${name}"`, services.types)
+    return (result && (await thread.items.load(result))) as T
+  }
+
+  /** Without a failure, it is a hand-over. */
+  #stop(failure?: { error: unknown }): undefined {
+    this.#closed = true
+    this.#handsOver ||= !failure
+    this.#failure ??= failure
+    this.#interrupt()
+    return undefined
+  }
+
+  #endingOf(value: unknown): Ending {
+    if (value === undefined) return { kind: 'returned' }
+    const { types } = this.run.services
+    let typed
+    try {
+      typed = inspect(value, 'the result', types).isJson ? undefined : encode(value, 'the result', types)
+    } catch {
+      // What state could not hold, such as an SDK's response object, is kept as its JSON.
+    }
+    try {
+      return { kind: 'returned', result: toJson(value, 'the result'), typed }
+    } catch (error) {
+      return { kind: 'returned', note: `The step ran. ${messageOf(error)}` }
+    }
+  }
+
+  async #execute(
+    toolName: string,
+    key: string,
+    { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: StepOptions,
+    effect: (context: StepContext) => Promise<Ending>,
+  ): Promise<StoredExecution | 'full' | undefined> {
+    const { run } = this
+    const turn = this.#turn
+    const earlier = await (this.#earlier ??= readExecutions(run.thread, turn, turn))
+    const known = earlier.find((execution) => execution.run?.step?.key === key)
+    if (known && known.status !== 'pending') return known
+
+    const plan = { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, step: { key } }
+    // The next worker would reach this step no sooner, unless this one has finished a step for it.
+    const nextIsNoBetter = !run.budget.inRequest && !this.#progressed
+    if (!nextIsNoBetter && !mayStart(run.budget, run.services.clock.now(), plan)) return this.#stop()
+    const started = await run.save(async (draft) => {
+      if (!known && roomLeft(draft.head) <= 0) return 'full'
+      const { user: requestedBy } = activeTurn(draft).input
+      const fields = { turn, toolName, requestedBy, input: draft.items.keep(null), status: 'pending' } as const
+      const execution = known
+        ? await findExecution(draft, known.id)
+        : addExecution(draft, { ...fields, run: { ...plan } })
+      if (execution?.status === 'pending') moveTo(draft, execution, 'inFlight')
+      return execution
+    })
+    if (started === 'full' || started?.status !== 'inFlight') return started
+
+    const call = (abortSignal: AbortSignal): Promise<Ending> => effect({ idempotencyKey: started.id, abortSignal })
+    await attempt(run, started, call, (change) => run.save(change))
+    this.#progressed = true
+    return findExecution(run.thread, started.id)
+  }
+}

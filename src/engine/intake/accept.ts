@@ -1,0 +1,83 @@
+// The start of a turn's life: one commit, a wake-up, and as much of the work as the request has time for.
+import { errorCode } from '../../errors'
+import type { Budget } from '../../protocol/advance'
+import { decide } from '../../protocol/approvals'
+import { acceptInput } from '../../protocol/inbox'
+import { isLeased } from '../../protocol/lease'
+import { sendWakeUp } from '../../protocol/wake-ups'
+import { ThreadError } from '../../record/errors'
+import type { Input } from '../../record/head'
+import { inputKey } from '../../record/names'
+import { readLog } from '../../record/segment-log'
+import type { Thread } from '../../record/thread'
+import { dueAt } from '../../record/work'
+import type { Receipt, Submission } from '../engine-api'
+import { Run, takeThread } from '../run'
+import { commit, type Services, type TurnDraft } from '../services'
+import { currentTraceparent, inSpan } from '../telemetry'
+
+export interface Accepted {
+  receipt: Receipt
+  thread: Thread
+  /** Ends when this request's own run does, if it has one. Never rejects. */
+  working: Promise<void>
+}
+
+export function keyFor({ ids }: Services, { id }: Submission): string {
+  return inputKey(id ?? ids.next(32))
+}
+
+async function applyDecisions(draft: TurnDraft, input: Input, decisions: Submission['decisions'] = []): Promise<void> {
+  if (decisions.length === 0) return
+  input.executions = decisions.map(({ executionId }) => executionId)
+  for (const { executionId, approved } of decisions) {
+    const { changed } = await decide(draft, executionId, approved, 'operator')
+    if (!changed) throw new ThreadError('approval_already_decided', 'This request was decided before, or has expired.')
+  }
+}
+
+/** An instance that did not run the thread's last turn loads what the model needs while its commit is on the way. */
+function prepareForModel(services: Services, { head, items }: Thread): void {
+  if (!services.agent.hosted) services.loadModel()
+  readLog(items, head.history).catch(() => undefined)
+}
+
+/** Resolves only when the commit and a wake-up both stand. `waits` is for a caller who takes the answer itself. */
+export function accept(
+  services: Services,
+  submission: Submission,
+  { key, until, waits }: { key: string; until: number; waits: boolean },
+): Promise<Accepted> {
+  const { clock, ids, log, leaseMs } = services
+  const { threadId } = submission
+  const token = ids.next(12)
+  const budget: Budget = { until, inRequest: true, waitsFor: waits ? key : undefined }
+
+  return inSpan('accept', { 'turnkeep.thread_id': threadId }, async () => {
+    const fields = { key, deadline: waits ? until : undefined, traceparent: currentTraceparent() }
+    const knownRevision = services.records.cached(threadId)?.head.revision
+    const { value, thread } = await commit(services, threadId, async (draft) => {
+      const { head, now } = draft
+      const input = acceptInput(draft, submission, fields)
+      if (input) await applyDecisions(draft, input, submission.decisions)
+      const ordinal = input && head.accepted
+      const runs = now < until && !isLeased(head, now) && (input !== undefined || (dueAt(head) ?? Infinity) <= now)
+      if (!runs) return { ordinal }
+      if (head.revision !== knownRevision && !services.agent.onMessage) prepareForModel(services, draft)
+      return { ordinal, runs, first: await takeThread(draft, token, budget) }
+    })
+
+    const working = value.runs
+      ? new Run(services, token, budget, thread)
+          .work(value.first)
+          .catch((error: unknown) => log('error', 'run.interrupted', { threadId, error: errorCode(error) }))
+      : Promise.resolve()
+    // For a duplicate too: its first delivery may have died between the commit and the wake-up.
+    const due = dueAt(thread.head)
+    if (due !== undefined) {
+      const at = value.runs ? clock.now() + leaseMs : due
+      budget.wakeUpAt = await sendWakeUp(services, threadId, at, value.ordinal)
+    }
+    return { receipt: { key, duplicate: value.ordinal === undefined }, thread, working }
+  })
+}

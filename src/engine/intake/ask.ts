@@ -1,0 +1,82 @@
+// A caller who waits for the answer, wherever the turn runs.
+import { hasBegun, isUnderWay, withdraw } from '../../protocol/inbox'
+import { stateOf } from '../../protocol/turn-state'
+import { missingTypes } from '../../record/checkpoints'
+import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
+import type { Thread } from '../../record/thread'
+import type { Answer, AskOptions, Submission } from '../engine-api'
+import { commit, type Services } from '../services'
+import { within } from '../time-limit'
+import { accept, keyFor } from './accept'
+import { progressOf } from './progress'
+
+function refusalFor({ head }: Thread, key: string, { types }: Services): Error {
+  const missing = missingTypes(stateOf(head), types)
+  if (missing.length > 0) return new TypeNotRegisteredError(`Checkpoint ${head.checkpoint?.id ?? 0}`, missing)
+  if (isUnderWay(head, key)) {
+    return new ThreadError(
+      'turn_still_running',
+      'The turn is still running. Send the same request again for its answer.',
+    )
+  }
+  if (head.erasedAt !== undefined) return new ThreadError('thread_erased', 'The thread has been erased.')
+  return hasBegun(head, key)
+    ? new ThreadError('answer_expired', 'This input has had its turn, and the answer is no longer kept.')
+    : new ThreadError('turn_not_started', 'The thread was busy, so the input was withdrawn. Send it again.')
+}
+
+export async function ask(services: Services, submission: Submission, options: AskOptions): Promise<Answer> {
+  const { clock, records, texts, types } = services
+  const { threadId } = submission
+  const key = keyFor(services, submission)
+  const until = clock.now() + options.withinMs
+
+  // Text may come before the input is acknowledged, or before the events that led to it have been passed on.
+  let accepted = false
+  let text: string | undefined
+  const onText = (latest: string): void => {
+    text = latest
+    if (accepted) options.onText?.(latest)
+  }
+  let sequence = 0
+  let fromTurn = 0
+  const answerIn = async (thread: Thread): Promise<Answer | undefined> => {
+    const progress = await progressOf(thread, key, fromTurn)
+    if (!progress || progress.status === 'queued') return undefined
+    for (const envelope of progress.status === 'running' ? progress.events : progress.answer.events) {
+      if (envelope.sequence > sequence) options.onEvent?.(envelope)
+      sequence = Math.max(sequence, envelope.sequence)
+    }
+    return progress.status === 'finished' ? progress.answer : undefined
+  }
+
+  const stop = new AbortController()
+  texts.on(`${threadId}/${key}`, onText)
+  try {
+    const { receipt, thread: first, working } = await accept(services, submission, { key, until, waits: true })
+    if (!receipt.duplicate) fromTurn = first.head.lastTurn
+    options.onAccepted?.(receipt)
+    accepted = true
+    if (text !== undefined) onText(text)
+
+    void clock.sleep(until - clock.now(), stop.signal).then(() => stop.abort())
+    for await (const thread of records.watch(threadId, stop.signal, records.cached(threadId) ?? first)) {
+      const answer = await answerIn(thread)
+      if (answer) {
+        await within(clock, until - clock.now(), working)
+        return answer
+      }
+      const blocked = thread.head.blocked && missingTypes(stateOf(thread.head), types).length > 0
+      if (blocked || !isUnderWay(thread.head, key)) break
+    }
+
+    const { thread } = await commit(services, threadId, (draft) => withdraw(draft, (input) => input.key === key))
+    const answer = await answerIn(thread)
+    if (answer) return answer
+    await within(clock, until - clock.now(), working)
+    throw refusalFor(thread, key, services)
+  } finally {
+    stop.abort()
+    texts.off(`${threadId}/${key}`, onText)
+  }
+}

@@ -1,0 +1,32 @@
+import type { ActiveTurn, InputBody } from '../record/head'
+import type { Thread } from '../record/thread'
+import type { LiveReply } from './ports'
+import type { Services } from './services'
+
+/** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. Nothing is stored. */
+export class LiveText {
+  #topic: string | undefined
+  #reply: Promise<LiveReply | undefined> | undefined
+
+  constructor(private readonly services: Services) {}
+
+  open({ id, head }: Thread, { input }: ActiveTurn, { replyTo }: InputBody): void {
+    this.#topic = `${id}/${input.key}`
+    if (input.deadline !== undefined || !head.address || head.uninstalled) return
+    // It would overtake the replies that are still to be sent.
+    if (head.outbox.length > 0) return
+    this.#reply ??= this.services.channel.live?.({ ...head.address, ...replyTo }).catch(() => undefined)
+  }
+
+  update(text: string): void {
+    if (this.#topic) this.services.texts.emit(this.#topic, text)
+    void this.#reply?.then((reply) => reply?.update(text))
+  }
+
+  /** Gives what the channel needs to end its stream with the final reply. */
+  async close(): Promise<unknown> {
+    const reply = this.#reply
+    this.#reply = this.#topic = undefined
+    return (await reply)?.close().catch(() => undefined)
+  }
+}

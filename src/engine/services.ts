@@ -1,0 +1,100 @@
+import { EventEmitter } from 'node:events'
+import type { Agent } from '../agent/agent'
+import type { ModelCall } from '../agent/model/ports'
+import type { Clock, Ids } from '../record/ports'
+import { Records } from '../record/records'
+import type { Draft, Thread } from '../record/thread'
+import type { StateTypes } from '../record/views'
+import type { StorageV2 } from '../storage/contract'
+import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
+import { count, observed, recordTurnTime } from './telemetry'
+
+/** What the rules of a turn need to know of the agent. */
+export interface Rules {
+  agent: Agent
+  types: StateTypes
+  contextTokens: number
+  leaseMs: number
+  clock: Clock
+}
+
+export interface Services extends Rules {
+  records: Records
+  ids: Ids
+  dataStorage: StorageV2
+  queue: WakeQueue
+  channel: Channel
+  callModel: ModelCall
+  /** Begins to load what the first model call needs. */
+  loadModel(): void
+  log: Log
+  /** The text so far of turns that run here, under `<thread id>/<input key>`. */
+  texts: EventEmitter<Record<string, [string]>>
+}
+
+export function createServices(options: EngineOptions): Services {
+  const { agent, queue, channel, log } = options
+  const records = new Records(observed(options.threadStorage), { ...options, onConflict: () => count('conflicts') })
+  const loadSdk = (): Promise<typeof import('../agent/model/ai-sdk-model')> => import('../agent/model/ai-sdk-model')
+  const callModel: ModelCall = async (request) =>
+    (await loadSdk()).callAiSdk(agent.model ?? (await options.model()), request)
+  return {
+    ...{ agent, queue, channel, log, records },
+    types: agent.types ?? {},
+    contextTokens: agent.contextTokens ?? options.contextTokens ?? 128_000,
+    leaseMs: Math.ceil(options.leaseSeconds) * 1000,
+    clock: records.clock,
+    ids: records.ids,
+    dataStorage: observed(options.dataStorage),
+    callModel: options.callModel ?? callModel,
+    loadModel: () => void (options.callModel ?? loadSdk().catch(() => undefined)),
+    texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
+  }
+}
+
+const LEVELS = {
+  audit: 'info',
+  'turn.finished': 'info',
+  'turn.failed': 'error',
+  'turn.takeover': 'warn',
+  'input.late': 'warn',
+  'thread.blocked': 'error',
+  'execution.unknown': 'error',
+  'operation.overdue': 'warn',
+  'reply.undelivered': 'error',
+} as const
+
+type Report = [event: keyof typeof LEVELS, fields: Record<string, unknown>]
+
+export interface TurnDraft extends Draft {
+  rules: Rules
+  /** Logged and counted only if the commit lands, and once, however often the change runs. */
+  report(...report: Report): void
+}
+
+export type TurnChange<T> = (draft: TurnDraft) => T | Promise<T>
+
+export async function commit<T>(
+  services: Services,
+  threadId: string,
+  change: TurnChange<T>,
+  patienceMs?: number,
+): Promise<{ value: T; thread: Thread }> {
+  let reports: Report[] = []
+  const report = (...entry: Report): void => void reports.push(entry)
+  const committed = await services.records.commit(
+    threadId,
+    (draft) => {
+      reports = []
+      return change({ ...draft, rules: services, report })
+    },
+    patienceMs,
+  )
+  for (const [event, fields] of reports) {
+    services.log(LEVELS[event], event, { threadId, ...fields })
+    if (event === 'turn.takeover') count('takeovers')
+    if (event === 'execution.unknown') count('executions.unknown')
+    if (event === 'turn.finished') recordTurnTime(Number(fields.durationMs), String(fields.status))
+  }
+  return committed
+}

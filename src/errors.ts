@@ -1,0 +1,21 @@
+/** The base of every error that Turnkeep throws on purpose. `code` and `name` are stable; messages may change. */
+export class TurnkeepError extends Error {
+  readonly code: string
+
+  constructor(code: string, message: string, options?: ErrorOptions) {
+    super(message, options)
+    this.code = code
+    this.name = new.target === TurnkeepError ? 'TurnkeepError' : new.target.name
+  }
+}
+
+/** An error's message may quote a user, so only its code or name is logged. */
+export function errorCode(error: unknown): string {
+  if (error instanceof TurnkeepError) return error.code
+  return (error as Error | undefined)?.name ?? 'Error'
+}
+
+export function messageOf(error: unknown): string {
+  const message = (error as Error | undefined)?.message ?? String(error)
+  return String(message).slice(0, 1000)
+}

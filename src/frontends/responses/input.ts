@@ -1,0 +1,114 @@
+import type { Submission } from '../../engine/engine-api'
+import { packMessage } from '../../record/codec'
+import type { InputBody } from '../../record/head'
+import { toJson } from '../../record/savable'
+import type { Message } from '../../record/views'
+import { invalid, unsupported } from './errors'
+import type { InputItem, InputPart, ResponsesRequest } from './request'
+
+type Part = { type: 'text'; text: string } | { type: 'file'; mediaType: string; data: string; filename?: string }
+
+/** What the engine is given for a request. */
+export function toInput(request: ResponsesRequest): Pick<Submission, 'body' | 'decisions'> {
+  const items: InputItem[] =
+    typeof request.input === 'string' ? [{ role: 'user', content: request.input }] : request.input
+  const decisions = toDecisions(items)
+  if (decisions.length > 0 && !request.previous_response_id) {
+    throw invalid('previous_response_id', 'is needed to answer an approval request.')
+  }
+  const messages = items.flatMap((item, index) => toMessages(item, `input[${index}]`))
+  if (decisions.length === 0 && messages.every(({ role }) => role === 'system')) {
+    throw invalid('input', 'holds nothing to answer. Send a text, a user message or an approval response.')
+  }
+
+  // Commands and `onMessage` see the last thing that the user said. The model sees all of the messages.
+  const said = messages.findLast(({ role }) => role === 'user')?.content as string | Part[] | undefined
+  const body: InputBody = typeof said === 'object' ? fromParts(said) : { text: said ?? '' }
+  if (messages.length > (typeof said === 'string' ? 1 : 0)) body.messages = messages.map(packMessage)
+  if (request.instructions?.trim()) body.instructions = request.instructions
+  return decisions.length > 0 ? { body, decisions } : { body }
+}
+
+function toDecisions(items: InputItem[]): NonNullable<Submission['decisions']> {
+  const answers = new Map<string, boolean>()
+  for (const [index, item] of items.entries()) {
+    if (item.type !== 'mcp_approval_response') continue
+    if (answers.get(item.approval_request_id) === !item.approve) {
+      throw invalid(`input[${index}].approve`, 'contradicts an earlier answer to the same approval request.')
+    }
+    answers.set(item.approval_request_id, item.approve)
+  }
+  return [...answers].map(([executionId, approved]) => ({ executionId, approved }))
+}
+
+function toMessages(item: InputItem, path: string): Message[] {
+  switch (item.type) {
+    case 'mcp_approval_request':
+      return []
+    case 'mcp_approval_response':
+      return item.reason?.trim() ? [{ role: 'user', content: `The reason for my decision: ${item.reason}` }] : []
+    case 'mcp_call': {
+      const call = { toolCallId: item.id, toolName: item.name }
+      const error = toJson(item.error, `${path}.error`)
+      const input = toJson(parseArguments(item.arguments, path), `${path}.arguments`)
+      const output = error
+        ? { type: 'error-text', value: typeof error === 'string' ? error : JSON.stringify(error) }
+        : { type: 'text', value: item.output ?? 'The result is not known.' }
+      return [
+        { role: 'assistant', content: [{ type: 'tool-call', ...call, input }] },
+        { role: 'tool', content: [{ type: 'tool-result', ...call, output }] },
+      ]
+    }
+    default: {
+      const role = item.role === 'developer' ? 'system' : item.role
+      const parts: Part[] =
+        typeof item.content === 'string'
+          ? [{ type: 'text', text: item.content }]
+          : item.content.map((part, index) => toPart(part, `${path}.content[${index}]`))
+      const { text, attachments } = fromParts(parts)
+      if (!attachments) return text.trim() ? [{ role, content: text }] : []
+      if (role !== 'user') throw invalid(`${path}.content`, 'only a user message may hold images and files.')
+      return [{ role, content: parts }]
+    }
+  }
+}
+
+function parseArguments(text: string, path: string): unknown {
+  try {
+    return JSON.parse(text)
+  } catch {
+    throw invalid(`${path}.arguments`, 'must be JSON text.')
+  }
+}
+
+function toPart(part: InputPart, path: string): Part {
+  // Fetching a caller's URL would let them reach whatever the app can reach.
+  const inline = 'Send the content itself, as a base64 data URL.'
+  if (part.type !== 'input_image' && part.type !== 'input_file') return { type: 'text', text: part.text }
+  if (part.file_id) throw unsupported(`${path}.file_id`, inline)
+  if (part.type === 'input_file') {
+    if (part.file_url) throw unsupported(`${path}.file_url`, inline)
+    return { ...fromDataUrl(part.file_data, `${path}.file_data`), ...(part.filename && { filename: part.filename }) }
+  }
+  if (part.detail && part.detail !== 'auto') throw unsupported(`${path}.detail`, 'Leave it out, or send "auto".')
+  return fromDataUrl(part.image_url, `${path}.image_url`)
+}
+
+function fromDataUrl(url: string | null | undefined, path: string): Part {
+  const pattern = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w-]+=[\w-]+){0,4};base64,([a-z\d+/]+={0,2})$/i
+  const [, mediaType, data] = pattern.exec(url?.replace(/\s/g, '') ?? '') ?? []
+  if (!mediaType || !data) throw invalid(path, 'must be a base64 data URL, such as "data:image/png;base64,…".')
+  return { type: 'file', mediaType: mediaType.toLowerCase(), data }
+}
+
+function fromParts(parts: Part[]): InputBody {
+  const text = parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n')
+  const attachments = parts
+    .filter((part) => part.type === 'file')
+    .map(({ mediaType, data, filename }) => ({
+      contentType: mediaType,
+      contentUrl: `data:${mediaType};base64,${data}`,
+      ...(filename && { name: filename }),
+    }))
+  return attachments.length > 0 ? { text, attachments } : { text }
+}

@@ -1,0 +1,120 @@
+import type { Answer } from '../../engine/engine-api'
+import type { Reply } from '../../record/head'
+import type { Envelope, ExecutionStatus, ThreadEvent, ToolExecution } from '../../record/views'
+import type { ResponseRef } from './ids'
+
+const SERVER_LABEL = 'turnkeep'
+
+export interface MessageItem {
+  type: 'message'
+  id: string
+  role: 'assistant'
+  status: 'in_progress' | 'completed' | 'incomplete'
+  content: ReturnType<typeof textPart>[]
+  /** Ours: the cards and files of a handler's reply. */
+  attachments?: unknown[]
+}
+
+interface ToolItem {
+  id: string
+  name: string
+  arguments: string
+  server_label: string
+}
+
+/** Never a `function_call`, which a client would take as a request to run the tool itself. */
+export interface CallItem extends ToolItem {
+  type: 'mcp_call'
+  status: 'in_progress' | 'completed' | 'incomplete' | 'failed'
+  output: string | null
+  error: { type: 'mcp_tool_execution_error'; content: string } | null
+  approval_request_id: string | null
+}
+
+export type OutputItem = MessageItem | CallItem | (ToolItem & { type: 'mcp_approval_request' })
+
+export type ToolEvent = Extract<ThreadEvent, { type: 'toolStart' | 'toolEnd' }>
+export type FindExecution = (executionId: string) => Promise<ToolExecution | undefined>
+
+export function textPart(text: string): { type: 'output_text'; text: string; annotations: []; logprobs: [] } {
+  return { type: 'output_text', text, annotations: [], logprobs: [] }
+}
+
+export function messageId({ threadId, key }: ResponseRef, ordinal: number): string {
+  return `msg_${threadId}_${key}_${ordinal}`
+}
+
+/** A call that only awaits approval has not been made. It appears as an approval request. */
+export function isCall(event: ThreadEvent): event is ToolEvent {
+  return event.type === 'toolStart' || (event.type === 'toolEnd' && event.status !== 'awaitingApproval')
+}
+
+const callStatus: Partial<Record<ExecutionStatus, CallItem['status']>> = {
+  completed: 'completed',
+  failed: 'failed',
+  denied: 'failed',
+}
+
+/** The call as it stood at that event, so that a finished response reads the same whatever happens later. */
+export function callItem(event: ToolEvent, execution: ToolExecution | undefined): CallItem {
+  const ended = event.type === 'toolEnd' ? event.status : undefined
+  const status = ended ? (callStatus[ended] ?? 'incomplete') : 'in_progress'
+  const result = execution?.result ?? null
+  const problem =
+    ended === 'unknown'
+      ? 'The call was interrupted. Whether it took effect is unknown.'
+      : status === 'failed' && (execution?.error ?? `The call ${ended === 'denied' ? 'was not approved' : 'failed'}.`)
+  return {
+    type: 'mcp_call',
+    ...toolItem(event.executionId, event.toolName, execution?.input),
+    status,
+    output: status !== 'completed' ? null : typeof result === 'string' ? result : JSON.stringify(result),
+    error: problem ? { type: 'mcp_tool_execution_error', content: problem } : null,
+    approval_request_id: execution?.approval ? event.executionId : null,
+  }
+}
+
+function toolItem(id: string, name: string, input: unknown): ToolItem {
+  return { id, name, arguments: JSON.stringify(input ?? {}), server_label: SERVER_LABEL }
+}
+
+/** The calls that a turn has made so far, each as of its last event. */
+export function callItems(events: Envelope[], find: FindExecution): Promise<CallItem[]> {
+  const calls = events.map(({ event }) => event).filter(isCall)
+  const latest = new Map(calls.map((event) => [event.executionId, event]))
+  return Promise.all([...latest].map(async ([id, event]) => callItem(event, await find(id))))
+}
+
+/** A finished turn's items, in the order in which a stream begins them. */
+export async function outputItems(ref: ResponseRef, answer: Answer, find: FindExecution): Promise<OutputItem[]> {
+  const items: OutputItem[] = await callItems(answer.events, find)
+  let messages = 0
+  for (const reply of answer.replies) {
+    if (reply.kind === 'approval') {
+      items.push({ type: 'mcp_approval_request', ...toolItem(reply.executionId, reply.toolName, reply.input) })
+      continue
+    }
+    // A failed turn's apology is in `error`, where it cannot pass for the agent's answer.
+    const message = answer.status === 'completed' && messageItem(messageId(ref, messages), reply)
+    if (!message) continue
+    const position = messages++ === 0 ? callsBeforeText(answer.events) : items.length
+    items.splice(position, 0, message)
+  }
+  return items
+}
+
+function callsBeforeText(envelopes: Envelope[]): number {
+  const events = envelopes.map(({ event }) => event)
+  const firstText = events.findIndex(({ type }) => type === 'text')
+  const before = firstText < 0 ? events : events.slice(0, firstText)
+  return new Set(before.filter(isCall).map(({ executionId }) => executionId)).size
+}
+
+function messageItem(id: string, reply: Exclude<Reply, { kind: 'approval' }>): MessageItem | undefined {
+  const { text, attachments }: { text?: unknown; attachments?: unknown } =
+    reply.kind === 'text' ? reply : reply.activity
+  const words = typeof text === 'string' ? text : ''
+  const extra = Array.isArray(attachments) && attachments.length > 0 ? { attachments } : undefined
+  if (!words && !extra) return undefined
+  return { type: 'message', id, role: 'assistant', status: 'completed', content: [textPart(words)], ...extra }
+}

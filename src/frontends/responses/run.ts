@@ -1,0 +1,80 @@
+import type { Answer, Engine, InputProgress } from '../../engine/engine-api'
+import { systemClock } from '../../record/ports'
+import type { Envelope } from '../../record/views'
+import { responseNotFound, ResponsesError } from './errors'
+import { responseId, type ResponseRef } from './ids'
+import { callItems, outputItems, type FindExecution } from './output'
+import { responseObject, storedRequest, type ResponseObject, type StoredRequest } from './response'
+
+/** How long a caller is kept waiting. Azure ends any request at 230 seconds. */
+export const WAIT_MS = 200_000
+
+export type Update = { envelope: Envelope } | { text: string } | { answer: Answer }
+
+/** An accepted request, and the way to follow its turn. */
+export interface Run {
+  ref: ResponseRef
+  request: StoredRequest
+  /** Where it stood when it was last looked up. Absent while this request is the one that waits for it. */
+  progress?: InputProgress
+  /** Ends with the answer, or at the signal. Throws if there will be no answer in time. */
+  updates(signal?: AbortSignal): AsyncIterable<Update>
+  findExecution: FindExecution
+}
+
+/** A response that was accepted earlier, by any instance. */
+export async function findRun(engine: Engine, ref: ResponseRef): Promise<Run | undefined> {
+  const progress = await engine.progress(ref.threadId, ref.key)
+  const stored = storedRequest.safeParse(progress?.meta)
+  if (!progress || !stored.success) return undefined
+  return {
+    ref,
+    request: stored.data,
+    progress,
+    updates: (signal) => watch(engine, ref, progress, signal),
+    findExecution: (id) => engine.threads.execution(ref.threadId, id),
+  }
+}
+
+async function* watch(
+  engine: Engine,
+  ref: ResponseRef,
+  from: InputProgress,
+  signal?: AbortSignal,
+): AsyncGenerator<Update, void, void> {
+  const deadline = Date.now() + WAIT_MS
+  let progress: InputProgress | undefined = from
+  for (let seen = 0, pause = 100; progress; pause = Math.min(pause * 1.5, 1000)) {
+    const { events = [] } = progress.status === 'finished' ? progress.answer : (progress as { events?: Envelope[] })
+    for (const envelope of events.slice(seen)) yield { envelope }
+    seen = Math.max(seen, events.length)
+    if (progress.status === 'finished') return yield { answer: progress.answer }
+    if (Date.now() > deadline) throw stillRunning(ref)
+    await systemClock.sleep(pause, signal)
+    if (signal?.aborted) return
+    progress = await engine.progress(ref.threadId, ref.key)
+  }
+  throw responseNotFound()
+}
+
+export function stillRunning(ref: ResponseRef): ResponsesError {
+  const message = `The response is not finished yet. Get it from /api/v1/responses/${responseId(ref)} later.`
+  return new ResponsesError('turn_still_running', message)
+}
+
+/** The response as it stood when the run was found. */
+export async function currentResponse(run: Run): Promise<ResponseObject> {
+  const { progress } = run
+  if (progress?.status === 'finished') return answeredResponse(run, progress.answer)
+  if (progress?.status !== 'running') return responseObject(run, 'queued')
+  return responseObject(run, 'in_progress', await callItems(progress.events, run.findExecution))
+}
+
+export async function finishedResponse(run: Run): Promise<ResponseObject> {
+  for await (const update of run.updates()) if ('answer' in update) return answeredResponse(run, update.answer)
+  throw stillRunning(run.ref)
+}
+
+export async function answeredResponse(run: Run, answer: Answer): Promise<ResponseObject> {
+  return responseObject(run, answer, await outputItems(run.ref, answer, run.findExecution))
+}

@@ -1,0 +1,132 @@
+import { callItem, isCall, messageId, textPart, type MessageItem, type OutputItem, type ToolEvent } from './output'
+import { responseObject, type ResponseObject } from './response'
+import { answeredResponse, type Run } from './run'
+
+export interface StreamEvent {
+  type: string
+  [field: string]: unknown
+}
+
+type Events = Generator<StreamEvent>
+
+/** A run as OpenAI's streaming events. Without live text they depend on the journal alone, so they can be replayed. */
+export async function* streamEvents(run: Run, signal: AbortSignal): AsyncGenerator<StreamEvent> {
+  const output = new StreamedOutput(run)
+  const queued = run.request.background
+  yield { type: 'response.created', response: responseObject(run, queued ? 'queued' : 'in_progress') }
+  if (queued) yield { type: 'response.queued', response: responseObject(run, 'queued') }
+
+  let begun = false
+  for await (const update of run.updates(signal)) {
+    if (!begun) yield { type: 'response.in_progress', response: responseObject(run, 'in_progress') }
+    begun = true
+    if ('text' in update) yield* output.showText(update.text)
+    else if ('answer' in update) yield* output.finish(await answeredResponse(run, update.answer))
+    else if (isCall(update.envelope.event)) yield* await output.showCall(update.envelope.event)
+    // This keeps the message's place among the calls when the turn runs on another instance.
+    else if (update.envelope.event.type === 'text') yield* output.openMessage()
+  }
+}
+
+interface OpenMessage {
+  id: string
+  sent: string
+}
+
+/** What the client has been shown so far. */
+class StreamedOutput {
+  readonly #indexes = new Map<string, number>()
+  readonly #done = new Set<string>()
+  #message: OpenMessage | undefined
+
+  constructor(private readonly run: Run) {}
+
+  /** `text` is all of the reply so far. After a model retry it starts again, and may or may not turn out the same. */
+  *showText(text: string): Events {
+    if (begins(this.#message?.sent ?? '', text)) return
+    if (this.#message && !begins(text, this.#message.sent)) yield* this.#takeBack()
+    yield* this.openMessage()
+    yield* this.#extend(this.#message!, text)
+  }
+
+  *openMessage(id = messageId(this.run.ref, 0)): Events {
+    if (this.#message) return
+    // The id of a message that was taken back is not used again.
+    const unused = this.#indexes.has(`message ${id}`) ? `${id}_${this.#indexes.size}` : id
+    this.#message = { id: unused, sent: '' }
+    yield* this.#add(emptyMessage(unused, 'in_progress'))
+    yield { type: 'response.content_part.added', ...this.#place(this.#message), part: textPart('') }
+  }
+
+  async showCall(event: ToolEvent): Promise<Events> {
+    const item = callItem(event, await this.run.findExecution(event.executionId))
+    return event.type === 'toolStart' ? this.#add(item) : this.#show(item)
+  }
+
+  *finish(response: ResponseObject): Events {
+    const output: OutputItem[] = []
+    for (const item of response.output) {
+      if (item.type === 'message') output.push(yield* this.#showMessage(item))
+      else output.push(yield* this.#show(item))
+    }
+    if (this.#message) yield* this.#takeBack()
+    yield { type: `response.${response.status}`, response: { ...response, output } }
+  }
+
+  *#showMessage(item: MessageItem): Generator<StreamEvent, MessageItem> {
+    const part = item.content[0]!
+    if (this.#message && !begins(part.text, this.#message.sent)) yield* this.#takeBack()
+    yield* this.openMessage(item.id)
+    const message = this.#message!
+    yield* this.#extend(message, part.text)
+    return yield* this.#close(message, { ...item, id: message.id })
+  }
+
+  *#extend(message: OpenMessage, text: string): Events {
+    const delta = text.slice(message.sent.length)
+    message.sent = text
+    if (delta) yield { type: 'response.output_text.delta', ...this.#place(message), delta, logprobs: [] }
+  }
+
+  /** Deltas cannot be unsent. The message ends empty and incomplete, and the final response leaves it out. */
+  *#takeBack(): Events {
+    const message = this.#message!
+    yield* this.#close(message, { ...emptyMessage(message.id, 'incomplete'), content: [textPart('')] })
+  }
+
+  *#close(message: OpenMessage, item: MessageItem): Generator<StreamEvent, MessageItem> {
+    const part = item.content[0]!
+    yield { type: 'response.output_text.done', ...this.#place(message), text: part.text, logprobs: [] }
+    yield { type: 'response.content_part.done', ...this.#place(message), part }
+    this.#message = undefined
+    return yield* this.#show(item)
+  }
+
+  *#add(item: OutputItem): Events {
+    if (this.#indexes.has(identity(item))) return
+    const index = this.#indexes.size
+    this.#indexes.set(identity(item), index)
+    yield { type: 'response.output_item.added', output_index: index, item }
+  }
+
+  *#show<Item extends OutputItem>(item: Item): Generator<StreamEvent, Item> {
+    yield* this.#add(item)
+    if (this.#done.has(identity(item))) return item
+    this.#done.add(identity(item))
+    yield { type: 'response.output_item.done', output_index: this.#indexes.get(identity(item)), item }
+    return item
+  }
+
+  #place({ id }: OpenMessage): Record<string, unknown> {
+    return { item_id: id, output_index: this.#indexes.get(`message ${id}`), content_index: 0 }
+  }
+}
+
+/** This runs on the whole text for each piece of it, and V8 compares strings far faster than `startsWith` does. */
+const begins = (text: string, start: string): boolean => text.slice(0, start.length) === start
+
+const identity = ({ type, id }: OutputItem): string => `${type} ${id}`
+
+function emptyMessage(id: string, status: MessageItem['status']): MessageItem {
+  return { type: 'message', id, role: 'assistant', status, content: [] }
+}

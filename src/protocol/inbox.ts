@@ -1,0 +1,98 @@
+// How inputs enter a thread, and how the next one becomes a turn.
+import type { Submission } from '../engine/engine-api'
+import type { TurnDraft } from '../engine/services'
+import { ThreadError, threadNotFound } from '../record/errors'
+import { openExecution } from '../record/executions'
+import { emptyLog, exists, type ActiveTurn, type Head, type Input, type InputBody } from '../record/head'
+import { addEvent } from '../record/journal'
+import { INPUT_KEY_LENGTH } from '../record/names'
+import { markActive } from '../record/thread'
+
+const MAX_WAITING = 100
+const REMEMBERED = 200
+export const LATE_MS = 120_000
+
+export function isUnderWay({ inbox, active }: Head, key: string): boolean {
+  return active?.input.key === key || inbox.some((input) => input.key === key)
+}
+
+export function hasBegun({ recent }: Head, key: string): boolean {
+  for (let at = 0; at < recent.length; at += INPUT_KEY_LENGTH) if (recent.startsWith(key, at)) return true
+  return false
+}
+
+/** Gives the input as it stands in the inbox, or nothing for a duplicate. */
+export function acceptInput(
+  draft: TurnDraft,
+  submission: Submission,
+  fields: Pick<Input, 'key' | 'deadline' | 'traceparent'>,
+): Input | undefined {
+  const { head, items, now } = draft
+  const { kind, body, user, conversation, address, after } = submission
+  if (isUnderWay(head, fields.key) || hasBegun(head, fields.key)) return undefined
+  if (!exists(head) && (!conversation || after !== undefined)) throw threadNotFound(draft.id)
+  if (after !== undefined && after !== head.lastSubmitted) {
+    throw new ThreadError('thread_moved', 'Another input has been submitted to this thread since.')
+  }
+  if (head.uninstalled && !address) {
+    throw new ThreadError('bot_uninstalled', 'The bot was removed from this conversation, so it cannot send to it.')
+  }
+  if (head.inbox.length >= MAX_WAITING) {
+    throw new ThreadError('inbox_full', `${MAX_WAITING} inputs are waiting in this thread already. Try again shortly.`)
+  }
+
+  markActive(draft)
+  if (conversation) head.conversation = { ...conversation, user: conversation.user ?? head.conversation?.user }
+  if (address) Object.assign(head, { address, uninstalled: undefined })
+  head.accepted++
+  head.lastSubmitted = fields.key
+  const input: Input = { ...fields, kind, at: now, user, body: items.keep(body) }
+  head.inbox.push(input)
+  return input
+}
+
+/** An input of Turnkeep's own making. It has no key, as nobody can deliver it again. */
+export function ownInput(
+  { items, now }: TurnDraft,
+  body: InputBody,
+  fields: Omit<Input, 'key' | 'at' | 'body'>,
+): Input {
+  return { key: '', at: now, body: items.keep(body), ...fields }
+}
+
+/** The decisions that came with an input stand, so such an input keeps its turn. */
+export function withdraw({ head }: TurnDraft, leaves: (input: Input) => boolean): void {
+  const kept = head.inbox.filter((input) => input.deadline === undefined || input.executions || !leaves(input))
+  if (kept.length === head.inbox.length) return
+  head.inbox = kept
+  // What was withdrawn has not moved the thread on, so the input before it can still be continued in place.
+  head.lastSubmitted = kept.findLast(({ key }) => key)?.key ?? (head.recent.slice(-INPUT_KEY_LENGTH) || undefined)
+}
+
+export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveTurn> {
+  const { head, items, now } = draft
+  head.inbox.shift()
+  head.recent = (head.recent + input.key).slice(-REMEMBERED * INPUT_KEY_LENGTH)
+  markActive(draft)
+  const turn = head.lastTurn + 1
+  const executions = (input.executions ?? []).flatMap((id) => openExecution(head, id) ?? [])
+  head.active = {
+    ...{ turn, input, startedAt: now, steps: 0, stalls: 0, cards: [] },
+    usage: { inputTokens: 0, outputTokens: 0 },
+    messages: emptyLog(),
+    calls: executions.map(({ id, toolName }) => ({ toolName, executionId: id })),
+  }
+
+  const waitedMs = now - input.at
+  if (waitedMs > LATE_MS) draft.report('input.late', { turn, waitedMs })
+  const { text } = await items.load(input.body)
+  addEvent(draft, turn, { type: 'input', kind: input.kind, text, user: input.user, waitedMs: waitedMs || undefined })
+  for (const { id: executionId, toolName, status, approval, run } of executions) {
+    if (approval?.decision && run?.attempts === 0) {
+      const { decision, decidedBy: user } = approval
+      addEvent(draft, turn, { type: 'approval', executionId, toolName, decision, user })
+    }
+    if (status !== 'pending') addEvent(draft, turn, { type: 'toolEnd', executionId, toolName, status })
+  }
+  return head.active
+}

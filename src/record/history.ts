@@ -1,0 +1,33 @@
+// History only grows within an edition, so a checkpoint names its history by edition and position alone.
+import { unpackMessage } from './codec'
+import { emptyLog, type Entry, type StoredMessage } from './head'
+import { addRecord } from './journal'
+import { readLog, seal } from './segment-log'
+import { markLittered, type Draft, type Thread } from './thread'
+import type { Message } from './views'
+
+export type DatedMessage = Pick<Entry<StoredMessage>, 'data'> & { at?: number }
+
+export function appendMessages({ head, now }: Draft, messages: DatedMessage[]): void {
+  for (const { data, at = now } of messages) head.history.tail.push({ position: ++head.position, at, data })
+}
+
+/** Begins a new edition. The old one stays for as long as checkpoints need it. */
+export function replaceHistory(draft: Draft, messages: DatedMessage[]): void {
+  const { head, items, now } = draft
+  if (head.checkpoint?.edition === head.edition) {
+    seal(items, head.history, 0)
+    head.checkpoint.replaced = head.history
+    const record = { kind: 'history', edition: head.edition, messages: head.history } as const
+    addRecord(draft, head.checkpoint.turn, record, Math.max(now, head.checkpoint.at))
+  } else if (head.history.links.length > 0) {
+    markLittered(draft)
+  }
+  head.edition++
+  head.history = emptyLog()
+  appendMessages(draft, messages)
+}
+
+export async function readHistory({ head, items }: Thread): Promise<Message[]> {
+  return (await readLog(items, head.history)).map(({ data }) => unpackMessage(data))
+}

@@ -1,0 +1,152 @@
+// The rules of the journal: open turns in the head, and everything finished in one log.
+import { ThreadError, TurnAlreadyFinishedError, TurnFinishedError } from './errors'
+import { emptyLog, type Entry, type FinishedTurn, type Head, type JournalRecord, type StoredEvent } from './head'
+import { readLog, rewriteLog, walkLog, type SpanFilter } from './segment-log'
+import { isoTime, markLittered, type Draft, type Thread } from './thread'
+import type { Delivery, Envelope, JournalTurn } from './views'
+
+const MAX_OPEN_TURNS = 100
+
+export type RecordOf<Kind extends JournalRecord['kind']> = Entry<Extract<JournalRecord, { kind: Kind }>>
+
+export function turnsBetween(first: number, last: number): SpanFilter {
+  return ({ minTurn, maxTurn }) => maxTurn >= first && minTurn <= last
+}
+
+export function addRecord({ head, now }: Draft, turn: number, data: JournalRecord, at = now): void {
+  head.journal.tail.push({ position: head.sequence, at, turn, data })
+}
+
+export async function readRecords<Kind extends JournalRecord['kind']>(
+  { head, items }: Thread,
+  kind: Kind,
+  wants?: SpanFilter,
+): Promise<RecordOf<Kind>[]> {
+  return (await readLog(items, head.journal, wants)).filter(
+    (entry): entry is RecordOf<Kind> => entry.data.kind === kind,
+  )
+}
+
+/** The newest record of a kind that passes the test. */
+export async function findRecord<Kind extends JournalRecord['kind']>(
+  { head, items }: Thread,
+  kind: Kind,
+  test: (record: RecordOf<Kind>['data']) => boolean,
+  wants?: SpanFilter,
+): Promise<RecordOf<Kind> | undefined> {
+  for await (const entry of walkLog(items, head.journal, 'desc', wants)) {
+    if (entry.data.kind === kind && test((entry as RecordOf<Kind>).data)) return entry as RecordOf<Kind>
+  }
+  return undefined
+}
+
+export async function dropRecords(
+  draft: Draft,
+  drops: (entry: Entry<JournalRecord>) => boolean,
+  wants: SpanFilter = () => true,
+): Promise<void> {
+  draft.head.journal = await rewriteLog(draft.items, draft.head.journal, wants, (entry) => {
+    if (!drops(entry)) return entry
+    markLittered(draft)
+    return undefined
+  })
+}
+
+async function isFinished(thread: Thread, turn: number): Promise<boolean> {
+  const { open, lastTurn, expiredTurn = 0 } = thread.head
+  if (turn > lastTurn || open.some((entry) => entry.turn === turn)) return false
+  return turn <= expiredTurn || (await findRecord(thread, 'turn', () => true, turnsBetween(turn, turn))) !== undefined
+}
+
+function openTurn(head: Head, turn: number): Head['open'][number] {
+  let open = head.open.find((entry) => entry.turn === turn)
+  if (!open) head.open.push((open = { turn, events: emptyLog() }))
+  head.lastTurn = Math.max(head.lastTurn, turn)
+  return open
+}
+
+/** For a turn that is known not to have finished. */
+export function addEvent({ head, now }: Draft, turn: number, event: StoredEvent, at = now): Envelope {
+  const entry = { position: ++head.sequence, at, data: event }
+  openTurn(head, turn).events.tail.push(entry)
+  return envelopeOf(turn, entry)
+}
+
+/** An event whose id the turn already holds is not added again. */
+export async function appendEvent(draft: Draft, turn: number, event: StoredEvent, at?: number): Promise<Envelope> {
+  if (await isFinished(draft, turn)) throw new TurnFinishedError(turn)
+  const { events } = openTurn(draft.head, turn)
+  if (draft.head.open.filter((open) => open.turn !== draft.head.active?.turn).length > MAX_OPEN_TURNS) {
+    throw new ThreadError('too_many_open_turns', `A thread may have ${MAX_OPEN_TURNS} turns open. Finish one first.`)
+  }
+  const held = event.eventId === undefined ? [] : await readLog(draft.items, events)
+  const twin = held.find(({ data }) => data.eventId === event.eventId)
+  return twin ? envelopeOf(turn, twin) : addEvent(draft, turn, event, at)
+}
+
+export async function closeTurn(
+  draft: Draft,
+  turn: number,
+  extras: Pick<FinishedTurn, 'input' | 'answer'> = {},
+): Promise<void> {
+  if (await isFinished(draft, turn)) throw new TurnAlreadyFinishedError(turn)
+  const { events } = openTurn(draft.head, turn)
+  draft.head.open = draft.head.open.filter((open) => open.turn !== turn)
+  addRecord(draft, turn, { kind: 'turn', events, ...extras })
+}
+
+/** Leaves a turn that the engine is running, which goes on writing to its journal. */
+export async function clearEvents(draft: Draft): Promise<void> {
+  const { head } = draft
+  if (head.open.length > 0) markLittered(draft)
+  head.open = head.open.filter(({ turn }) => turn === head.active?.turn)
+  head.expiredTurn = undefined
+  await dropRecords(draft, ({ data }) => data.kind === 'turn' || data.kind === 'delivery')
+}
+
+function envelopeOf(turn: number, { position, at, data: { eventId, ...event } }: Entry<StoredEvent>): Envelope {
+  return { id: eventId ?? `evt_${position}`, sequence: position, turn, time: isoTime(at), event }
+}
+
+export async function envelopesOf(
+  { items }: Thread,
+  { turn = 0, events }: { turn?: number; events: FinishedTurn['events'] },
+  after = 0,
+): Promise<Envelope[]> {
+  const entries = await readLog(items, events, ({ lastPosition }) => lastPosition > after)
+  return entries.map((entry) => envelopeOf(turn, entry))
+}
+
+export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {
+  const records = await readLog(thread.items, thread.head.journal, turnsBetween(first, last))
+  const deliveries = new Map<number, Delivery[]>()
+  const turns = thread.head.open
+    .filter(({ turn }) => turn >= first && turn <= last)
+    .map((open) => ({ ...open, finished: false }))
+  for (const { turn = 0, at, data } of records) {
+    if (data.kind === 'turn') turns.push({ turn, events: data.events, finished: true })
+    if (data.kind !== 'delivery') continue
+    const { attempts, reason } = data
+    const fate =
+      reason === undefined ? ({ status: 'delivered' } as const) : ({ status: 'undelivered', reason } as const)
+    deliveries.set(turn, [...(deliveries.get(turn) ?? []), { ...fate, time: isoTime(at), attempts }])
+  }
+  return Promise.all(
+    turns
+      .sort((a, b) => a.turn - b.turn)
+      .map(async (entry) => ({
+        ...entry,
+        events: await envelopesOf(thread, entry),
+        ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }),
+      })),
+  )
+}
+
+/** The events of all turns after a sequence number, in order. */
+export async function readEvents(thread: Thread, after = 0): Promise<Envelope[]> {
+  // A record's position is the thread's sequence number when it was added, so none of its events is later.
+  const finished = await readRecords(thread, 'turn', ({ lastPosition }) => lastPosition > after)
+  const turns = [...finished.map(({ turn, data }) => ({ turn, events: data.events })), ...thread.head.open]
+  const envelopes = await Promise.all(turns.map((turn) => envelopesOf(thread, turn, after)))
+  return envelopes.flat().sort((a, b) => a.sequence - b.sequence)
+}

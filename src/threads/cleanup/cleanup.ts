@@ -1,0 +1,127 @@
+// Walks the time indexes from their old end, so its cost follows what has expired. It keeps no cursor: an entry
+// leaves its index only when its thread is done, and so the next run goes on where this one stopped.
+import { exists } from '../../record/head'
+import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/index-keys'
+import { settleIndex } from '../../record/index-writes'
+import type { Records } from '../../record/records'
+import type { Draft } from '../../record/thread'
+import { eraseThread, keysUnder } from '../erase'
+import { releaseClaims } from '../operation-claims'
+import { expireJournal, expireMessages, isIdleSince, type Expired } from './retention'
+import { GRACE_MS, sweepThread } from './sweep'
+
+const DAY_MS = 86_400_000
+const THREADS_AT_ONCE = 8
+
+export interface CleanupOptions {
+  journalRetentionDays: number
+  threadRetentionDays?: number | undefined
+  signal?: AbortSignal | undefined
+  dryRun?: boolean | undefined
+  onFailure(threadId: string, error: unknown): void
+}
+
+/** What was removed or, in a dry run, would be. */
+export interface CleanupReport {
+  turns: number
+  checkpoints: number
+  executions: number
+  messages: number
+  threads: number
+  items: number
+  /** Threads that could not be cleaned, and are tried again next time. */
+  failures: number
+  /** False if it stopped at the signal. */
+  done: boolean
+}
+
+class Cleanup {
+  readonly report: CleanupReport = {
+    ...{ turns: 0, checkpoints: 0, executions: 0, messages: 0, threads: 0, items: 0, failures: 0 },
+    done: true,
+  }
+  /** A dry run moves no index entry, so it must itself avoid counting a thread twice. */
+  readonly #counted = new Set<string>()
+
+  constructor(
+    private readonly records: Records,
+    private readonly options: CleanupOptions,
+  ) {}
+
+  async run(): Promise<CleanupReport> {
+    const { journalRetentionDays, threadRetentionDays, dryRun = false } = this.options
+    const now = this.records.clock.now()
+    const journalCutoff = now - journalRetentionDays * DAY_MS
+    await this.#eachDue('sweep', now - GRACE_MS, async ({ threadId, key }) => {
+      const removed = await sweepThread(this.records, threadId, dryRun)
+      this.report.items += removed
+      if (!dryRun) await this.records.storage.delete([key])
+    })
+    if (threadRetentionDays !== undefined) {
+      const cutoff = now - threadRetentionDays * DAY_MS
+      await this.#eachDue('age', cutoff, async (entry) => {
+        if (await this.#eraseIfIdle(entry.threadId, cutoff)) return
+        await this.#expire(entry, (draft) => expireMessages(draft, cutoff, Math.max(cutoff, journalCutoff)))
+      })
+    }
+    await this.#eachDue('journal', journalCutoff, (entry) =>
+      this.#expire(entry, (draft) => expireJournal(draft, journalCutoff)),
+    )
+    return this.report
+  }
+
+  async #eachDue(index: TimeIndex, cutoff: number, visit: (entry: IndexEntry) => Promise<void>): Promise<void> {
+    for await (const keys of keysUnder(this.records.storage, indexPrefix(index))) {
+      const due = keys.map(parseIndexKey).filter(({ time }) => time <= cutoff)
+      for (let start = 0; start < due.length; start += THREADS_AT_ONCE) {
+        if (this.options.signal?.aborted) {
+          this.report.done = false
+          return
+        }
+        const visits = due.slice(start, start + THREADS_AT_ONCE).map((entry) =>
+          visit(entry).catch((error: unknown) => {
+            this.report.failures++
+            this.options.onFailure(entry.threadId, error)
+          }),
+        )
+        await Promise.all(visits)
+      }
+      if (due.length < keys.length) return
+    }
+  }
+
+  async #eraseIfIdle(threadId: string, cutoff: number): Promise<boolean> {
+    const { head } = await this.records.read(threadId)
+    if (!exists(head) || !isIdleSince(head, cutoff)) return false
+    if (this.options.dryRun) this.#counted.add(threadId)
+    else if (!(await eraseThread(this.records, threadId, (current) => isIdleSince(current, cutoff)))) return false
+    this.report.threads++
+    return true
+  }
+
+  async #expire({ threadId, key, name }: IndexEntry, expire: (draft: Draft) => Promise<Expired>): Promise<void> {
+    const { records, report } = this
+    const { dryRun } = this.options
+    if (this.#counted.has(threadId)) return
+    if (dryRun) this.#counted.add(threadId)
+    const { value: expired, thread } = await records.commit(threadId, (draft) => {
+      if (!exists(draft.head)) return undefined
+      return expire(dryRun ? { ...draft, head: structuredClone(draft.head) } : draft)
+    })
+    report.turns += expired?.turns ?? 0
+    report.checkpoints += expired?.checkpoints ?? 0
+    report.executions += expired?.executions.length ?? 0
+    report.messages += expired?.messages ?? 0
+    if (dryRun) return
+
+    // The thread's next entries are written before this one goes, so that a crash here cannot lose the thread.
+    await settleIndex(records, thread)
+    await releaseClaims(records.storage, expired?.executions ?? [])
+    const known = [...thread.head.index, ...(thread.head.owed?.remove ?? [])]
+    if (!known.includes(name)) await records.storage.delete([key])
+  }
+}
+
+export function cleanUp(records: Records, options: CleanupOptions): Promise<CleanupReport> {
+  return new Cleanup(records, options).run()
+}

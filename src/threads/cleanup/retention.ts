@@ -1,0 +1,92 @@
+// What a thread loses with age. These changes only unlink; the sweep deletes a day later.
+import { unpackMessage } from '../../record/codec'
+import type { Head, SegmentLog, StoredExecution, StoredMessage } from '../../record/head'
+import { dropRecords } from '../../record/journal'
+import { readLog, rewriteLog, spanOf, walkLog } from '../../record/segment-log'
+import { markLittered, type Draft } from '../../record/thread'
+import { dueAt } from '../../record/work'
+
+export interface Expired {
+  turns: number
+  checkpoints: number
+  executions: StoredExecution[]
+  messages: number
+}
+
+export async function expireJournal(draft: Draft, cutoff: number): Promise<Expired> {
+  const { head } = draft
+  const expired: Expired = { turns: 0, checkpoints: 0, executions: [], messages: 0 }
+  // A handler that runs again must find the steps that it has finished.
+  const mayRunAgain = new Set([
+    ...head.open.map(({ turn }) => turn),
+    ...head.executions.filter(({ run }) => run?.step).map(({ turn }) => turn),
+    ...[...head.inbox, head.active?.input].map((input) => input?.stepsOf),
+  ])
+  await dropRecords(
+    draft,
+    ({ turn = 0, data }) => {
+      if (data.kind === 'execution') {
+        if (mayRunAgain.has(turn)) return false
+        expired.executions.push(data.execution)
+      } else if (data.kind === 'turn') {
+        expired.turns++
+        head.expiredTurn = Math.max(head.expiredTurn ?? 0, turn)
+      } else if (data.kind === 'checkpoint') {
+        expired.checkpoints++
+      }
+      return true
+    },
+    ({ oldestAt }) => oldestAt <= cutoff,
+  )
+  return expired
+}
+
+/** Cuts before a user's message, so that no tool result is left without its call. */
+async function trim(draft: Draft, log: SegmentLog<StoredMessage>, cutoff: number): Promise<SegmentLog<StoredMessage>> {
+  if (spanOf(log).oldestAt > cutoff) return log
+  const old = await readLog(draft.items, log, ({ oldestAt }) => oldestAt <= cutoff)
+  let through = old.at(-1)?.position ?? 0
+  const later = walkLog(draft.items, log, 'asc', ({ lastPosition }) => lastPosition > through)
+  for await (const { position, data } of later) {
+    if (unpackMessage(data).role === 'user') break
+    through = position
+  }
+  markLittered(draft)
+  const mayHold = ({ lastPosition, count }: { lastPosition: number; count: number }): boolean =>
+    lastPosition - count < through
+  return rewriteLog(draft.items, log, mayHold, (entry) => (entry.position > through ? entry : undefined))
+}
+
+/** Removes every message from before the cutoff: from the history, from earlier editions, and from the journal. */
+export async function expireMessages(draft: Draft, cutoff: number, journalCutoff: number): Promise<Expired> {
+  const { head, items, now } = draft
+  const expired = await expireJournal(draft, journalCutoff)
+  let oldestAt = head.activeAt > cutoff ? head.activeAt : now
+  const trimmed = async (log: SegmentLog<StoredMessage>): Promise<SegmentLog<StoredMessage>> => {
+    const rest = await trim(draft, log, cutoff)
+    oldestAt = Math.min(oldestAt, spanOf(rest).oldestAt)
+    return rest
+  }
+
+  const count = spanOf(head.history).count
+  head.history = await trimmed(head.history)
+  expired.messages = count - spanOf(head.history).count
+  if (head.checkpoint?.replaced) head.checkpoint.replaced = await trimmed(head.checkpoint.replaced)
+  head.journal = await rewriteLog(
+    items,
+    head.journal,
+    () => true,
+    async (entry) => {
+      const { at, data } = entry
+      if (at > cutoff) oldestAt = Math.min(oldestAt, at)
+      return data.kind === 'history' ? { ...entry, data: { ...data, messages: await trimmed(data.messages) } } : entry
+    },
+  )
+  head.oldestAt = oldestAt
+  return expired
+}
+
+/** A thread that has a reminder set, or waits for something, is not idle. */
+export function isIdleSince(head: Head, cutoff: number): boolean {
+  return head.activeAt <= cutoff && dueAt({ ...head, owed: undefined }) === undefined
+}

@@ -1,0 +1,58 @@
+import { packMessage } from '../../record/codec'
+import { ThreadError } from '../../record/errors'
+import { exists } from '../../record/head'
+import { appendMessages, readHistory, replaceHistory, type DatedMessage } from '../../record/history'
+import { commitAndIndex } from '../../record/index-writes'
+import type { Records } from '../../record/records'
+import { spanOf } from '../../record/segment-log'
+import { markActive } from '../../record/thread'
+import type { Message } from '../../record/views'
+
+const ROLES = ['system', 'user', 'assistant', 'tool']
+
+function pack(messages: Message | readonly Message[]): DatedMessage[] {
+  return [messages].flat().map((message) => {
+    if (!ROLES.includes(message?.role) || message.content === undefined) {
+      throw new ThreadError('invalid_message', `A message has "content" and a "role": ${ROLES.join(', ')}.`)
+    }
+    return { data: packMessage(message) }
+  })
+}
+
+/** A thread's history: what the model is given. */
+export class MessageStore {
+  /** @internal */
+  constructor(private readonly records: Records) {}
+
+  /** The messages of one call stay together, whoever else appends. */
+  async append(threadId: string, messages: Message | readonly Message[]): Promise<void> {
+    const packed = pack(messages)
+    if (packed.length === 0) return
+    await commitAndIndex(this.records, threadId, (draft) => {
+      markActive(draft)
+      appendMessages(draft, packed)
+    })
+  }
+
+  getHistory(threadId: string): Promise<Message[]> {
+    return this.records.view(threadId, readHistory)
+  }
+
+  count(threadId: string): Promise<number> {
+    return this.records.view(threadId, ({ head }) => spanOf(head.history).count)
+  }
+
+  /** Readers see the old history or the new, never a mixture. */
+  async replaceHistory(threadId: string, messages: readonly Message[]): Promise<void> {
+    const packed = pack(messages)
+    await commitAndIndex(this.records, threadId, (draft) => {
+      if (packed.length === 0 && !exists(draft.head)) return
+      markActive(draft)
+      replaceHistory(draft, packed)
+    })
+  }
+
+  clear(threadId: string): Promise<void> {
+    return this.replaceHistory(threadId, [])
+  }
+}

@@ -1,0 +1,234 @@
+import { setTimeout as sleep } from 'node:timers/promises'
+import { systemClock } from '../../src/record/ports'
+import { waitFor } from '../support/wait-for'
+import { createWorld, gate, idOf } from './world'
+
+const statuses = async (world) => (await world.executions()).map(({ toolName, status }) => `${toolName} ${status}`)
+
+test('parallel branches get their own results when the handler runs again', async () => {
+  const charged = []
+  const slowLookUp = gate()
+  const world = createWorld({
+    async onMessage(turn) {
+      const branch = async (who, lookUp, timeoutSeconds) => {
+        await turn.step('look up', lookUp, { replay: 'safe' })
+        return turn.step(`charge ${who}`, () => (charged.push(who), who), { timeoutSeconds })
+      }
+      // The second branch's look-up ends first, and only its charge fits a request.
+      const quickLookUp = () => void sleep(50).then(slowLookUp.open)
+      turn.reply(String(await Promise.all([branch('A', () => slowLookUp.opened, 600), branch('B', quickLookUp, 2)])))
+    },
+  })
+  await world.say('go', { runForMs: 60_000 })
+  await world.pass()
+  expect(charged.sort()).toEqual(['A', 'B'])
+  expect(world.texts()).toEqual(['A,B'])
+})
+
+test('steps run side by side', async () => {
+  const [first, second] = [gate(), gate()]
+  const meet = (own, other) => () => (own.open(), other.opened)
+  const world = createWorld({
+    onMessage: (turn) =>
+      Promise.all([turn.step('a', meet(first, second)), turn.step('b', meet(second, first))]).then(() =>
+        turn.reply('met'),
+      ),
+  })
+  await world.say('go')
+  expect(world.texts()).toEqual(['met'])
+})
+
+test('a step inside a step is refused by name, and does not run', async () => {
+  const inner = jest.fn()
+  const world = createWorld({ onMessage: (turn) => turn.step('outer', () => turn.step('inner', inner)) })
+  await world.say('go')
+  expect(inner).not.toHaveBeenCalled()
+  expect(await world.events()).toContainEqual(
+    expect.objectContaining({ code: 'invalid_agent', message: expect.stringContaining('"inner" is inside another') }),
+  )
+})
+
+test('a handler that needs longer than a worker has to reach its step still finishes', async () => {
+  const effect = jest.fn()
+  const world = createWorld(
+    {
+      async onMessage(turn) {
+        world.skip(6 * 60_000)
+        await turn.step('save', effect)
+        turn.reply('done')
+      },
+    },
+    { leaseSeconds: 3600 },
+  )
+  await world.say('go', { runForMs: 0 })
+  await world.engine.wake(world.queued.shift().message)
+  expect(world.texts()).toEqual(['done'])
+  expect(effect).toHaveBeenCalledTimes(1)
+})
+
+test('a result that is lost while another step hands over becomes unknown, and the thread goes on', async () => {
+  let losing = false
+  const world = createWorld({
+    commands: { '/next': (turn) => turn.reply('next') },
+    onMessage: (turn) =>
+      Promise.all([turn.step('a', () => (losing = true), { timeoutSeconds: 2 }), turn.step('b', () => 2)]),
+  })
+  const write = world.threadStorage.write.bind(world.threadStorage)
+  world.threadStorage.write = async (changes, options) => {
+    if (!losing || !JSON.stringify(changes).includes('"completed"')) return write(changes, options)
+    world.skip(61_000)
+    throw new Error('Storage is down.')
+  }
+  await world.say('go', { runForMs: 8000 })
+  await waitFor(() => world.logs.some(({ event }) => event === 'run.interrupted'))
+  losing = false
+  await world.pass(60_000, world.instance())
+  await world.say('/next')
+  expect(await statuses(world)).toEqual(['a unknown', 'b completed'])
+  expect(world.texts().at(-1)).toBe('next')
+})
+
+test('a failure of storage while a result is loaded does not reach the handler', async () => {
+  const caught = []
+  const world = createWorld({
+    async onMessage(turn) {
+      const long = await turn.step('read', () => 'x'.repeat(5000), { timeoutSeconds: 1 }).catch((e) => caught.push(e))
+      await turn.step('too slow for a request', () => undefined)
+      turn.reply(String(long.length))
+    },
+  })
+  await world.say('go', { runForMs: 8000 })
+  const read = world.threadStorage.read.bind(world.threadStorage)
+  world.threadStorage.read = (keys) => (/\/p[^/]+$/.test(keys[0]) ? Promise.reject(new Error('down')) : read(keys))
+  await world.instance().wake({ threadId: idOf() })
+  world.threadStorage.read = read
+  await world.pass(60_000, world.instance())
+  expect(caught).toEqual([])
+  expect(world.texts()).toEqual(['5000'])
+})
+
+test.each(['fails', 'goes on'])('a retry that is asked for before the handler %s is not dropped', async (ending) => {
+  const attempts = []
+  const world = createWorld({
+    async onMessage(turn) {
+      const page = ({ idempotencyKey }) => (attempts.push(idempotencyKey) === 1 ? gate().opened : undefined)
+      try {
+        await turn.step('page', page, { timeoutSeconds: 0.05 })
+        turn.reply('paged')
+      } catch (error) {
+        await world.engine.resolve(idOf(), attempts[0], { retry: true })
+        if (ending === 'fails') throw error
+      }
+    },
+  })
+  await world.say('go')
+  await world.pass(60_000)
+  expect(attempts).toEqual([attempts[0], attempts[0]])
+  expect(await statuses(world)).toEqual(['page completed'])
+  expect(world.texts().at(-1)).toBe('paged')
+})
+
+test('a race between steps is won by the first to end, also when the handler runs again', async () => {
+  const winners = []
+  const world = createWorld({
+    async onMessage(turn) {
+      const slowly = gate()
+      const slow = turn.step('slow', () => slowly.opened, { timeoutSeconds: 2 })
+      winners.push(await Promise.any([slow, turn.step('fast', () => 'fast', { timeoutSeconds: 2 })]))
+      slowly.open('slow')
+      await slow
+      await turn.step('too slow for a request', () => undefined)
+    },
+  })
+  await world.say('go', { runForMs: 8000 })
+  await world.pass()
+  expect(winners).toEqual(['fast', 'fast'])
+})
+
+test('a name may repeat among steps that begin together or in a row', async () => {
+  const charged = []
+  const world = createWorld({
+    async onMessage(turn) {
+      const charge = (who) => turn.step('charge', () => (charged.push(who), who), { timeoutSeconds: 1 })
+      const results = await sleep(1).then(() => Promise.all(['A', 'B'].map(charge)))
+      for (const who of ['C', 'D']) results.push(await sleep(1).then(() => charge(who)))
+      await turn.step('too slow for a request', () => undefined)
+      turn.reply(String(results))
+    },
+  })
+  await world.say('go', { runForMs: 8000 })
+  await world.pass()
+  expect(charged).toEqual(['A', 'B', 'C', 'D'])
+  expect(world.texts()).toEqual(['A,B,C,D'])
+})
+
+const afterStep = (turn, who) => turn.step(`look up ${who}`, () => undefined)
+const afterOther = () => sleep(1)
+test.each([
+  ['steps', afterStep, afterStep],
+  ['other things', afterOther, () => sleep(5)],
+  ['a step and another thing', afterStep, afterOther],
+])('a name that repeats in branches which await %s fails the turn, caught or not', async (_name, ...waits) => {
+  const charged = []
+  const refused = gate()
+  const world = createWorld({
+    async onMessage(turn) {
+      const charge = (who) => turn.step('charge', () => (charged.push(who), refused.opened))
+      await Promise.all(waits.map((wait, who) => wait(turn, who).then(() => charge(who).catch(refused.open))))
+    },
+  })
+  await world.say('go')
+  expect(charged).toHaveLength(1)
+  expect((await world.events()).filter(({ type }) => type === 'error')).toMatchObject([
+    { code: 'invalid_agent', message: expect.stringContaining('Put an id in the name') },
+  ])
+})
+
+test('a repeat is refused although the first branch has finished', async () => {
+  const first = gate()
+  const world = createWorld({
+    async onMessage(turn) {
+      const branch = (who, wait) => turn.step(who, () => wait).then(() => turn.step('charge', () => who))
+      await Promise.all([branch('A').then(first.open), branch('B', first.opened)])
+    },
+  })
+  await world.say('go')
+  expect(await statuses(world)).toEqual(['A completed', 'B completed', 'charge completed'])
+  expect(await world.events()).toContainEqual(expect.objectContaining({ code: 'invalid_agent' }))
+})
+
+test('a refused step that nobody awaits fails the turn too', async () => {
+  const world = createWorld({ onMessage: (turn) => turn.step('outer', () => void turn.step('inner', () => 1)) })
+  await world.say('go')
+  expect(await world.events()).toContainEqual(expect.objectContaining({ code: 'invalid_agent' }))
+})
+
+test('a late result is stored although the queue is down', async () => {
+  const late = gate()
+  const world = createWorld({ onMessage: (turn) => turn.step('pay', () => late.opened, { timeoutSeconds: 0.05 }) })
+  let down = false
+  const send = async () => {
+    if (!down) return
+    world.skip(61_000)
+    throw new Error('The queue is down.')
+  }
+  await world.say('go', { engine: world.instance(undefined, { queue: { send } }) })
+  expect(await statuses(world)).toEqual(['pay unknown'])
+  down = true
+  late.open('paid')
+  await waitFor(() => world.logs.some(({ event }) => event === 'run.interrupted'))
+  expect(await statuses(world)).toEqual(['pay completed'])
+})
+
+test('executions are listed in the order in which they began, also within one millisecond', async () => {
+  const second = gate()
+  const world = createWorld(
+    {
+      onMessage: (turn) =>
+        Promise.all([turn.step('a', () => second.opened), turn.step('b', () => 1).then(second.open)]),
+    },
+    { clock: { now: () => 1e12, sleep: systemClock.sleep } },
+  )
+  await world.say('go')
+  expect(await statuses(world)).toEqual(['a completed', 'b completed'])
+})

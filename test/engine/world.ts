@@ -1,0 +1,101 @@
+import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
+import { createStores, defineAgent } from 'turnkeep'
+import { MemoryStorage } from 'turnkeep/storage'
+import { createEngine } from '../../src/engine/engine'
+import { threadIdFor } from '../../src/record/names'
+import { systemClock } from '../../src/record/ports'
+
+export const DAY = 86_400_000
+export const ann = { id: 'ann', name: 'Ann' }
+export const idOf = (conversationId = 'chat') => threadIdFor('test', conversationId)
+
+/** The real engine, with a queue that the test drains and a clock that it can move on. */
+export function createWorld(agent, { model = undefined, storage = undefined, ...options } = {}) {
+  let offset = 0
+  const clock = { now: () => Date.now() + offset, sleep: systemClock.sleep }
+  const threadStorage = storage ?? new MemoryStorage({ now: clock.now })
+  const dataStorage = new MemoryStorage({ now: clock.now })
+  const queued = []
+  const world = {
+    ...{ clock, threadStorage, dataStorage, queued },
+    stores: createStores(threadStorage, { types: agent.types }),
+    sent: [],
+    logs: [],
+    /** Throws to refuse a message. */
+    beforeSend: (_reply, _address) => undefined,
+    texts: (to = 'chat') => world.sent.filter((s) => s.to === to && s.kind === 'text').map((s) => s.text),
+    cards: () => world.sent.filter((s) => s.kind === 'approval'),
+    skip: (ms) => void (offset += ms),
+
+    /** Another instance on the same storage, perhaps of another build. */
+    instance: (build = agent, more = {}) =>
+      createEngine({
+        ...{ agent: defineAgent(build), threadStorage, dataStorage, clock },
+        queue: { send: async (message, delay) => void queued.push({ message, delay, at: clock.now() + delay * 1000 }) },
+        channel: {
+          render: async (reply) => [{ body: reply }],
+          send: async (address, reply) => {
+            world.beforeSend(reply, address)
+            world.sent.push({ to: address.to, ...reply })
+            return {}
+          },
+        },
+        model: async () => createOpenAICompatible({ name: 't', baseURL: model.url, includeUsage: true }).chatModel('m'),
+        log: (_level, event, fields) => world.logs.push({ event, ...fields }),
+        leaseSeconds: 30,
+        journalRetentionDays: 30,
+        ...options,
+        ...more,
+      }),
+
+    submission: (text, { conversationId = 'chat', user = ann, isGroup = false, ...rest } = {}) => ({
+      ...{ threadId: idOf(conversationId), kind: 'message', body: { text }, user },
+      conversation: { channelId: 'test', conversationId, isGroup, user: isGroup ? undefined : user },
+      address: { to: conversationId },
+      ...rest,
+    }),
+    say: (text, { engine = world.engine, runForMs = 600_000, ...rest } = {}) =>
+      engine.submit(world.submission(text, rest), { runForMs }),
+
+    /** Lets that much time pass, and hands each wake-up to a worker as it falls due. */
+    async pass(ms = 0, engine = world.engine) {
+      const end = clock.now() + ms
+      for (;;) {
+        queued.sort((a, b) => a.at - b.at)
+        if (!queued[0] || queued[0].at > Math.max(end, clock.now())) return world.skip(Math.max(0, end - clock.now()))
+        const { message, at } = queued.shift()
+        world.skip(Math.max(0, at - clock.now()))
+        await engine.wake(message)
+      }
+    },
+
+    executions: (conversationId = 'chat') => world.stores.executions.list(idOf(conversationId)),
+    history: () => world.stores.messages.getHistory(idOf()),
+    events: async () => (await world.stores.events.getEvents(idOf())).map(({ event }) => event),
+    engine: undefined,
+  }
+  world.engine = world.instance()
+  return world
+}
+
+/** A promise that the test settles. */
+export function gate() {
+  let open
+  const opened = new Promise((resolve) => (open = resolve))
+  return { opened, open }
+}
+
+export async function allKeys(storage, prefix = '') {
+  const keys = []
+  let cursor
+  do {
+    const page = await storage.list(prefix, { cursor })
+    keys.push(...page.keys)
+    cursor = page.cursor
+  } while (cursor)
+  return keys
+}
+
+export async function dump(storage) {
+  return (await storage.read(await allKeys(storage))).toJSON()
+}

@@ -1,0 +1,116 @@
+import fc from 'fast-check'
+import { createBotChannel } from '../../../src/frontends/bot/channel'
+import { refusalOf } from '../../../src/frontends/bot/delivery-error'
+import { Gate } from '../../../src/frontends/bot/gate'
+import { SignInFlows } from '../../../src/frontends/bot/sign-in-flows'
+import { splitText } from '../../../src/frontends/bot/split-text'
+import { MemoryStorage } from '../../../src/storage/memory-storage'
+import { startTeamsConnector, streamInfo } from '../../support/teams-connector'
+import { waitFor } from '../../support/wait-for'
+
+afterEach(() => jest.restoreAllMocks())
+
+describe('splitting', () => {
+  test('loses nothing, fits Teams and keeps characters whole', () => {
+    const run = fc.tuple(fc.constantFrom('a', 'b c', 'd.\n', '\u0001', '"', '👩‍👩‍👧', '語。'), fc.nat(20_000))
+    const property = fc.property(fc.array(run, { maxLength: 5 }), (runs) => {
+      const text = runs.map(([unit, count]) => unit.repeat(count)).join('')
+      const parts = splitText(text)
+      expect(parts.join('').trimEnd() === text.trimEnd()).toBe(true)
+      for (const part of parts) {
+        expect(JSON.stringify(part).length).toBeLessThan(37_000)
+        expect(part.isWellFormed() && !/^\u200d|\u200d$/.test(part)).toBe(true)
+      }
+    })
+    fc.assert(property, { seed: 7, numRuns: 60 })
+  })
+
+  test('closes a code block and opens it again', () => {
+    const parts = splitText(`\`\`\`ts\n${'const a = 1\n'.repeat(5000)}\`\`\``)
+    expect(parts.map((part) => /^```ts\n(const a = 1\n)+```$/.test(part))).toEqual([true, true, true])
+  })
+})
+
+test.each([
+  [429, {}, '7', { kind: 'retry', retryAfterMs: 7000 }],
+  [429, {}, 'Thu, 01 Jan 1970 00:00:00 GMT', { kind: 'retry', retryAfterMs: 0 }],
+  [503, {}, 'soon', { kind: 'retry', retryAfterMs: undefined }],
+  [401, {}, '', { kind: 'retry' }],
+  [413, { code: 'MessageSizeTooBig' }, '', { kind: 'refused', message: 'The channel answered 413 MessageSizeTooBig.' }],
+  [403, { code: 'BotDisabledByAdmin' }, '', { kind: 'refused' }],
+  [403, { code: 'BotNotInConversationRoster' }, '', { kind: 'gone' }],
+  [404, { code: 'ConversationNotFound' }, '', { kind: 'gone' }],
+])('the answer %i %j with Retry-After %j means %j', (status, error, after, expected) => {
+  expect(refusalOf({ status, data: { error }, headers: new Headers({ 'retry-after': after }) })).toMatchObject(expected)
+})
+
+test('without an app id, a host that is not local takes nothing', async () => {
+  const read = jest.fn()
+  await expect(new Gate({ local: false }).admit('Bearer a.b.c', read)).rejects.toMatchObject({ status: 403 })
+  expect(read).not.toHaveBeenCalled()
+})
+
+test('overlapping sign-ins share one flow, which expires', async () => {
+  const storage = new MemoryStorage()
+  const flows = () => new SignInFlows(storage, 'msteams', '29:a/b')
+  await Promise.all(['a', 'b', 'c'].map((threadId) => flows().join('graph', threadId)))
+  expect((await flows().get('graph')).threads.toSorted()).toEqual(['a', 'b', 'c'])
+  expect((await storage.list('users/29%3Aa%2Fb/')).keys).toHaveLength(1)
+  jest.spyOn(Date, 'now').mockReturnValue(Date.now() + 16 * 60_000)
+  expect(await flows().all()).toEqual([])
+})
+
+describe('the channel', () => {
+  let connector
+  beforeAll(async () => (connector = await startTeamsConnector()))
+  afterAll(() => connector.stop())
+
+  const credential = { getToken: async () => ({ token: 'secret', expiresOnTimestamp: Infinity }) }
+  const settings = { local: true, botAppId: 'app' }
+  const channel = createBotChannel({ settings, credential, storage: new MemoryStorage(), log() {} })
+  const signal = new AbortController().signal
+  const addressOf = (conversationId: string, fields = {}) => ({
+    ...{ serviceUrl: connector.serviceUrl, channelId: 'msteams', type: 'personal', conversationId },
+    ...fields,
+  })
+
+  test('gives no token to an address that was stored before there was an app id', async () => {
+    await channel.send(addressOf('a:old', { unsigned: true }), { type: 'message', text: 'hi' }, { signal })
+    expect(connector.callsTo('a:old')[0].headers).not.toHaveProperty('authorization')
+  })
+
+  test('updates and deletes a message by its id', async () => {
+    const address = addressOf('a:edit')
+    const { id } = await channel.send(address, { type: 'message', text: 'one' }, { signal })
+    await channel.send(address, { type: 'message', text: 'two' }, { signal, target: id })
+    await channel.send(address, { type: 'messageDelete' }, { signal, target: id })
+    expect(connector.callsTo('a:edit').slice(1)).toMatchObject([
+      { method: 'PUT', activityId: id, activity: { text: 'two' } },
+      { method: 'DELETE', activityId: id },
+    ])
+  })
+
+  test('still replies when the message that it answers has been deleted', async () => {
+    connector.faults.set('deleted', ({ activityId }) => (activityId ? { status: 404 } : undefined))
+    await channel.send(addressOf('deleted', { replyToId: '1' }), { type: 'message', text: 'hi' }, { signal })
+    expect(connector.texts('deleted')).toEqual(['hi'])
+  })
+
+  test.each([
+    ['outlives two minutes', 'The start, and the rest.', 121_000, 0],
+    ['is contradicted by a second attempt', 'Another answer.', 0, 1],
+  ])('replaces a stream that %s with an ordinary message', async (name, text, laterMs, refusals) => {
+    const address = addressOf(`a:${name}`)
+    const live = await channel.live(address)
+    live.update('The start')
+    await waitFor(() => connector.callsTo(address.conversationId).some(streamInfo))
+    const [{ body }] = await channel.render({ kind: 'text', text, stream: await live.close() }, address)
+    if (laterMs) jest.spyOn(Date, 'now').mockReturnValue(Date.now() + laterMs)
+    await channel.send(address, body, { signal })
+
+    const [chunk, message, deletion] = connector.callsTo(address.conversationId)
+    expect([message.activity.text, streamInfo(message)]).toEqual([text, undefined])
+    expect(deletion).toMatchObject({ method: 'DELETE', activityId: chunk.id })
+    expect(connector.refusedTo(address.conversationId)).toHaveLength(refusals)
+  })
+})
