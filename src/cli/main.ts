@@ -7,16 +7,16 @@ interface Command {
 
 // prettier-ignore
 const commands: Record<string, Command> = {
-  dev: { usage: '[agent-module]', summary: 'Start the emulators that the settings call for, and the local host.', load: () => import('./dev') },
-  host: { usage: '[agent-module]', summary: 'Start the local host alone, on storage that already runs.', load: () => import('./host') },
-  chat: { usage: '[--url URL] [--conversation ID] [--user NAME]', summary: 'Talk to the local host from the terminal.', load: () => import('./chat') },
-  init: { usage: '[folder | agent-module]', summary: 'Write a deployable project around an agent.', load: () => import('./init') },
-  build: { usage: '[agent-module] [--out FOLDER]', summary: 'Bundle an agent into a folder that Azure Functions can run.', load: () => import('./build') },
-  'teams-app': { usage: '', summary: 'After a deployment, write the Teams app package and print the addresses.', load: () => import('./teams-app') },
-  doctor: { usage: '[agent-module] [--settings FILE]', summary: 'Try the settings, storage, queue and model, and say what to fix.', load: () => import('./doctor') },
-  check: { usage: '[agent-module]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./check') },
-  cleanup: { usage: '[agent-module] [--dry-run]', summary: 'Remove what is past its retention.', load: () => import('./cleanup') },
-  import: { usage: '[options]', summary: "Copy an existing bot's stored state.", load: () => import('./import') },
+  dev: { usage: '[agent-module]', summary: 'Start the emulators that the settings call for, and the local host.', load: () => import('./develop/dev') },
+  host: { usage: '[agent-module]', summary: 'Start the local host alone, on storage that already runs.', load: () => import('./develop/host') },
+  chat: { usage: '[--url URL] [--conversation ID] [--user NAME]', summary: 'Talk to the local host from the terminal.', load: () => import('./develop/chat') },
+  init: { usage: '[folder | agent-module]', summary: 'Write a deployable project around an agent.', load: () => import('./deployment/init') },
+  build: { usage: '[agent-module] [--out FOLDER]', summary: 'Bundle an agent into a folder that Azure Functions can run.', load: () => import('./deployment/build') },
+  'teams-app': { usage: '', summary: 'After a deployment, write the Teams app package and print the addresses.', load: () => import('./deployment/teams-app') },
+  doctor: { usage: '[agent-module] [--settings FILE]', summary: 'Try the settings, storage, queue and model, and say what to fix.', load: () => import('./operate/doctor') },
+  check: { usage: '[agent-module]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./operate/check') },
+  cleanup: { usage: '[agent-module] [--dry-run]', summary: 'Remove what is past its retention.', load: () => import('./operate/cleanup') },
+  import: { usage: '[options]', summary: "Copy an existing bot's stored state.", load: () => import('./operate/import') },
 }
 
 const overview = [
@@ -29,7 +29,8 @@ const overview = [
 
 async function main([name = 'help', ...args]: string[]): Promise<number | void> {
   if (['help', '--help', '-h'].includes(name)) return console.log(overview)
-  if (['--version', '-v'].includes(name)) return console.log((await import('./package-files')).packageJson().version)
+  if (['--version', '-v'].includes(name))
+    return console.log((await import('./project/package-files')).packageJson().version)
 
   const command = Object.hasOwn(commands, name) ? commands[name] : undefined
   if (!command) {

@@ -1,7 +1,7 @@
 import { mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { loadLocalSettings } from '../../src/cli/local-settings'
+import { loadLocalSettings } from '../../src/cli/project/local-settings'
 import { nextOccurrence } from '../../src/functions/schedule'
 import { localHostMark, readSettings } from '../../src/functions/settings'
 

@@ -1,9 +1,9 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { projectFolder } from '../deploy/support/project-folder'
 import { startConnector } from '../support/connector'
 import { startHost, startStorage } from '../support/host'
 import { startModelServer } from '../support/model-server'
+import { projectFolder } from '../support/project-folder'
 import { deploymentFolder } from './support/deployment-folder'
 
 let folder

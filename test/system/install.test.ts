@@ -2,8 +2,8 @@ import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
 import { cpSync, existsSync, readdirSync, symlinkSync } from 'node:fs'
 import { dirname, join } from 'node:path'
-import { projectFolder, repository } from '../deploy/support/project-folder'
 import { startConnector } from '../support/connector'
+import { projectFolder, repository } from '../support/project-folder'
 import { waitFor } from '../support/wait-for'
 
 // Under `npm run` the environment describes this repository, which must not steer an install elsewhere.

@@ -1,8 +1,8 @@
 import { existsSync } from 'node:fs'
 import { z } from 'zod'
 import { TurnkeepError } from '../../errors'
-import { readJsonFile } from '../json-file'
-import { packageFile } from '../package-files'
+import { readJsonFile } from '../project/json-file'
+import { packageFile } from '../project/package-files'
 
 const seconds = z
   .string()

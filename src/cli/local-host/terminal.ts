@@ -1,8 +1,8 @@
 import { relative } from 'node:path'
 import { describeError, log } from '../../functions/log'
 import type { Settings } from '../../functions/settings'
-import { isSampleAgent } from '../agent-module'
-import { packageFile } from '../package-files'
+import { isSampleAgent } from '../project/agent-module'
+import { packageFile } from '../project/package-files'
 import type { LocalHost } from './local-host'
 
 /** The console's address comes first: it is where a newcomer should go. */

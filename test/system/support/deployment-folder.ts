@@ -1,6 +1,6 @@
 import { cpSync } from 'node:fs'
 import { join } from 'node:path'
-import { projectFolder, repository } from '../../deploy/support/project-folder'
+import { projectFolder, repository } from '../../support/project-folder'
 
 /** Builds an agent of this repository, and copies the result to a place with no node_modules above it. */
 export async function deploymentFolder(agentModule: string) {

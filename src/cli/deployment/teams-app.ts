@@ -1,0 +1,81 @@
+import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { parseArgs } from 'node:util'
+import { strToU8, zipSync } from 'fflate'
+import { z } from 'zod'
+import { TurnkeepError } from '../../errors'
+import { readJsonObject } from './json-object'
+
+const filled = z.string().trim().min(1)
+const outputsSchema = z.object({
+  AZURE_ENV_NAME: filled,
+  AZURE_RESOURCE_GROUP: filled,
+  DEPLOYED_APP_NAME: filled,
+  DEPLOYED_APP_URL: z.url(),
+  DEPLOYED_BOT_ID: z.guid(),
+  DEPLOYED_BOT_NAME: filled,
+  DEPLOYED_SETTINGS: filled,
+})
+type Outputs = z.output<typeof outputsSchema>
+
+const teamsFolder = join('infra', 'teams')
+const icons = ['color.png', 'outline.png']
+
+/** azd runs this after a deployment, with the outputs of infra/main.bicep in the environment. */
+export async function run(args: string[]): Promise<void> {
+  parseArgs({ args })
+  const outputs = readOutputs()
+  const folder = join('.azure', outputs.AZURE_ENV_NAME)
+  const zip = join(folder, 'teams-app.zip')
+  const settings = join(folder, 'deployed.settings.json')
+  const archive = await teamsPackage(outputs)
+  mkdirSync(folder, { recursive: true })
+  writeFileSync(zip, archive)
+  writeFileSync(settings, `${JSON.stringify({ Values: JSON.parse(outputs.DEPLOYED_SETTINGS) as unknown }, null, 2)}\n`)
+  console.log(nextSteps(outputs, zip, settings))
+}
+
+function readOutputs(): Outputs {
+  const parsed = outputsSchema.safeParse(process.env)
+  if (parsed.success) return parsed.data
+  const names = parsed.error.issues.map(({ path }) => path.join('.')).join(', ')
+  const advice = 'azd sets them: run "azd up", or "azd hooks run postdeploy" once the app is provisioned.'
+  throw new TurnkeepError('not_deployed', `Missing or not valid: ${names}. ${advice}`)
+}
+
+async function teamsPackage(outputs: Outputs): Promise<Uint8Array> {
+  const missing = ['manifest.json', ...icons].map((file) => join(teamsFolder, file)).find((path) => !existsSync(path))
+  if (missing) throw new TurnkeepError('file_missing', `${missing} is missing. "turnkeep init" writes it again.`)
+  // Filled in as values, not as text, so that a quotation mark in the bot's name cannot break the JSON.
+  const manifest = JSON.stringify(
+    (await readJsonObject(join(teamsFolder, 'manifest.json'))) ?? {},
+    (_key, value: unknown) =>
+      typeof value === 'string'
+        ? value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => outputs[name as keyof Outputs] ?? placeholder)
+        : value,
+    2,
+  )
+  return zipSync({
+    'manifest.json': strToU8(manifest),
+    ...Object.fromEntries(icons.map((icon) => [icon, readFileSync(join(teamsFolder, icon))])),
+  })
+}
+
+function nextSteps(outputs: Outputs, zip: string, settings: string): string {
+  const app = `--resource-group ${outputs.AZURE_RESOURCE_GROUP} --name ${outputs.DEPLOYED_APP_NAME}`
+  return `
+Bot       ${outputs.DEPLOYED_APP_URL}/api/messages
+Console   ${outputs.DEPLOYED_APP_URL}/api/console
+Health    ${outputs.DEPLOYED_APP_URL}/api/health
+
+Teams     Upload ${zip} under Apps > Manage your apps > Upload an app.
+
+Keys      A function's own key opens that function only (threads, responses, storageGateway, ...):
+          az functionapp function keys list ${app} --function-name threads --query default --output tsv
+          The host key opens all of them:
+          az functionapp keys list ${app} --query functionKeys.default --output tsv
+
+New roles can take up to 30 minutes to work, and health fails until they do. To find a fault:
+          npx turnkeep doctor --settings ${settings}
+`
+}

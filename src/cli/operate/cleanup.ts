@@ -1,0 +1,44 @@
+import { parseArgs } from 'node:util'
+import { isSweepable } from '../../storage/sweep'
+import { agentArgument } from '../project/agent-module'
+import { storedRuntime } from './stored-runtime'
+
+export const help = `Usage: turnkeep cleanup [agent-module] [--dry-run]
+
+Removes what is past JOURNAL_RETENTION_DAYS and THREAD_RETENTION_DAYS, as the journalCleanup timer does.
+It is safe beside a running app, and safe to interrupt.
+
+  --dry-run  Count what would be removed, and remove nothing.`
+
+export async function run(args: string[]): Promise<number> {
+  const options = { 'dry-run': { type: 'boolean' } } as const
+  const { values, positionals } = parseArgs({ args, options, allowPositionals: true })
+  const dryRun = values['dry-run'] ?? false
+  const { engine, settings, threadStorage, dataStorage } = await storedRuntime(agentArgument(['--', ...positionals]))
+
+  const { journalRetentionDays, threadRetentionDays } = settings
+  const history = threadRetentionDays === undefined ? 'for ever' : `for ${threadRetentionDays} days`
+  console.log(`The journal is kept for ${journalRetentionDays} days, and history ${history}.`)
+
+  const report = await engine.cleanup({ dryRun })
+  let expired = 0
+  for (const storage of [threadStorage, dataStorage]) {
+    if (isSweepable(storage)) expired += (await storage.sweep({ dryRun })).removed
+  }
+
+  const { turns, checkpoints, executions, messages, threads, items, failures, done } = report
+  const counts = {
+    turns,
+    checkpoints,
+    executions,
+    messages,
+    threads,
+    'unlinked items': items,
+    'expired items': expired,
+  }
+  console.log(dryRun ? 'Would remove:' : 'Removed:')
+  for (const [what, count] of Object.entries(counts)) console.log(`${String(count).padStart(8)}  ${what}`)
+  if (failures > 0) console.error(`Cleanup failed for ${failures} of the threads. The log lines above say why.`)
+  else if (!done) console.log('More is due. Run the command again.')
+  return failures > 0 ? 1 : 0
+}

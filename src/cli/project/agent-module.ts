@@ -1,0 +1,74 @@
+import { existsSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join, resolve } from 'node:path'
+import { parseArgs } from 'node:util'
+import type { Agent } from '../../agent/agent'
+import { TurnkeepError } from '../../errors'
+import { packageJson } from './package-files'
+
+const ownRequire = createRequire(__filename)
+export const projectAgents = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `src/agent.${extension}`)
+const sampleAgent = join(__dirname, '..', '..', 'helpdesk', 'agent.js')
+
+export const isSampleAgent = (path: string): boolean => path === sampleAgent
+
+/** The arguments of a command that takes an agent module and nothing else. */
+export function agentArgument(args: string[]): string | undefined {
+  const [module, extra] = parseArgs({ args, allowPositionals: true }).positionals
+  if (extra) throw new TurnkeepError('invalid_arguments', `Name one agent module; "${extra}" is one too many.`)
+  return module
+}
+
+/** The module that was named, or else the project's own agent, or else the sample. */
+export function findAgentModule(named?: string): string {
+  const path = resolve(named ?? projectAgents.find(existsSync) ?? sampleAgent)
+  const found = ['', '.ts', '.js', '.mjs', '.cjs'].map((extension) => path + extension).find(existsSync)
+  if (!found) throw new TurnkeepError('agent_not_found', `There is no agent module at ${path}.`)
+  return found
+}
+
+/** Runs a JavaScript or TypeScript module, and gives its default export. */
+export async function loadModule(path: string): Promise<unknown> {
+  try {
+    const exported = (await load(path)) as { default?: unknown } | undefined
+    return exported?.default ?? exported
+  } catch (error) {
+    const { message = String(error), stack = '' } = error as Partial<Error>
+    const place = stack.split('\n').find((line) => /^\s+at /.test(line) && !/node_modules|node:/.test(line))
+    const cause = message.split('\nRequire stack')[0]!.replace(/\s+/g, ' ').trim()
+    const where = place && !place.includes(dirname(__dirname)) ? ` (${place.trim()})` : ''
+    throw new TurnkeepError('agent_not_loaded', `${path} could not be loaded: ${cause}${where}`)
+  }
+}
+
+export function asAgent(exported: unknown, path: string): Agent {
+  const parts = ['instructions', 'tools', 'commands', 'onMessage', 'model', 'hosted']
+  if (typeof exported === 'object' && exported !== null && parts.some((part) => part in exported))
+    return exported as Agent
+  throw new TurnkeepError('invalid_agent', `${path} must export an agent: export default defineAgent({ ... }).`)
+}
+
+async function load(path: string): Promise<unknown> {
+  // Node loads most JavaScript itself, which is much quicker than starting a compiler.
+  if (/\.[cm]?js$/.test(path)) {
+    try {
+      return ownRequire(path)
+    } catch (error) {
+      const { code = '' } = error as NodeJS.ErrnoException
+      if (!(error instanceof SyntaxError) && !/MODULE_NOT_FOUND|^ERR_REQUIRE_|^ERR_UNKNOWN_FILE/.test(code)) throw error
+    }
+  }
+  const { createJiti } = await import('jiti')
+  return createJiti(path, { alias: aliases(path), interopDefault: false }).import(path)
+}
+
+/** Lets a module anywhere on disk import this very package, and zod if it has none of its own. */
+function aliases(path: string): Record<string, string> {
+  const names = Object.keys(packageJson().exports).map((entry) => `turnkeep${entry.slice(1)}`)
+  try {
+    createRequire(path).resolve('zod')
+  } catch {
+    names.push('zod', 'zod/v4')
+  }
+  return Object.fromEntries(names.map((name) => [name, ownRequire.resolve(name)]))
+}

@@ -1,0 +1,51 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { strFromU8, unzipSync } from 'fflate'
+import { projectFolder } from '../../support/project-folder'
+
+const outputs = {
+  AZURE_ENV_NAME: 'dev',
+  AZURE_RESOURCE_GROUP: 'rg-dev',
+  DEPLOYED_APP_NAME: 'func-abc',
+  DEPLOYED_APP_URL: 'https://app.example',
+  DEPLOYED_BOT_ID: '22222222-2222-4222-8222-222222222222',
+  DEPLOYED_BOT_NAME: 'The "$&" desk',
+  DEPLOYED_SETTINGS: '{"STORAGE_PROVIDER":"blob"}',
+}
+
+test('makes a Teams package for the deployed bot, and prints the addresses and how to get a key', async () => {
+  const project = projectFolder()
+  await project.turnkeep(['init'])
+  const { status, stdout } = await project.turnkeep(['teams-app'], outputs)
+
+  expect(status).toBe(0)
+  expect(stdout).toContain('https://app.example/api/messages')
+  expect(stdout).toContain('https://app.example/api/console')
+  expect(stdout).toContain('az functionapp function keys list --resource-group rg-dev --name func-abc')
+  expect(JSON.parse(project.read(/--settings (.*)/.exec(stdout)[1]))).toEqual({ Values: { STORAGE_PROVIDER: 'blob' } })
+
+  const zip = unzipSync(readFileSync(join(project.path, /Upload (\S+)/.exec(stdout)[1])))
+  const text = strFromU8(zip['manifest.json'])
+  const manifest = JSON.parse(text)
+  expect(text).not.toContain('${')
+  expect(manifest).toMatchObject({
+    id: outputs.DEPLOYED_BOT_ID,
+    name: { short: outputs.DEPLOYED_BOT_NAME },
+    bots: [{ botId: outputs.DEPLOYED_BOT_ID }],
+  })
+  const pngSize = (file) => [16, 20].map((offset) => Buffer.from(zip[file]).readUInt32BE(offset))
+  expect(pngSize(manifest.icons.color)).toEqual([192, 192])
+  expect(pngSize(manifest.icons.outline)).toEqual([32, 32])
+})
+
+test('names what is missing: an output of the deployment, or a file of the project', async () => {
+  const project = projectFolder()
+  expect(await project.turnkeep(['teams-app'], { ...outputs, DEPLOYED_BOT_ID: '' })).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/DEPLOYED_BOT_ID\. .*"azd up"/),
+  })
+  expect(await project.turnkeep(['teams-app'], outputs)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('manifest.json is missing'),
+  })
+})
