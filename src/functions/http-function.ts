@@ -1,9 +1,9 @@
 import type { HttpHandler, HttpResponseInit } from '@azure/functions'
 import { ResponsesError } from '../frontends/responses/errors'
 import { json, problem, toProblem, type HttpProblem } from './http'
-import { describeError, log, withInvocation } from './log'
 import type { Route } from './routes'
 import type { Runtime } from './runtime'
+import { describeError, log, withInvocation } from './telemetry/log'
 
 /** Loads a route's code on its first request, and turns whatever it throws into an answer. */
 export function httpFunction(route: Route, runtime: () => Promise<Runtime>): HttpHandler {

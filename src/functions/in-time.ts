@@ -1,7 +1,7 @@
 import type { Log } from '../engine/ports'
 import { TurnkeepError } from '../errors'
 import { HttpProblem, toProblem } from './http'
-import { describeError } from './log'
+import { describeError } from './telemetry/log'
 
 /** Channels wait ten seconds. A turn may use this much of them, which leaves time for its hand-over. */
 const RUN_MS = 8000

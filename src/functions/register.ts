@@ -1,13 +1,13 @@
 import type { Agent } from '../agent/agent'
 import type { StorageV2 } from '../storage/contract'
 import { httpFunction } from './http-function'
-import { log, withInvocation } from './log'
 import { once } from './once'
 import { queues, storageConnection } from './resources'
 import { routes, type RouteName } from './routes'
 import type { Runtime } from './runtime'
 import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
-import { createTelemetry } from './telemetry'
+import { log, withInvocation } from './telemetry/log'
+import { createTelemetry } from './telemetry/telemetry'
 
 export type { RouteName }
 
@@ -49,13 +49,13 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
     queueName: queues.wakeups,
     connection: storageConnection,
     handler: traced((message, context) =>
-      withInvocation(context, async () => (await import('./turn-worker')).handle(message, await runtime())),
+      withInvocation(context, async () => (await import('./triggers/turn-worker')).handle(message, await runtime())),
     ),
   })
   app.timer('journalCleanup', {
     schedule: cleanupSchedule(),
     handler: traced((_timer, context) =>
-      withInvocation(context, async () => (await import('./journal-cleanup')).handle(await runtime())),
+      withInvocation(context, async () => (await import('./triggers/journal-cleanup')).handle(await runtime())),
     ),
   })
 }

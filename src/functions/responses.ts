@@ -6,12 +6,12 @@ import { parseResponseId, responseId } from '../frontends/responses/ids'
 import { parseRequest } from '../frontends/responses/request'
 import { currentResponse, findRun, finishedResponse, type Run } from '../frontends/responses/run'
 import { streamEvents } from '../frontends/responses/stream'
+import { eventStream, type ServerEvent } from '../http/event-stream'
 import { hasCode } from '../record/errors'
-import { eventStream, type ServerEvent } from './event-stream'
 import { HttpProblem, json, readJson, toProblem } from './http'
-import { describeError } from './log'
 import type { Runtime } from './runtime'
 import { matchSubRoute, readQuery, wholeNumber } from './sub-routes'
+import { describeError } from './telemetry/log'
 
 export const retrieveQuery = z.strictObject({
   stream: z.stringbool().optional(),

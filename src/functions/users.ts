@@ -2,11 +2,11 @@ import type { HttpRequest, HttpResponseInit } from '@azure/functions'
 import { z } from 'zod'
 import { digest } from '../record/names'
 import type { StorageV2, StorageValue } from '../storage/contract'
+import { findPerson, type Person } from '../threads/people/person'
+import { dataKeys, recordKeys } from '../threads/people/person-keys'
 import { json, readJson } from './http'
 import type { Runtime } from './runtime'
 import { matchSubRoute, refuseQuery } from './sub-routes'
-import { dataKeys, recordKeys } from './users-keys'
-import { findPerson, type Person } from './users-person'
 
 export const userBody = z.strictObject({
   userId: z

@@ -98,12 +98,12 @@ function turnkeepFromSource(): Esbuild.Plugin {
   }
 }
 
-/** src/frontends/bot/connector-module.ts finds one file of the Agents SDK at run time, which a bundler cannot follow. */
+/** src/frontends/bot/outgoing/connector-module.ts finds one file of the Agents SDK at run time, which a bundler cannot follow. */
 function connectorAlone(): Esbuild.Plugin {
   return {
     name: 'connector-alone',
     setup(build) {
-      build.onLoad({ filter: /frontends[\\/]bot[\\/]connector-module\.ts$/ }, ({ path }) => {
+      build.onLoad({ filter: /frontends[\\/]bot[\\/]outgoing[\\/]connector-module\.ts$/ }, ({ path }) => {
         const resolveDir = dirname(createRequire(path).resolve('@microsoft/agents-hosting/package.json'))
         const client = './dist/src/connector-client/connectorClient.js'
         if (!existsSync(join(resolveDir, client))) return undefined

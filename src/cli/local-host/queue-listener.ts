@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { describeError, log } from '../../functions/log'
-import type { QueueMessage, StorageQueue } from '../../functions/storage-queue'
-import { decodeMessage } from '../../functions/wake-queue'
+import type { QueueMessage, StorageQueue } from '../../functions/clients/storage-queue'
+import { decodeMessage } from '../../functions/clients/wake-queue'
+import { describeError, log } from '../../functions/telemetry/log'
 import type { QueueOptions } from './queue-options'
 
 // The platform takes this lock whatever host.json says, so a crash hides a message just as long here.

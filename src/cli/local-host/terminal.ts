@@ -1,6 +1,6 @@
 import { relative } from 'node:path'
-import { describeError, log } from '../../functions/log'
 import type { Settings } from '../../functions/settings'
+import { describeError, log } from '../../functions/telemetry/log'
 import { isSampleAgent } from '../project/agent-module'
 import { packageFile } from '../project/package-files'
 import type { LocalHost } from './local-host'

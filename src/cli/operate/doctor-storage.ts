@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto'
+import { blobOptions } from '../../functions/clients/storages'
 import { containers, overflowContainers, queues } from '../../functions/resources'
 import type { Runtime } from '../../functions/runtime'
-import { blobOptions } from '../../functions/storages'
 import { BlobStorage, type StorageV2 } from '../../storage'
 import { roleFix, rootCause, signInFix, type Finding } from './doctor-finding'
 

@@ -1,11 +1,11 @@
 import { buffer } from 'node:stream/consumers'
 import type { Container } from '@azure/cosmos'
 import type { ContainerClient } from '@azure/storage-blob'
-import { WELL_KNOWN_CHANNELS } from '../../functions/users-keys'
 import { forEachBounded } from '../../storage/batch'
 import { ifMissing } from '../../storage/blob/blob-container'
 import { isRecord } from '../../storage/call-input'
 import type { StorageValue } from '../../storage/contract'
+import { WELL_KNOWN_CHANNELS } from '../../threads/people/person-keys'
 
 export interface LegacyItem {
   key: string

@@ -1,6 +1,6 @@
-import { logLine } from '../../functions/log'
 import { createRuntime, type Runtime } from '../../functions/runtime'
 import { readSettings, type Settings } from '../../functions/settings'
+import { logLine } from '../../functions/telemetry/log'
 import { asAgent, findAgentModule, loadModule } from '../project/agent-module'
 import { joinDevSession } from '../project/dev-session'
 import { loadLocalSettings } from '../project/local-settings'

@@ -3,12 +3,12 @@ import type { Activity } from '@microsoft/agents-activity'
 import { CloudAdapter, type AuthProvider, type TurnContext } from '@microsoft/agents-hosting'
 import { hasCode } from '../../record/errors'
 import type { BotAddress } from '../bot/address'
+import { OutboxClient } from './clients/outbox-client'
+import { RepeatableTokenClient } from './clients/token-client'
+import { Transport } from './clients/transport'
 import { currentHost } from './host'
-import { OutboxClient } from './outbox-client'
 import { Scope } from './scope'
-import { threadOf } from './state-keys'
-import { RepeatableTokenClient } from './token-client'
-import { Transport } from './transport'
+import { threadOf } from './state/state-keys'
 
 type ErrorHandler = CloudAdapter['onTurnError']
 

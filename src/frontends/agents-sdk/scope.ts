@@ -2,7 +2,7 @@ import { AsyncLocalStorage } from 'node:async_hooks'
 import type { Activity } from '@microsoft/agents-activity'
 import type { HostedTurn } from '../../agent/agent'
 import { StorageServiceError } from '../../storage/errors'
-import type { DraftStorage } from './draft-storage'
+import type { DraftStorage } from './state/draft-storage'
 
 const scopes = new AsyncLocalStorage<Scope>()
 

@@ -1,7 +1,7 @@
 import type { TurnContext as SdkContext } from '@microsoft/agents-hosting'
 import type { HostedTurn, StepContext, StepOptions, TurnContext } from '../../agent/agent'
 import { scopeOf } from './adapter'
-import { turnOver } from './outbox-client'
+import { turnOver } from './clients/outbox-client'
 
 function hostedTurn(context: SdkContext): HostedTurn {
   const scope = scopeOf(context)

@@ -1,16 +1,16 @@
 import type { Channel } from '../../engine/ports'
 import type { Address } from '../../record/head'
+import { Gate } from './access/gate'
 import { TEAMS } from './activity'
 import type { BotAddress } from './address'
 import { BotService } from './bot-service'
-import type { CallOptions } from './connector'
-import { Gate } from './gate'
-import { endStream, Live, type Post } from './live-reply'
 import type { BotOptions } from './options'
-import { renderReply, type Outgoing } from './render'
-import { requestSignIn } from './sign-in-card'
-import { SignInFlows } from './sign-in-flows'
-import { TokenService } from './token-service'
+import type { CallOptions } from './outgoing/connector'
+import { endStream, Live, type Post } from './outgoing/live-reply'
+import { renderReply, type Outgoing } from './outgoing/render'
+import { requestSignIn } from './sign-in/sign-in-card'
+import { SignInFlows } from './sign-in/sign-in-flows'
+import { TokenService } from './sign-in/token-service'
 
 export interface BotChannel extends Required<Channel> {
   readonly gate: Gate
@@ -23,7 +23,7 @@ export interface BotChannel extends Required<Channel> {
 export function createBotChannel(options: BotOptions): BotChannel {
   const service = new BotService(options)
   const call = async (address: Address, activity: Outgoing, how: CallOptions): Promise<{ id?: string }> =>
-    (await import('./connector')).callConnector(service, address as BotAddress, activity, how)
+    (await import('./outgoing/connector')).callConnector(service, address as BotAddress, activity, how)
   const postTo =
     (address: Address): Post =>
     (activity, signal) =>
@@ -49,7 +49,7 @@ export function createBotChannel(options: BotOptions): BotChannel {
 
     async live(address) {
       // The turn is about to wait for its model, which is the cheapest moment to load the connector client.
-      setTimeout(() => void import('./connector').catch(() => undefined), 20).unref()
+      setTimeout(() => void import('./outgoing/connector').catch(() => undefined), 20).unref()
       return new Live(postTo(address), address.channelId === TEAMS && address.type === 'personal')
     },
   }

@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { MemoryStorage } from 'turnkeep/storage'
-import { DraftStorage } from '../../../src/frontends/agents-sdk/draft-storage'
-import { applyWrites, writeId } from '../../../src/frontends/agents-sdk/shared-writes'
+import { DraftStorage } from '../../../src/frontends/agents-sdk/state/draft-storage'
+import { applyWrites, writeId } from '../../../src/frontends/agents-sdk/state/shared-writes'
 
 const draftOn = (storage) => new DraftStorage({ storage, stateOf: async () => undefined })
 

@@ -1,0 +1,52 @@
+import type { StorageV2 } from '../../storage/contract'
+import { keysUnder } from '../erase'
+import type { Person } from './person'
+
+/** Someone who only ever wrote in groups has no thread to say which channel they used. */
+// prettier-ignore
+export const WELL_KNOWN_CHANNELS = [
+  'msteams', 'webchat', 'directline', 'directlinespeech', 'emulator', 'test', 'email', 'outlook', 'm365extensions',
+  'slack', 'facebook', 'telegram', 'sms', 'line', 'groupme', 'skype', 'alexa', 'telephony', 'omnichannel', 'agents',
+]
+
+/** Sign-in flows and the like, which Turnkeep keeps beside the threads. */
+export function recordKeys(threadStorage: StorageV2, { ids }: Person): Promise<string[]> {
+  return listKeys(
+    threadStorage,
+    ids.map((id) => `users/${encodeURIComponent(id)}/`),
+  )
+}
+
+/** What tools keep under the person's id, and the user state of the Agents SDK and Bot Framework. */
+export async function dataKeys(dataStorage: StorageV2, { ids, channels }: Person): Promise<string[]> {
+  // As it stands, the id "a/b" would name a folder of "a", and the id "a%40b" the encoded folder of "a@b".
+  const unambiguous = ids.filter((id) => !/\/|%[\da-f]{2}/i.test(id))
+  const folders = [...ids.map(encodeURIComponent), ...unambiguous].map((id) => `users/${id}/`)
+  // One of these keys has the bot's id before the person's, so no prefix selects them.
+  const states = [...new Set([...channels, ...WELL_KNOWN_CHANNELS])]
+    .filter((channel) => channel !== 'users')
+    .map((channel) =>
+      listKeys(dataStorage, [`${channel}/`], (key) => ids.some((id) => isUserState(key.slice(channel.length + 1), id))),
+    )
+  // A hosted bot's sign-ins that are under way: `auth/CHANNEL/ID`.
+  const flows = listKeys(dataStorage, ['auth/'], (key) => ids.includes(key.split('/').slice(2).join('/')))
+  return [...new Set((await Promise.all([listKeys(dataStorage, folders), flows, ...states])).flat())]
+}
+
+/** After the channel: `users/ID`, `users/ID/`, `users/ID/NAMESPACE` or `BOT/users/ID`. */
+function isUserState(path: string, id: string): boolean {
+  const own = `users/${id}`
+  // With nothing after it, the id "a/b" would name a namespace of "a".
+  if (path === own) return !id.includes('/')
+  if (path.startsWith(own)) return /^\/[^/]*$/.test(path.slice(own.length))
+  const [bot, ...rest] = path.split('/')
+  return bot !== 'users' && bot !== 'conversations' && rest.join('/') === own
+}
+
+async function listKeys(storage: StorageV2, prefixes: string[], wanted?: (key: string) => boolean): Promise<string[]> {
+  const found: string[] = []
+  for (const prefix of new Set(prefixes)) {
+    for await (const keys of keysUnder(storage, prefix, 1000)) found.push(...(wanted ? keys.filter(wanted) : keys))
+  }
+  return found
+}

@@ -1,0 +1,31 @@
+import { normalUserId } from '../../record/names'
+import type { Threads } from '../threads'
+
+/** Everything by which one person's data is found. */
+export interface Person {
+  /** Their ids in channels, and their Entra object id. */
+  ids: string[]
+  channels: string[]
+  /** Their own threads. Group chats are nobody's own. */
+  threadIds: string[]
+}
+
+/** Follows a person's threads to their other ids, and those ids to further threads. */
+export async function findPerson(threads: Threads, userId: string, known?: Person): Promise<Person> {
+  const ids = new Set([userId, normalUserId(userId), ...(known?.ids ?? [])])
+  const channels = new Set(known?.channels)
+  const threadIds = new Set(known?.threadIds)
+  for (const id of ids) {
+    let cursor: string | undefined
+    do {
+      const page = await threads.list({ userId: id, cursor })
+      for (const { id: threadId, channelId, user } of page.items) {
+        threadIds.add(threadId)
+        if (channelId) channels.add(channelId)
+        for (const other of [user?.id, user?.aadObjectId]) if (other) ids.add(other)
+      }
+      cursor = page.cursor
+    } while (cursor)
+  }
+  return { ids: [...ids], channels: [...channels], threadIds: [...threadIds] }
+}
