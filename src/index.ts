@@ -24,6 +24,29 @@ export type {
 } from './record/views'
 export type { StateStore } from './threads/stores/state-store'
 export { createStores, type Stores } from './threads/stores/stores'
-export type { Agent, Tool, ToolContext, Turn, TurnContext } from './agent/agent'
+export type {
+  Agent,
+  AgentState,
+  AiSdkTool,
+  AnyTool,
+  ApprovalContext,
+  Attachment,
+  ForInput,
+  Handler,
+  InProgress,
+  Reminder,
+  StepContext,
+  StepOptions,
+  Tool,
+  ToolContext,
+  ToolOptions,
+  Toolset,
+  ToolsetContext,
+  ToolsetToolOptions,
+  Turn,
+  TurnContext,
+} from './agent/agent'
 export { defineAgent, tool } from './agent/define-agent'
+export { mcp, type McpOptions } from './agent/mcp/mcp'
+export type { McpHeaders } from './agent/mcp/mcp-server'
 export { StepUnknownError } from './engine/errors'

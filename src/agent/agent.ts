@@ -17,18 +17,27 @@ export interface TurnContext {
 
 export type Reminder = ({ at: Date } | { inSeconds: number }) & ({ prompt: string } | { text: string })
 
+/** What `needsApproval` and the other approval options know: the turn, and what the AI SDK gives. */
+export interface ApprovalContext extends TurnContext {
+  toolCallId: string
+  messages: ModelMessage[]
+}
+
 declare const inProgress: unique symbol
 export interface InProgress {
   readonly [inProgress]: true
 }
 
-export interface ToolContext<State = AgentState> extends TurnContext {
+export interface StepContext {
   /** The execution's id: the same on every attempt. */
   idempotencyKey: string
+  /** Aborts at the timeout. */
+  abortSignal: AbortSignal
+}
+
+export interface ToolContext<State = AgentState> extends TurnContext, StepContext {
   /** Hand this to an outside system, which completes the call with `POST /api/operations/{operationId}`. */
   operationId: string
-  /** Aborts at the tool's timeout. */
-  abortSignal: AbortSignal
   state: Readonly<State>
   /** Merged into the state, in the commit that stores the tool's result. */
   setState(patch: Partial<State>): void
@@ -45,34 +54,67 @@ export interface ToolContext<State = AgentState> extends TurnContext {
   messages: ModelMessage[]
 }
 
-type ForInput<Input, Value> = Value | ((input: Input, context: TurnContext) => Value | PromiseLike<Value>)
+/** A value, or a function of the call that gives it. */
+export type ForInput<Input, Value> = Value | ((input: Input, context: TurnContext) => Value | PromiseLike<Value>)
 
-export interface Tool<Input = unknown, State = AgentState> {
-  description?: string
+/** What Turnkeep adds to any tool: one of its own, of the AI SDK or of an MCP server. */
+export interface ToolOptions<Input = unknown> {
   /** The name shown to people, on approval cards and in the console. */
   title?: string
-  inputSchema: FlexibleSchema<Input>
   /** `safe` lets an interrupted call run again. By default it becomes `unknown`. */
   replay?: 'never' | 'safe'
   /** 60 by default. */
   timeoutSeconds?: number
+  /** By default, true if `approvers`, `approvalThread`, `approvalsNeeded` or `selfApproval: false` is set. */
   needsApproval?: ForInput<Input, boolean>
   /** Ids or Entra object ids of those who decide, in place of the person who asked. */
   approvers?: ForInput<Input, readonly string[]>
+  /** With `false`, the person who asked cannot approve, even if listed. */
+  selfApproval?: boolean
+  /** That many different people must approve. One denial ends it. */
+  approvalsNeeded?: number
+  /** The card goes to this group's or channel's thread. Its members decide, or those of them in `approvers`. */
+  approvalThread?: ForInput<Input, string>
+  /** A sentence at the top of the card. The exact arguments stay on it. */
+  approvalSummary?: ForInput<Input, string>
   /** A day by default. */
   approvalTimeoutSeconds?: number
+}
+
+export interface Tool<Input = unknown, State = AgentState> extends ToolOptions<Input> {
+  description?: string
+  inputSchema: FlexibleSchema<Input>
   execute(input: Input, context: ToolContext<State>): unknown
+}
+
+/** @internal A tool of ours, of the AI SDK or of a toolset, as the engine calls it. */
+export interface RunnableTool extends Tool, Pick<AiTool<unknown, unknown>, 'toModelOutput'> {
+  /** Which of a toolset's tools it is. The name that the model knows could come to mean another. */
+  toolsetTool?: string
+}
+
+/** The tool's context, as far as it exists when a server is asked for its tools. A call has its `idempotencyKey`. */
+export interface ToolsetContext extends TurnContext, Pick<ToolContext, 'state' | 'getToken'> {
+  idempotencyKey?: string
+}
+
+/** Any tool option, for one of a toolset's tools. */
+export interface ToolsetToolOptions extends ToolOptions<Record<string, unknown>> {
+  description?: string
+}
+
+/** Tools that a server offers. `mcp()` makes one. */
+export interface Toolset {
+  /** By the server's name for a tool. `false` leaves it out. */
+  readonly tools: Readonly<Record<string, ToolsetToolOptions | false>>
+  /** @internal The server's tools as they are now, by its names for them. */
+  list(context: ToolsetContext): Promise<Map<string, RunnableTool>>
 }
 
 export interface StepOptions {
   replay?: 'never' | 'safe'
   /** 60 by default. */
   timeoutSeconds?: number
-}
-
-export interface StepContext {
-  idempotencyKey: string
-  abortSignal: AbortSignal
 }
 
 export interface Attachment {
@@ -124,13 +166,18 @@ export interface HostedBot {
 }
 
 /** Any `tool()`, whatever its input. */
-type AnyTool<State> = Omit<Tool<never, State>, 'inputSchema'> & { inputSchema: FlexibleSchema }
+export type AnyTool<State = AgentState> = Omit<Tool<never, State>, 'inputSchema'> & { inputSchema: FlexibleSchema }
+
+/** A tool of the AI SDK, with any of Turnkeep's options beside its own. */
+export type AiSdkTool<Input = never> = AiTool & Omit<ToolOptions<Input>, 'needsApproval'>
 
 export interface Agent<State = AgentState> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>
-  tools?: Record<string, AnyTool<State> | AiTool>
+  tools?: Record<string, AnyTool<State> | AiSdkTool>
+  /** Each one's tools are named `<toolset>_<tool>`. */
+  toolsets?: Record<string, Toolset>
   /** By first word, in any letter case. */
   commands?: Record<string, Handler<State>>
   /** Takes the place of the model loop. */

@@ -1,13 +1,13 @@
-import type { Tool as AiTool } from 'ai'
 import { TurnkeepError } from '../errors'
-import type { Agent, AgentState, Tool } from './agent'
+import type { Agent, AgentState, RunnableTool, Tool, ToolOptions, Toolset } from './agent'
+import { isProviderTool } from './tools/options'
 
 export const DEFAULT_TIMEOUT_SECONDS = 60
+export const MAX_APPROVERS = 20
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
 const MAX_TIMEOUT_SECONDS = 900
 
-/** A tool of ours or of the AI SDK, as the engine calls it. */
-export type RunnableTool = Tool & Pick<AiTool<unknown, unknown>, 'toModelOutput'>
+export type { RunnableTool }
 
 export function toolNamed({ tools = {} }: Agent, name: string): RunnableTool | undefined {
   return Object.hasOwn(tools, name) ? (tools[name] as RunnableTool) : undefined
@@ -28,21 +28,46 @@ export function checkEffect(what: string, { replay, timeoutSeconds }: Pick<Tool,
   )
 }
 
+function checkOptions(what: string, options: ToolOptions<never>): void {
+  const { approvers, selfApproval, approvalsNeeded = 1, approvalThread, approvalSummary } = options
+  const isText = (value: unknown): boolean => ['undefined', 'string', 'function'].includes(typeof value)
+  check(isPositive(options.approvalTimeoutSeconds), `${what}: "approvalTimeoutSeconds" is a number above 0.`)
+  check(
+    approvers === undefined || typeof approvers === 'function' || Array.isArray(approvers),
+    `${what}: "approvers" is a list of ids, or a function that gives one.`,
+  )
+  check([undefined, true, false].includes(selfApproval), `${what}: "selfApproval" is true or false.`)
+  check(
+    Number.isInteger(approvalsNeeded) && isPositive(approvalsNeeded, MAX_APPROVERS),
+    `${what}: "approvalsNeeded" is a whole number from 1 to ${MAX_APPROVERS}.`,
+  )
+  check(isText(approvalThread), `${what}: "approvalThread" is a thread id, or a function that gives one.`)
+  check(isText(approvalSummary), `${what}: "approvalSummary" is a function that gives a sentence.`)
+  checkEffect(what, options)
+}
+
 function checkTool(name: string, tool: RunnableTool): void {
   const what = `Tool "${name}"`
   check(/^[\w-]{1,64}$/.test(name), `${what}: models take names of up to 64 letters, digits, "_" and "-".`)
-  check(typeof tool?.execute === 'function' && !!tool.inputSchema, `${what} needs "inputSchema" and "execute".`)
-  check(isPositive(tool.approvalTimeoutSeconds), `${what}: "approvalTimeoutSeconds" is a number above 0.`)
-  check(
-    tool.approvers === undefined || typeof tool.approvers === 'function' || Array.isArray(tool.approvers),
-    `${what}: "approvers" is a list of ids, or a function that gives one.`,
-  )
-  checkEffect(what, tool)
+  const complete = typeof tool?.execute === 'function' && !!tool.inputSchema
+  check(complete || isProviderTool(tool), `${what} needs "inputSchema" and "execute".`)
+  checkOptions(what, tool)
+}
+
+function checkToolset(name: string, toolset: Toolset): void {
+  check(typeof toolset?.list === 'function', `Toolset "${name}" must be made with mcp({ url }).`)
+  for (const [toolName, options] of Object.entries(toolset.tools)) {
+    if (options === false) continue
+    const what = `Tool "${toolName}" of toolset "${name}"`
+    check(typeof options === 'object' && options !== null, `${what} takes an object of options, or false.`)
+    checkOptions(what, options)
+  }
 }
 
 /** Checks an agent, so that a mistake shows at start-up and not in a conversation. */
 export function defineAgent<State extends object = AgentState>(agent: Agent<State>): Agent<State> {
   for (const [name, tool] of Object.entries(agent.tools ?? {})) checkTool(name, tool as RunnableTool)
+  for (const [name, toolset] of Object.entries(agent.toolsets ?? {})) checkToolset(name, toolset)
   for (const [name, handler] of Object.entries(agent.commands ?? {})) {
     check(/^\S+$/.test(name) && typeof handler === 'function', `Command "${name}" must be one word, with a function.`)
   }

@@ -4,7 +4,7 @@ import manifest from '../../package.json'
 // Whatever a release exports is supported from then on. A name may be added here, and never taken away.
 const offered = {
   '.': `DuplicateOperationError StepUnknownError TurnAlreadyFinishedError TurnFinishedError TurnkeepError
-    TypeNotRegisteredError UnsavableValueError createStores defineAgent registerFunctions tool`,
+    TypeNotRegisteredError UnsavableValueError createStores defineAgent mcp registerFunctions tool`,
   './storage': `BlobStorage CosmosStorage GatewayStorage MemoryStorage OutcomeUnknownError StorageBatchError
     StorageInputError StorageResults StorageServiceError StorageStatusError TurnkeepError asStorageV1 asStorageV2`,
   './storage/contract-suite': 'storageContractSuite',

@@ -1,0 +1,1 @@
+export { asSchema } from 'ai'
