@@ -2,6 +2,7 @@ import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from
 import type { Address, InputBody } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
+import type { ModelSettings } from './model/ports'
 
 export type AgentState = Record<string, unknown>
 
@@ -175,6 +176,8 @@ export interface Agent<State = AgentState> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>
+  /** The AI SDK's call settings, such as `temperature` and `providerOptions`. */
+  settings?: ModelSettings
   tools?: Record<string, AnyTool<State> | AiSdkTool>
   /** Each one's tools are named `<toolset>_<tool>`. */
   toolsets?: Record<string, Toolset>

@@ -1,5 +1,5 @@
 import type { TokenCredential } from '@azure/identity'
-import type { LanguageModel } from 'ai'
+import type { Model } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
 import type { Settings } from './settings'
 
@@ -12,7 +12,7 @@ export function isAzureOpenAi(address: string): boolean {
 }
 
 /** The model that the settings name. */
-export async function createModel(settings: Settings, credential: TokenCredential): Promise<LanguageModel> {
+export async function createModel(settings: Settings, credential: TokenCredential): Promise<Model> {
   const { modelBaseUrl, modelName, modelApiKey, modelTokenScope } = settings
   if (!modelBaseUrl || !modelName) {
     if (settings.local) return (await import('../agent/model/scripted-model')).scriptedModel
@@ -24,15 +24,10 @@ export async function createModel(settings: Settings, credential: TokenCredentia
     if (!token) throw new TurnkeepError('model_unavailable', "The app's identity gave no token for the model.")
     return token.token
   }
-  const [{ createOpenAICompatible }, { fetchMerged }] = await Promise.all([
-    import('@ai-sdk/openai-compatible'),
-    import('./merged-deltas'),
-  ])
-  return createOpenAICompatible({
-    name: 'turnkeep',
-    baseURL: modelBaseUrl,
-    apiKey: modelApiKey ?? (isAzureOpenAi(modelBaseUrl) ? entraToken : undefined),
-    includeUsage: true,
-    fetch: fetchMerged,
-  }).chatModel(modelName)
+  const onAzure = isAzureOpenAi(modelBaseUrl)
+  const apiKey = modelApiKey ?? (onAzure ? entraToken : undefined)
+  const endpoint = { baseURL: modelBaseUrl, name: modelName, apiKey, reasoning: settings.modelReasoningEffort }
+  if (settings.modelApi === 'responses') return (await import('./model-responses')).responsesModel(endpoint)
+  const isOpenAi = onAzure || new URL(modelBaseUrl).hostname === 'api.openai.com'
+  return (await import('./model-chat')).chatModel(endpoint, isOpenAi)
 }

@@ -16,6 +16,8 @@ export interface Settings {
   cosmosKey?: string
   modelBaseUrl?: string
   modelName?: string
+  modelApi: 'chat' | 'responses'
+  modelReasoningEffort?: (typeof reasoningEfforts)[number]
   modelApiKey?: string
   modelTokenScope: string
   modelContextTokens?: number
@@ -47,6 +49,8 @@ export class SettingsError extends TurnkeepError {
 export const localHostMark = 'TURNKEEP_LOCAL_HOST'
 
 export const developmentStorage = 'UseDevelopmentStorage=true'
+
+const reasoningEfforts = ['none', 'minimal', 'low', 'medium', 'high', 'xhigh', 'max'] as const
 
 const text = z.string().optional()
 const word = z.string().regex(/^\S+$/, 'must not contain spaces').optional()
@@ -90,6 +94,16 @@ const schema = z.object({
   COSMOS_KEY: word,
   MODEL_BASE_URL: address,
   MODEL_NAME: text,
+  MODEL_API: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(['chat', 'responses'], 'must be chat or responses'))
+    .default('chat'),
+  MODEL_REASONING_EFFORT: z
+    .string()
+    .toLowerCase()
+    .pipe(z.enum(reasoningEfforts, `must be one of ${reasoningEfforts.join(', ')}`))
+    .optional(),
   MODEL_API_KEY: word,
   MODEL_TOKEN_SCOPE: word,
   MODEL_CONTEXT_TOKENS: number('a whole number, 1000 or more', (n) => Number.isInteger(n) && n >= 1000).optional(),
@@ -163,6 +177,8 @@ function toSettings(values: z.output<typeof schema>, local: boolean): Settings {
     cosmosKey: values.COSMOS_KEY,
     modelBaseUrl: values.MODEL_BASE_URL,
     modelName: values.MODEL_NAME,
+    modelApi: values.MODEL_API,
+    modelReasoningEffort: values.MODEL_REASONING_EFFORT,
     modelApiKey: values.MODEL_API_KEY,
     modelTokenScope: values.MODEL_TOKEN_SCOPE ?? 'https://cognitiveservices.azure.com/.default',
     modelContextTokens: values.MODEL_CONTEXT_TOKENS,

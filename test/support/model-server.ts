@@ -1,6 +1,8 @@
 import type { IncomingHttpHeaders, ServerResponse } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { sendJson, startJsonServer } from './json-server'
+import { asChat, responseEvents } from './model-responses'
+import { faultOfChat, faultOfPrompt, faultOfResponses } from './model-rules'
 
 export interface ChatMessage {
   role: 'system' | 'user' | 'assistant' | 'tool'
@@ -18,6 +20,8 @@ interface ChatBody {
 }
 
 export interface ModelRequest extends ChatBody {
+  /** A Responses request has its own fields too, beside the `messages` and `tools` that are made from them. */
+  api: 'chat' | 'responses'
   headers: IncomingHttpHeaders
   /** The last message. */
   last: { role: ChatMessage['role']; text: string }
@@ -27,6 +31,10 @@ export interface ModelRequest extends ChatBody {
 
 export interface ModelAnswer {
   text?: string
+  reasoning?: string
+  /** The query of a web search that the server ran itself. Responses only. */
+  search?: string
+  usage?: { input?: number; cached?: number; reasoning?: number }
   /** An `input` that is a string is sent as it stands, so it can be broken JSON. Ids count from `call_0` each time. */
   toolCalls?: { name: string; input?: object | string; id?: string }[]
   /** Before the first byte. */
@@ -35,9 +43,11 @@ export interface ModelAnswer {
   chunkDelayMs?: number
   /** Answer with this HTTP error instead, such as 429 or 500. */
   status?: number
+  /** That error's `message`, `code` or `param`. */
+  error?: object
   retryAfterSeconds?: number
-  /** `cut` drops the connection half way through; `filteredOutput` ends a stream with that finish reason. */
-  fault?: 'cut' | 'filteredPrompt' | 'filteredOutput' | 'overflow'
+  /** `cut` drops the connection half way through; `filteredOutput` and `length` end a stream for that reason. */
+  fault?: 'cut' | 'length' | 'filteredPrompt' | 'filteredOutput' | 'overflow'
 }
 
 export type ModelScript = (request: ModelRequest) => string | ModelAnswer | Promise<string | ModelAnswer>
@@ -52,25 +62,36 @@ export const echoScript = ({ last, tools }: ModelRequest): ModelAnswer => {
     : { text: `Echo: ${last.text}` }
 }
 
-/** A Chat Completions server on loopback. Like the real ones, it refuses a tool call parted from its result. */
+const APIS = { '/v1/chat/completions': 'chat', '/v1/responses': 'responses' }
+
+/** A Chat Completions and Responses server on loopback, as strict as OpenAI's: see model-rules.ts. */
 export async function startModelServer(script: ModelScript = echoScript) {
   const requests: ModelRequest[] = []
   const queued: (string | ModelAnswer)[] = []
-  const { url, stop } = await startJsonServer<ChatBody>(async (body, { url: path, headers }, response) => {
-    if (path !== '/v1/chat/completions') return refuse(response, 404, 'not_found', 'There is no such route.')
+  const refusals: string[] = []
+  const sealed = new Set<string>()
+  const { url, stop } = await startJsonServer<never>(async (sent, { url: path, headers }, response) => {
+    const api = APIS[path]
+    if (!api) return refuse(response, 404, 'not_found', 'There is no such route.')
+    const body: ChatBody = api === 'chat' ? sent : { ...(sent as ChatBody), ...asChat(sent) }
     const last = body.messages.at(-1)
     const userText = textOf(body.messages.findLast(({ role }) => role === 'user'))
-    const request = { ...body, headers, last: { role: last.role, text: textOf(last) }, userText }
+    const request = { ...body, api, headers, last: { role: last.role, text: textOf(last) }, userText }
     requests.push(request)
-    if (!callsArePaired(body.messages))
-      return refuse(response, 400, 'invalid_request', 'Each tool call needs its result.')
+    const fault = faultOfPrompt(body) ?? (api === 'chat' ? faultOfChat(sent) : faultOfResponses(sent, sealed))
+    if (fault) refusals.push(fault)
+    if (fault) return refuse(response, 400, 'invalid_request', fault)
     const answer = queued.shift() ?? (await model.script(request))
-    await respond(request, typeof answer === 'string' ? { text: answer } : answer, response)
+    await respond(request, typeof answer === 'string' ? { text: answer } : answer, response, sealed)
   })
   const model = {
     url: `${url}/v1`,
     settings: { MODEL_BASE_URL: `${url}/v1`, MODEL_NAME: 'test-model' },
     requests,
+    /** Why requests broke the rules. */
+    refusals,
+    /** The reasoning that it can unseal. */
+    sealed,
     /** May be replaced at any time. */
     script,
     /** Answers for the next requests, ahead of the script. */
@@ -83,19 +104,16 @@ export async function startModelServer(script: ModelScript = echoScript) {
 const textOf = (message?: ChatMessage) =>
   Array.isArray(message?.content) ? message.content.map((part) => part.text ?? '').join('') : (message?.content ?? '')
 
-function callsArePaired(messages: ChatMessage[]) {
-  let open = new Set<string>()
-  for (const message of messages) {
-    if (message.role === 'tool' ? !open.delete(message.tool_call_id) : open.size > 0) return false
-    if (message.tool_calls) open = new Set(message.tool_calls.map(({ id }) => id))
-  }
-  return open.size === 0
-}
+const refuse = (response: ServerResponse, status: number, code: string, message: string, headers = {}, more = {}) =>
+  sendJson(response, status, { error: { message, type: 'invalid_request_error', param: null, code, ...more } }, headers)
 
-const refuse = (response: ServerResponse, status: number, code: string, message: string, headers = {}) =>
-  sendJson(response, status, { error: { message, type: 'invalid_request_error', param: null, code } }, headers)
+/** An image or a file costs the same whatever its size. */
+export const tokensOf = ({ messages }: ChatBody) =>
+  Math.ceil(
+    JSON.stringify(messages, (_key, value) => (value?.startsWith?.('data:') ? 'x'.repeat(3000) : value)).length / 4,
+  )
 
-async function respond(request: ModelRequest, answer: ModelAnswer, response: ServerResponse) {
+async function respond(request: ModelRequest, answer: ModelAnswer, response: ServerResponse, sealed: Set<string>) {
   const { text = '', toolCalls = [], fault, status, retryAfterSeconds } = answer
   if (answer.delayMs) await sleep(answer.delayMs, undefined, { ref: false })
   if (fault === 'filteredPrompt') return refuse(response, 400, 'content_filter', 'The prompt was filtered.')
@@ -103,7 +121,7 @@ async function respond(request: ModelRequest, answer: ModelAnswer, response: Ser
     return refuse(response, 400, 'context_length_exceeded', "This model's maximum context length was exceeded.")
   if (status) {
     const headers = retryAfterSeconds === undefined ? {} : { 'retry-after': String(retryAfterSeconds) }
-    return refuse(response, status, String(status), `Scripted failure ${status}.`, headers)
+    return refuse(response, status, String(status), `Scripted failure ${status}.`, headers, answer.error)
   }
 
   const tool_calls = toolCalls.map(({ name, input = {}, id }, index) => ({
@@ -112,10 +130,27 @@ async function respond(request: ModelRequest, answer: ModelAnswer, response: Ser
     type: 'function',
     function: { name, arguments: typeof input === 'string' ? input : JSON.stringify(input) },
   }))
-  const finish_reason = fault === 'filteredOutput' ? 'content_filter' : tool_calls.length > 0 ? 'tool_calls' : 'stop'
-  const prompt_tokens = Math.ceil(JSON.stringify(request.messages).length / 4)
-  const completion_tokens = Math.ceil(text.length / 4) + tool_calls.length
-  const usage = { prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens }
+  const finish_reason =
+    { filteredOutput: 'content_filter', length: 'length' }[fault] ?? (tool_calls.length > 0 ? 'tool_calls' : 'stop')
+  const { input: prompt_tokens = tokensOf(request), cached = 0, reasoning = 0 } = answer.usage ?? {}
+  const completion_tokens = Math.ceil((text + (answer.reasoning ?? '')).length / 4) + tool_calls.length
+  const usage = {
+    ...{ prompt_tokens, completion_tokens, total_tokens: prompt_tokens + completion_tokens },
+    prompt_tokens_details: { cached_tokens: cached },
+    completion_tokens_details: { reasoning_tokens: reasoning },
+  }
+  const send = (event: object) =>
+    new Promise((written) => response.write(`data: ${JSON.stringify(event)}\n\n`, written))
+
+  if (request.api === 'responses') {
+    const events = responseEvents(request, answer, { calls: tool_calls, usage, sealed })
+    response.writeHead(200, { 'content-type': 'text/event-stream' })
+    for (const event of fault === 'cut' ? events.slice(0, events.length / 2) : events) {
+      await send(event)
+      if (answer.chunkDelayMs) await sleep(answer.chunkDelayMs, undefined, { ref: false })
+    }
+    return fault === 'cut' ? response.destroy() : response.end()
+  }
   const head = { id: 'chatcmpl-test', created: Math.floor(Date.now() / 1000), model: request.model }
 
   if (!request.stream) {
@@ -129,12 +164,13 @@ async function respond(request: ModelRequest, answer: ModelAnswer, response: Ser
     })
   }
 
-  const write = (chunk: object) =>
-    new Promise((written) =>
-      response.write(`data: ${JSON.stringify({ ...head, object: 'chat.completion.chunk', ...chunk })}\n\n`, written),
-    )
+  const write = (chunk: object) => send({ ...head, object: 'chat.completion.chunk', ...chunk })
   const words = text ? text.split(/(?<=\s)/) : []
-  const deltas = [...words.map((content) => ({ content })), ...tool_calls.map((call) => ({ tool_calls: [call] }))]
+  const deltas = [
+    ...(answer.reasoning ? [{ reasoning_content: answer.reasoning }] : []),
+    ...words.map((content) => ({ content })),
+    ...tool_calls.map((call) => ({ tool_calls: [call] })),
+  ]
   response.writeHead(200, { 'content-type': 'text/event-stream' })
   // Azure OpenAI opens with a chunk that has no choices.
   await write({ choices: [] })

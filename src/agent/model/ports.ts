@@ -1,35 +1,59 @@
-import type { ModelMessage } from 'ai'
+import type { FlexibleSchema, LanguageModel, LanguageModelCallOptions, ModelMessage, TelemetryOptions } from 'ai'
 import { TurnkeepError } from '../../errors'
 import type { Usage } from '../../record/views'
-import type { Agent } from '../agent'
+
+/** The AI SDK's call settings. */
+export interface ModelSettings extends LanguageModelCallOptions {
+  providerOptions?: ModelMessage['providerOptions']
+  headers?: Record<string, string | undefined>
+  /** For the AI SDK's telemetry. Unlike there, `recordInputs` and `recordOutputs` are off by default. */
+  telemetry?: TelemetryOptions
+}
+
+export type Model = Exclude<LanguageModel, string>
 
 export interface ModelRequest {
+  /** In place of the agent's, or the one that the settings name. */
+  model?: Model
+  settings?: ModelSettings
+  /** Asks for an answer in JSON that fits this. Whether it does is for the caller to check. */
+  output?: FlexibleSchema
   instructions: string | undefined
   messages: ModelMessage[]
-  tools: NonNullable<Agent['tools']>
+  tools: Record<string, { inputSchema: FlexibleSchema }>
   signal: AbortSignal
   /** Called for every chunk; `delta` is empty for those that hold no text. */
   onChunk(delta: string): void
 }
 
 export interface ModelAnswer {
-  /** The assistant's message, tool calls included. Absent if it said nothing. */
+  /** The assistant's message, tool calls included. Absent if it has neither words nor calls. */
   message: ModelMessage | undefined
   text: string
+  /** The calls that are ours to run. */
   calls: { callId: string; toolName: string; input: unknown; malformed?: boolean }[]
+  /** It ended at the limit of output tokens. */
+  cutOff?: boolean
+  /** The provider ran tools of its own, so `usage` counts more than the prompt. */
+  ranProviderTools?: boolean
   /** The features that the provider warned about. */
   warnings?: string[]
+  modelId?: string
   usage: Usage
 }
 
-/** One attempt at one model step. Throws a `ModelError` for whatever is not a whole answer. */
+/** One attempt at one model step. Throws a `ModelError` if the model did not end its answer. */
 export type ModelCall = (request: ModelRequest) => Promise<ModelAnswer>
 
 export class ModelError extends TurnkeepError {
   override name = 'ModelError'
+  /** Another prompt might fare better, though the server did not say so. */
+  promptInDoubt = false
+  /** How long the call took, until an event has recorded that. */
+  durationMs?: number
 
   constructor(
-    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'refused',
+    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'refused' | 'empty',
     message: string,
     readonly retryAfterMs?: number,
   ) {

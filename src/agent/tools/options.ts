@@ -3,7 +3,7 @@ import { closest, distance } from 'fastest-levenshtein'
 import type { Agent, RunnableTool, ToolOptions } from '../agent'
 
 const AGENT_OPTIONS = Object.keys({
-  ...{ instructions: 0, model: 0, tools: 0, toolsets: 0, commands: 0, onMessage: 0, types: 0, welcome: 0 },
+  ...{ instructions: 0, model: 0, settings: 0, tools: 0, toolsets: 0, commands: 0, onMessage: 0, types: 0, welcome: 0 },
   ...{ maxSteps: 0, contextTokens: 0, hosted: 0 },
 } satisfies Record<keyof Agent, 0>)
 

@@ -1,0 +1,51 @@
+// From whatever a provider throws to what the engine should do about it.
+import { messageOf } from '../../errors'
+import { ModelError } from './ports'
+
+/** What the AI SDK's errors, and those that a server puts into its stream, may hold. */
+interface ProviderError {
+  name?: string
+  code?: unknown
+  statusCode?: number
+  responseBody?: string
+  responseHeaders?: Record<string, string>
+}
+
+const FILTERED = /content[_ ]filter|ResponsibleAIPolicyViolation/i
+/** Only a shortcut: an overflow in other words is found by trying a shorter prompt. */
+const OVERFLOW = /context[_ ](length|window|size|limit)|too many tokens|prompt (is )?too long/i
+const UNSENDABLE_PROMPT =
+  /^AI_(Invalid(Prompt|MessageRole|DataContent)|MissingToolResults|Unsupported|NoSuchProviderRef)/
+const MISCONFIGURED = /^AI_(InvalidArgument|LoadAPIKey|LoadSetting)/
+/** Servers answer a prompt that is too long with any of these. */
+const DOUBTFUL_STATUSES = [400, 422, 429, 500]
+
+function retryAfterMs(headers: Record<string, string> = {}): number | undefined {
+  const after = headers['retry-after'] ?? ''
+  const candidates = [
+    parseFloat(headers['retry-after-ms'] ?? ''),
+    Number(after || NaN) * 1000,
+    Date.parse(after) - Date.now(),
+  ]
+  return candidates.find((ms) => ms >= 0)
+}
+
+function kindOf({ name = '', statusCode: status = 0, responseBody, code }: ProviderError, message: string) {
+  const said = `${responseBody ?? ''} ${message} ${String(code)}`
+  if ([408, 409, 429].includes(status) || status >= 500) return 'unavailable'
+  if (FILTERED.test(said)) return 'filtered'
+  if (status === 413 || OVERFLOW.test(said)) return 'overflow'
+  return status >= 400 || UNSENDABLE_PROMPT.test(name) || MISCONFIGURED.test(name) ? 'refused' : 'unavailable'
+}
+
+export function classifyError(cause: unknown): ModelError {
+  if (cause instanceof ModelError) return cause
+  const thrown: ProviderError = cause ?? {}
+  const { name = '', statusCode: status } = thrown
+  const message = `${status ? `The model answered ${status}` : 'The model call failed'}: ${messageOf(cause)}`
+  const error = new ModelError(kindOf(thrown, message), message, retryAfterMs(thrown.responseHeaders))
+  const inDoubt = status
+    ? DOUBTFUL_STATUSES.includes(status)
+    : name === 'AI_StreamProviderError' || UNSENDABLE_PROMPT.test(name)
+  return Object.assign(error, { cause, promptInDoubt: inDoubt && error.kind !== 'filtered' })
+}

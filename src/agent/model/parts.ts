@@ -1,0 +1,79 @@
+// Reading the parts of messages, in each shape that the AI SDK allows.
+import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
+
+export type Part = Exclude<ModelMessage['content'], string>[number]
+export type ResultItem = Extract<ToolResultPart['output'], { type: 'content' }>['value'][number]
+
+export const textPart = (text: string): TextPart => ({ type: 'text', text })
+
+export function partsOf({ content }: ModelMessage): Part[] {
+  return typeof content === 'string' ? [textPart(content)] : content
+}
+
+export function textOf(message: ModelMessage): string {
+  return partsOf(message)
+    .map((part) => (part.type === 'text' ? part.text : ''))
+    .join('')
+}
+
+/** The image or file that a part is, if it is one. */
+export function asFile(part: Part | ResultItem): FilePart | undefined {
+  const file = (data: FilePart['data'], mediaType: string): FilePart => {
+    const { filename, providerOptions } = part as Partial<FilePart>
+    return { type: 'file', data, mediaType, filename, providerOptions }
+  }
+  switch (part.type) {
+    case 'file':
+      return part
+    case 'image':
+      return file(part.image, part.mediaType ?? 'image')
+    case 'image-data':
+    case 'file-data':
+      return file(part.data, part.mediaType)
+    case 'image-url':
+      return file(part.url, 'image')
+    case 'file-url':
+      return file(part.url, part.mediaType ?? 'application/octet-stream')
+    default:
+      return undefined
+  }
+}
+
+/** A file's bytes or their base64. Absent if the file is elsewhere, at a URL or with the provider. */
+export function contentOf({ data }: FilePart): string | Uint8Array | undefined {
+  const tagged = data as { type?: string; data?: unknown; text?: string }
+  if (tagged.type === 'text') return Buffer.from(tagged.text ?? '')
+  const content = tagged.type === 'data' ? tagged.data : data
+  if (typeof content !== 'string') {
+    return (content as ArrayBuffer).byteLength === undefined ? undefined : new Uint8Array(content as ArrayBuffer)
+  }
+  if (content.startsWith('data:')) return content.slice(content.indexOf(',') + 1)
+  return /^[a-z][a-z\d+.-]{0,20}:/i.test(content) ? undefined : content
+}
+
+export function bytesOf(file: FilePart): number {
+  const content = contentOf(file) ?? ''
+  return Buffer.byteLength(content, 'base64')
+}
+
+/** Replaces each file, those in tools' results included, from the last to the first. */
+export function mapFiles(messages: ModelMessage[], map: (file: FilePart) => FilePart | TextPart): ModelMessage[] {
+  const backwards = <T>(list: T[], each: (item: T) => T): T[] => list.toReversed().map(each).reverse()
+  const mapPart = <P extends Part | ResultItem>(part: P): P => {
+    const file = asFile(part)
+    const mapped = file && map(file)
+    if (mapped) return mapped === file ? part : (mapped as P)
+    if (part.type !== 'tool-result' || part.output.type !== 'content') return part
+    return { ...part, output: { ...part.output, value: backwards(part.output.value, mapPart) } }
+  }
+  return backwards(messages, (message) =>
+    typeof message.content === 'string'
+      ? message
+      : ({ ...message, content: backwards<Part>(message.content, mapPart) } as ModelMessage),
+  )
+}
+
+/** Stands for a file that the model does not get. */
+export function nameOnly({ filename, mediaType }: FilePart): TextPart {
+  return textPart(`[${JSON.stringify(filename ?? 'A file')} (${mediaType}) was here, and is not shown now.]`)
+}
