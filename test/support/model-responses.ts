@@ -14,7 +14,9 @@ export function asChat({ input, tools }) {
       messages.push({ role: item.role === 'developer' ? 'system' : item.role, content: item.content })
     }
   }
-  return { messages, tools: tools?.filter(({ type }) => type === 'function').map((tool) => ({ function: tool })) }
+  const providerTools = tools?.map(({ type }) => type).filter((type) => type !== 'function')
+  const functions = tools?.filter(({ type }) => type === 'function').map((tool) => ({ function: tool }))
+  return { messages, tools: functions, providerTools }
 }
 
 export function responseEvents(request, answer: ModelAnswer, { calls, usage, sealed }): object[] {

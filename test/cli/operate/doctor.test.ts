@@ -2,7 +2,7 @@ import { QueueClient } from '@azure/storage-queue'
 import { azuriteConnectionString } from '../../support/emulators'
 import { startStorage } from '../../support/host'
 import { startJsonServer } from '../../support/json-server'
-import { startModelServer } from '../../support/model-server'
+import { echoScript, startModelServer } from '../../support/model-server'
 import { projectFolder } from '../../support/project-folder'
 
 let storage, model
@@ -10,6 +10,8 @@ beforeAll(async () => {
   ;[storage, model] = await Promise.all([startStorage('blob'), startModelServer()])
 })
 afterAll(() => Promise.all([storage.stop(), model.stop()]))
+
+beforeEach(() => void (model.script = echoScript))
 
 const doctor = (settings, files = {}, args = []) => projectFolder(files).turnkeep(['doctor', ...args], settings)
 const inMemory = (settings) => ({ STORAGE_PROVIDER: 'memory', ...model.settings, ...settings })
@@ -30,7 +32,7 @@ test('passes when storage, queues and model answer, and points out poisoned wake
     'ok    Model "test-model"',
   ])
   expect(status).toBe(0)
-  expect(model.requests.at(-1)).toMatchObject({ stream: true, tools: [{}] })
+  expect(model.requests.at(-1)).toMatchObject({ stream: true, tools: [{}], last: { role: 'tool' } })
 })
 
 test('names every wrong setting', async () => {
@@ -68,6 +70,27 @@ test('says when the storage key is refused, without printing it', async () => {
   expect(stdout + stderr).not.toContain('d3Jvbmc')
 })
 
+const refusedIf = (holds) => (request) => (holds(request) ? { status: 400 } : echoScript(request))
+
+test.each([
+  ['Set MODEL_API=responses', {}, ({ api, tools }) => api === 'chat' && tools],
+  ['Set MODEL_API=chat', { MODEL_API: ' Responses' }, ({ api }) => api === 'responses'],
+  [
+    'Unset MODEL_REASONING_EFFORT',
+    { MODEL_REASONING_EFFORT: 'Low' },
+    (sent) => sent.reasoning ?? sent.reasoning_effort,
+  ],
+  ['Set MODEL_REASONING_EFFORT=none', {}, ({ reasoning_effort }) => reasoning_effort !== 'none'],
+])('says "%s" when that makes the model take a tool call', async (fix, settings, isRefused) => {
+  model.script = refusedIf(isRefused)
+  expect(await doctor(inMemory(settings))).toEqual({ status: 1, stdout: expect.stringContaining(fix), stderr: '' })
+})
+
+test('points out a model that will not call a tool', async () => {
+  model.script = () => 'I would rather talk.'
+  expect((await doctor(inMemory())).stdout).toMatch(/note +Model.*did not call the tool.*\n.*MODEL_NAME/)
+})
+
 test.each([
   [{ status: 401 }, {}, 'Set MODEL_API_KEY'],
   [{ status: 401 }, { MODEL_API_KEY: 'secret' }, 'refused MODEL_API_KEY'],
@@ -75,6 +98,6 @@ test.each([
   [{ status: 429 }, {}, 'quota'],
   [{ text: '' }, {}, 'Chat Completions server'],
 ])('says what to fix when the model answers %j, given %j', async (answer, settings, fix) => {
-  model.next(answer)
+  model.script = () => answer
   expect(await doctor(inMemory(settings))).toEqual({ status: 1, stdout: expect.stringContaining(fix), stderr: '' })
 })
