@@ -1,4 +1,5 @@
 import js from '@eslint/js'
+import node from 'eslint-plugin-n'
 import globals from 'globals'
 import tseslint from 'typescript-eslint'
 
@@ -9,6 +10,16 @@ export default tseslint.config(
   {
     languageOptions: { globals: globals.node },
     rules: { '@typescript-eslint/no-unused-vars': ['error', { ignoreRestSiblings: true, argsIgnorePattern: '^_' }] },
+  },
+  {
+    // Everything but the browser app must also run on Node 20, on paths that no test takes too.
+    ignores: ['src/console/**'],
+    plugins: { n: node },
+    settings: { node: { version: '^20.19.0 || >=22.12.0' } },
+    rules: {
+      'n/no-unsupported-features/es-syntax': 'error',
+      'n/no-unsupported-features/node-builtins': ['error', { allowExperimental: true }],
+    },
   },
   { files: ['**/*.js', '**/*.cjs'], rules: { '@typescript-eslint/no-require-imports': 'off' } },
   {

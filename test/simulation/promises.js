@@ -106,7 +106,9 @@ function* redeliveryIsNoTurn({ inputs }, { firstTurns }) {
 function* noEffectRepeated({ effects, unannounced, approved, retried, hidden }, { executions }) {
   for (const { name, job } of unannounced) yield `${name} ${job} ran before its intent was stored`
   for (const id of hidden) yield `execution ${id} was unknown, and not shown`
-  for (const [call, runs] of Map.groupBy(effects, ({ name, job }) => `${name} ${job}`)) {
+  const callOf = ({ name, job }) => `${name} ${job}`
+  for (const call of unique(effects.map(callOf))) {
+    const runs = effects.filter((effect) => callOf(effect) === call)
     const keys = unique(runs.map(({ key }) => key))
     if (call.startsWith('look')) {
       // A safe call is made anew only by the model, which is not asked again for a step that was committed.
