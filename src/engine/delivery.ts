@@ -1,12 +1,11 @@
 import { errorCode } from '../errors'
+import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { recordRefusal, recordSent } from '../protocol/outbox'
-import { openExecution } from '../record/executions'
 import type { Address, Parcel } from '../record/head'
 import { addRecord, findRecord, turnsBetween } from '../record/journal'
 import { StorageServiceError } from '../storage/errors'
 import { DeliveryError } from './ports'
 import type { Run } from './run'
-import type { TurnChange, TurnDraft } from './services'
 import { inSpan } from './telemetry'
 import { TIMED_OUT, within } from './time-limit'
 
@@ -27,8 +26,9 @@ async function realId(run: Run, target: string): Promise<string> {
 
 async function addressOf(run: Run, { approver, replyTo }: Parcel): Promise<Address> {
   const { head } = approver ? await run.services.records.read(approver.threadId) : run.thread
-  if (head.uninstalled || !head.address) throw new DeliveryError('gone', 'The bot was removed from the conversation.')
-  return { ...head.address, ...replyTo }
+  if (head.chat.uninstalled || !head.chat.address)
+    throw new DeliveryError('gone', 'The bot was removed from the conversation.')
+  return { ...head.chat.address, ...replyTo }
 }
 
 type Recording = (draft: TurnDraft, parcel: Parcel) => Promise<void>
@@ -58,17 +58,16 @@ async function send(run: Run, parcel: Parcel): Promise<Recording> {
   }
 }
 
-/** Sends the next message of the outbox, and gives the change that records how that went. */
+/** Sends a parcel's next message, and gives the change that records how that went. */
 export async function deliver(run: Run, parcel: Parcel): Promise<TurnChange<unknown>> {
-  const asked = parcel.approver && openExecution(run.thread.head, parcel.approver.executionId)
-  if (parcel.approver && asked?.status !== 'awaitingApproval') return ({ head }) => head.outbox.shift()
-
   const record = await inSpan('deliver', {}, () => send(run, parcel)).catch((error: unknown): Recording => {
     if (error instanceof StorageServiceError) throw error
     const refusal =
       error instanceof DeliveryError ? error : new DeliveryError('retry', `Sending failed with ${errorCode(error)}.`)
     return (draft, current) => recordRefusal(draft, current, refusal)
   })
-  // Only the holder of the lease takes parcels out, so the first is still this one.
-  return (draft) => draft.head.outbox[0] && record(draft, draft.head.outbox[0])
+  return (draft) => {
+    const current = draft.head.outbox.unsent.find(({ id }) => id === parcel.id)
+    return current && record(draft, current)
+  }
 }

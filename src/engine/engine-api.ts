@@ -1,29 +1,16 @@
-import type { Address, Conversation, InputBody, Reply } from '../record/head'
-import type { Envelope, InputKind, ToolExecution, Usage, User } from '../record/views'
+import type { Decider } from '../protocol/approvals'
+import type { Submission } from '../protocol/inbox'
+import type { Outcome } from '../protocol/resolutions'
+import type { Address, Conversation, Reply } from '../record/head'
+import type { Envelope, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
 import type { Threads } from '../threads/threads'
 import type { WakeUp } from './ports'
 
-export interface Submission {
-  /** From `threadIdFor(channelId, conversationId)`, in threads/names.ts. */
-  threadId: string
-  /** What a redelivery has in common with the first delivery. Without it every submission is new. */
-  id?: string
-  kind: Exclude<InputKind, 'execution'>
-  body: InputBody
-  user?: User
-  /** Creates the thread if need be. Without it an unknown or erased thread is `thread_not_found`. */
-  conversation?: Conversation
-  /** Where replies go from now on. It also ends `uninstalled`. Without one, an uninstalled bot is `bot_uninstalled`. */
-  address?: Address
-  /** Refused with `thread_moved` unless this is the key of the last input submitted to the thread. */
-  after?: string
-  /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
-  decisions?: { executionId: string; approved: boolean }[]
-}
+export type { Decider, Outcome, Submission }
 
 export interface Receipt {
-  /** Ten URL-safe characters that name the input within its thread: `inputKey(id)` in threads/names.ts. */
+  /** Ten URL-safe characters that name the input within its thread: `inputKey(id)` in record/names.ts. */
   key: string
   duplicate: boolean
 }
@@ -58,11 +45,6 @@ export interface AskOptions {
    */
   onText?(text: string): void
 }
-
-export type Outcome = { result: unknown } | { error: string }
-
-/** The person who clicked, or whoever holds the key of the `threads` function. */
-export type Decider = User | 'operator'
 
 /**
  * Every method that resolves has stored what it was given, with a wake-up behind it. Errors are `TurnkeepError`s;

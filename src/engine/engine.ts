@@ -1,11 +1,12 @@
 import { errorCode } from '../errors'
+import { updateAddress } from '../protocol/address'
 import { decide } from '../protocol/approvals'
+import type { TurnChange } from '../protocol/draft'
 import { settleReply } from '../protocol/outbox'
 import { completeOperation, operationNotFound, resolve, resumeAfterSignIn } from '../protocol/resolutions'
 import { typesLacking } from '../protocol/turn-state'
 import { executionView, parseOperationId } from '../record/executions'
-import { exists, type StoredExecution } from '../record/head'
-import { markActive } from '../record/thread'
+import { type StoredExecution } from '../record/head'
 import type { ToolExecution } from '../record/views'
 import { cleanUp } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
@@ -17,7 +18,7 @@ import { commitAndWake } from './intake/outside-commit'
 import { progressOf } from './intake/progress'
 import { wake } from './intake/wake'
 import type { EngineOptions } from './ports'
-import { createServices, type TurnChange } from './services'
+import { createServices } from './services'
 import { within } from './time-limit'
 
 export function createEngine(options: EngineOptions): Engine {
@@ -67,25 +68,14 @@ export function createEngine(options: EngineOptions): Engine {
       commitAndWake(services, threadId, (draft) => resumeAfterSignIn(draft, userId, connection)),
 
     updateAddress: (threadId, conversation, address) =>
-      commitAndWake(services, threadId, (draft) => {
-        const { head } = draft
-        if (address === 'uninstalled') {
-          if (exists(head)) head.uninstalled = true
-          return
-        }
-        // Only a new input brings an erased thread back.
-        if (head.erasedAt !== undefined) return
-        if (!exists(head)) markActive(draft)
-        head.conversation = { ...conversation, user: conversation.user ?? head.conversation?.user }
-        Object.assign(head, { address, uninstalled: undefined })
-      }),
+      commitAndWake(services, threadId, (draft) => updateAddress(draft, conversation, address)),
 
     settleReply: (threadId, replyId, action) =>
       commitAndWake(services, threadId, (draft) => settleReply(draft, replyId, action)),
 
     resume: (threadId) =>
       commitAndWake(services, threadId, ({ head }) => {
-        if (typesLacking(head, types).length === 0) head.blocked = undefined
+        if (typesLacking(head, types).length === 0) head.work.blocked = undefined
       }),
 
     wake: (message) => wake(services, message),

@@ -1,5 +1,6 @@
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
+import { ownParcels } from '../record/work'
 import type { LiveReply } from './ports'
 import type { Services } from './services'
 
@@ -12,10 +13,10 @@ export class LiveText {
 
   open({ id, head }: Thread, { input }: ActiveTurn, { replyTo }: InputBody): void {
     this.#topic = `${id}/${input.key}`
-    if (input.deadline !== undefined || !head.address || head.uninstalled) return
+    if (input.deadline !== undefined || !head.chat.address || head.chat.uninstalled) return
     // It would overtake the replies that are still to be sent.
-    if (head.outbox.length > 0) return
-    this.#reply ??= this.services.channel.live?.({ ...head.address, ...replyTo }).catch(() => undefined)
+    if (ownParcels(head).length > 0) return
+    this.#reply ??= this.services.channel.live?.({ ...head.chat.address, ...replyTo }).catch(() => undefined)
   }
 
   update(text: string): void {

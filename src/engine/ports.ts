@@ -2,6 +2,7 @@ import type { LanguageModel } from 'ai'
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
+import type { Refusal } from '../protocol/outbox'
 import type { Address, OutboundMessage, Reply } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
@@ -25,12 +26,11 @@ export interface WakeQueue {
 export type Log = (level: 'info' | 'warn' | 'error', event: string, fields?: Record<string, unknown>) => void
 
 /** How a channel refuses a message. Any other error counts as `retry`. */
-export class DeliveryError extends TurnkeepError {
+export class DeliveryError extends TurnkeepError implements Refusal {
   override name = 'DeliveryError'
 
   constructor(
-    /** `gone`: the bot is no longer in the conversation. */
-    readonly kind: 'retry' | 'refused' | 'gone',
+    readonly kind: Refusal['kind'],
     message: string,
     readonly retryAfterMs?: number,
   ) {

@@ -1,24 +1,19 @@
 import { EventEmitter } from 'node:events'
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
+import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
 import type { Clock, Ids } from '../record/ports'
 import { Records } from '../record/records'
-import type { Draft, Thread } from '../record/thread'
+import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { count, observed, recordTurnTime } from './telemetry'
 
-/** What the rules of a turn need to know of the agent. */
-export interface Rules {
+export interface Services extends Rules {
   agent: Agent
   types: StateTypes
-  contextTokens: number
-  leaseMs: number
   clock: Clock
-}
-
-export interface Services extends Rules {
   records: Records
   ids: Ids
   dataStorage: StorageV2
@@ -52,28 +47,6 @@ export function createServices(options: EngineOptions): Services {
   }
 }
 
-const LEVELS = {
-  audit: 'info',
-  'turn.finished': 'info',
-  'turn.failed': 'error',
-  'turn.takeover': 'warn',
-  'input.late': 'warn',
-  'thread.blocked': 'error',
-  'execution.unknown': 'error',
-  'operation.overdue': 'warn',
-  'reply.undelivered': 'error',
-} as const
-
-type Report = [event: keyof typeof LEVELS, fields: Record<string, unknown>]
-
-export interface TurnDraft extends Draft {
-  rules: Rules
-  /** Logged and counted only if the commit lands, and once, however often the change runs. */
-  report(...report: Report): void
-}
-
-export type TurnChange<T> = (draft: TurnDraft) => T | Promise<T>
-
 export async function commit<T>(
   services: Services,
   threadId: string,
@@ -91,7 +64,7 @@ export async function commit<T>(
     patienceMs,
   )
   for (const [event, fields] of reports) {
-    services.log(LEVELS[event], event, { threadId, ...fields })
+    services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
     if (event === 'turn.takeover') count('takeovers')
     if (event === 'execution.unknown') count('executions.unknown')
     if (event === 'turn.finished') recordTurnTime(Number(fields.durationMs), String(fields.status))

@@ -1,12 +1,20 @@
-import type { TurnContext } from '../agent/agent'
-import type { User } from '../record/views'
+import type { AgentState, TurnContext } from '../agent/agent'
+import { stateOf } from '../protocol/turn-state'
+import { restore } from '../record/checkpoints'
+import type { Thread } from '../record/thread'
+import type { StateTypes, User } from '../record/views'
 import type { Run } from './run'
 
 export function turnContext({ thread, services }: Run, user: User | undefined): TurnContext {
   return {
     user: user && { ...user },
     threadId: thread.id,
-    isGroup: thread.head.conversation?.isGroup ?? false,
+    isGroup: thread.head.chat.conversation?.isGroup ?? false,
     storage: services.dataStorage,
   }
+}
+
+export async function loadState(thread: Thread, types: StateTypes): Promise<AgentState> {
+  const state = stateOf(thread.head)
+  return state ? restore(thread, state, `Checkpoint ${thread.head.checkpoint?.id ?? 0}`, types) : {}
 }

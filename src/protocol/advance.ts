@@ -1,20 +1,21 @@
 // After each change by the holder of the lease, and in the same commit, the thread moves on as far as rules alone
 // can take it. That is why a step costs one write and not three.
-import type { TurnDraft } from '../engine/services'
 import { errorCode, messageOf } from '../errors'
-import { openExecution } from '../record/executions'
-import type { ActiveTurn, Parcel, StoredExecution } from '../record/head'
+import { executionsIn, hasStatus, openCalls, openExecution } from '../record/executions'
+import type { Execution, Parcel, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/index-keys'
 import { turnReference } from '../record/names'
 import { hasTurnToRun } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
-import { failTurn } from './finish'
+import { reportCalls } from './call-reports'
+import type { TurnDraft } from './draft'
+import { failTurn } from './failure'
 import { beginTurn, isUnderWay } from './inbox'
-import { inFlight, moveTo } from './ledger'
-import { post } from './outbox'
-import { reportCalls } from './prompt'
+import { claimLease } from './lease'
+import { moveExecution } from './ledger'
+import { nextParcel, post } from './outbox'
 import { fireTimers } from './timers'
-import { patchState, typesLacking } from './turn-state'
+import { typesLacking } from './turn-state'
 import { noteWakeUp } from './wake-ups'
 
 /** A turn that has lost this many workers in a row is what kills them. */
@@ -37,14 +38,14 @@ export interface Budget {
 export type Next =
   { do: 'deliver'; parcel: Parcel } | { do: 'tools'; executionIds: string[] } | { do: 'think' | 'index' | 'stop' }
 
-export function mayStart(budget: Budget, now: number, run: StoredExecution['run']): boolean {
+export function mayStart(budget: Budget, now: number, run: RunPlan): boolean {
   if (now >= budget.until) return false
-  return !budget.inRequest || run?.replay === 'safe' || now + (run?.timeoutMs ?? 0) + MARGIN_MS <= budget.until
+  return !budget.inRequest || run.replay === 'safe' || now + run.timeoutMs + MARGIN_MS <= budget.until
 }
 
 /** Gives up the lease. Whatever is left to do is then due at once, so a wake-up follows. */
 export function handOver(draft: TurnDraft, budget: Budget): Next {
-  draft.head.lease = undefined
+  draft.head.work.lease = undefined
   // The worker that takes over can count on this one, and need not send another before its long work.
   if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
   return { do: 'stop' }
@@ -52,47 +53,54 @@ export function handOver(draft: TurnDraft, budget: Budget): Next {
 
 function rest({ head }: TurnDraft): Next {
   if (owesIndexWrites(head)) return { do: 'index' }
-  head.lease = undefined
+  head.work.lease = undefined
   return { do: 'stop' }
 }
 
 /** Inputs wait, and nothing is overwritten, until a build that has the types takes the thread. */
 function block(draft: TurnDraft, missingTypes: string[]): boolean {
   const { head, now } = draft
-  const { since = now, told } = head.blocked ?? {}
-  const tell = !told && head.address !== undefined && head.inbox.some(({ deadline }) => deadline === undefined)
-  head.blocked = { missingTypes, since, retryAt: now + BLOCKED_RETRY_MS, told: told ?? (tell || undefined) }
+  const { since = now, told } = head.work.blocked ?? {}
+  const tell =
+    !told && head.chat.address !== undefined && head.inbox.waiting.some(({ deadline }) => deadline === undefined)
+  head.work.blocked = { missingTypes, since, retryAt: now + BLOCKED_RETRY_MS, told: told ?? (tell || undefined) }
   draft.report('thread.blocked', { checkpointId: head.checkpoint?.id, missingTypes })
-  const text = `I cannot open this conversation just now. Your message is kept, and I will answer it once that is mended. Reference: ${turnReference(draft.id, head.lastTurn)}`
-  if (tell) post(draft, [{ kind: 'text', text }], { turn: head.lastTurn })
+  const text = `I cannot open this conversation just now. Your message is kept, and I will answer it once that is mended. Reference: ${turnReference(draft.id, head.journal.lastTurn)}`
+  if (tell) post(draft, [{ kind: 'text', text }], { turn: head.journal.lastTurn })
   return tell
 }
 
-function pendingCalls({ head }: TurnDraft, { calls }: ActiveTurn): StoredExecution[] {
-  return calls
-    .flatMap(({ executionId }) => openExecution(head, executionId) ?? [])
-    .filter((e) => e.status === 'pending')
+function pendingCalls({ head }: TurnDraft): Execution[] {
+  return openCalls(head)
+    .map(({ executionId }) => openExecution(head, executionId))
+    .filter((execution) => hasStatus(execution, 'pending'))
+}
+
+/** Takes the lease, and gives what to do first. */
+export function takeThread(draft: TurnDraft, token: string, budget: Budget): Promise<Next | undefined> {
+  claimLease(draft, token)
+  return advance(draft, budget)
 }
 
 /** Gives nothing while executions are in flight: the commit of the last result decides. */
 export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | undefined> {
   const { head, now, rules } = draft
-  if (inFlight(head).length > 0) return undefined
+  if (executionsIn(head, 'inFlight').length > 0) return undefined
   fireTimers(draft)
 
-  const [parcel] = head.outbox
-  if (parcel && (parcel.notBefore ?? 0) <= now) return { do: 'deliver', parcel }
+  const parcel = nextParcel(draft)
+  if (parcel) return { do: 'deliver', parcel }
   if (!hasTurnToRun(head)) return rest(draft)
   const lacking = typesLacking(head, rules.types)
   if (lacking.length > 0) return block(draft, lacking) ? advance(draft, budget) : rest(draft)
-  head.blocked = undefined
+  head.work.blocked = undefined
   const answered = budget.waitsFor !== undefined && !isUnderWay(head, budget.waitsFor)
   if (now >= budget.until || answered) return handOver(draft, budget)
 
-  const [input] = head.inbox
+  const [input] = head.inbox.waiting
   const active = head.active ?? (input && (await beginTurn(draft, input)))
   if (!active) return rest(draft)
-  if (active.stalls > MAX_STALLS && !active.prepared) {
+  if (active.stalls > MAX_STALLS && active.status !== 'prepared') {
     await failTurn(draft, {
       code: 'worker_lost',
       detail: `${active.stalls} workers in a row stopped during this turn.`,
@@ -100,15 +108,13 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
     return advance(draft, budget)
   }
 
-  const pending = pendingCalls(draft, active)
+  const pending = pendingCalls(draft)
   if (pending.length > 0) {
     if (!pending.every(({ run }) => mayStart(budget, now, run))) return handOver(draft, budget)
-    for (const execution of pending) moveTo(draft, execution, 'inFlight')
+    for (const execution of pending) moveExecution(draft, execution, { status: 'inFlight' })
     return { do: 'tools', executionIds: pending.map(({ id }) => id) }
   }
   try {
-    if (active.input.patch) await patchState(draft, active.input.patch)
-    active.input.patch = undefined
     await reportCalls(draft, active)
   } catch (error) {
     if (error instanceof StorageServiceError) throw error

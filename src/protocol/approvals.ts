@@ -1,12 +1,14 @@
-import type { Decider } from '../engine/engine-api'
-import type { TurnDraft } from '../engine/services'
 import { executionNotFound, ThreadError } from '../record/errors'
-import { findExecution } from '../record/executions'
-import type { Head, StoredExecution } from '../record/head'
+import { findExecution, hasStatus } from '../record/executions'
+import type { Execution, Head, StoredExecution } from '../record/head'
 import { addEvent } from '../record/journal'
 import { normalUserId } from '../record/names'
 import type { Decision, User } from '../record/views'
-import { announce, isOfActiveTurn, moveTo } from './ledger'
+import type { TurnDraft } from './draft'
+import { announce, isOfActiveTurn, moveExecution } from './ledger'
+
+/** The person who clicked, or whoever holds the key of the `threads` function. */
+export type Decider = User | 'operator'
 
 const OPERATOR: User = { id: 'operator' }
 
@@ -21,18 +23,23 @@ export function normalApprover(id: string): string {
 
 function mayDecide(head: Head, { approval, requestedBy }: StoredExecution, by: Decider, approved: boolean): boolean {
   if (by === 'operator') return !approved || (!approval?.approvers && !requestedBy)
-  const deciders = approval?.approvers ?? idsOf(requestedBy ?? head.conversation?.user)
+  const deciders = approval?.approvers ?? idsOf(requestedBy ?? head.chat.conversation?.user)
   return idsOf(by).some((id) => deciders.includes(id))
 }
 
-export function recordDecision(draft: TurnDraft, execution: StoredExecution, decision: Decision, user?: User): void {
+export function recordDecision(
+  draft: TurnDraft,
+  execution: Execution<'awaitingApproval'>,
+  decision: Decision,
+  user?: User,
+): void {
   const { head, now } = draft
   const { id: executionId, toolName } = execution
-  Object.assign(execution.approval ?? {}, { decision, decidedBy: user, decidedAt: now })
+  Object.assign(execution.approval, { decision, decidedBy: user, decidedAt: now })
   if (head.active && isOfActiveTurn(head, execution)) {
     addEvent(draft, head.active.turn, { type: 'approval', executionId, toolName, decision, user })
   }
-  moveTo(draft, execution, decision === 'approved' ? 'pending' : 'denied')
+  moveExecution(draft, execution, decision === 'approved' ? { status: 'pending' } : { status: 'denied' })
   draft.report('audit', { action: 'approval', executionId, toolName, decision, userId: user?.aadObjectId ?? user?.id })
   announce(draft, execution)
 }
@@ -49,7 +56,7 @@ export async function decide(
   if (!mayDecide(draft.head, execution, by, approved)) {
     throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
   }
-  if (execution.status !== 'awaitingApproval') return { changed: false, execution }
+  if (!hasStatus(execution, 'awaitingApproval')) return { changed: false, execution }
   const expired = execution.approval.expiresAt <= draft.now
   if (expired) recordDecision(draft, execution, 'expired')
   else recordDecision(draft, execution, approved ? 'approved' : 'denied', by === 'operator' ? OPERATOR : by)

@@ -1,22 +1,51 @@
 // How inputs enter a thread, and how the next one becomes a turn.
-import type { Submission } from '../engine/engine-api'
-import type { TurnDraft } from '../engine/services'
 import { ThreadError, threadNotFound } from '../record/errors'
 import { openExecution } from '../record/executions'
-import { emptyLog, exists, type ActiveTurn, type Head, type Input, type InputBody } from '../record/head'
+import {
+  emptyLog,
+  exists,
+  type ActiveTurn,
+  type Address,
+  type Conversation,
+  type Head,
+  type Input,
+  type InputBody,
+} from '../record/head'
 import { addEvent } from '../record/journal'
 import { INPUT_KEY_LENGTH } from '../record/names'
 import { markActive } from '../record/thread'
+import type { InputKind, User } from '../record/views'
+import { noteChat } from './address'
+import type { TurnDraft } from './draft'
+import { move } from './moves'
 
 const MAX_WAITING = 100
 const REMEMBERED = 200
 export const LATE_MS = 120_000
 
-export function isUnderWay({ inbox, active }: Head, key: string): boolean {
-  return active?.input.key === key || inbox.some((input) => input.key === key)
+export interface Submission {
+  /** From `threadIdFor(channelId, conversationId)`, in record/names.ts. */
+  threadId: string
+  /** What a redelivery has in common with the first delivery. Without it every submission is new. */
+  id?: string
+  kind: Exclude<InputKind, 'execution'>
+  body: InputBody
+  user?: User
+  /** Creates the thread if need be. Without it an unknown or erased thread is `thread_not_found`. */
+  conversation?: Conversation
+  /** Where replies go from now on. It also ends `uninstalled`. Without one, an uninstalled bot is `bot_uninstalled`. */
+  address?: Address
+  /** Refused with `thread_moved` unless this is the key of the last input submitted to the thread. */
+  after?: string
+  /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
+  decisions?: { executionId: string; approved: boolean }[]
 }
 
-export function hasBegun({ recent }: Head, key: string): boolean {
+export function isUnderWay({ inbox, active }: Head, key: string): boolean {
+  return active?.input.key === key || inbox.waiting.some((input) => input.key === key)
+}
+
+export function hasBegun({ inbox: { recent } }: Head, key: string): boolean {
   for (let at = 0; at < recent.length; at += INPUT_KEY_LENGTH) if (recent.startsWith(key, at)) return true
   return false
 }
@@ -31,23 +60,22 @@ export function acceptInput(
   const { kind, body, user, conversation, address, after } = submission
   if (isUnderWay(head, fields.key) || hasBegun(head, fields.key)) return undefined
   if (!exists(head) && (!conversation || after !== undefined)) throw threadNotFound(draft.id)
-  if (after !== undefined && after !== head.lastSubmitted) {
+  if (after !== undefined && after !== head.inbox.lastSubmitted) {
     throw new ThreadError('thread_moved', 'Another input has been submitted to this thread since.')
   }
-  if (head.uninstalled && !address) {
+  if (head.chat.uninstalled && !address) {
     throw new ThreadError('bot_uninstalled', 'The bot was removed from this conversation, so it cannot send to it.')
   }
-  if (head.inbox.length >= MAX_WAITING) {
+  if (head.inbox.waiting.length >= MAX_WAITING) {
     throw new ThreadError('inbox_full', `${MAX_WAITING} inputs are waiting in this thread already. Try again shortly.`)
   }
 
   markActive(draft)
-  if (conversation) head.conversation = { ...conversation, user: conversation.user ?? head.conversation?.user }
-  if (address) Object.assign(head, { address, uninstalled: undefined })
-  head.accepted++
-  head.lastSubmitted = fields.key
+  noteChat(head, conversation, address)
+  head.inbox.accepted++
+  head.inbox.lastSubmitted = fields.key
   const input: Input = { ...fields, kind, at: now, user, body: items.keep(body) }
-  head.inbox.push(input)
+  head.inbox.waiting.push(input)
   return input
 }
 
@@ -62,25 +90,32 @@ export function ownInput(
 
 /** The decisions that came with an input stand, so such an input keeps its turn. */
 export function withdraw({ head }: TurnDraft, leaves: (input: Input) => boolean): void {
-  const kept = head.inbox.filter((input) => input.deadline === undefined || input.executions || !leaves(input))
-  if (kept.length === head.inbox.length) return
-  head.inbox = kept
+  const kept = head.inbox.waiting.filter((input) => input.deadline === undefined || input.executions || !leaves(input))
+  if (kept.length === head.inbox.waiting.length) return
+  head.inbox.waiting = kept
   // What was withdrawn has not moved the thread on, so the input before it can still be continued in place.
-  head.lastSubmitted = kept.findLast(({ key }) => key)?.key ?? (head.recent.slice(-INPUT_KEY_LENGTH) || undefined)
+  head.inbox.lastSubmitted =
+    kept.findLast(({ key }) => key)?.key ?? (head.inbox.recent.slice(-INPUT_KEY_LENGTH) || undefined)
 }
 
 export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveTurn> {
   const { head, items, now } = draft
-  head.inbox.shift()
-  head.recent = (head.recent + input.key).slice(-REMEMBERED * INPUT_KEY_LENGTH)
+  head.inbox.waiting.shift()
+  head.inbox.recent = (head.inbox.recent + input.key).slice(-REMEMBERED * INPUT_KEY_LENGTH)
   markActive(draft)
-  const turn = head.lastTurn + 1
+  const turn = head.journal.lastTurn + 1
   const executions = (input.executions ?? []).flatMap((id) => openExecution(head, id) ?? [])
-  head.active = {
-    ...{ turn, input, startedAt: now, steps: 0, stalls: 0, cards: [] },
+  const { patch, ...opening } = input
+  const active: ActiveTurn = {
+    ...{ turn, input: opening, startedAt: now, modelSteps: 0, stalls: 0, cards: [] },
+    status: 'thinking',
     usage: { inputTokens: 0, outputTokens: 0 },
     messages: emptyLog(),
-    calls: executions.map(({ id, toolName }) => ({ toolName, executionId: id })),
+  }
+  head.active = active
+  if (executions.length > 0 || patch) {
+    const calls = executions.map(({ id, toolName }) => ({ toolName, executionId: id }))
+    move(active, { status: 'calling', calls, patches: patch ? [{ patch, executionId: executions[0]?.id }] : [] })
   }
 
   const waitedMs = now - input.at
@@ -94,5 +129,5 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
     }
     if (status !== 'pending') addEvent(draft, turn, { type: 'toolEnd', executionId, toolName, status })
   }
-  return head.active
+  return active
 }

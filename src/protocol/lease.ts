@@ -1,35 +1,44 @@
 // The lease only makes progress likely. Safety comes from the fence, which every commit of a turn's owner passes.
-import { LeaseLostError } from '../engine/errors'
-import type { TurnDraft } from '../engine/services'
+import { TurnkeepError } from '../errors'
 import type { Head } from '../record/head'
 import { addEvent } from '../record/journal'
-import { markLittered } from '../record/thread'
-import { inFlight, interrupt } from './ledger'
+import { noteUnlinked } from '../record/thread'
+import type { TurnDraft } from './draft'
+import { interruptAll } from './ledger'
+
+/** Another worker has taken the thread over, or it was erased. */
+export class LeaseLostError extends TurnkeepError {
+  override name = 'LeaseLostError'
+
+  constructor() {
+    super('lease_lost', 'This worker no longer holds the thread.')
+  }
+}
 
 /** A result that cannot be stored becomes unknown, so the owner outwaits a short outage. */
 export const OWNER_PATIENCE_MS = 30_000
 
-export function isLeased({ lease }: Head, now: number): boolean {
+export function isLeased({ work: { lease } }: Head, now: number): boolean {
   return lease !== undefined && lease.until > now
 }
 
 /** Takes a lease that is free or has run out. */
 export function claimLease(draft: TurnDraft, token: string): void {
   const { head, now } = draft
-  const takeover = head.lease !== undefined
-  head.lease = { token, until: now + draft.rules.leaseMs }
+  const takeover = head.work.lease !== undefined
+  head.work.lease = { token, until: now + draft.rules.leaseMs }
   if (!takeover) return
 
   const { active } = head
   draft.report('turn.takeover', { turn: active?.turn })
   // The worker may have died between writing an item and linking it.
-  markLittered(draft)
+  noteUnlinked(draft)
   if (active) addEvent(draft, active.turn, { type: 'retry', cause: 'takeover', attempt: ++active.stalls })
-  for (const execution of inFlight(head)) interrupt(draft, execution, 'pending')
+  interruptAll(draft)
 }
 
 /** The fence. It also renews the lease. */
 export function holdLease({ head, now, rules }: TurnDraft, token: string): void {
-  if (head.lease?.token !== token) throw new LeaseLostError()
-  head.lease.until = now + rules.leaseMs
+  if (head.work.lease?.token !== token) throw new LeaseLostError()
+  head.work.lease.until = now + rules.leaseMs
 }

@@ -1,17 +1,29 @@
 // Outcomes that arrive from outside a turn: from another system, from an operator, from a sign-in.
-import type { Outcome } from '../engine/engine-api'
-import type { TurnDraft } from '../engine/services'
 import { messageOf } from '../errors'
 import { executionNotFound, ThreadError } from '../record/errors'
-import { findExecution, isSettled } from '../record/executions'
+import { executionsIn, findExecution, hasStatus, isSettled, setRecordedStatus } from '../record/executions'
 import type { StoredExecution, StoredOutcome } from '../record/head'
 import { toJson } from '../record/savable'
-import { announce, moveTo, settle } from './ledger'
+import type { TurnDraft } from './draft'
+import { announce, moveExecution } from './ledger'
+
+export type Outcome = { result: unknown } | { error: string }
 
 function stored({ items }: TurnDraft, outcome: Outcome): StoredOutcome {
   return 'error' in outcome
     ? { status: 'failed', error: messageOf(outcome.error) }
     : { status: 'completed', result: items.keep(toJson(outcome.result, 'result')) }
+}
+
+/** These routes also settle what was recorded through the public store, of which the agent is not told. */
+function change(draft: TurnDraft, execution: StoredExecution, next: StoredOutcome | { status: 'pending' }): void {
+  if (execution.run) {
+    moveExecution(draft, execution, next)
+    announce(draft, execution)
+  } else {
+    if (next.status !== 'pending') Object.assign(execution, { result: undefined, error: undefined }, next)
+    setRecordedStatus(draft, execution, next.status)
+  }
 }
 
 export function operationNotFound(): ThreadError {
@@ -29,18 +41,17 @@ export async function completeOperation(
   const execution = await findExecution(draft, executionId)
   if (!execution || execution.run?.step) throw operationNotFound()
   const { run, status, toolName } = execution
-  if (isSettled(status) || run?.early) return { changed: false, execution }
+  if (isSettled(status) || (hasStatus(execution, 'inFlight') && execution.early)) return { changed: false, execution }
   if (run?.attempts === 0) {
     throw new ThreadError('execution_not_started', 'The tool has not run yet, so there is nothing to complete.')
   }
   draft.report('audit', { action: 'operation', executionId, toolName })
-  if (run && status === 'inFlight') {
+  if (hasStatus(execution, 'inFlight')) {
     // It has overtaken the tool's own return, and takes that return's place.
-    run.early = stored(draft, outcome)
+    execution.early = stored(draft, outcome)
   } else {
     execution.resolvedBy = 'operation'
-    settle(draft, execution, stored(draft, outcome))
-    announce(draft, execution)
+    change(draft, execution, stored(draft, outcome))
   }
   return { changed: true, execution }
 }
@@ -59,22 +70,17 @@ export async function resolve(
     throw new ThreadError('execution_not_resolvable', `This execution is ${status}. ${allowed}.`)
   }
   execution.resolvedBy = 'operator'
-  if (retry) {
-    moveTo(draft, execution, 'pending')
-    if (execution.run) execution.run.retriedDuring = draft.head.active?.turn
-  } else settle(draft, execution, stored(draft, resolution))
+  const again = { status: 'pending', retriedDuring: draft.head.active?.turn } as const
+  change(draft, execution, retry ? again : stored(draft, resolution))
   draft.report('audit', { action: 'resolution', executionId, toolName, resolution: retry ? 'retry' : execution.status })
-  announce(draft, execution)
   return execution
 }
 
 export function resumeAfterSignIn(draft: TurnDraft, userId: string, connection: string): number {
-  const waiting = draft.head.executions.filter(
-    ({ waiting, requestedBy }) => waiting?.connection === connection && requestedBy?.id === userId,
+  const waiting = executionsIn(draft.head, 'waiting').filter(
+    ({ waiting, requestedBy }) =>
+      waiting.for === 'signIn' && waiting.connection === connection && requestedBy?.id === userId,
   )
-  for (const execution of waiting) {
-    moveTo(draft, execution, 'pending')
-    announce(draft, execution)
-  }
+  for (const execution of waiting) change(draft, execution, { status: 'pending' })
   return waiting.length
 }

@@ -1,16 +1,16 @@
 // While a thread has work, a wake-up for it is in the queue. A wake-up may end only when the thread has no work, or
 // when a later one is known to have been sent and is due soon enough. The head lists those, once they are sent.
-import type { Rules, Services } from '../engine/services'
+import type { Head } from '../record/head'
 import type { Draft } from '../record/thread'
+import { dueAt } from '../record/work'
+import type { Rules } from './draft'
 
-/** Under the queue's seven days. A wake-up that comes before its work is due sends the next. */
-const MAX_DELAY_SECONDS = 6 * 86_400
 /** Delays are whole seconds. */
 const SLACK_MS = 1000
 const MAX_NOTED = 4
 
 export function noteWakeUp({ head }: Draft, at: number): void {
-  head.wakeUps = [...new Set([...(head.wakeUps ?? []), at])].slice(-MAX_NOTED)
+  head.work.wakeUps = [...new Set([...(head.work.wakeUps ?? []), at])].slice(-MAX_NOTED)
 }
 
 /** Whether a wake-up that has not been taken yet is due by then. */
@@ -20,11 +20,18 @@ export function isCovered({ leaseMs }: Rules, known: (number | undefined)[], due
   return known.some((at = 0) => at > untakenFrom && dueAt > now && at <= dueAt + SLACK_MS)
 }
 
-/** Gives the time before which the wake-up cannot be taken. */
-export async function sendWakeUp(services: Services, threadId: string, dueAt: number, input?: number): Promise<number> {
-  const now = services.clock.now()
-  const seconds = Math.min(Math.max(0, Math.ceil((dueAt - now) / 1000)), MAX_DELAY_SECONDS)
-  const at = now + seconds * 1000
-  await services.queue.send({ threadId, at, ...(input !== undefined && { input }) }, seconds)
-  return at
+/** What a worker does with a wake-up: nothing, or send the next one unless it is `covered`, and work if that `isDue`. */
+export function planWake(
+  rules: Rules,
+  head: Head,
+  { at = 0, input }: { at?: number; input?: number },
+  now: number,
+): { nextAt: number; covered: boolean; isDue: boolean } | undefined {
+  const due = dueAt(head)
+  if (due === undefined) return undefined
+  // The thread has rested since this input, and what it is busy with now brought a wake-up of its own.
+  if (input !== undefined && input < (head.work.busySince ?? 0)) return undefined
+  // Times only rise along a chain, so whatever the clocks say, no wake-up counts on one that counted on it.
+  const nextAt = Math.max(due > now ? due : now + rules.leaseMs, at + 1)
+  return { nextAt, covered: isCovered(rules, head.work.wakeUps ?? [], nextAt, Math.max(now, at)), isDue: due <= now }
 }

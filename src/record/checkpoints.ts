@@ -1,5 +1,5 @@
 // The latest checkpoint stands in the head and is the thread's state. Earlier ones are in the journal.
-import { decode, display, encode } from './codec'
+import { decode, display, encode, type Encoded } from './codec'
 import { TypeNotRegisteredError, UnsavableValueError } from './errors'
 import {
   emptyLog,
@@ -13,10 +13,10 @@ import { addRecord, dropRecords, findRecord, readRecords, turnsBetween } from '.
 import { digest } from './names'
 import { classOf } from './savable'
 import { readLog } from './segment-log'
-import { isoTime, markLittered, type Draft, type Thread } from './thread'
+import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { CheckpointInfo, StateTypes } from './views'
 
-export type EncodedState = ReturnType<typeof encode>
+export type EncodedState = Encoded
 
 export function encodeState(state: unknown, types: StateTypes): EncodedState {
   if (typeof state !== 'object' || state === null || classOf(state) !== 'Object') {
@@ -29,11 +29,11 @@ export function encodeState(state: unknown, types: StateTypes): EncodedState {
 export function keepState(draft: Draft, { text, types }: EncodedState, previous?: StoredState): StoredState {
   const hash = digest(text, 22, 'base64url')
   if (previous?.hash === hash) return previous
-  if (previous && 'item' in previous.encoded) markLittered(draft)
+  if (previous && 'item' in previous.encoded) noteUnlinked(draft)
   return { encoded: draft.items.keepText(text), hash, ...(types.length > 0 && { types }) }
 }
 
-export function missingTypes(state: StoredState | undefined, types: StateTypes): string[] {
+export function missingTypes(state: StoredState | undefined, types: object): string[] {
   return (state?.types ?? []).filter((name) => !Object.hasOwn(types, name))
 }
 
@@ -71,8 +71,15 @@ export function addCheckpoint(draft: Draft, state: StoredState | undefined, turn
       addRecord(draft, previous.turn, { kind: 'history', edition: previous.edition, messages: replaced }, previous.at)
     }
   }
-  const id = turn === undefined ? `${head.lastTurn}.${draft.ids.next(8)}` : String(turn)
-  head.checkpoint = { id, turn: turn ?? head.lastTurn, at: now, state, edition: head.edition, position: head.position }
+  const id = turn === undefined ? `${head.journal.lastTurn}.${draft.ids.next(8)}` : String(turn)
+  head.checkpoint = {
+    id,
+    turn: turn ?? head.journal.lastTurn,
+    at: now,
+    state,
+    edition: head.history.edition,
+    position: head.history.position,
+  }
   return head.checkpoint
 }
 
@@ -92,7 +99,7 @@ export async function findCheckpoint(thread: Thread, id: string): Promise<Stored
 
 async function editionOf(thread: Thread, { edition }: StoredCheckpoint): Promise<SegmentLog<StoredMessage>> {
   const { head } = thread
-  if (edition === head.edition) return head.history
+  if (edition === head.history.edition) return head.history.log
   if (edition === head.checkpoint?.edition && head.checkpoint.replaced) return head.checkpoint.replaced
   // Only thread retention takes an edition from a checkpoint that is kept.
   return (await findRecord(thread, 'history', (record) => record.edition === edition))?.data.messages ?? emptyLog()
@@ -110,9 +117,9 @@ export async function deleteCheckpoint(draft: Draft, id: string): Promise<boolea
   if (!leaving) return false
   if (leaving === head.checkpoint) {
     leaving = (await findRecord(draft, 'checkpoint', () => true))?.data.checkpoint
-    const replaced = leaving && leaving.edition !== head.edition ? await editionOf(draft, leaving) : undefined
+    const replaced = leaving && leaving.edition !== head.history.edition ? await editionOf(draft, leaving) : undefined
     head.checkpoint = leaving && { ...leaving, replaced }
-    markLittered(draft)
+    noteUnlinked(draft)
   }
   if (leaving) {
     const { id: leavingId, turn } = leaving
@@ -125,9 +132,10 @@ export async function deleteCheckpoint(draft: Draft, id: string): Promise<boolea
 
 export async function deleteState(draft: Draft): Promise<void> {
   const { head } = draft
-  if (head.checkpoint) markLittered(draft)
+  if (head.checkpoint) noteUnlinked(draft)
   head.checkpoint = undefined
   if (head.active) head.active.state = undefined
+  if (head.active?.status === 'calling') head.active.patches = []
   await dropRecords(draft, ({ data }) => data.kind === 'checkpoint' || data.kind === 'history')
 }
 

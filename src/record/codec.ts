@@ -5,6 +5,12 @@ import type { StoredMessage } from './head'
 import { assertWithinSize, classOf, inspect, typeOf } from './savable'
 import type { Message, StateTypes } from './views'
 
+export interface Encoded {
+  text: string
+  /** The registered types that it holds. */
+  types: string[]
+}
+
 type Reviver = (encoded: never) => unknown
 
 const bytesOf = (base64: string): Uint8Array<ArrayBuffer> => new Uint8Array(Buffer.from(base64, 'base64'))
@@ -23,15 +29,21 @@ const TAGS = new Set(['Type', ...Object.keys(REVIVERS), 'Date', 'Map', 'Set', 'B
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null
 
-export function encode(value: unknown, name: string, types: StateTypes): { text: string; types: string[] } {
+export function encode(value: unknown, name: string, types: StateTypes): Encoded {
   inspect(value, name, types)
+  return write(value, name, (part) => {
+    const type = typeOf(part, types)
+    return type === undefined ? undefined : [type, types[type]?.encode(part as never)]
+  })
+}
+
+function write(value: unknown, name: string, typed: (part: unknown) => [string, unknown] | undefined): Encoded {
   const used = new Set<string>()
   const text = stringify(value, {
     Type: (part: unknown) => {
-      const type = typeOf(part, types)
-      if (type === undefined) return false
-      used.add(type)
-      return [type, types[type]?.encode(part as never)]
+      const tagged = typed(part)
+      if (tagged) used.add(tagged[0])
+      return tagged ?? false
     },
     Bytes: (part: unknown) =>
       isObject(part) &&
@@ -62,6 +74,17 @@ export function decode(text: string, holder: string, types: StateTypes): unknown
     if (!Object.hasOwn(types, type)) throw new TypeNotRegisteredError(holder, [type])
     return types[type]?.decode(encoded as never)
   })
+}
+
+class Undecoded {
+  constructor(readonly tagged: [type: string, encoded: unknown]) {}
+}
+
+/** Lays encoded objects over each other. It constructs none of the user's classes, so a commit may call it. */
+export function mergeEncoded(texts: string[], name: string): Encoded {
+  const objects = texts.map((text) => revive(text, name, (...tagged) => new Undecoded(tagged)) as object)
+  const merged = Object.fromEntries(objects.flatMap(Object.entries))
+  return write(merged, name, (part) => (part instanceof Undecoded ? part.tagged : undefined))
 }
 
 /** JSON for people to read, with `{ $type, value }` for what JSON lacks. */

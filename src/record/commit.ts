@@ -1,9 +1,10 @@
 // One conditional write of the head, carrying a batch of changes.
 import { StorageInputError, StorageServiceError } from '../storage/errors'
 import { ThreadError } from './errors'
-import { FORMAT, type Head } from './head'
+import { type Head } from './head'
 import type { HeadSnapshot, HeadStore } from './head-store'
-import { indexKey, timePlace } from './index-keys'
+import { INDEX_ENTRY, indexKey, timePlace } from './index-keys'
+import { assertInvariants } from './invariants'
 import { Items, NewItems, type ItemShelf } from './items'
 import { jittered, type Clock, type Ids } from './ports'
 import type { Change, Draft, Thread } from './thread'
@@ -48,7 +49,11 @@ export class Commit {
     try {
       const { outcomes, head } = await this.#applyUntilStored()
       await this.#removeUnused()
-      const thread = { id: this.threadId, head, items: new Items(this.ports.shelf, this.threadId, head.generation) }
+      const thread = {
+        id: this.threadId,
+        head,
+        items: new Items(this.ports.shelf, this.threadId, head.life.generation),
+      }
       for (const [queued, outcome] of outcomes) {
         if ('error' in outcome) queued.reject(outcome.error)
         else queued.resolve({ value: outcome.value, thread })
@@ -85,7 +90,7 @@ export class Commit {
     const { clock, ids, shelf } = this.ports
     const draftOf = (text: string): Draft => {
       const head = JSON.parse(text) as Head
-      const items = new Items(shelf, this.threadId, head.generation, this.#added)
+      const items = new Items(shelf, this.threadId, head.life.generation, this.#added)
       return { id: this.threadId, head, items, now: clock.now(), ids }
     }
     const outcomes: Outcomes = new Map()
@@ -110,9 +115,10 @@ export class Commit {
     const changed = text !== base.text
     if (changed) {
       const commitId = ids.next(ID_LENGTH)
-      head.revision++
-      head.commits = (head.commits + commitId).slice(-ID_LENGTH * REMEMBERED_COMMITS)
+      head.version.revision++
+      head.version.commits = (head.version.commits + commitId).slice(-ID_LENGTH * REMEMBERED_COMMITS)
       tidy(draft, base, commitId)
+      assertInvariants(head)
     } else {
       this.#added.used = new Set()
     }
@@ -126,7 +132,7 @@ export class Commit {
     if (!base.live) {
       // If the commit never lands, no head will lead cleanup to these items.
       const name = `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`
-      await heads.storage.write({ [indexKey(this.threadId, name)]: { format: FORMAT } })
+      await heads.storage.write({ [indexKey(this.threadId, name)]: INDEX_ENTRY })
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)
@@ -145,13 +151,13 @@ export class Commit {
     })
     if (!winner) return undefined
 
-    const { revision, commits } = JSON.parse(winner.text) as Head
-    const later = revision - head.revision
+    const { revision, commits } = (JSON.parse(winner.text) as Head).version
+    const later = revision - head.version.revision
     if (later >= REMEMBERED_COMMITS && attempts > 1) {
       throw new StorageServiceError('outcome_unknown', 'The answer to a commit was lost, and it may have been made.')
     }
     const upToOurs = commits.slice(0, Math.max(0, commits.length - later * ID_LENGTH))
-    return later >= 0 && upToOurs.endsWith(head.commits.slice(-ID_LENGTH)) ? undefined : winner
+    return later >= 0 && upToOurs.endsWith(head.version.commits.slice(-ID_LENGTH)) ? undefined : winner
   }
 
   async #patiently<T>(call: () => Promise<T>): Promise<T> {

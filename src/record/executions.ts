@@ -1,7 +1,16 @@
 // The ledger: unsettled executions stand in the head, and settled ones move to the journal.
-import type { Head, StoredExecution } from './head'
+import type {
+  Execution,
+  ExecutionFields,
+  Head,
+  OpenCall,
+  RecordedExecution,
+  RunPlan,
+  StoredExecution,
+  Wait,
+} from './head'
 import { addRecord, readRecords, turnsBetween } from './journal'
-import { isoTime, type Draft, type Thread } from './thread'
+import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { ExecutionStatus, ToolExecution } from './views'
 
 export const MAX_UNSETTLED = 100
@@ -10,59 +19,93 @@ export function isSettled(status: ExecutionStatus): boolean {
   return status === 'completed' || status === 'failed' || status === 'denied'
 }
 
-/** How many more executions and reminders the thread can take. */
-export function roomLeft({ executions, reminders }: Head): number {
-  return MAX_UNSETTLED - reminders.length - executions.filter(({ status }) => !isSettled(status)).length
+/** Whether it is one that the engine runs, and has that status. */
+export function hasStatus<Status extends ExecutionStatus>(
+  execution: StoredExecution | undefined,
+  status: Status,
+): execution is Execution<Status> {
+  return execution?.run !== undefined && execution.status === status
 }
 
-type NewExecution = Omit<StoredExecution, 'id' | 'ordinal' | 'createdAt' | 'updatedAt'>
+/** The engine's open executions of one status. */
+export function executionsIn<Status extends ExecutionStatus>({ ledger }: Head, status: Status): Execution<Status>[] {
+  return ledger.open.filter((execution) => hasStatus(execution, status))
+}
+
+/** The calls that the running turn has yet to report. */
+export function openCalls({ active }: Head): OpenCall[] {
+  return active?.status === 'calling' ? active.calls : []
+}
+
+export function waitOf(execution: StoredExecution): Wait | undefined {
+  return hasStatus(execution, 'waiting') ? execution.waiting : undefined
+}
+
+/** How many more executions and reminders the thread can take. */
+export function roomLeft({ ledger, inbox }: Head): number {
+  return MAX_UNSETTLED - inbox.reminders.length - ledger.open.filter(({ status }) => !isSettled(status)).length
+}
 
 /** An id begins with its turn, which finds it in the journal. */
 export function newExecutionId({ ids }: Pick<Draft, 'ids'>, turn: number): string {
   return `${turn}-${ids.next(24)}`
 }
 
-export function addExecution(
-  draft: Draft,
-  fields: NewExecution,
-  id = newExecutionId(draft, fields.turn),
-): StoredExecution {
-  const execution = { id, ordinal: ++draft.head.recorded, ...fields, createdAt: draft.now, updatedAt: draft.now }
-  draft.head.executions.push(execution)
+type Given = Omit<ExecutionFields, 'id' | 'ordinal' | 'createdAt' | 'updatedAt'>
+
+/** Every execution begins as pending. */
+export function addExecution(draft: Draft, fields: Given & { run: RunPlan }): Execution
+export function addExecution(draft: Draft, fields: Given & { operationId?: string }, id: string): RecordedExecution
+export function addExecution(draft: Draft, fields: Given, id = newExecutionId(draft, fields.turn)): StoredExecution {
+  const { head, now } = draft
+  const execution = {
+    id,
+    ordinal: ++head.ledger.recorded,
+    ...fields,
+    status: 'pending',
+    createdAt: now,
+    updatedAt: now,
+  } as const
+  head.ledger.open.push(execution)
   return execution
 }
 
-export function setStatus({ now }: Draft, execution: StoredExecution, status: ExecutionStatus): void {
+/** The public store's executions take any status after any other. */
+export function setRecordedStatus({ now }: Draft, execution: RecordedExecution, status: ExecutionStatus): void {
   execution.status = status
   execution.updatedAt = now
   if (status === 'inFlight') execution.startedAt ??= now
-  if (status !== 'waiting') execution.waiting = undefined
   execution.finishedAt = isSettled(status) ? now : undefined
 }
 
 export function retireExecutions(draft: Draft): void {
   const { head } = draft
   const awaited = new Set([
-    ...(head.active?.calls ?? []).map(({ executionId }) => executionId),
-    ...head.inbox.flatMap(({ executions }) => executions ?? []),
+    ...openCalls(head).map(({ executionId }) => executionId),
+    ...head.inbox.waiting.flatMap(({ executions }) => executions ?? []),
   ])
   const stays = ({ id, status }: StoredExecution): boolean => !isSettled(status) || awaited.has(id)
-  for (const execution of head.executions) {
-    if (!stays(execution)) addRecord(draft, execution.turn, { kind: 'execution', execution })
+  for (const execution of head.ledger.open) {
+    if (stays(execution)) continue
+    if (hasStatus(execution, 'completed')) {
+      if (execution.modelOutput && 'item' in execution.modelOutput) noteUnlinked(draft)
+      execution.modelOutput = undefined
+    }
+    addRecord(draft, execution.turn, { kind: 'execution', execution })
   }
-  head.executions = head.executions.filter(stays)
+  head.ledger.open = head.ledger.open.filter(stays)
 }
 
 export async function readExecutions(thread: Thread, first = 0, last = Infinity): Promise<StoredExecution[]> {
   const settled = await readRecords(thread, 'execution', turnsBetween(first, last))
-  const open = thread.head.executions.filter(({ turn }) => turn >= first && turn <= last)
+  const open = thread.head.ledger.open.filter(({ turn }) => turn >= first && turn <= last)
   // One that was updated after it had settled is there twice, and the later counts.
   const byId = new Map([...settled.map(({ data }) => data.execution), ...open].map((one) => [one.id, one]))
   return [...byId.values()].sort((a, b) => a.turn - b.turn || a.ordinal - b.ordinal)
 }
 
 export function openExecution(head: Head, id: string | undefined): StoredExecution | undefined {
-  return head.executions.find((execution) => execution.id === id)
+  return head.ledger.open.find((execution) => execution.id === id)
 }
 
 export async function findExecution(thread: Thread, id: string): Promise<StoredExecution | undefined> {
@@ -80,16 +123,20 @@ export function parseOperationId(operationId: string): { threadId: string; execu
   return threadId && executionId ? { threadId, executionId } : undefined
 }
 
-export function operationIdOf(threadId: string, { id, operationId, run }: StoredExecution): string | undefined {
-  return operationId ?? (run && !run.step ? derivedOperationId(threadId, id) : undefined)
+export function operationIdOf(threadId: string, execution: StoredExecution): string | undefined {
+  if (!execution.run) return execution.operationId
+  return execution.run.step ? undefined : derivedOperationId(threadId, execution.id)
 }
 
 export async function executionView({ id: threadId, items }: Thread, stored: StoredExecution): Promise<ToolExecution> {
-  const { id, turn, toolName, displayName, status, error, requestedBy, resolvedBy, approval, waiting } = stored
+  const { id, turn, toolName, displayName, status, requestedBy, resolvedBy, approval } = stored
+  // A view shows these for whichever status has them.
+  const { result, error, finishedAt } = stored as Partial<RecordedExecution>
+  const waiting = waitOf(stored)
   const view: ToolExecution = {
     ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy },
     input: await items.load(stored.input),
-    result: stored.result && (await items.load(stored.result)),
+    result: result && (await items.load(result)),
     operationId: operationIdOf(threadId, stored),
     waitingFor: waiting?.for,
     approval: approval && {
@@ -102,7 +149,7 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     createdAt: isoTime(stored.createdAt),
     updatedAt: isoTime(stored.updatedAt),
     startedAt: isoTime(stored.startedAt),
-    finishedAt: isoTime(stored.finishedAt),
+    finishedAt: isoTime(finishedAt),
     dueAt: isoTime(waiting?.dueAt),
   }
   return Object.fromEntries(Object.entries(view).filter(([, value]) => value !== undefined)) as unknown as ToolExecution

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache'
 import type { StorageV2 } from '../storage/contract'
 import { emptyHead, exists, type Head } from './head'
-import { assertFormat } from './items'
 import { headKey } from './names'
 import type { Clock } from './ports'
+import { openHead, type StoredHead } from './stored-head'
 
 const CACHE_LENGTH = 6 * 1024 * 1024
 
@@ -38,9 +38,9 @@ export class HeadStore {
   async read(threadId: string): Promise<HeadSnapshot> {
     const key = headKey(threadId)
     const known = this.#cache.peek(threadId)
-    const { value, version } = (await this.storage.read<Head>([key])).get(key)
-    if (value) assertFormat(value, `Thread ${JSON.stringify(threadId)}`)
-    const snapshot = snapshotOf(value ?? emptyHead(this.clock.now()), value && version)
+    const { value, version } = (await this.storage.read<StoredHead>([key])).get(key)
+    const head = value ? openHead(value, `Thread ${JSON.stringify(threadId)}`) : emptyHead(this.clock.now())
+    const snapshot = snapshotOf(head, value && version)
     // A commit that ended during the read has left a newer head.
     if (this.#cache.peek(threadId) === known) this.#remember(threadId, snapshot)
     return snapshot
@@ -65,5 +65,5 @@ export class HeadStore {
 }
 
 function snapshotOf(head: Head, version: string | undefined): HeadSnapshot {
-  return { text: JSON.stringify(head), version, accepted: head.accepted, live: exists(head) }
+  return { text: JSON.stringify(head), version, accepted: head.inbox.accepted, live: exists(head) }
 }

@@ -3,31 +3,31 @@ import { unpackMessage } from './codec'
 import { emptyLog, type Entry, type StoredMessage } from './head'
 import { addRecord } from './journal'
 import { readLog, seal } from './segment-log'
-import { markLittered, type Draft, type Thread } from './thread'
+import { noteUnlinked, type Draft, type Thread } from './thread'
 import type { Message } from './views'
 
 export type DatedMessage = Pick<Entry<StoredMessage>, 'data'> & { at?: number }
 
 export function appendMessages({ head, now }: Draft, messages: DatedMessage[]): void {
-  for (const { data, at = now } of messages) head.history.tail.push({ position: ++head.position, at, data })
+  for (const { data, at = now } of messages) head.history.log.tail.push({ position: ++head.history.position, at, data })
 }
 
 /** Begins a new edition. The old one stays for as long as checkpoints need it. */
 export function replaceHistory(draft: Draft, messages: DatedMessage[]): void {
   const { head, items, now } = draft
-  if (head.checkpoint?.edition === head.edition) {
-    seal(items, head.history, 0)
-    head.checkpoint.replaced = head.history
-    const record = { kind: 'history', edition: head.edition, messages: head.history } as const
+  if (head.checkpoint?.edition === head.history.edition) {
+    seal(items, head.history.log, 0)
+    head.checkpoint.replaced = head.history.log
+    const record = { kind: 'history', edition: head.history.edition, messages: head.history.log } as const
     addRecord(draft, head.checkpoint.turn, record, Math.max(now, head.checkpoint.at))
-  } else if (head.history.links.length > 0) {
-    markLittered(draft)
+  } else if (head.history.log.links.length > 0) {
+    noteUnlinked(draft)
   }
-  head.edition++
-  head.history = emptyLog()
+  head.history.edition++
+  head.history.log = emptyLog()
   appendMessages(draft, messages)
 }
 
 export async function readHistory({ head, items }: Thread): Promise<Message[]> {
-  return (await readLog(items, head.history)).map(({ data }) => unpackMessage(data))
+  return (await readLog(items, head.history.log)).map(({ data }) => unpackMessage(data))
 }

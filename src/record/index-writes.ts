@@ -1,31 +1,31 @@
 import type { StorageV2 } from '../storage/contract'
-import { FORMAT } from './head'
-import { indexKey } from './index-keys'
+import { INDEX_ENTRY, indexKey } from './index-keys'
 import type { Records } from './records'
 import type { Change, Draft, Thread } from './thread'
 
 /** Makes the index writes that a head owes, and gives the change that records them as made. */
-export async function payIndex(storage: StorageV2, { id, head }: Thread): Promise<(draft: Draft) => void> {
-  const { write = [], remove = [] } = head.owed ?? {}
-  const entries = Object.fromEntries(write.map((name) => [indexKey(id, name), { format: FORMAT }]))
+export async function writeIndexEntries(storage: StorageV2, { id, head }: Thread): Promise<(draft: Draft) => void> {
+  const { write = [], remove = [] } = head.index.owed ?? {}
+  const entries = Object.fromEntries(write.map((name) => [indexKey(id, name), INDEX_ENTRY]))
   // New entries come first, so that a crash in between cannot leave the thread out of an index.
   if (write.length > 0) await storage.write(entries)
   if (remove.length > 0) await storage.delete(remove.map((name) => indexKey(id, name)))
-  return ({ head: { owed } }) => {
+  return ({ head }) => {
+    const { owed } = head.index
     if (!owed) return
     owed.write = owed.write.filter((name) => !write.includes(name))
     owed.remove = owed.remove.filter((name) => !remove.includes(name))
   }
 }
 
-export async function settleIndex(records: Records, thread: Thread): Promise<void> {
-  if (thread.head.owed) await records.commit(thread.id, await payIndex(records.storage, thread))
+export async function updateIndex(records: Records, thread: Thread): Promise<void> {
+  if (thread.head.index.owed) await records.commit(thread.id, await writeIndexEntries(records.storage, thread))
 }
 
 /** A commit by a caller that has no queue behind it, and so makes the index writes itself. */
 export async function commitAndIndex<T>(records: Records, threadId: string, change: Change<T>): Promise<T> {
   const { value, thread } = await records.commit(threadId, change)
   // The change stands, and what is still owed is made after the thread's next commit.
-  await settleIndex(records, thread).catch(() => undefined)
+  await updateIndex(records, thread).catch(() => undefined)
   return value
 }

@@ -26,9 +26,12 @@ function partKeys(path: string): string[] {
 }
 
 export function assertFormat(item: { format?: unknown }, what: string): void {
-  if (item.format === FORMAT) return
+  if (item.format === 1 || item.format === FORMAT) return
   const found = JSON.stringify(item.format)
-  throw new ThreadError('unknown_format', `${what} has format ${found}, and this build reads ${FORMAT}. Upgrade it.`)
+  throw new ThreadError(
+    'unknown_format',
+    `${what} has format ${found}, and this build reads up to ${FORMAT}. Upgrade it.`,
+  )
 }
 
 /** Reads and writes items' texts by path, behind a cache of bounded size. */

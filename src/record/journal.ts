@@ -1,8 +1,16 @@
 // The rules of the journal: open turns in the head, and everything finished in one log.
 import { ThreadError, TurnAlreadyFinishedError, TurnFinishedError } from './errors'
-import { emptyLog, type Entry, type FinishedTurn, type Head, type JournalRecord, type StoredEvent } from './head'
+import {
+  emptyLog,
+  type Entry,
+  type FinishedTurn,
+  type Head,
+  type JournalRecord,
+  type OpenTurn,
+  type StoredEvent,
+} from './head'
 import { readLog, rewriteLog, walkLog, type SpanFilter } from './segment-log'
-import { isoTime, markLittered, type Draft, type Thread } from './thread'
+import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { Delivery, Envelope, JournalTurn } from './views'
 
 const MAX_OPEN_TURNS = 100
@@ -14,7 +22,7 @@ export function turnsBetween(first: number, last: number): SpanFilter {
 }
 
 export function addRecord({ head, now }: Draft, turn: number, data: JournalRecord, at = now): void {
-  head.journal.tail.push({ position: head.sequence, at, turn, data })
+  head.journal.log.tail.push({ position: head.journal.sequence, at, turn, data })
 }
 
 export async function readRecords<Kind extends JournalRecord['kind']>(
@@ -22,7 +30,7 @@ export async function readRecords<Kind extends JournalRecord['kind']>(
   kind: Kind,
   wants?: SpanFilter,
 ): Promise<RecordOf<Kind>[]> {
-  return (await readLog(items, head.journal, wants)).filter(
+  return (await readLog(items, head.journal.log, wants)).filter(
     (entry): entry is RecordOf<Kind> => entry.data.kind === kind,
   )
 }
@@ -34,7 +42,7 @@ export async function findRecord<Kind extends JournalRecord['kind']>(
   test: (record: RecordOf<Kind>['data']) => boolean,
   wants?: SpanFilter,
 ): Promise<RecordOf<Kind> | undefined> {
-  for await (const entry of walkLog(items, head.journal, 'desc', wants)) {
+  for await (const entry of walkLog(items, head.journal.log, 'desc', wants)) {
     if (entry.data.kind === kind && test((entry as RecordOf<Kind>).data)) return entry as RecordOf<Kind>
   }
   return undefined
@@ -45,29 +53,29 @@ export async function dropRecords(
   drops: (entry: Entry<JournalRecord>) => boolean,
   wants: SpanFilter = () => true,
 ): Promise<void> {
-  draft.head.journal = await rewriteLog(draft.items, draft.head.journal, wants, (entry) => {
+  draft.head.journal.log = await rewriteLog(draft.items, draft.head.journal.log, wants, (entry) => {
     if (!drops(entry)) return entry
-    markLittered(draft)
+    noteUnlinked(draft)
     return undefined
   })
 }
 
 async function isFinished(thread: Thread, turn: number): Promise<boolean> {
-  const { open, lastTurn, expiredTurn = 0 } = thread.head
+  const { open, lastTurn, expiredTurn = 0 } = thread.head.journal
   if (turn > lastTurn || open.some((entry) => entry.turn === turn)) return false
   return turn <= expiredTurn || (await findRecord(thread, 'turn', () => true, turnsBetween(turn, turn))) !== undefined
 }
 
-function openTurn(head: Head, turn: number): Head['open'][number] {
-  let open = head.open.find((entry) => entry.turn === turn)
-  if (!open) head.open.push((open = { turn, events: emptyLog() }))
-  head.lastTurn = Math.max(head.lastTurn, turn)
+function openTurn(head: Head, turn: number): OpenTurn {
+  let open = head.journal.open.find((entry) => entry.turn === turn)
+  if (!open) head.journal.open.push((open = { turn, events: emptyLog() }))
+  head.journal.lastTurn = Math.max(head.journal.lastTurn, turn)
   return open
 }
 
 /** For a turn that is known not to have finished. */
 export function addEvent({ head, now }: Draft, turn: number, event: StoredEvent, at = now): Envelope {
-  const entry = { position: ++head.sequence, at, data: event }
+  const entry = { position: ++head.journal.sequence, at, data: event }
   openTurn(head, turn).events.tail.push(entry)
   return envelopeOf(turn, entry)
 }
@@ -76,7 +84,7 @@ export function addEvent({ head, now }: Draft, turn: number, event: StoredEvent,
 export async function appendEvent(draft: Draft, turn: number, event: StoredEvent, at?: number): Promise<Envelope> {
   if (await isFinished(draft, turn)) throw new TurnFinishedError(turn)
   const { events } = openTurn(draft.head, turn)
-  if (draft.head.open.filter((open) => open.turn !== draft.head.active?.turn).length > MAX_OPEN_TURNS) {
+  if (draft.head.journal.open.filter((open) => open.turn !== draft.head.active?.turn).length > MAX_OPEN_TURNS) {
     throw new ThreadError('too_many_open_turns', `A thread may have ${MAX_OPEN_TURNS} turns open. Finish one first.`)
   }
   const held = event.eventId === undefined ? [] : await readLog(draft.items, events)
@@ -91,16 +99,16 @@ export async function closeTurn(
 ): Promise<void> {
   if (await isFinished(draft, turn)) throw new TurnAlreadyFinishedError(turn)
   const { events } = openTurn(draft.head, turn)
-  draft.head.open = draft.head.open.filter((open) => open.turn !== turn)
+  draft.head.journal.open = draft.head.journal.open.filter((open) => open.turn !== turn)
   addRecord(draft, turn, { kind: 'turn', events, ...extras })
 }
 
 /** Leaves a turn that the engine is running, which goes on writing to its journal. */
 export async function clearEvents(draft: Draft): Promise<void> {
   const { head } = draft
-  if (head.open.length > 0) markLittered(draft)
-  head.open = head.open.filter(({ turn }) => turn === head.active?.turn)
-  head.expiredTurn = undefined
+  if (head.journal.open.length > 0) noteUnlinked(draft)
+  head.journal.open = head.journal.open.filter(({ turn }) => turn === head.active?.turn)
+  head.journal.expiredTurn = undefined
   await dropRecords(draft, ({ data }) => data.kind === 'turn' || data.kind === 'delivery')
 }
 
@@ -118,9 +126,9 @@ export async function envelopesOf(
 }
 
 export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {
-  const records = await readLog(thread.items, thread.head.journal, turnsBetween(first, last))
+  const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()
-  const turns = thread.head.open
+  const turns = thread.head.journal.open
     .filter(({ turn }) => turn >= first && turn <= last)
     .map((open) => ({ ...open, finished: false }))
   for (const { turn = 0, at, data } of records) {
@@ -146,7 +154,7 @@ export async function readTurns(thread: Thread, first = 0, last = Infinity): Pro
 export async function readEvents(thread: Thread, after = 0): Promise<Envelope[]> {
   // A record's position is the thread's sequence number when it was added, so none of its events is later.
   const finished = await readRecords(thread, 'turn', ({ lastPosition }) => lastPosition > after)
-  const turns = [...finished.map(({ turn, data }) => ({ turn, events: data.events })), ...thread.head.open]
+  const turns = [...finished.map(({ turn, data }) => ({ turn, events: data.events })), ...thread.head.journal.open]
   const envelopes = await Promise.all(turns.map((turn) => envelopesOf(thread, turn, after)))
   return envelopes.flat().sort((a, b) => a.sequence - b.sequence)
 }

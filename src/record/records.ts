@@ -5,7 +5,7 @@ import { hasCode } from './errors'
 import type { Head } from './head'
 import { HeadStore, type HeadSnapshot } from './head-store'
 import { Items, ItemShelf } from './items'
-import { escapeThreadId } from './names'
+import { escapeThreadId, headKey } from './names'
 import { randomIds, systemClock, type Clock, type Ids } from './ports'
 import type { Change, Thread } from './thread'
 
@@ -46,7 +46,7 @@ export class Records {
 
   #threadOf(id: string, { text }: HeadSnapshot): Thread {
     const head = JSON.parse(text) as Head
-    return { id, head, items: new Items(this.#ports.shelf, id, head.generation) }
+    return { id, head, items: new Items(this.#ports.shelf, id, head.life.generation) }
   }
 
   /** Reads the thread and looks into it, again if cleanup or an erasure removed an item meanwhile. */
@@ -57,7 +57,7 @@ export class Records {
       } catch (error) {
         const stale = thread
         if (hasCode(error, 'item_missing')) thread = await this.read(threadId)
-        if (thread.head.revision === stale.head.revision) throw error
+        if (thread.head.version.revision === stale.head.version.revision) throw error
       }
     }
   }
@@ -82,6 +82,13 @@ export class Records {
       if (queue) queue.push(queued)
       else void this.#drain(threadId, [queued])
     })
+  }
+
+  /** Deletes the head itself, if it passes the test and has not changed since. */
+  async deleteIf(threadId: string, test: (head: Head) => boolean): Promise<void> {
+    const { text, version } = await this.#ports.heads.read(threadId)
+    if (version === undefined || !test(JSON.parse(text) as Head)) return
+    await this.storage.delete([headKey(threadId)], { expectedVersion: version })
   }
 
   async #drain(threadId: string, queue: QueuedChange[]): Promise<void> {

@@ -21,7 +21,7 @@ export function typeOf(value: unknown, types: StateTypes): string | undefined {
 
 const LEAVES = new Set(['Date', 'Uint8Array', 'Buffer', 'ArrayBuffer'])
 
-function childrenOf(value: object, kind: string): [step: string, child: unknown][] | undefined {
+function childrenOf(value: object, kind: string): [accessor: string, child: unknown][] | undefined {
   if (LEAVES.has(kind)) return []
   switch (kind) {
     case 'Object':
@@ -67,7 +67,7 @@ export function inspect(root: unknown, name: string, types: StateTypes): { isJso
     if (type !== undefined || (kind !== 'Object' && kind !== 'Array')) isJson = false
 
     ancestors.add(value)
-    for (const [step, child] of children) visit(child, path + step)
+    for (const [accessor, child] of children) visit(child, path + accessor)
     ancestors.delete(value)
     done.add(value)
   }

@@ -28,13 +28,16 @@ export function isoTime(at: number | undefined): string | undefined {
 }
 
 /** Notes that items may have lost their last link, so that cleanup comes to look for them. */
-export function markLittered({ head, now }: Draft): void {
-  head.litteredAt ??= now
+export function noteUnlinked({ head, now }: Draft): void {
+  head.index.unlinkedSince ??= now
 }
 
 /** Notes a write by a person or program, as opposed to housekeeping. It brings an erased thread back, empty. */
 export function markActive({ head, now }: Draft): void {
-  if (head.erasedAt !== undefined) Object.assign(head, { erasedAt: undefined, createdAt: now, oldestAt: now })
-  head.activeAt = now
-  if (now - head.listedAt > RELIST_MS) head.listedAt = now
+  if (head.life.erasedAt !== undefined) {
+    head.life.erasedAt = undefined
+    head.life.createdAt = head.index.oldestAt = now
+  }
+  head.life.activeAt = now
+  if (now - head.index.listedAt > RELIST_MS) head.index.listedAt = now
 }

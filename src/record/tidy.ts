@@ -15,15 +15,15 @@ export function tidy(draft: Draft, before: { accepted: number }, commitId: strin
   retireExecutions(draft)
 
   for (const log of ['history', 'journal'] as const) {
-    seal(items, head[log], head.outbox.length > 0 ? HURRIED_TAIL_LENGTH : TAIL_LENGTHS[log])
+    seal(items, head[log].log, head.outbox.unsent.length > 0 ? HURRIED_TAIL_LENGTH : TAIL_LENGTHS[log])
   }
   if (head.active) seal(items, head.active.messages, HURRIED_TAIL_LENGTH)
-  for (const { events } of head.open) seal(items, events, HURRIED_TAIL_LENGTH / head.open.length)
+  for (const { events } of head.journal.open) seal(items, events, HURRIED_TAIL_LENGTH / head.journal.open.length)
 
   oweIndexWrites(head, commitId)
 
   const busy = dueAt(head) !== undefined
-  const wakeUps = busy ? (head.wakeUps ?? []).filter((at) => at > now) : []
-  head.wakeUps = wakeUps.length > 0 ? wakeUps : undefined
-  head.busySince = busy ? (head.busySince ?? before.accepted + 1) : undefined
+  const wakeUps = busy ? (head.work.wakeUps ?? []).filter((at) => at > now) : []
+  head.work.wakeUps = wakeUps.length > 0 ? wakeUps : undefined
+  head.work.busySince = busy ? (head.work.busySince ?? before.accepted + 1) : undefined
 }

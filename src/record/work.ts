@@ -1,41 +1,64 @@
 // What a thread still has to do, and what it needs a person for.
-import type { Head, StoredExecution } from './head'
+import { hasStatus, waitOf } from './executions'
+import type { Head, Parcel, StoredExecution } from './head'
 
-/** No turn begins while this many parcels wait, so that a channel that is down cannot grow the head. */
+/** No turn begins while this many of the thread's own parcels wait, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
 
+/** The parcels for the thread's own conversation. */
+export function ownParcels({ outbox }: Head): Parcel[] {
+  return outbox.unsent.filter(({ approver }) => !approver)
+}
+
 export function hasTurnToRun(head: Head): boolean {
-  return head.active !== undefined || (head.inbox.length > 0 && head.outbox.length < MAX_OUTBOX)
+  return head.active !== undefined || (head.inbox.waiting.length > 0 && ownParcels(head).length < MAX_OUTBOX)
+}
+
+/** Only the first parcel for each conversation is ever sent. That keeps its replies in order, and holds up no other. */
+export function firstParcels({ outbox }: Head): Parcel[] {
+  const firsts = new Map<string | undefined, Parcel>()
+  for (const parcel of outbox.unsent) {
+    if (!firsts.has(parcel.approver?.threadId)) firsts.set(parcel.approver?.threadId, parcel)
+  }
+  return [...firsts.values()]
+}
+
+export function sendableAt(parcel: Parcel): number {
+  return parcel.status === 'retrying' ? parcel.notBefore : 0
 }
 
 /** When an execution's approval or sign-in expires, or its operation becomes overdue. */
-export function executionTimer({ status, approval, waiting }: StoredExecution): number | undefined {
-  if (status === 'awaitingApproval') return approval?.expiresAt
-  return status === 'waiting' && !waiting?.overdue ? waiting?.dueAt : undefined
+export function executionTimer(execution: StoredExecution): number | undefined {
+  if (hasStatus(execution, 'awaitingApproval')) return execution.approval.expiresAt
+  return isOverdue(execution) ? undefined : waitOf(execution)?.dueAt
+}
+
+function isOverdue(execution: StoredExecution): boolean {
+  const waiting = waitOf(execution)
+  return waiting?.for === 'operation' && waiting.overdue === true
 }
 
 /** When a worker must next look at the thread. Undefined if it has no work. */
 export function dueAt(head: Head): number | undefined {
-  if (head.lease) return head.lease.until
+  if (head.work.lease) return head.work.lease.until
   const times = [
-    head.owed && 0,
-    head.outbox[0] && (head.outbox[0].notBefore ?? 0),
-    hasTurnToRun(head) ? (head.blocked?.retryAt ?? 0) : undefined,
-    ...head.reminders.map(({ at }) => at),
-    ...head.executions.map(executionTimer),
+    head.index.owed && 0,
+    ...firstParcels(head).map(sendableAt),
+    hasTurnToRun(head) ? (head.work.blocked?.retryAt ?? 0) : undefined,
+    ...head.inbox.reminders.map(({ at }) => at),
+    ...head.ledger.open.map(executionTimer),
   ].filter((time) => time !== undefined)
   return times.length > 0 ? Math.min(...times) : undefined
 }
 
-export function concernOf({
-  status,
-  waiting,
-}: StoredExecution): 'unknownExecution' | 'waitingApproval' | 'overdueOperation' | undefined {
-  if (status === 'unknown') return 'unknownExecution'
-  if (status === 'awaitingApproval') return 'waitingApproval'
-  return status === 'waiting' && waiting?.overdue ? 'overdueOperation' : undefined
+export function concernOf(
+  execution: StoredExecution,
+): 'unknownExecution' | 'waitingApproval' | 'overdueOperation' | undefined {
+  if (execution.status === 'unknown') return 'unknownExecution'
+  if (execution.status === 'awaitingApproval') return 'waitingApproval'
+  return isOverdue(execution) ? 'overdueOperation' : undefined
 }
 
-export function needsAttention(head: Head): boolean {
-  return head.blocked !== undefined || head.undelivered.length > 0 || head.executions.some(concernOf)
+export function needsAttention({ work, outbox, ledger }: Head): boolean {
+  return work.blocked !== undefined || outbox.undelivered.length > 0 || ledger.open.some(concernOf)
 }

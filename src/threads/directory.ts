@@ -19,8 +19,8 @@ export function threadIdOfHead(key: string): string {
 async function throughIndex(records: Records, key: string): Promise<Thread | undefined> {
   const { threadId, name } = parseIndexKey(key)
   const thread = await records.read(threadId)
-  const { index, owed } = thread.head
-  if (index.includes(name)) return thread
+  const { entries, owed } = thread.head.index
+  if (entries.includes(name)) return thread
   // While the head owes its removal, it stands in for the entry that has yet to take its place.
   if (owed?.remove.includes(name)) {
     const kind = `${name.split('/')[0]}/`
@@ -46,7 +46,7 @@ async function pageOfThreads(
     for (const thread of threads) if (thread && exists(thread.head)) found.set(thread.id, thread)
     cursor = page.cursor
   } while (cursor !== undefined && found.size < limit)
-  const items = [...found.values()].sort((a, b) => b.head.activeAt - a.head.activeAt)
+  const items = [...found.values()].sort((a, b) => b.head.life.activeAt - a.head.life.activeAt)
   return { items, ...(cursor !== undefined && { cursor }) }
 }
 
@@ -56,7 +56,11 @@ export async function findThreads(records: Records, filter: ThreadFilter): Promi
     return pageOfThreads(records, indexPrefix(userId === undefined ? 'activity' : userPlace(userId)), filter)
   }
   const page = await pageOfThreads(records, HEADS + conversationPrefix(conversationId), filter)
-  const isTheirs = ({ head: { conversation } }: Thread): boolean =>
+  const isTheirs = ({
+    head: {
+      chat: { conversation },
+    },
+  }: Thread): boolean =>
     userId === undefined ||
     [conversation?.user?.id, conversation?.user?.aadObjectId].some(
       (id) => id && normalUserId(id) === normalUserId(userId),

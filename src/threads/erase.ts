@@ -1,6 +1,6 @@
 import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
-import { settleIndex } from '../record/index-writes'
+import { updateIndex } from '../record/index-writes'
 import { itemsPrefix } from '../record/names'
 import type { Records } from '../record/records'
 import type { Draft } from '../record/thread'
@@ -17,15 +17,20 @@ export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200
 }
 
 /** Leaves no content, and no lease, which fences a running turn. The keys of inputs stay, to refuse redeliveries. */
-function entomb(draft: Draft): void {
-  const { revision, commits, generation, recent, inbox, accepted, sequence, index, owed } = draft.head
+function writeTombstone(draft: Draft): void {
+  const { head, now } = draft
+  const empty = emptyHead(now)
   draft.head = {
-    ...emptyHead(draft.now),
-    ...{ revision, commits, accepted, sequence, index, owed },
-    recent: recent + inbox.map(({ key }) => key).join(''),
-    generation: generation + 1,
-    erasedAt: draft.now,
-    litteredAt: draft.now,
+    ...empty,
+    version: head.version,
+    life: { ...empty.life, generation: head.life.generation + 1, erasedAt: now },
+    inbox: {
+      ...empty.inbox,
+      accepted: head.inbox.accepted,
+      recent: head.inbox.recent + head.inbox.waiting.map(({ key }) => key).join(''),
+    },
+    journal: { ...empty.journal, sequence: head.journal.sequence },
+    index: { ...empty.index, unlinkedSince: now, entries: head.index.entries, owed: head.index.owed },
   }
 }
 
@@ -40,14 +45,14 @@ export async function eraseThread(
   const executions = await records.view(threadId, readExecutions).catch(() => [])
   const { value: erased, thread } = await records.commit(threadId, (draft) => {
     const erasing = exists(draft.head) && when(draft.head)
-    if (erasing) entomb(draft)
+    if (erasing) writeTombstone(draft)
     return erasing
   })
-  await settleIndex(records, thread)
+  await updateIndex(records, thread)
   const prefix = itemsPrefix(threadId)
   for await (const keys of keysUnder(storage, prefix)) {
     // A new message may have begun the next generation already.
-    await storage.delete(keys.filter((key) => parseInt(key.slice(prefix.length), 10) < thread.head.generation))
+    await storage.delete(keys.filter((key) => parseInt(key.slice(prefix.length), 10) < thread.head.life.generation))
   }
   if (erased) await releaseClaims(storage, executions)
   return erased

@@ -1,12 +1,15 @@
 import { checkpointInfo, displayState, readCheckpoints } from '../record/checkpoints'
 import { displayable, unpackMessage } from '../record/codec'
 import { executionView, readExecutions } from '../record/executions'
-import { FORMAT, type Input, type Parcel, type SegmentLog, type StoredMessage } from '../record/head'
+import { type Input, type ParcelFields, type SegmentLog, type StoredMessage } from '../record/head'
 import { readRecords, readTurns } from '../record/journal'
 import { readLog } from '../record/segment-log'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import { summaryOf } from './summary'
+
+/** The shape of an export, which is not that of what is stored. */
+const EXPORT_FORMAT = 1
 
 const all = <T, U>(list: T[], map: (item: T) => Promise<U>): Promise<U[]> => Promise.all(list.map(map))
 
@@ -19,7 +22,7 @@ export async function exportThread(thread: Thread, types: StateTypes): Promise<o
     ...{ kind, user, time: isoTime(at) },
     ...(await items.load(body)),
   })
-  const parcel = async ({ turn, at, replies }: Parcel): Promise<object> => ({
+  const parcel = async ({ turn, at, replies }: ParcelFields): Promise<object> => ({
     ...{ turn, time: isoTime(at) },
     replies: await items.load(replies),
   })
@@ -28,10 +31,10 @@ export async function exportThread(thread: Thread, types: StateTypes): Promise<o
   if (head.checkpoint?.replaced) editions.set(head.checkpoint.edition, head.checkpoint.replaced)
   const answered = (await readRecords(thread, 'turn')).filter(({ data }) => data.answer)
   return {
-    format: FORMAT,
+    format: EXPORT_FORMAT,
     thread: summaryOf(thread),
-    address: head.address,
-    messages: await messages(head.history),
+    address: head.chat.address,
+    messages: await messages(head.history.log),
     earlierHistories: await all([...editions.values()], messages),
     state: await displayState(thread, head.checkpoint?.state),
     checkpoints: await all(await readCheckpoints(thread), async (checkpoint) => ({
@@ -50,8 +53,8 @@ export async function exportThread(thread: Thread, types: StateTypes): Promise<o
       messages: await messages(head.active.messages),
       state: head.active.state && (await displayState(thread, head.active.state)),
     },
-    waitingInputs: await all(head.inbox, input),
-    reminders: await all(head.reminders, input),
-    unsentReplies: await all([...head.undelivered, ...head.outbox], parcel),
+    waitingInputs: await all(head.inbox.waiting, input),
+    reminders: await all(head.inbox.reminders, input),
+    unsentReplies: await all([...head.outbox.undelivered, ...head.outbox.unsent], parcel),
   }
 }

@@ -1,7 +1,6 @@
 // An operation id that a caller chose is claimed in an item of its own before the thread's commit names it.
 import { DuplicateOperationError } from '../record/errors'
 import { executionView, findExecution, operationIdOf, parseOperationId } from '../record/executions'
-import { FORMAT, type StoredExecution } from '../record/head'
 import { digest } from '../record/names'
 import type { Records } from '../record/records'
 import type { ToolExecution } from '../record/views'
@@ -37,7 +36,7 @@ export async function claimOperationId(records: Records, operationId: string, ho
   const { storage, clock } = records
   if (parseOperationId(operationId)) throw new DuplicateOperationError(operationId)
   const key = claimKey(operationId)
-  const claim = { [key]: { format: FORMAT, ...holder, at: clock.now() } }
+  const claim = { [key]: { format: 1, ...holder, at: clock.now() } }
   if ((await storage.write(claim, { mode: 'createOnly' })).get(key).status === 'succeeded') return
 
   const { value: rival, version } = (await storage.read<Claim>([key])).get(key)
@@ -53,7 +52,7 @@ export async function claimOperationId(records: Records, operationId: string, ho
 /** Frees the operation ids of executions that have gone, unless another has claimed them since. */
 export async function releaseClaims(
   storage: StorageV2,
-  executions: Pick<StoredExecution, 'id' | 'operationId'>[],
+  executions: { id: string; operationId?: string }[],
 ): Promise<void> {
   for (const { id, operationId } of executions) {
     if (operationId === undefined) continue

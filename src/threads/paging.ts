@@ -20,7 +20,11 @@ export async function pageByTurn<T extends { turn: number }>(
 ): Promise<Page<T>> {
   const { head } = thread
   const ascending = order === 'asc'
-  const highest = Math.max(head.lastTurn, spanOf(head.journal).maxTurn, ...head.executions.map(({ turn }) => turn))
+  const highest = Math.max(
+    head.journal.lastTurn,
+    spanOf(head.journal.log).maxTurn,
+    ...head.ledger.open.map(({ turn }) => turn),
+  )
   const start = numberCursor(cursor) ?? (ascending ? 0 : highest)
   // Numbers may have wide gaps, so the window doubles until it holds more than a page.
   for (let width = limit + 1; ; width *= 2) {

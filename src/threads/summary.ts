@@ -1,33 +1,40 @@
-import { executionView, isSettled } from '../record/executions'
+import { executionView, isSettled, waitOf } from '../record/executions'
 import type { Head } from '../record/head'
 import { isoTime, type Thread } from '../record/thread'
 import type { Concern, ThreadSummary } from '../record/views'
 import { concernOf } from '../record/work'
 
 function statusOf(head: Head): ThreadSummary['status'] {
-  const troubled = head.executions.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
-  if (troubled || head.blocked || head.undelivered.length > 0) return 'trouble'
-  if (head.active || head.inbox.length > 0 || head.outbox.length > 0) return 'running'
-  if (head.lastTurnFailed) return 'trouble'
-  return head.reminders.length > 0 || head.executions.some(({ status }) => !isSettled(status)) ? 'waiting' : 'idle'
+  const troubled = head.ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
+  if (troubled || head.work.blocked || head.outbox.undelivered.length > 0) return 'trouble'
+  if (head.active || head.inbox.waiting.length > 0 || head.outbox.unsent.length > 0) return 'running'
+  if (head.journal.lastTurnFailed) return 'trouble'
+  return head.inbox.reminders.length > 0 || head.ledger.open.some(({ status }) => !isSettled(status))
+    ? 'waiting'
+    : 'idle'
 }
 
 export function summaryOf({ id, head }: Thread): ThreadSummary {
-  const { channelId, conversationId, user, isGroup = false } = head.conversation ?? {}
+  const { channelId, conversationId, user, isGroup = false } = head.chat.conversation ?? {}
   return {
     ...{ id, channelId, conversationId, user, isGroup },
-    uninstalled: head.uninstalled ?? false,
-    createdAt: isoTime(head.createdAt),
-    lastActivityAt: isoTime(head.activeAt),
+    uninstalled: head.chat.uninstalled ?? false,
+    createdAt: isoTime(head.life.createdAt),
+    lastActivityAt: isoTime(head.life.activeAt),
     status: statusOf(head),
-    turns: head.lastTurn,
-    sequence: head.sequence,
-    waitingInputs: head.inbox.length,
+    turns: head.journal.lastTurn,
+    sequence: head.journal.sequence,
+    waitingInputs: head.inbox.waiting.length,
   }
 }
 
 export async function concernsOf(thread: Thread): Promise<Concern[]> {
-  const { executions, blocked, checkpoint, undelivered } = thread.head
+  const {
+    ledger,
+    work: { blocked },
+    checkpoint,
+    outbox,
+  } = thread.head
   const concerns: Concern[] = []
   if (blocked) {
     const { missingTypes, since } = blocked
@@ -38,12 +45,12 @@ export async function concernsOf(thread: Thread): Promise<Concern[]> {
       missingTypes,
     })
   }
-  for (const execution of executions) {
+  for (const execution of ledger.open) {
     const kind = concernOf(execution)
-    const since = isoTime(execution.waiting?.dueAt ?? execution.updatedAt)
+    const since = isoTime(waitOf(execution)?.dueAt ?? execution.updatedAt)
     if (kind) concerns.push({ kind, since, execution: await executionView(thread, execution) })
   }
-  for (const { id, turn, at, reason } of undelivered) {
+  for (const { id, turn, at, reason } of outbox.undelivered) {
     concerns.push({ kind: 'undeliveredReply', since: isoTime(at), replyId: id, turn, reason })
   }
   return concerns

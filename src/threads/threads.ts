@@ -80,7 +80,7 @@ export class Threads {
       const wants: SpanFilter = ({ lastPosition, count }) =>
         start === undefined || (order === 'asc' ? lastPosition >= start : lastPosition - count < start)
       const found: DatedMessageView[] = []
-      for await (const { position, at, data } of walkLog(items, head.history, order, wants)) {
+      for await (const { position, at, data } of walkLog(items, head.history.log, order, wants)) {
         if (found.length === limit) return { items: found, cursor: String(position) }
         found.push({ ...unpackMessage(data), position, time: isoTime(at) })
       }
@@ -128,10 +128,10 @@ export class Threads {
     let generation: number | undefined
     for await (const thread of this.records.watch(id, signal)) {
       const { head } = thread
-      if (!exists(head) || (generation ??= head.generation) !== head.generation) return
-      if (head.sequence <= after) continue
+      if (!exists(head) || (generation ??= head.life.generation) !== head.life.generation) return
+      if (head.journal.sequence <= after) continue
       yield* await readEvents(thread, after)
-      after = head.sequence
+      after = head.journal.sequence
     }
   }
 
@@ -159,10 +159,10 @@ export class Threads {
     })
     await commitAndIndex(this.records, toId, (draft) => {
       const { head } = draft
-      if (head.revision > 0) return
+      if (head.version.revision > 0) return
       markActive(draft)
-      head.conversation = conversation
-      head.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.oldestAt)
+      head.chat.conversation = conversation
+      head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)
       appendMessages(draft, history)
       addCheckpoint(draft, state && keepState(draft, state), 0)
     })

@@ -127,9 +127,9 @@ class Conversation {
     if (effect.name === 'order') for (const result of ['shipped', 'lost']) void complete(2 * DAY, result)
   }
 
-  #watch({ active, inbox, executions }) {
-    for (const input of [active?.input, ...inbox]) if (input?.key) this.storedKeys.add(input.key)
-    for (const { id, status, run } of executions) {
+  #watch({ active, inbox, ledger }) {
+    for (const input of [active?.input, ...inbox.waiting]) if (input?.key) this.storedKeys.add(input.key)
+    for (const { id, status, run } of ledger.open) {
       if (status === 'inFlight') this.intents.add(id)
       const attempt = `${id} ${run.attempts}`
       if (status !== 'unknown' || this.#watched.has(attempt)) continue

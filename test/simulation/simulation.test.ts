@@ -46,8 +46,8 @@ test.each([
   {
     without: 'the order of the inbox',
     file: 'protocol/inbox.js',
-    from: 'head.inbox.push(input)',
-    to: 'head.inbox.unshift(input)',
+    from: 'head.inbox.waiting.push(input)',
+    to: 'head.inbox.waiting.unshift(input)',
     broken: /Promise 2: j\d+ ran before j\d+/,
   },
   {
@@ -61,14 +61,14 @@ test.each([
     without: 'the write of an intent',
     file: 'record/head-store.js',
     from: 'async replace(threadId, base, head) {',
-    to: `$& if (head.executions.some((e) => e.status === 'inFlight')) return this.#remember(threadId, snapshotOf(head, base.version)), true;`,
+    to: `$& if (head.ledger.open.some((e) => e.status === 'inFlight')) return this.#remember(threadId, snapshotOf(head, base.version)), true;`,
     broken: /Promise 4: .* was repeated/,
   },
   {
     without: 'the fence',
     file: 'protocol/lease.js',
     from: /if \(head\.lease\?\.token !== token\) throw .*/,
-    to: 'head.lease ??= { token };',
+    to: 'head.work.lease ??= { token };',
     broken: /Promise 4: .* was repeated/,
   },
   {

@@ -1,17 +1,17 @@
 // A turn that the user's own function decides: a command, or `onMessage`.
 import type { Handler, Turn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { activeTurn, addTextEvents, finishTurn, textsOf } from '../../protocol/finish'
+import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { addTextEvents, finishTurn, textsOf } from '../../protocol/finish'
 import { turnMessages } from '../../protocol/prompt'
-import { loadState, stateOf } from '../../protocol/turn-state'
+import { stateOf } from '../../protocol/turn-state'
 import { encodeState, keepState, type EncodedState } from '../../record/checkpoints'
 import type { InputBody, Reply, StoredState } from '../../record/head'
 import { readHistory, replaceHistory } from '../../record/history'
 import { toJson } from '../../record/savable'
 import type { Run } from '../run'
-import type { TurnDraft } from '../services'
 import { TIMED_OUT, within } from '../time-limit'
-import { turnContext } from '../turn-context'
+import { loadState, turnContext } from '../turn-context'
 import { Steps } from './steps'
 
 const HANDLER_MS = 20 * 60_000

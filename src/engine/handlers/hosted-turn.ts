@@ -2,14 +2,15 @@
 // its outcome is stored as prepared, the shared writes are made once, and only then does the turn finish.
 import type { HostedBot } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { activeTurn, addTextEvents, finishTurn, textsOf, type TurnEnding } from '../../protocol/finish'
+import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { addTextEvents, finishTurn, textsOf, type TurnEnding } from '../../protocol/finish'
+import { move } from '../../protocol/moves'
 import type { InputBody, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'
 import { toJson } from '../../record/savable'
 import { provisionalId } from '../delivery'
 import type { Run } from '../run'
-import type { TurnDraft } from '../services'
 import { handle, keepChanged } from './handler-turn'
 
 const MAX_CONFLICTS = 50
@@ -21,7 +22,7 @@ function finish(draft: TurnDraft, ending: TurnEnding): Promise<void> {
 
 async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void> {
   const { turn: number } = activeTurn(run.thread)
-  const { address } = run.thread.head
+  const { address } = run.thread.head.chat
   const handled = await handle(run, body, (turn, replies) => {
     const send = (activity: object, { target }: { target?: string } = {}): string => {
       const id = provisionalId(number, replies.length)
@@ -39,29 +40,30 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
   }
   await run.save((draft) => {
     const state = keepChanged(draft, handled.state)
-    activeTurn(draft).prepared = { id: draft.ids.next(16), outcome: draft.items.keep({ ...outcome, shared }), state }
+    const prepared = { id: draft.ids.next(16), outcome: draft.items.keep({ ...outcome, shared }), state }
+    move(activeTurn(draft), { status: 'prepared', prepared })
   })
 }
 
 export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Promise<void> {
   const { clock, ids, dataStorage: storage } = run.services
-  const { turn, prepared: before } = activeTurn(run.thread)
-  if (!before) await prepare(run, bot, body)
+  const { turn, status } = activeTurn(run.thread)
+  if (status !== 'prepared') await prepare(run, bot, body)
   const { active } = run.thread.head
-  if (active?.turn !== turn || !active.prepared) return
+  if (active?.turn !== turn || active.status !== 'prepared') return
 
   const { id, outcome, state } = active.prepared
   const { shared, ...result } = await run.thread.items.load(outcome)
   if ((await bot.apply(shared, { id, storage })) === 'applied') {
     return run.proceed((draft) => finish(draft, { ...result, state }))
   }
-  if (active.steps >= MAX_CONFLICTS) {
+  const { conflicts = 0 } = active
+  if (conflicts >= MAX_CONFLICTS) {
     throw new TurnkeepError('shared_state_contended', `Other conversations changed its state ${MAX_CONFLICTS} times.`)
   }
-  await clock.sleep(jittered(ids, Math.min(10 * 2 ** active.steps, 500)), run.signal)
+  await clock.sleep(jittered(ids, Math.min(10 * 2 ** conflicts, 500)), run.signal)
   await run.proceed((draft) => {
-    const again = activeTurn(draft)
-    again.prepared = undefined
-    addEvent(draft, turn, { type: 'retry', cause: 'conflict', attempt: ++again.steps })
+    move(activeTurn(draft), { status: 'thinking' }).conflicts = conflicts + 1
+    addEvent(draft, turn, { type: 'retry', cause: 'conflict', attempt: conflicts + 1 })
   })
 }

@@ -4,17 +4,25 @@ import type { StepContext, StepOptions } from '../../agent/agent'
 import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
 import { messageOf, TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
-import { activeTurn } from '../../protocol/finish'
-import { moveTo, stepsTurn } from '../../protocol/ledger'
+import { activeTurn } from '../../protocol/draft'
+import type { Ending } from '../../protocol/endings'
+import { moveExecution, turnOfSteps } from '../../protocol/ledger'
 import { restore } from '../../record/checkpoints'
 import { encode } from '../../record/codec'
-import { addExecution, findExecution, MAX_UNSETTLED, readExecutions, roomLeft } from '../../record/executions'
-import type { StoredExecution } from '../../record/head'
+import {
+  addExecution,
+  findExecution,
+  hasStatus,
+  MAX_UNSETTLED,
+  readExecutions,
+  roomLeft,
+} from '../../record/executions'
+import type { Execution, StoredExecution } from '../../record/head'
 import { inspect, toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
 import { StepUnknownError } from '../errors'
 import type { Run } from '../run'
-import { attempt, type Ending } from '../tools/attempt'
+import { attempt } from '../tools/attempt'
 import { StepKeys } from './step-keys'
 import { StepOrder } from './step-order'
 
@@ -40,7 +48,7 @@ export class Steps {
   #closed = false
 
   constructor(private readonly run: Run) {
-    this.#turn = stepsTurn(run.thread.head) ?? 0
+    this.#turn = turnOfSteps(run.thread.head) ?? 0
     this.#order = new StepOrder(run.services.clock)
     this.interrupted = new Promise((resolve) => (this.#interrupt = resolve))
   }
@@ -104,7 +112,9 @@ export class Steps {
     }
     if (execution.status === 'unknown') throw new StepUnknownError(name, execution.id)
     if (execution.status === 'failed' && thrown.length > 0) throw thrown[0]
-    if (execution.error !== undefined) throw new TurnkeepError('step_failed', execution.error)
+    if (!hasStatus(execution, 'completed') || execution.error !== undefined) {
+      throw new TurnkeepError('step_failed', ('error' in execution && execution.error) || `It is ${execution.status}.`)
+    }
     // A handler must not take a failure of storage for that of its step.
     return this.#resultOf<T>(name, execution).catch((error: unknown) => {
       if (!(error instanceof StorageServiceError)) throw error
@@ -113,7 +123,7 @@ export class Steps {
     })
   }
 
-  async #resultOf<T>(name: string, { typed, result }: StoredExecution): Promise<T> {
+  async #resultOf<T>(name: string, { typed, result }: Execution<'completed'>): Promise<T> {
     const { thread, services } = this.run
     if (typed) return restore<T>(thread, typed, `Step "${name}"`, services.types)
     return (result && (await thread.items.load(result))) as T
@@ -163,14 +173,14 @@ export class Steps {
     const started = await run.save(async (draft) => {
       if (!known && roomLeft(draft.head) <= 0) return 'full'
       const { user: requestedBy } = activeTurn(draft).input
-      const fields = { turn, toolName, requestedBy, input: draft.items.keep(null), status: 'pending' } as const
+      const fields = { turn, toolName, requestedBy, input: draft.items.keep(null) }
       const execution = known
         ? await findExecution(draft, known.id)
         : addExecution(draft, { ...fields, run: { ...plan } })
-      if (execution?.status === 'pending') moveTo(draft, execution, 'inFlight')
+      if (hasStatus(execution, 'pending')) moveExecution(draft, execution, { status: 'inFlight' })
       return execution
     })
-    if (started === 'full' || started?.status !== 'inFlight') return started
+    if (started === 'full' || !hasStatus(started, 'inFlight')) return started
 
     const call = (abortSignal: AbortSignal): Promise<Ending> => effect({ idempotencyKey: started.id, abortSignal })
     await attempt(run, started, call, (change) => run.save(change))

@@ -1,10 +1,10 @@
 // The start of a turn's life: one commit, a wake-up, and as much of the work as the request has time for.
 import { errorCode } from '../../errors'
-import type { Budget } from '../../protocol/advance'
+import { takeThread, type Budget } from '../../protocol/advance'
 import { decide } from '../../protocol/approvals'
+import type { TurnDraft } from '../../protocol/draft'
 import { acceptInput } from '../../protocol/inbox'
 import { isLeased } from '../../protocol/lease'
-import { sendWakeUp } from '../../protocol/wake-ups'
 import { ThreadError } from '../../record/errors'
 import type { Input } from '../../record/head'
 import { inputKey } from '../../record/names'
@@ -12,9 +12,10 @@ import { readLog } from '../../record/segment-log'
 import type { Thread } from '../../record/thread'
 import { dueAt } from '../../record/work'
 import type { Receipt, Submission } from '../engine-api'
-import { Run, takeThread } from '../run'
-import { commit, type Services, type TurnDraft } from '../services'
+import { LeasedRun } from '../leased-run'
+import { commit, type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
+import { sendWakeUp } from '../wake-ups'
 
 export interface Accepted {
   receipt: Receipt
@@ -39,7 +40,7 @@ async function applyDecisions(draft: TurnDraft, input: Input, decisions: Submiss
 /** An instance that did not run the thread's last turn loads what the model needs while its commit is on the way. */
 function prepareForModel(services: Services, { head, items }: Thread): void {
   if (!services.agent.hosted) services.loadModel()
-  readLog(items, head.history).catch(() => undefined)
+  readLog(items, head.history.log).catch(() => undefined)
 }
 
 /** Resolves only when the commit and a wake-up both stand. `waits` is for a caller who takes the answer itself. */
@@ -55,20 +56,20 @@ export function accept(
 
   return inSpan('accept', { 'turnkeep.thread_id': threadId }, async () => {
     const fields = { key, deadline: waits ? until : undefined, traceparent: currentTraceparent() }
-    const knownRevision = services.records.cached(threadId)?.head.revision
+    const knownRevision = services.records.cached(threadId)?.head.version.revision
     const { value, thread } = await commit(services, threadId, async (draft) => {
       const { head, now } = draft
       const input = acceptInput(draft, submission, fields)
       if (input) await applyDecisions(draft, input, submission.decisions)
-      const ordinal = input && head.accepted
+      const ordinal = input && head.inbox.accepted
       const runs = now < until && !isLeased(head, now) && (input !== undefined || (dueAt(head) ?? Infinity) <= now)
       if (!runs) return { ordinal }
-      if (head.revision !== knownRevision && !services.agent.onMessage) prepareForModel(services, draft)
+      if (head.version.revision !== knownRevision && !services.agent.onMessage) prepareForModel(services, draft)
       return { ordinal, runs, first: await takeThread(draft, token, budget) }
     })
 
     const working = value.runs
-      ? new Run(services, token, budget, thread)
+      ? new LeasedRun(services, token, budget, thread)
           .work(value.first)
           .catch((error: unknown) => log('error', 'run.interrupted', { threadId, error: errorCode(error) }))
       : Promise.resolve()

@@ -19,7 +19,7 @@ function refusalFor({ head }: Thread, key: string, { types }: Services): Error {
       'The turn is still running. Send the same request again for its answer.',
     )
   }
-  if (head.erasedAt !== undefined) return new ThreadError('thread_erased', 'The thread has been erased.')
+  if (head.life.erasedAt !== undefined) return new ThreadError('thread_erased', 'The thread has been erased.')
   return hasBegun(head, key)
     ? new ThreadError('answer_expired', 'This input has had its turn, and the answer is no longer kept.')
     : new ThreadError('turn_not_started', 'The thread was busy, so the input was withdrawn. Send it again.')
@@ -54,7 +54,7 @@ export async function ask(services: Services, submission: Submission, options: A
   texts.on(`${threadId}/${key}`, onText)
   try {
     const { receipt, thread: first, working } = await accept(services, submission, { key, until, waits: true })
-    if (!receipt.duplicate) fromTurn = first.head.lastTurn
+    if (!receipt.duplicate) fromTurn = first.head.journal.lastTurn
     options.onAccepted?.(receipt)
     accepted = true
     if (text !== undefined) onText(text)
@@ -66,7 +66,7 @@ export async function ask(services: Services, submission: Submission, options: A
         await within(clock, until - clock.now(), working)
         return answer
       }
-      const blocked = thread.head.blocked && missingTypes(stateOf(thread.head), types).length > 0
+      const blocked = thread.head.work.blocked && missingTypes(stateOf(thread.head), types).length > 0
       if (blocked || !isUnderWay(thread.head, key)) break
     }
 

@@ -1,9 +1,10 @@
 import { errorCode } from '../../errors'
-import { sendWakeUp } from '../../protocol/wake-ups'
+import type { TurnChange } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
 import { dueAt } from '../../record/work'
-import { commit, type Services, type TurnChange } from '../services'
+import { commit, type Services } from '../services'
 import { persistently } from '../time-limit'
+import { sendWakeUp } from '../wake-ups'
 
 const PATIENCE_MS = 60_000
 

@@ -18,10 +18,10 @@ function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error'> {
 export async function progressOf(thread: Thread, key: string, fromTurn = 0): Promise<InputProgress | undefined> {
   const { head, items } = thread
   const { active } = head
-  const input = active?.input.key === key ? active.input : head.inbox.find((waiting) => waiting.key === key)
+  const input = active?.input.key === key ? active.input : head.inbox.waiting.find((waiting) => waiting.key === key)
   if (input) {
     const known = { meta: (await items.load(input.body)).meta, acceptedAt: isoTime(input.at) }
-    const open = active?.input === input && head.open.find(({ turn }) => turn === active.turn)
+    const open = active?.input === input && head.journal.open.find(({ turn }) => turn === active.turn)
     if (!open) return { ...known, status: 'queued' }
     return { ...known, status: 'running', turn: open.turn, events: await envelopesOf(thread, open) }
   }

@@ -1,6 +1,6 @@
 // Replaces the older part of the history by a summary.
 import { ModelError } from '../../agent/model/ports'
-import { activeTurn } from '../../protocol/finish'
+import { activeTurn } from '../../protocol/draft'
 import { notice, shorten } from '../../protocol/prompt'
 import { displayable, unpackMessage } from '../../record/codec'
 import type { Entry, StoredMessage } from '../../record/head'
@@ -78,7 +78,7 @@ async function summarise(run: Run, older: Entry<StoredMessage>[], pieceTokens: n
 /** `share` is how much of the history to keep as it is. False if there was nothing to replace. */
 export async function compact(run: Run, share: number): Promise<boolean> {
   const { head, items } = run.thread
-  const history = await readLog(items, head.history)
+  const history = await readLog(items, head.history.log)
   // When the model reports overflow, its window may be far smaller than the setting says.
   const scale = Math.min(run.services.contextTokens, tokensIn(history))
   const older = history.slice(0, cutFor(history, scale * share))
@@ -91,8 +91,8 @@ export async function compact(run: Run, share: number): Promise<boolean> {
     const active = activeTurn(draft)
     addUsage(active.usage, usage)
     // Someone has replaced the history through the store meanwhile, and theirs stands.
-    if (draft.head.edition !== head.edition) return
-    const kept = await readLog(draft.items, draft.head.history, ({ lastPosition }) => lastPosition > last.position)
+    if (draft.head.history.edition !== head.history.edition) return
+    const kept = await readLog(draft.items, draft.head.history.log, ({ lastPosition }) => lastPosition > last.position)
     replaceHistory(draft, [{ data: notice(`A summary of the conversation so far:\n${summary}`), at: last.at }, ...kept])
     addEvent(draft, active.turn, { type: 'compaction', replaced: older.length, kept: kept.length })
   })

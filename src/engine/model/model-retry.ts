@@ -1,5 +1,5 @@
 import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
-import { activeTurn } from '../../protocol/finish'
+import { activeTurn } from '../../protocol/draft'
 import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'

@@ -1,7 +1,9 @@
 import type { ModelMessage } from 'ai'
 import { ModelError, type ModelAnswer } from '../../agent/model/ports'
 import { TurnkeepError } from '../../errors'
-import { activeTurn, addTextEvents, finishTurn } from '../../protocol/finish'
+import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { addTextEvents, finishTurn } from '../../protocol/finish'
+import { recordIntents } from '../../protocol/intents'
 import { addTurnMessage, turnMessages } from '../../protocol/prompt'
 import { packMessage, unpackMessage } from '../../record/codec'
 import type { InputBody, Reply } from '../../record/head'
@@ -10,8 +12,7 @@ import { readLog } from '../../record/segment-log'
 import type { Thread } from '../../record/thread'
 import type { Message } from '../../record/views'
 import type { Run } from '../run'
-import type { TurnDraft } from '../services'
-import { planCall, recordIntents } from '../tools/tool-intents'
+import { planCall } from '../tools/plan-call'
 import { addUsage, compact, tokensIn } from './compaction'
 import { askModel } from './model-retry'
 
@@ -23,7 +24,7 @@ const KEEP = 0.25
 /** The history and the running turn, as the model gets them. */
 export async function conversationOf(thread: Thread): Promise<{ history: ModelMessage[]; turn: ModelMessage[] }> {
   const [history, turn] = await Promise.all([
-    readLog(thread.items, thread.head.history),
+    readLog(thread.items, thread.head.history.log),
     turnMessages(thread, activeTurn(thread)),
   ])
   const unpack = ({ data }: (typeof turn)[number]): ModelMessage => unpackMessage(data) as ModelMessage
@@ -71,8 +72,8 @@ function plain(message: ModelMessage): Message {
 export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const { agent, clock } = run.services
   const { maxSteps = 25 } = agent
-  const { steps, messages } = activeTurn(run.thread)
-  if (steps >= maxSteps) {
+  const { modelSteps, messages } = activeTurn(run.thread)
+  if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
   const earlier = (await readLog(run.thread.items, messages)).map(({ data }) => unpackMessage(data) as ModelMessage)
@@ -84,7 +85,7 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const packed = message && packMessage(plain(message))
   const recordStep = (draft: TurnDraft): void => {
     const active = activeTurn(draft)
-    active.steps++
+    active.modelSteps++
     active.stalls = 0
     addUsage(active.usage, usage)
     addEvent(draft, active.turn, { type: 'step', durationMs, usage })

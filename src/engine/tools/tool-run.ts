@@ -1,24 +1,24 @@
 // Calls a tool, with the context that it is promised.
 import type { AgentState, InProgress, Reminder, ToolContext } from '../../agent/agent'
-import { toolNamed } from '../../agent/define-agent'
+import { toolNamed, type RunnableTool } from '../../agent/define-agent'
 import { parseInput } from '../../agent/tool-input'
 import { messageOf, TurnkeepError } from '../../errors'
-import { activeTurn } from '../../protocol/finish'
+import type { Effects, Ending } from '../../protocol/endings'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { loadState } from '../../protocol/turn-state'
 import { encodeState } from '../../record/checkpoints'
 import { UnsavableValueError } from '../../record/errors'
-import { derivedOperationId, MAX_UNSETTLED, openExecution, roomLeft } from '../../record/executions'
-import type { StoredExecution } from '../../record/head'
+import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft } from '../../record/executions'
+import type { Execution } from '../../record/head'
 import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
 import { conversationOf } from '../model/model-step'
 import type { Run } from '../run'
-import { persistently } from '../time-limit'
-import { turnContext } from '../turn-context'
-import { attempt, type Effect, type Effects, type Ending } from './attempt'
+import { persistently, TIMED_OUT, within } from '../time-limit'
+import { loadState, turnContext } from '../turn-context'
+import { attempt, type Effect } from './attempt'
 
 const WEEK_SECONDS = 7 * 86_400
+const CONVERSION_MS = 3000
 const LAST_TIME = 8.64e15
 
 class StillRunning {
@@ -37,7 +37,7 @@ class Call {
 
   constructor(
     private readonly run: Run,
-    private readonly execution: StoredExecution,
+    private readonly execution: Execution,
   ) {}
 
   setState(patch: AgentState): void {
@@ -67,7 +67,7 @@ class Call {
 
   async getToken(connection: string): Promise<string> {
     const { services, thread } = this.run
-    const { address } = thread.head
+    const { address } = thread.head.chat
     const user = this.execution.requestedBy
     if (!user || !address || !services.channel.signIn) {
       throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
@@ -118,22 +118,42 @@ function endingOf(call: Call, output: unknown): Ending {
   return { ...kind, result, ...call.effects }
 }
 
-async function prepare(run: Run, execution: StoredExecution): Promise<Effect> {
+/** The tool has run, so if its `toModelOutput` fails, the model is better served by the plain result than by an error. */
+async function modelOutputOf(
+  { services }: Run,
+  tool: RunnableTool,
+  call: { toolCallId: string; input: unknown; output: unknown },
+): Promise<unknown> {
+  if (!tool.toModelOutput) return undefined
+  try {
+    const converted = await within(
+      services.clock,
+      CONVERSION_MS,
+      Promise.resolve(tool.toModelOutput(structuredClone(call))),
+    )
+    return converted === TIMED_OUT ? undefined : toJson(converted, 'the output')
+  } catch {
+    return undefined
+  }
+}
+
+async function prepare(run: Run, execution: Execution): Promise<Effect> {
   const { thread, services } = run
   const { id, toolName } = execution
   const tool = toolNamed(services.agent, toolName)
   if (!tool) throw new Error('The tool no longer exists.')
   const stored = await thread.items.load(execution.input)
-  const parsed = execution.run?.unparsed ? await parseInput(tool, stored) : { value: stored }
+  const parsed = execution.run.unparsed ? await parseInput(tool, stored) : { value: stored }
   if ('error' in parsed) throw new Error(parsed.error)
 
   const call = new Call(run, execution)
+  const toolCallId = openCalls(thread.head).find(({ executionId }) => executionId === id)?.callId ?? id
   const { history, turn } = await conversationOf(thread)
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, execution.requestedBy),
     idempotencyKey: id,
     operationId: derivedOperationId(thread.id, id),
-    toolCallId: activeTurn(thread).calls.find(({ executionId }) => executionId === id)?.callId ?? id,
+    toolCallId,
     messages: [...history, ...turn],
     state: await loadState(thread, services.types),
     setState: (patch) => call.setState(patch),
@@ -146,7 +166,12 @@ async function prepare(run: Run, execution: StoredExecution): Promise<Effect> {
   }
   return async (abortSignal) => {
     try {
-      return endingOf(call, await lastOf(await tool.execute(parsed.value, { ...context, abortSignal })))
+      const ending = endingOf(call, await lastOf(await tool.execute(parsed.value, { ...context, abortSignal })))
+      if (ending.kind !== 'returned' || ending.result === undefined) return ending
+      return {
+        ...ending,
+        modelOutput: await modelOutputOf(run, tool, { toolCallId, input: stored, output: ending.result }),
+      }
     } catch (error) {
       return (
         call.signIn ?? {
@@ -160,7 +185,7 @@ async function prepare(run: Run, execution: StoredExecution): Promise<Effect> {
 
 export async function runTool(run: Run, executionId: string): Promise<void> {
   const execution = openExecution(run.thread.head, executionId)
-  if (!execution) return
+  if (!execution?.run) return
   const effect = await persistently(run.services.clock, OWNER_PATIENCE_MS, () =>
     prepare(run, execution).catch((error: unknown): Effect => {
       // Calling this a failure of the tool would use up its approval, or wipe out an earlier `unknown`.

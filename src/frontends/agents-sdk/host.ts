@@ -32,7 +32,7 @@ export class Host {
   /** Where the thread's last activity came from. */
   async addressOf(threadId: string): Promise<BotAddress | undefined> {
     const { head } = await this.#records.read(threadId)
-    if (!head.uninstalled) return head.address as BotAddress | undefined
+    if (!head.chat.uninstalled) return head.chat.address as BotAddress | undefined
     throw new TurnkeepError('bot_uninstalled', 'The bot was removed from that conversation, so nothing is sent to it.')
   }
 

@@ -2,7 +2,7 @@
 // leaves its index only when its thread is done, and so the next run goes on where this one stopped.
 import { exists } from '../../record/head'
 import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/index-keys'
-import { settleIndex } from '../../record/index-writes'
+import { updateIndex } from '../../record/index-writes'
 import type { Records } from '../../record/records'
 import type { Draft } from '../../record/thread'
 import { eraseThread, keysUnder } from '../erase'
@@ -115,9 +115,9 @@ class Cleanup {
     if (dryRun) return
 
     // The thread's next entries are written before this one goes, so that a crash here cannot lose the thread.
-    await settleIndex(records, thread)
+    await updateIndex(records, thread)
     await releaseClaims(records.storage, expired?.executions ?? [])
-    const known = [...thread.head.index, ...(thread.head.owed?.remove ?? [])]
+    const known = [...thread.head.index.entries, ...(thread.head.index.owed?.remove ?? [])]
     if (!known.includes(name)) await records.storage.delete([key])
   }
 }

@@ -3,7 +3,7 @@ import { unpackMessage } from '../../record/codec'
 import type { Head, SegmentLog, StoredExecution, StoredMessage } from '../../record/head'
 import { dropRecords } from '../../record/journal'
 import { readLog, rewriteLog, spanOf, walkLog } from '../../record/segment-log'
-import { markLittered, type Draft } from '../../record/thread'
+import { noteUnlinked, type Draft } from '../../record/thread'
 import { dueAt } from '../../record/work'
 
 export interface Expired {
@@ -18,9 +18,9 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
   const expired: Expired = { turns: 0, checkpoints: 0, executions: [], messages: 0 }
   // A handler that runs again must find the steps that it has finished.
   const mayRunAgain = new Set([
-    ...head.open.map(({ turn }) => turn),
-    ...head.executions.filter(({ run }) => run?.step).map(({ turn }) => turn),
-    ...[...head.inbox, head.active?.input].map((input) => input?.stepsOf),
+    ...head.journal.open.map(({ turn }) => turn),
+    ...head.ledger.open.filter(({ run }) => run?.step).map(({ turn }) => turn),
+    ...[...head.inbox.waiting, head.active?.input].map((input) => input?.stepsOf),
   ])
   await dropRecords(
     draft,
@@ -30,7 +30,7 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
         expired.executions.push(data.execution)
       } else if (data.kind === 'turn') {
         expired.turns++
-        head.expiredTurn = Math.max(head.expiredTurn ?? 0, turn)
+        head.journal.expiredTurn = Math.max(head.journal.expiredTurn ?? 0, turn)
       } else if (data.kind === 'checkpoint') {
         expired.checkpoints++
       }
@@ -51,7 +51,7 @@ async function trim(draft: Draft, log: SegmentLog<StoredMessage>, cutoff: number
     if (unpackMessage(data).role === 'user') break
     through = position
   }
-  markLittered(draft)
+  noteUnlinked(draft)
   const mayHold = ({ lastPosition, count }: { lastPosition: number; count: number }): boolean =>
     lastPosition - count < through
   return rewriteLog(draft.items, log, mayHold, (entry) => (entry.position > through ? entry : undefined))
@@ -61,20 +61,20 @@ async function trim(draft: Draft, log: SegmentLog<StoredMessage>, cutoff: number
 export async function expireMessages(draft: Draft, cutoff: number, journalCutoff: number): Promise<Expired> {
   const { head, items, now } = draft
   const expired = await expireJournal(draft, journalCutoff)
-  let oldestAt = head.activeAt > cutoff ? head.activeAt : now
+  let oldestAt = head.life.activeAt > cutoff ? head.life.activeAt : now
   const trimmed = async (log: SegmentLog<StoredMessage>): Promise<SegmentLog<StoredMessage>> => {
     const rest = await trim(draft, log, cutoff)
     oldestAt = Math.min(oldestAt, spanOf(rest).oldestAt)
     return rest
   }
 
-  const count = spanOf(head.history).count
-  head.history = await trimmed(head.history)
-  expired.messages = count - spanOf(head.history).count
+  const count = spanOf(head.history.log).count
+  head.history.log = await trimmed(head.history.log)
+  expired.messages = count - spanOf(head.history.log).count
   if (head.checkpoint?.replaced) head.checkpoint.replaced = await trimmed(head.checkpoint.replaced)
-  head.journal = await rewriteLog(
+  head.journal.log = await rewriteLog(
     items,
-    head.journal,
+    head.journal.log,
     () => true,
     async (entry) => {
       const { at, data } = entry
@@ -82,11 +82,11 @@ export async function expireMessages(draft: Draft, cutoff: number, journalCutoff
       return data.kind === 'history' ? { ...entry, data: { ...data, messages: await trimmed(data.messages) } } : entry
     },
   )
-  head.oldestAt = oldestAt
+  head.index.oldestAt = oldestAt
   return expired
 }
 
 /** A thread that has a reminder set, or waits for something, is not idle. */
 export function isIdleSince(head: Head, cutoff: number): boolean {
-  return head.activeAt <= cutoff && dueAt({ ...head, owed: undefined }) === undefined
+  return head.life.activeAt <= cutoff && dueAt({ ...head, index: { ...head.index, owed: undefined } }) === undefined
 }

@@ -1,8 +1,8 @@
 // Deletes the items of a thread that nothing links.
 import { exists } from '../../record/head'
-import { settleIndex } from '../../record/index-writes'
+import { updateIndex } from '../../record/index-writes'
 import { itemCreatedAt } from '../../record/items'
-import { headKey, itemsPrefix } from '../../record/names'
+import { itemsPrefix } from '../../record/names'
 import type { Records } from '../../record/records'
 import type { Thread } from '../../record/thread'
 import { keysUnder } from '../erase'
@@ -33,9 +33,9 @@ export async function sweepThread(records: Records, threadId: string, dryRun: bo
   const startedAt = clock.now()
   // This commit fails any writer that has stalled for a day with a link in hand. It also books the next sweep.
   const { thread } = await records.commit(threadId, ({ head }) => {
-    if (!dryRun && head.revision > 0) head.litteredAt = startedAt
+    if (!dryRun && head.version.revision > 0) head.index.unlinkedSince = startedAt
   })
-  if (!dryRun) await settleIndex(records, thread)
+  if (!dryRun) await updateIndex(records, thread)
 
   const linked = await linkedItems(thread)
   const prefix = itemsPrefix(threadId)
@@ -44,7 +44,7 @@ export async function sweepThread(records: Records, threadId: string, dryRun: bo
   for await (const keys of keysUnder(storage, prefix)) {
     const garbage = keys.filter((key) => {
       const [generation, id = ''] = key.slice(prefix.length).split('/')
-      if (Number(generation) < thread.head.generation) return true
+      if (Number(generation) < thread.head.life.generation) return true
       if (linked.has(id)) return false
       const old = startedAt - itemCreatedAt(id) >= GRACE_MS
       if (!old) spared++
@@ -58,17 +58,14 @@ export async function sweepThread(records: Records, threadId: string, dryRun: bo
 }
 
 async function closeSweep(records: Records, swept: Thread): Promise<void> {
-  const { storage, clock } = records
+  const { clock } = records
   const { thread } = await records.commit(swept.id, ({ head }) => {
     // A commit since the sweep's own two may have unlinked more, so the next sweep stays booked.
-    const quiet = head.revision <= swept.head.revision + 1
-    if (quiet && clock.now() - (head.erasedAt ?? 0) >= GRACE_MS) head.litteredAt = undefined
+    const quiet = head.version.revision <= swept.head.version.revision + 1
+    if (quiet && clock.now() - (head.life.erasedAt ?? 0) >= GRACE_MS) head.index.unlinkedSince = undefined
   })
-  await settleIndex(records, thread)
-  if (exists(thread.head) || thread.head.litteredAt !== undefined) return
+  await updateIndex(records, thread)
+  if (exists(thread.head) || thread.head.index.unlinkedSince !== undefined) return
 
-  const key = headKey(swept.id)
-  const { value, version } = (await storage.read<Thread['head']>([key])).get(key)
-  if (value && !exists(value) && value.litteredAt === undefined)
-    await storage.delete([key], { expectedVersion: version })
+  await records.deleteIf(swept.id, (head) => !exists(head) && head.index.unlinkedSince === undefined)
 }

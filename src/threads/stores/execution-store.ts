@@ -9,10 +9,10 @@ import {
   openExecution,
   readExecutions,
   roomLeft,
-  setStatus,
+  setRecordedStatus,
   viewExecution,
 } from '../../record/executions'
-import type { StoredExecution } from '../../record/head'
+import type { RecordedExecution, StoredExecution } from '../../record/head'
 import { commitAndIndex } from '../../record/index-writes'
 import type { Records } from '../../record/records'
 import { toJson } from '../../record/savable'
@@ -76,12 +76,12 @@ export class ToolExecutionStore {
     checkText('displayName', displayName, 256)
     if (intent.turn !== undefined) assertTurnNumber(intent.turn)
     const input = toJson(intent.input, 'input')
-    const turn = intent.turn ?? (await this.records.read(threadId)).head.lastTurn
+    const turn = intent.turn ?? (await this.records.read(threadId)).head.journal.lastTurn
     const id = newExecutionId(this.records, turn)
     return this.#commit(threadId, { id, operationId }, (draft) => {
-      const fields = { turn, toolName, displayName, operationId, status, input: draft.items.keep(input) }
+      const fields = { turn, toolName, displayName, operationId, input: draft.items.keep(input) }
       const execution = addExecution(draft, fields, id)
-      setStatus(draft, execution, status)
+      setRecordedStatus(draft, execution, status)
       return execution
     })
   }
@@ -98,10 +98,10 @@ export class ToolExecutionStore {
       if (operationId !== undefined && (execution.operationId ??= operationId) !== operationId) {
         refuse('This execution has another operation id already.')
       }
-      if (!openExecution(draft.head, id)) draft.head.executions.push(execution)
+      if (!openExecution(draft.head, id)) draft.head.ledger.open.push(execution)
       if (result !== undefined) execution.result = draft.items.keep(result)
       if (error !== undefined) execution.error = error
-      if (status !== undefined) setStatus(draft, execution, status)
+      if (status !== undefined) setRecordedStatus(draft, execution, status)
       execution.updatedAt = draft.now
       return execution
     })
@@ -124,7 +124,7 @@ export class ToolExecutionStore {
 
   async #commit(
     threadId: string,
-    { id, operationId }: Pick<StoredExecution, 'id' | 'operationId'>,
+    { id, operationId }: Pick<RecordedExecution, 'id' | 'operationId'>,
     change: (draft: Draft) => StoredExecution | Promise<StoredExecution>,
   ): Promise<ToolExecution> {
     if (operationId !== undefined) await claimOperationId(this.records, operationId, { threadId, executionId: id })

@@ -39,7 +39,7 @@ export class MessageStore {
   }
 
   count(threadId: string): Promise<number> {
-    return this.records.view(threadId, ({ head }) => spanOf(head.history).count)
+    return this.records.view(threadId, ({ head }) => spanOf(head.history.log).count)
   }
 
   /** Readers see the old history or the new, never a mixture. */

@@ -1,37 +1,24 @@
-// From the model's tool calls to executions in the ledger, which are stored before anything runs.
+// Checks the model's tool calls, and asks the tools' own functions who must approve them.
 import type { Tool } from '../../agent/agent'
 import { DEFAULT_TIMEOUT_SECONDS, toolNamed } from '../../agent/define-agent'
 import type { ModelAnswer } from '../../agent/model/ports'
 import { parseInput } from '../../agent/tool-input'
 import { messageOf } from '../../errors'
 import { normalApprover } from '../../protocol/approvals'
-import { activeTurn } from '../../protocol/finish'
-import { settle } from '../../protocol/ledger'
-import { addExecution, MAX_UNSETTLED, roomLeft } from '../../record/executions'
-import type { Head, OpenCall, StoredExecution } from '../../record/head'
-import { addEvent } from '../../record/journal'
+import { activeTurn } from '../../protocol/draft'
+import type { Intent, Plan } from '../../protocol/intents'
+import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
 import { inspect, toJson } from '../../record/savable'
-import { isoTime } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
 import type { Run } from '../run'
-import type { TurnDraft } from '../services'
 import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 
 const DAY_SECONDS = 86_400
 const MAX_APPROVERS = 20
 const PLANNING_MS = 60_000
-
-interface Plan {
-  tool: Tool
-  input: unknown
-  run: NonNullable<StoredExecution['run']>
-  approval?: { approvers?: string[]; threadIds?: string[]; repeatsUnknown: boolean }
-}
-
-export type Intent = Pick<OpenCall, 'callId' | 'toolName'> & ({ refusal: string } | Plan)
 
 function hashOf(input: unknown): string {
   const sorted = (_key: string, part: unknown): unknown =>
@@ -42,8 +29,8 @@ function hashOf(input: unknown): string {
 }
 
 /** The model was told `unknown`, and has not heard otherwise: an outcome that came since is still in the inbox. */
-function repeatsUnknown({ executions }: Head, name: string, inputHash: string): boolean {
-  return executions.some(
+function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): boolean {
+  return ledger.open.some(
     ({ toolName, run, status, resolvedBy }) =>
       toolName === name && run?.inputHash === inputHash && (status === 'unknown' || resolvedBy !== undefined),
   )
@@ -51,11 +38,14 @@ function repeatsUnknown({ executions }: Head, name: string, inputHash: string): 
 
 /** Each approver's own chat. User ids mean something only within a channel, so it must be this thread's. */
 async function chatsOf({ services, thread }: Run, approvers: string[]): Promise<string[]> {
-  const channelId = thread.head.address && thread.head.conversation?.channelId
+  const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
   const chats = await Promise.all(
     approvers.map(async (userId) =>
       (await findThreads(services.records, { userId })).items.find(
-        ({ head }) => head.address && !head.uninstalled && (!channelId || head.conversation?.channelId === channelId),
+        ({ head }) =>
+          head.chat.address &&
+          !head.chat.uninstalled &&
+          (!channelId || head.chat.conversation?.channelId === channelId),
       ),
     ),
   )
@@ -67,13 +57,14 @@ async function approvalFor(run: Run, tool: Tool, input: unknown, repeats: boolea
   // Naming approvers and nothing else means that they are to be asked.
   const { needsApproval = tool.approvers !== undefined } = tool
   const needed = typeof needsApproval === 'function' ? await needsApproval(input, context) : needsApproval
-  if (!needed) return repeats ? { repeatsUnknown: true } : undefined
-  if (tool.approvers === undefined) return { repeatsUnknown: repeats }
+  const request = { repeatsUnknown: repeats, timeoutMs: (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000 }
+  if (!needed) return repeats ? request : undefined
+  if (tool.approvers === undefined) return request
 
   const named = typeof tool.approvers === 'function' ? await tool.approvers(input, context) : tool.approvers
   const approvers = [...new Set(named.map(normalApprover))].filter((id) => id !== '')
   if (approvers.length > MAX_APPROVERS) throw new Error(`A tool may name at most ${MAX_APPROVERS} approvers.`)
-  return { approvers, threadIds: await chatsOf(run, approvers), repeatsUnknown: repeats }
+  return { ...request, approvers, threadIds: await chatsOf(run, approvers) }
 }
 
 function isJson(value: unknown): boolean {
@@ -98,7 +89,8 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
   const inputHash = hashOf(input)
   const timeoutMs = (tool.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS) * 1000
   return {
-    ...{ tool, input },
+    input,
+    displayName: tool.title,
     run: { replay: tool.replay ?? 'never', timeoutMs, attempts: 0, inputHash, unparsed },
     approval: await approvalFor(run, tool, parsed.value, repeatsUnknown(run.thread.head, call.toolName, inputHash)),
   }
@@ -112,46 +104,4 @@ export async function planCall(run: Run, call: ModelAnswer['calls'][number]): Pr
   const planned = await within(run.services.clock, PLANNING_MS, planning)
   const timedOut = { refusal: 'The tool did not run, because checking the call took too long.' }
   return { callId: call.callId, toolName: call.toolName, ...(planned === TIMED_OUT ? timedOut : planned) }
-}
-
-function requestApproval(draft: TurnDraft, execution: StoredExecution, { tool, input, approval }: Plan): void {
-  if (!approval) return
-  const active = activeTurn(draft)
-  const { id: executionId, toolName, displayName, requestedBy } = execution
-  const { approvers, threadIds, repeatsUnknown } = approval
-  if (threadIds?.length === 0) {
-    const error = 'It did not run: no approver could be reached. An approver must first have a chat with this bot.'
-    return settle(draft, execution, { status: 'failed', error })
-  }
-  const expiresAt = draft.now + (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000
-  execution.status = 'awaitingApproval'
-  execution.approval = { approvers, expiresAt, cards: threadIds?.length }
-  addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
-  const card = { threadId: draft.id, executionId, toolName, displayName, input, requestedBy, repeatsUnknown }
-  active.cards.push({
-    reply: draft.items.keep({ kind: 'approval', ...card, expiresAt: isoTime(expiresAt) }),
-    approvers: threadIds && { threadIds, executionId },
-  })
-}
-
-export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
-  const active = activeTurn(draft)
-  const full = `The tool did not run: this conversation has ${MAX_UNSETTLED} unsettled calls and reminders already.`
-  for (const intent of intents) {
-    const { callId, toolName } = intent
-    if ('refusal' in intent || roomLeft(draft.head) <= 0) {
-      const refusal = 'refusal' in intent ? intent.refusal : full
-      active.calls.push({ callId, toolName, refusal })
-      addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}` })
-      continue
-    }
-    const execution = addExecution(draft, {
-      ...{ turn: active.turn, toolName, displayName: intent.tool.title, requestedBy: active.input.user },
-      input: draft.items.keep(intent.input),
-      status: 'pending',
-      run: { ...intent.run },
-    })
-    active.calls.push({ callId, toolName, executionId: execution.id })
-    requestApproval(draft, execution, intent)
-  }
 }

@@ -1,0 +1,156 @@
+// One worker's hold on one thread, from taking the lease to giving it up.
+import { errorCode } from '../errors'
+import { advance, handOver, type Budget, type Next } from '../protocol/advance'
+import type { TurnChange } from '../protocol/draft'
+import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
+import { interruptAll } from '../protocol/ledger'
+import { isCovered } from '../protocol/wake-ups'
+import { writeIndexEntries } from '../record/index-writes'
+import type { Draft, Thread } from '../record/thread'
+import { dueAt } from '../record/work'
+import { StorageServiceError } from '../storage/errors'
+import { deliver } from './delivery'
+import { LiveText } from './live-text'
+import type { Run } from './run'
+import { commit, type Services } from './services'
+import { TurnSpan } from './telemetry'
+import { think } from './think'
+import { runTool } from './tools/tool-run'
+import { sendWakeUp } from './wake-ups'
+
+export class LeasedRun implements Run {
+  readonly live: LiveText
+  readonly #ended = new AbortController()
+  #next: Next | undefined
+  #span: TurnSpan | undefined
+  #indexing: Promise<void> | undefined
+  #indexed: ((draft: Draft) => void) | undefined
+
+  constructor(
+    readonly services: Services,
+    private readonly token: string,
+    readonly budget: Budget,
+    public thread: Thread,
+  ) {
+    this.live = new LiveText(services)
+  }
+
+  get signal(): AbortSignal {
+    return this.#ended.signal
+  }
+
+  async save<T>(change: TurnChange<T>): Promise<T> {
+    const indexed = this.#indexed
+    const fenced: TurnChange<T> = (draft) => {
+      holdLease(draft, this.token)
+      indexed?.(draft)
+      return change(draft)
+    }
+    try {
+      const { value, thread } = await commit(this.services, this.thread.id, fenced, OWNER_PATIENCE_MS)
+      this.thread = thread
+      if (indexed && this.#indexed === indexed) this.#indexed = this.#indexing = undefined
+      return value
+    } catch (error) {
+      if (error instanceof LeaseLostError) this.#ended.abort(error)
+      throw error
+    }
+  }
+
+  async proceed(change: TurnChange<unknown>): Promise<void> {
+    const next = await this.save(async (draft) => {
+      await change(draft)
+      return advance(draft, this.budget)
+    })
+    this.#next = next ?? this.#next
+  }
+
+  async handOver(): Promise<void> {
+    this.#next = await this.save((draft) => handOver(draft, this.budget))
+  }
+
+  /** Works until the thread rests or is handed over. If it throws, the lease runs out and a wake-up takes over. */
+  async work(first: Next | undefined): Promise<void> {
+    const { clock, log } = this.services
+    void this.#renewLease()
+    try {
+      for (let next = first; next?.do !== 'stop'; next = this.#next) {
+        this.#next = undefined
+        await this.#inTurnSpan(() => this.#perform(next))
+      }
+    } catch (error) {
+      if (!(error instanceof LeaseLostError)) throw error
+      return log('warn', 'lease.lost', { threadId: this.thread.id })
+    } finally {
+      this.#ended.abort(ENDED)
+      this.#span?.end()
+      void this.live.close()
+    }
+    const { id, head } = this.thread
+    const due = dueAt(head)
+    const known = [...(head.work.wakeUps ?? []), this.budget.wakeUpAt]
+    if (due !== undefined && !head.work.lease && !isCovered(this.services, known, due, clock.now())) {
+      await sendWakeUp(this.services, id, due)
+    }
+  }
+
+  async #perform(next: Next | undefined): Promise<void> {
+    // Index writes go on beside the turn, and a later commit records them.
+    if (this.thread.head.index.owed) this.#indexing ??= this.#writeIndexEntries()
+    switch (next?.do) {
+      case 'think':
+        return think(this)
+      case 'tools':
+        return this.#runTools(next.executionIds)
+      case 'deliver': {
+        const record = await deliver(this, next.parcel)
+        await this.#indexing
+        return this.proceed(record)
+      }
+      default:
+        await this.#indexing
+        // What could not be written stays owed, and a wake-up comes back to it.
+        if (this.thread.head.index.owed && !this.#indexed) {
+          throw new StorageServiceError('storage_failed', 'The index could not be written.')
+        }
+        return this.proceed(interruptAll)
+    }
+  }
+
+  async #runTools(executionIds: string[]): Promise<void> {
+    const outcomes = await Promise.allSettled(executionIds.map((id) => runTool(this, id)))
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
+  }
+
+  async #writeIndexEntries(): Promise<void> {
+    try {
+      this.#indexed = await writeIndexEntries(this.services.records.storage, this.thread)
+    } catch (error) {
+      this.#indexing = undefined
+      this.services.log('warn', 'index.failed', { threadId: this.thread.id, error: errorCode(error) })
+    }
+  }
+
+  #inTurnSpan(work: () => Promise<void>): Promise<void> {
+    const { active } = this.thread.head
+    if (active && active.turn !== this.#span?.turn) {
+      this.#span?.end()
+      this.#span = new TurnSpan(this.thread.id, active.turn, active.input.traceparent)
+    }
+    return this.#span ? this.#span.within(work) : work()
+  }
+
+  async #renewLease(): Promise<void> {
+    const { clock, leaseMs } = this.services
+    const renewAt = (): number => (this.thread.head.work.lease?.until ?? 0) - leaseMs * 0.6
+    while (!this.signal.aborted) {
+      await clock.sleep(Math.max(renewAt() - clock.now(), leaseMs / 10), this.signal)
+      if (this.signal.aborted || this.thread.head.work.lease?.token !== this.token || renewAt() > clock.now()) continue
+      // The turn's own next commit meets whatever is wrong.
+      await this.save(() => undefined).catch(() => undefined)
+    }
+  }
+}
+
+/** A reason of our own spares each abort the making of an error with its stack. */
+const ENDED = new LeaseLostError()

@@ -1,0 +1,85 @@
+// What the model is told of the calls that it made.
+import type { ToolResultPart } from 'ai'
+import { packMessage } from '../record/codec'
+import { openExecution, operationIdOf } from '../record/executions'
+import type { ActiveTurn, Execution, OpenCall } from '../record/head'
+import type { TurnDraft } from './draft'
+import { move } from './moves'
+import { addTurnMessage, notice, shorten } from './prompt'
+import { applyPatches } from './turn-state'
+
+type Output = ToolResultPart['output']
+
+const json = (value: unknown): Output => ({ type: 'json', value: value as never })
+
+async function resultOutput({ items }: TurnDraft, execution: Execution<'completed'>): Promise<Output> {
+  if (execution.modelOutput) return (await items.load(execution.modelOutput)) as Output
+  if (!execution.result) return json({ status: 'completed', note: execution.error })
+  const output = await items.load(execution.result)
+  if (execution.error) return json({ result: output, note: execution.error })
+  return typeof output === 'string' ? { type: 'text', value: output } : json(output)
+}
+
+async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output> {
+  const later = 'You will be told the outcome in a later message. Do not call the tool again for this.'
+  switch (execution.status) {
+    case 'completed':
+      return resultOutput(draft, execution)
+    case 'awaitingApproval':
+      return json({ status: 'pending', waitingFor: 'approval', note: `It has not run: approval was asked. ${later}` })
+    case 'waiting':
+      if (execution.waiting.for === 'signIn') {
+        return json({ status: 'pending', waitingFor: 'signIn', note: `The user was asked to sign in. ${later}` })
+      }
+      return json({
+        ...{ status: 'pending', waitingFor: 'operation', operationId: operationIdOf(draft.id, execution) },
+        detail: execution.result && (await draft.items.load(execution.result)),
+        note: `It has started and is in progress. ${later}`,
+      })
+    case 'unknown':
+      return json({
+        status: 'unknown',
+        note: 'The call was interrupted. It may or may not have taken effect. Tell the user so, and assume neither.',
+      })
+    case 'denied': {
+      const expired = execution.approval?.decision === 'expired'
+      return json({ status: 'denied', note: `It did not run: ${expired ? 'the request expired' : 'it was denied'}.` })
+    }
+    default:
+      return { type: 'error-text', value: execution.status === 'failed' ? execution.error : 'The tool failed.' }
+  }
+}
+
+async function reportOf(draft: TurnDraft, call: OpenCall): Promise<Output> {
+  const execution = openExecution(draft.head, call.executionId)
+  if (!execution?.run) return { type: 'error-text', value: call.refusal ?? 'The tool did not run.' }
+  const output = await outputOf(draft, execution)
+  // About an eighth of the window. The ledger keeps the result whole.
+  const limit = Math.min(Math.floor(draft.rules.contextTokens / 2), 48_000)
+  const value = 'value' in output ? output.value : output
+  const text = typeof value === 'string' ? value : JSON.stringify(value)
+  if (text.length <= limit) return output
+  return { type: output.type.startsWith('error') ? 'error-text' : 'text', value: shorten(text, limit) }
+}
+
+/** Turns the open calls into messages, once none of them has still to run. */
+export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
+  if (active.status !== 'calling') return
+  await applyPatches(draft, active)
+  const results: ToolResultPart[] = []
+  for (const call of active.calls) {
+    const { callId: toolCallId, toolName } = call
+    const output = await reportOf(draft, call)
+    const execution = openExecution(draft.head, call.executionId)
+    if (toolCallId !== undefined) {
+      results.push({ type: 'tool-result', toolCallId, toolName, output })
+    } else if (execution) {
+      const input = shorten(await draft.items.payloadText(execution.input), 1000)
+      const outcome = JSON.stringify('value' in output ? output.value : output)
+      const text = `Your earlier call of ${toolName} with ${input} is now ${execution.status}: ${outcome}\nTell the user.`
+      addTurnMessage(draft, active, notice(text))
+    }
+  }
+  if (results.length > 0) addTurnMessage(draft, active, packMessage({ role: 'tool', content: results }))
+  move(active, { status: 'thinking' })
+}

@@ -1,0 +1,37 @@
+import type { ActiveTurn } from '../record/head'
+import type { Draft } from '../record/thread'
+
+/** What the rules need to know of this build. It is data alone, since no user code runs within a commit. */
+export interface Rules {
+  /** Its keys are the names of the types that state may hold. */
+  types: object
+  contextTokens: number
+  leaseMs: number
+}
+
+export const REPORT_LEVELS = {
+  audit: 'info',
+  'turn.finished': 'info',
+  'turn.failed': 'error',
+  'turn.takeover': 'warn',
+  'input.late': 'warn',
+  'thread.blocked': 'error',
+  'execution.unknown': 'error',
+  'operation.overdue': 'warn',
+  'reply.undelivered': 'error',
+} as const
+
+export type Report = [event: keyof typeof REPORT_LEVELS, fields: Record<string, unknown>]
+
+export interface TurnDraft extends Draft {
+  rules: Rules
+  /** Logged and counted only if the commit lands, and once, however often the change runs. */
+  report(...report: Report): void
+}
+
+export type TurnChange<T> = (draft: TurnDraft) => T | Promise<T>
+
+export function activeTurn({ head }: Pick<TurnDraft, 'head'>): ActiveTurn {
+  if (!head.active) throw new Error('No turn is running.')
+  return head.active
+}

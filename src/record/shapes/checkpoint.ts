@@ -1,0 +1,24 @@
+import type { Message } from '../views'
+import type { Payload, SegmentLog } from './log'
+
+/** A message of plain text as it is, and any other as JSON text or, if it holds bytes or URLs, as the codec's. */
+export type StoredMessage = Message | string
+
+export interface StoredState {
+  encoded: Payload<unknown>
+  /** Tells an unchanged state without loading it. */
+  hash: string
+  types?: string[]
+}
+
+export interface StoredCheckpoint {
+  id: string
+  turn: number
+  at: number
+  state?: StoredState
+  /** Its history is the messages of that edition, up to that position. */
+  edition: number
+  position: number
+  /** That edition, if it has been replaced while this was the latest checkpoint. */
+  replaced?: SegmentLog<StoredMessage>
+}

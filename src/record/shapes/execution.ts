@@ -1,0 +1,96 @@
+import type { Decision, ExecutionStatus, ToolExecution, User } from '../views'
+import type { StoredState } from './checkpoint'
+import type { Input } from './input'
+import type { Payload } from './log'
+
+export interface ExecutionFields {
+  id: string
+  /** Its place among the thread's executions. Times can tie, and clocks can differ. */
+  ordinal: number
+  turn: number
+  toolName: string
+  displayName?: string
+  input: Payload
+  requestedBy?: User
+  /** It stays after the decision, as the record of who made it. */
+  approval?: Approval
+  resolvedBy?: ToolExecution['resolvedBy']
+  createdAt: number
+  updatedAt: number
+  startedAt?: number
+}
+
+export interface Approval {
+  approvers?: string[]
+  expiresAt: number
+  /** Cards that have been, or may yet be, delivered to approvers. */
+  cards?: number
+  decision?: Decision
+  decidedBy?: User
+  decidedAt?: number
+}
+
+/** How the engine runs an execution. */
+export interface RunPlan {
+  replay: 'never' | 'safe'
+  timeoutMs: number
+  attempts: number
+  inputHash?: string
+  /** The input is as the model sent it, because what the schema makes of it is not JSON. */
+  unparsed?: boolean
+  /** Set if it is a handler's `turn.step()`, and not a tool's call. */
+  step?: {
+    /** Its count in the turn, and its name. */
+    key: string
+    /** Rises with the time at which it first ended. */
+    order?: number
+    /** The handler's input, once the step is unknown. */
+    input?: Pick<Input, 'kind' | 'body'>
+    endedTurn?: boolean
+  }
+}
+
+export type StoredOutcome =
+  | {
+      status: 'completed'
+      result?: Payload
+      /** A step's result, if JSON would not give it back whole. */
+      typed?: StoredState
+      /** What the tool's `toModelOutput` made of the result, until the model has been told. */
+      modelOutput?: Payload
+      /** What could not be saved. */
+      error?: string
+    }
+  | { status: 'failed'; error: string }
+
+export type Wait =
+  { for: 'operation'; dueAt: number; overdue?: boolean } | { for: 'signIn'; connection: string; dueAt: number }
+
+export type ExecutionState =
+  | { status: 'awaitingApproval'; approval: Approval }
+  /** `retriedDuring` is the turn that was running when an operator asked for it to run again. */
+  | { status: 'pending'; retriedDuring?: number }
+  /** `early` is an operation's outcome that overtook the tool's own return. */
+  | { status: 'inFlight'; early?: StoredOutcome }
+  | { status: 'waiting'; waiting: Wait; result?: Payload; error?: string }
+  | { status: 'unknown'; error?: string }
+  | ((StoredOutcome | { status: 'denied' }) & { finishedAt: number })
+
+/** One that the engine runs. Only protocol/moves.ts changes its status. */
+export type Execution<Status = ExecutionStatus> = ExecutionFields & { run: RunPlan } & Extract<
+    ExecutionState,
+    { status: Status }
+  >
+
+/** One that was recorded through the public store, whose caller gives it any status and any fields. */
+export interface RecordedExecution extends ExecutionFields {
+  run?: undefined
+  status: ExecutionStatus
+  /** Chosen by the caller. The engine's are derived from `id`. */
+  operationId?: string
+  result?: Payload
+  error?: string
+  finishedAt?: number
+}
+
+export type StoredExecution = Execution | RecordedExecution

@@ -1,0 +1,49 @@
+import type { InputKind, User } from '../views'
+import type { StoredMessage, StoredState } from './checkpoint'
+import type { Payload } from './log'
+
+export interface Conversation {
+  channelId: string
+  conversationId: string
+  isGroup?: boolean
+  /** The person whose own chat this is. */
+  user?: User
+}
+
+/** Whatever JSON the channel needs to reach a conversation. It is in every write of the head: keep it small. */
+export type Address = Record<string, unknown>
+
+export interface InputBody {
+  text: string
+  value?: unknown
+  attachments?: { contentType: string; name?: string; contentUrl?: string; content?: unknown }[]
+  /** What the model gets in place of `text`, each from `packMessage` in codec.ts. */
+  messages?: StoredMessage[]
+  /** Added to the agent's instructions for this turn. */
+  instructions?: string
+  /** The whole activity, for a hosted bot. */
+  activity?: Record<string, unknown>
+  /** Its caller waits only for the result, so its replies go to the thread's address all the same. */
+  sendsReplies?: boolean
+  /** Laid over the thread's address for this turn's replies, such as the id of the message that they answer. */
+  replyTo?: Address
+  /** Kept with the turn for its caller. */
+  meta?: unknown
+}
+
+export interface Input {
+  key: string
+  kind: InputKind
+  at: number
+  body: Payload<InputBody>
+  user?: User
+  /** Executions that the turn first runs, if they are pending, and reports. */
+  executions?: string[]
+  /** A late result's change to the state. */
+  patch?: StoredState
+  /** The handler runs again, on the steps of that earlier turn. */
+  stepsOf?: number
+  /** Set if a caller waits for the answer: the input is withdrawn if its turn has not begun by then. */
+  deadline?: number
+  traceparent?: string
+}

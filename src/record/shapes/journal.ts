@@ -1,0 +1,28 @@
+import type { ThreadEvent } from '../views'
+import type { StoredCheckpoint, StoredMessage } from './checkpoint'
+import type { StoredExecution } from './execution'
+import type { Payload, SegmentLog } from './log'
+import type { TurnResult } from './turn'
+
+export type StoredEvent = ThreadEvent & { eventId?: string }
+
+export interface OpenTurn {
+  turn: number
+  events: SegmentLog<StoredEvent>
+}
+
+export interface FinishedTurn {
+  kind: 'turn'
+  events: SegmentLog<StoredEvent>
+  /** The key of its input, and what callers of that input need. */
+  input?: string
+  answer?: Payload<Partial<TurnResult> & { meta?: unknown; acceptedAt: number }>
+}
+
+export type JournalRecord =
+  | FinishedTurn
+  | { kind: 'checkpoint'; checkpoint: StoredCheckpoint }
+  | { kind: 'execution'; execution: StoredExecution }
+  | { kind: 'history'; edition: number; messages: SegmentLog<StoredMessage> }
+  | { kind: 'delivery'; attempts: number; reason?: string }
+  | { kind: 'sent'; id: string; channelId: string }

@@ -1,0 +1,47 @@
+import type { User } from '../views'
+import type { Address } from './input'
+import type { Payload } from './log'
+
+export type Reply =
+  | { kind: 'text'; text: string; stream?: unknown }
+  | { kind: 'activity'; activity: object; id?: string; target?: string }
+  | {
+      kind: 'approval'
+      threadId: string
+      executionId: string
+      toolName: string
+      displayName?: string
+      input: unknown
+      requestedBy?: User
+      expiresAt: string
+      /** An earlier call with the same input may already have taken effect. */
+      repeatsUnknown?: boolean
+    }
+
+/** `id` and `target` are those of the reply that the message carries. */
+export interface OutboundMessage {
+  body: unknown
+  id?: string
+  target?: string
+}
+
+/** One turn's replies to one conversation. */
+export interface ParcelFields {
+  id: string
+  turn: number
+  at: number
+  replies: Payload<Reply[]>
+  /** The next reply to send, and the next of the messages that carry it. */
+  reply: number
+  part: number
+  replyTo?: Address
+  /** An approver's own chat, and the execution that they are asked about. */
+  approver?: { threadId: string; executionId: string }
+}
+
+export type ParcelState =
+  | { status: 'queued' }
+  | { status: 'retrying'; attempts: number; notBefore: number }
+  | { status: 'undelivered'; reason: string }
+
+export type Parcel<Status = 'queued' | 'retrying'> = ParcelFields & Extract<ParcelState, { status: Status }>

@@ -1,0 +1,51 @@
+import type { Usage } from '../views'
+import type { StoredMessage, StoredState } from './checkpoint'
+import type { Input } from './input'
+import type { Payload, SegmentLog } from './log'
+import type { Reply } from './parcel'
+
+/** A tool call that the model has not heard back from: an execution, or a refusal. */
+export interface OpenCall {
+  toolName: string
+  /** Absent when an earlier turn's execution is reported. */
+  callId?: string
+  executionId?: string
+  refusal?: string
+}
+
+/** What a finished turn commits. */
+export interface TurnResult {
+  replies: Reply[]
+  result?: unknown
+}
+
+export interface TurnFields {
+  turn: number
+  input: Input
+  startedAt: number
+  modelSteps: number
+  /** How often a hosted bot has had to run again, because another thread changed what they share. */
+  conflicts?: number
+  /** Takeovers since the turn last made progress. */
+  stalls: number
+  usage: Usage
+  /** They join the history when the turn finishes. */
+  messages: SegmentLog<StoredMessage>
+  /** Cards to follow the turn's text, each for the thread's own conversation or for approvers' threads. */
+  cards: { reply: Payload<Reply>; approvers?: { threadIds: string[]; executionId: string } }[]
+  /** The state with the changes of its earlier calls. */
+  state?: StoredState
+}
+
+export type TurnState =
+  /** It is for the model, a handler or a hosted bot to say what comes next. */
+  | { status: 'thinking' }
+  /** Calls run, or wait to be reported. Their `patches` are laid over the state together, when the last has ended. */
+  | { status: 'calling'; calls: OpenCall[]; patches: { patch: StoredState; executionId?: string }[] }
+  /** A hosted bot's outcome, while its writes outside the thread are made. */
+  | {
+      status: 'prepared'
+      prepared: { id: string; outcome: Payload<TurnResult & { shared: unknown }>; state?: StoredState }
+    }
+
+export type ActiveTurn<Status = TurnState['status']> = TurnFields & Extract<TurnState, { status: Status }>
