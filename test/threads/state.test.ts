@@ -76,9 +76,14 @@ test.each([
   await expect(createStores(storage, { types }).state.load('t')).rejects.toThrow(message)
 })
 
-test('a record of a later format is neither read nor overwritten', async () => {
+test.each([
+  ['a later format', () => ({ format: 3 })],
+  ['a feature that this build lacks', (head) => ({ ...head, features: ['teleport'] })],
+])('a record with %s is neither read nor overwritten', async (_name, later) => {
   const storage = new MemoryStorage()
-  await storage.write({ 'heads/t': { format: 2 } })
+  await createStores(storage).state.save('t', { n: 1 })
+  const head = later((await storage.read(['heads/t'])).value('heads/t'))
+  await storage.write({ 'heads/t': head })
   await expect(createStores(storage).state.save('t', {})).rejects.toMatchObject({ code: 'unknown_format' })
-  expect((await storage.read(['heads/t'])).value('heads/t')).toEqual({ format: 2 })
+  expect((await storage.read(['heads/t'])).value('heads/t')).toEqual(head)
 })
