@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent'
 import type { StorageV2 } from '../storage/contract'
+import { reportOptions } from './agent-options'
 import { httpFunction } from './http-function'
 import { once } from './once'
 import { queues, storageConnection } from './resources'
@@ -27,6 +28,7 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
   const unknown = omit.find((name) => !names.includes(name))
   if (unknown !== undefined) throw new TypeError(`Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
 
+  reportOptions(agent)
   const settings = checkedSettings(agent)
   const runtime = once(async (): Promise<Runtime> => {
     if (settings instanceof SettingsError) throw settings

@@ -5,6 +5,7 @@ import { TurnkeepError } from '../../errors'
 import { findAgentModule, projectAgents } from '../project/agent-module'
 import { packageFile } from '../project/package-files'
 import { bundleApp } from './bundle'
+import { checkOptions } from './check-options'
 import { readJsonObject } from './json-object'
 
 const manifest = { name: 'turnkeep-deployment', private: true, main: 'app/main.mjs' }
@@ -26,7 +27,9 @@ export async function run(args: string[]): Promise<void> {
     throw new TurnkeepError('agent_not_found', message)
   }
   await assertReplaceable(out)
+  const warnings = await checkOptions(findAgentModule(agentModule))
   const chunks = await bundleApp(project, findAgentModule(agentModule), join(out, 'app'))
+  for (const warning of warnings) console.warn(warning)
 
   // The manifest goes in first and is never removed, so a folder that a build left half done is known to be ours.
   mkdirSync(out, { recursive: true })

@@ -1,3 +1,5 @@
+import { TurnkeepError } from '../../errors'
+import { registeredProblems } from '../../functions/agent-options'
 import { readSettings } from '../../functions/settings'
 import { LocalHost } from '../local-host/local-host'
 import { printAddresses, untilInterrupted } from '../local-host/terminal'
@@ -32,6 +34,8 @@ export async function run(args: string[]): Promise<void> {
     const settings = readSettings()
 
     await host.start(modulePath)
+    const { faults } = registeredProblems
+    if (faults.length > 0) throw new TurnkeepError('invalid_agent', faults.join('\n'))
     const interrupted = untilInterrupted()
     if (!earlier || azurite) {
       const { storageProvider } = settings
