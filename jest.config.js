@@ -15,6 +15,7 @@ module.exports = {
   moduleNameMapper: {
     '^turnkeep$': '<rootDir>/src/index.ts',
     '^turnkeep/agents-sdk$': '<rootDir>/src/frontends/agents-sdk/index.ts',
+    '^turnkeep/testing$': '<rootDir>/src/testing/index.ts',
     '^turnkeep/storage$': '<rootDir>/src/storage/index.ts',
   },
 }

@@ -3,12 +3,13 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, w
 import { dirname, join, resolve, sep } from 'node:path'
 import { build } from 'esbuild'
 import { bundleConsole } from './bundle-console.mjs'
+import { withCommonJsCopies } from './commonjs-copies.mjs'
 
 const root = resolve(import.meta.dirname, '..')
 const dist = join(root, 'dist')
 const filesIn = (folder) => (existsSync(folder) ? readdirSync(folder, { recursive: true }) : [])
 
-const { outputFiles } = await build({
+const compiled = await build({
   entryPoints: filesIn(join(root, 'src'))
     .filter((file) => file.endsWith('.ts') && !file.endsWith('.d.ts') && !file.startsWith(`console${sep}`))
     .map((file) => join(root, 'src', file)),
@@ -20,7 +21,7 @@ const { outputFiles } = await build({
   supported: { 'dynamic-import': false },
   write: false,
 })
-outputFiles.push(await bundleConsole(root))
+const outputFiles = [...(await withCommonJsCopies(root, compiled.outputFiles)), await bundleConsole(root)]
 
 // Unchanged files are left alone and the rest are swapped in whole, so a host that is starting never reads half a file.
 for (const { path, text } of outputFiles) {

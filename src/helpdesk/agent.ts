@@ -60,9 +60,8 @@ export default defineAgent<{ count?: number }>({
       // The reminder is stored with the result, so an interrupted call has set none.
       replay: 'safe',
       execute({ text, inSeconds }, { schedule }) {
-        const at = new Date(Date.now() + inSeconds * 1000)
-        schedule({ at, text: `Reminder: ${text}` })
-        return { text, at }
+        schedule({ inSeconds, text: `Reminder: ${text}` })
+        return { text, at: new Date(Date.now() + inSeconds * 1000) }
       },
     }),
   },

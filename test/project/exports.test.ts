@@ -9,6 +9,7 @@ const offered = {
     StorageInputError StorageResults StorageServiceError StorageStatusError TurnkeepError asStorageV1 asStorageV2`,
   './storage/contract-suite': 'storageContractSuite',
   './agents-sdk': 'ConversationIdFactory botStorage hostBot step turnOf',
+  './testing': 'checkCrashes scriptedModel testAgent',
 }
 
 test.each(Object.keys(manifest.exports).filter((entry) => entry !== './package.json'))(

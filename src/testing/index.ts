@@ -1,0 +1,12 @@
+export { checkCrashes, type CrashOptions } from './check-crashes'
+export {
+  scriptedModel,
+  type Script,
+  type ScriptedAnswer,
+  type ScriptedCall,
+  type ScriptedModel,
+  type ScriptedPrompt,
+} from './scripted-model'
+export { testAgent, type TestAgent, type TestDuration } from './test-agent'
+export type { TestOptions } from './test-app'
+export type { TestApproval, TestReply } from './test-channel'

@@ -1,0 +1,161 @@
+import { randomUUID } from 'node:crypto'
+import type { Agent, AgentState, Attachment } from '../agent/agent'
+import type { Engine } from '../engine/engine-api'
+import { TurnkeepError } from '../errors'
+import type { Conversation } from '../record/head'
+import { threadIdFor } from '../record/names'
+import type { Message, ThreadEvent, ToolExecution, User } from '../record/views'
+import type { StorageV2 } from '../storage/contract'
+import { TestApp, type TestOptions } from './test-app'
+import type { TestReply } from './test-channel'
+
+export type TestDuration = { [Unit in 'days' | 'hours' | 'minutes' | 'seconds']?: number }
+
+const UNIT_MS: Record<string, number> = { days: 86_400_000, hours: 3_600_000, minutes: 60_000, seconds: 1000 }
+const CHANNEL = 'test'
+/** What a channel's request leaves for a turn. Whatever may take longer goes to the worker. */
+const REQUEST_MS = 8000
+
+/** Runs an agent in this process, on a virtual clock, and gives the chat of a user whose id is `user`. */
+export function testAgent<State extends object = AgentState>(
+  agent: Agent<State>,
+  options: TestOptions = {},
+): TestAgent<State> {
+  return new TestAgent(new TestApp(agent as Agent, options), { id: 'user' })
+}
+
+/** One person's view of one conversation. Each action waits for all that follows, and gives the replies that came here. */
+export class TestAgent<State extends object = AgentState> {
+  readonly threadId: string
+  readonly #app: TestApp
+  readonly #user: User
+  readonly #conversation: Conversation
+
+  /** @internal */
+  constructor(app: TestApp, user: User, group?: string) {
+    const conversationId = group === undefined ? `user:${user.id}` : `group:${group}`
+    const isGroup = group !== undefined
+    this.#app = app
+    this.#user = user
+    this.#conversation = { channelId: CHANNEL, conversationId, isGroup, user: isGroup ? undefined : user }
+    this.threadId = threadIdFor(CHANNEL, conversationId)
+  }
+
+  /** Another person in their own chat, or in a group. The agent can reach that conversation from now on. */
+  as(user: string | User, { group }: { group?: string } = {}): TestAgent<State> {
+    const person = typeof user === 'string' ? { id: user } : user
+    if (!person?.id?.trim()) throw new TurnkeepError('invalid_test', 'A user is an id, or an object with an "id".')
+    const other = new TestAgent<State>(this.#app, person, group)
+    const { threadId } = other
+    this.#app.beforeNextAction((engine) => engine.updateAddress(threadId, other.#conversation, { to: threadId }))
+    return other
+  }
+
+  /** `value` is what a card submitted. */
+  say(text: string, more: { value?: unknown; attachments?: Attachment[] } = {}): Promise<TestReply[]> {
+    const { threadId } = this
+    const input = { id: randomUUID(), kind: 'message', body: { ...more, text }, user: this.#user } as const
+    const submission = { ...input, threadId, conversation: this.#conversation, address: { to: threadId } }
+    return this.#request((engine) => engine.submit(submission, { runForMs: REQUEST_MS }))
+  }
+
+  /** Without an execution's id, the oldest open request that was sent to this conversation. */
+  approve(executionId?: string): Promise<TestReply[]> {
+    return this.#decide(true, executionId)
+  }
+
+  deny(executionId?: string): Promise<TestReply[]> {
+    return this.#decide(false, executionId)
+  }
+
+  /** From now on `getToken(connection)` gives this user the token, and the calls that waited for it run. */
+  signIn(connection: string, token = 'test-token'): Promise<TestReply[]> {
+    this.#app.channel.signIn(this.#user.id, connection, token)
+    return this.#request(async (engine) => {
+      if (await engine.threads.get(this.threadId)) await engine.signedIn(this.threadId, this.#user.id, connection)
+    })
+  }
+
+  /** As an outside system does with `POST /api/operations/{operationId}`. */
+  complete(operationId: string, outcome: { result: unknown } | { error: string }): Promise<TestReply[]> {
+    return this.#request((engine) => engine.completeOperation(operationId, outcome))
+  }
+
+  /** Moves the clock, and runs all that falls due. Called while another action waits, it also times out hung work. */
+  async advance(duration: TestDuration): Promise<TestReply[]> {
+    const parts = Object.entries(duration ?? {}).map(([unit, count = 0]) => count * (UNIT_MS[unit] ?? NaN))
+    if (parts.length === 0 || !parts.every((ms) => ms >= 0 && ms < Infinity)) {
+      throw new TurnkeepError('invalid_test', 'Advance by days, hours, minutes or seconds, as in { hours: 2 }.')
+    }
+    this.#app.pace.skip(Math.round(parts.reduce((sum, ms) => sum + ms)))
+    return this.#act(() => undefined)
+  }
+
+  /** Ends the running build, whatever it is doing, and starts this one on the same data. */
+  deploy<Next extends object>(agent: Agent<Next>, { model }: Pick<TestOptions, 'model'> = {}): Promise<TestReply[]> {
+    return this.#act(() => this.#app.deploy(agent as Agent, model))
+  }
+
+  /** All that this conversation has got. */
+  get replies(): TestReply[] {
+    return this.#app.channel.delivered.filter(({ to }) => to === this.threadId).map(({ reply }) => reply)
+  }
+
+  get now(): Date {
+    return new Date(this.#app.time.now)
+  }
+
+  /** What tools and handlers have as `storage`. */
+  get storage(): StorageV2 {
+    return this.#app.dataStorage
+  }
+
+  async state(): Promise<State> {
+    return (await this.#app.stores.state.load<State>(this.threadId)) ?? ({} as State)
+  }
+
+  history(): Promise<Message[]> {
+    return this.#app.stores.messages.getHistory(this.threadId)
+  }
+
+  /** Tool calls and steps, oldest first. */
+  executions(): Promise<ToolExecution[]> {
+    return this.#app.stores.executions.list(this.threadId)
+  }
+
+  /** The journal, which also says why a turn failed. */
+  async events(): Promise<ThreadEvent[]> {
+    return (await this.#app.stores.events.getEvents(this.threadId)).map(({ event }) => event)
+  }
+
+  async #decide(approved: boolean, executionId: string | undefined): Promise<TestReply[]> {
+    const { channel, stores } = this.#app
+    for (const card of channel.approvals) {
+      const isMeant =
+        executionId === undefined
+          ? card.to === this.threadId &&
+            (await stores.executions.get(card.threadId, card.executionId))?.status === 'awaitingApproval'
+          : card.executionId === executionId
+      if (isMeant)
+        return this.#request((engine) => engine.decide(card.threadId, card.executionId, approved, this.#user))
+    }
+    const problem =
+      executionId === undefined
+        ? `No approval is open in the chat of "${this.#user.id}"`
+        : `No approval was sent for ${executionId}`
+    throw new TurnkeepError(
+      'invalid_test',
+      `${problem}. An approver is asked only if as(id) was called for them beforehand.`,
+    )
+  }
+
+  #request(send: (engine: Engine) => Promise<unknown>): Promise<TestReply[]> {
+    return this.#act(() => this.#app.request(send))
+  }
+
+  async #act(action: () => unknown): Promise<TestReply[]> {
+    const { length } = this.replies
+    await this.#app.act(action)
+    return this.replies.slice(length)
+  }
+}

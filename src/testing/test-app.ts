@@ -1,0 +1,204 @@
+// A deployed agent in this process: one host at a time, and the storage, queue and channel that outlive it.
+import type { Agent } from '../agent/agent'
+import { defineAgent } from '../agent/define-agent'
+import { ModelError, type ModelAnswer, type ModelRequest } from '../agent/model/ports'
+import { createEngine } from '../engine/engine'
+import type { Engine } from '../engine/engine-api'
+import { TurnkeepError } from '../errors'
+import { HEADS } from '../record/names'
+import type { StorageV2 } from '../storage/contract'
+import { StorageServiceError } from '../storage/errors'
+import { MemoryStorage } from '../storage/memory-storage'
+import { threadIdOfHead } from '../threads/directory'
+import { createStores, type Stores } from '../threads/stores/stores'
+import { withProviderErrors } from './provider-errors'
+import { takeMistake } from './scripted-model'
+import { TestChannel } from './test-channel'
+import { currentTrial } from './trial'
+import { Unrecorded } from './unrecorded'
+import { Host, Unreachable, type Fault, type Network } from './virtual/host'
+import { Pace } from './virtual/pace'
+import { VirtualQueue } from './virtual/queue'
+import { Timeline } from './virtual/timeline'
+
+export interface TestOptions {
+  /** Takes the place of the agent's own model, and of the one that the settings would name. */
+  model?: Agent['model']
+  /** When the clock starts. The present by default. */
+  now?: Date
+}
+
+// Short, so that recovering from a fault moves the clock too little to set off a reminder or an expiry.
+const LEASE_SECONDS = 5
+const HIDDEN_MS = 5000
+const RECOVERY_MS = 15_000
+
+interface Instance {
+  host: Host
+  engine: Engine
+  died: Promise<void>
+  die(): void
+}
+
+export class TestApp implements Network {
+  readonly time: Timeline
+  readonly pace: Pace
+  readonly channel = new TestChannel()
+  readonly dataStorage = new MemoryStorage({ now: () => this.time.now })
+  readonly #threadStorage = new MemoryStorage({ now: () => this.time.now })
+  readonly #answers = new Unrecorded<ModelAnswer>()
+  readonly #queue: VirtualQueue
+  readonly #trial = currentTrial()
+  /** What is wrong with the test itself. Its next action throws the first. */
+  readonly #mistakes: unknown[] = []
+  readonly #preparations: ((engine: Engine) => Promise<unknown>)[] = []
+  #prepared: Promise<unknown> | undefined
+  #agent!: Agent
+  #model: Agent['model']
+  #instance: Instance | undefined
+
+  constructor(agent: Agent, { model, now = new Date() }: TestOptions) {
+    if (Number.isNaN(new Date(now).getTime())) throw new TurnkeepError('invalid_test', '"now" is a Date.')
+    this.time = new Timeline(new Date(now).getTime())
+    this.pace = new Pace(this.time)
+    this.#queue = new VirtualQueue({
+      time: this.time,
+      hiddenMs: HIDDEN_MS,
+      worker: () => {
+        const { host, engine } = this.#running()
+        return { host, wake: (message) => this.pace.during(host, engine.wake(message)) }
+      },
+      onError: (error) => void (isLoss(error) || this.#mistakes.push(error)),
+    })
+    this.deploy(agent, model)
+  }
+
+  /** For reading. They meet no fault. */
+  get stores(): Stores {
+    return createStores(this.#threadStorage, { types: this.#agent.types })
+  }
+
+  /** Ends the host, whatever it is doing. The next one runs this build. */
+  deploy(agent: Agent, model: Agent['model'] = this.#model): void {
+    if (typeof agent !== 'object' || agent === null || 'default' in agent) {
+      throw new TurnkeepError('invalid_test', 'Pass the agent itself: the default export of its module.')
+    }
+    if (agent.hosted) throw new TurnkeepError('invalid_test', 'A hosted bot needs the local host, and not testAgent().')
+    this.#agent = defineAgent(agent)
+    this.#model = model
+    this.#instance?.host.crash()
+  }
+
+  /** Repeats a request until it is answered, as Bot Service does. Time must be running. */
+  async request<T>(send: (engine: Engine) => Promise<T>): Promise<T> {
+    for (;;) {
+      const { host, engine, died } = this.#running()
+      const answered = this.pace.during(host, send(engine)).then((value) => ({ value }))
+      const answer = await Promise.race([answered, died]).catch((error: unknown) => {
+        if (!isLoss(error)) throw error
+      })
+      if (answer) return answer.value
+    }
+  }
+
+  beforeNextAction(send: (engine: Engine) => Promise<unknown>): void {
+    this.#preparations.push(send)
+  }
+
+  /** Does something to the app, and waits for all that follows from it. */
+  async act(action: () => unknown): Promise<void> {
+    const preparing = this.#preparations.splice(0).map((send) => this.request(send))
+    this.#prepared = Promise.all([this.#prepared, ...preparing])
+    const [acted, rested] = await Promise.allSettled([this.#prepared.then(action), this.pace.rest()])
+    if (this.#mistakes.length > 0) throw this.#mistakes.splice(0)[0]
+    for (const outcome of [acted, rested]) if (outcome.status === 'rejected') throw outcome.reason
+  }
+
+  latencyMs(): number {
+    return 0
+  }
+
+  faultAt(_host: Host, service: string, what: string): Fault | undefined {
+    const fault = this.#trial?.faultAt(service, what)
+    if (fault) this.pace.extend(RECOVERY_MS)
+    return fault
+  }
+
+  onCrash(): void {
+    if (this.#queue.messages.size > 0) this.pace.extend(RECOVERY_MS)
+    this.#answers.crashed()
+    this.channel.unrecorded.crashed()
+    this.#instance?.die()
+    this.#instance = undefined
+    this.time.onChange?.()
+  }
+
+  #running(): Instance {
+    if (this.#instance) return this.#instance
+    const host = new Host(this, 'host')
+    const engine = createEngine({
+      agent: this.#agent,
+      threadStorage: host.reach(this.#watched(this.#threadStorage)),
+      dataStorage: withProviderErrors(host.reach(this.dataStorage, 'data')),
+      queue: this.#queue.from(host),
+      channel: this.channel.from(host),
+      clock: this.pace.clockOf(host),
+      model: () => Promise.reject(new Error('The model is called through callModel.')),
+      callModel: (request) => this.#callModel(host, request),
+      log: () => undefined,
+      leaseSeconds: LEASE_SECONDS,
+      journalRetentionDays: 365,
+    })
+    let die!: () => void
+    const died = new Promise<void>((resolve) => (die = resolve))
+    return (this.#instance = { host, engine, died, die })
+  }
+
+  #watched(storage: StorageV2): StorageV2 {
+    return {
+      read: (...call) => storage.read(...call),
+      delete: (...call) => storage.delete(...call),
+      list: (...call) => storage.list(...call),
+      write: async (...call) => {
+        const results = await storage.write(...call)
+        for (const { key, status } of results) {
+          if (status !== 'succeeded' || !key.startsWith(HEADS)) continue
+          const threadId = threadIdOfHead(key)
+          this.#answers.committed(threadId)
+          this.channel.unrecorded.committed(threadId)
+          await this.#trial?.committed(key, threadId, this)
+        }
+        return results
+      },
+    }
+  }
+
+  async #callModel(host: Host, request: ModelRequest): Promise<ModelAnswer> {
+    const { callAiSdk } = await import('../agent/model/ai-sdk-model')
+    const model = this.#model ?? this.#agent.model
+    if (!model) {
+      const advice = 'Give the test one: testAgent(agent, { model: scriptedModel([...]) }).'
+      throw this.#refusal(new TurnkeepError('invalid_test', `This turn needs a model. ${advice}`))
+    }
+    // A model is real work, which no virtual call may hold. So the fault comes on the way to it, or at the next commit.
+    await host.call('model', 'ask', () => undefined).catch(() => Promise.reject(new ModelError('unavailable', 'Lost.')))
+    const question = JSON.stringify(request.messages)
+    try {
+      const answer = await this.#answers.once(question, undefined, () => callAiSdk(model, request))
+      if (!host.dead) this.#answers.heard(question)
+      return answer
+    } catch (error) {
+      const mistake = takeMistake(model)
+      throw mistake ? this.#refusal(mistake) : error
+    }
+  }
+
+  #refusal(mistake: unknown): ModelError {
+    this.#mistakes.push(mistake)
+    return new ModelError('refused', 'The test has no answer for this.')
+  }
+}
+
+function isLoss(error: unknown): boolean {
+  return error instanceof Unreachable || error instanceof StorageServiceError
+}

@@ -1,0 +1,61 @@
+// Stands in for Bot Service: it takes replies, and holds users' tokens.
+import type { Channel } from '../engine/ports'
+import type { Reply } from '../record/head'
+import { Unrecorded } from './unrecorded'
+import type { Host } from './virtual/host'
+
+export interface TestApproval {
+  type: 'approval'
+  executionId: string
+  toolName: string
+  input: unknown
+}
+
+/** A text as it is, a request for approval or to sign in, or the activity that carries a card. */
+export type TestReply =
+  string | TestApproval | { type: 'signIn'; connection: string } | { type: 'message'; [field: string]: unknown }
+
+function shown(reply: Reply): TestReply {
+  if (reply.kind === 'text') return reply.text
+  if (reply.kind === 'activity') return reply.activity as TestReply
+  const { executionId, toolName, input } = reply
+  return { type: 'approval', executionId, toolName, input }
+}
+
+export class TestChannel {
+  /** Every reply, with the thread of the conversation that got it. */
+  readonly delivered: { to: string; reply: TestReply }[] = []
+  /** The requests for approval among them, with the thread that asks. */
+  readonly approvals: { to: string; threadId: string; executionId: string }[] = []
+  readonly unrecorded = new Unrecorded<void>()
+  readonly #tokens = new Map<string, string>()
+
+  signIn(userId: string, connection: string, token: string): void {
+    this.#tokens.set(JSON.stringify([userId, connection]), token)
+  }
+
+  /** The channel, as this host reaches it. An address is `{ to: threadId }`. */
+  from(host: Host): Channel {
+    return {
+      render: (reply) => Promise.resolve([{ body: reply }]),
+      send: async (address, body) => {
+        const reply = body as Reply
+        const sent = { to: String(address.to), reply: shown(reply) }
+        const question = JSON.stringify(sent)
+        const from = reply.kind === 'approval' ? reply.threadId : sent.to
+        const what = typeof sent.reply === 'string' ? JSON.stringify(sent.reply.slice(0, 60)) : 'a card'
+        const take = (): void => {
+          this.delivered.push(sent)
+          if (reply.kind === 'approval') this.approvals.push({ ...reply, to: sent.to })
+        }
+        await host.call('channel', `send ${what}`, () => this.unrecorded.once(question, from, take))
+        this.unrecorded.heard(question)
+        return {}
+      },
+      signIn: ({ user, connection }) => {
+        const token = this.#tokens.get(JSON.stringify([user.id, connection]))
+        return Promise.resolve(token === undefined ? { card: { type: 'signIn', connection } } : { token })
+      },
+    }
+  }
+}

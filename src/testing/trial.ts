@@ -1,0 +1,72 @@
+// One run of a scenario under `checkCrashes`: the calls that its agents made, and the fault that one of them met.
+import { AsyncLocalStorage } from 'node:async_hooks'
+import type { ThreadEvent } from '../record/views'
+import type { Stores } from '../threads/stores/stores'
+import type { Fault } from './virtual/host'
+
+export interface Point {
+  service: string
+  what: string
+  /** The input of the latest turn to have begun, and what was last stored of it. */
+  during: string | undefined
+  previous: ThreadEvent | undefined
+  /** For a commit, the events that it stored. */
+  events?: ThreadEvent[]
+}
+
+interface App {
+  readonly stores: Stores
+}
+
+const trials = new AsyncLocalStorage<Trial>()
+
+export const currentTrial = (): Trial | undefined => trials.getStore()
+
+export class Trial {
+  readonly points: Point[] = []
+  /** How far each thread's events have been read. */
+  readonly #read = new Map<App, Map<string, number>>()
+  #during: string | undefined
+  #previous: ThreadEvent | undefined
+
+  /** Points count from 1. */
+  constructor(private readonly planned?: Fault & { point: number }) {}
+
+  /** Gives what the scenario threw, if anything. */
+  async run(scenario: () => unknown): Promise<{ error: unknown } | undefined> {
+    try {
+      await trials.run(this, scenario)
+      return undefined
+    } catch (error) {
+      return { error }
+    }
+  }
+
+  faultAt(service: string, what: string): Fault | undefined {
+    const number = this.points.push({ service, what, during: this.#during, previous: this.#previous })
+    return number === this.planned?.point ? this.planned : undefined
+  }
+
+  async committed(key: string, threadId: string, app: App): Promise<void> {
+    const read = this.#read.get(app) ?? new Map<string, number>()
+    this.#read.set(app, read)
+    // Only the run without a fault describes the points.
+    if (this.planned) return void read.set(threadId, 0)
+    const point = this.points.findLast(({ what }) => what === `write ${key}`)
+    const envelopes = await app.stores.events.getEvents(threadId, { after: read.get(threadId) })
+    read.set(threadId, envelopes.at(-1)?.sequence ?? read.get(threadId) ?? 0)
+    const events = envelopes.map(({ event }) => event)
+    const input = events.findLast((event) => event.type === 'input')
+    if (input) this.#during = input.text
+    this.#previous = events.at(-1) ?? this.#previous
+    if (point) Object.assign(point, { events }, events[0]?.type === 'input' && { during: events[0].text })
+  }
+
+  /** The events of every thread that it wrote to. */
+  async events(): Promise<ThreadEvent[]> {
+    const threads = [...this.#read].flatMap(([app, read]) =>
+      [...read.keys()].map((id) => app.stores.events.getEvents(id)),
+    )
+    return (await Promise.all(threads)).flat().map(({ event }) => event)
+  }
+}

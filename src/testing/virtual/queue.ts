@@ -1,0 +1,73 @@
+// The Storage Queue and its trigger: a message comes back until a worker has finished with it and deleted it.
+import type { WakeQueue, WakeUp } from '../../engine/ports'
+import type { Host } from './host'
+import type { Timeline } from './timeline'
+
+const MAX_DELAY_SECONDS = 7 * 86_400
+const RETRY_MS = 5000
+
+export interface Worker {
+  host: Host
+  wake(message: WakeUp): Promise<void>
+}
+
+export interface QueueOptions {
+  time: Timeline
+  /** Whoever gets the next message. */
+  worker(): Worker
+  /** How long a message stays hidden once its worker no longer renews it. */
+  hiddenMs: number
+  /** How long a message that is due waits for a worker's next look. */
+  pollMs?(): number
+  onError(error: unknown): void
+}
+
+export class VirtualQueue {
+  /** Sent, and not yet deleted. */
+  readonly messages = new Set<{ message: WakeUp; delaySeconds: number }>()
+
+  constructor(private readonly options: QueueOptions) {}
+
+  /** The queue, as this host reaches it. */
+  from(host: Host): WakeQueue {
+    return { send: (message, seconds) => host.call('queue', `send +${seconds}s`, () => this.add(message, seconds)) }
+  }
+
+  add(message: WakeUp, delaySeconds: number): void {
+    const { time, worker, hiddenMs, pollMs, onError } = this.options
+    if (!(delaySeconds >= 0 && delaySeconds < MAX_DELAY_SECONDS)) {
+      throw new RangeError(`The queue refuses a delay of ${delaySeconds} s.`)
+    }
+    const entry = { message, delaySeconds }
+    let holder: Host | undefined
+    let cancel: (() => void) | undefined
+    const showAfter = (ms: number): void => {
+      cancel?.()
+      cancel = time.after(ms + (pollMs?.() ?? 0), () => void work(), `wake-up ${message.threadId}`)
+    }
+    const work = async (): Promise<void> => {
+      showAfter(hiddenMs)
+      if (holder?.awake) return
+      const { host, wake } = worker()
+      holder = host
+      let finished = false
+      try {
+        await host.call('queue', 'receive', () => undefined)
+        await wake(message)
+        finished = true
+        await host.call('queue', 'delete', () => {
+          this.messages.delete(entry)
+          cancel?.()
+        })
+      } catch (error) {
+        onError(error)
+        // A message whose deletion fails stays hidden. Only one whose function fails is given back early.
+        if (!host.dead && !finished && this.messages.has(entry)) showAfter(RETRY_MS)
+      } finally {
+        if (holder === host) holder = undefined
+      }
+    }
+    this.messages.add(entry)
+    showAfter(delaySeconds * 1000)
+  }
+}
