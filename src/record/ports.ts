@@ -2,8 +2,11 @@ import { randomBytes } from 'node:crypto'
 
 export interface Clock {
   now(): number
-  /** Resolves after `ms`, or as soon as the signal aborts. Never rejects. */
-  sleep(ms: number, signal?: AbortSignal): Promise<void>
+  /**
+   * Resolves after `ms`, or as soon as the signal aborts. Never rejects. A `backoff`, like a sleep with no signal,
+   * races no other work, so a test's clock may skip it.
+   */
+  sleep(ms: number, signal?: AbortSignal, options?: { backoff: true }): Promise<void>
 }
 
 export interface Ids {

@@ -14,6 +14,9 @@ interface Case {
   point: Point
 }
 
+/** A crash after such a call is the same as one before it. */
+const CHANGES_NOTHING = /^(read|list|ask|receive)\b/
+
 function casesOf(points: Point[]): Case[] {
   // Crashes come first, and of those the ones beside the user's own code, because they explain a mistake best.
   const rank = ({ kind, point }: Case): number =>
@@ -27,6 +30,7 @@ function casesOf(points: Point[]): Case[] {
         point,
       })),
     )
+    .filter(({ kind, point }) => kind !== 'crashAfter' || !CHANGES_NOTHING.test(point.what))
     .sort((a, b) => rank(a) - rank(b))
 }
 

@@ -3,7 +3,7 @@ import { batchError, outcomeUnknown, StorageServiceError } from '../storage/erro
 import { StorageResults } from '../storage/results'
 import { Unreachable } from './virtual/host'
 
-/** A tool must see the errors that Blob and Cosmos would give it. */
+/** Turns a lost call into the error that Blob or Cosmos would give. */
 export function withProviderErrors(storage: StorageV2): StorageV2 {
   const failed = (error: unknown, changed?: readonly string[]): never => {
     if (!(error instanceof Unreachable)) throw error

@@ -41,13 +41,12 @@ export class TestAgent<State extends object = AgentState> {
     this.threadId = threadIdFor(CHANNEL, conversationId)
   }
 
-  /** Another person in their own chat, or in a group. The agent can reach that conversation from now on. */
+  /** Another person in a group, or in their own chat, where they can be asked to approve from now on. */
   as(user: string | User, { group }: { group?: string } = {}): TestAgent<State> {
     const person = typeof user === 'string' ? { id: user } : user
     if (!person?.id?.trim()) throw new TurnkeepError('invalid_test', 'A user is an id, or an object with an "id".')
     const other = new TestAgent<State>(this.#app, person, group)
-    const { threadId } = other
-    this.#app.beforeNextAction((engine) => engine.updateAddress(threadId, other.#conversation, { to: threadId }))
+    if (group === undefined) this.#app.install(other.threadId, other.#conversation)
     return other
   }
 
@@ -87,8 +86,7 @@ export class TestAgent<State extends object = AgentState> {
     if (parts.length === 0 || !parts.every((ms) => ms >= 0 && ms < Infinity)) {
       throw new TurnkeepError('invalid_test', 'Advance by days, hours, minutes or seconds, as in { hours: 2 }.')
     }
-    this.#app.pace.skip(Math.round(parts.reduce((sum, ms) => sum + ms)))
-    return this.#act(() => undefined)
+    return this.#act(() => this.#app.pace.skip(Math.round(parts.reduce((sum, ms) => sum + ms))))
   }
 
   /** Ends the running build, whatever it is doing, and starts this one on the same data. */

@@ -5,6 +5,7 @@ import { ModelError, type ModelAnswer, type ModelRequest } from '../agent/model/
 import { createEngine } from '../engine/engine'
 import type { Engine } from '../engine/engine-api'
 import { TurnkeepError } from '../errors'
+import type { Conversation } from '../record/head'
 import { HEADS } from '../record/names'
 import type { StorageV2 } from '../storage/contract'
 import { StorageServiceError } from '../storage/errors'
@@ -43,6 +44,7 @@ interface Instance {
 export class TestApp implements Network {
   readonly time: Timeline
   readonly pace: Pace
+  readonly lossNoticedMs = 0
   readonly channel = new TestChannel()
   readonly dataStorage = new MemoryStorage({ now: () => this.time.now })
   readonly #threadStorage = new MemoryStorage({ now: () => this.time.now })
@@ -51,8 +53,9 @@ export class TestApp implements Network {
   readonly #trial = currentTrial()
   /** What is wrong with the test itself. Its next action throws the first. */
   readonly #mistakes: unknown[] = []
-  readonly #preparations: ((engine: Engine) => Promise<unknown>)[] = []
-  #prepared: Promise<unknown> | undefined
+  readonly #installed = new Set<string>()
+  readonly #installs: (() => Promise<void>)[] = []
+  #installing = Promise.resolve()
   #agent!: Agent
   #model: Agent['model']
   #instance: Instance | undefined
@@ -101,17 +104,25 @@ export class TestApp implements Network {
     }
   }
 
-  beforeNextAction(send: (engine: Engine) => Promise<unknown>): void {
-    this.#preparations.push(send)
+  /** Installs the bot in a person's own chat, before the next action. */
+  install(threadId: string, conversation: Conversation): void {
+    if (this.#installed.has(threadId)) return
+    this.#installed.add(threadId)
+    this.#installs.push(() => this.request((engine) => engine.updateAddress(threadId, conversation, { to: threadId })))
   }
 
   /** Does something to the app, and waits for all that follows from it. */
   async act(action: () => unknown): Promise<void> {
-    const preparing = this.#preparations.splice(0).map((send) => this.request(send))
-    this.#prepared = Promise.all([this.#prepared, ...preparing])
-    const [acted, rested] = await Promise.allSettled([this.#prepared.then(action), this.pace.rest()])
+    for (const install of this.#installs.splice(0))
+      this.#installing = this.#installing.then(() => this.#settle(install))
+    await this.#installing
+    await this.#settle(action)
+  }
+
+  async #settle(action: () => unknown): Promise<void> {
+    const outcomes = await Promise.allSettled([(async () => action())(), this.pace.rest()])
     if (this.#mistakes.length > 0) throw this.#mistakes.splice(0)[0]
-    for (const outcome of [acted, rested]) if (outcome.status === 'rejected') throw outcome.reason
+    for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }
 
   latencyMs(): number {
@@ -138,7 +149,7 @@ export class TestApp implements Network {
     const host = new Host(this, 'host')
     const engine = createEngine({
       agent: this.#agent,
-      threadStorage: host.reach(this.#watched(this.#threadStorage)),
+      threadStorage: withProviderErrors(host.reach(this.#watched(this.#threadStorage))),
       dataStorage: withProviderErrors(host.reach(this.dataStorage, 'data')),
       queue: this.#queue.from(host),
       channel: this.channel.from(host),
@@ -175,7 +186,7 @@ export class TestApp implements Network {
 
   async #callModel(host: Host, request: ModelRequest): Promise<ModelAnswer> {
     const { callAiSdk } = await import('../agent/model/ai-sdk-model')
-    const model = this.#model ?? this.#agent.model
+    const model = this.#model ?? request.model ?? this.#agent.model
     if (!model) {
       const advice = 'Give the test one: testAgent(agent, { model: scriptedModel([...]) }).'
       throw this.#refusal(new TurnkeepError('invalid_test', `This turn needs a model. ${advice}`))
@@ -184,7 +195,7 @@ export class TestApp implements Network {
     await host.call('model', 'ask', () => undefined).catch(() => Promise.reject(new ModelError('unavailable', 'Lost.')))
     const question = JSON.stringify(request.messages)
     try {
-      const answer = await this.#answers.once(question, undefined, () => callAiSdk(model, request))
+      const answer = await this.#answers.once(question, undefined, () => callAiSdk(model, { ...request, model }))
       if (!host.dead) this.#answers.heard(question)
       return answer
     } catch (error) {

@@ -78,7 +78,7 @@ export async function askModel(
       if (clock.now() + pause > deadline) throw error
       const event = { type: 'retry', cause: 'model', attempt: attempts, detail: error.message.slice(0, 200) } as const
       await run.save((draft) => addEvent(draft, activeTurn(draft).turn, event))
-      await clock.sleep(pause, run.signal)
+      await clock.sleep(pause, run.signal, { backoff: true })
     }
   }
 }

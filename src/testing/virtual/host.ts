@@ -3,8 +3,6 @@ import type { Clock } from '../../record/ports'
 import type { StorageV2 } from '../../storage/contract'
 import type { Timeline } from './timeline'
 
-const LOSS_NOTICED_MS = 1000
-
 export interface Fault {
   kind: 'crashBefore' | 'crashAfter' | 'lostRequest' | 'lostAnswer' | 'lateRequest' | 'stallBefore' | 'stallAfter'
   /** How long a stall lasts, or how late a request is. */
@@ -17,6 +15,8 @@ export interface Network {
   faultAt(host: Host, service: string, what: string): Fault | undefined
   /** How long a request, or an answer, is on its way. */
   latencyMs(): number
+  /** How long a caller waits before it gives a call up as lost. */
+  readonly lossNoticedMs: number
   onCrash?(host: Host): void
 }
 
@@ -73,7 +73,7 @@ export class Host {
       if (this.dead) return
       const { kind, ms = 0 } = network.faultAt(this, service, what) ?? {}
       const lose = (): void => {
-        if (!hangs) this.after(LOSS_NOTICED_MS, () => reject(new Unreachable(`${service} ${what}`)))
+        if (!hangs) this.after(network.lossNoticedMs, () => reject(new Unreachable(`${service} ${what}`)))
       }
       const arrive = async (): Promise<void> => {
         const answer = (async () => act())()

@@ -33,7 +33,8 @@ export class Pace {
   clockOf(host: Host): Clock {
     return {
       now: () => host.clock.now(),
-      sleep: (ms, signal) => this.during(host, host.clock.sleep(Math.ceil(ms / 1000) * 1000, signal), !signal),
+      sleep: (ms, signal, options) =>
+        this.during(host, host.clock.sleep(Math.ceil(ms / 1000) * 1000, signal), options?.backoff ?? !signal),
     }
   }
 
