@@ -2,7 +2,6 @@
 import { execFileSync } from 'node:child_process'
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { FORMAT } from '../../src/record/head'
 import { startStorage } from '../support/host'
 import { readStored } from './raw-storage'
 import { agentPath } from './recording'
@@ -36,27 +35,23 @@ test("release 1 refuses a thread of a later format, and leaves it whole for toda
   await stage.say(chat, '/hoard', 'hoarded')
   const { id } = await stage.reaches(chat, 'idle')
   await today.stop()
-  const before = await readStored(stage.storage)
+  const blobs = async () => (await readStored(stage.storage)).blobContainers.flatMap(({ blobs }) => blobs)
+  const before = await blobs()
 
   const release = await import(join(folder, 'test', 'support', 'host.ts'))
   const old = await stage.startHost(join(folder, 'agent.cjs'), {}, release.startHost)
   const message = chat.message('/count')
-  if (FORMAT === 1) {
-    await stage.post(message)
-    await stage.hears(chat, 'count 2')
-    await stage.reaches(chat, 'idle')
-  } else {
-    // Only a 5xx makes the channel deliver it again.
-    await expect(stage.post(message)).rejects.toThrow(/gave 5\d\d/)
-    for (const method of ['GET', 'DELETE']) {
-      expect((await stage.call(method, `threads/${id}`)).body).toMatchObject({ code: 'unknown_format' })
-    }
-    stage.clock.set(Date.now() + 40 * 86_400_000)
-    await release.runCommand(['cleanup', join(folder, 'agent.cjs')], { settings: stage.settings })
-    stage.clock.set(Date.now())
-    expect(await readStored(stage.storage)).toEqual(before)
+  // Only a 5xx makes the channel deliver it again.
+  await expect(stage.post(message)).rejects.toThrow(/gave 5\d\d/)
+  for (const method of ['GET', 'DELETE']) {
+    expect((await stage.call(method, `threads/${id}`)).status).toBe(500)
   }
+  stage.clock.set(Date.now() + 40 * 86_400_000)
+  await release.runCommand(['cleanup', join(folder, 'agent.cjs')], { settings: stage.settings })
+  stage.clock.set(Date.now())
+  expect(await blobs()).toEqual(before)
   await old.stop()
+  expect(old.logs()).toContain('unknown_format')
 
   await stage.startHost(agentPath('agent'))
   await stage.post(message)

@@ -240,6 +240,7 @@ describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provide
     const now = await stage.ok('GET', `threads/${thread.id}/export`)
     expect(now.turns).toEqual([])
     expect(now.messages.slice(0, messages.length)).toMatchObject(messages)
-    await stage.say(notes.chat, '/count', 'count 3')
+    stage.connector.calls.length = 0
+    await stage.say(notes.chat, '/inspect', '0,true,2,true')
   })
 })
