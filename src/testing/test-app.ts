@@ -136,12 +136,16 @@ export class TestApp implements Network {
   }
 
   onCrash(): void {
-    if (this.#queue.messages.size > 0) this.pace.extend(RECOVERY_MS)
-    this.#answers.crashed()
-    this.channel.unrecorded.crashed()
+    if (this.#queue.messages.length > 0) this.pace.extend(RECOVERY_MS)
+    this.#interrupted()
     this.#instance?.die()
     this.#instance = undefined
     this.time.onChange?.()
+  }
+
+  #interrupted(): void {
+    this.#answers.interrupted()
+    this.channel.unrecorded.interrupted()
   }
 
   #running(): Instance {
@@ -156,7 +160,7 @@ export class TestApp implements Network {
       clock: this.pace.clockOf(host),
       model: () => Promise.reject(new Error('The model is called through callModel.')),
       callModel: (request) => this.#callModel(host, request),
-      log: () => undefined,
+      log: (_level, event) => void (event === 'run.interrupted' && this.#interrupted()),
       leaseSeconds: LEASE_SECONDS,
       journalRetentionDays: 365,
     })

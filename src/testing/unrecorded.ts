@@ -25,7 +25,8 @@ export class Unrecorded<Answer> {
     this.#entries = this.#entries.filter((entry) => !entry.heard || (entry.threadId ?? threadId) !== threadId)
   }
 
-  crashed(): void {
+  /** What the engine had heard and not committed is gone. */
+  interrupted(): void {
     for (const entry of this.#entries) entry.heard = false
   }
 }

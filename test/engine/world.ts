@@ -4,6 +4,9 @@ import { MemoryStorage } from 'turnkeep/storage'
 import { createEngine } from '../../src/engine/engine'
 import { threadIdFor } from '../../src/record/names'
 import { systemClock } from '../../src/record/ports'
+import { Host } from '../../src/testing/virtual/host'
+import { VirtualQueue } from '../../src/testing/virtual/queue'
+import { Timeline } from '../../src/testing/virtual/timeline'
 
 export const DAY = 86_400_000
 export const ann = { id: 'ann', name: 'Ann' }
@@ -15,9 +18,16 @@ export function createWorld(agent, { model = undefined, storage = undefined, ...
   const clock = { now: () => Date.now() + offset, sleep: systemClock.sleep }
   const threadStorage = storage ?? new MemoryStorage({ now: clock.now })
   const dataStorage = new MemoryStorage({ now: clock.now })
-  const queued = []
+  // Sleeps stay real, because these tests call the engine by hand and nothing runs the timeline meanwhile.
+  const time = new Timeline(clock.now())
+  const caughtUp = () => Object.assign(time, { now: clock.now() })
+  const host = new Host({ time, faultAt: () => undefined, latencyMs: () => 0, lossNoticedMs: 0 }, 'worker')
+  let taker
+  // `pass` throws what a worker threw.
+  const queue = new VirtualQueue({ time, worker: () => taker, hiddenMs: 600_000, onError: () => undefined })
+  const enqueue = async (message, delay) => void (caughtUp(), queue.add(message, delay))
   const world = {
-    ...{ clock, threadStorage, dataStorage, queued },
+    ...{ clock, threadStorage, dataStorage, enqueue, queued: queue.messages },
     stores: createStores(threadStorage, { types: agent.types }),
     sent: [],
     logs: [],
@@ -31,7 +41,7 @@ export function createWorld(agent, { model = undefined, storage = undefined, ...
     instance: (build = agent, more = {}) =>
       createEngine({
         ...{ agent: defineAgent(build), threadStorage, dataStorage, clock },
-        queue: { send: async (message, delay) => void queued.push({ message, delay, at: clock.now() + delay * 1000 }) },
+        queue: { send: enqueue },
         channel: {
           render: async (reply) => [{ body: reply }],
           send: async (address, reply) => {
@@ -60,13 +70,16 @@ export function createWorld(agent, { model = undefined, storage = undefined, ...
     /** Lets that much time pass, and hands each wake-up to a worker as it falls due. */
     async pass(ms = 0, engine = world.engine) {
       const end = clock.now() + ms
-      for (;;) {
-        queued.sort((a, b) => a.at - b.at)
-        if (!queued[0] || queued[0].at > Math.max(end, clock.now())) return world.skip(Math.max(0, end - clock.now()))
-        const { message, at } = queued.shift()
-        world.skip(Math.max(0, at - clock.now()))
-        await engine.wake(message)
-      }
+      let working
+      const worker = { host, wake: (message) => (working = engine.wake(message)) }
+      await time.run(async () => {
+        await working
+        taker = worker
+        const { next } = caughtUp()
+        const isDue = next && next.at <= Math.max(end, time.now)
+        world.skip(Math.max(0, (isDue ? next.at : end) - time.now))
+        return isDue ? next : undefined
+      })
     },
 
     executions: (conversationId = 'chat') => world.stores.executions.list(idOf(conversationId)),

@@ -12,4 +12,7 @@ exports.build = {
   ...load('engine/engine'),
   ...load('engine/ports'),
   ...load('agent/model/ports'),
+  ...load('testing/virtual/host'),
+  ...load('testing/virtual/queue'),
+  ...load('testing/virtual/timeline'),
 }

@@ -1,6 +1,5 @@
 // The simulated model. Like a real one, it reuses call ids, and asks again for a call whose outcome is unknown.
 const { build } = require('./build')
-const { Unreachable } = require('./host')
 const { SECOND } = require('./timeline')
 
 const CALLS = {
@@ -56,7 +55,7 @@ function answer(host, request) {
   return host
     .call('model', request.instructions ? 'summary' : 'step', () => decide(host.world, request), { takesMs })
     .catch((error) =>
-      Promise.reject(error instanceof Unreachable ? new build.ModelError('unavailable', 'Lost.') : error),
+      Promise.reject(error instanceof build.Unreachable ? new build.ModelError('unavailable', 'Lost.') : error),
     )
 }
 

@@ -99,7 +99,7 @@ test.each([
     mkdirSync(join(root, '.cache'), { recursive: true })
     const copy = mkdtempSync(join(root, '.cache', 'broken-'))
     try {
-      for (const layer of ['errors.js', 'storage', 'record', 'agent', 'protocol', 'threads', 'engine']) {
+      for (const layer of ['errors.js', 'storage', 'record', 'agent', 'protocol', 'threads', 'engine', 'testing']) {
         cpSync(join(root, 'dist', layer), join(copy, layer), { recursive: true })
       }
       const code = readFileSync(join(copy, file), 'utf8')

@@ -1,9 +1,10 @@
 // The real engine on several hosts, with the storage, queue and channel that they share.
 const { createAgent } = require('./agent')
 const { build } = require('./build')
-const { Host, Unreachable } = require('./host')
 const { answer } = require('./model')
-const { SECOND, MINUTE, START, createChance, Timeline } = require('./timeline')
+const { SECOND, MINUTE, START, createChance } = require('./timeline')
+
+const { Host, Timeline, Unreachable, VirtualQueue } = build
 
 const HOSTS = 3
 const MAX_QUEUED = 80
@@ -13,7 +14,8 @@ const REQUEST_MS = 15 * SECOND
 const UNAVAILABLE = new Set(['Unreachable', 'storage_failed', 'outcome_unknown', 'thread_contended'])
 
 class World {
-  time = new Timeline()
+  time = new Timeline(START)
+  lossNoticedMs = SECOND
   storage = new build.MemoryStorage({ now: () => this.time.now })
   /** Every call made so far, and the faults that they met. */
   calls = []
@@ -24,7 +26,16 @@ class World {
   /** Set by the conversation: how the channel takes a message, a sign-in, and each head as it is stored. */
   on = {}
   #hosts = []
-  #queued = 0
+  #queue = new VirtualQueue({
+    time: this.time,
+    hiddenMs: HIDDEN_MS,
+    pollMs: () => this.chance.between(0, SECOND),
+    worker: () => {
+      const host = this.#anyHost()
+      return { host, wake: (message) => host.engine.wake(message) }
+    },
+    onError: (error) => this.#failed(error),
+  })
   #started = 0
   #hasTypes = true
   #downUntil = {}
@@ -37,7 +48,16 @@ class World {
     this.trace = (text) => trace?.(`${((this.time.now - START) / SECOND).toFixed(3).padStart(12)}  ${text}`)
   }
 
+  latencyMs() {
+    return this.chance.between(1, 8)
+  }
+
+  onCrash(host) {
+    this.trace(`${host.name} dies`)
+  }
+
   faultAt(host, service, what) {
+    if (this.#queue.messages.length === MAX_QUEUED) this.surprises.push('Wake-ups multiply.')
     const number = this.calls.push(service)
     let fault = this.plan(number)
     if (fault) this.faults.push(fault)
@@ -96,13 +116,12 @@ class World {
 
   #startHost() {
     const host = new Host(this, `host${++this.#started}`, this.chance.between(-this.maxSkewMs, this.maxSkewMs))
+    host.world = this
     const agent = createAgent(host)
     host.engine = build.createEngine({
       agent: this.#hasTypes ? agent : { ...agent, types: {} },
       threadStorage: this.#storageOf(host),
-      queue: {
-        send: (message, seconds) => host.call('queue', `send +${seconds}s`, () => this.#enqueue(message, seconds)),
-      },
+      queue: this.#queue.from(host),
       channel: {
         render: async (reply) => [{ body: reply }],
         send: ({ to }, reply) =>
@@ -133,44 +152,12 @@ class World {
       }
       return results
     }
-    return {
-      read: (keys) => host.call('storage', `read ${keys}`, () => storage.read(keys)),
-      write: (changes, options) => host.call('storage', `write ${Object.keys(changes)}`, () => write(changes, options)),
-      delete: (keys, options) => host.call('storage', `delete ${keys}`, () => storage.delete(keys, options)),
-      list: (prefix, options) => host.call('storage', `list ${prefix}`, () => storage.list(prefix, options)),
-    }
-  }
-
-  /** A message comes back until a worker has finished with it and deleted it. */
-  #enqueue(message, seconds) {
-    let cancel
-    const showAfter = (ms) => {
-      cancel?.()
-      cancel = this.time.after(ms + this.chance.between(0, SECOND), work)
-    }
-    let deleted = false
-    const work = async () => {
-      const host = this.#anyHost()
-      showAfter(HIDDEN_MS)
-      let finished = false
-      try {
-        await host.call('queue', 'receive', () => {})
-        await host.engine.wake(message)
-        finished = true
-        await host.call('queue', 'delete', () => {
-          if (!deleted) this.#queued--
-          deleted = true
-          cancel()
-        })
-      } catch (error) {
-        this.#failed(error)
-        // A message whose deletion fails stays hidden. Only one whose function fails is given back early.
-        if (!host.dead && !deleted && !finished) showAfter(5 * SECOND)
-      }
-    }
-    if (!(seconds >= 0 && seconds < 7 * 86_400)) this.surprises.push(`The queue refuses a delay of ${seconds} s.`)
-    if (++this.#queued === MAX_QUEUED) this.surprises.push('Wake-ups multiply.')
-    showAfter(seconds * SECOND)
+    return host.reach({
+      write,
+      read: (keys) => storage.read(keys),
+      delete: (keys, options) => storage.delete(keys, options),
+      list: (prefix, options) => storage.list(prefix, options),
+    })
   }
 }
 

@@ -59,7 +59,7 @@ describe.each(added ? [added] : readdirSync(folder))('a thread stored as in %s',
   })
 
   test('goes on with all that it was doing', async () => {
-    world.queued.push({ message: fixture.wakeUp, at: fixture.wakeUp.at })
+    await world.enqueue(fixture.wakeUp, Math.max(0, fixture.wakeUp.at - world.clock.now()) / 1000)
     await world.pass(DAY / 2)
     expect(await world.say('ask', { id: 'ask' })).toMatchObject({ duplicate: true })
     const [, asked, ordered] = await world.executions()

@@ -23,8 +23,8 @@ export interface QueueOptions {
 }
 
 export class VirtualQueue {
-  /** Sent, and not yet deleted. */
-  readonly messages = new Set<{ message: WakeUp; delaySeconds: number }>()
+  /** Sent, and not yet deleted, with the delay in seconds and the time due. One that is taken out is lost. */
+  readonly messages: { message: WakeUp; delay: number; at: number }[] = []
 
   constructor(private readonly options: QueueOptions) {}
 
@@ -38,7 +38,8 @@ export class VirtualQueue {
     if (!(delaySeconds >= 0 && delaySeconds < MAX_DELAY_SECONDS)) {
       throw new RangeError(`The queue refuses a delay of ${delaySeconds} s.`)
     }
-    const entry = { message, delaySeconds }
+    const entry = { message, delay: delaySeconds, at: time.now + delaySeconds * 1000 }
+    const { messages } = this
     let holder: Host | undefined
     let cancel: (() => void) | undefined
     const showAfter = (ms: number): void => {
@@ -46,6 +47,7 @@ export class VirtualQueue {
       cancel = time.after(ms + (pollMs?.() ?? 0), () => void work(), `wake-up ${message.threadId}`)
     }
     const work = async (): Promise<void> => {
+      if (!messages.includes(entry)) return
       showAfter(hiddenMs)
       if (holder?.awake) return
       const { host, wake } = worker()
@@ -56,18 +58,18 @@ export class VirtualQueue {
         await wake(message)
         finished = true
         await host.call('queue', 'delete', () => {
-          this.messages.delete(entry)
+          if (messages.includes(entry)) messages.splice(messages.indexOf(entry), 1)
           cancel?.()
         })
       } catch (error) {
         onError(error)
         // A message whose deletion fails stays hidden. Only one whose function fails is given back early.
-        if (!host.dead && !finished && this.messages.has(entry)) showAfter(RETRY_MS)
+        if (!host.dead && !finished && messages.includes(entry)) showAfter(RETRY_MS)
       } finally {
         if (holder === host) holder = undefined
       }
     }
-    this.messages.add(entry)
+    messages.push(entry)
     showAfter(delaySeconds * 1000)
   }
 }
