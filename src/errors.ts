@@ -19,3 +19,12 @@ export function messageOf(error: unknown): string {
   const message = (error as Error | undefined)?.message ?? String(error)
   return String(message).slice(0, 1000)
 }
+
+/** What may be logged of an error. Another library's message can quote a user's text, so it is left out. */
+export function describeError(error: unknown): Record<string, string | undefined> {
+  if (!(error instanceof Error)) return { error: typeof error }
+  if (error instanceof TurnkeepError) return { error: error.code, detail: error.message }
+  const frames = error.stack?.split('\n').filter((line) => /^\s+at /.test(line)) ?? []
+  const { code } = error as NodeJS.ErrnoException
+  return { error: code ? `${error.name} ${code}` : error.name, stack: frames.slice(0, 6).join('').trim() }
+}

@@ -1,9 +1,10 @@
 import { HttpRequest } from '@azure/functions'
 import { createEngine } from '../../src/engine/engine'
 import type { EngineOptions, WakeUp } from '../../src/engine/ports'
-import { handle as receive } from '../../src/functions/messages'
+import { httpFunctions } from '../../src/functions/http-functions'
 import { createRuntime, type Runtime } from '../../src/functions/runtime'
 import { localHostMark, readSettings } from '../../src/functions/settings'
+import { httpHandler } from '../../src/functions/triggers/http'
 import { handle as cleanUp } from '../../src/functions/triggers/journal-cleanup'
 import { handle as work } from '../../src/functions/triggers/turn-worker'
 import { waitFor } from '../../test/support/wait-for'
@@ -37,9 +38,11 @@ export function createInstance(stack: Stack, overrides: (runtime: Runtime) => Pa
   })
   const runtime = { ...base, engine }
 
-  const post = (chat: Chat, text = QUESTION) => {
+  const messages = httpFunctions.find(({ name }) => name === 'messages')
+  const receive = httpHandler(messages, { keyed: false, runtime: async () => runtime, site: undefined })
+  const post = async (chat: Chat, text = QUESTION) => {
     const body = { string: JSON.stringify(chat.message(text)) }
-    return receive(new HttpRequest({ method: 'POST', url: 'http://127.0.0.1/api/messages', body }), runtime)
+    return (await receive)(new HttpRequest({ method: 'POST', url: 'http://127.0.0.1/api/messages', body }))
   }
 
   /** Sends messages at once, and resolves when each has its reply and no wake-up is left. */

@@ -1,16 +1,23 @@
 import type { Agent } from '../agent/agent'
+import type { Site } from '../http/site'
+import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
 import { reportOptions } from './agent-options'
-import { httpFunction } from './http-function'
-import { once } from './once'
+import {
+  httpFunctions,
+  optionalNames,
+  routesOf,
+  type HttpFunction,
+  type OptionalRouteName,
+  type RouteName,
+} from './http-functions'
 import { queues, storageConnection } from './resources'
-import { routes, type RouteName } from './routes'
 import type { Runtime } from './runtime'
 import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
 import { log, withInvocation } from './telemetry/log'
 import { createTelemetry } from './telemetry/telemetry'
 
-export type { RouteName }
+export type { OptionalRouteName, RouteName }
 
 export interface RegisterOptions {
   /** Where threads are kept, in place of the provider that the settings name. */
@@ -19,16 +26,25 @@ export interface RegisterOptions {
   dataStorage?: StorageV2
   /** HTTP functions that the app should not expose. */
   omit?: readonly RouteName[]
+  /** HTTP functions that the app has only if it asks for them. */
+  include?: readonly OptionalRouteName[]
 }
 
-/** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
-export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): void {
-  // A misspelt name would leave open a route that was meant to be closed.
-  const names = routes.map(({ name }) => name)
-  const unknown = omit.find((name) => !names.includes(name))
-  if (unknown !== undefined) throw new TypeError(`Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
+let registered = false
 
+export const hasRegistered = (): boolean => registered
+
+/** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
+export function registerFunctions(agent: Agent, { omit = [], include = [], ...storages }: RegisterOptions = {}): void {
+  const served = chooseFunctions(omit, include)
+  if (registered) {
+    const detail =
+      'An app has one agent, so this call of registerFunctions is ignored. Give the others to it as "agents".'
+    return log('error', 'register.repeated', { detail })
+  }
   reportOptions(agent)
+  registered = true
+
   const settings = checkedSettings(agent)
   const runtime = once(async (): Promise<Runtime> => {
     if (settings instanceof SettingsError) throw settings
@@ -36,16 +52,29 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
   })
   agent.hosted?.connect?.(runtime)
 
-  const { traced, flush } = createTelemetry(settings instanceof SettingsError ? undefined : settings)
+  const sound = settings instanceof SettingsError ? undefined : settings
+  const { traced, flush } = createTelemetry(sound)
+  const site: Site = {
+    functions: served.map(({ name }) => name),
+    auth: sound?.auth,
+    routeGroups: () => Promise.all(served.map(routesOf)),
+  }
 
   // Loaded here, so that importing the package for its other exports costs nothing.
   // eslint-disable-next-line @typescript-eslint/no-require-imports
   const { app } = require('@azure/functions') as typeof import('@azure/functions')
   app.setup({ enableHttpStream: true })
   if (flush) app.hook.appTerminate(flush)
-  for (const route of routes.filter(({ name }) => !omit.includes(name))) {
-    const { methods, authLevel } = route
-    app.http(route.name, { route: route.route, methods, authLevel, handler: traced(httpFunction(route, runtime)) })
+  for (const target of served) {
+    // With a setting at fault the keys stay, and those who have one get only the error.
+    const keyed = target.key === 'always' || (target.key === 'unlessSignIn' && !site.auth)
+    const handler = once(async () => (await import('./triggers/http')).httpHandler(target, { keyed, runtime, site }))
+    app.http(target.name, {
+      route: target.route,
+      methods: target.methods,
+      authLevel: keyed ? 'function' : 'anonymous',
+      handler: traced((request, context) => withInvocation(context, async () => (await handler())(request))),
+    })
   }
   app.storageQueue('turnWorker', {
     queueName: queues.wakeups,
@@ -60,6 +89,20 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
       withInvocation(context, async () => (await import('./triggers/journal-cleanup')).handle(await runtime())),
     ),
   })
+}
+
+function chooseFunctions(omit: readonly RouteName[], include: readonly RouteName[]): HttpFunction[] {
+  // A misspelt name would leave open a route that was meant to be closed.
+  checkNames('omit', omit, [...new Set([...httpFunctions.map(({ name }) => name), ...optionalNames])])
+  checkNames('include', include, optionalNames)
+  return httpFunctions.filter(
+    ({ name }) => !omit.includes(name) && (include.includes(name) || !optionalNames.includes(name)),
+  )
+}
+
+function checkNames(option: string, given: readonly string[], names: readonly string[]): void {
+  const unknown = given.find((name) => !names.includes(name))
+  if (unknown !== undefined) throw new TypeError(`Cannot ${option} "${unknown}". The routes are: ${names.join(', ')}.`)
 }
 
 /** Throwing at start-up would leave a deployment with no functions and no explanation. */

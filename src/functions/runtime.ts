@@ -4,35 +4,30 @@ import type { Agent } from '../agent/agent'
 import { createEngine } from '../engine/engine'
 import type { Engine } from '../engine/engine-api'
 import type { Log, WakeQueue } from '../engine/ports'
-import { createBotChannel, type BotChannel } from '../frontends/bot/channel'
+import { createBotChannel } from '../frontends/bot/channel'
+import type { Acknowledgement, Inbound } from '../frontends/bot/incoming/inbound'
+import type { BotApp } from '../frontends/bot/messages-route'
+import type { AuthSettings, Identity } from '../http/access/identity'
+import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
 import { createCredential } from './clients/credential'
 import { StorageQueue } from './clients/storage-queue'
 import { createStorage } from './clients/storages'
 import { memoryWakeQueue, storageWakeQueue } from './clients/wake-queue'
 import { createModel } from './model'
-import { once } from './once'
 import { queues } from './resources'
 import type { Settings } from './settings'
 import { log as platformLog } from './telemetry/log'
 
 /** Everything a function needs. Each client loads its SDK and connects when it is first used. */
-export interface Runtime {
+export interface Runtime extends BotApp {
   settings: Settings
-  agent: Agent
-  /** Threads and their indexes. */
-  threadStorage: StorageV2
-  /** What tools and the storage gateway read and write. */
-  dataStorage: StorageV2
   queue: WakeQueue
   /** The queues behind `queue`. Absent with the memory provider. */
   storageQueues?: { wakeups: StorageQueue; poison: StorageQueue }
-  channel: BotChannel
-  engine: Engine
   credential(): TokenCredential
   /** The model that the settings name. */
   model(): Promise<LanguageModel>
-  log: Log
 }
 
 export interface RuntimeOptions {
@@ -73,5 +68,18 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     threadRetentionDays: settings.threadRetentionDays,
     contextTokens: settings.modelContextTokens,
   })
-  return { ...parts, settings, storageQueues, engine, credential: () => app }
+  const identity = settings.auth && createIdentity(settings.auth)
+  return { ...parts, settings, storageQueues, engine, identity, dispatch: dispatchFor(agent), credential: () => app }
+}
+
+function createIdentity(auth: AuthSettings): Identity {
+  const issuer = once(async () => (await import('../http/access/open-id')).openIdIssuer(auth))
+  return { verify: async (token) => (await issuer()).verify(token) }
+}
+
+function dispatchFor(agent: Agent): BotApp['dispatch'] {
+  const load = once<{ dispatch(inbound: Inbound, agent: Agent): Promise<Acknowledgement> }>(() =>
+    agent.hosted ? import('../frontends/agents-sdk/activities/dispatch') : import('../frontends/bot/incoming/dispatch'),
+  )
+  return async (inbound) => (await load()).dispatch(inbound, agent)
 }

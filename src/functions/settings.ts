@@ -1,5 +1,6 @@
 import { z } from 'zod'
 import { TurnkeepError } from '../errors'
+import { isTrustworthy, type AuthSettings } from '../http/access/identity'
 import { hourly, nextOccurrence } from './schedule'
 
 export type Environment = Record<string, string | undefined>
@@ -27,6 +28,8 @@ export interface Settings {
   botAllowedTenants?: string[]
   tokenServiceEndpoint?: string
   azureClientId?: string
+  /** Present when callers sign in. */
+  auth?: AuthSettings
   turnLeaseSeconds: number
   journalRetentionDays: number
   threadRetentionDays?: number
@@ -116,6 +119,13 @@ const schema = z.object({
     .refine((tenants) => tenants.length > 0, 'must list tenant ids, separated by commas')
     .optional(),
   TOKEN_SERVICE_ENDPOINT: address,
+  AUTH_ISSUER: address.refine(
+    (url) => !url || isTrustworthy(url),
+    'must start with https://, unless it is on loopback',
+  ),
+  AUTH_AUDIENCE: word,
+  AUTH_SCOPE: word,
+  AUTH_CLIENT_ID: word,
   TURN_LEASE_SECONDS: number('a number from 2 to 3600', (seconds) => seconds >= 2 && seconds <= 3600).default(30),
   JOURNAL_RETENTION_DAYS: number('a number of days, 0 or more, such as 30 or 0.5', () => true).default(30),
   THREAD_RETENTION_DAYS: number('a number of days above 0; unset it to keep history', (days) => days > 0).optional(),
@@ -126,8 +136,9 @@ export const settingNames: readonly string[] = Object.keys(schema.shape)
 
 /** Reads every setting, or throws a `SettingsError` that names each one at fault. An empty value is unset. */
 export function readSettings(env: Environment = process.env): Settings {
-  const settings = toSettings(parseValues(env), isLocal(env))
-  const problems = missingSettings(settings)
+  const values = parseValues(env)
+  const settings = toSettings(values, isLocal(env))
+  const problems = missingSettings(settings, values)
   if (problems.length > 0) throw new SettingsError(problems)
   return settings
 }
@@ -187,6 +198,7 @@ function toSettings(values: z.output<typeof schema>, local: boolean): Settings {
     botAllowedTenants: values.BOT_ALLOWED_TENANTS,
     tokenServiceEndpoint: values.TOKEN_SERVICE_ENDPOINT,
     azureClientId: values.AZURE_CLIENT_ID,
+    auth: authOf(values),
     turnLeaseSeconds: values.TURN_LEASE_SECONDS,
     journalRetentionDays: values.JOURNAL_RETENTION_DAYS,
     threadRetentionDays: values.THREAD_RETENTION_DAYS,
@@ -194,7 +206,12 @@ function toSettings(values: z.output<typeof schema>, local: boolean): Settings {
   }
 }
 
-function missingSettings(settings: Settings): SettingProblem[] {
+function authOf(values: z.output<typeof schema>): AuthSettings | undefined {
+  const { AUTH_ISSUER: issuer, AUTH_AUDIENCE: audience, AUTH_SCOPE: scope = 'access' } = values
+  return issuer && audience ? { issuer, audience, scope, clientId: values.AUTH_CLIENT_ID ?? audience } : undefined
+}
+
+function missingSettings(settings: Settings, values: z.output<typeof schema>): SettingProblem[] {
   const { local, storageProvider, storageAccount: account } = settings
   const byIdentity = storageProvider !== 'memory' && !account.connectionString
   const noAccount = 'is not set, and neither is AzureWebJobsStorage'
@@ -212,6 +229,8 @@ function missingSettings(settings: Settings): SettingProblem[] {
       'is needed when STORAGE_PROVIDER is cosmos',
     ],
     [settings.modelBaseUrl && !settings.modelName, 'MODEL_NAME', 'is needed when MODEL_BASE_URL is set'],
+    [values.AUTH_ISSUER && !values.AUTH_AUDIENCE, 'AUTH_AUDIENCE', 'is needed when AUTH_ISSUER is set'],
+    [values.AUTH_AUDIENCE && !values.AUTH_ISSUER, 'AUTH_ISSUER', 'is needed when AUTH_AUDIENCE is set'],
   ]
   return rules.filter(([broken]) => broken).map(([, setting, problem]) => ({ setting, problem }))
 }

@@ -1,5 +1,5 @@
-import type { HttpResponseInit } from '@azure/functions'
-import { describeError, log } from '../functions/telemetry/log'
+import type { Log } from '../engine/ports'
+import { describeError } from '../errors'
 
 const KEEP_ALIVE_MS = 15_000
 
@@ -10,7 +10,7 @@ export interface ServerEvent {
 }
 
 /** Server-sent events, taken from `source` as fast as the client reads. Its signal aborts when the client goes. */
-export function eventStream(source: (signal: AbortSignal) => AsyncIterable<ServerEvent>): HttpResponseInit {
+export function eventStream(log: Log, source: (signal: AbortSignal) => AsyncIterable<ServerEvent>): Response {
   const gone = new AbortController()
   const events = source(gone.signal)[Symbol.asyncIterator]()
   let keepAlive: NodeJS.Timeout
@@ -35,10 +35,9 @@ export function eventStream(source: (signal: AbortSignal) => AsyncIterable<Serve
       await events.return?.()
     },
   })
-  return {
-    body,
+  return new Response(body, {
     headers: { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' },
-  }
+  })
 }
 
 /** JSON text holds no line break, so nothing in the data can pass for a field or an event. */

@@ -1,9 +1,11 @@
-import { existsSync, readFileSync } from 'node:fs'
+import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { dirname, join } from 'node:path'
 import type * as Esbuild from 'esbuild'
 import { TurnkeepError } from '../../errors'
+import { connectorFile } from '../../frontends/bot/outgoing/connector-module'
 import { packageFile, packageJson } from '../project/package-files'
+import { ownFunctions, ownFunctionsModule } from './own-functions'
+import { zodByNamespace } from './zod-imports'
 
 const entry = 'turnkeep:main'
 
@@ -34,9 +36,13 @@ export async function bundleApp(project: string, agentModule: string, outdir: st
       minify: true,
       keepNames: true,
       banner: { js: commonJsNames },
-      // The Functions worker supplies this module.
-      external: ['@azure/functions-core'],
-      plugins: [mainModule(project, agentModule), turnkeepFromSource(), connectorAlone(), zodByNamespace()],
+      plugins: [
+        mainModule(project, agentModule),
+        turnkeepFromSource(),
+        ownFunctions(),
+        connectorAlone(),
+        zodByNamespace(),
+      ],
       logLevel: 'silent',
       write: false,
     })
@@ -66,15 +72,12 @@ function mainModule(project: string, agentModule: string): Esbuild.Plugin {
   // A module may register its functions itself. Any other must have a default export, and naming it checks that.
   const mayRegister = readFileSync(agentModule, 'utf8').includes('registerFunctions')
   // A CommonJS module that was compiled from an ES module holds its agent one level further down.
-  // Left alone, V8 lets the heap grow to four times what is live before it collects, which a small instance cannot hold.
-  // Changing a flag makes V8 reject Node's cached code, so that waits a second for the start. Waiting much longer
-  // would let a busy instance collect first, and choose its next limit by the old rule.
   const contents = `
-    import { registerFunctions } from 'turnkeep'
+    import { ownFunctions } from '${ownFunctionsModule}'
+    import { registerExportedAgent } from ${JSON.stringify(packageFile('src/functions/exported-agent.ts'))}
     ${mayRegister ? `import * as all from ${path}; const exported = all.default` : `import exported from ${path}`}
     const agent = exported?.default ?? exported ?? {}
-    if (Object.keys(agent).length > 0) registerFunctions(agent)
-    setTimeout(async () => (await import('node:v8')).setFlagsFromString('--heap-growing-percent=50'), 1000).unref()`
+    if (Object.keys(agent).length > 0) registerExportedAgent(agent, [...ownFunctions])`
   return {
     name: 'main',
     setup(build) {
@@ -98,32 +101,15 @@ function turnkeepFromSource(): Esbuild.Plugin {
   }
 }
 
-/** src/frontends/bot/outgoing/connector-module.ts finds one file of the Agents SDK at run time, which a bundler cannot follow. */
 function connectorAlone(): Esbuild.Plugin {
   return {
     name: 'connector-alone',
     setup(build) {
-      build.onLoad({ filter: /frontends[\\/]bot[\\/]outgoing[\\/]connector-module\.ts$/ }, ({ path }) => {
-        const resolveDir = dirname(createRequire(path).resolve('@microsoft/agents-hosting/package.json'))
-        const client = './dist/src/connector-client/connectorClient.js'
-        if (!existsSync(join(resolveDir, client))) return undefined
-        return { contents: `export { ConnectorClient } from '${client}'`, resolveDir }
-      })
-    },
-  }
-}
-
-/** Given `import { z }`, esbuild keeps all of zod, which is mostly translations. Of a namespace it keeps what is used. */
-function zodByNamespace(): Esbuild.Plugin {
-  const named = /^import \{ z \}(?= from ['"]zod(\/v4)?['"])/m
-  return {
-    name: 'zod-by-namespace',
-    setup(build) {
-      build.onLoad({ filter: /\.m?[jt]s$/, namespace: 'file' }, ({ path }) => {
-        const source = readFileSync(path, 'utf8')
-        if (!named.test(source)) return undefined
-        return { contents: source.replace(named, 'import * as z'), loader: path.endsWith('ts') ? 'ts' : 'js' }
-      })
+      const file = connectorFile()
+      if (!file) return
+      build.onLoad({ filter: /bot[\\/]outgoing[\\/]connector-module\.ts$/ }, () => ({
+        contents: `import * as client from ${JSON.stringify(file)}; export const loadConnector = () => client`,
+      }))
     },
   }
 }

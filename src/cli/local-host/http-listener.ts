@@ -2,7 +2,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { Readable } from 'node:stream'
 import { pipeline } from 'node:stream/promises'
 import { HttpRequest, HttpResponse, type HttpRequestInit, type HttpResponseInit } from '@azure/functions'
-import { problem, toProblem } from '../../functions/http'
+import { HttpProblem, problemJson, toProblem } from '../../http/problems'
 import { refusalOf } from './caller-check'
 import type { Invoker } from './invoker'
 import type { RegisteredFunction } from './registry'
@@ -25,8 +25,7 @@ export async function serveRequest(
     await send(await answer(incoming, chunks, options), outgoing)
   } catch (error) {
     if (outgoing.headersSent || outgoing.destroyed) return void outgoing.destroy()
-    const { status, code, detail } = toProblem(error)
-    await send(problem(status, code, detail), outgoing)
+    await send(problemJson.write(toProblem(error)), outgoing)
   }
   // A caller that is still sending a refused body reads the refusal only once it has been let finish.
   await chunks.return?.()
@@ -39,11 +38,11 @@ async function answer(
   { functions, invoker, botIsAuthenticated }: HttpListenerOptions,
 ): Promise<HttpResponseInit> {
   const refusal = refusalOf(incoming, botIsAuthenticated)
-  if (refusal) return problem(403, 'foreign_caller', refusal)
+  if (refusal) throw new HttpProblem(403, 'foreign_caller', refusal)
 
   const { method = 'GET' } = incoming
   const url = URL.parse(`http://${incoming.headers.host}${incoming.url}`)
-  if (!url) return problem(400, 'invalid_request', 'The address of the request cannot be read.')
+  if (!url) throw new HttpProblem(400, 'invalid_request', 'The address of the request cannot be read.')
   if (url.pathname === '/' && method === 'GET') return { status: 302, headers: { location: '/api/console' } }
 
   const fired = method === 'POST' && matchRoute('admin/functions/{name}', url.pathname)?.name?.toLowerCase()
@@ -58,9 +57,9 @@ async function answer(
   const match = matches.find(({ methods }) => methods.includes(method))
   if (!match) {
     const allow = matches.flatMap(({ methods }) => methods).join(', ')
-    return allow
-      ? problem(405, 'method_not_allowed', `This route takes ${allow}.`, { allow })
-      : problem(404, 'route_not_found', 'No function has this route.')
+    throw allow
+      ? new HttpProblem(405, 'method_not_allowed', `This route takes ${allow}.`, { allow })
+      : new HttpProblem(404, 'route_not_found', 'No function has this route.')
   }
 
   const headers = Object.entries(incoming.headers).map(([name, value]) => [name, String(value)])
@@ -71,7 +70,7 @@ async function answer(
   return ((await invoker.invoke(match.target, request)) as HttpResponseInit | undefined) ?? { status: 204 }
 }
 
-async function send(result: HttpResponseInit | HttpResponse, outgoing: ServerResponse): Promise<void> {
+async function send(result: HttpResponseInit | HttpResponse | Response, outgoing: ServerResponse): Promise<void> {
   const init = result as HttpResponseInit
   // Most answers are short texts, which need no stream.
   if (typeof init.body === 'string') {
@@ -81,6 +80,6 @@ async function send(result: HttpResponseInit | HttpResponse, outgoing: ServerRes
   }
   const response = 'bodyUsed' in result ? result : new HttpResponse(result)
   outgoing.writeHead(response.status, Object.fromEntries(response.headers))
-  if (response.body) await pipeline(Readable.fromWeb(response.body), outgoing)
+  if (response.body) await pipeline(Readable.fromWeb(response.body as HttpResponse['body'] & object), outgoing)
   else outgoing.end()
 }

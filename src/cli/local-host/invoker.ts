@@ -1,7 +1,8 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { InvocationContext, type LogLevel, type TriggerMetadata } from '@azure/functions'
-import { describeError, log } from '../../functions/telemetry/log'
+import { describeError } from '../../errors'
+import { log } from '../../functions/telemetry/log'
 import type { RegisteredFunction } from './registry'
 
 /** An open console polls, and the audit lines of its reads would bury all else. A log that is piped keeps them. */

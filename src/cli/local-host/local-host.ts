@@ -3,9 +3,9 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import type { Agent } from '../../agent/agent'
 import { createCredential } from '../../functions/clients/credential'
 import { StorageQueue } from '../../functions/clients/storage-queue'
-import { registerFunctions } from '../../functions/register'
+import { registerExportedAgent } from '../../functions/exported-agent'
 import { readSettings, type Settings } from '../../functions/settings'
-import { asAgent, loadModule } from '../project/agent-module'
+import { asAgent, isAgent, loadModule } from '../project/agent-module'
 import { listen, loopback } from '../project/ports'
 import { serveRequest, type HttpListenerOptions } from './http-listener'
 import { Invoker } from './invoker'
@@ -44,12 +44,15 @@ export class LocalHost {
     this.port = await listen(this.#server, port)
   }
 
-  /** The module either exports an agent, or is a Functions app that registers its functions itself. */
+  /** The module exports an agent, or calls `registerFunctions`. It may register functions of its own as well. */
   async start(modulePath: string): Promise<void> {
     const registry = (this.#registry = openRegistry())
     const { functions } = registry
     const exported = await loadModule(modulePath)
-    if (functions.length === 0) registerFunctions((this.agent = asAgent(exported, modulePath)))
+    const registeredItself = functions.some(({ name }) => name === 'turnWorker')
+    if (functions.length === 0 || (isAgent(exported) && !registeredItself)) {
+      registerExportedAgent((this.agent = asAgent(exported, modulePath)), [...functions])
+    }
     await registry.runHooks('appStart')
 
     const settings = readSettings()

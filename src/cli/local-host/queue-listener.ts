@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { describeError } from '../../errors'
 import type { QueueMessage, StorageQueue } from '../../functions/clients/storage-queue'
 import { decodeMessage } from '../../functions/clients/wake-queue'
-import { describeError, log } from '../../functions/telemetry/log'
+import { log } from '../../functions/telemetry/log'
 import type { QueueOptions } from './queue-options'
 
 // The platform takes this lock whatever host.json says, so a crash hides a message just as long here.

@@ -8,11 +8,12 @@ export function matchRoute(route: string, path: string): Record<string, string> 
   const params: Record<string, string> = {}
 
   for (const [at, part] of wanted.entries()) {
-    const [, catchAll, name, optional] = /^\{(\*)?(\w+)(?::[^?]*)?(\?)?\}$/.exec(part) ?? []
+    const [, catchAll, name, pattern, optional] = /^\{(\*)?(\w+)(?::regex\((.*)\)|:[^?]*)?(\?)?\}$/.exec(part) ?? []
     const value = catchAll ? given.slice(at).join('/') : given[at]
     if (!name) {
       if (part.toLowerCase() !== value?.toLowerCase()) return undefined
     } else if (value) {
+      if (pattern && !new RegExp(pattern, 'i').test(value)) return undefined
       params[name] = value
     } else if (!catchAll && !optional) {
       return undefined

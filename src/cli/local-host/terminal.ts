@@ -1,6 +1,7 @@
 import { relative } from 'node:path'
+import { describeError } from '../../errors'
 import type { Settings } from '../../functions/settings'
-import { describeError, log } from '../../functions/telemetry/log'
+import { log } from '../../functions/telemetry/log'
 import { isSampleAgent } from '../project/agent-module'
 import { packageFile } from '../project/package-files'
 import type { LocalHost } from './local-host'

@@ -41,10 +41,13 @@ export async function loadModule(path: string): Promise<unknown> {
   }
 }
 
-export function asAgent(exported: unknown, path: string): Agent {
+export function isAgent(exported: unknown): exported is Agent {
   const parts = ['instructions', 'tools', 'commands', 'onMessage', 'model', 'hosted']
-  if (typeof exported === 'object' && exported !== null && parts.some((part) => part in exported))
-    return exported as Agent
+  return typeof exported === 'object' && exported !== null && parts.some((part) => part in exported)
+}
+
+export function asAgent(exported: unknown, path: string): Agent {
+  if (isAgent(exported)) return exported
   throw new TurnkeepError('invalid_agent', `${path} must export an agent: export default defineAgent({ ... }).`)
 }
 

@@ -1,14 +1,13 @@
-import { TurnkeepError } from '../../errors'
+import { HttpProblem } from '../../http/problems'
 
-/** An activity that is not taken, with the HTTP status that tells its sender so. */
-export class ActivityRefusal extends TurnkeepError {
+/** An activity that is not taken. */
+export class ActivityRefusal extends HttpProblem {
   override name = 'ActivityRefusal'
 
-  constructor(
-    readonly status: number,
-    code: string,
-    message: string,
-  ) {
-    super(code, message)
+  constructor(status: number, code: string, message: string) {
+    super(status, code, message, status === 401 ? { 'www-authenticate': 'Bearer' } : {})
   }
 }
+
+export const unknownInvoke = (): ActivityRefusal =>
+  new ActivityRefusal(501, 'invoke_not_implemented', 'This agent does not handle that invoke.')

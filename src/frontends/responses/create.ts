@@ -1,5 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { Engine, Submission } from '../../engine/engine-api'
+import { ownId, owns } from '../../http/access/ownership'
+import type { Caller } from '../../http/access/rules'
 import { hasCode } from '../../record/errors'
 import { inputKey } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
@@ -18,14 +20,18 @@ export interface CreateOptions {
   storage: StorageV2
   /** The name of the model that answers. */
   model: string
+  caller: Caller
   idempotencyKey?: string
 }
 
 /** Finds a request's thread (a new one, the previous response's, or a branch of that) and has it accepted there. */
 export async function createRun(request: ResponsesRequest, options: CreateOptions): Promise<Run> {
-  const { engine, storage, model, idempotencyKey } = options
+  const { engine, storage, model, caller } = options
+  const { user } = caller
+  const idempotencyKey = options.idempotencyKey && ownId(caller, options.idempotencyKey)
   const previous = request.previous_response_id ? parseResponseId(request.previous_response_id) : undefined
   if (request.previous_response_id && !previous) throw previousNotFound()
+  if (previous && !(await owns(caller, engine, previous.threadId))) throw previousNotFound()
 
   const { body, decisions } = toInput(request)
   const meta: StoredRequest = {
@@ -38,9 +44,9 @@ export async function createRun(request: ResponsesRequest, options: CreateOption
     metadata: request.metadata ?? {},
   }
   const id = idempotencyKey ?? randomUUID()
-  const own = ownThread(id, previous)
+  const own = ownThread(id, previous, user)
   const submit = (target: Pick<Submission, 'threadId' | 'conversation' | 'after'>): Promise<Run> =>
-    accept(engine, { id, kind: 'message', body: { ...body, meta }, decisions, ...target }, meta)
+    accept(engine, { id, kind: 'message', body: { ...body, meta }, user, decisions, ...target }, meta)
 
   if (idempotencyKey) {
     await claimKey(storage, idempotencyKey, meta.fingerprint)

@@ -1,5 +1,6 @@
 import type { Conversation } from '../../record/head'
 import { conversationPrefix, digest, INPUT_KEY_LENGTH, threadIdFor } from '../../record/names'
+import type { User } from '../../record/views'
 
 const CHANNEL = 'responses'
 
@@ -23,7 +24,14 @@ export function parseResponseId(id: string): ResponseRef | undefined {
 }
 
 /** The thread that a request begins, or branches into. It depends on nothing else, so that a retry finds it. */
-export function ownThread(inputId: string, previous?: ResponseRef): { threadId: string; conversation: Conversation } {
+export function ownThread(
+  inputId: string,
+  previous?: ResponseRef,
+  user?: User,
+): { threadId: string; conversation: Conversation } {
   const conversationId = `conv_${digest([previous ? responseId(previous) : null, inputId], 32)}`
-  return { threadId: threadIdFor(CHANNEL, conversationId), conversation: { channelId: CHANNEL, conversationId } }
+  return {
+    threadId: threadIdFor(CHANNEL, conversationId),
+    conversation: { channelId: CHANNEL, conversationId, ...(user && { user }) },
+  }
 }

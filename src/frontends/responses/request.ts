@@ -80,7 +80,7 @@ const advice = new Map([
   ['tools', 'The agent runs its own tools.'],
   ['conversation', 'Continue with "previous_response_id".'],
   ['messages', 'Send the messages as "input".'],
-  ['user', 'A response belongs to no user. Put labels of your own in "metadata".'],
+  ['user', 'A response belongs to whoever signed in. Put labels of your own in "metadata".'],
 ])
 
 /** Checks a request's JSON. A parameter that would not be honoured is refused by name, never ignored. */

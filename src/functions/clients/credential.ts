@@ -1,5 +1,5 @@
 import type { TokenCredential } from '@azure/identity'
-import { once } from '../once'
+import { once } from '../../once'
 import type { Settings } from '../settings'
 
 /** The app's identity. `@azure/identity` loads when the first token is asked for. */

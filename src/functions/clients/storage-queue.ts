@@ -1,7 +1,7 @@
 import type { TokenCredential } from '@azure/identity'
 import type { DequeuedMessageItem, QueueClient } from '@azure/storage-queue'
 import { TurnkeepError } from '../../errors'
-import { once } from '../once'
+import { once } from '../../once'
 import type { Settings } from '../settings'
 
 const longestDelaySeconds = 7 * 24 * 60 * 60

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import type { Log, WakeQueue, WakeUp } from '../../engine/ports'
-import { describeError } from '../telemetry/log'
+import { describeError } from '../../errors'
 import type { StorageQueue } from './storage-queue'
 
 /** The rest of a wake-up is the engine's business, and passes through. */

@@ -1,7 +1,6 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { InvocationContext } from '@azure/functions'
 import type { Log } from '../../engine/ports'
-import { TurnkeepError } from '../../errors'
 
 const invocation = new AsyncLocalStorage<{ context?: InvocationContext }>()
 
@@ -23,13 +22,4 @@ export const logLine = (...[level, event, fields]: Parameters<Log>): string =>
 export const log: Log = (level, event, fields) => {
   const target = invocation.getStore()?.context ?? console
   target[level](logLine(level, event, fields))
-}
-
-/** What may be logged of an error. Another library's message can quote a user's text, so it is left out. */
-export function describeError(error: unknown): Record<string, string | undefined> {
-  if (!(error instanceof Error)) return { error: typeof error }
-  if (error instanceof TurnkeepError) return { error: error.code, detail: error.message }
-  const frames = error.stack?.split('\n').filter((line) => /^\s+at /.test(line)) ?? []
-  const { code } = error as NodeJS.ErrnoException
-  return { error: code ? `${error.name} ${code}` : error.name, stack: frames.slice(0, 6).join('').trim() }
 }

@@ -1,6 +1,7 @@
 import type { InvocationContext } from '@azure/functions'
+import { describeError } from '../../errors'
 import type { Settings } from '../settings'
-import { describeError, log } from './log'
+import { log } from './log'
 import type { TelemetrySdk } from './telemetry-sdk'
 
 type Handler<Input, Result> = (input: Input, context: InvocationContext) => Result | Promise<Result>

@@ -1,6 +1,6 @@
+import { describeError } from '../../errors'
 import { isSweepable } from '../../storage/sweep'
 import type { Runtime } from '../runtime'
-import { describeError } from '../telemetry/log'
 import { revivePoisoned } from './poison'
 
 // Three chores fit the ten minutes that a platform update grants. What is left over waits for the next run.

@@ -1,7 +1,7 @@
+import { describeError } from '../../errors'
+import { toProblem } from '../../http/problems'
 import { wakeUpSchema } from '../clients/wake-queue'
-import { toProblem } from '../http'
 import type { Runtime } from '../runtime'
-import { describeError } from '../telemetry/log'
 
 const outageRetrySeconds = 5
 

@@ -5,7 +5,7 @@ import { buildActivity } from '../../support/connector'
 import { startFaultProxy } from '../../support/fault-proxy'
 import { runCommand, startHost, type Host } from '../../support/host'
 
-const agent = join(__dirname, '../../examples/storage-tour/agent.ts')
+const agent = join(__dirname, '../../../examples/storage-tour/agent.ts')
 const combinations = ['memory', 'blob', 'cosmos'].flatMap((provider) => [`${provider} 1`, `${provider} 2`])
 const hosts: Host[] = []
 let rig: Rig, host: Host, client: GatewayStorage

@@ -1,9 +1,11 @@
 import fc from 'fast-check'
 import { Gate } from '../../../src/frontends/bot/access/gate'
 import { createBotChannel } from '../../../src/frontends/bot/channel'
+import * as messages from '../../../src/frontends/bot/messages-route'
 import { refusalOf } from '../../../src/frontends/bot/outgoing/delivery-error'
 import { splitText } from '../../../src/frontends/bot/outgoing/split-text'
 import { SignInFlows } from '../../../src/frontends/bot/sign-in/sign-in-flows'
+import { createServer } from '../../../src/http/server'
 import { MemoryStorage } from '../../../src/storage/memory-storage'
 import { startTeamsConnector, streamInfo } from '../../support/teams-connector'
 import { waitFor } from '../../support/wait-for'
@@ -45,9 +47,15 @@ test.each([
 })
 
 test('without an app id, a host that is not local takes nothing', async () => {
-  const read = jest.fn()
-  await expect(new Gate({ local: false }).admit('Bearer a.b.c', read)).rejects.toMatchObject({ status: 403 })
-  expect(read).not.toHaveBeenCalled()
+  const app = async () => ({ channel: { gate: new Gate({ local: false }) }, log() {} })
+  const serve = createServer(messages, { name: 'messages', keyed: false, app, log() {} })
+  const request = new Request('http://127.0.0.1', {
+    method: 'POST',
+    headers: { authorization: 'Bearer a.b.c' },
+    body: '{}',
+  })
+  expect(await serve(request, ['messages'])).toMatchObject({ status: 403 })
+  expect(request.bodyUsed).toBe(false)
 })
 
 test('overlapping sign-ins share one flow, which expires', async () => {

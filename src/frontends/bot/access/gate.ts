@@ -1,3 +1,4 @@
+import { bearerToken } from '../../../http/access/rules'
 import { channelOf, TEAMS, tenantsOf, type Activity } from '../activity'
 import type { BotSettings } from '../options'
 import { ActivityRefusal } from '../refusal'
@@ -16,22 +17,21 @@ export class Gate {
 
   constructor(private readonly settings: BotSettings) {}
 
-  /** The body is read only once the token has been verified. */
-  async admit(authorization: string | null, read: () => Promise<Activity>): Promise<Admitted> {
-    const vouched = await this.verify(authorization)
-    const activity = await read()
+  /** Checks an activity against what its token vouches for. */
+  admit(vouched: Vouched | undefined, activity: Activity): Admitted {
     if (vouched) checkVouched(vouched, activity)
     checkTenant(this.settings.botAllowedTenants, activity)
     return { activity, signed: vouched !== undefined }
   }
 
-  private async verify(authorization: string | null): Promise<Vouched | undefined> {
+  /** Undefined on a local host that asks for no token. */
+  async verify(authorization: string | null): Promise<Vouched | undefined> {
     const { botAppId, botTenantId, local } = this.settings
     if (!botAppId) {
       if (local) return undefined
       throw new ActivityRefusal(403, 'bot_not_configured', 'BOT_APP_ID is not set, so this app takes no activities.')
     }
-    const token = /^Bearer +(\S+)$/i.exec(authorization?.trim() ?? '')?.[1]
+    const token = bearerToken(authorization)
     if (!token) throw new ActivityRefusal(401, 'missing_token', 'Send a Bot Service token as "Authorization: Bearer".')
     this.tokens ??= import('./channel-token').then(({ ChannelTokens }) => new ChannelTokens(botAppId, botTenantId))
     return (await this.tokens).verify(token)

@@ -2,7 +2,7 @@ import { Activity } from '@microsoft/agents-activity'
 import { DeliveryError } from '../../../engine/ports'
 import { envelopeOf, type BotAddress } from '../address'
 import type { BotService, ServiceAnswer, ServiceRequest } from '../bot-service'
-import { ConnectorClient } from './connector-module'
+import { loadConnector } from './connector-module'
 import { ConnectorRefusal, refusalOf } from './delivery-error'
 
 export interface CallOptions {
@@ -50,6 +50,7 @@ function clientOver(request: (request: ServiceRequest) => Promise<ServiceAnswer>
   return Object.assign(new Client({ request }), { executeRequest: request })
 }
 
+const { ConnectorClient } = loadConnector()
 type Methods = 'sendToConversation' | 'replyToActivity' | 'updateActivity' | 'deleteActivity'
 const Client = ConnectorClient as unknown as new (transport: object) => Pick<typeof ConnectorClient.prototype, Methods>
 

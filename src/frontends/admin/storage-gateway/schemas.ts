@@ -1,6 +1,7 @@
 import { z } from 'zod'
-import { MAX_KEY_LENGTH, MAX_PAGE_SIZE, MAX_TTL_SECONDS, WRITE_MODES } from '../storage/call-input'
-import { GATEWAY_MAX_KEYS } from '../storage/gateway-limits'
+import { problemJson } from '../../../http/problems'
+import { MAX_KEY_LENGTH, MAX_PAGE_SIZE, MAX_TTL_SECONDS, WRITE_MODES } from '../../../storage/call-input'
+import { GATEWAY_MAX_KEYS } from '../../../storage/gateway-limits'
 
 const tooManyKeys = 'is over the limit of 1,000 keys'
 
@@ -51,11 +52,7 @@ export const pageAnswer = z.object({
   cursor: z.string().optional().describe('Present while more keys may follow.'),
 })
 
-export const problemAnswer = z.object({
-  title: z.string(),
-  status: z.int(),
-  code: z.string().describe('Stable.'),
-  detail: z.string(),
+export const problemAnswer = problemJson.schema.extend({
   results: results.optional().describe('When storage failed for some keys, the results of the others.'),
   errors: z
     .record(key, z.object({ code: z.string(), detail: z.string() }))

@@ -1,0 +1,116 @@
+// What the OpenAPI document says of the views in record/views.ts. The compiler holds each handler to its schema.
+import { z } from 'zod'
+
+const time = z.iso.datetime()
+const texts = z.array(z.string())
+
+const user = z
+  .object({ id: z.string(), name: z.string(), aadObjectId: z.string(), tenantId: z.string() })
+  .partial({ name: true, aadObjectId: true, tenantId: true })
+  .meta({ id: 'User' })
+
+export const thread = z
+  .object({
+    id: z.string(),
+    channelId: z.string().optional(),
+    conversationId: z.string().optional(),
+    user: user.optional().describe('The person whose own conversation this is.'),
+    isGroup: z.boolean(),
+    uninstalled: z.boolean(),
+    createdAt: time,
+    lastActivityAt: time,
+    status: z.enum(['idle', 'running', 'waiting', 'trouble']),
+    turns: z.int().describe('The number of the newest turn.'),
+    sequence: z.int().describe('The sequence number of the newest event.'),
+    waitingInputs: z.int(),
+  })
+  .meta({ id: 'Thread' })
+
+export const message = z
+  .object({ role: z.enum(['system', 'user', 'assistant', 'tool']), content: z.unknown(), position: z.int(), time })
+  .meta({ id: 'Message', description: "In the AI SDK's ModelMessage shape." })
+
+export const envelope = z
+  .object({
+    id: z.string(),
+    sequence: z.int(),
+    turn: z.int(),
+    time,
+    event: z.looseObject({ type: z.string() }).describe('A ThreadEvent. Its other fields depend on its type.'),
+  })
+  .meta({ id: 'Envelope' })
+
+const delivery = z.object({
+  status: z.enum(['delivered', 'undelivered']),
+  time,
+  attempts: z.int(),
+  reason: z.string().optional(),
+})
+
+export const turn = z
+  .object({ turn: z.int(), finished: z.boolean(), events: z.array(envelope), deliveries: z.array(delivery).optional() })
+  .meta({ id: 'Turn' })
+
+const approval = z.object({
+  approvers: texts.optional(),
+  expiresAt: time,
+  decision: z.enum(['approved', 'denied', 'expired']).optional(),
+  decidedBy: user.optional(),
+  decidedAt: time.optional(),
+})
+
+export const execution = z
+  .object({
+    id: z.string(),
+    threadId: z.string(),
+    turn: z.int(),
+    toolName: z.string(),
+    displayName: z.string().optional(),
+    input: z.unknown(),
+    status: z.enum(['awaitingApproval', 'pending', 'inFlight', 'waiting', 'completed', 'failed', 'denied', 'unknown']),
+    result: z.unknown().optional(),
+    error: z.string().optional(),
+    operationId: z.string().optional(),
+    waitingFor: z.string().optional(),
+    requestedBy: user.optional(),
+    approval: approval.optional(),
+    resolvedBy: z.string().optional().describe('What settled it from outside its turn.'),
+    createdAt: time,
+    updatedAt: time,
+    startedAt: time.optional(),
+    finishedAt: time.optional(),
+    dueAt: time.optional(),
+  })
+  .meta({ id: 'Execution' })
+
+export const checkpoint = z
+  .object({
+    id: z.string(),
+    turn: z.int(),
+    time,
+    types: texts,
+    blocked: z.boolean().describe('This build does not register all of its types.'),
+    missingTypes: texts,
+    state: z.unknown(),
+  })
+  .meta({ id: 'Checkpoint' })
+
+export const concern = z
+  .discriminatedUnion('kind', [
+    z.object({ kind: z.enum(['unknownExecution', 'waitingApproval', 'overdueOperation']), since: time, execution }),
+    z.object({ kind: z.literal('blockedCheckpoint'), since: time, checkpointId: z.string(), missingTypes: texts }),
+    z.object({
+      kind: z.literal('undeliveredReply'),
+      since: time,
+      replyId: z.string(),
+      turn: z.int(),
+      reason: z.string(),
+    }),
+  ])
+  .meta({ id: 'Concern' })
+
+export const threadExport: z.ZodType<object, object> = z
+  .looseObject({ thread, turns: z.array(turn), executions: z.array(execution), checkpoints: z.array(checkpoint) })
+  .meta({ id: 'ThreadExport', description: 'Also its messages, state, waiting inputs and unsent replies.' })
+
+export const cursor = z.string().optional().describe('Present while more may follow.')

@@ -1,0 +1,69 @@
+import { z } from 'zod'
+import type { Engine } from '../../../engine/engine-api'
+import { access } from '../../../http/access/rules'
+import { wholeNumber } from '../../../http/input'
+import { HttpProblem } from '../../../http/problems'
+import { route } from '../../../http/route'
+import { hasCode } from '../../../record/errors'
+import type { Page, ThreadSummary } from '../../../record/views'
+import { concern, cursor, thread } from './answers'
+
+const MAX_PAGE_SIZE = 200
+
+const text = z.string().trim()
+const limit = wholeNumber(1).transform((asked) => Math.min(asked, MAX_PAGE_SIZE))
+export const listQuery = z.strictObject({ limit: limit.optional(), cursor: text.optional() })
+
+export const listRoutes = [
+  route({
+    id: 'listThreads',
+    summary: 'List threads, the most recently active first',
+    method: 'get',
+    path: '/threads',
+    access: access.reader,
+    query: listQuery.extend({
+      conversationId: text.optional(),
+      userId: text.optional().describe("A person's id or Entra object id."),
+      reference: text.max(300).optional().describe('What a failure message gave the user, or a thread id.'),
+    }),
+    answer: z.object({ threads: z.array(thread), cursor }),
+    async handle({ query: { reference, ...filter }, audit }, { engine }) {
+      if (reference && (filter.conversationId || filter.userId)) {
+        throw new HttpProblem(400, 'invalid_request', '"reference" names one thread, so it takes no other filter.')
+      }
+      const { items, cursor } = await (reference
+        ? byReference(engine, reference)
+        : engine.threads.list(filter).catch(blameCursor))
+      audit('threads.list', { threadIds: items.map(({ id }) => id) })
+      return { threads: items, cursor }
+    },
+  }),
+
+  route({
+    id: 'listAttention',
+    summary: 'List threads that need attention',
+    method: 'get',
+    path: '/threads/attention',
+    access: access.reader,
+    query: listQuery,
+    answer: z.object({ attention: z.array(z.object({ thread, concerns: z.array(concern) })), cursor }),
+    async handle({ query, audit }, { engine }) {
+      const { items, cursor } = await engine.threads.attention(query).catch(blameCursor)
+      audit('threads.attention', { threadIds: items.map(({ thread }) => thread.id) })
+      return { attention: items, cursor }
+    },
+  }),
+]
+
+/** These lists pass their cursor on to storage, which refuses a wrong one in its own terms. */
+function blameCursor(error: unknown): never {
+  if (!hasCode(error, 'invalid_option')) throw error
+  throw new HttpProblem(400, 'invalid_cursor', 'Use the cursor of the page before, as it was, with the same filters.')
+}
+
+/** People paste a reference with whatever stood around it, and retype it in either case. */
+async function byReference({ threads }: Engine, reference: string): Promise<Page<ThreadSummary>> {
+  const threadId = /(?<![\da-f])[\da-f]{32}(?![\da-f])/.exec(reference.toLowerCase())?.[0]
+  const thread = threadId && (await threads.get(threadId))
+  return { items: thread ? [thread] : [] }
+}

@@ -1,0 +1,129 @@
+import { z } from 'zod'
+import { access } from '../../../http/access/rules'
+import { refuseQuery } from '../../../http/input'
+import { HttpProblem } from '../../../http/problems'
+import { route } from '../../../http/route'
+import { threadNotFound } from '../../../record/errors'
+import { OUTCOME_LIMIT, resolutionBody, toResolution } from '../outcome'
+import { execution } from './answers'
+import { auditedThread } from './audited-thread'
+
+const repair = { access: access.operator, middleware: [refuseQuery] }
+
+/** The engine itself audits decisions and resolutions, whichever way they arrive. */
+export const repairRoutes = [
+  route({
+    id: 'eraseThread',
+    summary: 'Erase a thread',
+    method: 'delete',
+    path: '/threads/{threadId}',
+    ...repair,
+    status: 204,
+    async handle({ params: { threadId }, audit }, { engine }) {
+      // Logged first, because an erasure that fails half way has still destroyed something.
+      audit('thread.erase', { threadId })
+      if (!(await engine.threads.erase(threadId))) throw threadNotFound(threadId)
+    },
+  }),
+
+  route({
+    id: 'resolveExecution',
+    summary: 'Say what became of a call, or run it again',
+    method: 'post',
+    path: '/threads/{threadId}/executions/{executionId}/resolve',
+    ...repair,
+    body: resolutionBody,
+    maxBodyBytes: OUTCOME_LIMIT,
+    answer: execution,
+    handle: ({ params, body }, { engine }) => engine.resolve(params.threadId, params.executionId, toResolution(body)),
+  }),
+
+  route({
+    id: 'decideExecution',
+    summary: 'Approve or deny a call',
+    method: 'post',
+    path: '/threads/{threadId}/executions/{executionId}/decide',
+    ...repair,
+    body: z.strictObject({ approved: z.boolean() }),
+    answer: z.object({ changed: z.boolean(), execution }),
+    handle: ({ params, body }, { engine }) =>
+      engine.decide(params.threadId, params.executionId, body.approved, 'operator'),
+  }),
+
+  route({
+    id: 'retryReply',
+    summary: 'Send an undelivered reply again',
+    method: 'post',
+    path: '/threads/{threadId}/replies/{replyId}/retry',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      const { threadId, replyId } = call.params
+      await auditedThread(call, app, 'reply.retry', { replyId })
+      await app.engine.settleReply(threadId, replyId, 'retry')
+    },
+  }),
+
+  route({
+    id: 'dismissReply',
+    summary: 'Forget an undelivered reply',
+    method: 'delete',
+    path: '/threads/{threadId}/replies/{replyId}',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      const { threadId, replyId } = call.params
+      await auditedThread(call, app, 'reply.dismiss', { replyId })
+      await app.engine.settleReply(threadId, replyId, 'dismiss')
+    },
+  }),
+
+  route({
+    id: 'deleteCheckpoint',
+    summary: 'Delete a checkpoint',
+    method: 'delete',
+    path: '/threads/{threadId}/checkpoints/{checkpointId}',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      const { threadId, checkpointId } = call.params
+      await auditedThread(call, app, 'checkpoint.delete', { checkpointId })
+      const deleted = await app.engine.threads.deleteCheckpoint(threadId, checkpointId)
+      // Even if it is gone already: the attempt that deleted it may have died before this line.
+      await app.engine.resume(threadId)
+      if (deleted) return
+      throw new HttpProblem(
+        404,
+        'checkpoint_not_found',
+        `This thread has no checkpoint ${JSON.stringify(checkpointId)}.`,
+      )
+    },
+  }),
+
+  route({
+    id: 'deleteState',
+    summary: 'Delete all checkpoints',
+    method: 'delete',
+    path: '/threads/{threadId}/state',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      await auditedThread(call, app, 'state.delete')
+      await app.engine.threads.deleteState(call.params.threadId)
+      await app.engine.resume(call.params.threadId)
+    },
+  }),
+
+  route({
+    id: 'resumeThread',
+    summary: 'Have a blocked thread try again',
+    method: 'post',
+    path: '/threads/{threadId}/resume',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      await auditedThread(call, app, 'thread.resume')
+      await app.engine.resume(call.params.threadId)
+    },
+  }),
+]

@@ -1,0 +1,88 @@
+import { z } from 'zod'
+import type { Engine } from '../../engine/engine-api'
+import { access } from '../../http/access/rules'
+import { channelDeadline } from '../../http/deadline'
+import { HttpProblem, problemJson, toChannelProblem, type ErrorFormat } from '../../http/problems'
+import { route } from '../../http/route'
+import { threadNotFound } from '../../record/errors'
+import { digest, inputKey } from '../../record/names'
+import type { ThreadSummary } from '../../record/views'
+
+// Workflow tools send the fields that were left empty.
+const field = z
+  .string()
+  .nullish()
+  .transform((value) => value?.trim() || undefined)
+
+const proactiveBody = z
+  .strictObject({ threadId: field, userId: field, text: field, prompt: field })
+  .refine(({ threadId, userId }) => !threadId !== !userId, 'needs either "threadId" or "userId", and not both')
+  .refine(({ text, prompt }) => !text !== !prompt, 'needs either "text" or "prompt", and not both')
+
+type Proactive = z.output<typeof proactiveBody>
+
+export const errors: ErrorFormat = { ...problemJson, toProblem: toChannelProblem }
+
+export const routes = [
+  route({
+    id: 'sendProactive',
+    summary: "Send a text or a prompt into a thread, in order with the thread's other turns",
+    method: 'post',
+    path: '/proactive',
+    access: access.key,
+    middleware: [channelDeadline],
+    headers: z.object({ 'Idempotency-Key': z.string().optional() }),
+    body: proactiveBody,
+    status: 202,
+    answer: z.object({ threadId: z.string(), duplicate: z.boolean() }),
+    async handle({ body: message, headers: { 'Idempotency-Key': idempotencyKey }, deadline }, { engine }) {
+      const id = idempotencyKey ? `proactive:${idempotencyKey}` : undefined
+      const meta = id && digest([message.text, message.prompt], 16)
+      const threads = await candidates(engine, message)
+      const earlier = id ? await findEarlier(engine, threads, id) : undefined
+      if (earlier && earlier.meta !== meta) {
+        throw new HttpProblem(422, 'idempotency_key_reused', 'This Idempotency-Key was used for a different message.')
+      }
+      const { id: threadId } = earlier?.thread ?? threads.find(({ uninstalled }) => !uninstalled) ?? threads[0]
+      const kind = message.text ? 'say' : 'prompt'
+      const body = { text: message.text ?? message.prompt ?? '', meta }
+      const runForMs = Math.max(0, deadline - Date.now())
+      const { duplicate } = await engine.submit({ threadId, id, kind, body }, { runForMs })
+      return { threadId, duplicate }
+    },
+  }),
+]
+
+/** The named thread, or the user's own chats with the most recently active first. */
+async function candidates(
+  engine: Engine,
+  { threadId, userId }: Proactive,
+): Promise<[ThreadSummary, ...ThreadSummary[]]> {
+  if (threadId) {
+    const thread = await engine.threads.get(threadId)
+    if (!thread) throw threadNotFound(threadId)
+    return [thread]
+  }
+  const [first, ...others] = (await engine.threads.list({ userId, limit: 20 })).items
+  if (first) return [first, ...others]
+  throw new HttpProblem(
+    404,
+    'user_not_found',
+    'This user has no chat with the bot. They must install it or write first.',
+  )
+}
+
+/** By the time of a retry, another of the user's chats may be the most recent. */
+async function findEarlier(
+  engine: Engine,
+  threads: ThreadSummary[],
+  id: string,
+): Promise<{ thread: ThreadSummary; meta?: unknown } | undefined> {
+  const found = await Promise.all(
+    threads.map(async (thread) => {
+      const progress = await engine.progress(thread.id, inputKey(id))
+      return progress && { thread, meta: progress.meta }
+    }),
+  )
+  return found.find(Boolean)
+}

@@ -1,0 +1,33 @@
+import type { Agent } from '../agent/agent'
+import { httpFunctions, optionalNames, type HttpFunction, type OptionalRouteName } from './http-functions'
+import { hasRegistered, registerFunctions } from './register'
+import { log } from './telemetry/log'
+
+/** A function that the agent's module has registered by itself. */
+export interface OwnFunction {
+  name: string
+  trigger: { type: string; route?: string }
+}
+
+/** Serves a module's exported agent, unless the module has called `registerFunctions` with options of its own. */
+export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {
+  if (hasRegistered()) return
+  const optional = httpFunctions.filter(({ name }) => optionalNames.includes(name))
+  const include = optional.flatMap((target) => {
+    const taken = own.find((other) => collides(target, other))
+    if (taken) log('warn', 'function.left_out', { function: target.name, takenBy: taken.name })
+    return taken ? [] : [target.name as OptionalRouteName]
+  })
+  registerFunctions(agent, { include })
+}
+
+function collides(target: HttpFunction, { name, trigger: { type, route = name } }: OwnFunction): boolean {
+  if (name.toLowerCase() === target.name.toLowerCase()) return true
+  if (type !== 'httpTrigger') return false
+  const theirs = firstSegment(route)
+  // A route that begins with a parameter may be answering any path. Ours begin with a word, or a choice of words.
+  const ours = /\(\^\((.*)\)\$\)/.exec(target.route)?.[1]?.split('|') ?? [firstSegment(target.route)]
+  return theirs.startsWith('{') || ours.includes(theirs)
+}
+
+const firstSegment = (route: string): string => route.toLowerCase().split('/').find(Boolean) ?? ''

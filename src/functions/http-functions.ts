@@ -1,0 +1,50 @@
+import type { HttpMethod } from '@azure/functions'
+import type { RouteGroup } from '../http/route'
+import type { Site } from '../http/site'
+import type { Runtime } from './runtime'
+
+/** The HTTP functions that an app may leave out. */
+export type RouteName =
+  | 'messages'
+  | 'storageGateway'
+  | 'responses'
+  | 'threads'
+  | 'users'
+  | 'operations'
+  | 'proactive'
+  | 'console'
+  | 'openApi'
+  | 'health'
+  | OptionalRouteName
+
+/** The HTTP functions that an app which registers its own has only if it asks, since it may be using their names. */
+export type OptionalRouteName = 'chat' | 'controls'
+
+export const optionalNames: readonly RouteName[] = ['chat', 'controls']
+
+export type HttpFunction = {
+  name: RouteName
+  /** Below the route prefix, in the platform's syntax. */
+  route: string
+  methods: HttpMethod[]
+  /** When the platform asks for the function's key. Each route has its own access rule besides. */
+  key: 'always' | 'unlessSignIn' | 'never'
+} & ({ load(): Promise<RouteGroup<Runtime>> } | { loadStatic(): Promise<RouteGroup<Site>> })
+
+/** Each loads its routes on its own first request. */
+// prettier-ignore
+export const httpFunctions: readonly HttpFunction[] = [
+  { name: 'messages', route: 'messages', methods: ['POST'], key: 'never', load: () => import('../frontends/bot/messages-route') },
+  { name: 'proactive', route: 'proactive', methods: ['POST'], key: 'always', load: () => import('../frontends/bot/proactive-route') },
+  { name: 'responses', route: 'v1/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/responses/routes') },
+  { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
+  { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
+  { name: 'operations', route: 'operations/{operationId}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/operations') },
+  { name: 'storageGateway', route: 'storage/{*rest}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/storage-gateway/routes') },
+  { name: 'health', route: 'health', methods: ['GET'], key: 'never', load: () => import('../frontends/admin/health') },
+  { name: 'console', route: 'console/{asset?}', methods: ['GET'], key: 'never', loadStatic: () => import('../frontends/admin/console') },
+  { name: 'openApi', route: 'openapi.json', methods: ['GET'], key: 'never', loadStatic: () => import('../frontends/admin/openapi') },
+]
+
+export const routesOf = (target: HttpFunction): Promise<RouteGroup<never>> =>
+  'load' in target ? target.load() : target.loadStatic()

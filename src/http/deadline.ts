@@ -1,0 +1,18 @@
+import type { MiddlewareHandler } from 'hono'
+import { notAnswering } from './problems'
+
+/** Channels wait ten seconds. A turn may use this much of them, which leaves time for its hand-over. */
+const RUN_MS = 8000
+const ANSWER_MS = 9500
+
+export type Timed = { Variables: { deadline?: number } }
+
+/** Gives the handler its `deadline`. If it hangs, the answer is 503 and never an acknowledgement. */
+export const channelDeadline: MiddlewareHandler<Timed> = async (context, next) => {
+  context.set('deadline', Date.now() + RUN_MS)
+  let timer: NodeJS.Timeout | undefined
+  const late = new Promise<never>((_resolve, reject) => {
+    timer = setTimeout(() => reject(notAnswering()), ANSWER_MS)
+  })
+  await Promise.race([next(), late]).finally(() => clearTimeout(timer))
+}
