@@ -10,6 +10,7 @@ const commands: Record<string, Command> = {
   dev: { usage: '[agent-module]', summary: 'Start the emulators that the settings call for, and the local host.', load: () => import('./develop/dev') },
   host: { usage: '[agent-module]', summary: 'Start the local host alone, on storage that already runs.', load: () => import('./develop/host') },
   chat: { usage: '[--url URL] [--conversation ID] [--user NAME]', summary: 'Talk to the local host from the terminal.', load: () => import('./develop/chat') },
+  test: { usage: '[files or folders]', summary: "Run the project's node:test files, in TypeScript or JavaScript.", load: () => import('./develop/test') },
   init: { usage: '[folder | agent-module]', summary: 'Write a deployable project around an agent.', load: () => import('./deployment/init') },
   build: { usage: '[agent-module] [--out FOLDER]', summary: 'Bundle an agent into a folder that Azure Functions can run.', load: () => import('./deployment/build') },
   'teams-app': { usage: '', summary: 'After a deployment, write the Teams app package and print the addresses.', load: () => import('./deployment/teams-app') },

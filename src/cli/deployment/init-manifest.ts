@@ -18,7 +18,8 @@ export async function projectManifest(
   project: string,
   name: string,
   agent: string,
-): Promise<{ text: string; warnings: string[] }> {
+  hasTest: boolean,
+): Promise<{ text: string; warnings: string[]; runsTests: boolean }> {
   const existing: Manifest = (await manifestOf(project)) ?? { name, private: true }
   const own = await manifestOf(packageFile())
   const versions: Entries = { ...own?.devDependencies, ...own?.dependencies, turnkeep: await turnkeepSource(project) }
@@ -32,16 +33,19 @@ export async function projectManifest(
     build: `turnkeep build ${module}`,
     'teams-app': 'turnkeep teams-app',
   }
+  // `npm init` leaves a test script that only fails. Any other belongs to a runner that would not take our test.
+  const ownTest = existing.scripts?.test?.includes('no test specified') ? undefined : existing.scripts?.test
+  const test = ownTest ?? (hasTest ? 'turnkeep test' : existing.scripts?.test)
   const manifest = {
     ...existing,
-    scripts: { ...scripts, ...existing.scripts },
+    scripts: { ...scripts, ...existing.scripts, test },
     dependencies: { ...existing.dependencies, ...lacking('turnkeep', 'zod') },
     devDependencies: { ...existing.devDependencies, ...lacking('@types/node', 'azurite', 'esbuild', 'typescript') },
   }
   const warnings = Object.entries(scripts)
     .filter(([script, command]) => existing.scripts?.[script]?.includes(command) === false)
     .map(([script, command]) => `Your "${script}" script was kept. Make it run: ${command}`)
-  return { text: `${JSON.stringify(manifest, null, 2)}\n`, warnings }
+  return { text: `${JSON.stringify(manifest, null, 2)}\n`, warnings, runsTests: test === 'turnkeep test' }
 }
 
 /** Turnkeep is in no registry, and a version range would fetch whoever takes the name. So name where this copy is from. */

@@ -17,6 +17,12 @@ export default defineAgent({
     '/ping': (turn) => {
       turn.reply('pong')
     },
+    '/note': async (turn) => {
+      const save = () => turn.storage.write({ ['notes/' + crypto.randomUUID()]: { text: turn.args } })
+      // After a crash a handler runs again, but a step does not. Call save() without it, and "npm test" shows why.
+      await turn.step('save', save, { timeoutSeconds: 5 })
+      turn.reply('Noted.')
+    },
   },
 })
 `

@@ -4,6 +4,7 @@ import { parseArgs } from 'node:util'
 import { TurnkeepError } from '../../errors'
 import { projectAgents } from '../project/agent-module'
 import { packageFile } from '../project/package-files'
+import { firstTest } from './init-first-test'
 import { projectManifest } from './init-manifest'
 import { starterAgent, starterTsconfig } from './init-starter'
 
@@ -19,11 +20,13 @@ export async function run(args: string[]): Promise<void> {
   const usualAgent = projectAgents.find((path) => existsSync(join(project, path))) ?? 'src/agent.ts'
   const agent = namesModule ? existingAgent(project, target) : usualAgent
   const name = projectName(project)
+  const test = firstTest(project, agent)
   // Worked out before anything is written, as it fails on a package.json that cannot be read.
-  const manifest = await projectManifest(project, name, agent)
+  const manifest = await projectManifest(project, name, agent, Object.keys(test).length > 0)
 
   const files: Record<string, string | Buffer> = {
     [agent]: starterAgent,
+    ...(manifest.runsTests && test),
     ...(/ts$/i.test(agent) && { 'tsconfig.json': starterTsconfig(agent) }),
     ...Object.fromEntries(templateFiles().map((path) => [path, readFileSync(packageFile(path))])),
     'azure.yaml': readFileSync(packageFile('azure.yaml'), 'utf8').replace(/^name: .*/, `name: '${name}'`),

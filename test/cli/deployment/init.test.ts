@@ -1,4 +1,4 @@
-import { existsSync, readdirSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs'
 import { join, resolve } from 'node:path'
 import { projectFolder, repository } from '../../support/project-folder'
 
@@ -37,6 +37,39 @@ test('keeps whatever a project has, says what it could not add, and changes noth
 
   await project.turnkeep(['init', 'lib/my bot.js'])
   expect(files()).toEqual([manifest, gitignore, ...kept])
+})
+
+test.each([
+  ['a starter agent', { 'package.json': '{"scripts":{"test":"echo \\"Error: no test specified\\" && exit 1"}}' }, 3],
+  [
+    'a CommonJS agent',
+    { 'src/agent.js': `module.exports = require('turnkeep').defineAgent({ instructions: 'Hi.' })` },
+    1,
+  ],
+])('writes a first test for %s, which passes', async (_agent, files, passes) => {
+  const project = projectFolder(files)
+  // As `npm install <path>` leaves it.
+  mkdirSync(join(project.path, 'node_modules'))
+  symlinkSync(repository, join(project.path, 'node_modules/turnkeep'))
+  await project.turnkeep(['init'])
+  expect(JSON.parse(project.read('package.json')).scripts.test).toBe('turnkeep test')
+  expect(await project.turnkeep(['test'])).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining(`pass ${passes}`),
+  })
+
+  project.write('test/broken.test.ts', 'const = 1')
+  expect(await project.turnkeep(['test', 'test'])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('Unexpected'),
+  })
+})
+
+test('adds no test for another runner to trip over', async () => {
+  const project = projectFolder({ 'package.json': '{"scripts":{"test":"jest"}}' })
+  await project.turnkeep(['init'])
+  expect(JSON.parse(project.read('package.json')).scripts.test).toBe('jest')
+  expect(readdirSync(join(project.path, 'src'))).toEqual(['agent.ts'])
 })
 
 test.each([
