@@ -19,6 +19,8 @@ export interface Answer {
   turn: number
   status: 'completed' | 'failed'
   error?: { code: string; message: string; reference: string }
+  /** The model's last answer ended at its limit of output tokens. */
+  cutOff?: true
   replies: Reply[]
   /** What a hosted bot returned. */
   result?: unknown

@@ -1,6 +1,5 @@
-import type { LanguageModel } from 'ai'
 import type { Agent } from '../agent/agent'
-import type { ModelCall } from '../agent/model/ports'
+import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
 import type { Refusal } from '../protocol/outbox'
 import type { Address, OutboundMessage, Reply } from '../record/head'
@@ -71,7 +70,7 @@ export interface EngineOptions {
   queue: WakeQueue
   channel: Channel
   /** Used unless the agent names its own. */
-  model: () => Promise<LanguageModel>
+  model: () => Promise<Model>
   /** Stands in for the AI SDK, in the simulation. */
   callModel?: ModelCall
   log: Log

@@ -32,7 +32,7 @@ export function createServices(options: EngineOptions): Services {
   const records = new Records(observed(options.threadStorage), { ...options, onConflict: () => count('conflicts') })
   const loadSdk = (): Promise<typeof import('../agent/model/ai-sdk-model')> => import('../agent/model/ai-sdk-model')
   const callModel: ModelCall = async (request) =>
-    (await loadSdk()).callAiSdk(agent.model ?? (await options.model()), request)
+    (await loadSdk()).callAiSdk(request.model ?? agent.model ?? (await options.model()), request)
   return {
     ...{ agent, queue, channel, log, records },
     types: agent.types ?? {},

@@ -1,5 +1,6 @@
 // The part of a turn that the agent decides: a handler, a hosted bot, or a step of the model.
 import type { Handler } from '../agent/agent'
+import { ModelError } from '../agent/model/ports'
 import { messageOf, TurnkeepError } from '../errors'
 import { activeTurn } from '../protocol/draft'
 import { failTurn } from '../protocol/failure'
@@ -53,6 +54,7 @@ export async function think(run: Run): Promise<void> {
     const failure = {
       code: error instanceof TurnkeepError ? error.code : 'handler_failed',
       detail: messageOf(error),
+      durationMs: error instanceof ModelError ? error.durationMs : undefined,
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
     const stream = await run.live.close()

@@ -1,5 +1,6 @@
 // What the model is told of the calls that it made.
 import type { ToolResultPart } from 'ai'
+import { asFile, textPart, type ResultItem } from '../agent/model/parts'
 import { packMessage } from '../record/codec'
 import { openExecution, operationIdOf } from '../record/executions'
 import type { ActiveTurn, Execution, OpenCall } from '../record/head'
@@ -56,6 +57,17 @@ async function reportOf(draft: TurnDraft, call: OpenCall): Promise<Output> {
   const output = await outputOf(draft, execution)
   // About an eighth of the window. The ledger keeps the result whole.
   const limit = Math.min(Math.floor(draft.rules.contextTokens / 2), 48_000)
+  if (output.type === 'content') {
+    // Images and files cost what they cost, and are of no use in part.
+    let room = limit
+    const fitted = (item: ResultItem): ResultItem => {
+      if (item.type !== 'text') return item
+      const text = shorten(item.text, room)
+      room = Math.max(0, room - text.length)
+      return { ...item, text }
+    }
+    return { ...output, value: output.value.map(fitted) }
+  }
   const value = 'value' in output ? output.value : output
   const text = typeof value === 'string' ? value : JSON.stringify(value)
   if (text.length <= limit) return output
@@ -75,9 +87,15 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
       results.push({ type: 'tool-result', toolCallId, toolName, output })
     } else if (execution) {
       const input = shorten(await draft.items.payloadText(execution.input), 1000)
-      const outcome = JSON.stringify('value' in output ? output.value : output)
+      const items = output.type === 'content' ? output.value : undefined
+      const files = items?.flatMap((item) => asFile(item) ?? []) ?? []
+      const outcome = JSON.stringify(
+        items?.filter((item) => !asFile(item)) ?? ('value' in output ? output.value : output),
+      )
       const text = `Your earlier call of ${toolName} with ${input} is now ${execution.status}: ${outcome}\nTell the user.`
-      addTurnMessage(draft, active, notice(text))
+      const news = notice(text)
+      const withFiles = { ...news, content: [textPart(news.content), ...files] }
+      addTurnMessage(draft, active, files.length > 0 ? packMessage(withFiles) : news)
     }
   }
   if (results.length > 0) addTurnMessage(draft, active, packMessage({ role: 'tool', content: results }))

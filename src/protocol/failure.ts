@@ -16,11 +16,14 @@ export interface Failure {
   detail: string
   /** The step that a handler could not go on without. */
   unknownStep?: string
+  /** Of the model call that failed. */
+  durationMs?: number
 }
 
 const EXPLANATIONS: Record<string, string> = {
   model_filtered: 'I cannot help with that, because the content filter stopped it.',
   model_unavailable: 'I could not reach the language model. Please try again in a moment.',
+  model_empty: 'The language model gave no answer.',
   model_overflow: 'That was too long for the language model. Please try something shorter.',
   step_limit: 'I stopped because this took more steps than one turn allows.',
   step_outcome_unknown:
@@ -28,7 +31,7 @@ const EXPLANATIONS: Record<string, string> = {
 }
 
 /** After these the turn's messages are sound. After any other, they may be what made it fail. */
-const KEEPS_MESSAGES = new Set(['model_unavailable', 'step_limit'])
+const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit'])
 
 /** The model must remember what its tools did, or it would do it again. */
 async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string): Promise<DatedMessage[]> {
@@ -47,7 +50,7 @@ async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string):
 
 export async function failTurn(
   draft: TurnDraft,
-  { code, detail, unknownStep }: Failure,
+  { code, detail, unknownStep, durationMs }: Failure,
   stream?: unknown,
 ): Promise<void> {
   const active = activeTurn(draft)
@@ -55,7 +58,7 @@ export async function failTurn(
   const reference = turnReference(draft.id, turn)
   const text = `${EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'} Reference: ${reference}`
   abandonPending(draft)
-  addEvent(draft, turn, { type: 'error', code, message: detail, reference })
+  addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   addTextEvents(draft, [text])
   draft.report('turn.failed', { turn, code, reference })
   const messages = await traceOfTools(draft, active, code)

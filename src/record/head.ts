@@ -71,7 +71,13 @@ export interface Head {
 
   outbox: { unsent: Parcel[]; undelivered: Parcel<'undelivered'>[] }
 
-  history: { edition: number; position: number; log: SegmentLog<StoredMessage> }
+  history: {
+    edition: number
+    position: number
+    log: SegmentLog<StoredMessage>
+    /** The model's count of the last prompt, less our estimate of it. Absent while the two are close. */
+    uncountedTokens?: number
+  }
 
   /** The latest one, which is the thread's state. */
   checkpoint?: StoredCheckpoint

@@ -17,7 +17,14 @@ export interface Message {
 export interface Usage {
   inputTokens: number
   outputTokens: number
+  /** The part of the input that the provider had cached. Absent if there was none. */
+  cachedInputTokens?: number
+  /** The part of the output that was reasoning. Absent if there was none. */
+  reasoningTokens?: number
 }
+
+/** A model's answer that reached its limit of output tokens, or held neither text nor a tool call. */
+export type StepEnding = 'cutOff' | 'empty'
 
 export type ExecutionStatus =
   'awaitingApproval' | 'pending' | 'inFlight' | 'waiting' | 'completed' | 'failed' | 'denied' | 'unknown'
@@ -31,13 +38,14 @@ export type InputKind = 'message' | 'prompt' | 'say' | 'execution' | 'activity'
 export type ThreadEvent =
   | { type: 'input'; kind: InputKind; text: string; user?: User; waitedMs?: number }
   | { type: 'text'; text: string }
-  | { type: 'step'; durationMs: number; usage: Usage }
+  | { type: 'step'; durationMs: number; usage: Usage; ending?: StepEnding }
   | { type: 'toolStart'; executionId: string; toolName: string }
   | { type: 'toolEnd'; executionId: string; toolName: string; status: ExecutionStatus }
   | { type: 'approval'; executionId: string; toolName: string; decision: 'requested' | Decision; user?: User }
-  | { type: 'compaction'; replaced: number; kept: number }
-  | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string }
-  | { type: 'error'; code: string; message: string; reference?: string }
+  | { type: 'compaction'; replaced: number; kept: number; durationMs?: number }
+  // On these two, `durationMs` is that of the model call that failed.
+  | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string; durationMs?: number }
+  | { type: 'error'; code: string; message: string; reference?: string; durationMs?: number }
   | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Usage }
 
 export type Decision = 'approved' | 'denied' | 'expired'

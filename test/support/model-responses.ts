@@ -10,6 +10,8 @@ export function asChat({ input, tools }) {
       ;(messages.at(-1).tool_calls ??= []).push({ id: item.call_id, function: item })
     } else if (item.type === 'function_call_output') {
       messages.push({ role: 'tool', tool_call_id: item.call_id, content: item.output })
+    } else if (item.role === 'assistant' && messages.at(-1)?.tool_calls) {
+      messages.at(-1).content = item.content
     } else if (item.role) {
       messages.push({ role: item.role === 'developer' ? 'system' : item.role, content: item.content })
     }

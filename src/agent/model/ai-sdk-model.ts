@@ -4,7 +4,6 @@ import {
   jsonSchema,
   streamText,
   wrapLanguageModel,
-  type LanguageModel,
   type LanguageModelUsage,
   type ModelMessage,
   type StepResult,
@@ -16,8 +15,6 @@ import { fitPrompt } from './fit-prompt'
 import { mendCall, saysSomething } from './mend-prompt'
 import { partsOf } from './parts'
 import { ModelError, type Model, type ModelAnswer, type ModelRequest } from './ports'
-
-export { asSchema }
 
 const descriptions = new WeakMap<object, ToolSet[string]>()
 
@@ -117,6 +114,6 @@ async function ask(model: Model, request: ModelRequest): Promise<ModelAnswer> {
   return answerOf(step)
 }
 
-export function callAiSdk(model: LanguageModel, request: ModelRequest): Promise<ModelAnswer> {
-  return ask(request.model ?? (model as Model), request).catch((error: unknown) => Promise.reject(classifyError(error)))
+export function callAiSdk(model: Model, request: ModelRequest): Promise<ModelAnswer> {
+  return ask(model, request).catch((error: unknown) => Promise.reject(classifyError(error)))
 }

@@ -15,10 +15,12 @@ export function saysSomething(parts: Part[]): boolean {
 
 /** A model may invent a name, or write arguments, that its own server refuses to be sent. */
 export function mendCall(call: ToolCallPart): ToolCallPart {
-  const { toolName, input } = call
+  const { input } = call
+  const name = call.toolName.slice(0, 64).replace(/[^\w-]/g, '_')
   return {
     ...call,
-    toolName: toolName.slice(0, 64).replace(/[^\w-]/g, '_') || 'unnamed',
+    // Providers look names up in plain objects, where they would find a `constructor`.
+    toolName: name === '' || name in {} ? `${name}_` : name,
     input: typeof input === 'object' && input !== null && !Array.isArray(input) ? input : {},
   }
 }

@@ -56,6 +56,19 @@ export function bytesOf(file: FilePart): number {
   return Buffer.byteLength(content, 'base64')
 }
 
+/** A tool's output with each file's bytes as base64 and each URL as text, so that it can be stored as JSON. */
+export function withFilesAsText(output: ToolResultPart['output']): unknown {
+  if (output.type !== 'content') return output
+  const asText = (item: ResultItem): unknown => {
+    if (item.type !== 'file') return item
+    const content = contentOf(item)
+    if (typeof content === 'object')
+      return { ...item, data: { type: 'data', data: Buffer.from(content).toString('base64') } }
+    return item.data.type === 'url' ? { ...item, data: String(item.data.url) } : item
+  }
+  return { ...output, value: output.value.map(asText) }
+}
+
 /** Replaces each file, those in tools' results included, from the last to the first. */
 export function mapFiles(messages: ModelMessage[], map: (file: FilePart) => FilePart | TextPart): ModelMessage[] {
   const backwards = <T>(list: T[], each: (item: T) => T): T[] => list.toReversed().map(each).reverse()

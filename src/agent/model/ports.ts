@@ -53,7 +53,7 @@ export class ModelError extends TurnkeepError {
   durationMs?: number
 
   constructor(
-    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'refused' | 'empty',
+    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'refused',
     message: string,
     readonly retryAfterMs?: number,
   ) {

@@ -3,13 +3,15 @@ import { isoTime, type Thread } from '../../record/thread'
 import type { Envelope } from '../../record/views'
 import type { Answer, InputProgress } from '../engine-api'
 
-function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error'> {
+function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error' | 'cutOff'> {
   const all = events.map(({ event }) => event)
   const end = all.findLast((event) => event.type === 'turnEnd')
   const failure = end?.status === 'failed' ? all.findLast((event) => event.type === 'error') : undefined
+  const cutOff = !failure && all.findLast((event) => event.type === 'step')?.ending === 'cutOff'
   return {
     status: end?.status ?? 'completed',
     usage: end?.usage ?? { inputTokens: 0, outputTokens: 0 },
+    ...(cutOff && { cutOff }),
     ...(failure && { error: { code: failure.code, message: failure.message, reference: failure.reference ?? '' } }),
   }
 }

@@ -1,100 +1,110 @@
 // Replaces the older part of the history by a summary.
+import type { ModelMessage } from 'ai'
+import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
+import { BYTES_PER_TOKEN, MAX_MESSAGES, newestWithin } from '../../agent/model/prompt-size'
 import { activeTurn } from '../../protocol/draft'
 import { notice, shorten } from '../../protocol/prompt'
-import { displayable, unpackMessage } from '../../record/codec'
-import type { Entry, StoredMessage } from '../../record/head'
+import { displayable } from '../../record/codec'
 import { replaceHistory } from '../../record/history'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Usage } from '../../record/views'
 import type { Run } from '../run'
-import { askModel } from './model-retry'
+import { unpack } from './conversation'
+import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
+import { addUsage } from './usage'
 
-/** Errs on the high side for English, and is near the mark for JSON and for other scripts. */
-const BYTES_PER_TOKEN = 3.5
 const SMALLEST_PIECE = 500
 
 const INSTRUCTIONS =
   'Summarise this conversation for the assistant that will carry it on. Keep names, numbers, ids, decisions, ' +
   'what each tool call did, and whatever is still open. Write the summary and nothing else.'
 
-export function tokensIn(value: unknown): number {
-  return Buffer.byteLength(JSON.stringify(value)) / BYTES_PER_TOKEN
+export interface Compaction {
+  /** How much of the newest history stays as it is. */
+  keepTokens: number
+  /** How much the model is given to summarise at once. */
+  pieceTokens: number
+  /** Asked once the summary is written. False leaves the history as it is. */
+  isStillNeeded?(): Promise<boolean>
 }
 
-export function addUsage(total: Usage, { inputTokens, outputTokens }: Usage): void {
-  total.inputTokens += inputTokens
-  total.outputTokens += outputTokens
+interface Spent {
+  usage: Usage
+  durationMs: number
 }
 
-/** The index from which the history is kept. It is a user's message, so no tool call is parted from its result. */
-function cutFor(history: Entry<StoredMessage>[], keepTokens: number): number {
-  let cut = history.length
-  let tokens = 0
-  for (const [index, { data }] of [...history.entries()].reverse()) {
-    tokens += tokensIn(data)
-    if (tokens > keepTokens) break
-    if (unpackMessage(data).role === 'user') cut = index
-  }
-  return cut
-}
-
-function lineOf({ data }: Entry<StoredMessage>): string {
-  const { role, content } = unpackMessage(data)
+function lineOf({ role, content }: ModelMessage): string {
   return `${role}: ${shorten(typeof content === 'string' ? content : JSON.stringify(displayable(content)), 16_000)}`
 }
 
+/** The turn's model and the way to reach it, without the settings that shape an answer for the user. */
+function summaryQuestion({ model, settings = {} }: Omit<Question, 'messages'>, content: string): Question {
+  const { headers, providerOptions, reasoning, telemetry } = settings
+  return {
+    ...{ model, settings: { headers, providerOptions, reasoning, telemetry } },
+    ...{ instructions: INSTRUCTIONS, messages: [{ role: 'user', content }], tools: {} },
+  }
+}
+
 /** Piece by piece, each with the summary so far, because the whole may be more than the model takes. */
-async function summarise(run: Run, older: Entry<StoredMessage>[], pieceTokens: number, usage: Usage): Promise<string> {
-  let rest = older.map(lineOf).join('\n')
-  let length = Math.max(SMALLEST_PIECE, Math.floor(pieceTokens * BYTES_PER_TOKEN))
+async function summarise(
+  run: Run,
+  question: Omit<Question, 'messages'>,
+  older: ModelMessage[],
+  { pieceTokens, spent }: { pieceTokens: number; spent: Spent },
+): Promise<string | undefined> {
+  let rest = (plainest(older) ?? older).map(lineOf).join('\n')
+  const longest = Math.max(SMALLEST_PIECE, Math.floor(pieceTokens * BYTES_PER_TOKEN))
+  let length = longest
   let summary = ''
   while (rest !== '') {
-    const content = (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + rest.slice(0, length).toWellFormed()
-    try {
-      const answer = await askModel(run, {
-        instructions: INSTRUCTIONS,
-        messages: [{ role: 'user', content }],
-        tools: {},
-      })
-      addUsage(usage, answer.usage)
-      summary = shorten(answer.text, Math.floor(length / 3))
-    } catch (error) {
-      if (!(error instanceof ModelError)) throw error
-      if (error.kind === 'overflow' && length > SMALLEST_PIECE) {
-        length = Math.floor(Math.min(length, rest.length) / 2)
+    const content = (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + rest.slice(0, length)
+    const outcome = await askModel(run, summaryQuestion(question, content), BRIEFLY)
+    if (outcome instanceof ModelError) {
+      await setAside(run, outcome)
+      // Crumbs would get through mere throttling too, and make a poor summary.
+      const shortest = outcome.kind === 'unavailable' ? Math.max(longest / 4, SMALLEST_PIECE) : SMALLEST_PIECE
+      if ((outcome.kind === 'overflow' || outcome.promptInDoubt) && length > shortest) {
+        length = Math.ceil(Math.min(length, rest.length) / 2)
         continue
       }
+      if (outcome.kind !== 'filtered') return undefined
       // A piece that the filter stops would otherwise fail every later turn.
-      if (error.kind !== 'filtered') throw error
       summary += '\n(A part of the conversation could not be summarised.)'
+    } else {
+      addUsage(spent.usage, outcome.usage)
+      spent.durationMs += outcome.durationMs
+      if (outcome.text.trim() === '') return undefined
+      summary = shorten(outcome.text, Math.floor(length / 3))
     }
     rest = rest.slice(length)
   }
   return summary
 }
 
-/** `share` is how much of the history to keep as it is. False if there was nothing to replace. */
-export async function compact(run: Run, share: number): Promise<boolean> {
-  const { head, items } = run.thread
-  const history = await readLog(items, head.history.log)
-  // When the model reports overflow, its window may be far smaller than the setting says.
-  const scale = Math.min(run.services.contextTokens, tokensIn(history))
-  const older = history.slice(0, cutFor(history, scale * share))
-  const last = older.at(-1)
+/** False if the history is as it was: there was nothing to replace, or the model gave no summary. */
+export async function compact(run: Run, question: Omit<Question, 'messages'>, plan: Compaction): Promise<boolean> {
+  const { edition, log } = run.thread.head.history
+  const entries = await readLog(run.thread.items, log)
+  const history = entries.map(unpack)
+  const replaced =
+    history.length - newestWithin(history, { tokens: plan.keepTokens, messages: MAX_MESSAGES / 4 }).length
+  const last = entries[replaced - 1]
   if (!last) return false
 
-  const usage = { inputTokens: 0, outputTokens: 0 }
-  const summary = await summarise(run, older, scale * 0.6, usage)
+  const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
+  const summary = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
+  const replaces = summary !== undefined && ((await plan.isStillNeeded?.()) ?? true)
   await run.save(async (draft) => {
     const active = activeTurn(draft)
-    addUsage(active.usage, usage)
-    // Someone has replaced the history through the store meanwhile, and theirs stands.
-    if (draft.head.history.edition !== head.history.edition) return
+    addUsage(active.usage, spent.usage)
+    // If someone has replaced the history through the store meanwhile, theirs stands.
+    if (!replaces || draft.head.history.edition !== edition) return
     const kept = await readLog(draft.items, draft.head.history.log, ({ lastPosition }) => lastPosition > last.position)
     replaceHistory(draft, [{ data: notice(`A summary of the conversation so far:\n${summary}`), at: last.at }, ...kept])
-    addEvent(draft, active.turn, { type: 'compaction', replaced: older.length, kept: kept.length })
+    addEvent(draft, active.turn, { type: 'compaction', replaced, kept: kept.length, durationMs: spent.durationMs })
   })
-  return true
+  return replaces
 }

@@ -6,16 +6,31 @@ import { jittered } from '../../record/ports'
 import type { Run } from '../run'
 import { count, inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
+import { addUsage } from './usage'
 
-const MAX_ATTEMPTS = 6
-/** No attempt begins later than this after the first. */
-const DEADLINE_MS = 180_000
+export interface Patience {
+  attempts: number
+  /** No attempt begins later than this after the first. */
+  withinMs: number
+}
+
+export const PATIENTLY: Patience = { attempts: 6, withinMs: 180_000 }
+/** Long enough for a quota by the minute to be renewed. */
+export const BRIEFLY: Patience = { attempts: 3, withinMs: 65_000 }
+export const ONCE: Patience = { attempts: 1, withinMs: 0 }
+
+const SHORT_PAUSE_MS = 10_000
 const SILENCE_MS = 120_000
 const ATTEMPT_MS = 600_000
 const SHOWN_GROWTH = 1.01
 const SHOWN_EVERY_MS = 50
 
-export type Question = Pick<ModelRequest, 'instructions' | 'messages' | 'tools'>
+export type Question = Omit<ModelRequest, 'signal' | 'onChunk'>
+/** The duration is that of the attempt that was answered. */
+export type TimedAnswer = ModelAnswer & { durationMs: number }
+export type Outcome = TimedAnswer | ModelError
+
+const recorded = new WeakSet<Outcome>()
 
 async function attempt(run: Run, question: Question, onText: (text: string) => void): Promise<ModelAnswer> {
   const { clock, callModel } = run.services
@@ -55,30 +70,54 @@ async function attempt(run: Run, question: Question, onText: (text: string) => v
   }
 }
 
-/** A whole answer, or a `ModelError`. `onText` gets all of the present attempt's text so far. */
+function recordRetry(run: Run, attempt: number, outcome: Outcome): Promise<void> {
+  const { durationMs } = outcome
+  const detail = outcome instanceof ModelError ? outcome.message.slice(0, 200) : 'The answer was not used.'
+  recorded.add(outcome)
+  if (outcome instanceof ModelError) outcome.durationMs = undefined
+  return run.save((draft) => {
+    const active = activeTurn(draft)
+    if (!(outcome instanceof ModelError)) addUsage(active.usage, outcome.usage)
+    addEvent(draft, active.turn, { type: 'retry', cause: 'model', attempt, detail, durationMs })
+  })
+}
+
+/** Journals a call whose outcome gives way to another call's, unless that has been done. */
+export async function setAside(run: Run, outcome: Outcome): Promise<void> {
+  if (recorded.has(outcome)) return
+  await recordRetry(run, 1, outcome)
+  const pause = outcome instanceof ModelError ? outcome.retryAfterMs : undefined
+  // A longer wait was asked for the prompt that failed, and the next one is another.
+  if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal)
+}
+
+/** The model's answer, or why there is none. `onText` gets all of the present attempt's text so far. */
 export async function askModel(
   run: Run,
   question: Question,
+  patience: Patience,
   onText: (text: string) => void = () => undefined,
-): Promise<ModelAnswer> {
+): Promise<Outcome> {
   const { clock, ids, log } = run.services
-  let deadline = clock.now() + DEADLINE_MS
+  let deadline = clock.now() + patience.withinMs
   for (let attempts = 1; ; attempts++) {
+    const startedAt = clock.now()
     try {
       const answer = await inSpan('model', { 'turnkeep.attempt': attempts }, () => attempt(run, question, onText))
       count('tokens', answer.usage.inputTokens, { direction: 'input' })
       count('tokens', answer.usage.outputTokens, { direction: 'output' })
       if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
-      return answer
+      return { ...answer, durationMs: clock.now() - startedAt }
     } catch (error) {
-      if (!(error instanceof ModelError) || error.kind !== 'unavailable' || attempts === MAX_ATTEMPTS) throw error
+      if (!(error instanceof ModelError) || run.signal.aborted) throw error
+      error.durationMs = clock.now() - startedAt
+      if (error.kind !== 'unavailable' || attempts === patience.attempts) return error
       const pause = error.retryAfterMs ?? jittered(ids, 250 * 2 ** attempts)
       // A lease that has run out means that this instance stood still, which is no fault of the model.
-      if (!isLeased(run.thread.head, clock.now())) deadline = clock.now() + DEADLINE_MS
-      if (clock.now() + pause > deadline) throw error
-      const event = { type: 'retry', cause: 'model', attempt: attempts, detail: error.message.slice(0, 200) } as const
-      await run.save((draft) => addEvent(draft, activeTurn(draft).turn, event))
-      await clock.sleep(pause, run.signal, { backoff: true })
+      if (!isLeased(run.thread.head, clock.now())) deadline = clock.now() + patience.withinMs
+      if (clock.now() + pause > deadline) return error
+      await recordRetry(run, attempts, error)
+      await clock.sleep(pause, run.signal)
     }
   }
 }

@@ -1,6 +1,7 @@
 // Calls a tool, with the context that it is promised.
 import type { AgentState, InProgress, Reminder, ToolContext } from '../../agent/agent'
 import { toolNamed, type RunnableTool } from '../../agent/define-agent'
+import { withFilesAsText } from '../../agent/model/parts'
 import { parseInput } from '../../agent/tool-input'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/endings'
@@ -11,7 +12,7 @@ import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft }
 import type { Execution } from '../../record/head'
 import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
-import { conversationOf } from '../model/model-step'
+import { conversationOf } from '../model/conversation'
 import type { Run } from '../run'
 import { persistently, TIMED_OUT, within } from '../time-limit'
 import { loadState, turnContext } from '../turn-context'
@@ -131,7 +132,7 @@ async function modelOutputOf(
       CONVERSION_MS,
       Promise.resolve(tool.toModelOutput(structuredClone(call))),
     )
-    return converted === TIMED_OUT ? undefined : toJson(converted, 'the output')
+    return converted === TIMED_OUT ? undefined : toJson(withFilesAsText(converted), 'the output')
   } catch {
     return undefined
   }

@@ -73,11 +73,6 @@ test("a file's address goes to the model, and is never fetched from here", async
   expect(fetched).not.toHaveBeenCalled()
 })
 
-test("a request's own model takes the place of the default", async () => {
-  const answer = await ask(modelOn('chat'), { model: await modelOn('chat', { modelName: 'other' }) })
-  expect([sent().model, answer.modelId]).toEqual(['other', 'other'])
-})
-
 describe.each([
   ['chat', () => sent().reasoning_effort, () => sent().response_format.json_schema, 'max_tokens'],
   ['responses', () => sent().reasoning?.effort, () => sent().text.format, 'max_output_tokens'],

@@ -1,0 +1,23 @@
+import type { ModelMessage } from 'ai'
+import { activeTurn } from '../../protocol/draft'
+import { turnMessages } from '../../protocol/prompt'
+import { unpackMessage } from '../../record/codec'
+import type { StoredMessage } from '../../record/head'
+import { readLog } from '../../record/segment-log'
+import type { Thread } from '../../record/thread'
+
+export interface Conversation {
+  history: ModelMessage[]
+  turn: ModelMessage[]
+}
+
+export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpackMessage(data) as ModelMessage
+
+/** The history and the running turn, as the model gets them. */
+export async function conversationOf(thread: Thread): Promise<Conversation> {
+  const [history, turn] = await Promise.all([
+    readLog(thread.items, thread.head.history.log),
+    turnMessages(thread, activeTurn(thread)),
+  ])
+  return { history: history.map(unpack), turn: turn.map(unpack) }
+}

@@ -1,0 +1,84 @@
+// Asks with the whole conversation, and makes room first or afterwards when that is known to be too long.
+import type { ModelMessage } from 'ai'
+import { plainest } from '../../agent/model/fit-prompt'
+import { ModelError } from '../../agent/model/ports'
+import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/model/prompt-size'
+import type { Run } from '../run'
+import { compact } from './compaction'
+import { conversationOf, type Conversation } from './conversation'
+import {
+  askModel,
+  PATIENTLY,
+  setAside,
+  type Outcome,
+  type Patience,
+  type Question,
+  type TimedAnswer,
+} from './model-retry'
+import { isInDoubt, tryShorter } from './shorter-prompt'
+
+/** Shares of the window: history is summarised above the first, down to the second, in pieces of the third. */
+const COMPACT_ABOVE = 0.8
+const KEEP = 0.25
+const PIECE = 0.6
+
+type Asking = Omit<Question, 'messages'>
+
+function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { history, turn }: Conversation): boolean {
+  // One message is the instructions.
+  if (messagesIn(history) + messagesIn(turn) + 1 > MAX_MESSAGES) return true
+  const historyTokens = tokensIn(history) + (thread.head.history.uncountedTokens ?? 0)
+  const tokens = historyTokens + tokensInText(instructions) + tokensIn(turn)
+  // If the turn itself is what fills the window, summarising again would gain nothing.
+  const gains = history.length > 1 && historyTokens > services.contextTokens * 2 * KEEP
+  return gains && tokens > services.contextTokens * COMPACT_ABOVE
+}
+
+/** By how much the model's count of a prompt exceeds our estimate, or undefined if it told us nothing. */
+function uncountedIn({ instructions }: Asking, messages: ModelMessage[], answer: TimedAnswer): number | undefined {
+  const { inputTokens } = answer.usage
+  const estimate = (counted: ModelMessage[]): number => tokensInText(instructions) + tokensIn(counted)
+  const estimated = estimate(messages)
+  // Far too few means a server that does not count, or one that silently drops old messages.
+  const isTooFew = inputTokens < estimated / 2 && inputTokens < estimate(plainest(messages) ?? messages) / 2
+  return answer.ranProviderTools || isTooFew ? undefined : Math.round(inputTokens - estimated)
+}
+
+/** The answer to the running turn, or the `ModelError` that ends it. */
+export async function answerTurn(
+  run: Run,
+  asking: Asking,
+  onText: (text: string) => void,
+): Promise<TimedAnswer & { uncountedTokens?: number }> {
+  let conversation = await conversationOf(run.thread)
+  const askWhole = async (patience: Patience): Promise<Outcome & { uncountedTokens?: number }> => {
+    const messages = [...conversation.history, ...conversation.turn]
+    const outcome = await askModel(run, { ...asking, messages }, patience, onText)
+    if (outcome instanceof ModelError) return outcome
+    return { ...outcome, uncountedTokens: uncountedIn(asking, messages, outcome) }
+  }
+  const shrink = async (plan: Parameters<typeof compact>[2]): Promise<boolean> => {
+    const shrunk = await compact(run, asking, plan)
+    if (shrunk) conversation = await conversationOf(run.thread)
+    return shrunk
+  }
+  const keep = (share: number): Promise<boolean> => {
+    // When the model reports overflow, its window may be far smaller than the setting says.
+    const scale = Math.min(run.services.contextTokens, tokensIn(conversation.history))
+    return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE })
+  }
+
+  if (isNearlyFull(run, asking, conversation)) await keep(KEEP)
+  let outcome = await askWhole(PATIENTLY)
+  for (const share of [KEEP, 0]) {
+    if (!(outcome instanceof ModelError) || outcome.kind !== 'overflow') break
+    // The history is not given up for an input that may be too long by itself.
+    if (tokensIn(conversation.history) * (share > 0 ? 2 : 1) <= tokensIn(conversation.turn)) break
+    await setAside(run, outcome)
+    if (!(await keep(share))) break
+    outcome = await askWhole(PATIENTLY)
+  }
+  if (isInDoubt(outcome)) outcome = await tryShorter(run, outcome, { asking, conversation, askWhole, shrink })
+  if (outcome instanceof ModelError) throw outcome
+  return outcome
+}
