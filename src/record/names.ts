@@ -17,6 +17,13 @@ export function threadIdFor(channelId: string, conversationId: string): string {
   return conversationPrefix(conversationId) + digest(channelId, 8)
 }
 
+/** The channels of the HTTP API, whose threads have no address to send to. */
+export const API_CHANNELS = ['responses', 'chat']
+
+export function isOfChannel(threadId: string, channelId: string): boolean {
+  return threadId.endsWith(digest(channelId, 8))
+}
+
 export function inputKey(id: string): string {
   return digest(id, INPUT_KEY_LENGTH, 'base64url')
 }

@@ -1,15 +1,18 @@
 // Finding threads. An index entry is only a hint, and counts if the head still lists it.
 import { exists } from '../record/head'
 import { indexPrefix, parseIndexKey, userPlace } from '../record/index-keys'
-import { conversationPrefix, HEADS, normalUserId } from '../record/names'
+import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel, normalUserId } from '../record/names'
 import type { Records } from '../record/records'
 import type { Thread } from '../record/thread'
 import type { Page, PageOptions } from '../record/views'
+import { MAX_PAGE_SIZE } from '../storage/call-input'
 import { PAGE_SIZE } from './paging'
 
 export interface ThreadFilter extends Omit<PageOptions, 'order'> {
   conversationId?: string
   userId?: string
+  /** Leaves out the conversations of the HTTP API, of which one person may have thousands, without reading them. A page may then exceed `limit`. */
+  botChats?: boolean
 }
 
 export function threadIdOfHead(key: string): string {
@@ -33,15 +36,16 @@ async function throughIndex(records: Records, key: string): Promise<Thread | und
 async function pageOfThreads(
   records: Records,
   prefix: string,
-  { limit = PAGE_SIZE, cursor }: PageOptions,
+  { limit = PAGE_SIZE, cursor, botChats }: ThreadFilter,
 ): Promise<Page<Thread>> {
+  const isWanted = (key: string): boolean => !botChats || !API_CHANNELS.some((channelId) => isOfChannel(key, channelId))
   const found = new Map<string, Thread>()
   do {
-    const page = await records.storage.list(prefix, { limit: limit - found.size, cursor })
+    const page = await records.storage.list(prefix, { limit: botChats ? MAX_PAGE_SIZE : limit - found.size, cursor })
     const threads = await Promise.all(
-      page.keys.map((key) =>
-        prefix.startsWith(HEADS) ? records.read(threadIdOfHead(key)) : throughIndex(records, key),
-      ),
+      page.keys
+        .filter(isWanted)
+        .map((key) => (prefix.startsWith(HEADS) ? records.read(threadIdOfHead(key)) : throughIndex(records, key))),
     )
     for (const thread of threads) if (thread && exists(thread.head)) found.set(thread.id, thread)
     cursor = page.cursor

@@ -88,7 +88,9 @@ const everyone = () => [...Object.keys(tokens), 'key']
 
 test('every route has a rule, and it is the one in this table', async () => {
   const groups = await Promise.all(httpFunctions.map(routesOf))
-  const declared = groups.flatMap(({ routes }) => routes).map(({ method, path, access }) => [`${method.toUpperCase()} ${path}`, access?.name])
+  const declared = groups
+    .flatMap(({ routes }) => routes)
+    .map(({ method, path, access }) => [`${method.toUpperCase()} ${path}`, access?.name])
   expect(declared.sort()).toEqual(expected.map(({ route, rule }) => [route, rule]).sort())
 })
 

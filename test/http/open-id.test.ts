@@ -20,15 +20,24 @@ const verifier = (settings = {}) => openIdIssuer(authOf({ ...issuer.settings, ..
 
 test('the user is the object id, or else the subject behind its issuer', async () => {
   const { verify } = verifier()
-  expect(await verify(await issuer.token({ ...ann, oid: oid.toUpperCase(), sub: 's', name: 'Ann', tid: 't' }))).toEqual({
-    user: { id: oid, aadObjectId: oid, name: 'Ann', tenantId: 't' },
+  expect(await verify(await issuer.token({ ...ann, oid: oid.toUpperCase(), sub: 's', name: 'Ann', tid: 't' }))).toEqual(
+    {
+      user: { id: oid, aadObjectId: oid, name: 'Ann', tenantId: 't' },
+      role: 'user',
+    },
+  )
+  expect(await verify(await issuer.token({ sub: oid, scope: 'openid access' }))).toEqual({
+    user: { id: `${issuer.url}|${oid}` },
     role: 'user',
   })
-  expect(await verify(await issuer.token({ sub: oid, scope: 'openid access' }))).toEqual({ user: { id: `${issuer.url}|${oid}` }, role: 'user' })
 })
 
 test('takes settings as people type them, and another scope in place of ours', async () => {
-  const { verify } = verifier({ AUTH_ISSUER: ` ${issuer.url}/\r\n`, AUTH_AUDIENCE: AUDIENCE.toUpperCase(), AUTH_SCOPE: 'talk' })
+  const { verify } = verifier({
+    AUTH_ISSUER: ` ${issuer.url}/\r\n`,
+    AUTH_AUDIENCE: AUDIENCE.toUpperCase(),
+    AUTH_SCOPE: 'talk',
+  })
   expect((await verify(await issuer.token({ oid, scp: 'talk' }))).role).toBe('user')
   expect((await verify(await issuer.token(ann))).role).toBeUndefined()
 })
@@ -42,15 +51,24 @@ test.each([
   ["has another issuer's signature", () => other.token({ ...ann, iss: issuer.url })],
   ['names nobody', () => issuer.token({ scp: 'access' })],
   ['is an ID token', () => issuer.token({ oid, roles: ['Turnkeep.Operator'], nonce: 'n' })],
-  ['has no signature', async () => new UnsecuredJWT({ ...ann, iss: issuer.url, aud: AUDIENCE, exp: now() + 60 }).encode()],
+  [
+    'has no signature',
+    async () => new UnsecuredJWT({ ...ann, iss: issuer.url, aud: AUDIENCE, exp: now() + 60 }).encode(),
+  ],
   [
     'is signed with a shared secret',
-    () => new SignJWT({ ...ann, iss: issuer.url, aud: AUDIENCE, exp: now() + 60 }).setProtectedHeader({ alg: 'HS256' }).sign(new Uint8Array(32)),
+    () =>
+      new SignJWT({ ...ann, iss: issuer.url, aud: AUDIENCE, exp: now() + 60 })
+        .setProtectedHeader({ alg: 'HS256' })
+        .sign(new Uint8Array(32)),
   ],
   [
     'was changed after signing',
     async () => {
-      const [signed, wanted] = await Promise.all([issuer.token(ann), issuer.token({ ...ann, roles: ['Turnkeep.Operator'] })])
+      const [signed, wanted] = await Promise.all([
+        issuer.token(ann),
+        issuer.token({ ...ann, roles: ['Turnkeep.Operator'] }),
+      ])
       return wanted.replace(/[^.]+$/, signed.split('.')[2])
     },
   ],
@@ -79,12 +97,17 @@ test('lets nobody in while the keys cannot be fetched, and recovers', async () =
 test('lets nobody in when the issuer calls itself something else', async () => {
   other.server.issuer.url = issuer.url
   const refused = openIdIssuer(authOf(other.settings)).verify(await issuer.token(ann))
-  await expect(refused).rejects.toMatchObject({ code: 'signing_keys_unavailable', message: expect.stringContaining(issuer.url) })
+  await expect(refused).rejects.toMatchObject({
+    code: 'signing_keys_unavailable',
+    message: expect.stringContaining(issuer.url),
+  })
   other.server.issuer.url = other.url
 })
 
 test('an issuer on plain HTTP must be on loopback', () => {
-  expect(() => authOf({ AUTH_ISSUER: 'http://issuer.invalid', AUTH_AUDIENCE: 'a' })).toThrow(/AUTH_ISSUER must start with https/)
+  expect(() => authOf({ AUTH_ISSUER: 'http://issuer.invalid', AUTH_AUDIENCE: 'a' })).toThrow(
+    /AUTH_ISSUER must start with https/,
+  )
 })
 
 test('the console learns how to sign in, and may reach the issuer', async () => {
@@ -93,7 +116,9 @@ test('the console learns how to sign in, and may reach the issuer', async () => 
     functions: app.functions.filter(({ route }) => route).map(({ name }) => name),
     auth: { issuer: issuer.url, clientId: 'console', scope: `api://${AUDIENCE}/access` },
   })
-  expect((await app.call('GET', '/console')).headers.get('content-security-policy')).toContain(`connect-src 'self' ${issuer.url};`)
+  expect((await app.call('GET', '/console')).headers.get('content-security-policy')).toContain(
+    `connect-src 'self' ${issuer.url};`,
+  )
   const scopeFor = (audience) => scopeToRequest(authOf({ ...issuer.settings, AUTH_AUDIENCE: audience }))
   expect(['api://agent', 'agent'].map(scopeFor)).toEqual(['api://agent/access', 'access'])
 })

@@ -1,4 +1,8 @@
-import { OAuth2Server } from 'oauth2-mock-server'
+import { runInThisContext } from 'node:vm'
+
+// It refuses the objects that Node's crypto gives it inside Jest's sandbox, so it is loaded outside.
+const { createRequire } = runInThisContext("process.getBuiltinModule('node:module')")
+const { OAuth2Server }: typeof import('oauth2-mock-server') = createRequire(__filename)('oauth2-mock-server')
 
 export const AUDIENCE = '5f0c2a1e-7b1d-4c58-9a53-0d1f6a3c9e42'
 
@@ -17,7 +21,10 @@ export async function startIssuer() {
     settings: { AUTH_ISSUER: url, AUTH_AUDIENCE: AUDIENCE },
     /** A token for the app with these claims. One that is undefined is left out. */
     token: (claims: object, kid = firstKey) =>
-      server.issuer.buildToken({ kid, scopesOrTransform: (_header, payload) => Object.assign(payload, { aud: AUDIENCE }, claims) }),
+      server.issuer.buildToken({
+        kid,
+        scopesOrTransform: (_header, payload) => Object.assign(payload, { aud: AUDIENCE }, claims),
+      }),
     stop: () => server.stop(),
     async restart() {
       await server.start(port, '127.0.0.1')

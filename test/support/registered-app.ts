@@ -21,7 +21,11 @@ export function registeredApp(agent: object, settings: object = {}, ownFunctions
     log() {},
     registerHook() {},
     registerFunction: ({ name, bindings }, handler) =>
-      functions.push({ name, handler, ...(Object.values(bindings).find(({ type }) => type.endsWith('Trigger')) as object) }),
+      functions.push({
+        ...(Object.values(bindings).find(({ type }) => type.endsWith('Trigger')) as object),
+        name,
+        handler,
+      }),
   }
   const environment = process.env
   const spies = (['warn', 'error'] as const).map((level) => jest.spyOn(console, level).mockImplementation(keep))

@@ -63,7 +63,7 @@ async function candidates(
     if (!thread) throw threadNotFound(threadId)
     return [thread]
   }
-  const [first, ...others] = (await engine.threads.list({ userId, limit: 20 })).items
+  const [first, ...others] = (await engine.threads.list({ userId, botChats: true })).items.slice(0, 20)
   if (first) return [first, ...others]
   throw new HttpProblem(
     404,
