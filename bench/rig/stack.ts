@@ -13,6 +13,11 @@ const prose = (sentence: string) => `${sentence.repeat(8).slice(0, 399)}.`
 export const QUESTION = prose('The printer on the third floor has stopped again, and the report is due. ')
 export const ANSWER = prose('Please switch it off, wait for half a minute, and then try the job again. ')
 
+let texts = 0
+/** A text that repeats is stored once, which a real conversation would not gain from. */
+const unique = (text: string) =>
+  text.length < 400 ? text : `${text.slice(0, 390)} ${String(++texts).padStart(9, '0')}`
+
 /** A message that makes the model call a tool so many times, one call a step, before it answers. */
 export const toolRequest = (name: string, steps = 1) => `${name} ${steps} ${QUESTION}`.slice(0, 400)
 
@@ -34,7 +39,7 @@ export async function startStack(provider: (typeof providers)[number]) {
     // Thousands of long prompts would fill this process.
     model.requests.length = 0
     const call = nextCall(request)
-    return call ? { toolCalls: [call] } : { text: ANSWER, delayMs: stack.modelMs }
+    return call ? { toolCalls: [call] } : { text: unique(ANSWER), delayMs: stack.modelMs }
   })
 
   const waiting = new Map<string, ((text: string) => void)[]>()
@@ -66,9 +71,10 @@ export async function startStack(provider: (typeof providers)[number]) {
       /** Resolves when the next reply reaches the connector. A failed turn is quick and cheap, and must not count. */
       const nextReply = async () => {
         const text = await new Promise((resolve) => waiting.get(id).push(resolve))
-        if (text !== ANSWER) throw new Error(`The reply was not the model's answer: ${text}`)
+        if (!String(text).startsWith(ANSWER.slice(0, 390)))
+          throw new Error(`The reply was not the model's answer: ${text}`)
       }
-      return { id, message, nextReply }
+      return { id, message: (text: string) => message(unique(text)), nextReply }
     },
 
     /** What some work asks of storage and the queue. */

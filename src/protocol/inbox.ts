@@ -12,7 +12,7 @@ import {
   type InputBody,
 } from '../record/head'
 import { addEvent } from '../record/journal'
-import { INPUT_KEY_LENGTH } from '../record/names'
+import { hasBegun, lastBegun, noteBegun } from '../record/recent-keys'
 import { markActive } from '../record/thread'
 import type { InputKind, User } from '../record/views'
 import { noteChat } from './address'
@@ -20,7 +20,6 @@ import type { TurnDraft } from './draft'
 import { move } from './moves'
 
 const MAX_WAITING = 100
-const REMEMBERED = 200
 export const LATE_MS = 120_000
 
 export interface Submission {
@@ -45,20 +44,15 @@ export function isUnderWay({ inbox, active }: Head, key: string): boolean {
   return active?.input.key === key || inbox.waiting.some((input) => input.key === key)
 }
 
-export function hasBegun({ inbox: { recent } }: Head, key: string): boolean {
-  for (let at = 0; at < recent.length; at += INPUT_KEY_LENGTH) if (recent.startsWith(key, at)) return true
-  return false
-}
-
 /** Gives the input as it stands in the inbox, or nothing for a duplicate. */
-export function acceptInput(
+export async function acceptInput(
   draft: TurnDraft,
   submission: Submission,
   fields: Pick<Input, 'key' | 'deadline' | 'traceparent'>,
-): Input | undefined {
+): Promise<Input | undefined> {
   const { head, items, now } = draft
   const { kind, body, user, conversation, address, after } = submission
-  if (isUnderWay(head, fields.key) || hasBegun(head, fields.key)) return undefined
+  if (isUnderWay(head, fields.key) || (await hasBegun(draft, fields.key))) return undefined
   if (!exists(head) && (!conversation || after !== undefined)) throw threadNotFound(draft.id)
   if (after !== undefined && after !== head.inbox.lastSubmitted) {
     throw new ThreadError('thread_moved', 'Another input has been submitted to this thread since.')
@@ -94,14 +88,13 @@ export function withdraw({ head }: TurnDraft, leaves: (input: Input) => boolean)
   if (kept.length === head.inbox.waiting.length) return
   head.inbox.waiting = kept
   // What was withdrawn has not moved the thread on, so the input before it can still be continued in place.
-  head.inbox.lastSubmitted =
-    kept.findLast(({ key }) => key)?.key ?? (head.inbox.recent.slice(-INPUT_KEY_LENGTH) || undefined)
+  head.inbox.lastSubmitted = kept.findLast(({ key }) => key)?.key ?? lastBegun(head)
 }
 
 export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveTurn> {
   const { head, items, now } = draft
   head.inbox.waiting.shift()
-  head.inbox.recent = (head.inbox.recent + input.key).slice(-REMEMBERED * INPUT_KEY_LENGTH)
+  noteBegun(head, input.key)
   markActive(draft)
   const turn = head.journal.lastTurn + 1
   const executions = (input.executions ?? []).flatMap((id) => openExecution(head, id) ?? [])

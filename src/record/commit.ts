@@ -5,7 +5,8 @@ import { type Head } from './head'
 import type { HeadSnapshot, HeadStore } from './head-store'
 import { INDEX_ENTRY, indexKey, timePlace } from './index-keys'
 import { assertInvariants } from './invariants'
-import { Items, NewItems, type ItemShelf } from './items'
+import { ItemShelf } from './item-shelf'
+import { Items, NewItems } from './items'
 import { jittered, type Clock, type Ids } from './ports'
 import type { Change, Draft, Thread } from './thread'
 import { tidy } from './tidy'
@@ -117,7 +118,7 @@ export class Commit {
       const commitId = ids.next(ID_LENGTH)
       head.version.revision++
       head.version.commits = (head.version.commits + commitId).slice(-ID_LENGTH * REMEMBERED_COMMITS)
-      tidy(draft, base, commitId)
+      await tidy(draft, base, commitId)
       assertInvariants(head)
     } else {
       this.#added.used = new Set()

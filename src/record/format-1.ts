@@ -90,7 +90,7 @@ export function upgrade(old: Format1Head): Head {
     version: { revision: old.revision, commits: old.commits },
     life: { generation, createdAt, activeAt, erasedAt },
     chat: { conversation: old.conversation, address: old.address, uninstalled: old.uninstalled },
-    inbox: { waiting: old.inbox, reminders, accepted, lastSubmitted, recent },
+    inbox: { waiting: old.inbox, reminders, accepted, lastSubmitted, recent: { latest: recent } },
     work: { lease, wakeUps, busySince, blocked },
     active: old.active && upgradeTurn(old.active),
     ledger: { open: old.executions.map(upgradeExecution), recorded: old.recorded },

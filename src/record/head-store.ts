@@ -3,7 +3,7 @@ import type { StorageV2 } from '../storage/contract'
 import { emptyHead, exists, type Head } from './head'
 import { headKey } from './names'
 import type { Clock } from './ports'
-import { openHead, type StoredHead } from './stored-head'
+import { openHead, storedHead, type StoredHead } from './stored-head'
 
 const CACHE_LENGTH = 6 * 1024 * 1024
 
@@ -50,7 +50,7 @@ export class HeadStore {
   async replace(threadId: string, base: HeadSnapshot, head: Head): Promise<boolean> {
     const key = headKey(threadId)
     const results = await this.storage.write(
-      { [key]: head },
+      { [key]: storedHead(head) },
       base.version === undefined ? { mode: 'createOnly' } : { mode: 'replace', expectedVersion: base.version },
     )
     const { status, version } = results.get(key)

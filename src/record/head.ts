@@ -1,7 +1,7 @@
 // The head holds all that is live in a thread. Times are milliseconds since 1970. docs/architecture.md has the format.
 import type { StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { StoredExecution } from './shapes/execution'
-import type { Address, Conversation, Input } from './shapes/input'
+import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn } from './shapes/journal'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { Parcel } from './shapes/parcel'
@@ -46,8 +46,7 @@ export interface Head {
     /** How many inputs the thread has ever accepted, and the key of the last. */
     accepted: number
     lastSubmitted?: string
-    /** The keys of the last inputs that began, run together. */
-    recent: string
+    recent: RecentKeys
   }
 
   /** Who works on the thread, and what will bring the next worker. */
@@ -111,7 +110,7 @@ export function emptyHead(now: number): Head {
     version: { revision: 0, commits: '' },
     life: { generation: 0, createdAt: now, activeAt: now },
     chat: {},
-    inbox: { waiting: [], reminders: [], accepted: 0, recent: '' },
+    inbox: { waiting: [], reminders: [], accepted: 0, recent: { latest: '' } },
     work: {},
     ledger: { open: [], recorded: 0 },
     outbox: { unsent: [], undelivered: [] },

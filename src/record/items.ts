@@ -1,85 +1,25 @@
 // A thread's immutable items. Each is written once under a fresh name, and counts only when a commit links it.
-import { LRUCache } from 'lru-cache'
-import type { StorageV2 } from '../storage/contract'
-import { ThreadError } from './errors'
-import { FORMAT, type Payload } from './head'
+import { type Payload } from './head'
+import { itemMissing, ItemShelf, PART_LENGTH, sectionsOf } from './item-shelf'
 import { itemsPrefix } from './names'
 import type { Clock, Ids } from './ports'
 
-/** Even with every character escaped, a part fits one Cosmos item. */
-const PART_LENGTH = 256 * 1024
 const INLINE_LENGTH = 2048
-const CACHE_LENGTH = 12 * 1024 * 1024
 /** Cleanup leaves an unlinked item for a day. A writer stops counting on it long before. */
 const LINKABLE_MS = 3_600_000
 
-export type ItemKind = 'segment' | 'payload'
+/** A bundle holds several sections, each linked by itself as `<id>:<section>`, so that one write seals them all. */
+export type ItemKind = 'segment' | 'payload' | 'bundle'
+
+/** Something to seal, and how its owner then links it. */
+export interface Section {
+  content: unknown
+  link(id: string): void
+}
 
 /** An id is its kind's letter, the time in base 36, ten random digits and, if it has several parts, their number. */
 export function itemCreatedAt(id: string): number {
   return parseInt(id.slice(1, 10), 36)
-}
-
-function partKeys(path: string): string[] {
-  const count = Number(/\.(\d+)$/.exec(path)?.[1] ?? 1)
-  return count === 1 ? [path] : Array.from({ length: count }, (_, part) => `${path}/${part}`)
-}
-
-export function assertFormat(item: { format?: unknown }, what: string): void {
-  if (item.format === 1 || item.format === FORMAT) return
-  const found = JSON.stringify(item.format)
-  throw new ThreadError(
-    'unknown_format',
-    `${what} has format ${found}, and this build reads up to ${FORMAT}. Upgrade it.`,
-  )
-}
-
-/** Reads and writes items' texts by path, behind a cache of bounded size. */
-export class ItemShelf {
-  readonly #cache = new LRUCache<string, string>({
-    maxSize: CACHE_LENGTH,
-    sizeCalculation: (text) => text.length + 200,
-  })
-  readonly #loading = new Map<string, Promise<string>>()
-
-  constructor(private readonly storage: StorageV2) {}
-
-  read(path: string): string | Promise<string> {
-    const known = this.#cache.get(path) ?? this.#loading.get(path)
-    if (known !== undefined) return known
-    const loading = this.#load(path).finally(() => this.#loading.delete(path))
-    this.#loading.set(path, loading)
-    return loading
-  }
-
-  async #load(path: string): Promise<string> {
-    const results = await this.storage.read<{ format: number; text: string }>(partKeys(path))
-    let text = ''
-    for (const { value } of results) {
-      if (!value) throw new ThreadError('item_missing', `The stored item ${path} is missing. Restore it from a backup.`)
-      assertFormat(value, `The stored item ${path}`)
-      text += value.text
-    }
-    this.#cache.set(path, text)
-    return text
-  }
-
-  async write(texts: Map<string, string>): Promise<void> {
-    const parts = [...texts].flatMap(([path, text]) =>
-      partKeys(path).map((key, part) => [
-        key,
-        { format: FORMAT, text: text.slice(part * PART_LENGTH, (part + 1) * PART_LENGTH) },
-      ]),
-    )
-    // An upsert can be repeated after a lost answer, and no other writer has these names.
-    const results = await this.storage.write(Object.fromEntries(parts))
-    results.assertSucceeded()
-    for (const [path, text] of texts) this.#cache.set(path, text)
-  }
-
-  async remove(paths: string[]): Promise<void> {
-    await this.storage.delete(paths.flatMap(partKeys))
-  }
 }
 
 /** The items that one commit has made over all of its attempts, so that an attempt reuses those of the one before. */
@@ -126,7 +66,11 @@ export class Items {
   }
 
   async text(id: string): Promise<string> {
-    return this.added?.texts.get(this.folder + id) ?? this.shelf.read(this.folder + id)
+    const [item, section] = id.split(':')
+    const path = this.folder + item
+    const text = this.added?.texts.get(path) ?? (await this.shelf.read(path))
+    if (section === undefined) return text
+    return sectionsOf(text)[Number(section)] || Promise.reject(itemMissing(this.folder + id))
   }
 
   async payloadText(payload: Payload): Promise<string> {
@@ -137,9 +81,22 @@ export class Items {
     return JSON.parse(await this.payloadText(payload)) as T
   }
 
+  /** Gives the number of a bundle's sections that are not `linked`, and removes them unless told only to count. */
+  async pruneBundle(id: string, linked: Set<string>, dryRun: boolean): Promise<number> {
+    const stays = (section: number): boolean => linked.has(`${id}:${section}`)
+    const unlinked = sectionsOf(await this.text(id)).filter((text, section) => text !== '' && !stays(section)).length
+    if (unlinked > 0 && !dryRun) await this.shelf.removeSections(this.folder + id, stays)
+    return unlinked
+  }
+
   add(kind: ItemKind, text: string): string {
     if (!this.added) throw new Error('Items are added only within a commit.')
     return this.added.add(this.folder, kind, text)
+  }
+
+  addBundle(sections: Section[]): void {
+    const id = this.add('bundle', sections.map(({ content }) => JSON.stringify(content)).join('\n'))
+    for (const [index, { link }] of sections.entries()) link(`${id}:${index}`)
   }
 
   keepText(json: string): Payload {

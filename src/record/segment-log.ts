@@ -1,9 +1,9 @@
 // A log's links form a tree that grows at its right edge, so sealing never rewrites what was sealed before.
 import type { Entry, Link, SegmentLog } from './head'
-import type { Items } from './items'
+import type { Items, Section } from './items'
 
 const LINKS_A_LEVEL = 7
-const SEGMENT_LENGTH = 64 * 1024
+export const SEGMENT_LENGTH = 64 * 1024
 
 /** What is known of the entries below a link without reading them. */
 export interface Span {
@@ -16,7 +16,7 @@ export interface Span {
 
 export type SpanFilter = (span: Span) => boolean
 
-function spanOfLink([, , count, lastPosition, oldestAt, minTurn, maxTurn]: Link): Span {
+function spanOfLink([, , count, lastPosition, oldestAt, minTurn = 0, maxTurn = 0]: Link): Span {
   return { count, lastPosition, oldestAt, minTurn, maxTurn }
 }
 
@@ -37,36 +37,51 @@ export function spanOf(log: SegmentLog<unknown>): Span {
   )
 }
 
-function addSegment(items: Items, level: number, content: SegmentLog<unknown>): Link {
+function linkTo(id: string, level: number, content: SegmentLog<unknown>): Link {
   const { count, lastPosition, oldestAt, minTurn, maxTurn } = spanOf(content)
-  return [items.add('segment', JSON.stringify(content)), level, count, lastPosition, oldestAt, minTurn, maxTurn]
+  return maxTurn === 0
+    ? [id, level, count, lastPosition, oldestAt]
+    : [id, level, count, lastPosition, oldestAt, minTurn, maxTurn]
+}
+
+function addSegment(items: Items, level: number, content: SegmentLog<unknown>): Link {
+  return linkTo(items.add('segment', JSON.stringify(content)), level, content)
 }
 
 async function readSegment<T>(items: Items, [id]: Link): Promise<SegmentLog<T>> {
   return JSON.parse(await items.text(id)) as SegmentLog<T>
 }
 
-/** As in counting, each level that is full is carried into the new segment. So a seal is always one write. */
-function addEntries(items: Items, links: Link[], tail: Entry<unknown>[]): void {
+/** The log's tail as its next segment. As in counting, each level that is full is carried into it, so it is one write. */
+export function nextSegment(log: SegmentLog<unknown>): Section {
+  const { links, tail } = log
   let level = 0
   while (links.at(-LINKS_A_LEVEL * (level + 1))?.[1] === level) level++
-  links.push(addSegment(items, level, { links: links.splice(links.length - LINKS_A_LEVEL * level), tail }))
+  const staying = links.length - LINKS_A_LEVEL * level
+  const content = { links: links.slice(staying), tail }
+  return {
+    content,
+    link: (id) =>
+      void Object.assign(log, { links: [...links.slice(0, staying), linkTo(id, level, content)], tail: [] }),
+  }
 }
 
 /** Moves the tail into segments if its JSON is longer than `limit`. */
 export function seal(items: Items, log: SegmentLog<unknown>, limit: number): void {
-  const lengths = log.tail.map((entry) => JSON.stringify(entry).length)
+  const { tail } = log
+  const lengths = tail.map((entry) => JSON.stringify(entry).length)
   if (lengths.reduce((sum, length) => sum + length, 0) <= limit) return
   let start = 0
   let length = 0
   for (const [index, entryLength] of lengths.entries()) {
     length += entryLength
     if (length < SEGMENT_LENGTH && index < lengths.length - 1) continue
-    addEntries(items, log.links, log.tail.slice(start, index + 1))
+    log.tail = tail.slice(start, index + 1)
+    const { content, link } = nextSegment(log)
+    link(items.add('segment', JSON.stringify(content)))
     start = index + 1
     length = 0
   }
-  log.tail = []
 }
 
 /** The entries that the filter wants, in order. Segments that it does not want are not read. */

@@ -2,20 +2,28 @@
 import { ThreadError } from './errors'
 import { upgrade, type Format1Head } from './format-1'
 import type { Head } from './head'
-import { assertFormat } from './items'
+import { assertFormat } from './item-shelf'
+import { pack, unpack, type Packed } from './packing'
 
-export type StoredHead = Head | Format1Head
+export type StoredHead = (Pick<Head, 'format' | 'features'> & Packed) | Format1Head
 
 /** What later builds may add to format 2, and this one knows. */
 const KNOWN_FEATURES: string[] = []
 
 export function openHead(stored: StoredHead, what: string): Head {
   assertFormat(stored, what)
-  const head = stored.format === 1 ? upgrade(stored) : stored
-  const unknown = head.features?.find((feature) => !KNOWN_FEATURES.includes(feature))
-  if (unknown === undefined) return head
-  throw new ThreadError(
-    'unknown_format',
-    `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
-  )
+  if (stored.format === 1) return upgrade(stored)
+  const { format, features } = stored
+  const unknown = features?.find((feature) => !KNOWN_FEATURES.includes(feature))
+  if (unknown !== undefined) {
+    throw new ThreadError(
+      'unknown_format',
+      `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
+    )
+  }
+  return { format, features, ...(unpack(stored) as Omit<Head, 'format'>) }
+}
+
+export function storedHead({ format, features, ...rest }: Head): StoredHead {
+  return { format, features, ...pack(rest) }
 }

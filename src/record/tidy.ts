@@ -1,22 +1,36 @@
 // What every commit does after its changes, to keep the head small and its bookkeeping true.
 import { retireExecutions } from './executions'
 import { oweIndexWrites } from './index-keys'
-import { seal } from './segment-log'
+import { keysToSeal } from './recent-keys'
+import { nextSegment, seal, SEGMENT_LENGTH } from './segment-log'
 import type { Draft } from './thread'
-import { dueAt } from './work'
+import { dueAt, firstParcels } from './work'
 
-/** Every write carries the tails, and every seal is a write: these lengths balance the two. */
-const TAIL_LENGTHS = { history: 2800, journal: 3000 }
+/** Every write carries the tails, and every seal is a write: sealing at this length, or this many turns, balances the two. */
+const TAILS_LENGTH = 3000
+const TURNS_A_SEAL = 3
 /** While a reply waits, sealing would put a round trip before it. */
 const HURRIED_TAIL_LENGTH = 12_000
 
-export function tidy(draft: Draft, before: { accepted: number }, commitId: string): void {
+/** History and journal are sealed in one item, which holds the texts that they share once. */
+async function sealLogs(draft: Draft): Promise<void> {
+  const { head, items } = draft
+  const logs = [head.history.log, head.journal.log]
+  for (const log of logs) seal(items, log, SEGMENT_LENGTH)
+  const length = JSON.stringify(logs.map(({ tail }) => tail)).length
+  const turns = head.journal.log.tail.filter(({ data }) => data.kind === 'turn').length
+  const replyWaits = head.active !== undefined || firstParcels(head).some(({ status }) => status === 'queued')
+  const canWait = replyWaits || (turns > 0 && turns < TURNS_A_SEAL)
+  if (length <= (canWait ? HURRIED_TAIL_LENGTH * logs.length : TAILS_LENGTH)) return
+  const keys = await keysToSeal(draft)
+  items.addBundle([...logs.filter(({ tail }) => tail.length > 0).map(nextSegment), ...(keys ? [keys] : [])])
+}
+
+export async function tidy(draft: Draft, before: { accepted: number }, commitId: string): Promise<void> {
   const { head, items, now } = draft
   retireExecutions(draft)
 
-  for (const log of ['history', 'journal'] as const) {
-    seal(items, head[log].log, head.outbox.unsent.length > 0 ? HURRIED_TAIL_LENGTH : TAIL_LENGTHS[log])
-  }
+  await sealLogs(draft)
   if (head.active) seal(items, head.active.messages, HURRIED_TAIL_LENGTH)
   for (const { events } of head.journal.open) seal(items, events, HURRIED_TAIL_LENGTH / head.journal.open.length)
 

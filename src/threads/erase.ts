@@ -1,7 +1,9 @@
+import { hasCode } from '../record/errors'
 import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
 import { updateIndex } from '../record/index-writes'
 import { itemsPrefix } from '../record/names'
+import { recentKeys } from '../record/recent-keys'
 import type { Records } from '../record/records'
 import type { Draft } from '../record/thread'
 import type { StorageV2 } from '../storage/contract'
@@ -17,9 +19,12 @@ export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200
 }
 
 /** Leaves no content, and no lease, which fences a running turn. The keys of inputs stay, to refuse redeliveries. */
-function writeTombstone(draft: Draft): void {
+async function writeTombstone(draft: Draft): Promise<void> {
   const { head, now } = draft
   const empty = emptyHead(now)
+  const begun = await recentKeys(draft).catch((error: unknown) =>
+    hasCode(error, 'item_missing') ? [head.inbox.recent.latest] : Promise.reject(error),
+  )
   draft.head = {
     ...empty,
     version: head.version,
@@ -27,7 +32,7 @@ function writeTombstone(draft: Draft): void {
     inbox: {
       ...empty.inbox,
       accepted: head.inbox.accepted,
-      recent: head.inbox.recent + head.inbox.waiting.map(({ key }) => key).join(''),
+      recent: { latest: [...begun, ...head.inbox.waiting.map(({ key }) => key)].join('') },
     },
     journal: { ...empty.journal, sequence: head.journal.sequence },
     index: { ...empty.index, unlinkedSince: now, entries: head.index.entries, owed: head.index.owed },
@@ -43,9 +48,9 @@ export async function eraseThread(
   const { storage } = records
   // A thread whose journal cannot be read must still be erasable. A claim that is left behind holds no content.
   const executions = await records.view(threadId, readExecutions).catch(() => [])
-  const { value: erased, thread } = await records.commit(threadId, (draft) => {
+  const { value: erased, thread } = await records.commit(threadId, async (draft) => {
     const erasing = exists(draft.head) && when(draft.head)
-    if (erasing) writeTombstone(draft)
+    if (erasing) await writeTombstone(draft)
     return erasing
   })
   await updateIndex(records, thread)

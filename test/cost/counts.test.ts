@@ -20,10 +20,10 @@ describe.each(providers)('on %s', (provider) => {
 
   test('a plain turn, a tool step and a hand-over keep to their requests', async () => {
     const { plain, toolStep, handOver } = await countRequests(stack, 6)
-    expectBetween(plain.writes, 3, 4)
+    expectBetween(plain.writes, 3, 3.5)
     expect(plain).toMatchObject({ reads: 1, messages: 1 })
     // Two commits, and the segments that the step's records fill.
-    expectBetween(toolStep.writes, 2, 2.25)
+    expectBetween(toolStep.writes, 2, 2.1)
     expect(toolStep).toMatchObject({ reads: 0, messages: 0 })
     expect(handOver).toEqual({ writes: 1, reads: 1, messages: 1 })
   })
@@ -34,10 +34,10 @@ describe.each(providers)('on %s', (provider) => {
     expectBetween(cold, 3, 5)
   })
 
-  test('a turn writes at most 32 KB, however long the thread is', async () => {
+  test('a turn writes at most 14 KB at turn 200, and 16 KB at turn 2,000', async () => {
     const [early, late] = [await bytesAround(stack, 200, 12), await bytesAround(stack, 2000, 12)]
-    expectBetween(early, 3000, 32_000)
-    expectBetween(late, 3000, Math.min(32_000, early * 1.2))
+    expectBetween(early, 3000, 14_000)
+    expectBetween(late, 3000, Math.min(16_000, early * 1.2))
   }, 180_000)
 
   test('the requests of a burst grow in proportion to it', async () => {

@@ -8,6 +8,7 @@ exports.build = {
   ...load('errors'),
   ...load('storage/errors'),
   ...load('record/names'),
+  ...load('record/stored-head'),
   ...load('threads/stores/stores'),
   ...load('engine/engine'),
   ...load('engine/ports'),

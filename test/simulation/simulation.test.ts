@@ -53,7 +53,7 @@ test.each([
   {
     without: 'the duplicate check',
     file: 'protocol/inbox.js',
-    from: 'isUnderWay(head, fields.key) || hasBegun(head, fields.key)',
+    from: /isUnderWay\(head, fields.key\) \|\| await .*hasBegun\)\(draft, fields.key\)/,
     to: 'false',
     broken: /Promise 3: .* had 2 turns/,
   },
@@ -67,7 +67,7 @@ test.each([
   {
     without: 'the fence',
     file: 'protocol/lease.js',
-    from: /if \(head\.lease\?\.token !== token\) throw .*/,
+    from: /if \(head\.work\.lease\?\.token !== token\) throw .*/,
     to: 'head.work.lease ??= { token };',
     broken: /Promise 4: .* was repeated/,
   },

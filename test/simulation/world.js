@@ -147,7 +147,7 @@ class World {
     const write = async (changes, options) => {
       const results = await storage.write(changes, options)
       for (const { key, status } of results) {
-        if (status === 'succeeded' && key.startsWith('heads/')) this.on.head(changes[key])
+        if (status === 'succeeded' && key.startsWith('heads/')) this.on.head(build.openHead(changes[key], key))
         if (status !== 'succeeded') this.trace(`${host.name} gets ${status}`)
       }
       return results

@@ -2,6 +2,7 @@ import { inspect } from 'node:util'
 import fc from 'fast-check'
 import { createStores } from 'turnkeep'
 import { MemoryStorage } from 'turnkeep/storage'
+import { openHead, storedHead } from '../../src/record/stored-head'
 
 class Box {
   constructor(public content) {}
@@ -70,9 +71,9 @@ test.each([
 ])('nothing else is constructed from stored data: %s', async (json, message) => {
   const storage = new MemoryStorage()
   await roundTrip({}, storage)
-  const head = (await storage.read(['heads/t'])).value('heads/t')
+  const head = openHead((await storage.read(['heads/t'])).value('heads/t'), '')
   head.checkpoint.state.encoded.json = json
-  await storage.write({ 'heads/t': head })
+  await storage.write({ 'heads/t': storedHead(head) })
   await expect(createStores(storage, { types }).state.load('t')).rejects.toThrow(message)
 })
 

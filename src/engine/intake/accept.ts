@@ -59,7 +59,7 @@ export function accept(
     const knownRevision = services.records.cached(threadId)?.head.version.revision
     const { value, thread } = await commit(services, threadId, async (draft) => {
       const { head, now } = draft
-      const input = acceptInput(draft, submission, fields)
+      const input = await acceptInput(draft, submission, fields)
       if (input) await applyDecisions(draft, input, submission.decisions)
       const ordinal = input && head.inbox.accepted
       const runs = now < until && !isLeased(head, now) && (input !== undefined || (dueAt(head) ?? Infinity) <= now)

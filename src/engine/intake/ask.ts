@@ -1,8 +1,9 @@
 // A caller who waits for the answer, wherever the turn runs.
-import { hasBegun, isUnderWay, withdraw } from '../../protocol/inbox'
+import { isUnderWay, withdraw } from '../../protocol/inbox'
 import { stateOf } from '../../protocol/turn-state'
 import { missingTypes } from '../../record/checkpoints'
 import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
+import { hasBegun } from '../../record/recent-keys'
 import type { Thread } from '../../record/thread'
 import type { Answer, AskOptions, Submission } from '../engine-api'
 import { commit, type Services } from '../services'
@@ -10,7 +11,8 @@ import { within } from '../time-limit'
 import { accept, keyFor } from './accept'
 import { progressOf } from './progress'
 
-function refusalFor({ head }: Thread, key: string, { types }: Services): Error {
+async function refusalFor(thread: Thread, key: string, { types }: Services): Promise<Error> {
+  const { head } = thread
   const missing = missingTypes(stateOf(head), types)
   if (missing.length > 0) return new TypeNotRegisteredError(`Checkpoint ${head.checkpoint?.id ?? 0}`, missing)
   if (isUnderWay(head, key)) {
@@ -20,7 +22,7 @@ function refusalFor({ head }: Thread, key: string, { types }: Services): Error {
     )
   }
   if (head.life.erasedAt !== undefined) return new ThreadError('thread_erased', 'The thread has been erased.')
-  return hasBegun(head, key)
+  return (await hasBegun(thread, key))
     ? new ThreadError('answer_expired', 'This input has had its turn, and the answer is no longer kept.')
     : new ThreadError('turn_not_started', 'The thread was busy, so the input was withdrawn. Send it again.')
 }
@@ -74,7 +76,7 @@ export async function ask(services: Services, submission: Submission, options: A
     const answer = await answerIn(thread)
     if (answer) return answer
     await within(clock, until - clock.now(), working)
-    throw refusalFor(thread, key, services)
+    throw await refusalFor(thread, key, services)
   } finally {
     stop.abort()
     texts.off(`${threadId}/${key}`, onText)

@@ -47,3 +47,11 @@ export interface Input {
   deadline?: number
   traceparent?: string
 }
+
+/** The keys of the last inputs that began, oldest first. */
+export interface RecentKeys {
+  /** Run together. */
+  latest: string
+  /** Those before them are sealed. The start of each stays here, so that a new key is known as such without a read. */
+  earlier?: { starts: string; keys: Payload<string> }
+}

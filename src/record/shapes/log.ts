@@ -18,8 +18,8 @@ export type Link = [
   count: number,
   lastPosition: number,
   oldestAt: number,
-  minTurn: number,
-  maxTurn: number,
+  minTurn?: number,
+  maxTurn?: number,
 ]
 
 /** A list that grows without its holder growing: sealed segments, then the newest entries in place. */

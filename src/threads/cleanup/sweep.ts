@@ -11,7 +11,7 @@ import { keysUnder } from '../erase'
 export const GRACE_MS = 24 * 3_600_000
 
 // Searching the JSON finds a link in whatever field it stands. Users' texts have their quotes escaped and cannot match.
-const LINK = /\["(s[0-9a-z]{19}(?:\.\d+)?)"(?:,-?\d+){6}\]|"item":"(p[0-9a-z]{19}(?:\.\d+)?)"/g
+const LINK = /\["([sb][0-9a-z]{19}(?:[.:]\d+)?)"(?:,-?\d+){4,6}\]|"item":"([pb][0-9a-z]{19}(?:[.:]\d+)?)"/g
 
 async function linkedItems({ head, items }: Thread): Promise<Set<string>> {
   const linked = new Set<string>()
@@ -39,13 +39,14 @@ export async function sweepThread(records: Records, threadId: string, dryRun: bo
 
   const linked = await linkedItems(thread)
   const prefix = itemsPrefix(threadId)
+  const bundles = new Set([...linked].flatMap((id) => /^.*(?=:)/.exec(id) ?? []))
   let removed = 0
   let spared = 0
   for await (const keys of keysUnder(storage, prefix)) {
     const garbage = keys.filter((key) => {
       const [generation, id = ''] = key.slice(prefix.length).split('/')
       if (Number(generation) < thread.head.life.generation) return true
-      if (linked.has(id)) return false
+      if (linked.has(id) || bundles.has(id)) return false
       const old = startedAt - itemCreatedAt(id) >= GRACE_MS
       if (!old) spared++
       return old
@@ -53,6 +54,8 @@ export async function sweepThread(records: Records, threadId: string, dryRun: bo
     if (!dryRun) await storage.delete(garbage)
     removed += garbage.length
   }
+  // History and journal expire apart, so a bundle that is still linked may hold a section that must go.
+  for (const id of bundles) removed += await thread.items.pruneBundle(id, linked, dryRun)
   if (!dryRun && spared === 0) await closeSweep(records, thread)
   return removed
 }
