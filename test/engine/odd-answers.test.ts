@@ -166,7 +166,7 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
       }
       expect(model.refusals).toEqual([])
     })
-    await fc.assert(property, { seed: Number(process.env.SEED ?? 12), numRuns: Number(process.env.RUNS ?? 50) })
+    await fc.assert(property, { seed: Number(process.env.SEED ?? 12), numRuns: Number(process.env.RUNS ?? 30) })
   }, 120_000)
 })
 

@@ -98,7 +98,7 @@ export async function outputItems(ref: ResponseRef, answer: Answer, find: FindEx
     const message = answer.status === 'completed' && messageItem(messageId(ref, messages), reply)
     if (!message) continue
     const position = messages++ === 0 ? callsBeforeText(answer.events) : items.length
-    items.splice(position, 0, message)
+    items.splice(position, 0, answer.cutOff ? { ...message, status: 'incomplete' } : message)
   }
   return items
 }

@@ -18,7 +18,7 @@ export type StoredRequest = z.infer<typeof storedRequest>
 
 export interface ResponseObject {
   id: string
-  status: 'queued' | 'in_progress' | Answer['status']
+  status: 'queued' | 'in_progress' | 'incomplete' | Answer['status']
   output: OutputItem[]
   [field: string]: unknown
 }
@@ -31,19 +31,19 @@ export function responseObject(
   output: OutputItem[] = [],
 ): ResponseObject {
   const answer = typeof stage === 'string' ? undefined : stage
-  const lastEvent = answer?.status === 'completed' ? answer.events.at(-1) : undefined
+  const lastEvent = answer?.status === 'completed' && !answer.cutOff ? answer.events.at(-1) : undefined
   const usage = answer && {
     input_tokens: answer.usage.inputTokens,
-    input_tokens_details: { cached_tokens: 0 },
+    input_tokens_details: { cached_tokens: answer.usage.cachedInputTokens ?? 0 },
     output_tokens: answer.usage.outputTokens,
-    output_tokens_details: { reasoning_tokens: 0 },
+    output_tokens_details: { reasoning_tokens: answer.usage.reasoningTokens ?? 0 },
     total_tokens: answer.usage.inputTokens + answer.usage.outputTokens,
   }
   return {
     id: responseId(ref),
     object: 'response',
     thread_id: ref.threadId,
-    status: typeof stage === 'string' ? stage : stage.status,
+    status: typeof stage === 'string' ? stage : stage.cutOff ? 'incomplete' : stage.status,
     created_at: Math.floor(request.createdAt / 1000),
     completed_at: lastEvent ? seconds(lastEvent.time) : null,
     model: request.model,
@@ -54,8 +54,8 @@ export function responseObject(
     instructions: request.instructions,
     previous_response_id: request.previous,
     metadata: request.metadata,
+    incomplete_details: answer?.cutOff ? { reason: 'max_output_tokens' } : null,
     // Typed clients require these.
-    incomplete_details: null,
     parallel_tool_calls: true,
     store: true,
     temperature: null,

@@ -71,6 +71,7 @@ export async function expireMessages(draft: Draft, cutoff: number, journalCutoff
   const count = spanOf(head.history.log).count
   head.history.log = await trimmed(head.history.log)
   expired.messages = count - spanOf(head.history.log).count
+  if (expired.messages > 0) head.history.uncountedTokens = undefined
   if (head.checkpoint?.replaced) head.checkpoint.replaced = await trimmed(head.checkpoint.replaced)
   head.journal.log = await rewriteLog(
     items,

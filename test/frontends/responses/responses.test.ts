@@ -31,6 +31,35 @@ const answer = (request, approve: boolean, reason?: string) => [
 ]
 
 describe('a response', () => {
+  test.concurrent('that the model cut off is incomplete, and its conversation goes on', async () => {
+    stack.script('warn me', () => ({
+      text: 'Whatever you do, never',
+      fault: 'length',
+      usage: { cached: 2, reasoning: 1 },
+    }))
+    const { events, response } = await streamed({ input: 'warn me' })
+    expect(events.at(-1).type).toBe('response.incomplete')
+    expect(await other.openai.responses.retrieve(response.id)).toMatchObject({
+      status: 'incomplete',
+      incomplete_details: { reason: 'max_output_tokens' },
+      output: [{ status: 'incomplete' }],
+      output_text: expect.stringMatching(/^Whatever you do, never\n\n.*cut off/),
+      usage: { input_tokens_details: { cached_tokens: 2 }, output_tokens_details: { reasoning_tokens: 1 } },
+    })
+    expect(await host.ask('after the warning', response)).toMatchObject({ status: 'completed' })
+  })
+
+  test.concurrent('goes on at a host that uses the other API of the model', async () => {
+    const moved = await stack.startHost({ MODEL_API: 'responses', MODEL_REASONING_EFFORT: 'low' })
+    const { output_text } = await moved.ask('after the move', await host.ask('before the move'))
+    await moved.kill()
+    expect(output_text).toBe('Echo: after the move')
+    expect(stack.model.requests.find(({ userText }) => userText === 'after the move')).toMatchObject({
+      ...{ api: 'responses', store: false, reasoning: { effort: 'low' } },
+      messages: expect.arrayContaining([{ role: 'assistant', content: 'Echo: before the move' }]),
+    })
+  })
+
   test.concurrent('answers text, with usage, and reads the same from another host', async () => {
     const response = await host.ask('héllo 👋', undefined, { model: 'any', metadata: { ticket: '7' }, store: true })
     expect(response).toMatchObject({
