@@ -34,11 +34,15 @@ export interface StepContext {
   idempotencyKey: string
   /** Aborts at the timeout. */
   abortSignal: AbortSignal
+  /** Throw this if the effect may have happened, as after a 5xx. The call is then not repeated unasked. */
+  outcomeUnknown(reason?: string): Error
 }
 
 export interface ToolContext<State = AgentState> extends TurnContext, StepContext {
   /** Hand this to an outside system, which completes the call with `POST /api/operations/{operationId}`. */
   operationId: string
+  /** Those who approved this call, in order. Empty if it needed no approval. */
+  approvedBy: User[]
   state: Readonly<State>
   /** Merged into the state, in the commit that stores the tool's result. */
   setState(patch: Partial<State>): void
@@ -56,7 +60,7 @@ export interface ToolContext<State = AgentState> extends TurnContext, StepContex
 }
 
 /** A value, or a function of the call that gives it. */
-export type ForInput<Input, Value> = Value | ((input: Input, context: TurnContext) => Value | PromiseLike<Value>)
+export type ForInput<Input, Value> = Value | ((input: Input, context: ApprovalContext) => Value | PromiseLike<Value>)
 
 /** What Turnkeep adds to any tool: one of its own, of the AI SDK or of an MCP server. */
 export interface ToolOptions<Input = unknown> {

@@ -7,12 +7,6 @@ export const MAX_APPROVERS = 20
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
 const MAX_TIMEOUT_SECONDS = 900
 
-export type { RunnableTool }
-
-export function toolNamed({ tools = {} }: Agent, name: string): RunnableTool | undefined {
-  return Object.hasOwn(tools, name) ? (tools[name] as RunnableTool) : undefined
-}
-
 function check(holds: boolean, problem: string): void {
   if (!holds) throw new TurnkeepError('invalid_agent', problem)
 }

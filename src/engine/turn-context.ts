@@ -5,7 +5,10 @@ import type { Thread } from '../record/thread'
 import type { StateTypes, User } from '../record/views'
 import type { Run } from './run'
 
-export function turnContext({ thread, services }: Run, user: User | undefined): TurnContext {
+/** A thread, as this build sees it. No lease is needed to have one. */
+export type Place = Pick<Run, 'thread' | 'services'>
+
+export function turnContext({ thread, services }: Place, user: User | undefined): TurnContext {
   return {
     user: user && { ...user },
     threadId: thread.id,

@@ -1,30 +1,60 @@
+// Asking people to approve a call, and recording what they decide.
 import { executionNotFound, ThreadError } from '../record/errors'
 import { findExecution, hasStatus } from '../record/executions'
-import type { Execution, Head, StoredExecution } from '../record/head'
+import type { ApprovalTerms, Consent, Execution, StoredExecution } from '../record/head'
 import { addEvent } from '../record/journal'
-import { normalUserId } from '../record/names'
+import { isoTime } from '../record/thread'
 import type { Decision, User } from '../record/views'
-import type { TurnDraft } from './draft'
+import { askerOf, isAsked, mayApprove, OPERATOR, withConsent } from './approval-terms'
+import { activeTurn, type TurnDraft } from './draft'
 import { announce, isOfActiveTurn, moveExecution } from './ledger'
 
-/** The person who clicked, or whoever holds the key of the `threads` function. */
-export type Decider = User | 'operator'
+/**
+ * The person who clicked, or whoever holds the key of the `threads` function. `memberOf` has the threads that the
+ * channel shows them to be in, by delivering their click from there.
+ */
+export type Decider = (User & { memberOf?: string[] }) | 'operator'
 
-const OPERATOR: User = { id: 'operator' }
-
-function idsOf(user: User | undefined): string[] {
-  // Entra writes object ids in lower case, and people often do not.
-  return [user?.id, user?.aadObjectId?.toLowerCase()].filter((id) => id !== undefined)
+export interface ApprovalRequest {
+  terms: ApprovalTerms
+  input: unknown
+  summary?: string
+  /** Where the cards go, unless to the thread's own conversation. */
+  threadIds?: string[]
+  /** Approvals from an earlier request that still count. */
+  given?: Consent[]
+  repeatsUnknown: boolean
+  timeoutMs: number
 }
 
-export function normalApprover(id: string): string {
-  return normalUserId(id.trim())
+export function requestApproval(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
+  const active = activeTurn(draft)
+  const { id: executionId, toolName, displayName, requestedBy } = execution
+  const { terms, input, summary, threadIds, given, repeatsUnknown } = request
+  const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
+  const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
+  const expiresAt = draft.now + request.timeoutMs
+  const cards = threadIds && threadIds.length - cardsNeeded + 1
+  const approval = structuredClone({
+    ...terms,
+    summary,
+    given,
+    expiresAt,
+    cards,
+    repeatsUnknown: repeatsUnknown || undefined,
+  })
+  moveExecution(draft, execution, { status: 'awaitingApproval', approval })
+  addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
+  const card = { threadId: draft.id, executionId, toolName, displayName, input, summary, requestedBy, repeatsUnknown }
+  const quorum = approvalsNeeded > 1 && { approvalsNeeded, approvalsGiven }
+  active.cards.push({
+    reply: draft.items.keep({ kind: 'approval', ...card, ...quorum, expiresAt: isoTime(expiresAt) }),
+    approvers: threadIds && { threadIds, executionId },
+  })
 }
 
-function mayDecide(head: Head, { approval, requestedBy }: StoredExecution, by: Decider, approved: boolean): boolean {
-  if (by === 'operator') return !approved || (!approval?.approvers && !requestedBy)
-  const deciders = approval?.approvers ?? idsOf(requestedBy ?? head.chat.conversation?.user)
-  return idsOf(by).some((id) => deciders.includes(id))
+function audit(draft: TurnDraft, { id: executionId, toolName }: Execution, decision: Decision, user?: User): void {
+  draft.report('audit', { action: 'approval', executionId, toolName, decision, userId: user?.aadObjectId ?? user?.id })
 }
 
 export function recordDecision(
@@ -40,11 +70,28 @@ export function recordDecision(
     addEvent(draft, head.active.turn, { type: 'approval', executionId, toolName, decision, user })
   }
   moveExecution(draft, execution, decision === 'approved' ? { status: 'pending' } : { status: 'denied' })
-  draft.report('audit', { action: 'approval', executionId, toolName, decision, userId: user?.aadObjectId ?? user?.id })
+  audit(draft, execution, decision, user)
   announce(draft, execution)
 }
 
-/** Only the first decision counts. `changed` is false for any other, and for one that comes too late. */
+/** False if this person had approved already. */
+function recordConsent(draft: TurnDraft, execution: Execution<'awaitingApproval'>, consent: Consent): boolean {
+  const { approval } = execution
+  const { given: before = [], needed = 1 } = approval
+  approval.given = withConsent(before, consent)
+  if (approval.given.length <= before.length) return false
+  if (approval.given.length >= needed) recordDecision(draft, execution, 'approved', consent.user)
+  else audit(draft, execution, 'approved', consent.user)
+  return true
+}
+
+function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
+  if (by === 'operator') return { user: OPERATOR, byOperator: true }
+  const { memberOf = [], ...user } = by
+  return thread !== undefined && memberOf.includes(thread) ? { user, thread } : { user }
+}
+
+/** One denial ends a request. `changed` is false for a person's second approval, and for whatever comes too late. */
 export async function decide(
   draft: TurnDraft,
   executionId: string,
@@ -53,12 +100,18 @@ export async function decide(
 ): Promise<{ changed: boolean; execution: StoredExecution }> {
   const execution = await findExecution(draft, executionId)
   if (!execution?.approval) throw executionNotFound(executionId)
-  if (!mayDecide(draft.head, execution, by, approved)) {
+  const { approval } = execution
+  const consent = consentOf(by, approval)
+  const mayDeny = consent.byOperator ?? isAsked(approval, askerOf(draft.head, execution), consent)
+  if (!(approved ? mayApprove(approval, draft.head, execution, consent) : mayDeny)) {
     throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
   }
   if (!hasStatus(execution, 'awaitingApproval')) return { changed: false, execution }
-  const expired = execution.approval.expiresAt <= draft.now
-  if (expired) recordDecision(draft, execution, 'expired')
-  else recordDecision(draft, execution, approved ? 'approved' : 'denied', by === 'operator' ? OPERATOR : by)
-  return { changed: !expired, execution }
+  if (approval.expiresAt <= draft.now) {
+    recordDecision(draft, execution, 'expired')
+    return { changed: false, execution }
+  }
+  if (approved) return { changed: recordConsent(draft, execution, consent), execution }
+  recordDecision(draft, execution, 'denied', consent.user)
+  return { changed: true, execution }
 }

@@ -40,6 +40,7 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
     case 'unknown':
       return json({
         status: 'unknown',
+        reason: execution.error,
         note: 'The call was interrupted. It may or may not have taken effect. Tell the user so, and assume neither.',
       })
     case 'denied': {

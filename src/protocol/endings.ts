@@ -2,6 +2,8 @@
 import { keepState, type EncodedState } from '../record/checkpoints'
 import { executionsIn, hasStatus, openExecution } from '../record/executions'
 import type { Execution, Payload } from '../record/head'
+import { addEvent } from '../record/journal'
+import { requestApproval, type ApprovalRequest } from './approvals'
 import type { TurnDraft } from './draft'
 import { ownInput } from './inbox'
 import { announce, endWithEarlyOutcome, failExecution, interrupt, isOfActiveTurn, moveExecution } from './ledger'
@@ -25,6 +27,33 @@ export type Ending =
   | { kind: 'signIn'; connection: string; card: object }
   | { kind: 'threw'; error: string }
   | { kind: 'timedOut'; error: string }
+  /** The effect may or may not have happened. */
+  | { kind: 'unknown'; error: string }
+  /** The check at its start stopped it. `wasUnknown` if an earlier attempt may have had its effect. */
+  | { kind: 'notRun'; why: string; wasUnknown: boolean }
+  | { kind: 'askAgain'; request: ApprovalRequest }
+
+/** In Turnkeep's own words, since someone is waiting for the call and a model may not pass the reason on. */
+function tellUser(draft: TurnDraft, execution: Execution, news: string): void {
+  const { active } = draft.head
+  if (!active || !isOfActiveTurn(draft.head, execution)) return
+  const text = `${execution.displayName ?? execution.toolName} ${news}`
+  addEvent(draft, active.turn, { type: 'error', code: 'call_not_honoured', message: text })
+  active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
+}
+
+function recordNotRun(draft: TurnDraft, execution: Execution, why: string, wasUnknown: boolean): void {
+  const news = `${wasUnknown ? 'was not run again' : 'did not run'}. ${why}`
+  if (execution.approval || execution.turn !== draft.head.active?.turn) tellUser(draft, execution, news)
+  moveExecution(draft, execution, { status: wasUnknown ? 'unknown' : 'failed', error: `The tool ${news}` })
+}
+
+function askAgain(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
+  // The tool was never called, so this was no attempt.
+  if (--execution.run.attempts === 0) execution.startedAt = undefined
+  tellUser(draft, execution, 'has not run yet. Who must approve it has changed, so approval has been asked again.')
+  requestApproval(draft, execution, request)
+}
 
 function askToSignIn(draft: TurnDraft, execution: Execution, connection: string, card: object): void {
   const { head, items, now } = draft
@@ -61,6 +90,12 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
       return askToSignIn(draft, execution, ending.connection, ending.card)
     case 'threw':
       return failExecution(draft, execution, ending.error)
+    case 'unknown':
+      return moveExecution(draft, execution, { status: 'unknown', error: ending.error })
+    case 'notRun':
+      return recordNotRun(draft, execution, ending.why, ending.wasUnknown)
+    case 'askAgain':
+      return askAgain(draft, execution, ending.request)
     case 'timedOut':
       return interrupt(draft, execution, { status: 'failed', error: ending.error })
   }
@@ -94,6 +129,8 @@ export function recordLateEnding(draft: TurnDraft, started: Execution, ending: E
   const execution = openExecution(draft.head, started.id)
   if (!execution?.run || execution.run.attempts !== started.run.attempts) return
   if (!['inFlight', 'unknown', 'pending'].includes(execution.status)) return
+  // These settle nothing, and only the holder of the lease can send cards.
+  if (ending.kind === 'unknown' || ending.kind === 'askAgain' || (ending.kind === 'notRun' && ending.wasUnknown)) return
   execution.resolvedBy = 'lateResult'
   record(draft, execution, ending)
 }

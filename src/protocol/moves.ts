@@ -12,10 +12,10 @@ type Table = {
 // prettier-ignore
 export const MOVES: Table = {
   // An execution begins as pending. A late result or an operation's outcome can also end one that is to run again,
-  // and one that was to run again and never did is unknown once more.
+  // and one that was to run again and never did is unknown once more. The check at a call's start can ask for approval again.
   pending:          { holds: ['retriedDuring'],              movesTo: ['awaitingApproval', 'inFlight', 'waiting', 'unknown', 'completed', 'failed'] },
   awaitingApproval: { holds: [],                             movesTo: ['pending', 'denied', 'failed'] },
-  inFlight:         { holds: ['early'],                      movesTo: ['pending', 'waiting', 'unknown', 'completed', 'failed'] },
+  inFlight:         { holds: ['early'],                      movesTo: ['pending', 'awaitingApproval', 'waiting', 'unknown', 'completed', 'failed'] },
   waiting:          { holds: ['waiting', 'result', 'error'], movesTo: ['pending', 'completed', 'failed'] },
   unknown:          { holds: ['error'],                      movesTo: ['pending', 'waiting', 'completed', 'failed'] },
   completed:        { holds: [],                             movesTo: [] },

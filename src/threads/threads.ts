@@ -38,6 +38,7 @@ export interface CheckResult {
   threadId: string
   checkpointId?: string
   problem?: string
+  hasOpenCalls?: boolean
 }
 
 /** Threads as an operator sees them. An unknown or erased thread reads as empty. */
@@ -185,7 +186,7 @@ export class Threads {
         checkpointId = checkpoint?.id
         await restoreCheckpoint(thread, checkpoint, this.types)
         if (active?.state) await restore(thread, active.state, `Turn ${active.turn}`, this.types)
-        return { threadId, checkpointId }
+        return { threadId, checkpointId, hasOpenCalls: thread.head.ledger.open.length > 0 }
       })
     } catch (error) {
       if (error instanceof StorageServiceError) throw error

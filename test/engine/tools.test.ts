@@ -1,6 +1,7 @@
 import { tool as aiTool, jsonSchema } from 'ai'
 import { defineAgent, tool } from 'turnkeep'
 import { z } from 'zod'
+import { openHead } from '../../src/record/stored-head'
 import { startModelServer } from '../support/model-server'
 import { waitFor } from '../support/wait-for'
 import { ann, createWorld, DAY, gate, idOf } from './world'
@@ -55,7 +56,10 @@ test('a tool does not run if its intent cannot be stored', async () => {
   const world = worldWith({ execute })
   const write = world.threadStorage.write.bind(world.threadStorage)
   world.threadStorage.write = (changes, options) => {
-    if (!JSON.stringify(changes).includes('inFlight')) return write(changes, options)
+    const heads = Object.entries(changes).flatMap(([key, value]) =>
+      key.startsWith('heads/') ? openHead(value, '') : [],
+    )
+    if (!JSON.stringify(heads).includes('inFlight')) return write(changes, options)
     world.skip(60_000)
     throw new Error('down')
   }

@@ -23,7 +23,6 @@ export interface CallSource {
   value?: unknown
   /** Of a schema that has no validator. */
   schemaHash?: string
-  toolsetTool?: string
 }
 
 export async function schemaOf({ inputSchema }: Tool): Promise<Schema> {

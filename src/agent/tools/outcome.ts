@@ -10,6 +10,8 @@ export function outcomeUnknown(reason = 'The tool could not tell whether it took
   return new DeclaredUnknown(OUTCOME_UNKNOWN, String(reason))
 }
 
+export const isOutcomeUnknown = (value: unknown): value is Error => value instanceof DeclaredUnknown
+
 /** The fields by which Node, undici, axios, the Azure SDKs and both MCP clients describe a failure. */
 interface Described {
   name?: unknown
@@ -72,12 +74,12 @@ function broke(link: Described): boolean {
  * unless its author says so.
  */
 export function leavesUnknown(error: unknown, replay: 'never' | 'safe' = 'never'): boolean {
-  return chainOf(error).some((link) => link instanceof DeclaredUnknown || (replay !== 'safe' && broke(link)))
+  return chainOf(error).some((link) => isOutcomeUnknown(link) || (replay !== 'safe' && broke(link)))
 }
 
 /** The error that a result stands for: an MCP server's `isError`, or an `outcomeUnknown` that was returned. */
 export function errorIn(result: unknown): Error | undefined {
-  if (result instanceof DeclaredUnknown) return result
+  if (isOutcomeUnknown(result)) return result
   const { isError, content } = (result ?? {}) as { isError?: unknown; content?: ({ text?: unknown } | null)[] }
   if (isError !== true || !Array.isArray(content)) return undefined
   const texts = content.flatMap((part) => (typeof part?.text === 'string' ? part.text : []))

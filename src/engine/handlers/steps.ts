@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext, StepOptions } from '../../agent/agent'
 import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
+import { isOutcomeUnknown, leavesUnknown, outcomeUnknown } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
 import { activeTurn } from '../../protocol/draft'
@@ -83,10 +84,12 @@ export class Steps {
     const thrown: unknown[] = []
     const running = this.#execute(name, key, options, async (context) => {
       try {
-        return this.#endingOf(await insideStep.run(this, effect, context))
+        const value = await insideStep.run(this, effect, context)
+        if (isOutcomeUnknown(value)) throw value
+        return this.#endingOf(value)
       } catch (error) {
         thrown.push(error)
-        return { kind: 'threw', error: messageOf(error) }
+        return { kind: leavesUnknown(error, options.replay) ? 'unknown' : 'threw', error: messageOf(error) }
       }
     }).catch((error: unknown) => this.#stop({ error }))
     this.#running.add(running)
@@ -182,7 +185,8 @@ export class Steps {
     })
     if (started === 'full' || !hasStatus(started, 'inFlight')) return started
 
-    const call = (abortSignal: AbortSignal): Promise<Ending> => effect({ idempotencyKey: started.id, abortSignal })
+    const call = (abortSignal: AbortSignal): Promise<Ending> =>
+      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
     await attempt(run, started, call, (change) => run.save(change))
     this.#progressed = true
     return findExecution(run.thread, started.id)

@@ -46,7 +46,9 @@ export async function attempt(
   } finally {
     // An error after the abort may be the abort's own doing, and says nothing of the effect.
     if (ending === TIMED_OUT && replay !== 'safe') {
-      void running.then((late) => (late.kind === 'threw' ? undefined : recordLate(run, started, late)))
+      void running.then((late) =>
+        ['threw', 'unknown'].includes(late.kind) ? undefined : recordLate(run, started, late),
+      )
     }
   }
 }

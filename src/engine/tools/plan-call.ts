@@ -1,23 +1,20 @@
-// Checks the model's tool calls, and asks the tools' own functions who must approve them.
-import type { Tool } from '../../agent/agent'
-import { DEFAULT_TIMEOUT_SECONDS, toolNamed } from '../../agent/define-agent'
+// Checks the model's tool calls, and makes of each a plan for the ledger or a refusal.
+import { DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
 import type { ModelAnswer } from '../../agent/model/ports'
-import { parseInput } from '../../agent/tool-input'
+import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf } from '../../errors'
-import { normalApprover } from '../../protocol/approvals'
 import { activeTurn } from '../../protocol/draft'
 import type { Intent, Plan } from '../../protocol/intents'
 import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
-import { inspect, toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
-import { findThreads } from '../../threads/directory'
+import { conversationOf } from '../model/conversation'
 import type { Run } from '../run'
 import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
+import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import { toolsOf } from './turn-tools'
 
-const DAY_SECONDS = 86_400
-const MAX_APPROVERS = 20
 const PLANNING_MS = 60_000
 
 function hashOf(input: unknown): string {
@@ -36,63 +33,35 @@ function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): bool
   )
 }
 
-/** Each approver's own chat. User ids mean something only within a channel, so it must be this thread's. */
-async function chatsOf({ services, thread }: Run, approvers: string[]): Promise<string[]> {
-  const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
-  const chats = await Promise.all(
-    approvers.map(async (userId) =>
-      (await findThreads(services.records, { userId })).items.find(
-        ({ head }) =>
-          head.chat.address &&
-          !head.chat.uninstalled &&
-          (!channelId || head.chat.conversation?.channelId === channelId),
-      ),
-    ),
-  )
-  return [...new Set(chats.flatMap((chat) => chat?.id ?? []))]
-}
-
-async function approvalFor(run: Run, tool: Tool, input: unknown, repeats: boolean): Promise<Plan['approval']> {
-  const context = turnContext(run, activeTurn(run.thread).input.user)
-  // Naming approvers and nothing else means that they are to be asked.
-  const { needsApproval = tool.approvers !== undefined } = tool
-  const needed = typeof needsApproval === 'function' ? await needsApproval(input, context) : needsApproval
-  const request = { repeatsUnknown: repeats, timeoutMs: (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000 }
-  if (!needed) return repeats ? request : undefined
-  if (tool.approvers === undefined) return request
-
-  const named = typeof tool.approvers === 'function' ? await tool.approvers(input, context) : tool.approvers
-  const approvers = [...new Set(named.map(normalApprover))].filter((id) => id !== '')
-  if (approvers.length > MAX_APPROVERS) throw new Error(`A tool may name at most ${MAX_APPROVERS} approvers.`)
-  return { ...request, approvers, threadIds: await chatsOf(run, approvers) }
-}
-
-function isJson(value: unknown): boolean {
-  try {
-    return inspect(value, 'input', {}).isJson
-  } catch {
-    return false
-  }
-}
-
 async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ refusal: string } | Plan> {
-  const { agent } = run.services
-  const tool = toolNamed(agent, call.toolName)
-  if (!tool) return { refusal: `There is no such tool. The tools are: ${Object.keys(agent.tools ?? {}).join(', ')}.` }
+  const tools = await toolsOf(run)
+  const found = tools.find(call.toolName)
+  if (!('tool' in found)) {
+    return { refusal: found.why ?? `There is no such tool. The tools are: ${Object.keys(tools.offered).join(', ')}.` }
+  }
+  const { tool } = found
   if (call.malformed) return { refusal: 'The arguments were not valid JSON. Call the tool again with a JSON object.' }
   const parsed = await parseInput(tool, call.input)
   if ('error' in parsed) return { refusal: `The arguments are invalid. Correct them and call again. ${parsed.error}` }
 
-  // What is stored and shown for approval is what the tool gets, defaults included.
-  const unparsed = !isJson(parsed.value) || undefined
-  const input = toJson(unparsed ? call.input : parsed.value, 'input')
+  const { input, unparsed, source } = await storedCall(tool, call.input, parsed.value)
   const inputHash = hashOf(input)
-  const timeoutMs = (tool.timeoutSeconds ?? DEFAULT_TIMEOUT_SECONDS) * 1000
+  const repeats = repeatsUnknown(run.thread.head, call.toolName, inputHash)
+  const asker = activeTurn(run.thread).input.user
+  const context: CallToApprove['context'] = async () => {
+    const { history, turn } = await conversationOf(run.thread)
+    return { ...turnContext(run, asker), toolCallId: call.callId, messages: [...history, ...turn] }
+  }
+  const toApprove = { tool, input, value: parsed.value, context }
+  const terms = (await termsOf(run, toApprove)) ?? (repeats ? {} : undefined)
+  const { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, toolsetTool } = tool
   return {
     input,
     displayName: tool.title,
-    run: { replay: tool.replay ?? 'never', timeoutMs, attempts: 0, inputHash, unparsed },
-    approval: await approvalFor(run, tool, parsed.value, repeatsUnknown(run.thread.head, call.toolName, inputHash)),
+    run: { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, inputHash, unparsed, toolsetTool },
+    // Any other call seldom waits, and can then be checked by the names of its fields.
+    source: terms || 'args' in source ? source : undefined,
+    approval: terms && (await requestFor(run, toApprove, { terms, asker, repeatsUnknown: repeats })),
   }
 }
 

@@ -1,8 +1,7 @@
 // Calls a tool, with the context that it is promised.
-import type { AgentState, InProgress, Reminder, ToolContext } from '../../agent/agent'
-import { toolNamed, type RunnableTool } from '../../agent/define-agent'
+import type { AgentState, InProgress, Reminder, RunnableTool, ToolContext } from '../../agent/agent'
 import { withFilesAsText } from '../../agent/model/parts'
-import { parseInput } from '../../agent/tool-input'
+import { errorIn, leavesUnknown, outcomeUnknown } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/endings'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
@@ -17,8 +16,12 @@ import type { Run } from '../run'
 import { persistently, TIMED_OUT, within } from '../time-limit'
 import { loadState, turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
+import { checkCall, type ClearedCall, type Surroundings } from './check-call'
+import { Tokens } from './tokens'
+import { toolsOf } from './turn-tools'
 
 const WEEK_SECONDS = 7 * 86_400
+const CHECK_MS = 60_000
 const CONVERSION_MS = 3000
 const LAST_TIME = 8.64e15
 
@@ -32,19 +35,17 @@ class StillRunning {
 /** What a tool does through its context. None of it counts until its result is stored. */
 class Call {
   readonly effects: Effects & Required<Pick<Effects, 'reminders'>> = { reminders: [] }
-  signIn: Extract<Ending, { kind: 'signIn' }> | undefined
-  readonly #tokens: string[] = []
   #patch: AgentState = {}
 
   constructor(
     private readonly run: Run,
-    private readonly execution: Execution,
+    readonly tokens: Tokens,
   ) {}
 
   setState(patch: AgentState): void {
     const merged = { ...this.#patch, ...patch }
     const encoded = encodeState(merged, this.run.services.types)
-    this.#refuseTokens(encoded.text)
+    this.tokens.refuseIn(encoded.text)
     this.#patch = merged
     this.effects.patch = encoded
   }
@@ -62,36 +63,8 @@ class Call {
       const limit = `${MAX_UNSETTLED} unsettled calls and reminders`
       throw new TurnkeepError('too_many_executions', `No reminder was set: this conversation has ${limit} already.`)
     }
-    this.#refuseTokens(text)
+    this.tokens.refuseIn(text)
     this.effects.reminders.push({ at: Math.max(at, now), kind, text })
-  }
-
-  async getToken(connection: string): Promise<string> {
-    const { services, thread } = this.run
-    const { address } = thread.head.chat
-    const user = this.execution.requestedBy
-    if (!user || !address || !services.channel.signIn) {
-      throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
-    }
-    const answer = await services.channel.signIn({ threadId: thread.id, address, user, connection })
-    if ('token' in answer) {
-      this.#tokens.push(answer.token)
-      return answer.token
-    }
-    this.signIn = { kind: 'signIn', connection, card: answer.card }
-    throw new TurnkeepError('sign_in_required', 'The user has been asked to sign in. The tool then runs again.')
-  }
-
-  /** A token that finds its way into a result or an error is neither stored nor shown to the model. */
-  withoutTokens<T>(json: T): T {
-    if (this.#tokens.length === 0) return json
-    const hide = (text: string, token: string): string => text.replaceAll(JSON.stringify(token).slice(1, -1), '[token]')
-    return JSON.parse(this.#tokens.reduce(hide, JSON.stringify(json))) as T
-  }
-
-  #refuseTokens(text: string): void {
-    if (!this.#tokens.some((token) => text.includes(token))) return
-    throw new TurnkeepError('token_not_storable', 'A token is never stored. Ask for it again when you need it.')
   }
 }
 
@@ -108,7 +81,7 @@ function endingOf(call: Call, output: unknown): Ending {
   let result: unknown
   let note: string | undefined
   try {
-    result = call.withoutTokens(toJson(waiting ? waiting.detail : output, 'the result'))
+    result = call.tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
   } catch (error) {
     // It has run, and calling that a failure would invite the model to run it again.
     note = `The tool ran. ${error instanceof UnsavableValueError ? error.message : 'Its result could not be saved.'}`
@@ -138,28 +111,22 @@ async function modelOutputOf(
   }
 }
 
-async function prepare(run: Run, execution: Execution): Promise<Effect> {
+async function effectOf(run: Run, execution: Execution, cleared: ClearedCall, at: Surroundings): Promise<Effect> {
   const { thread, services } = run
-  const { id, toolName } = execution
-  const tool = toolNamed(services.agent, toolName)
-  if (!tool) throw new Error('The tool no longer exists.')
-  const stored = await thread.items.load(execution.input)
-  const parsed = execution.run.unparsed ? await parseInput(tool, stored) : { value: stored }
-  if ('error' in parsed) throw new Error(parsed.error)
-
-  const call = new Call(run, execution)
-  const toolCallId = openCalls(thread.head).find(({ executionId }) => executionId === id)?.callId ?? id
-  const { history, turn } = await conversationOf(thread)
+  const { id, requestedBy } = execution
+  const { tool, input, value, approvedBy } = cleared
+  const { toolCallId } = at
+  const call = new Call(run, new Tokens(run, requestedBy))
   const context: Omit<ToolContext, 'abortSignal'> = {
-    ...turnContext(run, execution.requestedBy),
+    ...turnContext(run, requestedBy),
+    ...{ toolCallId, approvedBy, outcomeUnknown },
     idempotencyKey: id,
     operationId: derivedOperationId(thread.id, id),
-    toolCallId,
-    messages: [...history, ...turn],
+    messages: await at.messages(),
     state: await loadState(thread, services.types),
     setState: (patch) => call.setState(patch),
     schedule: (reminder) => call.schedule(reminder),
-    getToken: (connection) => call.getToken(connection),
+    getToken: (connection) => call.tokens.get(connection),
     inProgress: (detail, { dueInSeconds = WEEK_SECONDS } = {}) => {
       const seconds = dueInSeconds >= 0 ? Math.min(dueInSeconds, 1e10) : WEEK_SECONDS
       return new StillRunning(detail, seconds * 1000) as unknown as InProgress
@@ -167,21 +134,40 @@ async function prepare(run: Run, execution: Execution): Promise<Effect> {
   }
   return async (abortSignal) => {
     try {
-      const ending = endingOf(call, await lastOf(await tool.execute(parsed.value, { ...context, abortSignal })))
+      const output = await lastOf(await tool.execute(value, { ...context, abortSignal }))
+      const reported = errorIn(output)
+      if (reported) throw reported
+      const ending = endingOf(call, output)
       if (ending.kind !== 'returned' || ending.result === undefined) return ending
-      return {
-        ...ending,
-        modelOutput: await modelOutputOf(run, tool, { toolCallId, input: stored, output: ending.result }),
-      }
+      return { ...ending, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: ending.result }) }
     } catch (error) {
-      return (
-        call.signIn ?? {
-          kind: 'threw',
-          error: messageOf(call.withoutTokens(String((error as Error)?.message ?? error))),
-        }
-      )
+      const message = messageOf(call.tokens.hideIn(String((error as Error)?.message ?? error)))
+      if (leavesUnknown(error, execution.run.replay)) return { kind: 'unknown', error: message }
+      return call.tokens.signIn ?? { kind: 'threw', error: message }
     }
   }
+}
+
+const endWith =
+  (ending: Ending): Effect =>
+  () =>
+    Promise.resolve(ending)
+
+const notRun = ({ resolvedBy }: Execution, why: string): Effect =>
+  endWith({ kind: 'notRun', why, wasUnknown: resolvedBy === 'operator' })
+
+async function prepare(run: Run, execution: Execution): Promise<Effect> {
+  const { thread } = run
+  const surroundings: Surroundings = {
+    tools: await toolsOf(run),
+    toolCallId: openCalls(thread.head).find(({ executionId }) => executionId === execution.id)?.callId ?? execution.id,
+    messages: () => conversationOf(thread).then(({ history, turn }) => [...history, ...turn]),
+  }
+  const checked = await within(run.services.clock, CHECK_MS, checkCall(run, execution, surroundings))
+  if (checked === TIMED_OUT) return notRun(execution, 'Checking the call took too long.')
+  if ('why' in checked) return notRun(execution, checked.why)
+  if ('askAgain' in checked) return endWith({ kind: 'askAgain', request: checked.askAgain })
+  return effectOf(run, execution, checked, surroundings)
 }
 
 export async function runTool(run: Run, executionId: string): Promise<void> {
@@ -189,9 +175,9 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   if (!execution?.run) return
   const effect = await persistently(run.services.clock, OWNER_PATIENCE_MS, () =>
     prepare(run, execution).catch((error: unknown): Effect => {
-      // Calling this a failure of the tool would use up its approval, or wipe out an earlier `unknown`.
+      // Calling this a failure of the tool would use up its approval.
       if (error instanceof StorageServiceError) throw error
-      return () => Promise.resolve({ kind: 'threw', error: `The tool did not run. ${messageOf(error)}` })
+      return notRun(execution, messageOf(error))
     }),
   )
   await attempt(run, execution, effect, (change) => run.proceed(change))

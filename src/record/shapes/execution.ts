@@ -20,11 +20,33 @@ export interface ExecutionFields {
   startedAt?: number
 }
 
-export interface Approval {
+/** Who must approve. With none of these, the person who asked. */
+export interface ApprovalTerms {
   approvers?: string[]
+  /** Its members decide, or those of them in `approvers`. */
+  thread?: string
+  /** How many different people, if not one. */
+  needed?: number
+  selfApproval?: false
+}
+
+/** One person's approval. */
+export interface Consent {
+  user: User
+  /** Other ids under which they have clicked. */
+  aliases?: string[]
+  /** The thread that they were shown to be a member of. */
+  thread?: string
+  byOperator?: true
+}
+
+export interface Approval extends ApprovalTerms {
+  summary?: string
+  repeatsUnknown?: true
   expiresAt: number
-  /** Cards that have been, or may yet be, delivered to approvers. */
+  /** When this many more cards have been lost, too few approvers are left. */
   cards?: number
+  given?: Consent[]
   decision?: Decision
   decidedBy?: User
   decidedAt?: number
@@ -38,6 +60,10 @@ export interface RunPlan {
   inputHash?: string
   /** The input is as the model sent it, because what the schema makes of it is not JSON. */
   unparsed?: boolean
+  /** What a later build needs to check the input again, until the call has settled. */
+  source?: Payload
+  /** Which tool of which toolset its name stood for. */
+  toolsetTool?: string
   /** Set if it is a handler's `turn.step()`, and not a tool's call. */
   step?: {
     /** Its count in the turn, and its name. */

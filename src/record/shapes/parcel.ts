@@ -12,6 +12,11 @@ export type Reply =
       toolName: string
       displayName?: string
       input: unknown
+      /** The tool's own sentence about the call. It may quote the model, so it is plain text. */
+      summary?: string
+      /** Both are absent if one approval is enough. */
+      approvalsNeeded?: number
+      approvalsGiven?: number
       requestedBy?: User
       expiresAt: string
       /** An earlier call with the same input may already have taken effect. */
@@ -35,7 +40,7 @@ export interface ParcelFields {
   reply: number
   part: number
   replyTo?: Address
-  /** An approver's own chat, and the execution that they are asked about. */
+  /** An approver's own chat or the approvers' group, and the execution that they are asked about. */
   approver?: { threadId: string; executionId: string }
 }
 

@@ -13,11 +13,16 @@ export function approvalCards(approval: Approval, channelId: string): object[] {
   const pages = pagesOf(approval.input)
   return pages.map((page, index) => {
     const part = pages.length > 1 ? ` (part ${index + 1} of ${pages.length})` : ''
-    const body = [heading(`Approval needed${part}`, approval), page]
+    const body = [
+      heading(`Approval needed${part}`, approval),
+      ...(index === 0 ? summaryOf(approval.summary) : []),
+      page,
+    ]
     if (index < pages.length - 1) return card(body)
-    const { requestedBy, repeatsUnknown, expiresAt } = approval
+    const { requestedBy, repeatsUnknown, expiresAt, approvalsNeeded, approvalsGiven = 0 } = approval
     const notes = [
       ...(repeatsUnknown ? [plain(repeatWarning, { color: 'Attention' })] : []),
+      ...(approvalsNeeded ? [plain(`Needs ${approvalsNeeded} approvals, and has ${approvalsGiven}`)] : []),
       ...(requestedBy ? [plain(`Asked by ${visible(requestedBy.name ?? requestedBy.id)}`, { isSubtle: true })] : []),
       plain(`Expires ${new Date(expiresAt).toUTCString()}`, { isSubtle: true }),
     ]
@@ -31,6 +36,8 @@ export function decidedCard(execution: ToolExecution, outcome: string): object {
   const [page, ...more] = pagesOf(execution.input)
   return card([heading('Approval', execution), ...(page && more.length === 0 ? [page] : []), plain(visible(outcome))])
 }
+
+const summaryOf = (summary: string | undefined): object[] => (summary ? [plain(visible(summary))] : [])
 
 const repeatWarning = 'An earlier call with the same arguments may already have taken effect. Approving runs it again.'
 

@@ -1,0 +1,123 @@
+// Asks a tool's own functions who must approve a call, and finds where those people can be reached.
+import type { ApprovalContext, ForInput, Tool } from '../../agent/agent'
+import { MAX_APPROVERS } from '../../agent/define-agent'
+import { impliesApproval } from '../../agent/tools/options'
+import { askerOf, idsOf, idsOfConsent, overlap } from '../../protocol/approval-terms'
+import type { ApprovalRequest } from '../../protocol/approvals'
+import { shorten } from '../../protocol/prompt'
+import type { ApprovalTerms, Consent, Head } from '../../record/head'
+import { normalUserId } from '../../record/names'
+import type { User } from '../../record/views'
+import { findThreads } from '../../threads/directory'
+import type { Place } from '../turn-context'
+
+const DAY_SECONDS = 86_400
+const MAX_SUMMARY = 500
+
+export interface CallToApprove {
+  tool: Tool
+  /** What the tool would get. */
+  value: unknown
+  /** What the card shows. */
+  input: unknown
+  /** Called only if one of the tool's options is a function. */
+  context(): Promise<ApprovalContext>
+}
+
+async function optionFor<Value>({ value, context }: CallToApprove, option: ForInput<unknown, Value>): Promise<Value> {
+  if (typeof option !== 'function') return option
+  return (option as (input: unknown, context: ApprovalContext) => Value)(value, await context())
+}
+
+async function approversOf(call: CallToApprove): Promise<string[] | undefined> {
+  if (call.tool.approvers === undefined) return undefined
+  const named = await optionFor(call, call.tool.approvers)
+  const approvers = [...new Set(named.map((id) => normalUserId(id.trim())))].filter((id) => id !== '')
+  if (approvers.length > MAX_APPROVERS) throw new Error(`A tool may name at most ${MAX_APPROVERS} approvers.`)
+  return approvers
+}
+
+/** Undefined if the tool needs no approval for this call. */
+export async function termsOf({ thread }: Place, call: CallToApprove): Promise<ApprovalTerms | undefined> {
+  const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
+  if (!(await optionFor(call, needsApproval))) return undefined
+  const terms: ApprovalTerms = { approvers: await approversOf(call) }
+  if (approvalsNeeded !== 1) terms.needed = approvalsNeeded
+  if (selfApproval === false) terms.selfApproval = false
+  if (approvalThread !== undefined) {
+    terms.thread = String((await optionFor(call, approvalThread)) ?? '').trim()
+  } else if (!terms.approvers && (terms.needed !== undefined || selfApproval === false)) {
+    // The asker is not enough, and nobody else is named: that leaves the others in this conversation.
+    terms.thread = thread.id
+  }
+  return terms
+}
+
+const isReachable = ({ chat }: Head): boolean => chat.address !== undefined && !chat.uninstalled
+
+/** One chat for each person, less those who are `known`. User ids mean something only within this thread's channel. */
+async function chatsOf({ services, thread }: Place, approvers: string[], known: string[]): Promise<string[]> {
+  const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
+  const chats = await Promise.all(
+    approvers.map(async (userId) =>
+      (await findThreads(services.records, { userId })).items.find(({ head }) => {
+        const { user, channelId: theirs } = head.chat.conversation ?? {}
+        return isReachable(head) && idsOf(user).includes(userId) && (!channelId || theirs === channelId)
+      }),
+    ),
+  )
+  const seen = [...known]
+  return chats.flatMap((chat) => {
+    const ids = idsOf(chat?.head.chat.conversation?.user)
+    if (!chat || overlap(ids, seen)) return []
+    seen.push(...ids)
+    return chat.id
+  })
+}
+
+/** The threads that get a card, or why too few people could see one. */
+async function destinationsOf(
+  place: Place,
+  { approvers, thread, needed = 1, selfApproval }: ApprovalTerms,
+  asker: string[],
+  given: Consent[],
+): Promise<{ threadIds?: string[] } | { why: string }> {
+  const excluded = [...(selfApproval === false ? asker : []), ...given.flatMap(idsOfConsent)]
+  const missing = needed - given.length
+  if (thread === undefined) {
+    const threadIds = approvers && (await chatsOf(place, approvers, excluded))
+    if (!threadIds || threadIds.length >= missing) return { threadIds }
+    const who = threadIds.length === 0 ? 'no approver' : `only ${threadIds.length} of the ${missing} approvers needed`
+    return { why: `${who} could be reached. An approver must first have a chat with this bot.` }
+  }
+
+  const isOwn = thread === place.thread.id
+  const { head } = isOwn ? place.thread : /^[\w-]{1,256}$/.test(thread) ? await place.services.records.read(thread) : {}
+  if (!head || (!isOwn && !isReachable(head))) {
+    return { why: 'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.' }
+  }
+  const { isGroup, user } = head.chat.conversation ?? {}
+  const people = isGroup ? Infinity : Number(user !== undefined && !overlap(idsOf(user), excluded))
+  const listed = approvers?.filter((id) => !excluded.includes(id)).length ?? Infinity
+  if (Math.min(people, listed) < missing) return { why: 'too few people may approve it. Name more "approvers".' }
+  return { threadIds: isOwn ? undefined : [thread] }
+}
+
+export async function requestFor(
+  place: Place,
+  call: CallToApprove,
+  {
+    terms,
+    asker,
+    given,
+    repeatsUnknown,
+  }: Pick<ApprovalRequest, 'terms' | 'given' | 'repeatsUnknown'> & { asker?: User },
+): Promise<ApprovalRequest | { unreachable: string }> {
+  const { tool, input } = call
+  const askerIds = idsOf(askerOf(place.thread.head, { requestedBy: asker }))
+  const destinations = await destinationsOf(place, terms, askerIds, given ?? [])
+  if ('why' in destinations) return { unreachable: destinations.why }
+  const summary = shorten(String((await optionFor(call, tool.approvalSummary)) ?? '').trim(), MAX_SUMMARY) || undefined
+  const timeoutMs = (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000
+  return { terms, input, summary, given, repeatsUnknown, timeoutMs, ...destinations }
+}

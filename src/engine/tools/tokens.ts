@@ -1,0 +1,43 @@
+// The user's tokens that one call has asked for. None of them is stored, or shown to the model.
+import { TurnkeepError } from '../../errors'
+import type { Ending } from '../../protocol/endings'
+import type { User } from '../../record/views'
+import type { Place } from '../turn-context'
+
+export class Tokens {
+  /** Set once the user has to sign in. */
+  signIn: Extract<Ending, { kind: 'signIn' }> | undefined
+  readonly #tokens: string[] = []
+
+  constructor(
+    private readonly place: Place,
+    private readonly user: User | undefined,
+  ) {}
+
+  async get(connection: string): Promise<string> {
+    const { place, user } = this
+    const { services, thread } = place
+    const { address } = thread.head.chat
+    if (!user || !address || !services.channel.signIn) {
+      throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
+    }
+    const answer = await services.channel.signIn({ threadId: thread.id, address, user, connection })
+    if ('token' in answer) {
+      this.#tokens.push(answer.token)
+      return answer.token
+    }
+    this.signIn = { kind: 'signIn', connection, card: answer.card }
+    throw new TurnkeepError('sign_in_required', 'The user has been asked to sign in. The tool then runs again.')
+  }
+
+  hideIn<T>(json: T): T {
+    if (this.#tokens.length === 0) return json
+    const hide = (text: string, token: string): string => text.replaceAll(JSON.stringify(token).slice(1, -1), '[token]')
+    return JSON.parse(this.#tokens.reduce(hide, JSON.stringify(json))) as T
+  }
+
+  refuseIn(text: string): void {
+    if (!this.#tokens.some((token) => text.includes(token))) return
+    throw new TurnkeepError('token_not_storable', 'A token is never stored. Ask for it again when you need it.')
+  }
+}

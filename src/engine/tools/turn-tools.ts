@@ -1,0 +1,56 @@
+// The one place that says which tools a turn has. What the model is offered, and what may run, both come from here.
+import type { RunnableTool } from '../../agent/agent'
+import { faultOf, isProviderTool } from '../../agent/tools/options'
+import { activeTurn } from '../../protocol/draft'
+import type { User } from '../../record/views'
+import type { Run } from '../run'
+import type { Place } from '../turn-context'
+
+/** OpenAI's service refuses a request with more. */
+const MAX_TOOLS = 128
+/** How long a turn waits for a toolset's server. A request has only a few seconds in all. */
+const WAIT_MS = { inRequest: 3000, inWorker: 8000 }
+
+export interface TurnTools {
+  /** For the model. */
+  offered: Record<string, RunnableTool>
+  /** The tool that a call may run, or why there is none. Without a reason, there is no such tool. */
+  find(name: string): { tool: RunnableTool } | { why?: string }
+}
+
+/** The tools that a turn of this user would have. */
+export async function toolsFor(place: Place, user: User | undefined, waitMs = WAIT_MS.inWorker): Promise<TurnTools> {
+  const { agent, log } = place.services
+  const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(place, user, waitMs))
+  const tools = catalogue?.tools ?? new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
+
+  // A provider would run its own tool, whatever was wrong with its options.
+  const listed = [...tools].filter(
+    ([name, tool]) => !catalogue?.unlisted.has(name) && !(isProviderTool(tool) && faultOf(name, tool)),
+  )
+  const offered = listed.filter(([, { toolsetTool }], index) => index < MAX_TOOLS || toolsetTool === undefined)
+  if (offered.length < listed.length) log('warn', 'toolset.tooManyTools', { leftOut: listed.length - offered.length })
+
+  return {
+    offered: Object.fromEntries(offered),
+    find(name) {
+      const tool = tools.get(name)
+      if (!tool) return { why: catalogue?.whyAbsent(name) }
+      const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : 'Nothing here can run it.')
+      return why === undefined ? { tool } : { why }
+    },
+  }
+}
+
+const ofRun = new WeakMap<Run, { turn: number; tools: Promise<TurnTools> }>()
+
+/** The running turn's tools. They are found once by each worker that has a part in it. */
+export function toolsOf(run: Run): Promise<TurnTools> {
+  const { turn, input } = activeTurn(run.thread)
+  const known = ofRun.get(run)
+  if (known?.turn === turn) return known.tools
+  const tools = toolsFor(run, input.user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
+  ofRun.set(run, { turn, tools })
+  tools.catch(() => ofRun.delete(run))
+  return tools
+}
