@@ -5,6 +5,16 @@ import { build } from 'esbuild'
 
 const required = /\brequire\("((?:ai|devalue|@ai-sdk\/mcp)(?:\/[^"]+)?)"\)/g
 
+/** Zod stays outside, shared with the agent. The AI SDK names one of its files by the ES module's extension. */
+const zodAsCommonJs = {
+  name: 'zod-as-commonjs',
+  setup: (bundler) =>
+    bundler.onResolve({ filter: /^zod(\/|$)/ }, ({ path }) => ({
+      path: path.replace(/\.js$/, '.cjs'),
+      external: true,
+    })),
+}
+
 /** The compiled files, pointed at `#commonjs/<package>`, and the copies. */
 export async function withCommonJsCopies(root, files) {
   const names = new Set(files.flatMap(({ text }) => [...text.matchAll(required)].map(([, name]) => name)))
@@ -16,7 +26,7 @@ export async function withCommonJsCopies(root, files) {
     format: 'cjs',
     platform: 'node',
     target: 'node20',
-    external: ['zod'],
+    plugins: [zodAsCommonJs],
     write: false,
   })
   const pointed = files.map(({ path, text }) => ({ path, text: text.replace(required, 'require("#commonjs/$1")') }))

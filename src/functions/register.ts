@@ -2,7 +2,7 @@ import type { Agent } from '../agent/agent'
 import type { Site } from '../http/site'
 import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
-import { reportOptions } from './agent-options'
+import { registeredProblems, reportOptions } from './agent-options'
 import {
   httpFunctions,
   optionalNames,
@@ -12,7 +12,7 @@ import {
   type RouteName,
 } from './http-functions'
 import { queues, storageConnection } from './resources'
-import type { Runtime } from './runtime'
+import type { Runtime, RuntimeOptions } from './runtime'
 import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
 import { log, withInvocation } from './telemetry/log'
 import { createTelemetry } from './telemetry/telemetry'
@@ -31,8 +31,16 @@ export interface RegisterOptions {
 }
 
 let registered = false
+let outlasting: RuntimeOptions = {}
 
 export const hasRegistered = (): boolean => registered
+
+/** For the local host, which loads build after build into one process. Each gets these parts, unless it has its own. */
+export function expectNewBuild(parts: RuntimeOptions): void {
+  registered = false
+  outlasting = parts
+  Object.assign(registeredProblems, { faults: [], warnings: [] })
+}
 
 /** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
 export function registerFunctions(agent: Agent, { omit = [], include = [], ...storages }: RegisterOptions = {}): void {
@@ -48,7 +56,7 @@ export function registerFunctions(agent: Agent, { omit = [], include = [], ...st
   const settings = checkedSettings(agent)
   const runtime = once(async (): Promise<Runtime> => {
     if (settings instanceof SettingsError) throw settings
-    return (await import('./runtime')).createRuntime(agent, settings, storages)
+    return (await import('./runtime')).createRuntime(agent, settings, { ...outlasting, ...storages })
   })
   agent.hosted?.connect?.(runtime)
 

@@ -33,6 +33,7 @@ export interface Runtime extends BotApp {
 export interface RuntimeOptions {
   threadStorage?: StorageV2
   dataStorage?: StorageV2
+  queue?: WakeQueue
   log?: Log
 }
 
@@ -53,9 +54,9 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
           wakeups: new StorageQueue(queues.wakeups, account, credentials.storageAccount),
           poison: new StorageQueue(queues.poison, account, credentials.storageAccount),
         }
-  const queue = storageQueues
-    ? storageWakeQueue(storageQueues.wakeups)
-    : memoryWakeQueue((message) => engine.wake(message), log)
+  const queue =
+    options.queue ??
+    (storageQueues ? storageWakeQueue(storageQueues.wakeups) : memoryWakeQueue((message) => engine.wake(message), log))
   const model = once(() => createModel(settings, app))
   // Sign-in flows live beside the threads, out of the storage gateway's reach.
   const channel = createBotChannel({ settings, credential: app, storage: threadStorage, log })

@@ -94,6 +94,7 @@ function turnkeepFromSource(): Esbuild.Plugin {
     name: 'turnkeep-from-source',
     setup(build) {
       build.onResolve({ filter: /^turnkeep(\/|$)/ }, ({ path }) => {
+        if (path === 'turnkeep/testing') return { errors: [{ text: 'Only tests may import turnkeep/testing.' }] }
         const compiled = entries[path.replace('turnkeep', '.')]?.default
         return compiled ? { path: packageFile(compiled.replace(/dist\/(.*)\.js$/, 'src/$1.ts')) } : undefined
       })

@@ -3,10 +3,16 @@ import { registeredProblems } from '../../functions/agent-options'
 import { readSettings } from '../../functions/settings'
 import { LocalHost } from '../local-host/local-host'
 import { printAddresses, untilInterrupted } from '../local-host/terminal'
-import { agentArgument, findAgentModule } from '../project/agent-module'
+import { agentArgument, editableSource, findAgentModule, loadReloadable } from '../project/agent-module'
 import { awaitEndingSession, dataFolder, findDevSession, publishDevSession, useEmulators } from '../project/dev-session'
 import { loadLocalSettings } from '../project/local-settings'
 import { startAzuriteIfNeeded, startCosmosIfNeeded, type Emulator } from './emulators'
+import { Reloader } from './reload'
+
+function refuseFaults(): void {
+  const { faults } = registeredProblems
+  if (faults.length > 0) throw new TurnkeepError('invalid_agent', faults.join('\n'))
+}
 
 export async function run(args: string[]): Promise<void> {
   const modulePath = findAgentModule(agentArgument(args))
@@ -33,9 +39,10 @@ export async function run(args: string[]): Promise<void> {
     for (const emulator of emulators) Object.assign(process.env, emulator.settings)
     const settings = readSettings()
 
-    await host.start(modulePath)
-    const { faults } = registeredProblems
-    if (faults.length > 0) throw new TurnkeepError('invalid_agent', faults.join('\n'))
+    const source = editableSource(modulePath)
+    const reloader = new Reloader(source)
+    const start = (): Promise<void> => host.start(source, { load: loadReloadable, check: refuseFaults })
+    await start()
     const interrupted = untilInterrupted()
     if (!earlier || azurite) {
       const { storageProvider } = settings
@@ -44,7 +51,7 @@ export async function run(args: string[]): Promise<void> {
     }
     const note = cosmos ? 'on an emulator that forgets when it stops' : azurite && `on Azurite, kept in ${dataFolder}/`
     printAddresses(host, modulePath, settings, note)
-    await Promise.race([interrupted, ...emulators.map(({ crashed }) => crashed)])
+    await Promise.race([interrupted, reloader.watch(start), ...emulators.map(({ crashed }) => crashed)])
   } finally {
     await host.stop()
     await Promise.all(emulators.map((emulator) => emulator.stop()))

@@ -1,16 +1,22 @@
-import { existsSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
+import type { Jiti } from 'jiti'
 import type { Agent } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { packageJson } from './package-files'
+import { packageFile, packageJson } from './package-files'
 
 const ownRequire = createRequire(__filename)
 export const projectAgents = ['ts', 'mts', 'js', 'mjs', 'cjs'].map((extension) => `src/agent.${extension}`)
 const sampleAgent = join(__dirname, '..', '..', 'helpdesk', 'agent.js')
 
 export const isSampleAgent = (path: string): boolean => path === sampleAgent
+
+/** In a clone, the sample that people edit is the source, and not the compiled copy. */
+export function editableSource(path: string): string {
+  return isSampleAgent(path) && process.cwd() === packageFile() ? packageFile('src', 'helpdesk', 'agent.ts') : path
+}
 
 /** The arguments of a command that takes an agent module and nothing else. */
 export function agentArgument(args: string[]): string | undefined {
@@ -28,7 +34,7 @@ export function findAgentModule(named?: string): string {
 }
 
 /** Runs a JavaScript or TypeScript module, and gives its default export. */
-export async function loadModule(path: string): Promise<unknown> {
+export async function loadModule(path: string, load = loadQuickest): Promise<unknown> {
   try {
     const exported = (await load(path)) as { default?: unknown } | undefined
     return exported?.default ?? exported
@@ -51,7 +57,21 @@ export function asAgent(exported: unknown, path: string): Agent {
   throw new TurnkeepError('invalid_agent', `${path} must export an agent: export default defineAgent({ ... }).`)
 }
 
-async function load(path: string): Promise<unknown> {
+/** Node never forgets an ES module, so this loads the project's as CommonJS, which `require.cache` can drop. */
+export function loadReloadable(path: string): Promise<unknown> {
+  return loadModule(path, async () => {
+    const jiti = await compiler(path)
+    try {
+      return jiti(path) as unknown
+    } catch (error) {
+      if (!/await|async/i.test(String(error))) throw error
+      // It has a top-level `await`.
+      return jiti.evalModule(readFileSync(path, 'utf8'), { filename: path, async: true, forceTranspile: true })
+    }
+  })
+}
+
+async function loadQuickest(path: string): Promise<unknown> {
   // Node loads most JavaScript itself, which is much quicker than starting a compiler.
   if (/\.[cm]?js$/.test(path)) {
     try {
@@ -61,8 +81,12 @@ async function load(path: string): Promise<unknown> {
       if (!(error instanceof SyntaxError) && !/MODULE_NOT_FOUND|^ERR_REQUIRE_|^ERR_UNKNOWN_FILE/.test(code)) throw error
     }
   }
+  return (await compiler(path)).import(path)
+}
+
+async function compiler(path: string): Promise<Jiti> {
   const { createJiti } = await import('jiti')
-  return createJiti(path, { alias: aliases(path), interopDefault: false }).import(path)
+  return createJiti(path, { alias: aliases(path), interopDefault: false })
 }
 
 /** Lets a module anywhere on disk import this very package, and zod if it has none of its own. */
