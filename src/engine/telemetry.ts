@@ -79,9 +79,11 @@ export function observed(storage: StorageV2): StorageV2 {
       throw new StorageServiceError('storage_failed', `Storage failed with ${errorCode(error)}.`, { cause: error })
     })
   return {
+    storageVersion: 2,
     read: (keys, options) => call('read', () => storage.read(keys, options)),
     write: (changes, options) => call('write', () => storage.write(changes, options)),
     delete: (keys, options) => call('delete', () => storage.delete(keys, options)),
     list: (prefix, options) => call('list', () => storage.list(prefix, options)),
+    purge: async (prefix, options) => storage.purge && call('purge', () => storage.purge!(prefix, options)),
   }
 }

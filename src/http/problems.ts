@@ -2,7 +2,8 @@
 import { STATUS_CODES } from 'node:http'
 import { z } from 'zod'
 import { TurnkeepError } from '../errors'
-import { StorageBatchError, StorageInputError, StorageServiceError } from '../storage/errors'
+import { StorageBatchError } from '../storage/batch-errors'
+import { StorageInputError, StorageServiceError } from '../storage/errors'
 import { json, type HeaderFields } from './json'
 
 /** Thrown to answer with a status and a stable code. The message is shown to the caller, and `fields` beside it. */

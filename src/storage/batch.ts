@@ -1,7 +1,8 @@
 import { setMaxListeners } from 'node:events'
 import { TurnkeepError } from '../errors'
+import { batchError } from './batch-errors'
 import type { StorageResult } from './contract'
-import { batchError, StorageServiceError } from './errors'
+import { StorageServiceError } from './errors'
 import { StorageResults } from './results'
 
 export const BATCH_CONCURRENCY = 32

@@ -1,20 +1,13 @@
+import type { StorageValue } from './key-result'
 import type { StorageResults } from './results'
 
-/** What a key holds: a JSON object. */
-export type StorageValue = Record<string, unknown>
+export type { StorageResult, StorageStatus, StorageValue } from './key-result'
 
 export type WriteMode = 'upsert' | 'createOnly' | 'replace'
 
-export type StorageStatus = 'succeeded' | 'notFound' | 'conflict' | 'conditionNotMet'
-
-export interface StorageResult<T = StorageValue> {
-  key: string
-  status: StorageStatus
-  /** Opaque. After a read or write, the item's version; after a failed condition, the current one if it exists. */
-  version?: string
-  /** Only on a read that succeeded. */
-  value?: T
-}
+/** The modes, as the Agents SDK names them. */
+export const StorageWriteMode = { Upsert: 'upsert', CreateOnly: 'createOnly', Replace: 'replace' } as const
+export type StorageWriteMode = WriteMode
 
 export interface CallOptions {
   signal?: AbortSignal
@@ -47,9 +40,16 @@ export interface KeyPage {
 
 /** Key-value storage with a result per key and optimistic concurrency. */
 export interface StorageV2 {
+  /** What the Agents SDK tells a V2 provider by. */
+  readonly storageVersion?: 2
   read<T extends object = StorageValue>(keys: readonly string[], options?: CallOptions): Promise<StorageResults<T>>
-  write(changes: Record<string, object>, options?: WriteOptions): Promise<StorageResults>
+  write<T extends object = object>(changes: Record<string, T>, options?: WriteOptions): Promise<StorageResults>
   delete(keys: readonly string[], options?: DeleteOptions): Promise<StorageResults>
   /** Keys that first differ at an ASCII digit, within their first 200 bytes, come in ascending order. */
   list(prefix: string, options?: ListOptions): Promise<KeyPage>
+  /**
+   * Removes whatever the provider still holds of deleted, replaced and expired values under the prefix, or throws.
+   * Live items stay. A provider that leaves nothing behind needs none.
+   */
+  purge?(prefix: string, options?: CallOptions): Promise<void>
 }

@@ -21,6 +21,7 @@ interface Answer extends Problem {
 
 /** Storage V2 through an app's `storageGateway` function. A call too large for one request is sent as several. */
 export class GatewayStorage implements contract.StorageV2 {
+  readonly storageVersion = 2
   readonly #client: GatewayClient
 
   constructor(options: GatewayStorageOptions) {
@@ -35,7 +36,10 @@ export class GatewayStorage implements contract.StorageV2 {
     return (await this.#call('read', reads, keysBody, signal)) as StorageResults<T>
   }
 
-  async write(changes: Record<string, object>, options: contract.WriteOptions = {}): Promise<StorageResults> {
+  async write<T extends object = object>(
+    changes: Record<string, T>,
+    options: contract.WriteOptions = {},
+  ): Promise<StorageResults> {
     const { mode, ttl, signal } = options
     const writes = checkWrite(changes, options)
     const body = (part: typeof writes): string => {

@@ -1,14 +1,11 @@
 export type * from './contract'
 export { TurnkeepError } from '../errors'
-export {
-  OutcomeUnknownError,
-  StorageBatchError,
-  StorageInputError,
-  StorageServiceError,
-  StorageStatusError,
-} from './errors'
+export { OutcomeUnknownError, StorageBatchError } from './batch-errors'
+export { StorageWriteMode } from './contract'
+export { StorageOperationStatus } from './key-result'
+export { StorageInputError, StorageServiceError, StorageStatusError } from './errors'
 export { MemoryStorage, type MemoryStorageOptions } from './memory-storage'
-export { StorageResults } from './results'
+export { StorageResults, type StorageResultSet } from './results'
 export type { BlobStorageOptions } from './blob/blob-container'
 export { BlobStorage } from './blob/blob-storage'
 export type { CosmosStorageOptions } from './cosmos/cosmos-connection'

@@ -18,6 +18,7 @@ interface Item {
 
 /** Storage V2 in this process's memory, for tests and local runs. */
 export class MemoryStorage implements contract.StorageV2 {
+  readonly storageVersion = 2
   readonly #items = new Map<string, Item>()
   readonly #now: () => number
   #writes = 0
@@ -34,7 +35,10 @@ export class MemoryStorage implements contract.StorageV2 {
     return new StorageResults(checkKeys(keys).map((key) => this.#readKey<T>(key)))
   }
 
-  async write(changes: Record<string, object>, options: contract.WriteOptions = {}): Promise<StorageResults> {
+  async write<T extends object = object>(
+    changes: Record<string, T>,
+    options: contract.WriteOptions = {},
+  ): Promise<StorageResults> {
     const writes = checkWrite(changes, options)
     options.signal?.throwIfAborted()
     return new StorageResults(writes.map((write) => this.#writeKey(write)))

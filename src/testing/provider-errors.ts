@@ -1,5 +1,6 @@
+import { batchError } from '../storage/batch-errors'
 import type { StorageV2 } from '../storage/contract'
-import { batchError, outcomeUnknown, StorageServiceError } from '../storage/errors'
+import { outcomeUnknown, StorageServiceError } from '../storage/errors'
 import { StorageResults } from '../storage/results'
 import { Unreachable } from './virtual/host'
 

@@ -6,7 +6,8 @@ const offered = {
   '.': `DuplicateOperationError StepUnknownError TurnAlreadyFinishedError TurnFinishedError TurnkeepError
     TypeNotRegisteredError UnsavableValueError createStores defineAgent mcp registerFunctions tool`,
   './storage': `BlobStorage CosmosStorage GatewayStorage MemoryStorage OutcomeUnknownError StorageBatchError
-    StorageInputError StorageResults StorageServiceError StorageStatusError TurnkeepError asStorageV1 asStorageV2`,
+    StorageInputError StorageOperationStatus StorageResults StorageServiceError StorageStatusError StorageWriteMode
+    TurnkeepError asStorageV1 asStorageV2`,
   './storage/contract-suite': 'storageContractSuite',
   './agents-sdk': 'ConversationIdFactory botStorage hostBot step turnOf',
   './testing': 'checkCrashes scriptedModel testAgent',

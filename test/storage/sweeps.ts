@@ -45,7 +45,7 @@ export function sweepTests(rig: () => Rig) {
     expect(await namesIn('expiring')).toEqual(['kept', 'later', 'rewritten'])
   })
 
-  test('overflow that nothing points to is removed after 24 hours, and the rest is kept', async () => {
+  test('a change removes the overflow that it displaces, and a sweep what has expired', async () => {
     const storage = rig().open.cosmos({ container: 'large' })
     const neighbour = rig().open.cosmos({ container: 'neighbour' })
     await neighbour.write({ kept: large('n') })
@@ -54,9 +54,10 @@ export function sweepTests(rig: () => Rig) {
     await storage.write({ kept: large('d') }, { mode: 'createOnly' })
     await storage.write({ expired: large('e') }, { ttl: 60 })
     await storage.delete(['deleted'])
-    expect(await storage.sweep({ now: after(23) })).toEqual({ removed: 0, done: true })
-    expect(await storage.sweep({ now: after(25), dryRun: true })).toEqual({ removed: 4, done: true })
-    expect(await storage.sweep({ now: after(25) })).toEqual({ removed: 4, done: true })
+    expect(await namesIn('overflow', 'test/large/')).toHaveLength(2)
+    expect(await storage.sweep()).toEqual({ removed: 0, done: true })
+    expect(await storage.sweep({ now: after(1), dryRun: true })).toEqual({ removed: 1, done: true })
+    expect(await storage.sweep({ now: after(1) })).toEqual({ removed: 1, done: true })
     expect(await namesIn('overflow', 'test/large/')).toHaveLength(1)
     expect((await storage.read(['kept'])).value('kept')).toEqual(large('c'))
     expect((await neighbour.read(['kept'])).value('kept')).toEqual(large('n'))

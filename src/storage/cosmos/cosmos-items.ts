@@ -13,9 +13,9 @@ import {
   type NewItem,
   type PutCondition,
 } from '../service/item-service'
+import type { Request } from '../service/requests'
 import { hasExpired } from '../status-table'
 import type { CosmosConnection } from './cosmos-connection'
-import type { Overflow } from './overflow'
 
 /** The key and value are kept as JSON text, out of reach of the service's rules for nesting, numbers and Unicode. */
 export interface Document {
@@ -41,12 +41,9 @@ export function fitsInItem(text: string): boolean {
 
 export class CosmosItems implements ItemService {
   // Cosmos quotes its ETags and the local server does not, so they are passed back exactly as they came.
-  readonly etagPattern = /^("?)[0-9A-Fa-f-]{36}\1$/
+  readonly etagPattern: RegExp = /^("?)[0-9A-Fa-f-]{36}\1$/
 
-  constructor(
-    private readonly connection: CosmosConnection,
-    private readonly overflow?: Overflow,
-  ) {}
+  constructor(private readonly connection: CosmosConnection) {}
 
   async get(name: string, signal?: AbortSignal): Promise<(ItemState & { value: StorageValue }) | undefined> {
     let vanished: string | undefined
@@ -54,9 +51,9 @@ export class CosmosItems implements ItemService {
       const document = await this.document(name, signal)
       if (!document || hasExpired(document, Date.now())) return undefined
       if (document.format !== FORMAT) throw unreadableItem(name)
-      const text = document.overflow ? await this.#overflow().load(document.overflow, signal) : document.json
-      if (text !== undefined) return { ...stateOf(document), value: parseValue(name, text) }
-      // The blob may have been swept because the item changed just after we read it. If it has not, data is lost.
+      const text = document.overflow ? await this.load(document.overflow, signal) : document.json
+      if (text !== undefined) return { ...this.stateOf(document), value: parseValue(name, text) }
+      // The blob goes when the item changes, which it may have done just after we read it. If not, data is lost.
       if (document.overflow === vanished) throw unreadableItem(name)
       vanished = document.overflow
     }
@@ -64,7 +61,7 @@ export class CosmosItems implements ItemService {
 
   async inspect(name: string, signal?: AbortSignal): Promise<ItemState | undefined> {
     const document = await this.document(name, signal)
-    return document && stateOf(document)
+    return document && this.stateOf(document)
   }
 
   document(name: string, signal?: AbortSignal): Promise<Document | undefined> {
@@ -75,19 +72,8 @@ export class CosmosItems implements ItemService {
   }
 
   async put(item: NewItem, condition: PutCondition, signal?: AbortSignal): Promise<string | undefined> {
-    const { name, key, text, writeId, expiresAt, ttl } = item
-    const stored = fitsInItem(text) ? undefined : await this.#overflow().store(item, signal)
-    const document: Document = { id: name, format: FORMAT, key: JSON.stringify(key), writeId, expiresAt }
-    if (stored) document.overflow = stored.name
-    else document.json = text
-    // The service counts whole seconds from a rounded time, and must not remove the item before it expires.
-    if (ttl !== undefined) document.ttl = Math.min(Math.ceil(ttl) + 1, MAX_TTL_SECONDS)
-    const request = { repeatable: false, signal, bytes: document.json?.length }
-    return this.connection.send(request, async (container, abortSignal) => {
-      stored?.assertLinkable()
-      const answer = await this.#write(container, document, condition, abortSignal)
-      return answer && requireEtag(answer.etag)
-    })
+    const document = documentOf(item, { json: item.text })
+    return this.save(document, condition, { repeatable: false, signal, bytes: item.text.length })
   }
 
   remove(name: string, etag: string | undefined, signal?: AbortSignal): Promise<boolean> {
@@ -122,6 +108,31 @@ export class CosmosItems implements ItemService {
     })
   }
 
+  /** `check` runs just before each attempt. */
+  protected save(
+    document: Document,
+    condition: PutCondition,
+    request: Request,
+    check?: () => void,
+  ): Promise<string | undefined> {
+    return this.connection.send(request, async (container, abortSignal) => {
+      check?.()
+      const answer = await this.#write(container, document, condition, abortSignal)
+      return answer && requireEtag(answer.etag)
+    })
+  }
+
+  protected stateOf({ _etag, writeId, expiresAt }: Document): ItemState {
+    return { etag: requireEtag(_etag), writeId, expiresAt }
+  }
+
+  protected load(_blob: string, _signal?: AbortSignal): Promise<string | undefined> {
+    throw new StorageServiceError(
+      'container_missing',
+      'The value is kept in a blob. Set the "overflow" option to read it.',
+    )
+  }
+
   #write(
     container: Container,
     document: Document,
@@ -135,14 +146,16 @@ export class CosmosItems implements ItemService {
     const options = { abortSignal, accessCondition: ifMatch(condition === 'exists' ? undefined : condition.etag) }
     return connection.answer(container.item(document.id, document.id).replace(document, options), 404, 412)
   }
+}
 
-  #overflow(): Overflow {
-    if (this.overflow) return this.overflow
-    throw new StorageServiceError(
-      'container_missing',
-      'The value is kept in a blob. Set the "overflow" option to read it.',
-    )
-  }
+export function documentOf(
+  { name, key, writeId, expiresAt, ttl }: NewItem,
+  content: Pick<Document, 'json' | 'overflow'>,
+): Document {
+  const document: Document = { id: name, format: FORMAT, key: JSON.stringify(key), writeId, expiresAt, ...content }
+  // The service counts whole seconds from a rounded time, and must not remove the item before it expires.
+  if (ttl !== undefined) document.ttl = Math.min(Math.ceil(ttl) + 1, MAX_TTL_SECONDS)
+  return document
 }
 
 function parseValue(name: string, text: string): StorageValue {
@@ -151,10 +164,6 @@ function parseValue(name: string, text: string): StorageValue {
   } catch {
     throw unreadableItem(name)
   }
-}
-
-function stateOf({ _etag, writeId, expiresAt }: Document): ItemState {
-  return { etag: requireEtag(_etag), writeId, expiresAt }
 }
 
 function ifMatch(etag: string | undefined): RequestOptions['accessCondition'] {

@@ -1,36 +1,39 @@
 import { BlobContainer } from '../blob/blob-container'
 import type { KeyWrite } from '../call-input'
+import type { CallOptions } from '../contract'
 import { quoteKey, StorageInputError } from '../errors'
-import { spell } from '../service/item-name'
+import { namePrefix, spell } from '../service/item-name'
 import { ServiceStorage } from '../service/service-storage'
-import { hasExpired } from '../status-table'
 import type { SweepOptions, SweepReport } from '../sweep'
 import { CosmosConnection, type CosmosStorageOptions } from './cosmos-connection'
 import { CosmosItems, fitsInItem } from './cosmos-items'
 import { Overflow } from './overflow'
+import type { OverflowGarbage } from './overflow-garbage'
+import { OverflowItems } from './overflow-items'
 
 /** Storage V2 in one Azure Cosmos DB container. */
 export class CosmosStorage extends ServiceStorage {
-  readonly #items: CosmosItems
-  readonly #overflow?: Overflow
+  readonly #garbage?: OverflowGarbage
 
   constructor(options: CosmosStorageOptions) {
     const connection = new CosmosConnection(options)
     const scope = `${spell(options.database)}/${spell(options.container)}`
-    const overflow = options.overflow && new Overflow(new BlobContainer(options.overflow), scope)
-    const items = new CosmosItems(connection, overflow)
-    super(items, overflow ? undefined : refuseOverflow)
-    this.#items = items
-    this.#overflow = overflow
+    const items =
+      options.overflow && new OverflowItems(connection, new Overflow(new BlobContainer(options.overflow), scope))
+    super(items ?? new CosmosItems(connection), items ? undefined : refuseOverflow)
+    this.#garbage = items?.garbage
   }
 
-  /** Removes overflow blobs that are over 24 hours old and that no item points to. Cosmos removes expired items itself. */
+  /** Removes the expired items under the prefix, and each of its overflow blobs that no item points to or ever can. */
+  override async purge(prefix: string, options: CallOptions = {}): Promise<void> {
+    // Reservations go with the expired items, and then no write that is under way can link its blob.
+    await super.purge(prefix, options)
+    await this.#garbage?.purge(namePrefix(prefix), options.signal)
+  }
+
+  /** Removes the overflow blobs that changes have left behind. Cosmos removes expired items itself. */
   async sweep(options: SweepOptions = {}): Promise<SweepReport> {
-    if (!this.#overflow) return { removed: 0, done: true }
-    return this.#overflow.sweep(options, async (name) => {
-      const document = await this.#items.document(name, options.signal)
-      return document && !hasExpired(document, options.now ?? Date.now()) ? document.overflow : undefined
-    })
+    return this.#garbage?.sweep(options) ?? { removed: 0, done: true }
   }
 }
 

@@ -19,6 +19,7 @@ export function asStorageV2(legacy: StorageV1): StorageV2 {
   }
 
   return {
+    storageVersion: 2,
     read,
 
     async write(changes, options = {}) {

@@ -34,6 +34,8 @@ export interface NamePage {
 export interface ItemService {
   /** The shape of this service's ETags. Anything else is never sent as a condition. */
   readonly etagPattern: RegExp
+  /** Whether a change to a live item must name its ETag, even where the caller gave no version. */
+  readonly needsEtags?: boolean
   get(name: string, signal?: AbortSignal): Promise<(ItemState & { value: StorageValue }) | undefined>
   inspect(name: string, signal?: AbortSignal): Promise<ItemState | undefined>
   /** The new ETag, or undefined if the condition failed. */

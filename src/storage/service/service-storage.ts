@@ -1,6 +1,14 @@
 import { randomUUID } from 'node:crypto'
-import { runBatch } from '../batch'
-import { checkDelete, checkKeys, checkList, checkWrite, type KeyDelete, type KeyWrite } from '../call-input'
+import { forEachBounded, runBatch } from '../batch'
+import {
+  checkDelete,
+  checkKeys,
+  checkList,
+  checkWrite,
+  MAX_PAGE_SIZE,
+  type KeyDelete,
+  type KeyWrite,
+} from '../call-input'
 import type * as contract from '../contract'
 import { fromCursor, toCursor } from '../cursor'
 import { StorageServiceError } from '../errors'
@@ -12,11 +20,12 @@ import type { ItemService, ItemState, NewItem, PutCondition } from './item-servi
 
 type Result = contract.StorageResult
 
-// Each further round needs another writer to have created and removed the key between two of our requests.
+// Each further round needs another writer to have changed the key between two of our requests.
 const MOST_ROUNDS = 100
 
 /** The status table and expiry, on top of a service's conditional requests. */
 export abstract class ServiceStorage implements contract.StorageV2 {
+  readonly storageVersion = 2
   readonly #service: ItemService
   readonly #checkFit?: (write: KeyWrite) => void
 
@@ -38,7 +47,10 @@ export abstract class ServiceStorage implements contract.StorageV2 {
     })
   }
 
-  async write(changes: Record<string, object>, options: contract.WriteOptions = {}): Promise<StorageResults> {
+  async write<T extends object = object>(
+    changes: Record<string, T>,
+    options: contract.WriteOptions = {},
+  ): Promise<StorageResults> {
     const writes = checkWrite(changes, options)
     if (this.#checkFit) writes.forEach(this.#checkFit)
     return runBatch(writes, options.signal, (write) => this.#writeKey(write, options.signal))
@@ -63,6 +75,21 @@ export abstract class ServiceStorage implements contract.StorageV2 {
     return position === undefined ? { keys } : { keys, cursor: toCursor(prefix, position) }
   }
 
+  /** Removes the expired items under the prefix, which no other call can see. */
+  async purge(prefix: string, { signal }: contract.CallOptions = {}): Promise<void> {
+    checkList(prefix, {})
+    let position: string | undefined
+    do {
+      const page = await this.#service.list(namePrefix(prefix), position, MAX_PAGE_SIZE, signal)
+      const expired = page.entries.filter((entry) => entry.key.startsWith(prefix) && hasExpired(entry, Date.now()))
+      await forEachBounded(expired, signal, async ({ key }) => {
+        const item = await this.#service.inspect(itemName(key), signal)
+        if (item && !liveVersion(item)) await removeOnce(this.#service, itemName(key), item.etag, signal)
+      })
+      position = page.position
+    } while (position !== undefined)
+  }
+
   async #writeKey(write: KeyWrite, signal?: AbortSignal): Promise<Result> {
     const { key, text, ttl, mode, expectedVersion } = write
     const name = itemName(key)
@@ -77,7 +104,9 @@ export abstract class ServiceStorage implements contract.StorageV2 {
       return (etag && (await put({ etag }))) || this.#explainRefusal(write, name, signal)
     }
     if (mode === 'replace') {
-      return ((await this.#isLive(name, signal)) && (await put('exists'))) || { key, status: 'notFound' }
+      return (
+        (await this.#ifLive(name, signal, (etag) => put(etag ? { etag } : 'exists'))) ?? { key, status: 'notFound' }
+      )
     }
     const first = mode === 'upsert' ? 'none' : 'missing'
     let condition: PutCondition = first
@@ -90,13 +119,13 @@ export abstract class ServiceStorage implements contract.StorageV2 {
       // What stood in the way has gone since, or has expired and may be written over.
       condition = current && mode === 'createOnly' ? { etag: current.etag } : first
     }
-    throw new StorageServiceError('storage_unavailable', 'Other writers kept changing the key. Try again.')
+    throw contended()
   }
 
   async #deleteKey({ key, expectedVersion }: KeyDelete, signal?: AbortSignal): Promise<Result> {
     const name = itemName(key)
     if (expectedVersion === undefined) {
-      const removed = (await this.#isLive(name, signal)) && (await removeOnce(this.#service, name, undefined, signal))
+      const removed = await this.#ifLive(name, signal, (etag) => removeOnce(this.#service, name, etag, signal))
       return { key, status: removed ? 'succeeded' : 'notFound' }
     }
     const etag = this.#etagIn(expectedVersion)
@@ -110,8 +139,20 @@ export abstract class ServiceStorage implements contract.StorageV2 {
     return refusal(condition, version) ?? { key: condition.key, status: 'conditionNotMet' }
   }
 
-  async #isLive(name: string, signal?: AbortSignal): Promise<boolean> {
-    return liveVersion(await this.#service.inspect(name, signal)) !== undefined
+  /** Makes a change to whatever live item has the name. Undefined if there is none. */
+  async #ifLive<T>(
+    name: string,
+    signal: AbortSignal | undefined,
+    change: (etag?: string) => Promise<T | undefined>,
+  ): Promise<T | undefined> {
+    for (let round = 0; round < MOST_ROUNDS; round++) {
+      const item = await this.#service.inspect(name, signal)
+      if (!item || !liveVersion(item)) return undefined
+      if (!this.#service.needsEtags) return change()
+      const changed = await change(item.etag)
+      if (changed) return changed
+    }
+    throw contended()
   }
 
   /** Undefined for a version that no live item can have: an expired one, or one from elsewhere, such as `*`. */
@@ -120,6 +161,10 @@ export abstract class ServiceStorage implements contract.StorageV2 {
     const expired = expiry !== undefined && hasExpired({ expiresAt: Number(expiry) }, Date.now())
     return !expired && this.#service.etagPattern.test(etag) ? etag : undefined
   }
+}
+
+function contended(): StorageServiceError {
+  return new StorageServiceError('storage_unavailable', 'Other writers kept changing the key. Try again.')
 }
 
 // A version carries its item's expiry, so a conditional change needs no read to learn it.
