@@ -14,6 +14,7 @@ const commands: Record<string, Command> = {
   init: { usage: '[folder | agent-module]', summary: 'Write a deployable project around an agent.', load: () => import('./deployment/init') },
   build: { usage: '[agent-module] [--out FOLDER]', summary: 'Bundle an agent into a folder that Azure Functions can run.', load: () => import('./deployment/build') },
   'teams-app': { usage: '', summary: 'After a deployment, write the Teams app package and print the addresses.', load: () => import('./deployment/teams-app') },
+  entra: { usage: '--url APP_URL [--name NAME]', summary: 'Create the Entra registration and roles for signing in.', load: () => import('./deployment/entra') },
   doctor: { usage: '[agent-module] [--settings FILE]', summary: 'Try the settings, storage, queue and model, and say what to fix.', load: () => import('./operate/doctor') },
   check: { usage: '[agent-module]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./operate/check') },
   cleanup: { usage: '[agent-module] [--dry-run]', summary: 'Remove what is past its retention.', load: () => import('./operate/cleanup') },
