@@ -26,16 +26,16 @@ param existingModelAccountId string = ''
 @description('The model to deploy, or the name that the existing server knows its model by.')
 param modelName string = 'gpt-5.4-mini'
 
-@description('Empty for the default version of the model.')
+@description('Empty for the pinned version of the default model, or the default version of another.')
 param modelVersion string = ''
 
 @description('Empty for the region of everything else.')
 param modelLocation string = ''
 
-@description('Provisioned SKUs are billed while idle. The Standard ones are billed by the token.')
+@description('The default model has GlobalStandard and DataZoneStandard. Another model may have others.')
 param modelSku string = 'GlobalStandard'
 
-@description('The rate limit of the deployment, in thousands of tokens a minute.')
+@description('The rate limit of the deployment, in thousands of tokens a minute. MODEL_CONTEXT_TOKENS follows from it.')
 @minValue(1)
 param modelCapacity int = 50
 
@@ -63,11 +63,43 @@ param botName string = 'Turnkeep'
 @description('The object id of a user or group to give the data roles of the app, for running the turnkeep command against this deployment.')
 param operatorId string = ''
 
+@description('Puts Storage, Cosmos DB and the deployed model behind private endpoints, with public access off.')
+param privateNetwork bool = false
+
+@description('Lets running executions finish during a deployment, so that two builds run at once.')
+param rollingUpdates bool = false
+
+@description('An OpenID Connect issuer. With it, the API takes bearer tokens in place of keys.')
+param authIssuer string = ''
+
+@description('The audience of those tokens. For Entra, the client id of the registration.')
+param authAudience string = ''
+
+@description('Empty for the scope named access.')
+param authScope string = ''
+
+@description('The client that the console signs in as. Empty for the audience.')
+param authClientId string = ''
+
 var suffix = uniqueString(subscription().id, environmentName, location)
 var tags = { 'azd-env-name': environmentName }
 var useCosmos = storageProvider == 'cosmos'
 var deployModel = empty(existingModelUrl)
 var stores = ['threads', 'data']
+var publicAccess = privateNetwork ? 'Disabled' : 'Enabled'
+var pinnedVersion = modelName == 'gpt-5.4-mini' ? '2026-03-17' : ''
+
+// A request above the rate limit gets 429 for good, and a turn with a tool makes two within a minute.
+// The capacity of a provisioned SKU is not in tokens.
+var contextTokens = endsWith(modelSku, 'Standard') ? max(1000, min(modelCapacity * 500, 128000)) : 128000
+var modelSettings = deployModel ? { MODEL_API: 'responses', MODEL_CONTEXT_TOKENS: string(contextTokens) } : {}
+
+var signInSettings = union(
+  empty(authIssuer) ? {} : { AUTH_ISSUER: authIssuer },
+  empty(authAudience) ? {} : { AUTH_AUDIENCE: authAudience },
+  empty(authScope) ? {} : { AUTH_SCOPE: authScope },
+  empty(authClientId) ? {} : { AUTH_CLIENT_ID: authClientId }
+)
 
 resource group 'Microsoft.Resources/resourceGroups@2022-09-01' = {
   name: 'rg-${environmentName}'
@@ -95,6 +127,7 @@ module storage 'modules/storage.bicep' = {
     tags: tags
     containers: useCosmos ? map(stores, store => '${store}-overflow') : stores
     queues: ['wakeups', 'wakeups-poison']
+    publicAccess: publicAccess
     principals: principals
   }
 }
@@ -102,7 +135,14 @@ module storage 'modules/storage.bicep' = {
 module cosmos 'modules/cosmos.bicep' = if (useCosmos) {
   scope: group
   name: 'cosmos'
-  params: { name: 'cosmos-${suffix}', location: location, tags: tags, containers: stores, principals: principals }
+  params: {
+    name: 'cosmos-${suffix}'
+    location: location
+    tags: tags
+    containers: stores
+    publicAccess: publicAccess
+    principals: principals
+  }
 }
 
 module model 'modules/model.bicep' = if (deployModel) {
@@ -113,7 +153,8 @@ module model 'modules/model.bicep' = if (deployModel) {
     location: empty(modelLocation) ? location : modelLocation
     tags: tags
     modelName: modelName
-    modelVersion: modelVersion
+    modelVersion: empty(modelVersion) ? pinnedVersion : modelVersion
+    publicAccess: publicAccess
     sku: modelSku
     capacity: modelCapacity
   }
@@ -132,6 +173,27 @@ module modelAccess 'modules/model-access.bicep' = if (deployModel || !empty(exis
   name: 'model-access-${suffix}'
   params: { accountName: modelAccount[8], principals: principals }
   dependsOn: [model]
+}
+
+var storageSuffix = environment().suffixes.storage
+
+module network 'modules/network.bicep' = if (privateNetwork) {
+  scope: group
+  name: 'network'
+  params: {
+    suffix: suffix
+    location: location
+    tags: tags
+    targets: concat(
+      [
+        { id: storage.outputs.id, group: 'blob', zone: 'blob.${storageSuffix}' }
+        { id: storage.outputs.id, group: 'queue', zone: 'queue.${storageSuffix}' }
+        { id: storage.outputs.id, group: 'table', zone: 'table.${storageSuffix}' }
+      ],
+      useCosmos ? [{ id: cosmos.outputs.id, group: 'Sql', zone: 'documents.azure.com' }] : [],
+      deployModel ? [{ id: model.outputs.id, group: 'account', zone: 'openai.azure.com' }] : []
+    )
+  }
 }
 
 module monitoring 'modules/monitoring.bicep' = {
@@ -155,6 +217,7 @@ var addresses = union(
     MODEL_BASE_URL: deployModel ? model.outputs.baseUrl : existingModelUrl
     MODEL_NAME: modelName
   },
+  modelSettings,
   useCosmos ? { COSMOS_ENDPOINT: cosmos.outputs.endpoint, COSMOS_DATABASE: cosmos.outputs.database } : {}
 )
 
@@ -171,9 +234,12 @@ module app 'modules/app.bicep' = {
     alwaysReadyWorkers: alwaysReadyWorkers
     maximumInstances: maximumInstances
     instanceMemoryMB: instanceMemoryMB
+    subnetId: privateNetwork ? network.outputs.appSubnetId : ''
+    rollingUpdates: rollingUpdates
     // Provisioning replaces all of the app's settings, so those of your own belong in app-settings.json.
     settings: union(
       addresses,
+      signInSettings,
       {
         AZURE_CLIENT_ID: identity.outputs.clientId
         AzureWebJobsStorage__credential: 'managedidentity'

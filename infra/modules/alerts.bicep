@@ -29,6 +29,11 @@ var alerts = [
     severity: 1
     description: 'A wake-up failed until it reached the poison queue. Its thread waits until the cause is gone.'
   }
+  {
+    event: 'work.late'
+    severity: 1
+    description: 'The oldest waiting work is overdue, by the ageSeconds of the log line. Check that the queue worker runs.'
+  }
 ]
 
 resource recipients 'Microsoft.Insights/actionGroups@2023-01-01' = {
@@ -77,3 +82,34 @@ resource rule 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [
     }
   }
 ]
+
+// The rules above need a running app. Timers run even while it is idle, so hours without an execution mean it does not.
+resource silence 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
+  name: 'app-silent'
+  location: location
+  tags: tags
+  kind: 'LogAlert'
+  properties: {
+    displayName: 'Turnkeep: app.silent'
+    description: 'No function has run for two hours, not even a timer. Check that the app is started and can reach its storage.'
+    severity: 1
+    enabled: true
+    scopes: [insightsId]
+    evaluationFrequency: 'PT15M'
+    windowSize: 'PT2H'
+    autoMitigate: true
+    skipQueryValidation: true
+    criteria: {
+      allOf: [
+        {
+          query: 'union requests, traces'
+          timeAggregation: 'Count'
+          operator: 'LessThan'
+          threshold: 1
+          failingPeriods: { numberOfEvaluationPeriods: 1, minFailingPeriodsToAlert: 1 }
+        }
+      ]
+    }
+    actions: { actionGroups: [recipients.id] }
+  }
+}

@@ -7,12 +7,33 @@ param alwaysReadyHttp int
 param alwaysReadyWorkers int
 param maximumInstances int
 param instanceMemoryMB int
+param subnetId string
+param rollingUpdates bool
 param settings object
 
 var alwaysReady = [
   { name: 'http', instanceCount: alwaysReadyHttp }
   { name: 'function:turnWorker', instanceCount: alwaysReadyWorkers }
 ]
+
+var configuration = {
+  runtime: { name: 'node', version: '22' }
+  deployment: {
+    storage: {
+      type: 'blobContainer'
+      value: packageContainerUrl
+      authentication: { type: 'UserAssignedIdentity', userAssignedIdentityResourceId: identityId }
+    }
+  }
+  scaleAndConcurrency: {
+    instanceMemoryMB: instanceMemoryMB
+    maximumInstanceCount: maximumInstances
+    alwaysReady: filter(alwaysReady, group => group.instanceCount > 0)
+  }
+}
+
+// The API takes this preview property, which its published types lack.
+var updateStrategy = rollingUpdates ? json('{"siteUpdateStrategy":{"type":"RollingUpdate"}}') : {}
 
 resource plan 'Microsoft.Web/serverfarms@2023-12-01' = {
   name: 'plan-${suffix}'
@@ -32,26 +53,13 @@ resource site 'Microsoft.Web/sites@2023-12-01' = {
   properties: {
     serverFarmId: plan.id
     httpsOnly: true
+    virtualNetworkSubnetId: empty(subnetId) ? null : subnetId
     keyVaultReferenceIdentity: identityId
     siteConfig: {
       minTlsVersion: '1.2'
       appSettings: [for setting in items(settings): { name: setting.key, value: string(setting.value) }]
     }
-    functionAppConfig: {
-      runtime: { name: 'node', version: '22' }
-      deployment: {
-        storage: {
-          type: 'blobContainer'
-          value: packageContainerUrl
-          authentication: { type: 'UserAssignedIdentity', userAssignedIdentityResourceId: identityId }
-        }
-      }
-      scaleAndConcurrency: {
-        instanceMemoryMB: instanceMemoryMB
-        maximumInstanceCount: maximumInstances
-        alwaysReady: filter(alwaysReady, group => group.instanceCount > 0)
-      }
-    }
+    functionAppConfig: union(configuration, updateStrategy)
   }
 
   resource noDeploymentPassword 'basicPublishingCredentialsPolicies' = {

@@ -1,6 +1,7 @@
 param name string
 param location string
 param tags object
+param publicAccess string
 param containers array
 param principals array
 
@@ -18,6 +19,7 @@ resource account 'Microsoft.DocumentDB/databaseAccounts@2024-05-15' = {
     backupPolicy: { type: 'Continuous', continuousModeProperties: { tier: 'Continuous7Days' } }
     disableLocalAuth: true
     minimalTlsVersion: 'Tls12'
+    publicNetworkAccess: publicAccess
   }
 }
 
@@ -67,5 +69,6 @@ resource access 'Microsoft.DocumentDB/databaseAccounts/sqlRoleAssignments@2024-0
   }
 ]
 
+output id string = account.id
 output endpoint string = account.properties.documentEndpoint
 output database string = database.name

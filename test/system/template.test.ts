@@ -22,7 +22,7 @@ function provision(env = {}) {
     ([name, { value }]) => {
       const [, variable, fallback = ''] = /^\$\{(\w+)(?:=(.*))?\}$/.exec(value)
       const text = { ...answers, ...env }[variable] ?? fallback
-      return [name, template.parameters[name].type === 'int' ? Number(text) : text]
+      return [name, template.parameters[name].type === 'string' ? text : JSON.parse(text)]
     },
   )
   const { resources, outputs } = planDeployment(template, Object.fromEntries(parameters))
@@ -218,15 +218,91 @@ test('each alert reaches the given address, and waits for an event that the code
   const { all } = provision()
   const [recipients] = all('actionGroups')
   const rules = all('scheduledQueryRules').map(({ properties }) => properties)
-  const events = rules.map(({ criteria }) => /\.event\) == "(.*)"/.exec(criteria.allOf[0].query)[1])
-  expect(events).toEqual(['execution.unknown', 'turn.failed', 'input.late', 'reply.undelivered', 'wakeup.poisoned'])
+  expect(rules.at(-1).criteria.allOf).toMatchObject([{ operator: 'LessThan', threshold: 1 }])
+  const events = rules.slice(0, -1).map(({ criteria }) => /\.event\) == "(.*)"/.exec(criteria.allOf[0].query)[1])
+  expect(events).toEqual([
+    'execution.unknown',
+    'turn.failed',
+    'input.late',
+    'reply.undelivered',
+    'wakeup.poisoned',
+    'work.late',
+  ])
   expect(recipients.properties.emailReceivers).toMatchObject([{ emailAddress: answers.ALERT_EMAIL }])
   for (const rule of rules) {
     expect(rule).toMatchObject({ scopes: [all('components')[0].id], actions: { actionGroups: [recipients.id] } })
   }
   const sources = readdirSync(join(root, 'src'), { recursive: true, encoding: 'utf8' })
-    .filter((file) => /^(turns|functions|bot).*\.ts$/.test(file))
+    .filter((file) => /^(engine|protocol|functions|frontends).*\.ts$/.test(file))
     .map((file) => read(join('src', file)))
     .join('\n')
   expect(events.filter((event) => !sources.includes(`'${event}'`))).toEqual([])
+})
+
+test('the default model is pinned, and two full prompts fit its rate limit', () => {
+  expect(provision().all('accounts/deployments')[0].properties).toMatchObject({
+    model: { name: 'gpt-5.4-mini', version: '2026-03-17' },
+    versionUpgradeOption: 'OnceCurrentVersionExpired',
+  })
+  expect(provision({ TURNKEEP_MODEL: 'other' }).all('accounts/deployments')[0].properties.model.version).toBeNull()
+  const window = (TURNKEEP_MODEL_CAPACITY) =>
+    readSettings(provision({ TURNKEEP_MODEL_CAPACITY }).settings).modelContextTokens
+  expect([undefined, '1', '100', '5000'].map(window)).toEqual([25_000, 1000, 50_000, 128_000])
+  expect(provision().settings.MODEL_API).toBe('responses')
+  const existing = provision({ EXISTING_MODEL_URL: 'https://model.example/v1' }).settings
+  expect(Object.keys(existing).filter((name) => /^MODEL_(API|CONTEXT)/.test(name))).toEqual([])
+})
+
+describe.each([
+  ['cosmos', '', ['Sql', 'account']],
+  ['cosmos', 'https://model.example/v1', ['Sql']],
+  ['blob', '', ['account']],
+  ['blob', 'https://model.example/v1', []],
+])('with %s and the existing model "%s"', (TURNKEEP_STORAGE, EXISTING_MODEL_URL, others) => {
+  const accountsIn = (plan) => ['storageAccounts', 'databaseAccounts', 'accounts'].flatMap(plan.all)
+
+  test('there is no network unless asked for', () => {
+    const plan = provision({ TURNKEEP_STORAGE, EXISTING_MODEL_URL })
+    expect(plan.resources.filter(({ type }) => type.startsWith('Microsoft.Network'))).toEqual([])
+    for (const { properties } of accountsIn(plan)) expect(properties.publicNetworkAccess).toBe('Enabled')
+  })
+
+  test('one switch closes each account, and the app reaches it by its usual name', () => {
+    const plan = provision({ TURNKEEP_STORAGE, EXISTING_MODEL_URL, PRIVATE_NETWORK: 'true' })
+    const [network] = plan.all('virtualNetworks')
+    const links = plan
+      .all('privateEndpoints')
+      .map(({ properties }) => properties.privateLinkServiceConnections[0].properties)
+    expect(links.flatMap(({ groupIds }) => groupIds)).toEqual(['blob', 'queue', 'table', ...others])
+    expect(new Set(links.map((link) => link.privateLinkServiceId))).toEqual(
+      new Set(accountsIn(plan).map(({ id }) => id)),
+    )
+    for (const { properties } of accountsIn(plan)) expect(properties.publicNetworkAccess).toBe('Disabled')
+    const hosts = Object.values<string>(plan.settings).filter(
+      (value) => value.startsWith('https://') && value !== EXISTING_MODEL_URL,
+    )
+    const zones = plan.all('privateDnsZones')
+    expect(shortNames(zones)).toEqual(hosts.map((url) => new URL(url).hostname.replace(/^[^.]+/, 'privatelink')).sort())
+    expect(
+      plan
+        .all('privateDnsZoneGroups')
+        .map(({ properties }) => properties.privateDnsZoneConfigs[0].properties.privateDnsZoneId),
+    ).toEqual(zones.map(({ id }) => id))
+    expect(plan.all('virtualNetworkLinks').map(({ properties }) => properties.virtualNetwork.id)).toEqual(
+      zones.map(() => network.id),
+    )
+    const subnet = network.properties.subnets.find(
+      ({ name }) => plan.site.virtualNetworkSubnetId === `${network.id}/subnets/${name}`,
+    )
+    expect(subnet.properties.delegations[0].properties.serviceName).toBe('Microsoft.App/environments')
+  })
+})
+
+test('rolling updates and sign-in are set only when asked for', () => {
+  const signIn = { AUTH_ISSUER: 'https://issuer.example', AUTH_AUDIENCE: 'a', AUTH_SCOPE: 's', AUTH_CLIENT_ID: 'c' }
+  const [usual, chosen] = [provision(), provision({ ROLLING_UPDATES: 'true', ...signIn })]
+  expect(usual.site.functionAppConfig.siteUpdateStrategy).toBeUndefined()
+  expect(Object.keys(usual.settings).filter((name) => name in signIn)).toEqual([])
+  expect(chosen.site.functionAppConfig.siteUpdateStrategy).toEqual({ type: 'RollingUpdate' })
+  expect(chosen.settings).toMatchObject(signIn)
 })

@@ -42,6 +42,14 @@ function evaluate(node, functions, locals) {
 
 const pure = {
   null: () => null,
+  true: () => true,
+  false: () => false,
+  json: JSON.parse,
+  min: Math.min,
+  max: Math.max,
+  mul: (a, b) => a * b,
+  endsWith: (text, end) => text.endsWith(end),
+  environment: () => ({ suffixes: { storage: 'core.windows.net' } }),
   not: (value) => !value,
   or: (...values) => values.some(Boolean),
   equals: (a, b) => a === b,
