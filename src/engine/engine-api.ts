@@ -2,7 +2,7 @@ import type { Decider } from '../protocol/approvals'
 import type { Submission } from '../protocol/inbox'
 import type { Outcome } from '../protocol/resolutions'
 import type { Address, Conversation, Reply } from '../record/head'
-import type { Envelope, ToolExecution, Usage } from '../record/views'
+import type { Envelope, StopCause, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
 import type { Threads } from '../threads/threads'
 import type { WakeUp } from './ports'
@@ -21,6 +21,8 @@ export interface Answer {
   error?: { code: string; message: string; reference: string }
   /** The model's last answer ended at its limit of output tokens. */
   cutOff?: true
+  /** It was stopped, and its replies say only what became of its calls. */
+  stopped?: StopCause
   replies: Reply[]
   /** What a hosted bot returned. */
   result?: unknown
@@ -28,8 +30,8 @@ export interface Answer {
   events: Envelope[]
 }
 
-/** `meta` is that of the input's body. */
-export type InputProgress = { meta?: unknown; acceptedAt: string } & (
+/** `meta` is that of the input's body. `stopping` is set from a stop until the turn has ended. */
+export type InputProgress = { meta?: unknown; acceptedAt: string; stopping?: StopCause } & (
   | { status: 'queued' }
   | { status: 'running'; turn: number; events: Envelope[] }
   | { status: 'finished'; answer: Answer }
@@ -71,6 +73,13 @@ export interface Engine {
 
   /** Where an input stands. Undefined if it is unknown, withdrawn or expired. */
   progress(threadId: string, key: string): Promise<InputProgress | undefined>
+
+  /**
+   * Stops a turn: the one of that number, that of the input with that key (which may still be waiting), or else the
+   * running one. False if it has finished, or there is none. It ends soon after: once a tool that is not safe to
+   * repeat has returned. Throws `thread_not_found`.
+   */
+  stop(threadId: string, options?: { turn?: number; key?: string; by?: 'user' | 'operator' }): Promise<boolean>
 
   /**
    * Records a decision; the worker acts on it. Only the first counts: later ones, and one that comes too late, get

@@ -4,6 +4,7 @@ import { decide } from '../protocol/approvals'
 import type { TurnChange } from '../protocol/draft'
 import { settleReply } from '../protocol/outbox'
 import { completeOperation, operationNotFound, resolve, resumeAfterSignIn } from '../protocol/resolutions'
+import { stopTurn } from '../protocol/stop'
 import { typesLacking } from '../protocol/turn-state'
 import { executionView, parseOperationId } from '../record/executions'
 import { type StoredExecution } from '../record/head'
@@ -48,6 +49,13 @@ export function createEngine(options: EngineOptions): Engine {
     ask: (submission, askOptions) => ask(services, submission, askOptions),
 
     progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
+
+    async stop(threadId, { turn, key, by = 'user' } = {}) {
+      // Settled before the commit, which may be made again on a later head, and must not then hit the next turn.
+      const target =
+        key === undefined ? { turn: turn ?? (await records.read(threadId)).head.active?.turn ?? 0 } : { key }
+      return commitAndWake(services, threadId, (draft) => stopTurn(draft, target, by))
+    },
 
     decide: (threadId, executionId, approved, by) =>
       changeExecution(threadId, (draft) => decide(draft, executionId, approved, by)),

@@ -4,6 +4,7 @@ import { advance, handOver, type Budget, type Next } from '../protocol/advance'
 import type { TurnChange } from '../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
 import { interruptAll } from '../protocol/ledger'
+import { TurnStoppedError } from '../protocol/stop'
 import { isCovered } from '../protocol/wake-ups'
 import { writeIndexEntries } from '../record/index-writes'
 import type { Draft, Thread } from '../record/thread'
@@ -13,6 +14,7 @@ import { deliver } from './delivery'
 import { LiveText } from './live-text'
 import type { Run } from './run'
 import { commit, type Services } from './services'
+import { isStopped } from './stopping'
 import { TurnSpan } from './telemetry'
 import { think } from './think'
 import { runTool } from './tools/tool-run'
@@ -21,6 +23,8 @@ import { sendWakeUp } from './wake-ups'
 export class LeasedRun implements Run {
   readonly live: LiveText
   readonly #ended = new AbortController()
+  #turn = new AbortController()
+  #stoppedTurn: number | undefined
   #next: Next | undefined
   #span: TurnSpan | undefined
   #indexing: Promise<void> | undefined
@@ -36,7 +40,7 @@ export class LeasedRun implements Run {
   }
 
   get signal(): AbortSignal {
-    return this.#ended.signal
+    return this.#turn.signal
   }
 
   async save<T>(change: TurnChange<T>): Promise<T> {
@@ -49,10 +53,13 @@ export class LeasedRun implements Run {
     try {
       const { value, thread } = await commit(this.services, this.thread.id, fenced, OWNER_PATIENCE_MS)
       this.thread = thread
+      if (isStopped(this) && thread.head.active?.turn !== this.#stoppedTurn && !this.#ended.signal.aborted) {
+        this.#turn = new AbortController()
+      }
       if (indexed && this.#indexed === indexed) this.#indexed = this.#indexing = undefined
       return value
     } catch (error) {
-      if (error instanceof LeaseLostError) this.#ended.abort(error)
+      if (error instanceof LeaseLostError) this.#end(error)
       throw error
     }
   }
@@ -71,7 +78,10 @@ export class LeasedRun implements Run {
 
   /** Works until the thread rests or is handed over. If it throws, the lease runs out and a wake-up takes over. */
   async work(first: Next | undefined): Promise<void> {
-    const { clock, log } = this.services
+    const { clock, log, stops } = this.services
+    stops.on(this.thread.id, this.#onStop)
+    const { active } = this.thread.head
+    if (active?.input.stop) this.#onStop(active.turn)
     void this.#renewLease()
     try {
       for (let next = first; next?.do !== 'stop'; next = this.#next) {
@@ -82,7 +92,8 @@ export class LeasedRun implements Run {
       if (!(error instanceof LeaseLostError)) throw error
       return log('warn', 'lease.lost', { threadId: this.thread.id })
     } finally {
-      this.#ended.abort(ENDED)
+      stops.off(this.thread.id, this.#onStop)
+      this.#end(ENDED)
       this.#span?.end()
       void this.live.close()
     }
@@ -92,6 +103,16 @@ export class LeasedRun implements Run {
     if (due !== undefined && !head.work.lease && !isCovered(this.services, known, due, clock.now())) {
       await sendWakeUp(this.services, id, due)
     }
+  }
+
+  readonly #onStop = (turn: number): void => {
+    this.#stoppedTurn = turn
+    this.#turn.abort(new TurnStoppedError())
+  }
+
+  #end(reason: LeaseLostError): void {
+    this.#ended.abort(reason)
+    this.#turn.abort(reason)
   }
 
   async #perform(next: Next | undefined): Promise<void> {
@@ -143,9 +164,10 @@ export class LeasedRun implements Run {
   async #renewLease(): Promise<void> {
     const { clock, leaseMs } = this.services
     const renewAt = (): number => (this.thread.head.work.lease?.until ?? 0) - leaseMs * 0.6
-    while (!this.signal.aborted) {
-      await clock.sleep(Math.max(renewAt() - clock.now(), leaseMs / 10), this.signal)
-      if (this.signal.aborted || this.thread.head.work.lease?.token !== this.token || renewAt() > clock.now()) continue
+    const { signal } = this.#ended
+    while (!signal.aborted) {
+      await clock.sleep(Math.max(renewAt() - clock.now(), leaseMs / 10), signal)
+      if (signal.aborted || this.thread.head.work.lease?.token !== this.token || renewAt() > clock.now()) continue
       // The turn's own next commit meets whatever is wrong.
       await this.save(() => undefined).catch(() => undefined)
     }

@@ -1,6 +1,9 @@
+import { errorCode } from '../errors'
+import { stopTurn } from '../protocol/stop'
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
 import { ownParcels } from '../record/work'
+import { commitAndWake } from './intake/outside-commit'
 import type { LiveReply } from './ports'
 import type { Services } from './services'
 
@@ -11,12 +14,17 @@ export class LiveText {
 
   constructor(private readonly services: Services) {}
 
-  open({ id, head }: Thread, { input }: ActiveTurn, { replyTo }: InputBody): void {
+  open({ id, head }: Thread, { input, turn }: ActiveTurn, { replyTo }: InputBody): void {
     this.#topic = `${id}/${input.key}`
     if (input.deadline !== undefined || !head.chat.address || head.chat.uninstalled) return
     // It would overtake the replies that are still to be sent.
     if (ownParcels(head).length > 0) return
-    this.#reply ??= this.services.channel.live?.({ ...head.chat.address, ...replyTo }).catch(() => undefined)
+    const { channel, log } = this.services
+    const onStop = (): void =>
+      void commitAndWake(this.services, id, (draft) => stopTurn(draft, { turn }, 'user')).catch((error: unknown) =>
+        log('warn', 'stop.failed', { threadId: id, turn, error: errorCode(error) }),
+      )
+    this.#reply ??= channel.live?.({ ...head.chat.address, ...replyTo }, { onStop }).catch(() => undefined)
   }
 
   update(text: string): void {

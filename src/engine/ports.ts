@@ -57,7 +57,8 @@ export interface Channel {
   render(reply: Reply, address: Address): Promise<OutboundMessage[]>
   /** One attempt. `target` is the channel's own id of the message that this one updates or deletes. */
   send(address: Address, body: unknown, options: { target?: string; signal: AbortSignal }): Promise<{ id?: string }>
-  live?(address: Address): Promise<LiveReply | undefined>
+  /** The channel calls `onStop` as soon as it learns that the user has pressed Stop, during `close` at the latest. */
+  live?(address: Address, turn: { onStop(): void }): Promise<LiveReply | undefined>
   /** The user's token; or, without one, begins a sign-in flow and gives the activity that asks for it. */
   signIn?(request: SignInRequest): Promise<{ token: string } | { card: object }>
 }

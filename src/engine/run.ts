@@ -11,7 +11,7 @@ export interface Run {
   readonly live: LiveText
   /** As this run last committed it. */
   readonly thread: Thread
-  /** Aborts once the run has ended or lost the lease. */
+  /** Aborts once the run has ended or lost the lease, or the running turn has been stopped: see stopping.ts. */
   readonly signal: AbortSignal
   /** Commits as the owner, and stays with the present piece of work. */
   save<T>(change: TurnChange<T>): Promise<T>

@@ -25,6 +25,8 @@ export interface Services extends Rules {
   log: Log
   /** The text so far of turns that run here, under `<thread id>/<input key>`. */
   texts: EventEmitter<Record<string, [string]>>
+  /** The number of a running turn that a commit here has found stopped, under its thread's id. */
+  stops: EventEmitter<Record<string, [number]>>
 }
 
 export function createServices(options: EngineOptions): Services {
@@ -36,6 +38,8 @@ export function createServices(options: EngineOptions): Services {
   return {
     ...{ agent, queue, channel, log, records },
     types: agent.types ?? {},
+    commands: Object.keys(agent.commands ?? {}),
+    hosted: agent.hosted !== undefined,
     contextTokens: agent.contextTokens ?? options.contextTokens ?? 128_000,
     leaseMs: Math.ceil(options.leaseSeconds) * 1000,
     clock: records.clock,
@@ -44,6 +48,7 @@ export function createServices(options: EngineOptions): Services {
     callModel: options.callModel ?? callModel,
     loadModel: () => void (options.callModel ?? loadSdk().catch(() => undefined)),
     texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
+    stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),
   }
 }
 
@@ -63,6 +68,8 @@ export async function commit<T>(
     },
     patienceMs,
   )
+  const { active } = committed.thread.head
+  if (active?.input.stop) services.stops.emit(threadId, active.turn)
   for (const [event, fields] of reports) {
     services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
     if (event === 'turn.takeover') count('takeovers')

@@ -1,44 +1,41 @@
 // The part of a turn that the agent decides: a handler, a hosted bot, or a step of the model.
-import type { Handler } from '../agent/agent'
 import { ModelError } from '../agent/model/ports'
 import { messageOf, TurnkeepError } from '../errors'
+import { commandIn } from '../protocol/commands'
 import { activeTurn } from '../protocol/draft'
 import { failTurn } from '../protocol/failure'
 import { addTextEvents, finishTurn } from '../protocol/finish'
 import { LeaseLostError } from '../protocol/lease'
-import type { InputBody } from '../record/head'
+import { TurnStoppedError } from '../protocol/stop'
+import { unlessStopped } from '../protocol/stopped-turn'
 import { StorageServiceError } from '../storage/errors'
 import { StepUnknownError } from './errors'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
 import { modelStep } from './model/model-step'
 import type { Run } from './run'
-
-function commandFor({ services, thread }: Run, { text }: InputBody): { handler: Handler; args: string } | undefined {
-  const { input } = activeTurn(thread)
-  if (input.kind !== 'message' || input.executions) return undefined
-  const [, word = '', args = ''] = /^(\S*)\s*(.*)$/s.exec(text.trim()) ?? []
-  const commands = Object.entries(services.agent.commands ?? {})
-  const handler = commands.find(([name]) => name.toLowerCase() === word.toLowerCase())?.[1]
-  return handler && { handler, args }
-}
+import { isStopped } from './stopping'
 
 async function dispatch(run: Run): Promise<void> {
   const { agent } = run.services
   const active = activeTurn(run.thread)
-  const { kind } = active.input
+  const { kind, stop } = active.input
+  if (stop) throw new TurnStoppedError()
   const body = await run.thread.items.load(active.input.body)
   if (kind === 'say') {
-    return run.proceed((draft) => {
-      addTextEvents(draft, [body.text])
-      const messages = agent.hosted ? [] : [{ data: { role: 'assistant', content: body.text } as const }]
-      return finishTurn(draft, { replies: [{ kind: 'text', text: body.text }], messages })
-    })
+    return run.proceed(
+      unlessStopped((draft) => {
+        addTextEvents(draft, [body.text])
+        const messages = agent.hosted ? [] : [{ data: { role: 'assistant', content: body.text } as const }]
+        return finishTurn(draft, { replies: [{ kind: 'text', text: body.text }], messages })
+      }),
+    )
   }
   if (agent.hosted) return runHosted(run, agent.hosted, body)
-  if (kind === 'activity') return run.proceed((draft) => finishTurn(draft, { replies: [] }))
-  const command = commandFor(run, body)
-  if (command) return runHandler(run, command.handler, body, command.args)
+  if (kind === 'activity') return run.proceed(unlessStopped((draft) => finishTurn(draft, { replies: [] })))
+  const command = commandIn(run.services, active.input, body)
+  const handler = command && agent.commands?.[command.name]
+  if (handler) return runHandler(run, handler, body, command.args)
 
   run.live.open(run.thread, active, body)
   return agent.onMessage ? runHandler(run, agent.onMessage, body) : modelStep(run, body)
@@ -50,7 +47,7 @@ export async function think(run: Run): Promise<void> {
   } catch (error) {
     // These are no fault of the input, so the turn is left for the next worker.
     if (error instanceof StorageServiceError) throw error
-    if (run.signal.aborted) throw new LeaseLostError()
+    if (run.signal.aborted && !isStopped(run)) throw new LeaseLostError()
     const failure = {
       code: error instanceof TurnkeepError ? error.code : 'handler_failed',
       detail: messageOf(error),
@@ -58,6 +55,6 @@ export async function think(run: Run): Promise<void> {
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
     const stream = await run.live.close()
-    await run.proceed((draft) => failTurn(draft, failure, stream))
+    await run.proceed(unlessStopped((draft) => failTurn(draft, failure, stream), stream))
   }
 }

@@ -5,8 +5,9 @@ import { HttpProblem } from './problems'
 export const megabyte = 1024 * 1024
 
 /** Reads a body as JSON, whatever type it claims. Throws `body_too_large` (413) or `invalid_json` (400). */
-export async function readJson(request: Request, limitBytes = megabyte): Promise<unknown> {
-  return parseJson(await readBytes(request, limitBytes))
+export async function readJson(request: Request, limitBytes = megabyte, mayBeEmpty = false): Promise<unknown> {
+  const bytes = await readBytes(request, limitBytes)
+  return mayBeEmpty && bytes.length === 0 ? undefined : parseJson(bytes)
 }
 
 /** Checks a body or a query against a schema. Throws `invalid_request` (400), naming the fields at fault. */

@@ -51,7 +51,7 @@ function describe(route: Route<never>, errors: ErrorFormat, signsIn: boolean): R
       params: z.object({ ...Object.fromEntries(names), ...route.params?.shape }),
       query,
       headers,
-      body: body && { required: true, content: contentOf({ 'application/json': body }) },
+      body: body && { required: body.type !== 'optional', content: contentOf({ 'application/json': body }) },
     },
     responses: {
       [status]: {

@@ -102,6 +102,6 @@ const headersOf = ({ headers }: Request, names: string[]): object =>
 
 async function bodyOf<Parts>(request: Request, { body, maxBodyBytes, checkBody }: Route<Parts>): Promise<unknown> {
   if (!body) return undefined
-  const sent = await readJson(request, maxBodyBytes)
+  const sent = await readJson(request, maxBodyBytes, body.type === 'optional')
   return checkBody ? checkBody(sent) : checkInput(body, sent)
 }

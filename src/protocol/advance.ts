@@ -91,6 +91,8 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   const parcel = nextParcel(draft)
   if (parcel) return { do: 'deliver', parcel }
   if (!hasTurnToRun(head)) return rest(draft)
+  // It is ended by the worker, which may have a stream to close, and never has to wait for another.
+  if (head.active?.input.stop) return { do: 'think' }
   const lacking = typesLacking(head, rules.types)
   if (lacking.length > 0) return block(draft, lacking) ? advance(draft, budget) : rest(draft)
   head.work.blocked = undefined
@@ -100,6 +102,7 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   const [input] = head.inbox.waiting
   const active = head.active ?? (input && (await beginTurn(draft, input)))
   if (!active) return rest(draft)
+  if (active.input.stop) return advance(draft, budget)
   if (active.stalls > MAX_STALLS && active.status !== 'prepared') {
     await failTurn(draft, {
       code: 'worker_lost',

@@ -5,6 +5,9 @@ import type { Draft } from '../record/thread'
 export interface Rules {
   /** Its keys are the names of the types that state may hold. */
   types: object
+  commands: string[]
+  /** The agent is a hosted bot, which keeps no history. */
+  hosted: boolean
   contextTokens: number
   leaseMs: number
 }

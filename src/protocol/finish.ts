@@ -58,7 +58,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   }
 
   const status = failed ? 'failed' : 'completed'
-  addEvent(draft, turn, { type: 'turnEnd', status, usage })
+  addEvent(draft, turn, { type: 'turnEnd', status, usage, ...(input.stop && { stopped: input.stop }) })
   const answered = waits || meta !== undefined
   const answer = answered ? items.keep({ replies, result: ending.result, meta, acceptedAt: input.at }) : undefined
   await closeTurn(draft, turn, answer ? { input: input.key, answer } : {})
@@ -69,5 +69,5 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   head.journal.lastTurnFailed = failed || undefined
   head.active = undefined
   for (const execution of retries) announce(draft, execution)
-  draft.report('turn.finished', { turn, status, durationMs: now - active.startedAt, ...usage })
+  draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })
 }

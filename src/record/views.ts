@@ -46,7 +46,10 @@ export type ThreadEvent =
   // On these two, `durationMs` is that of the model call that failed.
   | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string; durationMs?: number }
   | { type: 'error'; code: string; message: string; reference?: string; durationMs?: number }
-  | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Usage }
+  | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Usage; stopped?: StopCause }
+
+/** What stopped a turn: its user, an operator, or its user's next message. Such a turn's status is `completed`. */
+export type StopCause = 'user' | 'operator' | 'interrupt'
 
 export type Decision = 'approved' | 'denied' | 'expired'
 

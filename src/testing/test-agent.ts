@@ -58,6 +58,11 @@ export class TestAgent<State extends object = AgentState> {
     return this.#request((engine) => engine.submit(submission, { runForMs: REQUEST_MS }))
   }
 
+  /** Stops the running turn, as the user's Stop button does. Call it while a `say` has not been awaited. */
+  stop(): Promise<TestReply[]> {
+    return this.#request(async (engine) => (await engine.threads.get(this.threadId)) && engine.stop(this.threadId))
+  }
+
   /** Without an execution's id, the oldest open request that was sent to this conversation. */
   approve(executionId?: string): Promise<TestReply[]> {
     return this.#decide(true, executionId)

@@ -4,12 +4,15 @@ import { TurnkeepError } from '../../errors'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/finish'
 import { turnMessages } from '../../protocol/prompt'
+import { TurnStoppedError } from '../../protocol/stop'
+import { unlessStopped } from '../../protocol/stopped-turn'
 import { stateOf } from '../../protocol/turn-state'
 import { encodeState, keepState, type EncodedState } from '../../record/checkpoints'
 import type { InputBody, Reply, StoredState } from '../../record/head'
 import { readHistory, replaceHistory } from '../../record/history'
 import { toJson } from '../../record/savable'
 import type { Run } from '../run'
+import { isStopped, untilStopped } from '../stopping'
 import { TIMED_OUT, within } from '../time-limit'
 import { loadState, turnContext } from '../turn-context'
 import { Steps } from './steps'
@@ -59,9 +62,11 @@ export async function handle<T>(
   const ended = await within(
     services.clock,
     HANDLER_MS,
-    Promise.allSettled([Promise.race([handling, steps.interrupted])]),
+    Promise.allSettled([untilStopped(run, Promise.race([handling, steps.interrupted]))]),
   )
-  if ((await steps.close()).handsOver) return void (await run.handOver())
+  const { handsOver } = await steps.close()
+  if (isStopped(run)) throw new TurnStoppedError()
+  if (handsOver) return void (await run.handOver())
   if (ended === TIMED_OUT) throw new TurnkeepError('handler_timeout', 'The handler did not finish within 20 minutes.')
 
   const { value } = await handling
@@ -78,8 +83,8 @@ export async function runHandler(run: Run, handler: Handler, body: InputBody, ar
   const handled = await handle(run, body, (turn) => handler(Object.assign(turn, { args: args ?? '' })))
   if (!handled) return
   const { replies, state, clearsHistory } = handled
-  await run.live.close()
-  await run.proceed(async (draft) => {
+  const stream = await run.live.close()
+  const finish = async (draft: TurnDraft): Promise<void> => {
     const texts = textsOf(replies)
     addTextEvents(draft, texts)
     if (clearsHistory) replaceHistory(draft, [])
@@ -87,5 +92,6 @@ export async function runHandler(run: Run, handler: Handler, body: InputBody, ar
     const messages =
       args !== undefined || clearsHistory ? [] : [...(await turnMessages(draft, activeTurn(draft))), ...said]
     await finishTurn(draft, { replies, messages, state: keepChanged(draft, state) })
-  })
+  }
+  await run.proceed(unlessStopped(finish, stream))
 }

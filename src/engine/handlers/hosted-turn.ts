@@ -5,6 +5,8 @@ import { TurnkeepError } from '../../errors'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { addTextEvents, finishTurn, textsOf, type TurnEnding } from '../../protocol/finish'
 import { move } from '../../protocol/moves'
+import { assertNotStopped } from '../../protocol/stop'
+import { unlessStopped } from '../../protocol/stopped-turn'
 import type { InputBody, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'
@@ -36,9 +38,12 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
   const { result, shared } = handled.value
   const outcome: TurnResult = { replies: handled.replies, result }
   if (shared === undefined) {
-    return run.proceed((draft) => finish(draft, { ...outcome, state: keepChanged(draft, handled.state) }))
+    return run.proceed(
+      unlessStopped((draft) => finish(draft, { ...outcome, state: keepChanged(draft, handled.state) })),
+    )
   }
   await run.save((draft) => {
+    assertNotStopped(draft)
     const state = keepChanged(draft, handled.state)
     const prepared = { id: draft.ids.next(16), outcome: draft.items.keep({ ...outcome, shared }), state }
     move(activeTurn(draft), { status: 'prepared', prepared })

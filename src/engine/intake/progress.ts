@@ -3,7 +3,7 @@ import { isoTime, type Thread } from '../../record/thread'
 import type { Envelope } from '../../record/views'
 import type { Answer, InputProgress } from '../engine-api'
 
-function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error' | 'cutOff'> {
+function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error' | 'cutOff' | 'stopped'> {
   const all = events.map(({ event }) => event)
   const end = all.findLast((event) => event.type === 'turnEnd')
   const failure = end?.status === 'failed' ? all.findLast((event) => event.type === 'error') : undefined
@@ -12,6 +12,7 @@ function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error' | 
     status: end?.status ?? 'completed',
     usage: end?.usage ?? { inputTokens: 0, outputTokens: 0 },
     ...(cutOff && { cutOff }),
+    ...(end?.stopped && { stopped: end.stopped }),
     ...(failure && { error: { code: failure.code, message: failure.message, reference: failure.reference ?? '' } }),
   }
 }
@@ -22,7 +23,7 @@ export async function progressOf(thread: Thread, key: string, fromTurn = 0): Pro
   const { active } = head
   const input = active?.input.key === key ? active.input : head.inbox.waiting.find((waiting) => waiting.key === key)
   if (input) {
-    const known = { meta: (await items.load(input.body)).meta, acceptedAt: isoTime(input.at) }
+    const known = { meta: (await items.load(input.body)).meta, acceptedAt: isoTime(input.at), stopping: input.stop }
     const open = active?.input === input && head.journal.open.find(({ turn }) => turn === active.turn)
     if (!open) return { ...known, status: 'queued' }
     return { ...known, status: 'running', turn: open.turn, events: await envelopesOf(thread, open) }

@@ -4,6 +4,7 @@ import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'
 import type { Run } from '../run'
+import { orStop } from '../stopping'
 import { count, inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
 import { addUsage } from './usage'
@@ -54,7 +55,7 @@ async function attempt(run: Run, question: Question, onText: (text: string) => v
   run.signal.throwIfAborted()
   run.signal.addEventListener('abort', abort)
   try {
-    const answering = callModel({ ...question, signal: stop.signal, onChunk })
+    const answering = orStop(run, callModel({ ...question, signal: stop.signal, onChunk }))
     for (let left = SILENCE_MS; left > 0; left = Math.min(heardAt + SILENCE_MS, startedAt + ATTEMPT_MS) - clock.now()) {
       const answer = await within(clock, left, answering)
       if (answer === TIMED_OUT) continue

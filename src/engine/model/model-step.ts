@@ -7,12 +7,14 @@ import { failTurn } from '../../protocol/failure'
 import { addTextEvents, finishTurn } from '../../protocol/finish'
 import { recordIntents, type Intent } from '../../protocol/intents'
 import { addTurnMessage, turnMessages } from '../../protocol/prompt'
+import { endStoppedTurn } from '../../protocol/stopped-turn'
 import { packMessage } from '../../record/codec'
 import type { InputBody, Reply } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Message, StepEnding } from '../../record/views'
 import type { Run } from '../run'
+import { STOPPED, untilStopped } from '../stopping'
 import { planCall } from '../tools/plan-call'
 import { unpack } from './conversation'
 import { addUsage } from './usage'
@@ -72,13 +74,15 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
       // A small difference changes no decision, and is not worth its bytes.
       draft.head.history.uncountedTokens = Math.abs(uncountedTokens) > contextTokens / 50 ? uncountedTokens : undefined
     }
-    if (packed) addTurnMessage(draft, active, packed)
+    if (packed && !active.input.stop) addTurnMessage(draft, active, packed)
   }
 
   if (calls.length > 0) {
-    const intents = await intentsOf(run, answer)
+    const intents = await untilStopped(run, intentsOf(run, answer))
     return run.proceed((draft) => {
+      // The tokens were spent even if a stop got in first.
       recordStep(draft)
+      if (intents === STOPPED || activeTurn(draft).input.stop) return
       addTextEvents(draft, [text])
       recordIntents(draft, intents)
     })
@@ -91,6 +95,7 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const reply = joined([saidBefore, lastWords])
   return run.proceed(async (draft) => {
     recordStep(draft)
+    if (activeTurn(draft).input.stop) return endStoppedTurn(draft, stream)
     if (reply === REMARKS.empty && cards.length === 0) {
       const why = answer.cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'
 

@@ -1,4 +1,4 @@
-import type { InputKind, User } from '../views'
+import type { InputKind, StopCause, User } from '../views'
 import type { StoredMessage, StoredState } from './checkpoint'
 import type { Payload } from './log'
 
@@ -46,6 +46,10 @@ export interface Input {
   /** Set if a caller waits for the answer: the input is withdrawn if its turn has not begun by then. */
   deadline?: number
   traceparent?: string
+  /** Its turn starts nothing more, and ends as soon as no call is in flight. */
+  stop?: StopCause
+  /** The messages whose turns this one interrupted, oldest first. */
+  fragments?: Payload<InputBody>[]
 }
 
 /** The keys of the last inputs that began, oldest first. */

@@ -27,6 +27,21 @@ export const repairRoutes = [
   }),
 
   route({
+    id: 'stopTurn',
+    summary: 'Stop a turn',
+    method: 'post',
+    path: '/threads/{threadId}/stop',
+    ...repair,
+    body: z.strictObject({ turn: z.int().min(1).nullish().describe('By default, the running one.') }).optional(),
+    answer: z.object({ stopped: z.boolean().describe('False if that turn is not running.') }),
+    async handle(call, app) {
+      const turn = call.body?.turn ?? undefined
+      await auditedThread(call, app, 'turn.stop', { turn })
+      return { stopped: await app.engine.stop(call.params.threadId, { turn, by: 'operator' }) }
+    },
+  }),
+
+  route({
     id: 'resolveExecution',
     summary: 'Say what became of a call, or run it again',
     method: 'post',

@@ -1,0 +1,80 @@
+// How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
+import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
+import type { ActiveTurn, Execution, Reply } from '../record/head'
+import type { DatedMessage } from '../record/history'
+import type { ExecutionStatus } from '../record/views'
+import { reportCalls } from './call-reports'
+import { commandIn } from './commands'
+import { activeTurn, type TurnChange, type TurnDraft } from './draft'
+import { abandonPending, addTextEvents, finishTurn } from './finish'
+import { failExecution, isOfActiveTurn } from './ledger'
+import { notice, shorten, turnMessages } from './prompt'
+
+const OUTCOMES: Partial<Record<ExecutionStatus, string>> = {
+  completed: 'had already begun, and it completed.',
+  failed: 'had already begun, and it failed.',
+  waiting: 'had already begun, and is still in progress.',
+  unknown: 'had already begun, and I do not know whether it took effect. Please check before trying again.',
+}
+
+async function executionsOf(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
+  const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
+  const steps = input.stepsOf ?? turn
+  return [...reported, ...(await readExecutions(draft, steps, steps))].filter((one) => one?.run !== undefined)
+}
+
+const asksSomeone = (execution: Execution): boolean =>
+  hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
+
+/** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
+function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Execution[]): string[] {
+  const lines = executions.flatMap((execution) => {
+    const { id, toolName, displayName = toolName, status, run } = execution
+    const isNews = input.executions?.includes(id)
+    if (run.attempts === 0 || asksSomeone(execution)) return isNews ? `"${displayName}" did not run.` : []
+    // What the model has heard of, it can tell in the answer that follows.
+    const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
+    if (!isNews && (run.replay === 'safe' || isLeftToModel)) return []
+    return `"${displayName}" ${OUTCOMES[status] ?? OUTCOMES.unknown}`
+  })
+  return [...new Set(lines)]
+}
+
+async function historyOf(draft: TurnDraft, active: ActiveTurn, withdrawn: Execution[]): Promise<DatedMessage[]> {
+  const { input } = active
+  if (draft.rules.hosted || input.kind === 'say' || input.kind === 'activity') return []
+  if (commandIn(draft.rules, input, await draft.items.load(input.body))) return []
+  await reportCalls(draft, active)
+  const names = shorten(withdrawn.map(({ toolName }) => toolName).join(', '), 2000)
+  const lines = [
+    input.stop === 'interrupt'
+      ? 'The user stopped this turn by writing again. Answer their messages together.'
+      : 'The user stopped this turn before you had answered. Do not take it up again unless they ask.',
+    names && `These calls were withdrawn, and will not run: ${names}.`,
+  ]
+  return [...(await turnMessages(draft, active)), { data: notice(lines.join(' ').trim()) }]
+}
+
+/** `stream` is the channel's, if it has begun to show an answer and needs a reply to end that. */
+export async function endStoppedTurn(draft: TurnDraft, stream?: unknown): Promise<void> {
+  const active = activeTurn(draft)
+  abandonPending(draft)
+  const executions = await executionsOf(draft, active)
+  const outcomes = outcomesOf(draft, active, executions)
+  // Cards leave when their turn ends, so nobody has seen these.
+  active.cards = []
+  const withdrawn = executions.filter(asksSomeone)
+  for (const execution of withdrawn) failExecution(draft, execution, 'It did not run: the turn was stopped.')
+
+  // Someone who stopped a turn themselves needs no word of that alone.
+  const speaks = outcomes.length > 0 || stream !== undefined || active.input.stop === 'operator'
+  const text = speaks ? ['Stopped.', ...outcomes].join(' ') : ''
+  const replies: Reply[] = speaks ? [{ kind: 'text', text, stream }] : []
+  addTextEvents(draft, [text])
+  await finishTurn(draft, { replies, messages: await historyOf(draft, active, withdrawn) })
+}
+
+/** For the commit of what the agent has decided. A stop that got in first wins, though this worker had not heard of it. */
+export function unlessStopped(change: TurnChange<unknown>, stream?: unknown): TurnChange<unknown> {
+  return (draft) => (activeTurn(draft).input.stop ? endStoppedTurn(draft, stream) : change(draft))
+}
