@@ -126,10 +126,25 @@ describe.each(['tarball', 'git URL'])('installed from a %s', (way) => {
     ).toEqual([])
   })
 
-  test('the project that init writes runs on Blob, and builds', async () => {
+  test('after init alone npm test passes, and it explains a handler whose step was taken out', async () => {
     const { turnkeep } = JSON.parse(project.read('package.json')).dependencies
     await succeed(project, 'npx', '--no', 'turnkeep', 'init')
     expect(JSON.parse(project.read('package.json')).dependencies.turnkeep).toBe(turnkeep)
+    expect(await succeed(project, 'npm', 'test')).toContain('pass 3')
+
+    const agent = project.read('src/agent.ts')
+    project.write('src/agent.ts', agent.replace(/turn\.step\('save'.*/, 'save()'))
+    const { status, stdout } = await project.run('npm', ['test'], env)
+    project.write('src/agent.ts', agent)
+    expect(status).toBe(1)
+    expect(stdout).toContain('During the turn for "/note Buy milk", the process crashed')
+    expect(stdout).toContain('What broke: The note was saved 2 times.')
+    expect(stdout).toContain('every side effect of a handler is inside turn.step()')
+    expect(stdout).toMatch(/To run only this case: checkCrashes\(scenario, { only: '\w+@\d+' }\)/)
+  })
+
+  test('the project that init writes runs on Blob, and builds', async () => {
+    await succeed(project, 'npx', '--no', 'turnkeep', 'init')
     // Installing the emulator is slow, and the same either way, so the second project borrows the tools.
     if (way === 'tarball') await succeed(project, 'npm', 'install')
     else
