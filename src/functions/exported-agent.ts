@@ -21,7 +21,10 @@ export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[])
   registerFunctions(agent, { include })
 }
 
-function collides(target: HttpFunction, { name, trigger: { type, route = name } }: OwnFunction): boolean {
+export function collides(
+  target: Pick<HttpFunction, 'name' | 'route'>,
+  { name, trigger: { type, route = name } }: OwnFunction,
+): boolean {
   if (name.toLowerCase() === target.name.toLowerCase()) return true
   if (type !== 'httpTrigger') return false
   const theirs = firstSegment(route)

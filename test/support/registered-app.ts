@@ -10,7 +10,8 @@ export interface CallOptions {
 
 /**
  * An exported agent's HTTP functions in this process, in memory, behind a stand-in for the platform. Unlike the local
- * host, that asks for the key of each function that was registered with one.
+ * host, that asks for the key of each function that was registered with one. A function in the agent's
+ * place is given the package, to register by itself.
  */
 export function registeredApp(agent: object, settings: object = {}, ownFunctions: object[] = []) {
   const functions = []
@@ -35,7 +36,8 @@ export function registeredApp(agent: object, settings: object = {}, ownFunctions
   jest.doMock('@azure/functions-core', () => core, { virtual: true })
   const { HttpRequest } = require('@azure/functions')
   try {
-    require('../../src/functions/exported-agent').registerExportedAgent(agent, ownFunctions)
+    if (typeof agent === 'function') agent(require('../../src/index'))
+    else require('../../src/functions/exported-agent').registerExportedAgent(agent, ownFunctions)
   } finally {
     process.env = environment
     for (const spy of spies) spy.mockRestore()

@@ -1,6 +1,7 @@
 import { readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { startConnector } from '../support/connector'
+import { expectLeanFirstReply } from '../support/first-reply'
 import { startHost, startStorage } from '../support/host'
 import { startModelServer } from '../support/model-server'
 import { projectFolder } from '../support/project-folder'
@@ -58,6 +59,8 @@ test('starts without parsing any SDK', () => {
   expect(marks.filter((mark) => code(loaded).includes(mark))).toEqual([])
 })
 
+test("a bot's first reply loads no other routes", () => expectLeanFirstReply({ agent: folder.main, cwd: folder.path }))
+
 test('completes a turn, and serves the console with its assets', async () => {
   const [storage, model, connector] = await Promise.all([startStorage('cosmos'), startModelServer(), startConnector()])
   const host = await startHost({
@@ -83,6 +86,14 @@ test('completes a turn, and serves the console with its assets', async () => {
 test('a module may register its functions itself, or be CommonJS', async () => {
   const project = projectFolder({
     'own.mjs': `import { registerFunctions } from 'turnkeep'; registerFunctions({ onMessage() {} }, { omit: ['users'] })`,
+    'both.mjs': `import { registerFunctions } from 'turnkeep'
+      const agent = { onMessage() {} }
+      registerFunctions(agent, { omit: ['users'] })
+      export default agent`,
+    'beside.mjs': `import { app } from ${JSON.stringify(require.resolve('@azure/functions'))}
+      app.http('chat', { route: 'rooms', handler() {} })
+      app.http('mine', { route: 'Usage/{day}', handler() {} })
+      export default { onMessage() {} }`,
     'old.cjs': `module.exports = require('turnkeep').defineAgent({ onMessage() {} })`,
   })
   const functionsOf = async (module) => {
@@ -91,7 +102,11 @@ test('a module may register its functions itself, or be CommonJS', async () => {
   }
   const all = await functionsOf('old.cjs')
   expect(all).toContain('users')
-  expect(await functionsOf('own.mjs')).toEqual(all.filter((name) => name !== 'users'))
+  const basic = all.filter((name) => !['chat', 'controls'].includes(name))
+  expect(await functionsOf('own.mjs')).toEqual(basic.filter((name) => name !== 'users'))
+  expect(await functionsOf('both.mjs')).toEqual(basic.filter((name) => name !== 'users'))
+  expect(await functionsOf('beside.mjs')).toEqual(['chat', 'mine', ...basic])
+  expect((await registered(join(project.path, 'deploy/app/main.mjs'))).triggers.chat.route).toBe('rooms')
 })
 
 test("a build that cannot succeed says why, and touches neither the last build nor a folder of the user's", async () => {

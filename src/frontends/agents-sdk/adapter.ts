@@ -1,4 +1,5 @@
 // The bot keeps its own adapter, with its middleware and error handler. Only the clients that it makes are ours.
+// A workaround: the SDK has no public way to supply those, so its protected methods are replaced.
 import type { Activity } from '@microsoft/agents-activity'
 import { CloudAdapter, type AuthProvider, type TurnContext } from '@microsoft/agents-hosting'
 import { hasCode } from '../../record/errors'
