@@ -8,22 +8,28 @@ export {
   UnsavableValueError,
 } from './record/errors'
 export type { EventStore } from './threads/stores/event-store'
-export type { ToolExecutionStore } from './threads/stores/execution-store'
+export type { ExecutionIntent, ExecutionUpdate, ToolExecutionStore } from './threads/stores/execution-store'
 export type { MessageStore } from './threads/stores/message-store'
 export type {
   Checkpoint,
   CheckpointInfo,
+  Decision,
+  Delivery,
   Envelope,
   ExecutionStatus,
+  InputKind,
   JournalTurn,
   Message,
   StateType,
+  StateTypes,
+  StepEnding,
   ThreadEvent,
   ToolExecution,
+  Usage,
   User,
 } from './record/views'
 export type { StateStore } from './threads/stores/state-store'
-export { createStores, type Stores } from './threads/stores/stores'
+export { createStores, type StoreOptions, type Stores } from './threads/stores/stores'
 export type {
   Agent,
   AgentState,

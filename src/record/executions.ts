@@ -91,6 +91,10 @@ export function retireExecutions(draft: Draft): void {
       if (execution.modelOutput && 'item' in execution.modelOutput) noteUnlinked(draft)
       execution.modelOutput = undefined
     }
+    if (execution.run?.source) {
+      if ('item' in execution.run.source) noteUnlinked(draft)
+      execution.run.source = undefined
+    }
     addRecord(draft, execution.turn, { kind: 'execution', execution })
   }
   head.ledger.open = head.ledger.open.filter(stays)
@@ -141,6 +145,11 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     waitingFor: waiting?.for,
     approval: approval && {
       approvers: approval.approvers,
+      threadId: approval.thread,
+      summary: approval.summary,
+      approvalsNeeded: approval.needed,
+      selfApproval: approval.selfApproval,
+      approvedBy: approval.given?.map(({ user }) => user),
       expiresAt: isoTime(approval.expiresAt),
       decision: approval.decision,
       decidedBy: approval.decidedBy,

@@ -90,7 +90,23 @@ export interface ToolExecution {
   operationId?: string
   waitingFor?: 'operation' | 'signIn'
   requestedBy?: User
-  approval?: { approvers?: string[]; expiresAt: string; decision?: Decision; decidedBy?: User; decidedAt?: string }
+  approval?: {
+    approvers?: string[]
+    /** The thread whose members decide. */
+    threadId?: string
+    summary?: string
+    /** Absent if one approval is enough. */
+    approvalsNeeded?: number
+    /** Present, and false, if the person who asked cannot approve. */
+    selfApproval?: boolean
+    /** Those who have approved so far, in order. */
+    approvedBy?: User[]
+    expiresAt: string
+    decision?: Decision
+    /** Whose approval or denial ended the request. */
+    decidedBy?: User
+    decidedAt?: string
+  }
   /** Who or what settled it from outside its turn. */
   resolvedBy?: 'operator' | 'operation' | 'lateResult'
   createdAt: string

@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { hasCode } from '../../../record/errors'
+import type { Conversation } from '../../../record/head'
+import { threadIdFor } from '../../../record/names'
 import type { ToolExecution } from '../../../record/views'
-import { expectsReplies, type Activity } from '../activity'
+import { expectsReplies, TEAMS, type Activity } from '../activity'
 import type { Acknowledgement, Inbound } from '../incoming/inbound'
 import { acknowledge, remark } from '../incoming/run-turn'
 import { ActivityRefusal } from '../refusal'
@@ -26,14 +28,17 @@ export function clickOf({ type, name, value }: Activity): Click | undefined {
 export async function answerClick(inbound: Inbound, click: Click): Promise<Acknowledgement> {
   const { activity, threadId } = inbound
   const { text, execution, changed } = await decide(inbound, click)
+  const isOpen = execution?.status === 'awaitingApproval'
   if (activity.type === 'invoke') {
-    const body = execution
-      ? { statusCode: 200, type: ADAPTIVE_CARD, value: decidedCard(execution, text) }
-      : { statusCode: 200, type: 'application/vnd.microsoft.activity.message', value: text }
+    // Others still have to approve, and in a group they need this card's buttons.
+    const body =
+      execution && !isOpen
+        ? { statusCode: 200, type: ADAPTIVE_CARD, value: decidedCard(execution, text) }
+        : { statusCode: 200, type: 'application/vnd.microsoft.activity.message', value: text }
     return { status: 200, body }
   }
   // In the conversation that asked, the agent's own follow-up is the answer.
-  const followed = changed && click.threadId === threadId && !expectsReplies(activity)
+  const followed = changed && !isOpen && click.threadId === threadId && !expectsReplies(activity)
   return followed ? acknowledge(inbound) : remark(inbound, text)
 }
 
@@ -43,6 +48,12 @@ interface Verdict {
   execution?: ToolExecution
 }
 
+/** A card that is posted to a Teams channel begins a conversation of its own, whose id extends the channel's. */
+function threadsOf({ channelId, conversationId }: Conversation): string[] {
+  const ids = channelId === TEAMS ? [conversationId, conversationId.replace(/;messageid=.*$/, '')] : [conversationId]
+  return ids.map((id) => threadIdFor(channelId, id))
+}
+
 async function decide({ engine, user, selfDeclared, conversation }: Inbound, click: Click): Promise<Verdict> {
   const { threadId, executionId, approved } = click
   const notYours = { text: 'This request is not yours to decide.' }
@@ -50,7 +61,8 @@ async function decide({ engine, user, selfDeclared, conversation }: Inbound, cli
     if (!user) return notYours
     // A Web Chat client can give itself the id of someone in Teams.
     if (selfDeclared && (await engine.threads.get(threadId))?.channelId !== conversation.channelId) return notYours
-    const { changed, execution } = await engine.decide(threadId, executionId, approved, user)
+    const by = { ...user, memberOf: threadsOf(conversation) }
+    const { changed, execution } = await engine.decide(threadId, executionId, approved, by)
     return { text: outcomeOf(execution, changed), changed, execution }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours
@@ -60,9 +72,15 @@ async function decide({ engine, user, selfDeclared, conversation }: Inbound, cli
   }
 }
 
-function outcomeOf({ approval }: ToolExecution, changed: boolean): string {
-  const { decision, decidedBy } = approval ?? {}
+function outcomeOf({ status, approval }: ToolExecution, changed: boolean): string {
+  const { decision, decidedBy, approvedBy = [], approvalsNeeded = 1 } = approval ?? {}
+  if (status === 'awaitingApproval') {
+    const count = `${approvedBy.length} of ${approvalsNeeded}`
+    return `${changed ? 'Your approval is recorded' : 'You have already approved'}: ${count}. Nothing runs until the rest are given.`
+  }
   if (decision !== 'approved' && decision !== 'denied') return 'This request has expired. Nothing was done.'
   const verdict = changed ? { approved: 'Approved', denied: 'Denied' }[decision] : `Already ${decision}`
-  return decidedBy?.name ? `${verdict} by ${decidedBy.name}.` : `${verdict}.`
+  const deciders = decision === 'approved' && approvedBy.length > 0 ? approvedBy : [decidedBy]
+  const names = deciders.flatMap((user) => user?.name || [])
+  return names.length === deciders.length ? `${verdict} by ${names.join(' and ')}.` : `${verdict}.`
 }
