@@ -1,9 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
-import type { LanguageModel } from 'ai'
-import { nextMove, type Move } from './scripted-moves'
+import { nextMove, type ModelV4, type Move } from './scripted-moves'
 
-export type ModelV4 = Extract<LanguageModel, { specificationVersion: 'v4' }>
 type StreamPart = Awaited<ReturnType<ModelV4['doStream']>>['stream'] extends ReadableStream<infer Part> ? Part : never
 
 const usage = {

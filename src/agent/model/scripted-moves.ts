@@ -1,5 +1,6 @@
-import type { ModelV4 } from './scripted-model'
+import type { LanguageModel } from 'ai'
 
+export type ModelV4 = Extract<LanguageModel, { specificationVersion: 'v4' }>
 type Call = Parameters<ModelV4['doStream']>[0]
 type Message = Call['prompt'][number]
 type Tool = Extract<NonNullable<Call['tools']>[number], { type: 'function' }>
