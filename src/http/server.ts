@@ -35,12 +35,13 @@ export function createServer<Parts>(
   for (const route of routes) {
     const admit: MiddlewareHandler<Env<Parts>> = async (context, next) => {
       const arrival: Arrival = { request: context.req.raw, keyOf: keyed ? name : undefined }
+      context.set('log', log)
       context.set('caller', await route.access.admit(arrival, context.env.app))
       await next()
     }
     const path = route.path.replace(/\{(\w+)\}/g, ':$1')
     for (const step of [admit, ...(route.middleware ?? [])]) hono.on(route.method, path, step as MiddlewareHandler)
-    hono.on(route.method, path, (context) => handle(route, context, log))
+    hono.on(route.method, path, (context) => handle(route, context))
   }
   hono.notFound(({ req }) => {
     const methods = new Set(routes.map(({ method }) => method.toUpperCase()))
@@ -70,9 +71,9 @@ export function createServer<Parts>(
 const routingPath = (segments: string[]): string =>
   `/${segments.map((segment) => encodeURIComponent(segment.toWellFormed().toLowerCase())).join('/')}`
 
-async function handle<Parts>(route: Route<Parts>, context: Context<Env<Parts>>, log: Log): Promise<Response> {
+async function handle<Parts>(route: Route<Parts>, context: Context<Env<Parts>>): Promise<Response> {
   const request = context.req.raw
-  const { caller, deadline = Infinity } = context.var
+  const { caller, log, deadline = Infinity } = context.var
   const params = paramsOf(route.path, context.env.segments)
   const call = {
     request,

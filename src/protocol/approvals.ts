@@ -10,10 +10,16 @@ import { activeTurn, type TurnDraft } from './draft'
 import { announce, isOfActiveTurn, moveExecution } from './ledger'
 
 /**
- * The person who clicked, or whoever holds the key of the `threads` function. `memberOf` has the threads that the
+ * The person who clicked, or an operator, who may be named. `memberOf` has the threads that the
  * channel shows them to be in, by delivering their click from there.
  */
-export type Decider = (User & { memberOf?: string[] }) | 'operator'
+export type Decider = (User & { memberOf?: string[] }) | 'operator' | { operator: Actor }
+
+/** Who acts from outside a turn: their name in the audit, and the person if they signed in. */
+export interface Actor {
+  actor: string
+  user?: User
+}
 
 export interface ApprovalRequest {
   terms: ApprovalTerms
@@ -53,8 +59,23 @@ export function requestApproval(draft: TurnDraft, execution: Execution, request:
   })
 }
 
-function audit(draft: TurnDraft, { id: executionId, toolName }: Execution, decision: Decision, user?: User): void {
-  draft.report('audit', { action: 'approval', executionId, toolName, decision, userId: user?.aadObjectId ?? user?.id })
+function audit(
+  draft: TurnDraft,
+  { id: executionId, toolName }: Execution,
+  decision: Decision,
+  user?: User,
+  actor?: string,
+): void {
+  const userId = user?.aadObjectId ?? user?.id
+  // With nobody's word, the request has expired or the engine has closed it.
+  draft.report('audit', {
+    action: 'approval',
+    actor: actor ?? userId ?? 'turnkeep',
+    executionId,
+    toolName,
+    decision,
+    userId,
+  })
 }
 
 export function recordDecision(
@@ -62,6 +83,7 @@ export function recordDecision(
   execution: Execution<'awaitingApproval'>,
   decision: Decision,
   user?: User,
+  actor?: string,
 ): void {
   const { head, now } = draft
   const { id: executionId, toolName } = execution
@@ -70,23 +92,29 @@ export function recordDecision(
     addEvent(draft, head.active.turn, { type: 'approval', executionId, toolName, decision, user })
   }
   moveExecution(draft, execution, decision === 'approved' ? { status: 'pending' } : { status: 'denied' })
-  audit(draft, execution, decision, user)
+  audit(draft, execution, decision, user, actor)
   announce(draft, execution)
 }
 
 /** False if this person had approved already. */
-function recordConsent(draft: TurnDraft, execution: Execution<'awaitingApproval'>, consent: Consent): boolean {
+function recordConsent(
+  draft: TurnDraft,
+  execution: Execution<'awaitingApproval'>,
+  consent: Consent,
+  actor?: string,
+): boolean {
   const { approval } = execution
   const { given: before = [], needed = 1 } = approval
   approval.given = withConsent(before, consent)
   if (approval.given.length <= before.length) return false
-  if (approval.given.length >= needed) recordDecision(draft, execution, 'approved', consent.user)
+  if (approval.given.length >= needed) recordDecision(draft, execution, 'approved', consent.user, actor)
   else audit(draft, execution, 'approved', consent.user)
   return true
 }
 
 function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
   if (by === 'operator') return { user: OPERATOR, byOperator: true }
+  if ('operator' in by) return { user: by.operator.user ?? OPERATOR, byOperator: true }
   const { memberOf = [], ...user } = by
   return thread !== undefined && memberOf.includes(thread) ? { user, thread } : { user }
 }
@@ -111,7 +139,8 @@ export async function decide(
     recordDecision(draft, execution, 'expired')
     return { changed: false, execution }
   }
-  if (approved) return { changed: recordConsent(draft, execution, consent), execution }
-  recordDecision(draft, execution, 'denied', consent.user)
+  const actor = by !== 'operator' && 'operator' in by ? by.operator.actor : undefined
+  if (approved) return { changed: recordConsent(draft, execution, consent, actor), execution }
+  recordDecision(draft, execution, 'denied', consent.user, actor)
   return { changed: true, execution }
 }

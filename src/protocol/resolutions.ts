@@ -4,10 +4,14 @@ import { executionNotFound, ThreadError } from '../record/errors'
 import { executionsIn, findExecution, hasStatus, isSettled, setRecordedStatus } from '../record/executions'
 import type { StoredExecution, StoredOutcome } from '../record/head'
 import { toJson } from '../record/savable'
+import type { Actor } from './approvals'
 import type { TurnDraft } from './draft'
 import { announce, moveExecution } from './ledger'
 
-export type Outcome = { result: unknown } | { error: string }
+/** `by` is who says so. */
+export type Outcome = ({ result: unknown } | { error: string }) & { by?: Actor }
+
+export type Resolution = Outcome | { retry: true; by?: Actor }
 
 function stored({ items }: TurnDraft, outcome: Outcome): StoredOutcome {
   return 'error' in outcome
@@ -45,7 +49,7 @@ export async function completeOperation(
   if (run?.attempts === 0) {
     throw new ThreadError('execution_not_started', 'The tool has not run yet, so there is nothing to complete.')
   }
-  draft.report('audit', { action: 'operation', executionId, toolName })
+  draft.report('audit', { action: 'operation', actor: outcome.by?.actor ?? 'operation', executionId, toolName })
   if (hasStatus(execution, 'inFlight')) {
     // It has overtaken the tool's own return, and takes that return's place.
     execution.early = stored(draft, outcome)
@@ -56,11 +60,7 @@ export async function completeOperation(
   return { changed: true, execution }
 }
 
-export async function resolve(
-  draft: TurnDraft,
-  executionId: string,
-  resolution: Outcome | { retry: true },
-): Promise<StoredExecution> {
+export async function resolve(draft: TurnDraft, executionId: string, resolution: Resolution): Promise<StoredExecution> {
   const execution = await findExecution(draft, executionId)
   if (!execution) throw executionNotFound(executionId)
   const { status, toolName } = execution
@@ -69,10 +69,18 @@ export async function resolve(
     const allowed = retry ? 'Only an unknown one can run again' : 'Only an unknown or waiting one can be resolved'
     throw new ThreadError('execution_not_resolvable', `This execution is ${status}. ${allowed}.`)
   }
+  const { actor = 'operator', user } = resolution.by ?? {}
   execution.resolvedBy = 'operator'
+  execution.operator = user
   const again = { status: 'pending', retriedDuring: draft.head.active?.turn } as const
   change(draft, execution, retry ? again : stored(draft, resolution))
-  draft.report('audit', { action: 'resolution', executionId, toolName, resolution: retry ? 'retry' : execution.status })
+  draft.report('audit', {
+    action: 'resolution',
+    actor,
+    executionId,
+    toolName,
+    resolution: retry ? 'retry' : execution.status,
+  })
   return execution
 }
 

@@ -138,7 +138,7 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
   const { result, error, finishedAt } = stored as Partial<RecordedExecution>
   const waiting = waitOf(stored)
   const view: ToolExecution = {
-    ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy },
+    ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy, operator: stored.operator },
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
     operationId: operationIdOf(threadId, stored),

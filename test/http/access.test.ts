@@ -37,6 +37,7 @@ const rules = {
     'DELETE /threads/{threadId}/checkpoints/{checkpointId}',
     'DELETE /threads/{threadId}/state',
     'POST /threads/{threadId}/resume',
+    'POST /threads/{threadId}/stop',
     'POST /users/export',
     'POST /users/erase',
   ],

@@ -3,7 +3,7 @@ import { optionProblems } from '../../agent/tools/options'
 import { messageOf } from '../../errors'
 import { registeredProblems } from '../../functions/agent-options'
 import { openRegistry } from '../local-host/registry'
-import { asAgent, loadModule } from '../project/agent-module'
+import { asAgent, isAgent, loadModule } from '../project/agent-module'
 import { loadLocalSettings } from '../project/local-settings'
 
 export type Findings = ReturnType<typeof optionProblems> | { unchecked: string }
@@ -12,7 +12,10 @@ async function findings(path: string): Promise<Findings> {
   await loadLocalSettings().catch(() => undefined)
   const { functions } = openRegistry()
   const exported = await loadModule(path)
-  return functions.length > 0 ? registeredProblems : optionProblems(asAgent(exported, path))
+  const registeredItself = functions.some(({ name }) => name === 'turnWorker')
+  return registeredItself || (functions.length > 0 && !isAgent(exported))
+    ? registeredProblems
+    : optionProblems(asAgent(exported, path))
 }
 
 void findings(process.argv[2] ?? '')

@@ -60,7 +60,7 @@ async function chatsOf({ services, thread }: Place, approvers: string[], known: 
   const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
   const chats = await Promise.all(
     approvers.map(async (userId) =>
-      (await findThreads(services.records, { userId })).items.find(({ head }) => {
+      (await findThreads(services.records, { userId, botChats: true })).items.find(({ head }) => {
         const { user, channelId: theirs } = head.chat.conversation ?? {}
         return isReachable(head) && idsOf(user).includes(userId) && (!channelId || theirs === channelId)
       }),

@@ -15,8 +15,8 @@ export const routes = [
     maxBodyBytes: OUTCOME_LIMIT,
     // The caller is an outside system, so it learns nothing of the call but how it stands.
     answer: z.object({ operationId: z.string(), changed: z.boolean(), status: execution.shape.status }),
-    async handle({ params: { operationId }, body }, { engine }) {
-      const { changed, execution } = await engine.completeOperation(operationId, toOutcome(body))
+    async handle({ params: { operationId }, body, caller }, { engine }) {
+      const { changed, execution } = await engine.completeOperation(operationId, { ...toOutcome(body), by: caller })
       return { operationId, changed, status: execution.status }
     },
   }),

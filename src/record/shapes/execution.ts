@@ -15,6 +15,7 @@ export interface ExecutionFields {
   /** It stays after the decision, as the record of who made it. */
   approval?: Approval
   resolvedBy?: ToolExecution['resolvedBy']
+  operator?: User
   createdAt: number
   updatedAt: number
   startedAt?: number

@@ -1,9 +1,10 @@
 import { z } from 'zod'
+import type { Decider } from '../../../engine/engine-api'
 import { access } from '../../../http/access/rules'
 import { refuseQuery } from '../../../http/input'
 import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
-import { threadNotFound } from '../../../record/errors'
+import { hasCode, threadNotFound } from '../../../record/errors'
 import { OUTCOME_LIMIT, resolutionBody, toResolution } from '../outcome'
 import { execution } from './answers'
 import { auditedThread } from './audited-thread'
@@ -50,7 +51,8 @@ export const repairRoutes = [
     body: resolutionBody,
     maxBodyBytes: OUTCOME_LIMIT,
     answer: execution,
-    handle: ({ params, body }, { engine }) => engine.resolve(params.threadId, params.executionId, toResolution(body)),
+    handle: ({ params, body, caller }, { engine }) =>
+      engine.resolve(params.threadId, params.executionId, { ...toResolution(body), by: caller }),
   }),
 
   route({
@@ -61,8 +63,15 @@ export const repairRoutes = [
     ...repair,
     body: z.strictObject({ approved: z.boolean() }),
     answer: z.object({ changed: z.boolean(), execution }),
-    handle: ({ params, body }, { engine }) =>
-      engine.decide(params.threadId, params.executionId, body.approved, 'operator'),
+    async handle({ params, body, caller }, { engine }) {
+      const decideAs = (by: Decider) => engine.decide(params.threadId, params.executionId, body.approved, by)
+      if (!caller.user) return decideAs({ operator: caller })
+      // An operator who is among those asked decides as that person.
+      return decideAs(caller.user).catch((error: unknown) => {
+        if (!hasCode(error, 'not_an_approver')) throw error
+        return decideAs({ operator: caller })
+      })
+    },
   }),
 
   route({
