@@ -10,17 +10,18 @@ class Money {
 
 const inputSchema = z.object({ job: z.string() })
 
-function createAgent(host) {
+/** The editions differ in who approves `assign`, and in what `settle` takes. */
+function createAgent(host, edition = 0) {
   /** Something done to an outside system, which keeps count. */
-  const effect = (name, job, { idempotencyKey: key, operationId }, options) => {
+  const effect = (name, job, { idempotencyKey: key, operationId, approvedBy }, { input, ...options } = {}) => {
     host.world.on.effectBegins({ name, job, key })
-    const act = () => host.world.on.effect({ name, job, key, operationId })
+    const act = () => host.world.on.effect({ name, job, key, operationId, approvedBy, input, edition })
     return host.call('tool', `${name} ${job}`, act, { hangs: true, ...options })
   }
   const paying = (name, options, takesMs) => ({
     ...{ inputSchema, ...options },
-    async execute({ job }, context) {
-      await effect(name, job, context, { takesMs })
+    async execute(input, context) {
+      await effect(name, input.job, context, { takesMs, input })
       context.setState({ [`paid ${context.idempotencyKey}`]: new Money(5) })
       return `${name} done`
     },
@@ -41,6 +42,25 @@ function createAgent(host) {
     dawdle: paying('dawdle', { timeoutSeconds: 2 }, 90 * SECOND),
     vanish: paying('vanish', { timeoutSeconds: 2 }, 20 * DAY),
     grant: paying('grant', { approvers: ['boss'], approvalTimeoutSeconds: 3600 }, 100),
+    vote: paying(
+      'vote',
+      { approvers: ['ann', 'boss', 'boss-in-entra', 'chief'], approvalsNeeded: 2, selfApproval: false },
+      100,
+    ),
+    assign: paying('assign', { approvers: [['boss', 'chief'][edition]] }, 100),
+    settle: paying(
+      'settle',
+      { needsApproval: true, inputSchema: inputSchema.extend({ edition: z.number().default(edition) }) },
+      100,
+    ),
+    /** Its connection breaks once the other side has acted. */
+    cut: {
+      ...{ inputSchema, timeoutSeconds: 5 },
+      async execute({ job }, context) {
+        await effect('cut', job, context)
+        throw new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })
+      },
+    },
     order: ordering('order'),
     /** Its operation completes before the tool returns. */
     rush: ordering('rush'),

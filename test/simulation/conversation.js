@@ -4,7 +4,8 @@ const { build } = require('./build')
 const { SECOND, MINUTE, HOUR, DAY } = require('./timeline')
 
 const ann = { id: 'ann' }
-const boss = { id: 'boss' }
+const boss = { id: 'boss', aadObjectId: 'boss-in-entra' }
+const chief = { id: 'chief' }
 const threadOf = (user) => build.threadIdFor('simulation', user.id)
 const THREAD = threadOf(ann)
 const BY_OPERATOR = 'It happened, says the operator.'
@@ -22,6 +23,8 @@ class Conversation {
   /** Executions that someone approved, or had run again. */
   approved = new Set()
   retried = []
+  /** Who pressed Approve, and the input that they were shown: `{ executionId, person, input }`. */
+  consents = []
   /** By execution, the outcomes of an operation that were said to count. */
   completions = new Map()
   /** Unknown executions that the operator could not find. */
@@ -61,8 +64,11 @@ class Conversation {
   }
 
   meetApprover() {
-    const { threadId, conversation } = this.#submission(boss)
-    return this.insist((engine) => engine.updateAddress(threadId, conversation, { to: 'boss' }))
+    const meet = (user) => {
+      const { threadId, conversation } = this.#submission(user)
+      return this.insist((engine) => engine.updateAddress(threadId, conversation, { to: user.id }))
+    }
+    return Promise.all([boss, chief].map(meet))
   }
 
   /** `copies` are delivered side by side. With `waits`, the sender takes the answer in the response. */
@@ -95,19 +101,24 @@ class Conversation {
     if (attempt === 1) throw new build.DeliveryError('retry', 'The channel answered 429.', 10 * SECOND)
     if (attempt === 2) throw new build.DeliveryError('retry', 'The channel answered 502.')
     this.delivered.push(seen)
-    if (reply.kind === 'approval') void this.#click(to === 'boss' ? boss : ann, reply)
+    if (reply.kind === 'approval') void this.#click({ ann, boss, chief }[to], reply)
     if (reply.activity?.signIn) void this.#signIn()
     return {}
   }
 
-  async #click(user, { executionId, input: { job }, repeatsUnknown }) {
-    const { verb } = this.inputs.get(job)
-    if (verb === 'ignore' || this.world.on.attempt(`card ${executionId}`) > 1) return
-    await this.time.sleep(this.world.chance.pick([0, 2 * SECOND, MINUTE]))
+  async #click(user, { executionId, input, repeatsUnknown, expiresAt }) {
+    const { verb } = this.inputs.get(input.job)
+    if (verb === 'ignore' || this.world.on.attempt(`card ${executionId} ${user.id} ${expiresAt}`) > 1) return
+    const outlastsBuild = verb === 'assign' || verb === 'settle'
+    await this.time.sleep(outlastsBuild ? 2 * MINUTE : this.world.chance.pick([0, 2 * SECOND, MINUTE]))
+    if (verb === 'vote' && user === chief) await this.time.sleep(this.world.chance.pick([0, 2 * MINUTE]))
     const approves = repeatsUnknown ? this.world.chance.oneIn(2) : verb !== 'deny'
     if (approves) this.approved.add(executionId)
-    const click = () => this.insist((engine) => engine.decide(THREAD, executionId, approves, user))
-    await Promise.all(verb === 'grant' ? [click(), click()] : [click()])
+    if (approves) this.consents.push({ executionId, person: user.id, input })
+    // The boss also clicks under another id, and the asker and an operator try to make up the quorum.
+    const others = { grant: [user], vote: user === boss ? [{ ...boss, id: 'boss-on-phone' }, ann, 'operator'] : [] }
+    const click = (by) => this.insist((engine) => engine.decide(THREAD, executionId, approves, by))
+    await Promise.all([user, ...(others[verb] ?? [])].map(click))
   }
 
   async #signIn() {
@@ -143,11 +154,13 @@ class Conversation {
     const afterMs = this.world.chance.pick([SECOND, 2 * MINUTE, 3 * HOUR])
     await this.time.sleep(afterMs)
     const threads = this.world.observer()
-    if ((await threads.execution(THREAD, id))?.status !== 'unknown') return
+    const { status, error } = (await threads.execution(THREAD, id)) ?? {}
+    if (status !== 'unknown') return
     const concerns = (await threads.attention()).items.flatMap((item) => item.concerns)
     if (afterMs > HOUR && !concerns.some(({ execution }) => execution?.id === id)) this.hidden.push(id)
     await this.insist((engine) => {
       if (this.effects.some(({ key }) => key === id)) return engine.resolve(THREAD, id, { result: BY_OPERATOR })
+      if (error?.includes('not run again')) return engine.resolve(THREAD, id, { error })
       this.retried.push(id)
       return engine.resolve(THREAD, id, { retry: true })
     })

@@ -6,6 +6,7 @@ const CALLS = {
   pay: ['pay', 'look'],
   deny: ['grant'],
   ignore: ['grant'],
+  ...Object.fromEntries(['vote', 'assign', 'settle', 'cut'].map((name) => [name, [name]])),
   blunder: ['broken', 'no_such_tool', 'pay'],
   ...Object.fromEntries(['wire', 'dawdle', 'vanish', 'grant', 'order', 'rush', 'remind', 'mail'].map((n) => [n, [n]])),
 }

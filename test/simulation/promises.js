@@ -8,7 +8,7 @@ const { SECOND, MINUTE } = require('./timeline')
 
 const unique = (list) => [...new Set(list)]
 const timeOf = (envelope) => Date.parse(envelope.time)
-const PAYING = ['pay', 'wire', 'dawdle', 'vanish', 'grant']
+const PAYING = ['pay', 'wire', 'dawdle', 'vanish', 'grant', 'vote', 'assign', 'settle']
 
 function describeTurn({ turn, finished, events: envelopes }) {
   const of = (type) => envelopes.map(({ event }) => event).filter((event) => event.type === type)
@@ -131,6 +131,19 @@ function* noEffectRepeated({ effects, unannounced, approved, retried, hidden }, 
   }
 }
 
+/** What runs is the value that was shown, by the consent of those whom the running build asks. */
+function* approvalsHold({ effects, consents }) {
+  for (const { name, job, key, input, edition, approvedBy } of effects) {
+    const wanted = { vote: ['boss', 'chief'], assign: [['boss', 'chief'][edition]], settle: ['ann'] }[name] ?? []
+    const agreed = (id) =>
+      consents.some((c) => c.executionId === key && c.person === id && isDeepStrictEqual(c.input, input))
+    for (const person of wanted.filter((id) => !agreed(id))) yield `${name} ${job} ran without the consent of ${person}`
+    const named = approvedBy?.map(({ id }) => id.replace('-on-phone', '')).sort()
+    if (wanted.length > 0 && String(named) !== String(wanted)) yield `${name} ${job} ran as approved by ${named}`
+    if (name === 'settle' && input.edition !== edition) yield `settle ${job} ran on an input that no longer fits`
+  }
+}
+
 function* historyOf({ turn, input, job, texts, failure, of, checkpoint: { history } }, before) {
   const compacted = of('compaction').at(-1)
   const kept = compacted ? [history[0], ...before.slice(before.length - compacted.kept)] : before
@@ -181,8 +194,12 @@ function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, co
         yield `the refusal of ${job} is not shown`
       continue
     }
-    const cards = of('approval').filter(({ decision, toolName }) => decision === 'requested' && toolName !== 'grant')
-    for (const name of [...texts, ...cards.map(nameOf)]) {
+    const toOthers = ['grant', 'vote', 'assign']
+    const cards = of('approval').filter(
+      ({ decision, toolName }) => decision === 'requested' && !toOthers.includes(toolName),
+    )
+    const notices = of('error').flatMap(({ code, message }) => (code === 'call_not_honoured' ? message : []))
+    for (const name of [...texts, ...notices, ...cards.map(nameOf)]) {
       owed.push(name)
       const at = seen.find(({ reply }) => nameOf(reply) === name)?.at
       if (at === undefined) yield `"${name}" was never delivered`
@@ -206,7 +223,7 @@ const PROMISES = [
   acknowledgedIsKept,
   oneAtATimeInOrder,
   redeliveryIsNoTurn,
-  noEffectRepeated,
+  (talk, record) => [...noEffectRepeated(talk, record), ...approvalsHold(talk)],
   recordAgrees,
   repliesAreDelivered,
   savedIsRestored,

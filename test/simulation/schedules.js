@@ -12,7 +12,17 @@ const STALL_MS = 70 * SECOND
 const FAULTS = ['crashAfter', 'lostAnswer', 'stallBefore', 'crashBefore', 'lostRequest', 'stallAfter', 'lateRequest']
 
 const saying = (verb) => (talk, options) => talk.say(verb, options)
+/** The other edition is deployed while the request waits for its approver. */
+const acrossBuilds = (verb) => async (talk, options) => {
+  await talk.say(verb, options)
+  await talk.time.sleep(MINUTE)
+  talk.world.deploy({ edition: 1 - talk.world.edition })
+}
 const ACTS = {
+  newApprover: acrossBuilds('assign'),
+  newSchema: acrossBuilds('settle'),
+  quorum: saying('vote'),
+  brokenConnection: saying('cut'),
   burst: (talk) => Promise.all(['/count', 'chat', '/count'].map((verb) => talk.say(verb))),
   async redelivery(talk) {
     const again = await talk.say('pay', { copies: 2 })

@@ -27,6 +27,7 @@ test('the tour uses every part of the protocol, and a seed gives the same schedu
   const signs = [
     ...['turn.takeover', 'execution.unknown', 'operation.overdue', 'reply.undelivered', 'thread.blocked'],
     ...['"approved"', '"denied"', '"expired"', '"action":"operation"', '"action":"resolution"', 'send reminder'],
+    ...['tool vote', 'tool assign', 'tool cut', 'send assign has not run yet', 'send settle did not run'],
     ...['model_filtered', 'handler_failed', 'worker_lost', 'model summary', 'tool mail', 'storage delete items/'],
   ]
   expect(signs.filter((sign) => !tour.output.includes(sign))).toEqual([])
@@ -77,6 +78,20 @@ test.each([
     from: 'if (input) input.patch =',
     to: 'if (input) input.dropped =',
     broken: /Promise 5: the state after turn \d+ differs/,
+  },
+  {
+    without: 'the check of who approved',
+    file: 'engine/tools/check-call.js',
+    from: '(consent) => !terms ||',
+    to: '(consent) => true ||',
+    broken: /Promise 4: assign j\d+ ran without the consent/,
+  },
+  {
+    without: 'counting a person once',
+    file: 'protocol/approval-terms.js',
+    from: 'if (!first) return',
+    to: 'return',
+    broken: /Promise 4: vote j\d+ ran without the consent/,
   },
   {
     without: 'the retries of the outbox',

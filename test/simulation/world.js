@@ -21,6 +21,8 @@ class World {
   calls = []
   faults = []
   deployments = 0
+  /** Which of the agent's two editions the next hosts run. */
+  edition = 0
   /** Errors that no fault explains. */
   surprises = []
   /** Set by the conversation: how the channel takes a message, a sign-in, and each head as it is stored. */
@@ -69,8 +71,9 @@ class World {
     return fault
   }
 
-  /** Ends every host. The next ones run a build with or without the agent's `types`. */
-  deploy({ hasTypes }) {
+  /** Ends every host. The next ones run a build with or without the agent's `types`, or its other edition. */
+  deploy({ hasTypes = this.#hasTypes, edition = this.edition }) {
+    this.edition = edition
     this.deployments++
     this.#hasTypes = hasTypes
     for (const host of this.#hosts) host.crash()
@@ -117,7 +120,7 @@ class World {
   #startHost() {
     const host = new Host(this, `host${++this.#started}`, this.chance.between(-this.maxSkewMs, this.maxSkewMs))
     host.world = this
-    const agent = createAgent(host)
+    const agent = createAgent(host, this.edition)
     host.engine = build.createEngine({
       agent: this.#hasTypes ? agent : { ...agent, types: {} },
       threadStorage: this.#storageOf(host),
