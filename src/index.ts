@@ -21,6 +21,7 @@ export type {
   JournalTurn,
   Message,
   StateType,
+  StopCause,
   StateTypes,
   StepEnding,
   ThreadEvent,

@@ -32,7 +32,7 @@ export interface InProgress {
 export interface StepContext {
   /** The execution's id: the same on every attempt. */
   idempotencyKey: string
-  /** Aborts at the timeout. */
+  /** Aborts at the timeout and, if the call is safe to repeat, when its turn is stopped. */
   abortSignal: AbortSignal
   /** Throw this if the effect may have happened, as after a 5xx. The call is then not repeated unasked. */
   outcomeUnknown(reason?: string): Error
@@ -193,6 +193,8 @@ export interface Agent<State = AgentState> {
   types?: StateTypes
   /** Sent when the bot is installed. */
   welcome?: string
+  /** With `interrupt`, a person's new message stops their own running turn, and the next turn answers both. */
+  whenBusy?: 'queue' | 'interrupt'
   /** Model steps in a turn. 25 by default. */
   maxSteps?: number
   /** The model's window. History is summarised as it nears this. */

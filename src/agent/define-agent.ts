@@ -70,6 +70,7 @@ export function defineAgent<State extends object = AgentState>(agent: Agent<Stat
     check(complete, `Type "${name}" needs "is", "encode" and "decode".`)
   }
   check(typeof agent.model !== 'string', '"model" is an AI SDK model. To choose one by name, set MODEL_NAME.')
+  check([undefined, 'queue', 'interrupt'].includes(agent.whenBusy), `"whenBusy" is 'queue' or 'interrupt'.`)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
   return agent

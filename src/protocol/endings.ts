@@ -42,15 +42,20 @@ function tellUser(draft: TurnDraft, execution: Execution, news: string): void {
   active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
 }
 
+/** The tool was never called, so this was no attempt. */
+function uncountAttempt(execution: Execution): void {
+  if (--execution.run.attempts === 0) execution.startedAt = undefined
+}
+
 function recordNotRun(draft: TurnDraft, execution: Execution, why: string, wasUnknown: boolean): void {
+  uncountAttempt(execution)
   const news = `${wasUnknown ? 'was not run again' : 'did not run'}. ${why}`
   if (execution.approval || execution.turn !== draft.head.active?.turn) tellUser(draft, execution, news)
   moveExecution(draft, execution, { status: wasUnknown ? 'unknown' : 'failed', error: `The tool ${news}` })
 }
 
 function askAgain(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
-  // The tool was never called, so this was no attempt.
-  if (--execution.run.attempts === 0) execution.startedAt = undefined
+  uncountAttempt(execution)
   tellUser(draft, execution, 'has not run yet. Who must approve it has changed, so approval has been asked again.')
   requestApproval(draft, execution, request)
 }

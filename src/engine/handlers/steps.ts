@@ -8,6 +8,7 @@ import { mayStart } from '../../protocol/advance'
 import { activeTurn } from '../../protocol/draft'
 import type { Ending } from '../../protocol/endings'
 import { moveExecution, turnOfSteps } from '../../protocol/ledger'
+import { assertNotStopped } from '../../protocol/stop'
 import { restore } from '../../record/checkpoints'
 import { encode } from '../../record/codec'
 import {
@@ -174,6 +175,7 @@ export class Steps {
     const nextIsNoBetter = !run.budget.inRequest && !this.#progressed
     if (!nextIsNoBetter && !mayStart(run.budget, run.services.clock.now(), plan)) return this.#stop()
     const started = await run.save(async (draft) => {
+      assertNotStopped(draft)
       if (!known && roomLeft(draft.head) <= 0) return 'full'
       const { user: requestedBy } = activeTurn(draft).input
       const fields = { turn, toolName, requestedBy, input: draft.items.keep(null) }

@@ -89,7 +89,7 @@ export async function setAside(run: Run, outcome: Outcome): Promise<void> {
   await recordRetry(run, 1, outcome)
   const pause = outcome instanceof ModelError ? outcome.retryAfterMs : undefined
   // A longer wait was asked for the prompt that failed, and the next one is another.
-  if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal)
+  if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal, { backoff: true })
 }
 
 /** The model's answer, or why there is none. `onText` gets all of the present attempt's text so far. */
@@ -118,7 +118,7 @@ export async function askModel(
       if (!isLeased(run.thread.head, clock.now())) deadline = clock.now() + patience.withinMs
       if (clock.now() + pause > deadline) return error
       await recordRetry(run, attempts, error)
-      await clock.sleep(pause, run.signal)
+      await clock.sleep(pause, run.signal, { backoff: true })
     }
   }
 }

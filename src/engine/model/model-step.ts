@@ -14,8 +14,9 @@ import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Message, StepEnding } from '../../record/views'
 import type { Run } from '../run'
-import { STOPPED, untilStopped } from '../stopping'
+import { orStop, STOPPED, untilStopped } from '../stopping'
 import { planCall } from '../tools/plan-call'
+import { toolsOf } from '../tools/turn-tools'
 import { unpack } from './conversation'
 import { addUsage } from './usage'
 import { answerTurn } from './whole-prompt'
@@ -50,7 +51,7 @@ async function intentsOf(run: Run, { calls, cutOff }: ModelAnswer): Promise<Inte
 /** Asks the model once, and commits either the end of the turn or the intents of the tools that it calls. */
 export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const { agent, contextTokens } = run.services
-  const { maxSteps = 25, settings, tools = {} } = agent
+  const { maxSteps = 25, settings } = agent
   const { modelSteps, messages, input, cards } = activeTurn(run.thread)
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
@@ -60,6 +61,7 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
 
   const instructions = joined([agent.instructions ?? '', body.instructions ?? '']) || undefined
   const show = (text: string): void => run.live.update(joined([saidBefore, text]))
+  const { offered: tools } = await orStop(run, toolsOf(run))
   const answer = await answerTurn(run, { instructions, settings, tools }, show)
   const { message, text, calls, usage, durationMs, uncountedTokens } = answer
   const ending = endingOf(answer)

@@ -6,8 +6,11 @@ import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
 import { commitUnasked } from '../intake/outside-commit'
 import type { Run } from '../run'
+import { isStopped, STOPPED, untilStopped } from '../stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
+
+const STOP_REASON = 'The turn was stopped.'
 
 /** It reports its own failure as an ending, and never rejects. */
 export type Effect = (signal: AbortSignal) => Promise<Ending>
@@ -31,9 +34,16 @@ export async function attempt(
   const { timeoutMs, replay } = started.run
   // After a stall the execution may be unknown already, and an operator may have seen that it had no effect.
   if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
+  if (isStopped(run)) {
+    const wasUnknown = started.resolvedBy === 'operator'
+    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
+  }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => effect(stop.signal))
-  const ending = await within(run.services.clock, timeoutMs, running)
+  // Aborting any other effect would make its outcome unknown, so a stop lets it finish.
+  const ended = await within(run.services.clock, timeoutMs, replay === 'safe' ? untilStopped(run, running) : running)
+  if (ended === STOPPED) stop.abort(run.signal.reason)
+  const ending = ended === STOPPED ? ({ kind: 'threw', error: STOP_REASON } as const) : ended
   const timeout = { kind: 'timedOut', error: `It did not finish within ${timeoutMs / 1000} s.` } as const
   if (ending === TIMED_OUT) stop.abort(new DOMException(timeout.error, 'TimeoutError'))
 

@@ -33,6 +33,19 @@ const concern = (threadId: string, kind: string, on = host) =>
 const toldOf = (conversationId: string, text: string) =>
   waitFor(() => stack.connector.texts(conversationId).some((reply) => reply?.includes(text)), `a reply with "${text}"`)
 
+test.concurrent('a turn is stopped from another instance, and its running tool is left to finish', async () => {
+  const threadId = await host.say('a:stop', use('act', { label: 'held stop' }))
+  const stop = (body?: unknown, id = threadId) => other.call('POST', `threads/${id}/stop`, body)
+  await stack.started('held stop')
+  for (const turn of [0, '1', 1.5]) expect(await stop({ turn })).toMatchObject({ status: 400 })
+  expect(await stop({}, 'nowhere')).toMatchObject({ status: 404 })
+  expect(await stop({ turn: 2 })).toMatchObject({ status: 200, body: { stopped: false } })
+  for (const body of [undefined, {}, { turn: 1 }]) expect((await stop(body)).body).toEqual({ stopped: true })
+  stack.release('held stop')
+  await toldOf('a:stop', 'Stopped. "act" had already begun, and it completed.')
+  expect((await stop()).body).toEqual({ stopped: false })
+})
+
 describe('reading', () => {
   test.concurrent('pages through every part of a thread, in either order', async () => {
     const { thread } = await converse(...['p1', 'p2', 'p3'].map((label) => use('act', { label })))
