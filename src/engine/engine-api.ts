@@ -117,6 +117,9 @@ export interface Engine {
   /** The queue trigger. If it throws, the message must be delivered again. */
   wake(message: WakeUp): Promise<void>
 
-  /** The timer. Stops at the signal and goes on next time. */
+  /** The timer that runs each minute. */
+  tick(options?: { signal?: AbortSignal }): Promise<void>
+
+  /** The cleanup timer. Stops at the signal and goes on next time. */
   cleanup(options?: { signal?: AbortSignal; dryRun?: boolean }): Promise<CleanupReport>
 }

@@ -17,14 +17,17 @@ import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
 import { commitAndWake } from './intake/outside-commit'
 import { progressOf } from './intake/progress'
-import { wake } from './intake/wake'
+import { Worker } from './intake/worker'
 import type { EngineOptions } from './ports'
 import { createServices } from './services'
+import { tick } from './tick'
 import { within } from './time-limit'
 
 export function createEngine(options: EngineOptions): Engine {
   const services = createServices(options)
   const { records, clock, log, types } = services
+
+  const worker = new Worker(services)
 
   const changeExecution = (
     threadId: string,
@@ -86,7 +89,9 @@ export function createEngine(options: EngineOptions): Engine {
         if (typesLacking(head, types).length === 0) head.work.blocked = undefined
       }),
 
-    wake: (message) => wake(services, message),
+    wake: (message) => worker.wake(message),
+
+    tick: ({ signal } = {}) => tick(services, signal),
 
     cleanup: ({ signal, dryRun } = {}) =>
       cleanUp(records, {

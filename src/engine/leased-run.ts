@@ -5,10 +5,8 @@ import type { TurnChange } from '../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
 import { interruptAll } from '../protocol/ledger'
 import { TurnStoppedError } from '../protocol/stop'
-import { isCovered } from '../protocol/wake-ups'
 import { writeIndexEntries } from '../record/index-writes'
 import type { Draft, Thread } from '../record/thread'
-import { dueAt } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { deliver } from './delivery'
 import { LiveText } from './live-text'
@@ -18,7 +16,7 @@ import { isStopped } from './stopping'
 import { TurnSpan } from './telemetry'
 import { think } from './think'
 import { runTool } from './tools/tool-run'
-import { sendWakeUp } from './wake-ups'
+import { ensureWakeUps, keepWakeUpAhead } from './wake-ups'
 
 export class LeasedRun implements Run {
   readonly live: LiveText
@@ -41,6 +39,11 @@ export class LeasedRun implements Run {
 
   get signal(): AbortSignal {
     return this.#turn.signal
+  }
+
+  /** Aborts once the run has ended or lost the lease, and not when a turn is stopped. */
+  get ended(): AbortSignal {
+    return this.#ended.signal
   }
 
   async save<T>(change: TurnChange<T>): Promise<T> {
@@ -83,6 +86,7 @@ export class LeasedRun implements Run {
     const { active } = this.thread.head
     if (active?.input.stop) this.#onStop(active.turn)
     void this.#renewLease()
+    void keepWakeUpAhead(this, this.ended)
     try {
       for (let next = first; next?.do !== 'stop'; next = this.#next) {
         this.#next = undefined
@@ -97,12 +101,8 @@ export class LeasedRun implements Run {
       this.#span?.end()
       void this.live.close()
     }
-    const { id, head } = this.thread
-    const due = dueAt(head)
-    const known = [...(head.work.wakeUps ?? []), this.budget.wakeUpAt]
-    if (due !== undefined && !head.work.lease && !isCovered(this.services, known, due, clock.now())) {
-      await sendWakeUp(this.services, id, due)
-    }
+    const { lease, wakeUps = [] } = this.thread.head.work
+    if (!lease) await ensureWakeUps(this.services, this.thread, { known: [...wakeUps, this.budget.wakeUpAt ?? 0] })
   }
 
   readonly #onStop = (turn: number): void => {

@@ -80,6 +80,8 @@ export interface EngineOptions {
   threadRetentionDays?: number
   /** Used unless the agent names its own. 128,000 by default. */
   contextTokens?: number
+  /** When the process began. Now, by default. */
+  startedAt?: number
   clock?: Clock
   ids?: Ids
 }

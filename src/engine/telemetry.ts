@@ -36,6 +36,14 @@ export function inSpan<T>(name: string, attributes: Attributes, work: () => Prom
   })
 }
 
+/** Each sighting of waiting work. The largest in a period is the age of the oldest. */
+export function recordWaitingAge(ms: number): void {
+  metrics
+    .getMeter('turnkeep')
+    .createHistogram('turnkeep.work.oldest_age', { unit: 's' })
+    .record(ms / 1000)
+}
+
 /** An input carries this, so that its turn is one trace on however many instances it runs. */
 export function currentTraceparent(): string | undefined {
   const span = trace.getActiveSpan()?.spanContext()

@@ -91,6 +91,14 @@ export function registerFunctions(agent: Agent, { omit = [], include = [], ...st
       withInvocation(context, async () => (await import('./triggers/turn-worker')).handle(message, await runtime())),
     ),
   })
+  app.timer('turnkeepTick', {
+    schedule: '0 * * * * *',
+    // A missed run needs no making up, and keeping track would cost storage requests each minute.
+    useMonitor: false,
+    handler: traced((_timer, context) =>
+      withInvocation(context, async () => (await import('./triggers/tick')).handle(await runtime())),
+    ),
+  })
   app.timer('journalCleanup', {
     schedule: cleanupSchedule(),
     handler: traced((_timer, context) =>

@@ -68,6 +68,7 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     journalRetentionDays: settings.journalRetentionDays,
     threadRetentionDays: settings.threadRetentionDays,
     contextTokens: settings.modelContextTokens,
+    startedAt: performance.timeOrigin,
   })
   const identity = settings.auth && createIdentity(settings.auth)
   return { ...parts, settings, storageQueues, engine, identity, dispatch: dispatchFor(agent), credential: () => app }

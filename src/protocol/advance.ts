@@ -4,7 +4,6 @@ import { errorCode, messageOf } from '../errors'
 import { executionsIn, hasStatus, openCalls, openExecution } from '../record/executions'
 import type { Execution, Parcel, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/index-keys'
-import { turnReference } from '../record/names'
 import { hasTurnToRun } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './call-reports'
@@ -13,14 +12,14 @@ import { failTurn } from './failure'
 import { beginTurn, isUnderWay } from './inbox'
 import { claimLease } from './lease'
 import { moveExecution } from './ledger'
-import { nextParcel, post } from './outbox'
+import { awaitsTools, awaitTypes } from './other-builds'
+import { nextParcel } from './outbox'
 import { fireTimers } from './timers'
 import { typesLacking } from './turn-state'
 import { noteWakeUp } from './wake-ups'
 
 /** A turn that has lost this many workers in a row is what kills them. */
 const MAX_STALLS = 3
-const BLOCKED_RETRY_MS = 60_000
 /** Time to commit a result before the request returns. */
 const MARGIN_MS = 500
 
@@ -57,19 +56,6 @@ function rest({ head }: TurnDraft): Next {
   return { do: 'stop' }
 }
 
-/** Inputs wait, and nothing is overwritten, until a build that has the types takes the thread. */
-function block(draft: TurnDraft, missingTypes: string[]): boolean {
-  const { head, now } = draft
-  const { since = now, told } = head.work.blocked ?? {}
-  const tell =
-    !told && head.chat.address !== undefined && head.inbox.waiting.some(({ deadline }) => deadline === undefined)
-  head.work.blocked = { missingTypes, since, retryAt: now + BLOCKED_RETRY_MS, told: told ?? (tell || undefined) }
-  draft.report('thread.blocked', { checkpointId: head.checkpoint?.id, missingTypes })
-  const text = `I cannot open this conversation just now. Your message is kept, and I will answer it once that is mended. Reference: ${turnReference(draft.id, head.journal.lastTurn)}`
-  if (tell) post(draft, [{ kind: 'text', text }], { turn: head.journal.lastTurn })
-  return tell
-}
-
 function pendingCalls({ head }: TurnDraft): Execution[] {
   return openCalls(head)
     .map(({ executionId }) => openExecution(head, executionId))
@@ -94,7 +80,7 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   // It is ended by the worker, which may have a stream to close, and never has to wait for another.
   if (head.active?.input.stop) return { do: 'think' }
   const lacking = typesLacking(head, rules.types)
-  if (lacking.length > 0) return block(draft, lacking) ? advance(draft, budget) : rest(draft)
+  if (lacking.length > 0) return awaitTypes(draft, lacking) ? advance(draft, budget) : rest(draft)
   head.work.blocked = undefined
   const answered = budget.waitsFor !== undefined && !isUnderWay(head, budget.waitsFor)
   if (now >= budget.until || answered) return handOver(draft, budget)
@@ -112,6 +98,8 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   }
 
   const pending = pendingCalls(draft)
+  if (awaitsTools(draft, pending)) return rest(draft)
+  head.work.awaitsBuild = undefined
   if (pending.length > 0) {
     if (!pending.every(({ run }) => mayStart(budget, now, run))) return handOver(draft, budget)
     for (const execution of pending) moveExecution(draft, execution, { status: 'inFlight' })

@@ -8,6 +8,11 @@ export interface Rules {
   commands: string[]
   /** The agent is a hosted bot, which keeps no history. */
   hosted: boolean
+  /** The names of its tools, and of the toolsets whose tools begin with theirs. */
+  tools: string[]
+  toolsets: string[]
+  /** When this instance began. */
+  startedAt: number
   contextTokens: number
   leaseMs: number
 }

@@ -22,6 +22,12 @@ export function isLeased({ work: { lease } }: Head, now: number): boolean {
   return lease !== undefined && lease.until > now
 }
 
+/** A turn that loses its worker a second time may be what kills it. Only a worker takes it on, one at a time. */
+export function isSuspect({ active, work }: Head, now: number): boolean {
+  const lostAnother = work.lease !== undefined && work.lease.until <= now
+  return active !== undefined && active.stalls + Number(lostAnother) >= 2
+}
+
 /** Takes a lease that is free or has run out. */
 export function claimLease(draft: TurnDraft, token: string): void {
   const { head, now } = draft

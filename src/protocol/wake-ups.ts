@@ -1,37 +1,60 @@
 // While a thread has work, a wake-up for it is in the queue. A wake-up may end only when the thread has no work, or
-// when a later one is known to have been sent and is due soon enough. The head lists those, once they are sent.
+// when later ones are known to have been sent and are due soon enough. The head lists those, once they are sent.
+//
+// A worker that dies just after taking a wake-up hides it for ten minutes. So work that no running instance holds has
+// a second one, the spare, which is due later and cannot have been taken with it.
 import type { Head } from '../record/head'
 import type { Draft } from '../record/thread'
 import { dueAt } from '../record/work'
 import type { Rules } from './draft'
 
+/** Under the queue's seven days. A wake-up that comes before its work is due sends the next. */
+const MAX_DELAY_MS = 6 * 86_400_000
 /** Delays are whole seconds. */
 const SLACK_MS = 1000
 const MAX_NOTED = 4
+
+/** Another instance's clock may have set a time, so one that is less than this away proves nothing. */
+export const clockMargin = ({ leaseMs }: Rules): number => leaseMs / 6
 
 export function noteWakeUp({ head }: Draft, at: number): void {
   head.work.wakeUps = [...new Set([...(head.work.wakeUps ?? []), at])].slice(-MAX_NOTED)
 }
 
-/** Whether a wake-up that has not been taken yet is due by then. */
-export function isCovered({ leaseMs }: Rules, known: (number | undefined)[], dueAt: number, now: number): boolean {
-  // Another instance's clock may have set the time, so one that is nearly due proves nothing.
-  const untakenFrom = now + leaseMs / 6
-  return known.some((at = 0) => at > untakenFrom && dueAt > now && at <= dueAt + SLACK_MS)
+/** When wake-ups must be due for work at `workAt`, beside those that are `known` to have been sent. */
+export function missingWakeUps(
+  rules: Rules,
+  work: { at: number; held: boolean },
+  known: number[],
+  now: number,
+): number[] {
+  const untaken = known.filter((at) => at > now + clockMargin(rules))
+  const wanted = Math.min(Math.max(work.at, now), now + MAX_DELAY_MS)
+  const first = work.at > now ? Math.min(...untaken.filter((at) => at <= work.at + SLACK_MS)) : Infinity
+  const missing = first === Infinity ? [wanted] : []
+  if (work.held) return missing
+
+  const spareDelay = 2 * rules.leaseMs
+  const isSpare = (at: number): boolean =>
+    at >= Math.min(first, wanted) + clockMargin(rules) && at <= Math.max(work.at, now) + spareDelay + SLACK_MS
+  return untaken.some(isSpare) ? missing : [...missing, wanted + spareDelay]
 }
 
-/** What a worker does with a wake-up: nothing, or send the next one unless it is `covered`, and work if that `isDue`. */
+/** What a worker does with a wake-up: it sends the `next`, if one is missing, and then works if that `isDue`. */
 export function planWake(
   rules: Rules,
   head: Head,
   { at = 0, input }: { at?: number; input?: number },
   now: number,
-): { nextAt: number; covered: boolean; isDue: boolean } | undefined {
+): { next: number | undefined; isDue: boolean } | undefined {
   const due = dueAt(head)
   if (due === undefined) return undefined
   // The thread has rested since this input, and what it is busy with now brought a wake-up of its own.
   if (input !== undefined && input < (head.work.busySince ?? 0)) return undefined
+  const isDue = due <= now
   // Times only rise along a chain, so whatever the clocks say, no wake-up counts on one that counted on it.
-  const nextAt = Math.max(due > now ? due : now + rules.leaseMs, at + 1)
-  return { nextAt, covered: isCovered(rules, head.work.wakeUps ?? [], nextAt, Math.max(now, at)), isDue: due <= now }
+  const work = { at: Math.max(isDue ? now + rules.leaseMs : due, at + 1), held: isDue || head.work.lease !== undefined }
+  // One at most, or wake-ups would multiply while the head cannot list them.
+  const [next] = missingWakeUps(rules, work, head.work.wakeUps ?? [], Math.max(now, at))
+  return { next, isDue }
 }

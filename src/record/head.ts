@@ -56,6 +56,8 @@ export interface Head {
     wakeUps?: number[]
     /** The ordinal of the first input since the thread last had no work. */
     busySince?: number
+    /** The last worker lacked a tool or a type that a newer build may have. */
+    awaitsBuild?: { since: number; retryAt?: number }
     blocked?: { missingTypes: string[]; since: number; retryAt: number; told?: boolean }
   }
 

@@ -1,5 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { systemClock } from '../../src/record/ports'
+import { openHead } from '../../src/record/stored-head'
 import { waitFor } from '../support/wait-for'
 import { createWorld, gate, idOf } from './world'
 
@@ -75,7 +76,10 @@ test('a result that is lost while another step hands over becomes unknown, and t
   })
   const write = world.threadStorage.write.bind(world.threadStorage)
   world.threadStorage.write = async (changes, options) => {
-    if (!losing || !JSON.stringify(changes).includes('"completed"')) return write(changes, options)
+    const heads = Object.entries(changes).flatMap(([key, value]) =>
+      key.startsWith('heads/') ? [openHead(value, key)] : [],
+    )
+    if (!losing || !JSON.stringify(heads).includes('"completed"')) return write(changes, options)
     world.skip(61_000)
     throw new Error('Storage is down.')
   }

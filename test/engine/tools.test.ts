@@ -309,7 +309,7 @@ describe('waiting', () => {
     await world.say('act {}')
     for (let day = 0; day < 29; day++) {
       await world.pass(DAY)
-      expect(world.queued.map(({ delay }) => delay < 7 * 86_400)).toEqual([true])
+      expect(world.queued.map(({ delay }) => delay < 7 * 86_400)).toEqual([true, true])
     }
     expect(world.texts()).toHaveLength(1)
     await world.pass(DAY + 5000)

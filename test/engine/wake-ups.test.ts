@@ -12,7 +12,8 @@ test('wake-ups do not multiply while writes fail, and the input has its turn aft
   }
   // It would throw if a wake-up that has sent the next one asked to be delivered again.
   await world.pass(300_000)
-  expect(world.queued).toHaveLength(1)
+  // The wake-up and its spare.
+  expect(world.queued).toHaveLength(2)
   world.threadStorage.write = write
   await world.pass(31_000)
   expect(world.texts()).toEqual(['hello'])

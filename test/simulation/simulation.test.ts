@@ -40,8 +40,8 @@ test.each([
   {
     without: 'the wake-up behind an acknowledgement',
     file: 'engine/intake/accept.js',
-    from: 'if (due !== void 0) {',
-    to: 'if (due !== void 0 && !value.runs) {',
+    from: /else if \(.*dueAt\)\(thread.head\) !== void 0\) \{/,
+    to: 'else if (false) {',
     broken: /Promise 1: turn \d+ was stranded/,
   },
   {

@@ -41,6 +41,7 @@ class World {
   #started = 0
   #hasTypes = true
   #downUntil = {}
+  #ticksUntil = 0
 
   /** `plan` gives the fault for the call of that number, if it has one. */
   constructor({ seed, plan, maxSkewMs = 0, trace }) {
@@ -63,6 +64,7 @@ class World {
     const number = this.calls.push(service)
     let fault = this.plan(number)
     if (fault) this.faults.push(fault)
+    if (fault && service === 'queue') this.#tickAfter(fault.ms ?? 0)
     // An outage takes one operation of a service: writes may fail while reads work.
     const operation = `${service} ${what.split(' ')[0]}`
     if (fault?.kind === 'outage') this.#downUntil[operation] = this.time.now + fault.ms
@@ -71,9 +73,25 @@ class World {
     return fault
   }
 
+<<<<<<< Updated upstream
   /** Ends every host. The next ones run a build with or without the agent's `types`, or its other edition. */
   deploy({ hasTypes = this.#hasTypes, edition = this.edition }) {
     this.edition = edition
+=======
+  /** The timer runs each minute, but has work only after the queue has failed. */
+  #tickAfter(faultMs) {
+    const idle = this.time.now > this.#ticksUntil
+    this.#ticksUntil = Math.max(this.#ticksUntil, this.time.now + Math.min(faultMs, 2 * MINUTE) + 5 * MINUTE)
+    const tick = () => {
+      void this.request((engine) => engine.tick())
+      if (this.time.now <= this.#ticksUntil) this.time.after(MINUTE, tick)
+    }
+    if (idle) this.time.after(this.chance.between(0, MINUTE), tick)
+  }
+
+  /** Ends every host. The next ones run a build with or without the agent's `types`. */
+  deploy({ hasTypes }) {
+>>>>>>> Stashed changes
     this.deployments++
     this.#hasTypes = hasTypes
     for (const host of this.#hosts) host.crash()

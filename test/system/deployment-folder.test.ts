@@ -40,6 +40,7 @@ test('registers every function even with no settings, and opens only the routes 
     operations: 'function',
     proactive: 'function',
     turnWorker: 'queueTrigger',
+    turnkeepTick: 'timerTrigger',
     journalCleanup: 'timerTrigger',
   })
   expect(triggers.turnWorker).toMatchObject({ queueName: 'wakeups', connection: 'AzureWebJobsStorage' })

@@ -4,7 +4,7 @@ import { takeThread, type Budget } from '../../protocol/advance'
 import { decide } from '../../protocol/approvals'
 import type { TurnDraft } from '../../protocol/draft'
 import { acceptInput } from '../../protocol/inbox'
-import { isLeased } from '../../protocol/lease'
+import { isLeased, isSuspect } from '../../protocol/lease'
 import { ThreadError } from '../../record/errors'
 import type { Input } from '../../record/head'
 import { inputKey } from '../../record/names'
@@ -15,7 +15,7 @@ import type { Receipt, Submission } from '../engine-api'
 import { LeasedRun } from '../leased-run'
 import { commit, type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
-import { sendWakeUp } from '../wake-ups'
+import { ensureWakeUps, sendWakeUp } from '../wake-ups'
 
 export interface Accepted {
   receipt: Receipt
@@ -62,7 +62,11 @@ export function accept(
       const input = await acceptInput(draft, submission, fields)
       if (input) await applyDecisions(draft, input, submission.decisions)
       const ordinal = input && head.inbox.accepted
-      const runs = now < until && !isLeased(head, now) && (input !== undefined || (dueAt(head) ?? Infinity) <= now)
+      const runs =
+        now < until &&
+        !isLeased(head, now) &&
+        !isSuspect(head, now) &&
+        (input !== undefined || (dueAt(head) ?? Infinity) <= now)
       if (!runs) return { ordinal }
       if (head.version.revision !== knownRevision && !services.agent.onMessage) prepareForModel(services, draft)
       return { ordinal, runs, first: await takeThread(draft, token, budget) }
@@ -74,10 +78,10 @@ export function accept(
           .catch((error: unknown) => log('error', 'run.interrupted', { threadId, error: errorCode(error) }))
       : Promise.resolve()
     // For a duplicate too: its first delivery may have died between the commit and the wake-up.
-    const due = dueAt(thread.head)
-    if (due !== undefined) {
-      const at = value.runs ? clock.now() + leaseMs : due
-      budget.wakeUpAt = await sendWakeUp(services, threadId, at, value.ordinal)
+    const input = value.ordinal
+    if (!value.runs) await ensureWakeUps(services, thread, { known: [], input })
+    else if (dueAt(thread.head) !== undefined) {
+      budget.wakeUpAt = await sendWakeUp(services, threadId, clock.now() + leaseMs, input)
     }
     return { receipt: { key, duplicate: value.ordinal === undefined }, thread, working }
   })

@@ -46,6 +46,14 @@ export class StorageQueue {
     return receivedMessageItems
   }
 
+  /** The texts of the first few messages that are due and that no worker has taken. */
+  async peek(): Promise<string[]> {
+    const { peekedMessageItems } = await this.#call((client, abortSignal) =>
+      client.peekMessages({ numberOfMessages: 32, abortSignal }),
+    )
+    return peekedMessageItems.map(({ messageText }) => messageText)
+  }
+
   /** Hides a received message for so many seconds from now, and gives it the new receipt. */
   async hide(message: QueueMessage, seconds: number): Promise<void> {
     const { messageId, messageText } = message

@@ -72,7 +72,7 @@ test('the timer brings a poisoned wake-up back and says so, and its turn is fini
   await client('wakeups-poison').sendMessage('not a wake-up')
 
   await start({ settings })
-  expect((await host.post('/admin/functions/journalCleanup')).status).toBe(202)
+  expect((await host.post('/admin/functions/turnkeepTick')).status).toBe(202)
 
   expect(await connector.waitForMessages('poisoned')).toMatchObject([{ text: 'At last.' }])
   expect(await countOf('wakeups-poison')).toBe(0)

@@ -1,0 +1,149 @@
+// The queue worker of one instance, which many threads share. None of them may stop the others.
+import { errorCode } from '../../errors'
+import { takeThread, type Budget } from '../../protocol/advance'
+import { LATE_MS } from '../../protocol/inbox'
+import { isSuspect } from '../../protocol/lease'
+import { noteWakeUp, planWake } from '../../protocol/wake-ups'
+import { executionsIn } from '../../record/executions'
+import type { Head } from '../../record/head'
+import { dueAt } from '../../record/work'
+import { LeasedRun } from '../leased-run'
+import type { WakeUp } from '../ports'
+import { commit, type Services } from '../services'
+import { recordWaitingAge } from '../telemetry'
+import { TIMED_OUT, within } from '../time-limit'
+import { sendWakeUp } from '../wake-ups'
+
+/** After this a worker hands a busy thread to the next, well within the function's timeout. */
+const WORKER_MS = 5 * 60_000
+/** The trigger runs 32 wake-ups at once (host.json). Runs that are not over quickly may hold half of those places. */
+const MAX_LONG_RUNS = 16
+const QUICK_MS = 5000
+
+export class Worker {
+  /** Wake-ups that have been taken and have yet to send their next. */
+  readonly #unanswered = new Set<Promise<unknown>>()
+  /** Ends when the suspect turn that runs here has. */
+  #suspect: Promise<unknown> | undefined
+  #longRuns = 0
+
+  constructor(private readonly services: Services) {}
+
+  async wake(message: WakeUp): Promise<void> {
+    const { threadId } = message
+    const answering = this.#sendNext(message)
+    this.#unanswered.add(answering)
+    const found = await answering.finally(() => this.#unanswered.delete(answering))
+    if (!found) return
+
+    // From here on the next wake-up is the retry. If this one came back as well, each failure would double them.
+    await this.#work(threadId, found).catch((error: unknown) => this.#interrupted(threadId, error))
+  }
+
+  /** Comes before any work, because if this worker dies its own wake-up stays hidden for ten minutes. */
+  async #sendNext(message: WakeUp): Promise<Found | undefined> {
+    const { services } = this
+    const { head } = await services.records.read(message.threadId)
+    const now = services.clock.now()
+    const plan = planWake(services, head, message, now)
+    if (!plan) return undefined
+    const waitedMs = now - (waitingSince(head) ?? now)
+    recordWaitingAge(waitedMs)
+    if (waitedMs > LATE_MS) services.log('warn', 'input.late', { threadId: message.threadId, waitedMs })
+
+    if (plan.next === undefined && !plan.isDue) return undefined
+    const wakeUpAt = plan.next === undefined ? undefined : await sendWakeUp(services, message.threadId, plan.next)
+    return { head, isDue: plan.isDue, budget: { until: now + WORKER_MS, inRequest: false, wakeUpAt } }
+  }
+
+  async #work(threadId: string, { head, isDue, budget }: Found): Promise<void> {
+    const { clock, leaseMs } = this.services
+    if (isDue && head.work.lease) {
+      // What ended the last worker may end this one, and the threads that died with it are being woken just now.
+      await clock.sleep(leaseMs / 30)
+      await Promise.allSettled(this.#unanswered)
+    }
+    if (!isDue || !isSuspect(head, clock.now())) return this.#attend(await this.#start(threadId, budget, isDue))
+
+    // It takes the lease only when its time has come, so that it is not blamed for another's crash.
+    for (const giveUpAt = clock.now() + leaseMs / 2; this.#suspect;) {
+      if ((await within(clock, giveUpAt - clock.now(), this.#suspect)) === TIMED_OUT) {
+        return this.#attend(await this.#start(threadId, budget, false))
+      }
+    }
+    const starting = this.#start(threadId, budget, true)
+    this.#suspect = starting
+      .then((started) => started && this.#whileSuspect(started.run))
+      .catch(() => undefined)
+      .finally(() => (this.#suspect = undefined))
+    return this.#attend(await starting)
+  }
+
+  /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. */
+  async #start(threadId: string, budget: Budget, mayRun: boolean): Promise<Started | undefined> {
+    const { services } = this
+    const token = services.ids.next(12)
+    const { value, thread } = await commit(services, threadId, async (draft) => {
+      const due = dueAt(draft.head)
+      if (due === undefined) return undefined
+      if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
+      return mayRun && due <= draft.now ? { first: await takeThread(draft, token, budget) } : undefined
+    })
+    if (!value) return undefined
+    const run = new LeasedRun(services, token, budget, thread)
+    return { run, working: run.work(value.first).catch((error: unknown) => this.#interrupted(threadId, error)) }
+  }
+
+  /** One that merely hangs must not keep the other suspects waiting for ever. */
+  async #whileSuspect(run: LeasedRun): Promise<void> {
+    const { clock, leaseMs } = this.services
+    const until = clock.now() + 4 * leaseMs
+    while (!run.ended.aborted && isSuspect(run.thread.head, clock.now()) && clock.now() < until) {
+      await clock.sleep(leaseMs / 30, run.ended)
+    }
+  }
+
+  /**
+   * Waits for a run, unless too many long ones hold a place already. Then it goes on unattended to its next commit, as
+   * in a request that has returned. The platform may cut that off, so it is never done with a side effect under way.
+   */
+  async #attend(started: Started | undefined): Promise<void> {
+    if (!started) return
+    const { clock } = this.services
+    const { run, working } = started
+    do {
+      if ((await within(clock, QUICK_MS, working)) !== TIMED_OUT) return
+    } while (this.#longRuns >= MAX_LONG_RUNS && hasEffectUnderWay(run.thread.head))
+
+    if (this.#longRuns >= MAX_LONG_RUNS) return void (run.budget.until = clock.now())
+    this.#longRuns++
+    await working
+    this.#longRuns--
+  }
+
+  #interrupted(threadId: string, error: unknown): void {
+    this.services.log('error', 'run.interrupted', { threadId, error: errorCode(error) })
+  }
+}
+
+interface Found {
+  head: Head
+  isDue: boolean
+  budget: Budget
+}
+
+interface Started {
+  run: LeasedRun
+  /** Never rejects. */
+  working: Promise<void>
+}
+
+function hasEffectUnderWay(head: Head): boolean {
+  return executionsIn(head, 'inFlight').some(({ run }) => run.replay !== 'safe')
+}
+
+/** A tool that is running is within its timeout, and so not late. */
+function waitingSince(head: Head): number | undefined {
+  const stuck = executionsIn(head, 'inFlight').length === 0 ? head.active : undefined
+  return (stuck?.input ?? head.inbox.waiting[0])?.at
+}
