@@ -73,11 +73,6 @@ class World {
     return fault
   }
 
-<<<<<<< Updated upstream
-  /** Ends every host. The next ones run a build with or without the agent's `types`, or its other edition. */
-  deploy({ hasTypes = this.#hasTypes, edition = this.edition }) {
-    this.edition = edition
-=======
   /** The timer runs each minute, but has work only after the queue has failed. */
   #tickAfter(faultMs) {
     const idle = this.time.now > this.#ticksUntil
@@ -89,9 +84,9 @@ class World {
     if (idle) this.time.after(this.chance.between(0, MINUTE), tick)
   }
 
-  /** Ends every host. The next ones run a build with or without the agent's `types`. */
-  deploy({ hasTypes }) {
->>>>>>> Stashed changes
+  /** Ends every host. The next ones run a build with or without the agent's `types`, or its other edition. */
+  deploy({ hasTypes = this.#hasTypes, edition = this.edition }) {
+    this.edition = edition
     this.deployments++
     this.#hasTypes = hasTypes
     for (const host of this.#hosts) host.crash()
