@@ -1,7 +1,7 @@
 import fc from 'fast-check'
 import { tool } from 'turnkeep'
 import { z } from 'zod'
-import { createModel } from '../../src/functions/model'
+import { createModel } from '../../src/functions/clients/model/model'
 import { echoScript, startModelServer } from '../support/model-server'
 import { ann, createWorld, idOf } from './world'
 

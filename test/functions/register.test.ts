@@ -1,4 +1,5 @@
 import { matchRoute } from '../../src/cli/local-host/route-match'
+import { collides } from '../../src/functions/exported-agent'
 import { httpFunctions, optionalNames } from '../../src/functions/http-functions'
 import { expectLeanFirstReply } from '../support/first-reply'
 import { registeredApp } from '../support/registered-app'
@@ -56,7 +57,6 @@ describe('an exported agent', () => {
     [http('usage', undefined), ['controls']],
     [http('site', '{*path}'), ['chat', 'controls']],
   ])("gives way to the app's own %j in %j", (own, taken) => {
-    const { collides } = require('../../src/functions/exported-agent')
     expect(rows.filter((row) => collides(row, own)).map(({ name }) => name)).toEqual(taken)
     const served = namesIn(registeredApp(agent, {}, [own]))
     expect(optional.filter((name) => !served.includes(name))).toEqual(optional.filter((name) => taken.includes(name)))

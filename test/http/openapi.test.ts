@@ -14,7 +14,7 @@ const operationsOf = async (app) =>
 test('describes the answer of every operation that has one', async () => {
   const operations = await operationsOf(registeredApp(agent))
   const undescribed = operations.filter(({ responses }) => {
-    const [{ schema = {} } = {}] = Object.values<any>((responses[200] ?? responses[202])?.content ?? {})
+    const [{ schema = {} } = {}] = Object.values<{ schema? }>((responses[200] ?? responses[202])?.content ?? {})
     return !responses[204] && !schema.$ref && !schema.type && !schema.allOf
   })
   expect(operations.length).toBeGreaterThan(25)

@@ -1,7 +1,7 @@
 // Where a dependency has no public way, Turnkeep leans on its insides. A failure here says which of those has changed.
 import { execFileSync } from 'node:child_process'
 import { join } from 'node:path'
-import { CloudAdapter } from '@microsoft/agents-hosting'
+import { AttachmentDownloader, CloudAdapter } from '@microsoft/agents-hosting'
 import { build } from 'esbuild'
 import { zodByNamespace } from '../../src/cli/deployment/zod-imports'
 import { connectorFile } from '../../src/frontends/bot/outgoing/connector-module'
@@ -41,9 +41,7 @@ describe('agents-sdk/adapter.ts', () => {
     const [one, another] = [1, 2].map(() => new CloudAdapter({ clientId: 'bot' }))
     expect(String(one.onTurnError)).toMatch(/sendActivity/)
     expect(String(one.onTurnError)).toBe(String(another.onTurnError))
-    expect(String(require('@microsoft/agents-hosting').AttachmentDownloader)).toContain(
-      '.getTokenProviderFromActivity(',
-    )
+    expect(String(AttachmentDownloader)).toContain('.getTokenProviderFromActivity(')
   })
 })
 

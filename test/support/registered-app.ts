@@ -34,10 +34,10 @@ export function registeredApp(agent: object, settings: object = {}, ownFunctions
   // Each app registers once, in modules of its own.
   jest.resetModules()
   jest.doMock('@azure/functions-core', () => core, { virtual: true })
-  const { HttpRequest } = require('@azure/functions')
+  const { HttpRequest } = jest.requireActual('@azure/functions')
   try {
-    if (typeof agent === 'function') agent(require('../../src/index'))
-    else require('../../src/functions/exported-agent').registerExportedAgent(agent, ownFunctions)
+    if (typeof agent === 'function') agent(jest.requireActual('../../src/index'))
+    else jest.requireActual('../../src/functions/exported-agent').registerExportedAgent(agent, ownFunctions)
   } finally {
     process.env = environment
     for (const spy of spies) spy.mockRestore()

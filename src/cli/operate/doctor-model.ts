@@ -1,7 +1,7 @@
 import type { ModelMessage } from 'ai'
 import { z } from 'zod'
 import type { Model, ModelRequest, ModelSettings } from '../../agent/model/ports'
-import { createModel, isAzureOpenAi } from '../../functions/model'
+import { createModel, isAzureOpenAi } from '../../functions/clients/model/model'
 import type { Runtime } from '../../functions/runtime'
 import type { Settings } from '../../functions/settings'
 import { roleFix, rootCause, signInFix, type Finding } from './doctor-finding'

@@ -2,7 +2,7 @@ import { createOpenAI } from '@ai-sdk/openai'
 import { registerTelemetry, wrapLanguageModel } from 'ai'
 import { z } from 'zod'
 import { callAiSdk } from '../../../src/agent/model/ai-sdk-model'
-import { createModel } from '../../../src/functions/model'
+import { createModel } from '../../../src/functions/clients/model/model'
 import { startJsonServer } from '../../support/json-server'
 import { startModelServer } from '../../support/model-server'
 

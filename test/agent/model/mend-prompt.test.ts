@@ -1,6 +1,6 @@
 import fc from 'fast-check'
 import { callAiSdk } from '../../../src/agent/model/ai-sdk-model'
-import { createModel } from '../../../src/functions/model'
+import { createModel } from '../../../src/functions/clients/model/model'
 import { startModelServer } from '../../support/model-server'
 
 const one = fc.constantFrom

@@ -1,10 +1,11 @@
 import type { SignInRequest } from '../../../engine/ports'
 import type { BotAddress } from '../address'
-import type { BotChannel } from '../channel'
+import type { SignInFlows } from './sign-in-flows'
+import type { TokenService } from './token-service'
 
 /** The user's token or, once the flow is stored, the card that asks them to sign in. */
 export async function requestSignIn(
-  channel: Pick<BotChannel, 'tokens' | 'flows'>,
+  channel: { tokens: TokenService; flows(channelId: string, userId: string): SignInFlows },
   { threadId, address: stored, user, connection }: SignInRequest,
 ): Promise<{ token: string } | { card: object }> {
   const address = stored as BotAddress

@@ -1,7 +1,7 @@
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
 import fc from 'fast-check'
-import { callAiSdk } from '../../src/agent/model/ai-sdk-model'
-import { fetchMerged } from '../../src/functions/merged-deltas'
+import { callAiSdk } from '../../../src/agent/model/ai-sdk-model'
+import { fetchMerged } from '../../../src/functions/clients/model/merged-deltas'
 
 afterEach(() => jest.restoreAllMocks())
 

@@ -1,7 +1,7 @@
 import type { TokenCredential } from '@azure/identity'
-import type { Model } from '../agent/model/ports'
-import { TurnkeepError } from '../errors'
-import type { Settings } from './settings'
+import type { Model } from '../../../agent/model/ports'
+import { TurnkeepError } from '../../../errors'
+import type { Settings } from '../../settings'
 
 const azureModelHost = /\.(openai\.azure|cognitiveservices\.azure|services\.ai\.azure)\.(com|us|cn)$/
 
@@ -15,7 +15,7 @@ export function isAzureOpenAi(address: string): boolean {
 export async function createModel(settings: Settings, credential: TokenCredential): Promise<Model> {
   const { modelBaseUrl, modelName, modelApiKey, modelTokenScope } = settings
   if (!modelBaseUrl || !modelName) {
-    if (settings.local) return (await import('../agent/model/scripted-model')).scriptedModel
+    if (settings.local) return (await import('../../../agent/model/scripted-model')).scriptedModel
     throw new TurnkeepError('invalid_settings', 'MODEL_BASE_URL is not set, and the agent has no model of its own.')
   }
 
@@ -27,7 +27,7 @@ export async function createModel(settings: Settings, credential: TokenCredentia
   const onAzure = isAzureOpenAi(modelBaseUrl)
   const apiKey = modelApiKey ?? (onAzure ? entraToken : undefined)
   const endpoint = { baseURL: modelBaseUrl, name: modelName, apiKey, reasoning: settings.modelReasoningEffort }
-  if (settings.modelApi === 'responses') return (await import('./model-responses')).responsesModel(endpoint)
+  if (settings.modelApi === 'responses') return (await import('./responses-api')).responsesModel(endpoint)
   const isOpenAi = onAzure || new URL(modelBaseUrl).hostname === 'api.openai.com'
-  return (await import('./model-chat')).chatModel(endpoint, isOpenAi)
+  return (await import('./chat-api')).chatModel(endpoint, isOpenAi)
 }

@@ -1,6 +1,6 @@
 import { generateText, streamText } from 'ai'
-import { createModel, isAzureOpenAi } from '../../src/functions/model'
-import { startModelServer, type ModelServer } from '../support/model-server'
+import { createModel, isAzureOpenAi } from '../../../src/functions/clients/model/model'
+import { startModelServer, type ModelServer } from '../../support/model-server'
 
 let server: ModelServer
 const credential = { getToken: jest.fn(async () => ({ token: 'entra-token', expiresOnTimestamp: Infinity })) }

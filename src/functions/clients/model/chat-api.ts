@@ -1,9 +1,9 @@
 // The model behind a Chat Completions server.
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
 import { wrapLanguageModel } from 'ai'
-import type { Model } from '../agent/model/ports'
+import type { Model } from '../../../agent/model/ports'
+import type { Settings } from '../../settings'
 import { fetchMerged } from './merged-deltas'
-import type { Settings } from './settings'
 
 export interface ModelEndpoint {
   baseURL: string

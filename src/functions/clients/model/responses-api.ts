@@ -1,8 +1,8 @@
 // The model behind a Responses server. Nothing is stored there: reasoning comes back sealed, and is sent again.
 import { createOpenAI } from '@ai-sdk/openai'
 import { APICallError, wrapLanguageModel, type LanguageModelMiddleware } from 'ai'
-import type { Model } from '../agent/model/ports'
-import type { ModelEndpoint } from './model-chat'
+import type { Model } from '../../../agent/model/ports'
+import type { ModelEndpoint } from './chat-api'
 
 type Params = Parameters<NonNullable<LanguageModelMiddleware['transformParams']>>[0]['params']
 
