@@ -41,6 +41,7 @@ export type {
   ForInput,
   Handler,
   InProgress,
+  ProviderTool,
   Reminder,
   StepContext,
   StepOptions,

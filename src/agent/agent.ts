@@ -176,13 +176,20 @@ export type AnyTool<State = AgentState> = Omit<Tool<never, State>, 'inputSchema'
 /** A tool of the AI SDK, with any of Turnkeep's options beside its own. */
 export type AiSdkTool<Input = never> = AiTool & Omit<ToolOptions<Input>, 'needsApproval'>
 
+/** A tool that the model's provider defines, such as web search, whichever version of the AI SDK it was built on. */
+export interface ProviderTool {
+  type: 'provider'
+  id: string
+  args: Record<string, unknown>
+}
+
 export interface Agent<State = AgentState> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>
   /** The AI SDK's call settings, such as `temperature` and `providerOptions`. */
   settings?: ModelSettings
-  tools?: Record<string, AnyTool<State> | AiSdkTool>
+  tools?: Record<string, AnyTool<State> | AiSdkTool | ProviderTool>
   /** Each one's tools are named `<toolset>_<tool>`. */
   toolsets?: Record<string, Toolset>
   /** By first word, in any letter case. */

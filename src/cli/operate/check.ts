@@ -1,17 +1,27 @@
+import { callChecker } from '../../engine/tools/open-calls'
 import { agentArgument } from '../project/agent-module'
 import { storedRuntime } from './stored-runtime'
 
 export const help = `Usage: turnkeep check [agent-module]
 
 Restores the latest state of every stored thread with this agent's types, and lists the threads for which that fails.
+It also lists the open calls, such as those awaiting approval, that this agent could not honour.
 It changes nothing. Run it with the settings of a deployment before you deploy to it; it exits with 1 if any fails.`
 
 export async function run(args: string[]): Promise<number> {
-  const { engine, settings } = await storedRuntime(agentArgument(args))
+  const runtime = await storedRuntime(agentArgument(args))
+  const { engine, settings } = runtime
+  const { turnLeaseSeconds: leaseSeconds, journalRetentionDays } = settings
+  const checkCalls = callChecker({ ...runtime, leaseSeconds, journalRetentionDays })
   let checked = 0
   let failed = 0
-  for await (const { threadId, checkpointId, problem } of engine.threads.check()) {
+  let calls = 0
+  for await (const { threadId, checkpointId, problem, hasOpenCalls } of engine.threads.check()) {
     checked++
+    for (const call of hasOpenCalls ? await checkCalls(threadId) : []) {
+      calls++
+      console.log(`Thread ${threadId}, call ${call.executionId} of ${call.toolName}: ${call.problem}`)
+    }
     if (!problem) continue
     failed++
     console.log(`Thread ${threadId}${checkpointId ? `, checkpoint ${checkpointId}` : ''}: ${problem}`)
@@ -19,5 +29,6 @@ export async function run(args: string[]): Promise<number> {
   const verdict = failed > 0 ? `could not restore ${failed}` : 'can restore them all'
   const threads = `${checked} ${checked === 1 ? 'thread' : 'threads'} in ${settings.storageProvider} storage`
   console.log(checked > 0 ? `Checked ${threads}. This agent ${verdict}.` : `There are ${threads}.`)
-  return failed > 0 ? 1 : 0
+  if (calls > 0) console.log(`It could not honour ${calls} open ${calls === 1 ? 'call' : 'calls'}.`)
+  return failed + calls > 0 ? 1 : 0
 }

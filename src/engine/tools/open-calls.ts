@@ -5,7 +5,8 @@ import { waitOf } from '../../record/executions'
 import type { Execution, StoredExecution } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
-import type { Services } from '../services'
+import type { EngineOptions } from '../ports'
+import { createServices, type Services } from '../services'
 import type { Place } from '../turn-context'
 import { termsOf } from './approval-request'
 import { fitCall } from './check-call'
@@ -32,9 +33,8 @@ async function problemOf(place: Place, execution: Execution): Promise<string | u
   return isHonoured ? undefined : 'Who must approve it has changed, so approval may be asked again.'
 }
 
-export async function checkOpenCalls(services: Services, thread: Thread): Promise<CallProblem[]> {
-  // Asking for a user's token would begin a sign-in.
-  const place = { thread, services: { ...services, channel: { ...services.channel, signIn: undefined } } }
+async function problemsIn(services: Services, thread: Thread): Promise<CallProblem[]> {
+  const place = { thread, services }
   const problems: CallProblem[] = []
   for (const execution of thread.head.ledger.open.filter(hasYetToRun)) {
     const problem = await problemOf(place, execution).catch((error: unknown) => {
@@ -44,4 +44,16 @@ export async function checkOpenCalls(services: Services, thread: Thread): Promis
     if (problem) problems.push({ executionId: execution.id, toolName: execution.toolName, problem })
   }
   return problems
+}
+
+/** Gives a function that lists a thread's open calls that this build would not run as they stand. */
+export function callChecker(options: Omit<EngineOptions, 'model'>): (threadId: string) => Promise<CallProblem[]> {
+  // Asking for a user's token would begin a sign-in.
+  const channel = { ...options.channel, signIn: undefined }
+  const services = createServices({
+    ...options,
+    channel,
+    model: () => Promise.reject(new Error('A check asks no model.')),
+  })
+  return (threadId) => services.records.view(threadId, (thread) => problemsIn(services, thread))
 }
