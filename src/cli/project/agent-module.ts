@@ -48,7 +48,7 @@ export async function loadModule(path: string, load = loadQuickest): Promise<unk
 }
 
 export function isAgent(exported: unknown): exported is Agent {
-  const parts = ['instructions', 'tools', 'commands', 'onMessage', 'model', 'hosted']
+  const parts = ['instructions', 'tools', 'toolsets', 'commands', 'onMessage', 'model', 'hosted']
   return typeof exported === 'object' && exported !== null && parts.some((part) => part in exported)
 }
 

@@ -39,7 +39,7 @@ export interface Execution {
   error?: string
   operationId?: string
   requestedBy?: Person
-  approval?: { approvers?: string[]; expiresAt: string; decision?: string; decidedBy?: Person }
+  approval?: { approvers?: string[]; threadId?: string; expiresAt: string; decision?: string; decidedBy?: Person }
   resolvedBy?: string
 }
 

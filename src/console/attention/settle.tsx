@@ -18,7 +18,7 @@ export function Settle(props: Props): VNode | null {
 }
 
 function Decide({ threadId, execution }: Props): VNode {
-  const mayApprove = !execution.requestedBy && !execution.approval?.approvers
+  const mayApprove = !execution.requestedBy && !execution.approval?.approvers && !execution.approval?.threadId
   const decide = (approved: boolean) => async (): Promise<string> => {
     const response = await change('POST', threadPath(threadId, 'executions', execution.id, 'decide'), { approved })
     const { changed } = (await response.json()) as { changed?: boolean }

@@ -53,6 +53,11 @@ export const turn = z
 
 const approval = z.object({
   approvers: texts.optional(),
+  threadId: z.string().optional(),
+  summary: z.string().optional(),
+  approvalsNeeded: z.number().optional(),
+  selfApproval: z.boolean().optional(),
+  approvedBy: z.array(user).optional(),
   expiresAt: time,
   decision: z.enum(['approved', 'denied', 'expired']).optional(),
   decidedBy: user.optional(),
