@@ -44,6 +44,7 @@ describe('an exported agent', () => {
     expect(namesIn(registeredApp(agent))).toEqual([
       ...httpFunctions.map(({ name }) => name),
       'turnWorker',
+      'turnkeepTick',
       'journalCleanup',
     ])
   })
