@@ -29,6 +29,7 @@ export type {
   Usage,
   User,
 } from './record/views'
+export type { Source } from './record/head'
 export type { StateStore } from './threads/stores/state-store'
 export { createStores, type StoreOptions, type Stores } from './threads/stores/stores'
 export type {
@@ -38,11 +39,14 @@ export type {
   AnyTool,
   ApprovalContext,
   Attachment,
+  BeforeReplyContext,
+  BeforeTurnContext,
   ForInput,
   Handler,
   InProgress,
   ProviderTool,
   Reminder,
+  Replies,
   StepContext,
   StepOptions,
   Tool,
@@ -53,6 +57,7 @@ export type {
   ToolsetToolOptions,
   Turn,
   TurnContext,
+  TurnSetup,
 } from './agent/agent'
 export { defineAgent, tool } from './agent/define-agent'
 export { mcp, type McpOptions } from './agent/mcp/mcp'

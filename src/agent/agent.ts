@@ -2,19 +2,12 @@ import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from
 import type { Address, InputBody } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
+import type { BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
 import type { ModelSettings } from './model/ports'
+import type { AgentState, Attachment, TurnContext } from './turn-context'
 
-export type AgentState = Record<string, unknown>
-
-/** What tools, commands and `needsApproval` know of the turn. None of it comes from the model. */
-export interface TurnContext {
-  /** From the verified activity. A turn begun through the HTTP API has none. */
-  user: User | undefined
-  threadId: string
-  isGroup: boolean
-  /** The agent's own data. Keys under `users/<user id>/` are exported and erased with that person. */
-  storage: StorageV2
-}
+export type * from './hooks'
+export type * from './turn-context'
 
 export type Reminder = ({ at: Date } | { inSeconds: number }) & ({ prompt: string } | { text: string })
 
@@ -122,13 +115,6 @@ export interface StepOptions {
   timeoutSeconds?: number
 }
 
-export interface Attachment {
-  contentType: string
-  name?: string
-  contentUrl?: string
-  content?: unknown
-}
-
 export interface Turn<State = AgentState> extends TurnContext {
   text: string
   /** For a command, the text after its name. */
@@ -183,7 +169,7 @@ export interface ProviderTool {
   args: Record<string, unknown>
 }
 
-export interface Agent<State = AgentState> {
+export interface Agent<State = AgentState, Output = unknown> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>
@@ -192,6 +178,12 @@ export interface Agent<State = AgentState> {
   tools?: Record<string, AnyTool<State> | AiSdkTool | ProviderTool>
   /** Each one's tools are named `<toolset>_<tool>`. */
   toolsets?: Record<string, Toolset>
+  /** Makes the model's final answer JSON that fits this. One that does not is asked for again, twice at most. */
+  output?: FlexibleSchema<Output>
+  /** Runs before the model's first step in a turn, and again if the turn is resumed. If it throws, the turn fails. */
+  beforeTurn?(context: BeforeTurnContext<State>): TurnSetup | void | PromiseLike<TurnSetup | void>
+  /** Gives what is sent and stored in place of the model's words, or nothing to keep them. Throws to withhold them. */
+  beforeReply?(context: BeforeReplyContext<State, Output>): Replies | void | PromiseLike<Replies | void>
   /** By first word, in any letter case. */
   commands?: Record<string, Handler<State>>
   /** Takes the place of the model loop. */

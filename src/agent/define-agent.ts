@@ -14,6 +14,10 @@ function check(holds: boolean, problem: string): void {
 const isPositive = (value: number | undefined, max = Number.MAX_SAFE_INTEGER): boolean =>
   value === undefined || (typeof value === 'number' && value > 0 && value <= max)
 
+/** Of zod or another Standard Schema, or from the AI SDK's `jsonSchema()`. */
+const isSchema = (value: unknown): boolean =>
+  typeof value === 'function' || ['~standard', 'jsonSchema'].some((name) => name in Object(value))
+
 export function checkEffect(what: string, { replay, timeoutSeconds }: Pick<Tool, 'replay' | 'timeoutSeconds'>): void {
   check([undefined, 'never', 'safe'].includes(replay), `${what}: "replay" is 'never' or 'safe'.`)
   check(
@@ -59,7 +63,9 @@ function checkToolset(name: string, toolset: Toolset): void {
 }
 
 /** Checks an agent, so that a mistake shows at start-up and not in a conversation. */
-export function defineAgent<State extends object = AgentState>(agent: Agent<State>): Agent<State> {
+export function defineAgent<State extends object = AgentState, Output = unknown>(
+  agent: Agent<State, Output>,
+): Agent<State, Output> {
   for (const [name, tool] of Object.entries(agent.tools ?? {})) checkTool(name, tool as RunnableTool)
   for (const [name, toolset] of Object.entries(agent.toolsets ?? {})) checkToolset(name, toolset)
   for (const [name, handler] of Object.entries(agent.commands ?? {})) {
@@ -71,6 +77,10 @@ export function defineAgent<State extends object = AgentState>(agent: Agent<Stat
   }
   check(typeof agent.model !== 'string', '"model" is an AI SDK model. To choose one by name, set MODEL_NAME.')
   check([undefined, 'queue', 'interrupt'].includes(agent.whenBusy), `"whenBusy" is 'queue' or 'interrupt'.`)
+  for (const name of ['beforeTurn', 'beforeReply'] as const) {
+    check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)
+  }
+  check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
   return agent

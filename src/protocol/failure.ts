@@ -25,13 +25,14 @@ const EXPLANATIONS: Record<string, string> = {
   model_unavailable: 'I could not reach the language model. Please try again in a moment.',
   model_empty: 'The language model gave no answer.',
   model_overflow: 'That was too long for the language model. Please try something shorter.',
+  reply_withheld: 'I cannot give you that answer.',
   step_limit: 'I stopped because this took more steps than one turn allows.',
   step_outcome_unknown:
     'I was interrupted, and I do not know whether that took effect. Please check before trying again.',
 }
 
 /** After these the turn's messages are sound. After any other, they may be what made it fail. */
-const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit'])
+const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit', 'output_invalid', 'reply_withheld'])
 
 /** The model must remember what its tools did, or it would do it again. */
 async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string): Promise<DatedMessage[]> {

@@ -6,6 +6,8 @@ import { digest } from '../../record/names'
 import { classOf, inspect, toJson } from '../../record/savable'
 import type { Tool } from '../agent'
 
+type HasSchema = Pick<Tool, 'inputSchema'>
+
 export interface StoredCall {
   /** What is shown, and what the tool gets: the parsed value, defaults included. */
   input: unknown
@@ -25,18 +27,18 @@ export interface CallSource {
   schemaHash?: string
 }
 
-export async function schemaOf({ inputSchema }: Tool): Promise<Schema> {
+export async function schemaOf({ inputSchema }: HasSchema): Promise<Schema> {
   // An import of all of 'ai' would keep a bundler from dropping the rest of it.
   const { asSchema } = await import('./as-schema')
   return asSchema(inputSchema)
 }
 
-export async function schemaHash(tool: Tool): Promise<string> {
+export async function schemaHash(tool: HasSchema): Promise<string> {
   return digest(await (await schemaOf(tool)).jsonSchema, 12, 'base64url')
 }
 
 /** What the tool's schema makes of the arguments, or why it refuses them. */
-export async function parseInput(tool: Tool, args: unknown): Promise<{ value: unknown } | { error: string }> {
+export async function parseInput(tool: HasSchema, args: unknown): Promise<{ value: unknown } | { error: string }> {
   // A transform may change its argument in place.
   const checked = await (await schemaOf(tool)).validate?.(toJson(args, 'input'))
   if (!checked) return { value: args }
@@ -74,7 +76,7 @@ function isJson(value: unknown): boolean {
 }
 
 export async function storedCall(
-  tool: Tool,
+  tool: HasSchema,
   args: unknown,
   value: unknown,
 ): Promise<StoredCall & { source: CallSource }> {

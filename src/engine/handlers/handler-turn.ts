@@ -10,7 +10,7 @@ import { stateOf } from '../../protocol/turn-state'
 import { encodeState, keepState, type EncodedState } from '../../record/checkpoints'
 import type { InputBody, Reply, StoredState } from '../../record/head'
 import { readHistory, replaceHistory } from '../../record/history'
-import { toJson } from '../../record/savable'
+import { replyOf } from '../replies'
 import type { Run } from '../run'
 import { isStopped, untilStopped } from '../stopping'
 import { TIMED_OUT, within } from '../time-limit'
@@ -25,16 +25,6 @@ export interface Handled<T> {
   /** Absent if the handler left the state as it was. */
   state: EncodedState | undefined
   clearsHistory: boolean
-}
-
-function replyOf(reply: string | object): Reply {
-  if (typeof reply !== 'object' || reply === null) return { kind: 'text', text: String(reply) }
-  const json = toJson(reply, 'the reply') as { type?: string }
-  const card = { contentType: 'application/vnd.microsoft.card.adaptive', content: json }
-  return {
-    kind: 'activity',
-    activity: { type: 'message', ...(json.type === 'AdaptiveCard' ? { attachments: [card] } : json) },
-  }
 }
 
 /** Runs a handler on the state that the turn began with. Gives nothing if it has handed the turn over. */

@@ -10,6 +10,7 @@ import { replaceHistory } from '../../record/history'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Usage } from '../../record/views'
+import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run'
 import { unpack } from './conversation'
 import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
@@ -95,7 +96,8 @@ export async function compact(run: Run, question: Omit<Question, 'messages'>, pl
   if (!last) return false
 
   const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
-  const summary = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
+  const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
+  const summary = written && (await checkSummary(run, written))
   const replaces = summary !== undefined && ((await plan.isStillNeeded?.()) ?? true)
   await run.save(async (draft) => {
     const active = activeTurn(draft)

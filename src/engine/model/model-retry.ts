@@ -1,4 +1,5 @@
 import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
+import { errorCode } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
 import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/journal'
@@ -99,7 +100,7 @@ export async function askModel(
   patience: Patience,
   onText: (text: string) => void = () => undefined,
 ): Promise<Outcome> {
-  const { clock, ids, log } = run.services
+  const { agent, clock, ids, log } = run.services
   let deadline = clock.now() + patience.withinMs
   for (let attempts = 1; ; attempts++) {
     const startedAt = clock.now()
@@ -112,6 +113,10 @@ export async function askModel(
     } catch (error) {
       if (!(error instanceof ModelError) || run.signal.aborted) throw error
       error.durationMs = clock.now() - startedAt
+      // An error about a stream may quote the piece that it could not read, which no check has seen.
+      const { cause } = error as { cause?: { statusCode?: number } }
+      if (agent.beforeReply && cause && !((cause.statusCode ?? 0) >= 400))
+        error.message = `The model call failed with ${errorCode(cause)}.`
       if (error.kind !== 'unavailable' || attempts === patience.attempts) return error
       const pause = error.retryAfterMs ?? jittered(ids, 250 * 2 ** attempts)
       // A lease that has run out means that this instance stood still, which is no fault of the model.

@@ -4,22 +4,25 @@ import type { ModelAnswer } from '../../agent/model/ports'
 import { TurnkeepError } from '../../errors'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { failTurn } from '../../protocol/failure'
-import { addTextEvents, finishTurn } from '../../protocol/finish'
+import { addTextEvents, finishTurn, textsOf } from '../../protocol/finish'
 import { recordIntents, type Intent } from '../../protocol/intents'
-import { addTurnMessage, turnMessages } from '../../protocol/prompt'
-import { endStoppedTurn } from '../../protocol/stopped-turn'
+import { addTurnMessage, notice, shorten, turnMessages } from '../../protocol/prompt'
+import { endStoppedTurn, unlessStopped } from '../../protocol/stopped-turn'
 import { packMessage } from '../../record/codec'
-import type { InputBody, Reply } from '../../record/head'
+import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Message, StepEnding } from '../../record/views'
+import { checkWords, withWords } from '../hooks/before-reply'
+import { setupOf } from '../hooks/before-turn'
+import { joined, withStream, withText } from '../replies'
 import type { Run } from '../run'
-import { orStop, STOPPED, untilStopped } from '../stopping'
+import { sourcesOf } from '../sources'
+import { STOPPED, untilStopped } from '../stopping'
 import { planCall } from '../tools/plan-call'
-import { toolsOf } from '../tools/turn-tools'
 import { unpack } from './conversation'
+import { askTurn } from './turn-answer'
 import { addUsage } from './usage'
-import { answerTurn } from './whole-prompt'
 
 /** Follows the model's words, for the user. */
 const REMARKS: Record<StepEnding, string> = {
@@ -27,8 +30,6 @@ const REMARKS: Record<StepEnding, string> = {
   empty: '(The language model gave no further answer.)',
 }
 const CUT_OFF_CALL = 'It did not run: your answer reached its length limit. Make fewer calls, or shorter ones.'
-
-const joined = (texts: string[]): string => texts.filter((text) => text.trim() !== '').join('\n\n')
 
 /** A message that is only text is stored as that text, which is shorter. */
 function plain(message: ModelMessage): Message {
@@ -48,24 +49,43 @@ async function intentsOf(run: Run, { calls, cutOff }: ModelAnswer): Promise<Inte
   return Promise.all(calls.map((call) => planCall(run, call)))
 }
 
+/** What the model learns of replies that were sent in its name. */
+function shownAs(replies: Reply[]): StoredMessage[] {
+  const cards = replies.flatMap((reply) => (reply.kind === 'activity' ? [reply.activity] : []))
+  return cards.length > 0 ? [notice(`The user was shown: ${shorten(JSON.stringify(cards), 4000)}`)] : []
+}
+
+/** The message may be the very thing that the hook keeps from the model, so it stays out of the history. */
+async function answerAtOnce(run: Run, replies: Reply[]): Promise<void> {
+  const stream = await run.live.close()
+  const finish = async (draft: TurnDraft): Promise<void> => {
+    const texts = textsOf(replies)
+    addTextEvents(draft, texts)
+    const said = texts.map((content) => ({ role: 'assistant', content }) as const)
+    const added = [notice('A message was answered without you, and is left out here.'), ...said]
+    const messages = [...(await readLog(draft.items, activeTurn(draft).messages)), ...added.map((data) => ({ data }))]
+    await finishTurn(draft, { replies: withStream(replies, stream), messages })
+  }
+  await run.proceed(unlessStopped(finish, stream))
+}
+
 /** Asks the model once, and commits either the end of the turn or the intents of the tools that it calls. */
 export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const { agent, contextTokens } = run.services
-  const { maxSteps = 25, settings } = agent
+  const { maxSteps = 25 } = agent
   const { modelSteps, messages, input, cards } = activeTurn(run.thread)
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
+  const setup = await setupOf(run)
+  if (setup.replies) return answerAtOnce(run, setup.replies)
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)
   const saidBefore = joined(earlier.filter(({ role }) => role === 'assistant').map(textOf))
 
-  const instructions = joined([agent.instructions ?? '', body.instructions ?? '']) || undefined
-  const show = (text: string): void => run.live.update(joined([saidBefore, text]))
-  const { offered: tools } = await orStop(run, toolsOf(run))
-  const answer = await answerTurn(run, { instructions, settings, tools }, show)
-  const { message, text, calls, usage, durationMs, uncountedTokens } = answer
+  const answer = await askTurn(run, body, setup, (text) => run.live.update(joined([saidBefore, text])))
+  const { message, output, calls, usage, durationMs, uncountedTokens } = answer
   const ending = endingOf(answer)
-  const packed = message && packMessage(plain(message))
+  // The tokens were spent even if the answer is withheld, or a stop got in first.
   const recordStep = (draft: TurnDraft): void => {
     const active = activeTurn(draft)
     active.modelSteps++
@@ -76,15 +96,29 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
       // A small difference changes no decision, and is not worth its bytes.
       draft.head.history.uncountedTokens = Math.abs(uncountedTokens) > contextTokens / 50 ? uncountedTokens : undefined
     }
-    if (packed && !active.input.stop) addTurnMessage(draft, active, packed)
   }
 
-  if (calls.length > 0) {
+  const final = calls.length === 0
+  const said = await checkWords(run, { text: answer.text, output, final }).catch(async (error: unknown) => {
+    await run.save(recordStep)
+    throw error
+  })
+  const text = joined(said.map((reply) => (reply.kind === 'text' ? reply.text : '')))
+  const isChanged =
+    agent.beforeReply !== undefined || (agent.output !== undefined && text !== (message && textOf(message)))
+  const kept = message && (isChanged ? withWords(message, text) : message)
+  const packed = kept ? [packMessage(plain(kept))] : []
+  const sources = await sourcesOf(run)
+
+  if (!final) {
     const intents = await untilStopped(run, intentsOf(run, answer))
     return run.proceed((draft) => {
-      // The tokens were spent even if a stop got in first.
       recordStep(draft)
-      if (intents === STOPPED || activeTurn(draft).input.stop) return
+      const active = activeTurn(draft)
+      if (intents === STOPPED || active.input.stop) return
+      for (const data of packed) addTurnMessage(draft, active, data)
+      for (const reply of said) if (reply.kind !== 'text') active.cards.push({ reply: draft.items.keep(reply) })
+      sources.keep(draft)
       addTextEvents(draft, [text])
       recordIntents(draft, intents)
     })
@@ -93,18 +127,22 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   const stream = await run.live.close()
   // Nobody waits for the answer to a reminder's prompt, so there the model may choose silence.
   const remark = ending && !(ending === 'empty' && input.kind === 'prompt') ? REMARKS[ending] : ''
-  const lastWords = joined([text, remark])
-  const reply = joined([saidBefore, lastWords])
+  const lastWords = withText(said, 'after', remark)
+  const replies = withText(lastWords, 'before', saidBefore).map((reply): Reply => {
+    if (reply.kind !== 'text' || reply.text === remark) return reply
+    const citations = sources.citedIn(reply.text)
+    return { ...reply, ai: true, ...(citations.length > 0 && { citations }) }
+  })
   return run.proceed(async (draft) => {
     recordStep(draft)
-    if (activeTurn(draft).input.stop) return endStoppedTurn(draft, stream)
-    if (reply === REMARKS.empty && cards.length === 0) {
+    const active = activeTurn(draft)
+    if (active.input.stop) return endStoppedTurn(draft, stream)
+    if (remark === REMARKS.empty && saidBefore === '' && cards.length === 0) {
       const why = answer.cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'
-
       return failTurn(draft, { code: 'model_empty', detail: `The model ${why}.` }, stream)
     }
-    addTextEvents(draft, [lastWords])
-    const replies: Reply[] = reply === '' ? [] : [{ kind: 'text', text: reply, stream }]
-    await finishTurn(draft, { replies, messages: await turnMessages(draft, activeTurn(draft)) })
+    for (const data of [...packed, ...shownAs(said)]) addTurnMessage(draft, active, data)
+    addTextEvents(draft, textsOf(lastWords))
+    await finishTurn(draft, { replies: withStream(replies, stream), messages: await turnMessages(draft, active) })
   })
 }

@@ -44,13 +44,18 @@ function uncountedIn({ instructions }: Asking, messages: ModelMessage[], answer:
   return answer.ranProviderTools || isTooFew ? undefined : Math.round(inputTokens - estimated)
 }
 
-/** The answer to the running turn, or the `ModelError` that ends it. */
+/** The answer to the running turn, or the `ModelError` that ends it. `before` and `after` frame it in this prompt only. */
 export async function answerTurn(
   run: Run,
   asking: Asking,
   onText: (text: string) => void,
+  { before, after }: { before: ModelMessage[]; after: ModelMessage[] },
 ): Promise<TimedAnswer & { uncountedTokens?: number }> {
-  let conversation = await conversationOf(run.thread)
+  const read = async (): Promise<Conversation> => {
+    const { history, turn } = await conversationOf(run.thread)
+    return { history, turn: [...before, ...turn, ...after] }
+  }
+  let conversation = await read()
   const askWhole = async (patience: Patience): Promise<Outcome & { uncountedTokens?: number }> => {
     const messages = [...conversation.history, ...conversation.turn]
     const outcome = await askModel(run, { ...asking, messages }, patience, onText)
@@ -59,7 +64,7 @@ export async function answerTurn(
   }
   const shrink = async (plan: Parameters<typeof compact>[2]): Promise<boolean> => {
     const shrunk = await compact(run, asking, plan)
-    if (shrunk) conversation = await conversationOf(run.thread)
+    if (shrunk) conversation = await read()
     return shrunk
   }
   const keep = (share: number): Promise<boolean> => {

@@ -3,6 +3,8 @@ import type { RunnableTool } from '../../agent/agent'
 import { faultOf, isProviderTool } from '../../agent/tools/options'
 import { activeTurn } from '../../protocol/draft'
 import type { User } from '../../record/views'
+import { StorageServiceError } from '../../storage/errors'
+import { setupOf } from '../hooks/before-turn'
 import type { Run } from '../run'
 import type { Place } from '../turn-context'
 
@@ -42,6 +44,21 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
   }
 }
 
+/** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
+async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
+  const { activeTools } = await setupOf(run).catch((error: unknown) => {
+    if (error instanceof StorageServiceError) throw error
+    return { activeTools: [] }
+  })
+  const tools = await toolsFor(run, user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
+  if (!activeTools) return tools
+  const active = new Set(activeTools)
+  return {
+    offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => active.has(name))),
+    find: (name) => (active.has(name) ? tools.find(name) : { why: 'It is not available in this turn.' }),
+  }
+}
+
 const ofRun = new WeakMap<Run, { turn: number; tools: Promise<TurnTools> }>()
 
 /** The running turn's tools. They are found once by each worker that has a part in it. */
@@ -49,7 +66,7 @@ export function toolsOf(run: Run): Promise<TurnTools> {
   const { turn, input } = activeTurn(run.thread)
   const known = ofRun.get(run)
   if (known?.turn === turn) return known.tools
-  const tools = toolsFor(run, input.user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
+  const tools = activeToolsOf(run, input.user)
   ofRun.set(run, { turn, tools })
   tools.catch(() => ofRun.delete(run))
   return tools

@@ -2,8 +2,19 @@ import type { User } from '../views'
 import type { Address } from './input'
 import type { Payload } from './log'
 
+/** Something that an answer may cite. */
+export interface Source {
+  title: string
+  url?: string
+  text?: string
+}
+
+/** A source that a text cites as `[number]`. Its `url` is a web page's, and its `text` an excerpt. */
+export type Citation = Source & { number: number }
+
 export type Reply =
-  | { kind: 'text'; text: string; stream?: unknown }
+  /** `ai` marks a model's answer. */
+  | { kind: 'text'; text: string; stream?: unknown; ai?: true; citations?: Citation[] }
   | { kind: 'activity'; activity: object; id?: string; target?: string }
   | {
       kind: 'approval'

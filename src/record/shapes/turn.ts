@@ -2,7 +2,7 @@ import type { Usage } from '../views'
 import type { StoredMessage, StoredState } from './checkpoint'
 import type { Input } from './input'
 import type { Payload, SegmentLog } from './log'
-import type { Reply } from './parcel'
+import type { Reply, Source } from './parcel'
 
 /** A tool call that the model has not heard back from: an execution, or a refusal. */
 export interface OpenCall {
@@ -33,6 +33,8 @@ export interface TurnFields {
   messages: SegmentLog<StoredMessage>
   /** Cards to follow the turn's text, each for the thread's own conversation or for approvers' threads. */
   cards: { reply: Payload<Reply>; approvers?: { threadIds: string[]; executionId: string } }[]
+  /** What its answer may cite, numbered from 1. */
+  sources?: { count: number; list: Payload<Source[]> }
   /** The state with the changes of its earlier calls. */
   state?: StoredState
 }

@@ -1,0 +1,52 @@
+// With `beforeReply` set, the model's words are shown and stored only as the hook lets them through.
+import type { ModelMessage } from 'ai'
+import type { BeforeReplyContext } from '../../agent/agent'
+import { partsOf, textOf, textPart, type Part } from '../../agent/model/parts'
+import { errorCode, TurnkeepError } from '../../errors'
+import { textsOf } from '../../protocol/finish'
+import type { Reply } from '../../record/head'
+import { repliesOf } from '../replies'
+import type { Run } from '../run'
+import { callHook } from './call-hook'
+
+type Words = Pick<BeforeReplyContext, 'text' | 'output' | 'final'>
+
+/** The replies that take the place of the words. */
+export async function checkWords(run: Run, words: Words): Promise<Reply[]> {
+  const { agent } = run.services
+  if (!agent.beforeReply || words.text.trim() === '') return repliesOf(words.text)
+  return callHook(
+    run,
+    'beforeReply',
+    async (context) => repliesOf((await agent.beforeReply?.({ ...context, ...words })) ?? words.text),
+    // The error's message may well quote what it objects to.
+    (error) => new TurnkeepError('reply_withheld', `"beforeReply" failed with ${errorCode(error)}.`),
+  )
+}
+
+/** A summary that cannot pass must not fail every later turn. */
+export async function checkSummary(run: Run, text: string): Promise<string> {
+  try {
+    return textsOf(await checkWords(run, { text, output: undefined, final: false })).join('\n\n')
+  } catch (error) {
+    if (errorCode(error) !== 'reply_withheld') throw error
+    return '(It was withheld.)'
+  }
+}
+
+/**
+ * The message with this text in place of all its words. Reasoning stays only where the provider has sealed it, and then
+ * without its summary: the next step needs it, and nobody else can read it.
+ */
+export function withWords(message: ModelMessage, text: string): ModelMessage | undefined {
+  const parts = partsOf(message)
+  const isAsItWas = text === textOf(message)
+  const place = parts.findLast(({ type }) => type === 'text')
+  const content = parts.flatMap((part): Part[] => {
+    if (part.type === 'text' && !isAsItWas) return part === place && text !== '' ? [textPart(text)] : []
+    if (part.type !== 'reasoning') return [part]
+    const isSealed = Object.values(part.providerOptions ?? {}).some((options) => options.reasoningEncryptedContent)
+    return isSealed ? [{ ...part, text: '' }] : []
+  })
+  return content.some(({ type }) => type !== 'reasoning') ? ({ role: 'assistant', content } as ModelMessage) : undefined
+}

@@ -1,0 +1,69 @@
+// What `beforeTurn` says of the running turn. It is asked once by each worker that has a part in the turn.
+import type { TurnSetup } from '../../agent/agent'
+import { messageOf, TurnkeepError } from '../../errors'
+import { activeTurn } from '../../protocol/draft'
+import type { Reply } from '../../record/head'
+import { StorageServiceError } from '../../storage/errors'
+import { repliesOf } from '../replies'
+import type { Run } from '../run'
+import { checkSource } from '../sources'
+import { callHook } from './call-hook'
+
+export type Setup = Omit<TurnSetup, 'reply'> & { replies?: Reply[] }
+
+const isText = (value: unknown): boolean => typeof value === 'string'
+const isObject = (value: unknown): boolean => typeof value === 'object' && !Array.isArray(value)
+
+const FIELDS: Record<keyof TurnSetup, [is: string, test: (value: unknown) => boolean]> = {
+  instructions: ['a text', isText],
+  context: ['a text', isText],
+  sources: ['a list of { title, url, text }', Array.isArray],
+  activeTools: ['a list of names', (value) => Array.isArray(value) && value.every(isText)],
+  model: ['an AI SDK model', isObject],
+  settings: ['an object', isObject],
+  reply: ['a text, a card or a list of those', (value) => isText(value) || typeof value === 'object'],
+}
+
+/** A misspelt `activeTools` or `reply` that was passed over would let through what it was meant to stop. */
+function checked(returned: unknown): Setup {
+  if (returned === undefined || returned === null) return {}
+  const names = Object.keys(FIELDS).join(', ')
+  if (!isObject(returned)) throw new Error(`It returns nothing, or an object with any of: ${names}.`)
+  const given = Object.entries(returned).filter(([, value]) => value !== undefined && value !== null)
+  for (const [name, value] of given) {
+    if (!Object.hasOwn(FIELDS, name)) throw new Error(`It returned "${name}", which is none of: ${names}.`)
+    const [is, test] = FIELDS[name as keyof TurnSetup]
+    if (!test(value)) throw new Error(`Its "${name}" must be ${is}.`)
+  }
+  const { reply, sources, ...setup } = Object.fromEntries(given) as TurnSetup
+  return reply === undefined
+    ? { ...setup, sources: sources?.map(checkSource) }
+    : { replies: repliesOf(reply), activeTools: [] }
+}
+
+async function ask(run: Run): Promise<Setup> {
+  const { thread, services } = run
+  const { kind, body, fragments = [] } = activeTurn(thread).input
+  const bodies = await Promise.all([...fragments, body].map((payload) => thread.items.load(payload)))
+  const text = bodies.map((one) => one.text).join('\n')
+  const attachments = structuredClone(bodies.flatMap((one) => one.attachments ?? []))
+  return callHook(
+    run,
+    'beforeTurn',
+    async (context) => checked(await services.agent.beforeTurn?.({ ...context, kind, text, attachments })),
+    (error) => new TurnkeepError('before_turn_failed', `"beforeTurn" failed. ${messageOf(error)}`),
+  )
+}
+
+const ofRun = new WeakMap<Run, { turn: number; setup: Promise<Setup> }>()
+
+export function setupOf(run: Run): Promise<Setup> {
+  if (!run.services.agent.beforeTurn) return Promise.resolve({})
+  const { turn } = activeTurn(run.thread)
+  const known = ofRun.get(run)
+  if (known?.turn === turn) return known.setup
+  const setup = ask(run)
+  ofRun.set(run, { turn, setup })
+  setup.catch((error: unknown) => error instanceof StorageServiceError && ofRun.delete(run))
+  return setup
+}

@@ -1,0 +1,51 @@
+// An agent's `output`: the final answer is JSON that fits its schema, or the model is asked again.
+import type { FlexibleSchema, ModelMessage } from 'ai'
+import { parseInput, storedCall } from '../../agent/tools/input'
+import { messageOf, TurnkeepError } from '../../errors'
+import { notice } from '../../protocol/prompt'
+import type { Run } from '../run'
+import { setAside, type TimedAnswer } from './model-retry'
+
+const MAX_ATTEMPTS = 3
+/** Models that have no JSON mode like to put their answer into a block of code. */
+const FENCED = /^```(?:json)?([^]*)```$/i
+
+async function fit(
+  inputSchema: FlexibleSchema,
+  answer: TimedAnswer,
+): Promise<{ value: unknown; json: string } | { error: string }> {
+  if (answer.cutOff) return { error: 'It reached its length limit. Be shorter.' }
+  const text = answer.text.trim()
+  try {
+    const sent: unknown = JSON.parse(FENCED.exec(text)?.[1] ?? text)
+    const parsed = await parseInput({ inputSchema }, sent)
+    if ('error' in parsed) return parsed
+    // What the schema makes of it has its defaults and no stray fields, but a transform's result may not be JSON.
+    const { input } = await storedCall({ inputSchema }, sent, parsed.value)
+    return { value: parsed.value, json: JSON.stringify(input) }
+  } catch (error) {
+    return { error: messageOf(error) }
+  }
+}
+
+/** An answer that calls tools, or one whose text is the output's JSON. Those that do not fit are stored nowhere. */
+export async function fittingAnswer<Answer extends TimedAnswer>(
+  run: Run,
+  schema: FlexibleSchema,
+  ask: (corrections: ModelMessage[]) => Promise<Answer>,
+): Promise<Answer & { output?: unknown }> {
+  let corrections: ModelMessage[] = []
+  for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
+    const answer = await ask(corrections)
+    // Callers get the JSON alone.
+    if (answer.calls.length > 0) return { ...answer, text: '' }
+    const fitted = await fit(schema, answer)
+    if ('json' in fitted) return { ...answer, text: fitted.json, output: fitted.value }
+    await setAside(run, answer)
+    const correction = notice(
+      `That answer was not used. Answer again, with only JSON that fits the schema. ${fitted.error}`,
+    )
+    corrections = answer.message ? [answer.message, correction] : [correction]
+  }
+  throw new TurnkeepError('output_invalid', `The model's answer did not fit "output" in ${MAX_ATTEMPTS} attempts.`)
+}

@@ -1,0 +1,43 @@
+// From what users' code gives as a reply to what is stored.
+import type { Replies } from '../agent/agent'
+import { TurnkeepError } from '../errors'
+import type { Reply } from '../record/head'
+import { toJson } from '../record/savable'
+
+export function replyOf(reply: string | object): Reply {
+  if (typeof reply !== 'object' || reply === null) return { kind: 'text', text: String(reply) }
+  const json = toJson(reply, 'the reply') as { type?: string }
+  const card = { contentType: 'application/vnd.microsoft.card.adaptive', content: json }
+  return {
+    kind: 'activity',
+    activity: { type: 'message', ...(json.type === 'AdaptiveCard' ? { attachments: [card] } : json) },
+  }
+}
+
+/** A hook's replies. An empty one is left out. */
+export function repliesOf(replies: Replies): Reply[] {
+  return [replies].flat().flatMap((reply: unknown) => {
+    if (reply === undefined || reply === null || (typeof reply === 'string' && reply.trim() === '')) return []
+    if (typeof reply === 'string' || typeof reply === 'object') return replyOf(reply)
+    throw new TurnkeepError('invalid_reply', `A reply is a text, a card or an activity, and not a ${typeof reply}.`)
+  })
+}
+
+export const joined = (texts: (string | undefined)[]): string => texts.filter((text) => text?.trim()).join('\n\n')
+
+/** Adds a text at one end, as part of the reply there if that is a text too. */
+export function withText(replies: Reply[], where: 'before' | 'after', text: string): Reply[] {
+  if (text === '') return replies
+  const end = replies.at(where === 'before' ? 0 : -1)
+  const other = end?.kind === 'text' ? end : undefined
+  const rest = replies.filter((reply) => reply !== other)
+  return where === 'before'
+    ? [{ kind: 'text', text: joined([text, other?.text]) }, ...rest]
+    : [...rest, { kind: 'text', text: joined([other?.text, text]) }]
+}
+
+/** The first text ends the channel's stream. */
+export function withStream(replies: Reply[], stream: unknown): Reply[] {
+  const first = replies.find(({ kind }) => kind === 'text')
+  return replies.map((reply) => (reply === first ? { ...reply, stream } : reply))
+}

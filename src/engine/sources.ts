@@ -1,0 +1,66 @@
+// The running turn's sources. The list only grows, and is stored with whatever may cite it, so a number keeps its
+// meaning on whichever worker the turn ends.
+import { TurnkeepError } from '../errors'
+import { activeTurn, type TurnDraft } from '../protocol/draft'
+import type { Citation, Source } from '../record/head'
+import { digest } from '../record/names'
+import { noteUnlinked } from '../record/thread'
+import type { Run } from './run'
+
+/** The model gets a source's text whole. What is kept to show the user is an excerpt. */
+const EXCERPT_LENGTH = 500
+const CITED = /\[(\d+(?:\s*[,;]\s*\d+)*)\]/g
+
+/** An address that is not a web page's is left out, since clients make a link of it. */
+export function checkSource(source: Source): Source {
+  const [title, url, text] = [source?.title, source?.url, source?.text].map((part) => String(part ?? '').trim())
+  if (!title && !url) throw new TurnkeepError('invalid_source', 'A source needs a "title".')
+  const isWeb = url && /^https?:\/\//i.test(url) && URL.canParse(url)
+  return { title: title || (url as string), ...(isWeb && { url }), ...(text && { text }) }
+}
+
+export class Sources {
+  readonly #numbers = new Map<string, number>()
+  readonly #list: Source[] = []
+
+  constructor(stored: Source[]) {
+    for (const source of stored) this.#numbers.set(digest(source, 16), this.#list.push(source))
+  }
+
+  /** The same source always gets the same number. */
+  add({ title, url, text }: Source): number {
+    const excerpt = (part?: string): string | undefined => part?.slice(0, EXCERPT_LENGTH).toWellFormed()
+    const source = { title: excerpt(title) ?? '', url, text: excerpt(text) }
+    const key = digest(source, 16)
+    const number = this.#numbers.get(key) ?? this.#list.push(source)
+    this.#numbers.set(key, number)
+    return number
+  }
+
+  keep(draft: TurnDraft): void {
+    const active = activeTurn(draft)
+    const { count = 0, list } = active.sources ?? {}
+    if (count >= this.#list.length) return
+    active.sources = { count: this.#list.length, list: draft.items.keep(this.#list) }
+    if ('item' in active.sources.list || (list && 'item' in list)) noteUnlinked(draft)
+  }
+
+  citedIn(text: string): Citation[] {
+    if (this.#list.length === 0) return []
+    const cited = new Set([...text.matchAll(CITED)].flatMap(([, numbers = '']) => numbers.split(/[,;]/).map(Number)))
+    return this.#list.flatMap((source, index) => (cited.has(index + 1) ? { number: index + 1, ...source } : []))
+  }
+}
+
+const ofRun = new WeakMap<Run, { turn: number; sources: Sources }>()
+
+export async function sourcesOf(run: Run): Promise<Sources> {
+  const { turn, sources: stored } = activeTurn(run.thread)
+  const list = stored && ofRun.get(run)?.turn !== turn ? await run.thread.items.load(stored.list) : []
+  // Calls that run side by side must share one list.
+  const known = ofRun.get(run)
+  if (known?.turn === turn) return known.sources
+  const sources = new Sources(list)
+  ofRun.set(run, { turn, sources })
+  return sources
+}
