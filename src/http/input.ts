@@ -1,5 +1,5 @@
 import type { MiddlewareHandler } from 'hono'
-import { z, type ZodType } from 'zod'
+import { z } from 'zod'
 import { HttpProblem } from './problems'
 
 export const megabyte = 1024 * 1024
@@ -11,7 +11,7 @@ export async function readJson(request: Request, limitBytes = megabyte, mayBeEmp
 }
 
 /** Checks a body or a query against a schema. Throws `invalid_request` (400), naming the fields at fault. */
-export function checkInput<T>(schema: ZodType<T>, input: unknown): T {
+export function checkInput<T>(schema: z.ZodType<T>, input: unknown): T {
   const checked = schema.safeParse(input)
   if (checked.success) return checked.data
   const causes = checked.error.issues.slice(0, 5).map(({ path, message }) => {

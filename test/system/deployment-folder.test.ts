@@ -58,6 +58,8 @@ test('starts without parsing any SDK', () => {
   const marks = ['x-ms-blob-type', 'x-ms-documentdb', 'popreceipt', 'IDENTITY_HEADER', 'AI_NoSuchToolError', '/track']
   expect(marks.filter((mark) => code(everything).includes(mark))).toEqual(marks)
   expect(marks.filter((mark) => code(loaded).includes(mark))).toEqual([])
+  // One import that zod-imports.ts cannot rewrite brings in every translation. This word is from the Swedish one.
+  expect(code(everything).includes('Ogiltig')).toBe(false)
 })
 
 test("a bot's first reply loads no other routes", () => expectLeanFirstReply({ agent: folder.main, cwd: folder.path }))
