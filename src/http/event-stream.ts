@@ -2,6 +2,8 @@ import type { Log } from '../engine/ports'
 import { describeError } from '../errors'
 
 const KEEP_ALIVE_MS = 15_000
+/** Azure ends any request at 230 seconds. */
+const LONGEST_MS = 225_000
 
 export interface ServerEvent {
   id?: number
@@ -9,31 +11,45 @@ export interface ServerEvent {
   data: unknown
 }
 
-/** Server-sent events, taken from `source` as fast as the client reads. Its signal aborts when the client goes. */
-export function eventStream(log: Log, source: (signal: AbortSignal) => AsyncIterable<ServerEvent>): Response {
+/**
+ * Server-sent events, taken from `source` as fast as the client reads. Its signal aborts when the client goes, or
+ * after `limitMs`, which also ends the stream of a client that has stopped reading.
+ */
+export function eventStream(
+  log: Log,
+  source: (signal: AbortSignal) => AsyncIterable<ServerEvent>,
+  limitMs = LONGEST_MS,
+): Response {
   const gone = new AbortController()
   const events = source(gone.signal)[Symbol.asyncIterator]()
   let keepAlive: NodeJS.Timeout
+  let deadline: NodeJS.Timeout
+  const stop = (): void => {
+    clearInterval(keepAlive)
+    clearTimeout(deadline)
+    gone.abort()
+    events.return?.().catch(() => undefined)
+  }
+  const close = (controller: ReadableStreamDefaultController): void => {
+    controller.close()
+    stop()
+  }
   const body = new ReadableStream<Uint8Array>({
     start(controller) {
       // The platform sends no headers until there is a first chunk.
       controller.enqueue(Buffer.from(': open\n\n'))
       keepAlive = setInterval(() => controller.enqueue(Buffer.from(': keep-alive\n\n')), KEEP_ALIVE_MS)
+      deadline = setTimeout(close, limitMs, controller)
     },
     async pull(controller) {
       const next = await events.next().catch((error: unknown) => {
         if (!gone.signal.aborted) log('error', 'stream.failed', describeError(error))
       })
       if (gone.signal.aborted) return
-      if (next && !next.done) return controller.enqueue(Buffer.from(frame(next.value)))
-      clearInterval(keepAlive)
-      controller.close()
+      if (next && !next.done) controller.enqueue(Buffer.from(frame(next.value)))
+      else close(controller)
     },
-    async cancel() {
-      clearInterval(keepAlive)
-      gone.abort()
-      await events.return?.()
-    },
+    cancel: stop,
   })
   return new Response(body, {
     headers: { 'content-type': 'text/event-stream', 'cache-control': 'no-store', 'x-content-type-options': 'nosniff' },

@@ -65,7 +65,7 @@ export async function acceptInput(
   }
 
   markActive(draft)
-  noteChat(head, conversation, address)
+  noteChat(head, conversation, address, kind === 'message')
   head.inbox.accepted++
   head.inbox.lastSubmitted = fields.key
   const input: Input = { ...fields, kind, at: now, user, body: items.keep(body) }

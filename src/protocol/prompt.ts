@@ -3,6 +3,7 @@ import type { ActiveTurn, InputBody, StoredMessage } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import { readLog } from '../record/segment-log'
 import type { Thread } from '../record/thread'
+import { isGuest } from './address'
 import type { TurnDraft } from './draft'
 
 /** Marks what Turnkeep itself says in the user's role, which is the one role that every model takes at any point. */
@@ -32,7 +33,7 @@ function openingMessages({ head }: Thread, { input }: ActiveTurn, body: InputBod
   if (input.kind === 'prompt') return [notice(body.text)]
   const text = input.kind === 'message' ? spokenText(body) : ''
   if (text === '') return []
-  const speaker = head.chat.conversation?.isGroup && input.user?.name?.replace(/\s+/g, ' ')
+  const speaker = isGuest(head, input.user) && input.user?.name?.replace(/\s+/g, ' ')
   // A person's words must not pass for a notice, such as one that says that a request was approved.
   const content = (speaker ? `${speaker}: ${text}` : text).replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
   return [{ role: 'user', content }]

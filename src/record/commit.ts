@@ -3,7 +3,7 @@ import { StorageInputError, StorageServiceError } from '../storage/errors'
 import { ThreadError } from './errors'
 import { type Head } from './head'
 import type { HeadSnapshot, HeadStore } from './head-store'
-import { INDEX_ENTRY, indexKey, timePlace } from './index-keys'
+import { INDEX_ENTRY, indexKey, isUserEntry, timePlace } from './index-keys'
 import { assertInvariants } from './invariants'
 import { ItemShelf } from './item-shelf'
 import { Items, NewItems } from './items'
@@ -72,7 +72,7 @@ export class Commit {
       const from = (base ??= await this.#patiently(() => this.ports.heads.read(this.threadId)))
       const { outcomes, head, changed } = await this.#patiently(() => this.#apply(from))
       if (changed) {
-        await this.#patiently(() => this.#writeItems(from))
+        await this.#patiently(() => this.#writeItems(from, head))
         base = await this.#writeHead(from, head, conflicts++)
         if (!base) return { outcomes, head }
         this.ports.onConflict?.()
@@ -126,14 +126,17 @@ export class Commit {
     return { outcomes, head, changed }
   }
 
-  async #writeItems(base: HeadSnapshot): Promise<void> {
+  async #writeItems(base: HeadSnapshot, head: Head): Promise<void> {
     const { heads, shelf, clock, ids } = this.ports
     const texts = this.#added.unwritten()
     if (texts.size === 0) return
     if (!base.live) {
-      // If the commit never lands, no head will lead cleanup to these items.
-      const name = `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`
-      await heads.storage.write({ [indexKey(this.threadId, name)]: INDEX_ENTRY })
+      // If the commit never lands, no head will lead cleanup or its owner's erasure to these items.
+      const names = [
+        `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`,
+        ...head.index.entries.filter(isUserEntry),
+      ]
+      await heads.storage.write(Object.fromEntries(names.map((name) => [indexKey(this.threadId, name), INDEX_ENTRY])))
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

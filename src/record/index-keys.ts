@@ -3,24 +3,26 @@
 import { exists, type Head } from './head'
 import { digest, escapeThreadId, normalUserId } from './names'
 import { spanOf } from './segment-log'
+import { restingStatus } from './status'
+import { codesOfName, nameOf } from './words'
 import { needsAttention } from './work'
 
 const LAST_TIME = 9_999_999_999_999
 /** Readers drop stale entries, so forgetting to remove one loses nothing. */
-const MAX_OWED_REMOVALS = 16
+const MAX_OWED_REMOVALS = 96
 
 /** The key is the entry, so there is nothing to store. */
 export const INDEX_ENTRY = { format: 1 }
 
 /** The indexes that are ordered by a time, oldest first. */
-export type TimeIndex = 'journal' | 'age' | 'sweep'
+export type TimeIndex = 'journal' | 'age' | 'sweep' | 'erased'
 
 export interface IndexEntry {
   key: string
   /** As the head lists it. */
   name: string
   threadId: string
-  /** For a `TimeIndex`. */
+  /** For a `TimeIndex`. See `listedTime` for the list by activity. */
   time: number
 }
 
@@ -34,40 +36,71 @@ export function timePlace(index: TimeIndex, time: number): string {
   return `${index}/${padded(time)}`
 }
 
-function wantedPlaces(head: Head): string[] {
+export function listedTime({ time }: IndexEntry): number {
+  return LAST_TIME - time
+}
+
+export function isUserEntry(name: string): boolean {
+  return name.startsWith('user/')
+}
+
+/** A list for each kind of entry. A stored head has their stamps in this order, so a new kind goes last. */
+function placesByKind(head: Head): string[][] {
   const sweep = head.index.unlinkedSince === undefined ? [] : [timePlace('sweep', head.index.unlinkedSince)]
-  if (!exists(head)) return sweep
+  if (!exists(head)) return [sweep]
   const journal = spanOf(head.journal.log)
-  const user = head.chat.conversation?.user
+  const { conversation } = head.chat
+  const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
+  const status = restingStatus(head)
   return [
-    ...sweep,
-    `activity/${padded(LAST_TIME - head.index.listedAt)}`,
-    timePlace('age', head.index.oldestAt),
-    ...(journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : []),
-    ...(needsAttention(head) ? ['attention'] : []),
-    ...new Set([user?.id, user?.aadObjectId].flatMap((id) => (id ? [userPlace(id)] : []))),
+    sweep,
+    [`activity/${padded(LAST_TIME - head.index.listedAt)}`],
+    [timePlace('age', head.index.oldestAt)],
+    journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : [],
+    user ? [user] : [],
+    entra && entra !== user ? [entra] : [],
+    codesOfName(nameOf(conversation)).map((code) => `word/${code}`),
+    status === 'idle' ? [] : [`status/${status}`],
+    needsAttention(head) ? ['attention'] : [],
   ]
 }
 
 const placeOf = (name: string): string => name.slice(0, name.lastIndexOf('/'))
+
+/** For each kind, the commit id under which the head lists all of its places. Empty if it has none, or lacks one. */
+export function stampsOf(head: Head): string[] {
+  const stampAt = new Map(head.index.entries.map((name) => [placeOf(name), name.slice(name.lastIndexOf('/') + 1)]))
+  return placesByKind(head).map((places) => {
+    const [stamp = '', ...others] = places.map((place) => stampAt.get(place))
+    return others.every((other) => other === stamp) ? stamp : ''
+  })
+}
+
+export function entriesFrom(head: Head, stamps: string[]): string[] {
+  return placesByKind(head).flatMap((places, kind) =>
+    stamps[kind] ? places.map((place) => `${place}/${stamps[kind]}`) : [],
+  )
+}
 
 /** Within a commit: whether the head will owe any once it is stored. */
 export function owesIndexWrites(head: Head): boolean {
   const { write = [], remove = [] } = head.index.owed ?? {}
   return (
     write.length + remove.length > 0 ||
-    String(wantedPlaces(head).sort()) !== String(head.index.entries.map(placeOf).sort())
+    String(placesByKind(head).flat().sort()) !== String(head.index.entries.map(placeOf).sort())
   )
 }
 
 /** Records, in the commit itself, the index writes that it makes necessary. */
 export function oweIndexWrites(head: Head, commitId: string): void {
-  const wanted = wantedPlaces(head)
-  const kept = head.index.entries.filter((name) => wanted.includes(placeOf(name)))
-  const added = wanted.filter((place) => !kept.some((name) => placeOf(name) === place)).map((p) => `${p}/${commitId}`)
-  const write = [...(head.index.owed?.write ?? []).filter((name) => kept.includes(name)), ...added]
-  const remove = [...(head.index.owed?.remove ?? []), ...head.index.entries.filter((name) => !kept.includes(name))]
-  head.index.entries = [...kept, ...added]
+  const { entries: before, owed } = head.index
+  const entries = entriesFrom(
+    head,
+    stampsOf(head).map((stamp) => stamp || commitId),
+  )
+  const write = entries.filter((name) => !before.includes(name) || owed?.write.includes(name))
+  const remove = [...(owed?.remove ?? []), ...before.filter((name) => !entries.includes(name))]
+  head.index.entries = entries
   head.index.owed = write.length + remove.length > 0 ? { write, remove: remove.slice(-MAX_OWED_REMOVALS) } : undefined
 }
 

@@ -1,14 +1,23 @@
 import type { StorageV2 } from '../storage/contract'
-import { INDEX_ENTRY, indexKey } from './index-keys'
+import { INDEX_ENTRY, indexKey, isUserEntry } from './index-keys'
 import type { Records } from './records'
 import type { Change, Draft, Thread } from './thread'
+
+export async function writeEntries(storage: StorageV2, threadId: string, names: string[]): Promise<void> {
+  if (names.length === 0) return
+  await storage.write(Object.fromEntries(names.map((name) => [indexKey(threadId, name), INDEX_ENTRY])))
+}
+
+/** Comes before an acknowledgement, so that an erasure finds the chat. Once the entries stand it costs nothing. */
+export function listUnderOwner(storage: StorageV2, { id, head }: Thread): Promise<void> {
+  return writeEntries(storage, id, head.index.owed?.write.filter(isUserEntry) ?? [])
+}
 
 /** Makes the index writes that a head owes, and gives the change that records them as made. */
 export async function writeIndexEntries(storage: StorageV2, { id, head }: Thread): Promise<(draft: Draft) => void> {
   const { write = [], remove = [] } = head.index.owed ?? {}
-  const entries = Object.fromEntries(write.map((name) => [indexKey(id, name), INDEX_ENTRY]))
   // New entries come first, so that a crash in between cannot leave the thread out of an index.
-  if (write.length > 0) await storage.write(entries)
+  await writeEntries(storage, id, write)
   if (remove.length > 0) await storage.delete(remove.map((name) => indexKey(id, name)))
   return ({ head }) => {
     const { owed } = head.index

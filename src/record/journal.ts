@@ -1,4 +1,5 @@
 // The rules of the journal: open turns in the head, and everything finished in one log.
+import pLimit from 'p-limit'
 import { ThreadError, TurnAlreadyFinishedError, TurnFinishedError } from './errors'
 import {
   emptyLog,
@@ -14,6 +15,7 @@ import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { Delivery, Envelope, JournalTurn } from './views'
 
 const MAX_OPEN_TURNS = 100
+const READS_AT_ONCE = 8
 
 export type RecordOf<Kind extends JournalRecord['kind']> = Entry<Extract<JournalRecord, { kind: Kind }>>
 
@@ -33,6 +35,16 @@ export async function readRecords<Kind extends JournalRecord['kind']>(
   return (await readLog(items, head.journal.log, wants)).filter(
     (entry): entry is RecordOf<Kind> => entry.data.kind === kind,
   )
+}
+
+export async function* walkRecords<Kind extends JournalRecord['kind']>(
+  { head, items }: Thread,
+  kind: Kind,
+  wants?: SpanFilter,
+): AsyncGenerator<RecordOf<Kind>> {
+  for await (const entry of walkLog(items, head.journal.log, 'asc', wants)) {
+    if (entry.data.kind === kind) yield entry as RecordOf<Kind>
+  }
 }
 
 /** The newest record of a kind that passes the test. */
@@ -125,7 +137,10 @@ export async function envelopesOf(
   return entries.map((entry) => envelopeOf(turn, entry))
 }
 
-export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {
+type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events'>
+
+/** With their events still unread. */
+export async function readStoredTurns(thread: Thread, first: number, last: number): Promise<StoredTurn[]> {
   const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()
   const turns = thread.head.journal.open
@@ -139,22 +154,49 @@ export async function readTurns(thread: Thread, first = 0, last = Infinity): Pro
       reason === undefined ? ({ status: 'delivered' } as const) : ({ status: 'undelivered', reason } as const)
     deliveries.set(turn, [...(deliveries.get(turn) ?? []), { ...fate, time: isoTime(at), attempts }])
   }
-  return Promise.all(
-    turns
-      .sort((a, b) => a.turn - b.turn)
-      .map(async (entry) => ({
-        ...entry,
-        events: await envelopesOf(thread, entry),
-        ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }),
-      })),
-  )
+  return turns
+    .sort((a, b) => a.turn - b.turn)
+    .map((entry) => ({ ...entry, ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }) }))
 }
 
-/** The events of all turns after a sequence number, in order. */
-export async function readEvents(thread: Thread, after = 0): Promise<Envelope[]> {
+export async function turnView(thread: Thread, stored: StoredTurn): Promise<JournalTurn> {
+  return { ...stored, events: await envelopesOf(thread, stored) }
+}
+
+export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {
+  const limit = pLimit(READS_AT_ONCE)
+  return Promise.all((await readStoredTurns(thread, first, last)).map((stored) => limit(turnView, thread, stored)))
+}
+
+/** The events of all turns after a sequence number, in order, with few of them in memory at once. */
+export async function* walkEvents(thread: Thread, after: number): AsyncGenerator<Envelope> {
   // A record's position is the thread's sequence number when it was added, so none of its events is later.
-  const finished = await readRecords(thread, 'turn', ({ lastPosition }) => lastPosition > after)
-  const turns = [...finished.map(({ turn, data }) => ({ turn, events: data.events })), ...thread.head.journal.open]
-  const envelopes = await Promise.all(turns.map((turn) => envelopesOf(thread, turn, after)))
-  return envelopes.flat().sort((a, b) => a.sequence - b.sequence)
+  const isLater: SpanFilter = ({ lastPosition }) => lastPosition > after
+  async function* turns(): AsyncGenerator<OpenTurn> {
+    for await (const { turn = 0, data } of walkRecords(thread, 'turn', isLater)) yield { turn, events: data.events }
+    yield* thread.head.journal.open
+  }
+  // The store lets turns overlap. So an event is held back until no turn still to come begins before it.
+  const earliest: number[] = []
+  for await (const { events } of turns()) {
+    const first = await walkLog(thread.items, events, 'asc', isLater).next()
+    earliest.push(first.done ? Infinity : first.value.position)
+  }
+  earliest.push(Infinity)
+  for (let at = earliest.length - 2; at >= 0; at--) earliest[at] = Math.min(earliest[at]!, earliest[at + 1]!)
+
+  let held: Envelope[] = []
+  let next = 0
+  for await (const turn of turns()) {
+    const before = earliest[++next]!
+    held = [...held, ...(await envelopesOf(thread, turn, after))].sort((a, b) => a.sequence - b.sequence)
+    yield* held.filter(({ sequence }) => sequence < before)
+    held = held.filter(({ sequence }) => sequence >= before)
+  }
+}
+
+export async function readEvents(thread: Thread, after = 0): Promise<Envelope[]> {
+  const envelopes: Envelope[] = []
+  for await (const envelope of walkEvents(thread, after)) envelopes.push(envelope)
+  return envelopes
 }

@@ -1,4 +1,3 @@
-import { EventEmitter } from 'node:events'
 import type { StorageV2 } from '../storage/contract'
 import { Commit, type CommitPorts, type QueuedChange } from './commit'
 import { hasCode } from './errors'
@@ -9,6 +8,7 @@ import { Items } from './items'
 import { escapeThreadId, headKey } from './names'
 import { randomIds, systemClock, type Clock, type Ids } from './ports'
 import type { Change, Thread } from './thread'
+import { Watchers } from './watchers'
 
 const PATIENCE_MS = 2000
 
@@ -24,7 +24,7 @@ export class Records {
   readonly ids: Ids
   readonly #ports: CommitPorts
   readonly #queues = new Map<string, QueuedChange[]>()
-  readonly #commits = new EventEmitter<Record<string, [Thread]>>().setMaxListeners(0)
+  readonly #watchers: Watchers
 
   constructor(
     readonly storage: StorageV2,
@@ -32,6 +32,7 @@ export class Records {
   ) {
     this.clock = clock
     this.ids = ids
+    this.#watchers = new Watchers(clock, (threadId) => this.read(threadId))
     this.#ports = { heads: new HeadStore(storage, clock), shelf: new ItemShelf(storage), clock, ids, onConflict }
   }
 
@@ -74,7 +75,7 @@ export class Records {
         change,
         giveUpAt: this.clock.now() + patienceMs,
         resolve: ({ value, thread }) => {
-          this.#commits.emit(`thread ${threadId}`, thread)
+          this.#watchers.tell(threadId, thread)
           resolve({ value: value as T, thread })
         },
         reject,
@@ -100,29 +101,9 @@ export class Records {
 
   /**
    * The thread now, and then whenever it may have changed: at once for commits on this instance, and by polling for
-   * those of others. Ends at the signal.
+   * those of others. It outlasts a failure of storage, and ends at the signal.
    */
-  async *watch(threadId: string, signal: AbortSignal, first?: Thread): AsyncGenerator<Thread> {
-    let committed = first
-    let stirred = new AbortController()
-    const onCommit = (thread: Thread): void => {
-      committed = thread
-      stirred.abort()
-    }
-    const stop = (): void => stirred.abort()
-    this.#commits.on(`thread ${threadId}`, onCommit)
-    signal.addEventListener('abort', stop)
-    try {
-      for (let pause = 100; !signal.aborted; pause = Math.min(pause * 1.5, 1000)) {
-        const known = committed
-        committed = undefined
-        stirred = new AbortController()
-        yield known ?? (await this.read(threadId))
-        await this.clock.sleep(pause, stirred.signal)
-      }
-    } finally {
-      this.#commits.off(`thread ${threadId}`, onCommit)
-      signal.removeEventListener('abort', stop)
-    }
+  watch(threadId: string, signal: AbortSignal, first?: Thread): AsyncGenerator<Thread> {
+    return this.#watchers.watch(threadId, signal, first)
   }
 }

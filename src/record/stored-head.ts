@@ -2,6 +2,7 @@
 import { ThreadError } from './errors'
 import { upgrade, type Format1Head } from './format-1'
 import type { Head } from './head'
+import { entriesFrom, stampsOf } from './index-keys'
 import { assertFormat } from './item-shelf'
 import { pack, unpack, type Packed } from './packing'
 
@@ -21,9 +22,13 @@ export function openHead(stored: StoredHead, what: string): Head {
       `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
     )
   }
-  return { format, features, ...(unpack(stored) as Omit<Head, 'format'>) }
+  const head = { format, features, ...(unpack(stored) as Omit<Head, 'format'>) }
+  head.index.entries = entriesFrom(head, head.index.entries)
+  return head
 }
 
-export function storedHead({ format, features, ...rest }: Head): StoredHead {
-  return { format, features, ...pack(rest) }
+/** The names of index entries follow from the rest of the head, so only their stamps are stored. */
+export function storedHead(head: Head): StoredHead {
+  const { format, features, ...rest } = head
+  return { format, features, ...pack({ ...rest, index: { ...head.index, entries: stampsOf(head) } }) }
 }

@@ -3,7 +3,7 @@ import type { Items } from './items'
 import type { Ids } from './ports'
 
 /** Moving a thread in the list by activity costs two requests, so it is not done for every turn. */
-const RELIST_MS = 600_000
+export const RELIST_MS = 600_000
 
 /** A thread as one read or commit found it. */
 export interface Thread {

@@ -154,6 +154,8 @@ export interface ThreadSummary {
   conversationId?: string
   /** The person whose own chat this is. Groups and the HTTP API's threads have none. */
   user?: User
+  /** A group's, if its channel has sent one. */
+  title?: string
   isGroup: boolean
   /** The bot was removed from this conversation, so nothing is sent to it. */
   uninstalled: boolean

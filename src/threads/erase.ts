@@ -1,13 +1,17 @@
 import { hasCode } from '../record/errors'
 import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
-import { updateIndex } from '../record/index-writes'
+import { timePlace } from '../record/index-keys'
+import { updateIndex, writeEntries } from '../record/index-writes'
 import { itemsPrefix } from '../record/names'
 import { recentKeys } from '../record/recent-keys'
 import type { Records } from '../record/records'
-import type { Draft } from '../record/thread'
+import type { Draft, Thread } from '../record/thread'
 import type { StorageV2 } from '../storage/contract'
 import { releaseClaims } from './operation-claims'
+import { byTurn } from './paging'
+
+type Claim = { id: string; operationId: string }
 
 export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200): AsyncGenerator<string[]> {
   let cursor: string | undefined
@@ -39,19 +43,42 @@ async function writeTombstone(draft: Draft): Promise<void> {
   }
 }
 
-/** False if there was nothing to erase, or `when` declined. It still finishes an erasure that was cut short. */
+/** The ids that other threads may not use. A thread whose journal cannot be read must still be erasable. */
+async function claimsOf(records: Records, threadId: string): Promise<Claim[]> {
+  const claims: Claim[] = []
+  const collect = async (thread: Thread): Promise<void> => {
+    for await (const execution of byTurn(thread, readExecutions)) {
+      if (!execution.run && execution.operationId) claims.push({ id: execution.id, operationId: execution.operationId })
+    }
+  }
+  // A claim that is left behind holds no content.
+  await records.view(threadId, collect).catch(() => undefined)
+  return claims
+}
+
+/** A first commit that never landed may have left items, though there is no thread. */
+async function holdsItems(storage: StorageV2, { items }: Thread): Promise<boolean> {
+  return !(await keysUnder(storage, items.folder, 1).next()).done
+}
+
+/** False if there was no thread, or `when` declined. It still finishes an erasure that was cut short. */
 export async function eraseThread(
   records: Records,
   threadId: string,
   when: (head: Head) => boolean = () => true,
+  { evenIfEmpty = false } = {},
 ): Promise<boolean> {
-  const { storage } = records
-  // A thread whose journal cannot be read must still be erasable. A claim that is left behind holds no content.
-  const executions = await records.view(threadId, readExecutions).catch(() => [])
+  const { storage, clock, ids } = records
+  const found = await records.read(threadId)
+  const hasContent = when(found.head) && (evenIfEmpty || exists(found.head) || (await holdsItems(storage, found)))
+  const claims = hasContent ? await claimsOf(records, threadId) : []
+  // Brings cleanup back to whatever is left by a crash below, or by a writer that raced the erasure and died.
+  if (hasContent) await writeEntries(storage, threadId, [`${timePlace('erased', clock.now())}/${ids.next(8)}`])
   const { value: erased, thread } = await records.commit(threadId, async (draft) => {
-    const erasing = exists(draft.head) && when(draft.head)
+    const existed = exists(draft.head)
+    const erasing = hasContent && when(draft.head) && draft.head.life.generation === found.head.life.generation
     if (erasing) await writeTombstone(draft)
-    return erasing
+    return erasing && existed
   })
   await updateIndex(records, thread)
   const prefix = itemsPrefix(threadId)
@@ -59,6 +86,6 @@ export async function eraseThread(
     // A new message may have begun the next generation already.
     await storage.delete(keys.filter((key) => parseInt(key.slice(prefix.length), 10) < thread.head.life.generation))
   }
-  if (erased) await releaseClaims(storage, executions)
+  if (erased) await releaseClaims(storage, claims)
   return erased
 }

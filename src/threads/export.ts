@@ -1,23 +1,35 @@
-import { checkpointInfo, displayState, readCheckpoints } from '../record/checkpoints'
+import { checkpointInfo, displayState } from '../record/checkpoints'
 import { displayable, unpackMessage } from '../record/codec'
 import { executionView, readExecutions } from '../record/executions'
-import { type Input, type ParcelFields, type SegmentLog, type StoredMessage } from '../record/head'
-import { readRecords, readTurns } from '../record/journal'
-import { readLog } from '../record/segment-log'
+import {
+  type Input,
+  type ParcelFields,
+  type SegmentLog,
+  type StoredCheckpoint,
+  type StoredMessage,
+  type StoredState,
+} from '../record/head'
+import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/journal'
+import { walkLog } from '../record/segment-log'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
+import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
+import { mapAhead } from './map-ahead'
+import { byTurn } from './paging'
 import { summaryOf } from './summary'
 
 /** The shape of an export, which is not that of what is stored. */
 const EXPORT_FORMAT = 1
 
-const all = <T, U>(list: T[], map: (item: T) => Promise<U>): Promise<U[]> => Promise.all(list.map(map))
-
-/** Everything held about a thread, as JSON. */
-export async function exportThread(thread: Thread, types: StateTypes): Promise<object> {
+/** Everything held about a thread. It is read as the text is taken. */
+export function exportThread(thread: Thread, types: StateTypes): JsonText {
   const { head, items } = thread
-  const messages = async (log: SegmentLog<StoredMessage>): Promise<unknown[]> =>
-    (await readLog(items, log)).map(({ at, data }) => displayable({ ...unpackMessage(data), time: isoTime(at) }))
+  // As text, what is loaded ahead takes the least memory.
+  const each = <T>(source: Iterable<T> | AsyncIterable<T>, view: (item: T) => Promise<unknown>): JsonText =>
+    jsonArray(mapAhead(source, async (item) => jsonOf(await view(item))))
+  const messages = (log: SegmentLog<StoredMessage>): JsonText =>
+    each(walkLog(items, log, 'asc'), async ({ at, data }) => displayable({ ...unpackMessage(data), time: isoTime(at) }))
+  const state = (stored: StoredState | undefined): JsonText => jsonLater(() => displayState(thread, stored))
   const input = async ({ kind, at, user, body }: Input): Promise<object> => ({
     ...{ kind, user, time: isoTime(at) },
     ...(await items.load(body)),
@@ -27,34 +39,48 @@ export async function exportThread(thread: Thread, types: StateTypes): Promise<o
     replies: await items.load(replies),
   })
 
-  const editions = new Map((await readRecords(thread, 'history')).map(({ data }) => [data.edition, data.messages]))
-  if (head.checkpoint?.replaced) editions.set(head.checkpoint.edition, head.checkpoint.replaced)
-  const answered = (await readRecords(thread, 'turn')).filter(({ data }) => data.answer)
-  return {
+  async function* earlierHistories(): AsyncGenerator<JsonText> {
+    const editions = new Map<number, SegmentLog<StoredMessage>>()
+    for await (const { data } of walkRecords(thread, 'history')) editions.set(data.edition, data.messages)
+    if (head.checkpoint?.replaced) editions.set(head.checkpoint.edition, head.checkpoint.replaced)
+    for (const log of editions.values()) yield messages(log)
+  }
+  async function* checkpoints(): AsyncGenerator<StoredCheckpoint> {
+    for await (const { data } of walkRecords(thread, 'checkpoint')) yield data.checkpoint
+    if (head.checkpoint) yield head.checkpoint
+  }
+  async function* answered(): AsyncGenerator<RecordOf<'turn'>> {
+    for await (const record of walkRecords(thread, 'turn')) if (record.data.answer) yield record
+  }
+
+  const { active } = head
+  return jsonObject({
     format: EXPORT_FORMAT,
     thread: summaryOf(thread),
     address: head.chat.address,
-    messages: await messages(head.history.log),
-    earlierHistories: await all([...editions.values()], messages),
-    state: await displayState(thread, head.checkpoint?.state),
-    checkpoints: await all(await readCheckpoints(thread), async (checkpoint) => ({
+    messages: messages(head.history.log),
+    earlierHistories: jsonArray(earlierHistories()),
+    state: state(head.checkpoint?.state),
+    checkpoints: each(checkpoints(), async (checkpoint) => ({
       ...checkpointInfo(checkpoint, types),
       state: await displayState(thread, checkpoint.state),
     })),
-    turns: await readTurns(thread),
-    answers: await all(answered, async ({ turn, data }) => ({
+    turns: each(byTurn(thread, readStoredTurns), (stored) => turnView(thread, stored)),
+    answers: each(answered(), async ({ turn, data }) => ({
       turn,
       ...(data.answer && (await items.load(data.answer))),
     })),
-    executions: await all(await readExecutions(thread), (execution) => executionView(thread, execution)),
-    runningTurn: head.active && {
-      turn: head.active.turn,
-      input: await input(head.active.input),
-      messages: await messages(head.active.messages),
-      state: head.active.state && (await displayState(thread, head.active.state)),
-    },
-    waitingInputs: await all(head.inbox.waiting, input),
-    reminders: await all(head.inbox.reminders, input),
-    unsentReplies: await all([...head.outbox.undelivered, ...head.outbox.unsent], parcel),
-  }
+    executions: each(byTurn(thread, readExecutions), (execution) => executionView(thread, execution)),
+    runningTurn:
+      active &&
+      jsonObject({
+        turn: active.turn,
+        input: jsonLater(() => input(active.input)),
+        messages: messages(active.messages),
+        state: active.state && state(active.state),
+      }),
+    waitingInputs: each(head.inbox.waiting, input),
+    reminders: each(head.inbox.reminders, input),
+    unsentReplies: each([...head.outbox.undelivered, ...head.outbox.unsent], parcel),
+  })
 }

@@ -1,23 +1,13 @@
-import { executionView, isSettled, waitOf } from '../record/executions'
-import type { Head } from '../record/head'
+import { executionView, waitOf } from '../record/executions'
+import { statusOf } from '../record/status'
 import { isoTime, type Thread } from '../record/thread'
 import type { Concern, ThreadSummary } from '../record/views'
 import { concernOf } from '../record/work'
 
-function statusOf(head: Head): ThreadSummary['status'] {
-  const troubled = head.ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
-  if (troubled || head.work.blocked || head.outbox.undelivered.length > 0) return 'trouble'
-  if (head.active || head.inbox.waiting.length > 0 || head.outbox.unsent.length > 0) return 'running'
-  if (head.journal.lastTurnFailed) return 'trouble'
-  return head.inbox.reminders.length > 0 || head.ledger.open.some(({ status }) => !isSettled(status))
-    ? 'waiting'
-    : 'idle'
-}
-
 export function summaryOf({ id, head }: Thread): ThreadSummary {
-  const { channelId, conversationId, user, isGroup = false } = head.chat.conversation ?? {}
+  const { channelId, conversationId, user, title, isGroup = false } = head.chat.conversation ?? {}
   return {
-    ...{ id, channelId, conversationId, user, isGroup },
+    ...{ id, channelId, conversationId, user, title, isGroup },
     uninstalled: head.chat.uninstalled ?? false,
     createdAt: isoTime(head.life.createdAt),
     lastActivityAt: isoTime(head.life.activeAt),

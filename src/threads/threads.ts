@@ -13,26 +13,31 @@ import {
   restoreCheckpoint,
 } from '../record/checkpoints'
 import { unpackMessage } from '../record/codec'
-import { ThreadError } from '../record/errors'
+import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
 import { exists, type Conversation } from '../record/head'
 import { appendMessages } from '../record/history'
 import { commitAndIndex } from '../record/index-writes'
-import { readEvents, readTurns } from '../record/journal'
+import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/journal'
 import { HEADS } from '../record/names'
 import type { Records } from '../record/records'
 import { walkLog, type SpanFilter } from '../record/segment-log'
-import { isoTime, markActive } from '../record/thread'
+import { isoTime, markActive, type Thread } from '../record/thread'
 import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'
 import { StorageServiceError } from '../storage/errors'
-import { findThreads, threadIdOfHead, threadsNeedingAttention, type ThreadFilter } from './directory'
+import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
 import { exportThread } from './export'
-import { mapPage, numberCursor, PAGE_SIZE, pageByTurn } from './paging'
+import { threadIdOfHead } from './finding/entries'
+import type { JsonText } from './json-text'
+import { mapAhead } from './map-ahead'
+import { jsonBytes, numberCursor, PAGE_BYTES, PAGE_SIZE, pageByTurn } from './paging'
 import { concernsOf, summaryOf } from './summary'
 
 export type DatedMessageView = Model.Message & { position: number; time: string }
+
+type Attention = { thread: Model.ThreadSummary; concerns: Model.Concern[] }
 
 export interface CheckResult {
   threadId: string
@@ -58,13 +63,25 @@ export class Threads {
     return { ...page, items: page.items.map(summaryOf) }
   }
 
-  async attention(
-    options: PageOptions = {},
-  ): Promise<Page<{ thread: Model.ThreadSummary; concerns: Model.Concern[] }>> {
-    return mapPage(await threadsNeedingAttention(this.records, options), async (thread) => ({
+  async *ownedBy(userId: string): AsyncGenerator<Model.ThreadSummary> {
+    for await (const thread of threadsOwnedBy(this.records, userId)) yield summaryOf(thread)
+  }
+
+  async attention(options: PageOptions = {}): Promise<Page<Attention>> {
+    const page = await threadsNeedingAttention(this.records, options)
+    const view = async (thread: Thread): Promise<Attention> => ({
       thread: summaryOf(thread),
       concerns: await concernsOf(thread),
-    }))
+    })
+    const items: Attention[] = []
+    let bytes = 0
+    for await (const item of mapAhead(page.items, view)) {
+      // The cursor is storage's, so only a shorter list can give one that ends sooner.
+      if (bytes >= PAGE_BYTES) return this.attention({ ...options, limit: items.length })
+      items.push(item)
+      bytes += jsonBytes(item)
+    }
+    return { ...page, items }
   }
 
   concerns(id: string): Promise<Model.Concern[]> {
@@ -81,16 +98,18 @@ export class Threads {
       const wants: SpanFilter = ({ lastPosition, count }) =>
         start === undefined || (order === 'asc' ? lastPosition >= start : lastPosition - count < start)
       const found: DatedMessageView[] = []
+      let bytes = 0
       for await (const { position, at, data } of walkLog(items, head.history.log, order, wants)) {
-        if (found.length === limit) return { items: found, cursor: String(position) }
+        if (found.length === limit || bytes >= PAGE_BYTES) return { items: found, cursor: String(position) }
         found.push({ ...unpackMessage(data), position, time: isoTime(at) })
+        bytes += jsonBytes(data)
       }
       return { items: found }
     })
   }
 
   turns(id: string, options: PageOptions = {}): Promise<Page<Model.JournalTurn>> {
-    return this.records.view(id, (thread) => pageByTurn(thread, options, readTurns))
+    return this.records.view(id, (thread) => pageByTurn(thread, options, readStoredTurns, turnView))
   }
 
   async turn(id: string, turn: number): Promise<Model.JournalTurn | undefined> {
@@ -98,9 +117,7 @@ export class Threads {
   }
 
   executions(id: string, options: PageOptions = {}): Promise<Page<Model.ToolExecution>> {
-    return this.records.view(id, async (thread) =>
-      mapPage(await pageByTurn(thread, options, readExecutions), (execution) => executionView(thread, execution)),
-    )
+    return this.records.view(id, (thread) => pageByTurn(thread, options, readExecutions, executionView))
   }
 
   execution(id: string, executionId: string): Promise<Model.ToolExecution | undefined> {
@@ -108,8 +125,8 @@ export class Threads {
   }
 
   checkpoints(id: string, options: PageOptions = {}): Promise<Page<Model.CheckpointInfo & { state: unknown }>> {
-    return this.records.view(id, async (thread) =>
-      mapPage(await pageByTurn(thread, options, readCheckpoints), async (checkpoint) => ({
+    return this.records.view(id, (thread) =>
+      pageByTurn(thread, options, readCheckpoints, async (_, checkpoint) => ({
         ...checkpointInfo(checkpoint, this.types),
         state: await displayState(thread, checkpoint.state),
       })),
@@ -131,17 +148,30 @@ export class Threads {
       const { head } = thread
       if (!exists(head) || (generation ??= head.life.generation) !== head.life.generation) return
       if (head.journal.sequence <= after) continue
-      yield* await readEvents(thread, after)
-      after = head.journal.sequence
+      try {
+        for await (const envelope of walkEvents(thread, after)) {
+          yield envelope
+          after = envelope.sequence
+        }
+        after = head.journal.sequence
+      } catch (error) {
+        // The next poll goes on from the last event, or finds that the thread was erased.
+        if (!(error instanceof StorageServiceError || hasCode(error, 'item_missing'))) throw error
+      }
     }
   }
 
-  export(id: string): Promise<object | undefined> {
+  /** The thread as it stands now, as JSON that is read from storage while it is taken. */
+  export(id: string): Promise<JsonText | undefined> {
     return this.records.view(id, (thread) => (exists(thread.head) ? exportThread(thread, this.types) : undefined))
   }
 
   erase(id: string): Promise<boolean> {
     return eraseThread(this.records, id)
+  }
+
+  eraseRemains(userId: string): Promise<void> {
+    return eraseRemains(this.records, userId)
   }
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
@@ -172,8 +202,7 @@ export class Threads {
   /** Restores the state of every thread, and says where that fails. It changes nothing. */
   async *check(): AsyncGenerator<CheckResult> {
     for await (const keys of keysUnder(this.records.storage, HEADS)) {
-      const results = await Promise.all(keys.map((key) => this.#check(threadIdOfHead(key))))
-      yield* results.filter((result) => result !== undefined)
+      for await (const result of mapAhead(keys, (key) => this.#check(threadIdOfHead(key)))) if (result) yield result
     }
   }
 

@@ -1,12 +1,18 @@
 import pLimit from 'p-limit'
+import { systemClock } from '../../src/record/ports'
 import { Records } from '../../src/record/records'
 import { BlobStorage, MemoryStorage } from '../../src/storage'
-import { createStores } from '../../src/threads/stores/stores'
+import { ToolExecutionStore } from '../../src/threads/stores/execution-store'
+import { MessageStore } from '../../src/threads/stores/message-store'
 import { Threads } from '../../src/threads/threads'
 import { startAzurite } from '../support/emulators'
 
 // SCALE_ON=blob runs it on Azurite, which takes minutes, and prints what it counted.
 const onBlob = process.env.SCALE_ON === 'blob'
+
+// A page also reads the threads of the ten minutes before its last. test/threads/finding.test.ts bounds that.
+const APART_MS = 15 * 60_000
+const START = Date.UTC(2026, 0)
 
 /** Counts what Blob Storage and Cosmos DB charge for: a request for each key, and one for each page of a list. */
 function counted(storage) {
@@ -24,11 +30,12 @@ function counted(storage) {
 }
 
 async function addThreads(storage, from: number, to: number) {
-  const { messages, executions } = createStores(storage)
-  const add = (n: number) =>
-    n < 60
-      ? executions.record(`t${n}`, { toolName: 'pay', input: { n }, status: 'unknown' })
-      : messages.append(`t${n}`, [{ role: 'user', content: 'hello' }])
+  const add = (n: number) => {
+    const records = new Records(storage, { clock: { ...systemClock, now: () => START + n * APART_MS } })
+    return n < 60
+      ? new ToolExecutionStore(records).record(`t${n}`, { toolName: 'pay', input: { n }, status: 'unknown' })
+      : new MessageStore(records).append(`t${n}`, [{ role: 'user', content: 'hello' }])
+  }
   const limit = pLimit(16)
   await Promise.all(Array.from({ length: to - from }, (_, n) => limit(add, from + n)))
 }

@@ -1,3 +1,4 @@
+import { json } from 'node:stream/consumers'
 import { toInput } from '../../src/frontends/responses/input'
 import { allKeys, createWorld, DAY, dump, idOf } from '../engine/world'
 
@@ -33,7 +34,7 @@ test('old turns, checkpoints and executions go; history, the latest checkpoint a
 
   expect((await stored(world)).length).toBeLessThan(before.length / 2)
   expect(await world.executions()).toEqual([pending])
-  expect((await world.instance().threads.export(idOf())).messages).toHaveLength(80)
+  expect((await json(await world.instance().threads.export(idOf()))).messages).toHaveLength(80)
   expect(await world.stores.state.load(idOf())).toEqual({ last: 'old '.repeat(50) })
   await expect(world.stores.events.finishTurn(idOf(), 3)).rejects.toMatchObject({ code: 'turn_already_finished' })
   await world.say('new')
@@ -105,7 +106,7 @@ test('cleanup that dies at any call loses nothing, and the next run finishes the
     died = await dying
     await twoDaysOfCleanup(world)
     expect(await turnNumbers(world)).toEqual([])
-    expect((await world.instance().threads.export(idOf())).messages).toHaveLength(12)
+    expect((await json(await world.instance().threads.export(idOf()))).messages).toHaveLength(12)
     expect(await allKeys(world.threadStorage, 'index/journal')).toEqual([])
   }
 })
@@ -137,7 +138,7 @@ test('the sweep keeps a segment whose events are dated before 1970', async () =>
   await world.stores.messages.append(idOf(), [{ role: 'user', content: 'y'.repeat(5000) }])
   await world.stores.messages.clear(idOf())
   await twoDaysOfCleanup(world)
-  expect((await world.instance().threads.export(idOf())).turns[0].events).toHaveLength(20)
+  expect((await json(await world.instance().threads.export(idOf()))).turns[0].events).toHaveLength(20)
 })
 
 test("a caller's tool arguments do not pass for a link", async () => {

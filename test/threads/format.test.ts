@@ -2,6 +2,7 @@
 // They are never edited. A release that changes the format adds one: NEW_FORMAT_FIXTURE=2.json npx jest threads/format
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { json } from 'node:stream/consumers'
 import { encode } from '../../src/record/codec'
 import { systemClock } from '../../src/record/ports'
 import { ann, createWorld, DAY, dump, idOf } from '../engine/world'
@@ -29,7 +30,7 @@ async function record(file) {
   await world.say('waiting', { runForMs: 0 })
   const items = Object.fromEntries(Object.values(await dump(world.threadStorage)).map(({ key, value }) => [key, value]))
   const fixture = { now: world.clock.now(), wakeUp: world.queued.at(-1).message, items }
-  writeFileSync(file, JSON.stringify({ ...fixture, exported: await world.engine.threads.export(idOf()) }), {
+  writeFileSync(file, JSON.stringify({ ...fixture, exported: await json(await world.engine.threads.export(idOf())) }), {
     flag: 'wx',
   })
 }
@@ -48,7 +49,7 @@ describe.each(added ? [added] : readdirSync(folder))('a thread stored as in %s',
 
   test('opens whole, and is found through its indexes', async () => {
     const { threads } = world.engine
-    expect(asJson(await threads.export(idOf()))).toMatchObject(fixture.exported)
+    expect(asJson(await json(await threads.export(idOf())))).toMatchObject(fixture.exported)
     expect(await world.stores.state.load(idOf())).toEqual(richState())
     expect((await world.stores.state.loadCheckpoint(idOf(), '1')).history[0].content).toBe('forgotten')
     for (const filter of [{}, { userId: 'ann' }, { conversationId: 'chat' }]) {

@@ -2,17 +2,19 @@ import { z } from 'zod'
 import { access } from '../../http/access/rules'
 import type { App } from '../../http/app'
 import { refuseQuery } from '../../http/input'
+import { jsonStream } from '../../http/json-stream'
 import { route } from '../../http/route'
 import { erasePerson, exportPerson, type PersonalStores } from '../../threads/people/personal-data'
 import { threadExport } from './threads/answers'
 
+/** More than a channel's id may have, or a token in a header can hold. */
+const MAX_ID_LENGTH = 16_384
+
 const body = z.strictObject({
   userId: z
     .string()
-    .trim()
-    .min(1, 'must not be empty.')
-    .max(400)
-    .refine((id) => id.isWellFormed(), 'must be Unicode text.')
+    .max(MAX_ID_LENGTH)
+    .refine((id) => id.trim() !== '', 'must not be empty.')
     .describe("A person's id in a channel, or their Entra object id."),
 })
 
@@ -35,8 +37,13 @@ export const routes = [
     middleware: [refuseQuery],
     body,
     answer: person.extend({ threads: z.array(threadExport), data: valuesByKey, records: valuesByKey }),
-    handle: ({ body: { userId }, audit }, app) =>
-      exportPerson(storesOf(app), userId, ({ threadIds }) => audit('user.export', { userId, threadIds })),
+    handle: async ({ body, audit }, app) =>
+      jsonStream(
+        app.log,
+        await exportPerson(storesOf(app), body.userId, (userId, { threadIds }) =>
+          audit('user.export', { userId, threadIds }),
+        ),
+      ),
   }),
 
   route({
@@ -48,7 +55,7 @@ export const routes = [
     middleware: [refuseQuery],
     body,
     answer: person.extend({ erased: z.object({ threads: z.int(), data: z.int(), records: z.int() }) }),
-    handle: ({ body: { userId }, audit }, app) =>
-      erasePerson(storesOf(app), userId, ({ threadIds }) => audit('user.erase', { userId, threadIds })),
+    handle: ({ body, audit }, app) =>
+      erasePerson(storesOf(app), body.userId, (userId, { threadIds }) => audit('user.erase', { userId, threadIds })),
   }),
 ]

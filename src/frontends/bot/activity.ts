@@ -73,6 +73,17 @@ export const isAnsweredInline = (activity: Activity): boolean => expectsReplies(
 
 const teamsData = z.object({ tenant: z.object({ id: z.string().max(1024) }) })
 
+const named = z.object({ name: z.string() }).optional().catch(undefined)
+const places = z.object({ team: named, channel: named }).optional().catch(undefined)
+const MAX_TITLE_LENGTH = 200
+
+/** A group's name. In a team that is the names of the team and the channel, as far as the activity has them. */
+export function titleOf({ conversation, channelData }: Activity): string | undefined {
+  const { team, channel } = places.parse(channelData) ?? {}
+  const names = [team, channel, named.parse(conversation)].map((place) => place?.name.replace(/\s+/g, ' ').trim())
+  return [...new Set(names.filter(Boolean))].join(' / ').slice(0, MAX_TITLE_LENGTH).toWellFormed() || undefined
+}
+
 /** Every tenant that the activity names, the sender's first. */
 export function tenantsOf({ from, conversation, channelData }: Activity): string[] {
   const named = [from?.tenantId, conversation.tenantId, teamsData.safeParse(channelData).data?.tenant.id]

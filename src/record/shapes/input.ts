@@ -8,6 +8,10 @@ export interface Conversation {
   isGroup?: boolean
   /** The person whose own chat this is. */
   user?: User
+  /** Nobody has written a message yet, so the first to do so becomes `user`. */
+  unclaimed?: boolean
+  /** A group's. */
+  title?: string
 }
 
 /** Whatever JSON the channel needs to reach a conversation. It is in every write of the head: keep it small. */

@@ -7,11 +7,14 @@ import type { Records } from '../../record/records'
 import type { Draft } from '../../record/thread'
 import { eraseThread, keysUnder } from '../erase'
 import { releaseClaims } from '../operation-claims'
+import { fillIndexes } from './fill-indexes'
 import { expireJournal, expireMessages, isIdleSince, type Expired } from './retention'
 import { GRACE_MS, sweepThread } from './sweep'
 
 const DAY_MS = 86_400_000
 const THREADS_AT_ONCE = 8
+/** By then a writer that raced an erasure has finished or given up. */
+const SECOND_PASS_MS = 5 * 60_000
 
 export interface CleanupOptions {
   journalRetentionDays: number
@@ -52,6 +55,12 @@ class Cleanup {
     const { journalRetentionDays, threadRetentionDays, dryRun = false } = this.options
     const now = this.records.clock.now()
     const journalCutoff = now - journalRetentionDays * DAY_MS
+    if (!dryRun) {
+      await this.#eachDue('erased', now - SECOND_PASS_MS, async ({ threadId, key }) => {
+        await eraseThread(this.records, threadId, () => false)
+        await this.records.storage.delete([key])
+      })
+    }
     await this.#eachDue('sweep', now - GRACE_MS, async ({ threadId, key }) => {
       const removed = await sweepThread(this.records, threadId, dryRun)
       this.report.items += removed
@@ -67,7 +76,13 @@ class Cleanup {
     await this.#eachDue('journal', journalCutoff, (entry) =>
       this.#expire(entry, (draft) => expireJournal(draft, journalCutoff)),
     )
+    if (!dryRun) await fillIndexes(this.records, (threadId, error) => this.#fail(threadId, error), this.options.signal)
     return this.report
+  }
+
+  #fail(threadId: string, error: unknown): void {
+    this.report.failures++
+    this.options.onFailure(threadId, error)
   }
 
   async #eachDue(index: TimeIndex, cutoff: number, visit: (entry: IndexEntry) => Promise<void>): Promise<void> {
@@ -78,12 +93,9 @@ class Cleanup {
           this.report.done = false
           return
         }
-        const visits = due.slice(start, start + THREADS_AT_ONCE).map((entry) =>
-          visit(entry).catch((error: unknown) => {
-            this.report.failures++
-            this.options.onFailure(entry.threadId, error)
-          }),
-        )
+        const visits = due
+          .slice(start, start + THREADS_AT_ONCE)
+          .map((entry) => visit(entry).catch((error: unknown) => this.#fail(entry.threadId, error)))
         await Promise.all(visits)
       }
       if (due.length < keys.length) return

@@ -1,3 +1,4 @@
+import { MAX_KEY_LENGTH } from '../../storage/call-input'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
 import type { Person } from './person'
@@ -9,11 +10,14 @@ export const WELL_KNOWN_CHANNELS = [
   'slack', 'facebook', 'telegram', 'sms', 'line', 'groupme', 'skype', 'alexa', 'telephony', 'omnichannel', 'agents',
 ]
 
+/** An id with a lone surrogate cannot be encoded, so no key was made that way. */
+const encoded = (ids: string[]): string[] => ids.filter((id) => id.isWellFormed()).map(encodeURIComponent)
+
 /** Sign-in flows and the like, which Turnkeep keeps beside the threads. */
 export function recordKeys(threadStorage: StorageV2, { ids }: Person): Promise<string[]> {
   return listKeys(
     threadStorage,
-    ids.map((id) => `users/${encodeURIComponent(id)}/`),
+    encoded(ids).map((id) => `users/${id}/`),
   )
 }
 
@@ -21,7 +25,7 @@ export function recordKeys(threadStorage: StorageV2, { ids }: Person): Promise<s
 export async function dataKeys(dataStorage: StorageV2, { ids, channels }: Person): Promise<string[]> {
   // As it stands, the id "a/b" would name a folder of "a", and the id "a%40b" the encoded folder of "a@b".
   const unambiguous = ids.filter((id) => !/\/|%[\da-f]{2}/i.test(id))
-  const folders = [...ids.map(encodeURIComponent), ...unambiguous].map((id) => `users/${id}/`)
+  const folders = [...encoded(ids), ...unambiguous].map((id) => `users/${id}/`)
   // One of these keys has the bot's id before the person's, so no prefix selects them.
   const states = [...new Set([...channels, ...WELL_KNOWN_CHANNELS])]
     .filter((channel) => channel !== 'users')
@@ -45,7 +49,7 @@ function isUserState(path: string, id: string): boolean {
 
 async function listKeys(storage: StorageV2, prefixes: string[], wanted?: (key: string) => boolean): Promise<string[]> {
   const found: string[] = []
-  for (const prefix of new Set(prefixes)) {
+  for (const prefix of new Set(prefixes.filter(({ length }) => length <= MAX_KEY_LENGTH))) {
     for await (const keys of keysUnder(storage, prefix, 1000)) found.push(...(wanted ? keys.filter(wanted) : keys))
   }
   return found

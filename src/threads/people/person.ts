@@ -16,16 +16,11 @@ export async function findPerson(threads: Threads, userId: string, known?: Perso
   const channels = new Set(known?.channels)
   const threadIds = new Set(known?.threadIds)
   for (const id of ids) {
-    let cursor: string | undefined
-    do {
-      const page = await threads.list({ userId: id, cursor })
-      for (const { id: threadId, channelId, user } of page.items) {
-        threadIds.add(threadId)
-        if (channelId) channels.add(channelId)
-        for (const other of [user?.id, user?.aadObjectId]) if (other) ids.add(other)
-      }
-      cursor = page.cursor
-    } while (cursor)
+    for await (const { id: threadId, channelId, user } of threads.ownedBy(id)) {
+      threadIds.add(threadId)
+      if (channelId) channels.add(channelId)
+      for (const other of [user?.id, user?.aadObjectId]) if (other) ids.add(other)
+    }
   }
   return { ids: [...ids], channels: [...channels], threadIds: [...threadIds] }
 }

@@ -1,5 +1,7 @@
 import { digest } from '../../record/names'
-import type { StorageV2, StorageValue } from '../../storage/contract'
+import type { StorageV2 } from '../../storage/contract'
+import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
+import { mapAhead } from '../map-ahead'
 import type { Threads } from '../threads'
 import { findPerson, type Person } from './person'
 import { dataKeys, recordKeys } from './person-keys'
@@ -12,54 +14,80 @@ export interface PersonalStores {
 }
 
 type Found = Pick<Person, 'ids'> & { userId: string }
-type Values = Record<string, StorageValue | undefined>
 
-/** `onFound` is told whose data it is before any is read. */
+/** For this long after an erasure, a repeat of it is not taken to mean the id without its spaces. */
+const PADDED_ID_SECONDS = 30 * 86_400
+
+const planKey = (id: string): string => `erasures/${digest(id, 32)}`
+
+/**
+ * Spaces round an id are taken for a slip of the hand, unless someone is known by just that id. Only the threads tie
+ * a person's ids together, and an erased thread is no longer listed, so an erasure that was cut short adds its plan.
+ */
+async function whoIs(stores: PersonalStores, userId: string): Promise<{ userId: string; person: Person }> {
+  const { threads, threadStorage, dataStorage } = stores
+  const plan = (await threadStorage.read<Person>([planKey(userId)])).value(planKey(userId))
+  const person = await findPerson(threads, userId, plan)
+  const meant =
+    userId === userId.trim() ||
+    plan !== undefined ||
+    person.threadIds.length > 0 ||
+    (await dataKeys(dataStorage, person)).length > 0 ||
+    (await recordKeys(threadStorage, person)).length > 0
+  return meant ? { userId, person } : whoIs(stores, userId.trim())
+}
+
+/** JSON text, a piece at a time. `onFound` is told whose data it is before any is read. */
 export async function exportPerson(
-  { threads, dataStorage, threadStorage }: PersonalStores,
-  userId: string,
-  onFound: (person: Person) => void,
-): Promise<Found & { threads: object[]; data: Values; records: Values }> {
-  const person = await findPerson(threads, userId)
-  onFound(person)
-  const exported: object[] = []
-  for (const threadId of person.threadIds) {
-    const thread = await threads.export(threadId)
-    if (thread) exported.push(thread)
+  stores: PersonalStores,
+  typedId: string,
+  onFound: (userId: string, person: Person) => void,
+): Promise<JsonText> {
+  const { threads, dataStorage, threadStorage } = stores
+  const { userId, person } = await whoIs(stores, typedId)
+  onFound(userId, person)
+  async function* exports(): AsyncGenerator<JsonText> {
+    for (const threadId of person.threadIds) {
+      const thread = await threads.export(threadId)
+      if (thread) yield thread
+    }
   }
-  const data = await valuesOf(dataStorage, await dataKeys(dataStorage, person))
-  const records = await valuesOf(threadStorage, await recordKeys(threadStorage, person))
-  return { userId, ids: person.ids, threads: exported, data, records }
+  return jsonObject({
+    userId,
+    ids: person.ids,
+    threads: jsonArray(exports()),
+    data: jsonEntries(valuesOf(dataStorage, await dataKeys(dataStorage, person))),
+    records: jsonEntries(valuesOf(threadStorage, await recordKeys(threadStorage, person))),
+  })
 }
 
 /** `onFound` is told whose data it is before any is erased. */
 export async function erasePerson(
-  { threads, dataStorage, threadStorage }: PersonalStores,
-  userId: string,
-  onFound: (person: Person) => void,
+  stores: PersonalStores,
+  typedId: string,
+  onFound: (userId: string, person: Person) => void,
 ): Promise<Found & { erased: Record<'threads' | 'data' | 'records', number> }> {
-  // Only the threads tie a person's ids together, and an erased thread is no longer listed. So what they revealed is
-  // stored until all is done, and a call that is repeated after a crash goes on from that.
-  const planKey = (id: string): string => `erasures/${digest(id, 32)}`
-  const unfinished = (await threadStorage.read<Person>([planKey(userId)])).value(planKey(userId))
-  const person = await findPerson(threads, userId, unfinished)
-  onFound(person)
-  const plans = person.ids.map(planKey)
-  await threadStorage.write(Object.fromEntries(plans.map((key) => [key, person])))
+  const { threads, dataStorage, threadStorage } = stores
+  const { userId, person } = await whoIs(stores, typedId)
+  onFound(userId, person)
+  await threadStorage.write(Object.fromEntries(person.ids.map((id) => [planKey(id), person])))
 
   // Threads go first: that stops their turns, which could write more data.
   for (const threadId of person.threadIds) await threads.erase(threadId)
+  for (const id of person.ids) await threads.eraseRemains(id)
   const data = await remove(dataStorage, await dataKeys(dataStorage, person))
   const records = await remove(threadStorage, await recordKeys(threadStorage, person))
 
-  await threadStorage.delete(plans.filter((key) => key !== planKey(userId)))
-  await threadStorage.delete([planKey(userId)])
+  for (const id of [...person.ids.filter((other) => other !== userId), userId]) {
+    if (id === id.trim()) await threadStorage.delete([planKey(id)])
+    else
+      await threadStorage.write({ [planKey(id)]: { ids: [], channels: [], threadIds: [] } }, { ttl: PADDED_ID_SECONDS })
+  }
   return { userId, ids: person.ids, erased: { threads: person.threadIds.length, data, records } }
 }
 
-async function valuesOf(storage: StorageV2, keys: string[]): Promise<Values> {
-  const results = await storage.read(keys)
-  return Object.fromEntries([...results].map(({ key, value }) => [key, value]))
+function valuesOf(storage: StorageV2, keys: string[]): AsyncIterable<[string, unknown]> {
+  return mapAhead(keys, async (key) => [key, (await storage.read([key])).get(key).value])
 }
 
 async function remove(storage: StorageV2, keys: string[]): Promise<number> {

@@ -18,6 +18,7 @@ import type { Records } from '../../record/records'
 import { toJson } from '../../record/savable'
 import { markActive, type Draft } from '../../record/thread'
 import type { ExecutionStatus, ToolExecution } from '../../record/views'
+import { mapAll } from '../map-ahead'
 import { claimOperationId, findByOperationId, releaseClaims } from '../operation-claims'
 import { assertTurnNumber } from './event-store'
 
@@ -118,7 +119,7 @@ export class ToolExecutionStore {
   /** Oldest first. */
   list(threadId: string): Promise<ToolExecution[]> {
     return this.records.view(threadId, async (thread) =>
-      Promise.all((await readExecutions(thread)).map((execution) => executionView(thread, execution))),
+      mapAll(await readExecutions(thread), (execution) => executionView(thread, execution)),
     )
   }
 

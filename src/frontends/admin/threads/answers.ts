@@ -15,6 +15,7 @@ export const thread = z
     channelId: z.string().optional(),
     conversationId: z.string().optional(),
     user: user.optional().describe('The person whose own conversation this is.'),
+    title: z.string().optional().describe("A group's, if its channel has sent one."),
     isGroup: z.boolean(),
     uninstalled: z.boolean(),
     createdAt: time,

@@ -3,6 +3,7 @@ import { access } from '../../../http/access/rules'
 import type { App } from '../../../http/app'
 import { eventStream } from '../../../http/event-stream'
 import { wholeNumber } from '../../../http/input'
+import { jsonStream } from '../../../http/json-stream'
 import { HttpProblem } from '../../../http/problems'
 import { route, type Route } from '../../../http/route'
 import { displayable } from '../../../record/codec'
@@ -91,18 +92,15 @@ export const contentRoutes = [
       // A browser reconnects to the same address, so the header is the newer of the two.
       const after = call.headers['Last-Event-ID'] ?? call.query.after ?? 0
       await readThread(call, app, 'events', { after })
-      return eventStream(app.log, async function* (gone) {
-        const stop = new AbortController()
-        const timer = setTimeout(() => stop.abort(), FOLLOW_MS)
-        gone.addEventListener('abort', () => stop.abort())
-        try {
-          for await (const envelope of app.engine.threads.follow(call.params.threadId, after, stop.signal)) {
+      return eventStream(
+        app.log,
+        async function* (gone) {
+          for await (const envelope of app.engine.threads.follow(call.params.threadId, after, gone)) {
             yield { id: envelope.sequence, data: envelope }
           }
-        } finally {
-          clearTimeout(timer)
-        }
-      })
+        },
+        FOLLOW_MS,
+      )
     },
   }),
 
@@ -113,11 +111,11 @@ export const contentRoutes = [
     path: '/threads/{threadId}/export',
     access: access.operator,
     answer: answers.threadExport,
-    async handle({ params: { threadId }, audit }, { engine }) {
+    async handle({ params: { threadId }, audit }, { engine, log }) {
       const everything = await engine.threads.export(threadId)
       if (!everything) throw threadNotFound(threadId)
       audit('thread.export', { threadId })
-      return everything
+      return jsonStream(log, everything)
     },
   }),
 ]

@@ -3,7 +3,7 @@ import type { Conversation, InputBody } from '../../../record/head'
 import { threadIdFor } from '../../../record/names'
 import type { User } from '../../../record/views'
 import type { Admitted } from '../access/gate'
-import { channelOf, isAnsweredInline, tenantsOf, type Activity } from '../activity'
+import { channelOf, isAnsweredInline, tenantsOf, titleOf, type Activity } from '../activity'
 import { addressOf, mayCall, type BotAddress } from '../address'
 import type { BotChannel } from '../channel'
 import { ActivityRefusal } from '../refusal'
@@ -45,7 +45,11 @@ export function inboundOf({ activity, signed }: Admitted, services: Services): I
     activity,
     signed,
     threadId: threadIdFor(channelId, conversationId),
-    conversation: { channelId, conversationId, ...(isGroup ? { isGroup } : user && { user }) },
+    conversation: {
+      channelId,
+      conversationId,
+      ...(isGroup ? { isGroup, title: titleOf(activity) } : user && { user }),
+    },
     user,
     address,
     reachable: mayCall(address.serviceUrl, signed),

@@ -1,0 +1,44 @@
+// A commit brings a thread's index entries up to date, but an idle thread of an earlier release gets no commit.
+import { oweIndexWrites, owesIndexWrites } from '../../record/index-keys'
+import { updateIndex } from '../../record/index-writes'
+import { HEADS } from '../../record/names'
+import type { Records } from '../../record/records'
+import { StorageServiceError } from '../../storage/errors'
+import { threadIdOfHead } from '../finding/entries'
+import { mapAll } from '../map-ahead'
+
+/** A release that adds an index takes a new name here, and so goes through the threads again. */
+const BOOKMARK = 'upgrades/words-and-status'
+const PAGE_SIZE = 100
+const PAGES_A_RUN = 20
+const THREADS_AT_ONCE = 8
+
+async function fill(records: Records, threadId: string): Promise<void> {
+  if (!owesIndexWrites((await records.read(threadId)).head)) return
+  const { thread } = await records.commit(threadId, ({ head, ids }) => oweIndexWrites(head, ids.next(8)))
+  await updateIndex(records, thread)
+}
+
+/** Goes through a part of the threads on each run. Once it has been through all, a run costs one read. */
+export async function fillIndexes(
+  records: Records,
+  onFailure: (threadId: string, error: unknown) => void,
+  signal?: AbortSignal,
+): Promise<void> {
+  const { storage } = records
+  let { cursor, done } = (await storage.read<{ cursor?: string; done: boolean }>([BOOKMARK])).value(BOOKMARK) ?? {}
+  for (let pages = 0; !done && pages < PAGES_A_RUN && !signal?.aborted; pages++) {
+    const page = await storage.list(HEADS, { cursor, limit: PAGE_SIZE })
+    const visit = (threadId: string): Promise<unknown> =>
+      fill(records, threadId).catch((error: unknown) => {
+        onFailure(threadId, error)
+        return error
+      })
+    const errors = await mapAll(page.keys.map(threadIdOfHead), visit, THREADS_AT_ONCE)
+    // The page is tried again after a failure that passes. A thread that is damaged must not hold up the rest.
+    if (errors.some((error) => error instanceof StorageServiceError)) return
+    cursor = page.cursor
+    done = cursor === undefined
+    await storage.write({ [BOOKMARK]: { format: 1, cursor, done } })
+  }
+}
