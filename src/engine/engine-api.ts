@@ -74,6 +74,9 @@ export interface Engine {
   /** Where an input stands. Undefined if it is unknown, withdrawn or expired. */
   progress(threadId: string, key: string): Promise<InputProgress | undefined>
 
+  /** The same, whenever it may have changed, until the signal. It outlasts a failure of storage. */
+  followProgress(threadId: string, key: string, signal: AbortSignal): AsyncIterable<InputProgress | undefined>
+
   /**
    * Stops a turn: the one of that number, that of the input with that key (which may still be waiting), or else the
    * running one. False if it has finished, or there is none. It ends soon after: once a tool that is not safe to

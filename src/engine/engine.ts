@@ -16,7 +16,7 @@ import type { Engine } from './engine-api'
 import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
 import { commitAndWake } from './intake/outside-commit'
-import { progressOf } from './intake/progress'
+import { followProgress, progressOf } from './intake/progress'
 import { Worker } from './intake/worker'
 import type { EngineOptions } from './ports'
 import { createServices } from './services'
@@ -52,6 +52,8 @@ export function createEngine(options: EngineOptions): Engine {
     ask: (submission, askOptions) => ask(services, submission, askOptions),
 
     progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
+
+    followProgress: (threadId, key, signal) => followProgress(records, threadId, key, signal),
 
     async stop(threadId, { turn, key, by = 'user' } = {}) {
       // Settled before the commit, which may be made again on a later head, and must not then hit the next turn.

@@ -22,6 +22,7 @@ import { noteWakeUp } from './wake-ups'
 const MAX_STALLS = 3
 /** Time to commit a result before the request returns. */
 const MARGIN_MS = 500
+const CALLS_AT_ONCE = 16
 
 export interface Budget {
   /** Nothing new begins after this time. */
@@ -101,9 +102,11 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (awaitsTools(draft, pending)) return rest(draft)
   head.work.awaitsBuild = undefined
   if (pending.length > 0) {
-    if (!pending.every(({ run }) => mayStart(budget, now, run))) return handOver(draft, budget)
-    for (const execution of pending) moveExecution(draft, execution, { status: 'inFlight' })
-    return { do: 'tools', executionIds: pending.map(({ id }) => id) }
+    // The rest stay pending until these have ended, so that a crash leaves no doubt about them.
+    const starting = pending.slice(0, CALLS_AT_ONCE)
+    if (!starting.every(({ run }) => mayStart(budget, now, run))) return handOver(draft, budget)
+    for (const execution of starting) moveExecution(draft, execution, { status: 'inFlight' })
+    return { do: 'tools', executionIds: starting.map(({ id }) => id) }
   }
   try {
     await reportCalls(draft, active)

@@ -7,6 +7,9 @@ import { activeTurn, type TurnDraft } from './draft'
 import { failExecution } from './ledger'
 import { move } from './moves'
 
+const MAX_CALLS_A_STEP = 100
+const TOO_MANY = `The tool did not run: one step may make ${MAX_CALLS_A_STEP} calls. Ask for it again in the next.`
+
 /** A call that has been checked, and may run. */
 export interface Plan {
   displayName?: string
@@ -24,7 +27,8 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   const calls: OpenCall[] = []
   move(active, { status: 'calling', calls, patches: [] })
   const full = `The tool did not run: this conversation has ${MAX_UNSETTLED} unsettled calls and reminders already.`
-  for (const intent of intents) {
+  for (const [index, asked] of intents.entries()) {
+    const intent: Intent = index < MAX_CALLS_A_STEP ? asked : { ...asked, refusal: TOO_MANY }
     const { callId, toolName } = intent
     if ('refusal' in intent || roomLeft(draft.head) <= 0) {
       const refusal = 'refusal' in intent ? intent.refusal : full

@@ -104,6 +104,6 @@ export class Records {
    * those of others. It outlasts a failure of storage, and ends at the signal.
    */
   watch(threadId: string, signal: AbortSignal, first?: Thread): AsyncGenerator<Thread> {
-    return this.#watchers.watch(threadId, signal, first)
+    return this.#watchers.watch(threadId, signal, first, this.cached(threadId))
   }
 }

@@ -19,9 +19,10 @@ export class Watchers {
     this.#news.emit(`thread ${threadId}`, { thread })
   }
 
-  async *watch(threadId: string, signal: AbortSignal, first?: Thread): AsyncGenerator<Thread> {
+  /** Gives nothing older than `first` or, without it, than what is `known` already. */
+  async *watch(threadId: string, signal: AbortSignal, first?: Thread, known?: Thread): AsyncGenerator<Thread> {
     let news: News | undefined = first && { thread: first }
-    let revision = first?.head.version.revision ?? 0
+    let revision = (first ?? known)?.head.version.revision ?? 0
     let stirred = new AbortController()
     const stir = (): void => stirred.abort(STIRRED)
     const hear = (heard: News): void => {

@@ -3,7 +3,7 @@ import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
 import { timePlace } from '../record/index-keys'
 import { updateIndex, writeEntries } from '../record/index-writes'
-import { itemsPrefix } from '../record/names'
+import { headKey, itemsPrefix } from '../record/names'
 import { recentKeys } from '../record/recent-keys'
 import type { Records } from '../record/records'
 import type { Draft, Thread } from '../record/thread'
@@ -86,6 +86,9 @@ export async function eraseThread(
     // A new message may have begun the next generation already.
     await storage.delete(keys.filter((key) => parseInt(key.slice(prefix.length), 10) < thread.head.life.generation))
   }
+  // A provider may keep large values apart, also those that were overwritten or never linked.
+  if (thread.head.life.generation > 0)
+    for (const erasedPrefix of [headKey(threadId), prefix]) await storage.purge?.(erasedPrefix)
   if (erased) await releaseClaims(storage, claims)
   return erased
 }

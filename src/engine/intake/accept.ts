@@ -7,6 +7,7 @@ import { acceptInput } from '../../protocol/inbox'
 import { isLeased, isSuspect } from '../../protocol/lease'
 import { ThreadError } from '../../record/errors'
 import type { Input } from '../../record/head'
+import { listUnderOwner } from '../../record/index-writes'
 import { inputKey } from '../../record/names'
 import { readLog } from '../../record/segment-log'
 import type { Thread } from '../../record/thread'
@@ -43,7 +44,7 @@ function prepareForModel(services: Services, { head, items }: Thread): void {
   readLog(items, head.history.log).catch(() => undefined)
 }
 
-/** Resolves only when the commit and a wake-up both stand. `waits` is for a caller who takes the answer itself. */
+/** Resolves only when the commit, a wake-up and the owner's index entry all stand. `waits` is for a caller who takes the answer itself. */
 export function accept(
   services: Services,
   submission: Submission,
@@ -83,6 +84,7 @@ export function accept(
     else if (dueAt(thread.head) !== undefined) {
       budget.wakeUpAt = await sendWakeUp(services, threadId, clock.now() + leaseMs, input)
     }
+    await listUnderOwner(services.records.storage, thread)
     return { receipt: { key, duplicate: value.ordinal === undefined }, thread, working }
   })
 }

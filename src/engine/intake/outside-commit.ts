@@ -1,6 +1,7 @@
 import { errorCode } from '../../errors'
 import type { TurnChange } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
+import { listUnderOwner } from '../../record/index-writes'
 import { commit, type Services } from '../services'
 import { persistently } from '../time-limit'
 import { ensureWakeUps, sendWakeUp } from '../wake-ups'
@@ -18,6 +19,7 @@ export async function commitAndWake<T>(services: Services, threadId: string, cha
     (error: unknown) => (error instanceof ThreadError ? services.records.read(threadId) : Promise.reject(error)),
   )
   await ensureWakeUps(services, thread)
+  await listUnderOwner(services.records.storage, thread)
   return (await committing).value
 }
 

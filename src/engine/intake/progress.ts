@@ -1,6 +1,9 @@
+import { hasCode } from '../../record/errors'
 import { envelopesOf, findRecord } from '../../record/journal'
+import type { Records } from '../../record/records'
 import { isoTime, type Thread } from '../../record/thread'
 import type { Envelope } from '../../record/views'
+import { StorageServiceError } from '../../storage/errors'
 import type { Answer, InputProgress } from '../engine-api'
 
 function endOf(events: Envelope[]): Pick<Answer, 'status' | 'usage' | 'error' | 'cutOff' | 'stopped'> {
@@ -44,5 +47,21 @@ export async function progressOf(thread: Thread, key: string, fromTurn = 0): Pro
     acceptedAt: isoTime(acceptedAt),
     status: 'finished',
     answer: { turn, replies, result, events, ...endOf(events) },
+  }
+}
+
+export async function* followProgress(
+  records: Records,
+  threadId: string,
+  key: string,
+  signal: AbortSignal,
+): AsyncGenerator<InputProgress | undefined> {
+  for await (const thread of records.watch(threadId, signal)) {
+    try {
+      yield await progressOf(thread, key)
+    } catch (error) {
+      // The next poll tries again, or finds that the thread was erased.
+      if (!(error instanceof StorageServiceError || hasCode(error, 'item_missing'))) throw error
+    }
   }
 }

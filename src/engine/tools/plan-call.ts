@@ -8,11 +8,11 @@ import type { Intent, Plan } from '../../protocol/intents'
 import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
-import { conversationOf } from '../model/conversation'
 import type { Run } from '../run'
 import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import { sharedMessages } from './shared-view'
 import { toolsOf } from './turn-tools'
 
 const PLANNING_MS = 60_000
@@ -49,8 +49,7 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
   const repeats = repeatsUnknown(run.thread.head, call.toolName, inputHash)
   const asker = activeTurn(run.thread).input.user
   const context: CallToApprove['context'] = async () => {
-    const { history, turn } = await conversationOf(run.thread)
-    return { ...turnContext(run, asker), toolCallId: call.callId, messages: [...history, ...turn] }
+    return { ...turnContext(run, asker), toolCallId: call.callId, messages: await sharedMessages(run.thread) }
   }
   const toApprove = { tool, input, value: parsed.value, context }
   const terms = (await termsOf(run, toApprove)) ?? (repeats ? {} : undefined)

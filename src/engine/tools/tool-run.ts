@@ -11,12 +11,12 @@ import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft }
 import type { Execution } from '../../record/head'
 import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
-import { conversationOf } from '../model/conversation'
 import type { Run } from '../run'
 import { persistently, TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext } from '../turn-context'
+import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
 import { checkCall, type ClearedCall, type Surroundings } from './check-call'
+import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
 import { toolsOf } from './turn-tools'
 
@@ -111,8 +111,14 @@ async function modelOutputOf(
   }
 }
 
-async function effectOf(run: Run, execution: Execution, cleared: ClearedCall, at: Surroundings): Promise<Effect> {
-  const { thread, services } = run
+async function effectOf(
+  run: Run,
+  execution: Execution,
+  cleared: ClearedCall,
+  at: Surroundings,
+  state: AgentState,
+): Promise<Effect> {
+  const { thread } = run
   const { id, requestedBy } = execution
   const { tool, input, value, approvedBy } = cleared
   const { toolCallId } = at
@@ -123,7 +129,7 @@ async function effectOf(run: Run, execution: Execution, cleared: ClearedCall, at
     idempotencyKey: id,
     operationId: derivedOperationId(thread.id, id),
     messages: await at.messages(),
-    state: await loadState(thread, services.types),
+    state,
     setState: (patch) => call.setState(patch),
     schedule: (reminder) => call.schedule(reminder),
     getToken: (connection) => call.tokens.get(connection),
@@ -161,13 +167,13 @@ async function prepare(run: Run, execution: Execution): Promise<Effect> {
   const surroundings: Surroundings = {
     tools: await toolsOf(run),
     toolCallId: openCalls(thread.head).find(({ executionId }) => executionId === execution.id)?.callId ?? execution.id,
-    messages: () => conversationOf(thread).then(({ history, turn }) => [...history, ...turn]),
+    messages: () => sharedMessages(thread),
   }
   const checked = await within(run.services.clock, CHECK_MS, checkCall(run, execution, surroundings))
   if (checked === TIMED_OUT) return notRun(execution, 'Checking the call took too long.')
   if ('why' in checked) return notRun(execution, checked.why)
   if ('askAgain' in checked) return endWith({ kind: 'askAgain', request: checked.askAgain })
-  return effectOf(run, execution, checked, surroundings)
+  return effectOf(run, execution, checked, surroundings, await sharedState(thread, run.services.types))
 }
 
 export async function runTool(run: Run, executionId: string): Promise<void> {

@@ -1,5 +1,4 @@
 import type { Answer, Engine, InputProgress } from '../../engine/engine-api'
-import { systemClock } from '../../record/ports'
 import type { Envelope } from '../../record/views'
 import { responseNotFound, ResponsesError } from './errors'
 import { responseId, type ResponseRef } from './ids'
@@ -42,19 +41,26 @@ async function* watch(
   from: InputProgress,
   signal?: AbortSignal,
 ): AsyncGenerator<Update, void, void> {
-  const deadline = Date.now() + WAIT_MS
-  let progress: InputProgress | undefined = from
-  for (let seen = 0, pause = 100; progress; pause = Math.min(pause * 1.5, 1000)) {
-    const { events = [] } = progress.status === 'finished' ? progress.answer : (progress as { events?: Envelope[] })
-    for (const envelope of events.slice(seen)) yield { envelope }
-    seen = Math.max(seen, events.length)
-    if (progress.status === 'finished') return yield { answer: progress.answer }
-    if (Date.now() > deadline) throw stillRunning(ref)
-    await systemClock.sleep(pause, signal)
-    if (signal?.aborted) return
-    progress = await engine.progress(ref.threadId, ref.key)
+  const stop = new AbortController()
+  const until = signal ? AbortSignal.any([signal, stop.signal]) : stop.signal
+  async function* changes(): AsyncGenerator<InputProgress | undefined> {
+    yield from
+    yield* engine.followProgress(ref.threadId, ref.key, until)
   }
-  throw responseNotFound()
+  const deadline = setTimeout(() => stop.abort(), WAIT_MS)
+  let seen = 0
+  try {
+    for await (const progress of changes()) {
+      if (!progress) throw responseNotFound()
+      const { events = [] } = progress.status === 'finished' ? progress.answer : (progress as { events?: Envelope[] })
+      for (const envelope of events.slice(seen)) yield { envelope }
+      seen = Math.max(seen, events.length)
+      if (progress.status === 'finished') return yield { answer: progress.answer }
+    }
+  } finally {
+    clearTimeout(deadline)
+  }
+  if (!signal?.aborted) throw stillRunning(ref)
 }
 
 export function stillRunning(ref: ResponseRef): ResponsesError {

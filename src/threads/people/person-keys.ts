@@ -1,6 +1,7 @@
 import { MAX_KEY_LENGTH } from '../../storage/call-input'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
+import { mapAll } from '../map-ahead'
 import type { Person } from './person'
 
 /** Someone who only ever wrote in groups has no thread to say which channel they used. */
@@ -13,28 +14,34 @@ export const WELL_KNOWN_CHANNELS = [
 /** An id with a lone surrogate cannot be encoded, so no key was made that way. */
 const encoded = (ids: string[]): string[] => ids.filter((id) => id.isWellFormed()).map(encodeURIComponent)
 
+/** Where to look, and which of the keys there are the person's if not all are. */
+export interface KeyRange {
+  prefix: string
+  wanted?: (key: string) => boolean
+}
+
+const foldersOf = (ids: string[]): KeyRange[] =>
+  [...new Set(ids)].map((id) => ({ prefix: `users/${id}/` })).filter(({ prefix }) => prefix.length <= MAX_KEY_LENGTH)
+
 /** Sign-in flows and the like, which Turnkeep keeps beside the threads. */
-export function recordKeys(threadStorage: StorageV2, { ids }: Person): Promise<string[]> {
-  return listKeys(
-    threadStorage,
-    encoded(ids).map((id) => `users/${id}/`),
-  )
+export function recordRanges({ ids }: Person): KeyRange[] {
+  return foldersOf(encoded(ids))
 }
 
 /** What tools keep under the person's id, and the user state of the Agents SDK and Bot Framework. */
-export async function dataKeys(dataStorage: StorageV2, { ids, channels }: Person): Promise<string[]> {
+export function dataRanges({ ids, channels }: Person): KeyRange[] {
   // As it stands, the id "a/b" would name a folder of "a", and the id "a%40b" the encoded folder of "a@b".
   const unambiguous = ids.filter((id) => !/\/|%[\da-f]{2}/i.test(id))
-  const folders = [...encoded(ids), ...unambiguous].map((id) => `users/${id}/`)
   // One of these keys has the bot's id before the person's, so no prefix selects them.
   const states = [...new Set([...channels, ...WELL_KNOWN_CHANNELS])]
     .filter((channel) => channel !== 'users')
-    .map((channel) =>
-      listKeys(dataStorage, [`${channel}/`], (key) => ids.some((id) => isUserState(key.slice(channel.length + 1), id))),
-    )
+    .map((channel): KeyRange => ({
+      prefix: `${channel}/`,
+      wanted: (key) => ids.some((id) => isUserState(key.slice(channel.length + 1), id)),
+    }))
   // A hosted bot's sign-ins that are under way: `auth/CHANNEL/ID`.
-  const flows = listKeys(dataStorage, ['auth/'], (key) => ids.includes(key.split('/').slice(2).join('/')))
-  return [...new Set((await Promise.all([listKeys(dataStorage, folders), flows, ...states])).flat())]
+  const flows: KeyRange = { prefix: 'auth/', wanted: (key) => ids.includes(key.split('/').slice(2).join('/')) }
+  return [...foldersOf([...encoded(ids), ...unambiguous]), flows, ...states]
 }
 
 /** After the channel: `users/ID`, `users/ID/`, `users/ID/NAMESPACE` or `BOT/users/ID`. */
@@ -47,10 +54,11 @@ function isUserState(path: string, id: string): boolean {
   return bot !== 'users' && bot !== 'conversations' && rest.join('/') === own
 }
 
-async function listKeys(storage: StorageV2, prefixes: string[], wanted?: (key: string) => boolean): Promise<string[]> {
-  const found: string[] = []
-  for (const prefix of new Set(prefixes.filter(({ length }) => length <= MAX_KEY_LENGTH))) {
+export async function keysIn(storage: StorageV2, ranges: KeyRange[]): Promise<string[]> {
+  const list = async ({ prefix, wanted }: KeyRange): Promise<string[]> => {
+    const found: string[] = []
     for await (const keys of keysUnder(storage, prefix, 1000)) found.push(...(wanted ? keys.filter(wanted) : keys))
+    return found
   }
-  return found
+  return [...new Set((await mapAll(ranges, list, 8)).flat())]
 }

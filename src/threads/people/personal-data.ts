@@ -1,10 +1,10 @@
 import { digest } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
 import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
-import { mapAhead } from '../map-ahead'
+import { mapAhead, mapAll } from '../map-ahead'
 import type { Threads } from '../threads'
 import { findPerson, type Person } from './person'
-import { dataKeys, recordKeys } from './person-keys'
+import { dataRanges, keysIn, recordRanges, type KeyRange } from './person-keys'
 
 /** Wherever a person's data may be. */
 export interface PersonalStores {
@@ -32,8 +32,8 @@ async function whoIs(stores: PersonalStores, userId: string): Promise<{ userId: 
     userId === userId.trim() ||
     plan !== undefined ||
     person.threadIds.length > 0 ||
-    (await dataKeys(dataStorage, person)).length > 0 ||
-    (await recordKeys(threadStorage, person)).length > 0
+    (await keysIn(dataStorage, dataRanges(person))).length > 0 ||
+    (await keysIn(threadStorage, recordRanges(person))).length > 0
   return meant ? { userId, person } : whoIs(stores, userId.trim())
 }
 
@@ -56,8 +56,8 @@ export async function exportPerson(
     userId,
     ids: person.ids,
     threads: jsonArray(exports()),
-    data: jsonEntries(valuesOf(dataStorage, await dataKeys(dataStorage, person))),
-    records: jsonEntries(valuesOf(threadStorage, await recordKeys(threadStorage, person))),
+    data: jsonEntries(valuesOf(dataStorage, await keysIn(dataStorage, dataRanges(person)))),
+    records: jsonEntries(valuesOf(threadStorage, await keysIn(threadStorage, recordRanges(person)))),
   })
 }
 
@@ -75,8 +75,8 @@ export async function erasePerson(
   // Threads go first: that stops their turns, which could write more data.
   for (const threadId of person.threadIds) await threads.erase(threadId)
   for (const id of person.ids) await threads.eraseRemains(id)
-  const data = await remove(dataStorage, await dataKeys(dataStorage, person))
-  const records = await remove(threadStorage, await recordKeys(threadStorage, person))
+  const data = await remove(dataStorage, dataRanges(person))
+  const records = await remove(threadStorage, recordRanges(person))
 
   for (const id of [...person.ids.filter((other) => other !== userId), userId]) {
     if (id === id.trim()) await threadStorage.delete([planKey(id)])
@@ -90,6 +90,8 @@ function valuesOf(storage: StorageV2, keys: string[]): AsyncIterable<[string, un
   return mapAhead(keys, async (key) => [key, (await storage.read([key])).get(key).value])
 }
 
-async function remove(storage: StorageV2, keys: string[]): Promise<number> {
-  return [...(await storage.delete(keys))].filter(({ status }) => status === 'succeeded').length
+async function remove(storage: StorageV2, ranges: KeyRange[]): Promise<number> {
+  const results = await storage.delete(await keysIn(storage, ranges))
+  await mapAll(ranges, async ({ prefix }) => storage.purge?.(prefix))
+  return [...results].filter(({ status }) => status === 'succeeded').length
 }

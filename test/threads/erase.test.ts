@@ -1,0 +1,153 @@
+import { json } from 'node:stream/consumers'
+import { BlobStorage, CosmosStorage, MemoryStorage, StorageServiceError } from 'turnkeep/storage'
+import { erasePerson, exportPerson } from '../../src/threads/people/personal-data'
+import { createWorld, gate, idOf } from '../engine/world'
+import { startAzurite, startCosmos } from '../support/emulators'
+import { placesHolding } from '../support/raw-search'
+
+jest.setTimeout(120_000)
+afterEach(() => jest.restoreAllMocks())
+
+const echo = { onMessage: (turn) => turn.reply('ok') }
+const storesOf = (world) => ({ ...world, threads: world.engine.threads })
+const erase = (world, userId) => erasePerson(storesOf(world), userId, () => undefined)
+const exported = async (world, userId) => json(await exportPerson(storesOf(world), userId, () => undefined))
+const down = () => Promise.reject(new StorageServiceError('storage_unavailable', 'It is down.'))
+
+/** Has `instead` answer the calls whose first key fits. */
+function intercept(storage, method, start, instead) {
+  const real = storage[method].bind(storage)
+  return jest.spyOn(storage, method).mockImplementation((keys, options) => {
+    const [first = ''] = Array.isArray(keys) ? keys : Object.keys(keys)
+    return first.startsWith(start) ? instead(() => real(keys, options)) : real(keys, options)
+  })
+}
+
+test('a first message is acknowledged only once the user index has it, also redelivered and after an erasure', async () => {
+  const world = createWorld(echo)
+  for (const id of ['first', 'first after the erasure']) {
+    const fault = intercept(world.threadStorage, 'write', 'index/', down)
+    for (const _ of ['delivery', 'redelivery']) {
+      await expect(world.say('hi', { id, runForMs: 0 })).rejects.toMatchObject({ code: 'storage_unavailable' })
+    }
+    fault.mockRestore()
+    expect(await world.say('hi', { id, runForMs: 0 })).toMatchObject({ duplicate: true })
+    expect((await erase(world, 'ann')).erased.threads).toBe(1)
+    expect(await world.engine.threads.get(idOf())).toBeUndefined()
+  }
+})
+
+test('a chat keeps the first who writes in it, and a group gets no owner', async () => {
+  const world = createWorld(echo)
+  const bo = { id: 'bo', name: 'Bo' }
+  await world.say('welcome', { kind: 'say', user: { id: 'the service' } })
+  await world.say('mine')
+  await world.say('a guest', { user: bo })
+  await world.say('all', { conversationId: 'team', isGroup: true })
+  await world.say('not marked as a group', { conversationId: 'team', user: bo })
+
+  expect((await exported(world, 'bo')).threads).toEqual([])
+  expect((await exported(world, 'ann')).threads).toMatchObject([{ thread: { id: idOf(), user: { id: 'ann' } } }])
+  expect((await world.history()).map(({ content }) => content)).toEqual(expect.arrayContaining(['mine', 'Bo: a guest']))
+  expect((await erase(world, 'bo')).erased.threads).toBe(0)
+})
+
+test.each([
+  ['450 characters', 'x'.repeat(450)],
+  ['more than a key holds once it is encoded', '語'.repeat(1024)],
+  ['a lone surrogate', 'a\ud800'],
+  ['a trailing space', 'ann '],
+])('an id with %s is exported and erased, and nobody else is', async (_, id) => {
+  const world = createWorld(echo)
+  await world.say('hi')
+  await world.say('hi', { conversationId: 'odd', user: { id } })
+  expect((await exported(world, id)).threads).toMatchObject([{ thread: { id: idOf('odd') } }])
+  expect((await erase(world, id)).erased.threads).toBe(1)
+  expect((await erase(world, id)).erased.threads).toBe(0)
+  expect(await erase(world, ' ann\n')).toMatchObject({ userId: 'ann', erased: { threads: 1 } })
+})
+
+describe.each(['blob', 'cosmos'])('on %s, no container holds the text', (provider) => {
+  let azurite, cosmos, storage
+  beforeAll(async () => {
+    ;[azurite, cosmos] = await Promise.all([startAzurite(), provider === 'cosmos' ? startCosmos() : undefined])
+    const blobs = { container: 'threads', connectionString: azurite.connectionString, createIfMissing: true }
+    storage = cosmos
+      ? new CosmosStorage({
+          endpoint: cosmos.endpoint,
+          key: cosmos.key,
+          database: 'turnkeep',
+          container: 'threads',
+          createIfMissing: true,
+          overflow: blobs,
+        })
+      : new BlobStorage(blobs)
+  })
+  afterAll(() => Promise.all([azurite.stop(), cosmos?.stop()]))
+
+  function scene(marker) {
+    const world = createWorld(echo, { storage })
+    const say = (more = {}) =>
+      world.say(`${marker} `.repeat(1000), {
+        conversationId: marker.length + 'c',
+        user: { id: `u${marker.length}`, name: marker },
+        ...more,
+      })
+    const holding = () => placesHolding(marker, { azurite, cosmos })
+    const cleanUpLater = () => (world.skip(6 * 60_000), world.engine.cleanup())
+    return { world, say, holding, cleanUpLater, erase: () => erase(world, `u${marker.length}`) }
+  }
+
+  test('of a first message whose commit was lost', async () => {
+    const { world, say, holding, erase } = scene('lostcommit')
+    const fault = intercept(storage, 'write', 'heads/', () => (world.skip(5000), down()))
+    await expect(say()).rejects.toThrow('It is down.')
+    fault.mockRestore()
+    expect(await holding()).not.toEqual([])
+    await exported(world, 'u10')
+    await erase()
+    expect(await holding()).toEqual([])
+  })
+
+  test('of a writer that raced the erasure and died', async () => {
+    const { world, say, holding, erase, cleanUpLater } = scene('racingwriter')
+    await say()
+    const [reached, erased, written] = [gate(), gate(), gate()]
+    intercept(storage, 'write', 'items/', async (write) => {
+      await (reached.open(), erased.opened)
+      await write().then(written.open)
+      return new Promise(() => undefined)
+    })
+    void say({ engine: world.instance() })
+    await reached.opened
+    await erase()
+    await (erased.open(), written.opened)
+    expect(await holding()).not.toEqual([])
+    await cleanUpLater()
+    expect(await holding()).toEqual([])
+  })
+
+  test('of an erasure that stopped after its tombstone, and was not repeated', async () => {
+    const { say, holding, erase, cleanUpLater } = scene('stoppederasure')
+    await say()
+    const fault = intercept(storage, 'write', 'index/sweep', down)
+    await expect(erase()).rejects.toThrow('It is down.')
+    fault.mockRestore()
+    expect(await holding()).not.toEqual([])
+    await cleanUpLater()
+    expect(await holding()).toEqual([])
+  })
+
+  test("of a person's large value that was overwritten", async () => {
+    const { world, holding } = scene('overwrittenvalue')
+    await storage.write({ 'users/vi/notes': { text: 'overwrittenvalue '.repeat(150_000) } })
+    expect(await holding()).not.toEqual([])
+    await storage.write({ 'users/vi/notes': { text: '' } })
+    await erasePerson(
+      { ...storesOf(world), threadStorage: new MemoryStorage(), dataStorage: storage },
+      'vi',
+      () => undefined,
+    )
+    expect(await holding()).toEqual([])
+  })
+})
