@@ -3,7 +3,7 @@ import { StorageInputError, StorageServiceError } from '../storage/errors'
 import { ThreadError } from './errors'
 import { type Head } from './head'
 import type { HeadSnapshot, HeadStore } from './head-store'
-import { INDEX_ENTRY, indexKey, isUserEntry, timePlace } from './index-keys'
+import { INDEX_ENTRY, indexKey, timePlace, userPlace } from './index-keys'
 import { assertInvariants } from './invariants'
 import { ItemShelf } from './item-shelf'
 import { Items, NewItems } from './items'
@@ -14,6 +14,8 @@ import { tidy } from './tidy'
 const ID_LENGTH = 8
 const REMEMBERED_COMMITS = 16
 const MAX_CONFLICTS = 60
+/** Cleanup removes an item that was never linked after a day. */
+const UNTIL_SWEPT_SECONDS = 36 * 3600
 
 export interface QueuedChange {
   change: Change<unknown>
@@ -132,11 +134,14 @@ export class Commit {
     if (texts.size === 0) return
     if (!base.live) {
       // If the commit never lands, no head will lead cleanup or its owner's erasure to these items.
-      const names = [
-        `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`,
-        ...head.index.entries.filter(isUserEntry),
-      ]
-      await heads.storage.write(Object.fromEntries(names.map((name) => [indexKey(this.threadId, name), INDEX_ENTRY])))
+      const entries = (places: string[]): Record<string, object> =>
+        Object.fromEntries(
+          places.map((place) => [indexKey(this.threadId, `${place}/${ids.next(ID_LENGTH)}`), INDEX_ENTRY]),
+        )
+      const owner = head.chat.conversation?.user
+      const ownerPlaces = [owner?.id, owner?.aadObjectId].flatMap((id) => (id ? [userPlace(id)] : []))
+      await heads.storage.write(entries([timePlace('sweep', clock.now())]))
+      if (owner) await heads.storage.write(entries(ownerPlaces), { ttl: UNTIL_SWEPT_SECONDS })
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

@@ -83,7 +83,7 @@ test('an item that a dead writer never linked is left for a day, and then remove
   await world.engine.cleanup()
   expect(await allKeys(world.threadStorage, 'items/')).not.toEqual([])
   await twoDaysOfCleanup(world)
-  expect(await allKeys(world.threadStorage)).toEqual([])
+  expect(await allKeys(world.threadStorage)).toEqual(['upgrades/words-and-status'])
 })
 
 test('cleanup that dies at any call loses nothing, and the next run finishes the job', async () => {
