@@ -1,6 +1,6 @@
 import type { Decider } from '../protocol/approvals'
 import type { Submission } from '../protocol/inbox'
-import type { Outcome } from '../protocol/resolutions'
+import type { Outcome, Resolution } from '../protocol/resolutions'
 import type { Address, Conversation, Reply } from '../record/head'
 import type { Envelope, StopCause, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
@@ -103,7 +103,7 @@ export interface Engine {
    * An operator settles an unknown or waiting execution, or has an unknown one run again.
    * Throws `execution_not_found` and `execution_not_resolvable`.
    */
-  resolve(threadId: string, executionId: string, resolution: Outcome | { retry: true }): Promise<ToolExecution>
+  resolve(threadId: string, executionId: string, resolution: Resolution): Promise<ToolExecution>
 
   /** Runs the executions that wait for this user's sign-in. Harmless when repeated. Gives their number. */
   signedIn(threadId: string, userId: string, connection: string): Promise<number>

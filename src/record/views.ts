@@ -109,6 +109,8 @@ export interface ToolExecution {
   }
   /** Who or what settled it from outside its turn. */
   resolvedBy?: 'operator' | 'operation' | 'lateResult'
+  /** The operator who last resolved it, if they had signed in. */
+  operator?: User
   createdAt: string
   updatedAt: string
   startedAt?: string

@@ -33,7 +33,7 @@ async function applyDecisions(draft: TurnDraft, input: Input, decisions: Submiss
   if (decisions.length === 0) return
   input.executions = decisions.map(({ executionId }) => executionId)
   for (const { executionId, approved } of decisions) {
-    const { changed } = await decide(draft, executionId, approved, 'operator')
+    const { changed } = await decide(draft, executionId, approved, input.user ?? 'operator')
     if (!changed) throw new ThreadError('approval_already_decided', 'This request was decided before, or has expired.')
   }
 }

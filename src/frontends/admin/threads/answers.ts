@@ -81,6 +81,7 @@ export const execution = z
     requestedBy: user.optional(),
     approval: approval.optional(),
     resolvedBy: z.string().optional().describe('What settled it from outside its turn.'),
+    operator: user.optional().describe('Who resolved it, if they had signed in.'),
     createdAt: time,
     updatedAt: time,
     startedAt: time.optional(),
