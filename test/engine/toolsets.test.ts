@@ -112,7 +112,7 @@ test('a 5xx for a call is unknown', async () => {
 test("one user's headers and session never serve another", async () => {
   const world = await worldWith({ find }, { headers: ({ user }) => ({ authorization: `Bearer ${user.id}` }) })
   const ask = (id) => world.say(`crm_find {"who":"${id}"}`, { conversationId: id, user: { id } })
-  for (const _round of [1, 2]) await Promise.all(['a', 'b', 'c'].map(ask))
+  for (let round = 0; round < 2; round++) await Promise.all(['a', 'b', 'c'].map(ask))
   expect(server.calls).toHaveLength(6)
   for (const { input, authorization } of server.calls) expect(authorization).toBe(`Bearer ${input.who}`)
   expect(new Set(server.calls.map(({ sessionId }) => sessionId)).size).toBe(3)
