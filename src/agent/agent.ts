@@ -169,6 +169,31 @@ export interface ProviderTool {
   args: Record<string, unknown>
 }
 
+/** To a thread or to a person's most recent chat: a `text` to say as it is, or a `prompt` for the agent. */
+export type ScheduledMessage = ({ threadId: string } | { userId: string }) & ({ text: string } | { prompt: string })
+
+/** `reason` is an error code, such as `user_not_found`, `bot_uninstalled` or `inbox_full`. */
+export type SendResult = { sent: true; threadId: string } | { sent: false; reason: string }
+
+export interface ScheduleContext extends Pick<Turn, 'storage' | 'step'> {
+  /** When this occurrence was due. It may be running late. */
+  scheduledAt: Date
+  /** Puts a message into a thread, once. Someone who cannot be reached is a result, and not an error. */
+  send(message: ScheduledMessage): Promise<SendResult>
+}
+
+export interface Schedule {
+  /** Minute, hour, day, month and weekday, as in `0 8 * * 1-5`. A sixth field, at the start, is the second. */
+  cron: string
+  /** An IANA name, such as `Europe/Oslo`. UTC by default. */
+  timeZone?: string
+  /** After a crash it runs again from its start, and skips the steps and sends that it has made. */
+  run(context: ScheduleContext): unknown
+}
+
+/** Any `defineAgent()`, whatever its state. */
+export type SubAgent = Omit<Agent<never>, 'schedules'>
+
 export interface Agent<State = AgentState, Output = unknown> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
@@ -184,6 +209,13 @@ export interface Agent<State = AgentState, Output = unknown> {
   beforeTurn?(context: BeforeTurnContext<State>): TurnSetup | void | PromiseLike<TurnSetup | void>
   /** Gives what is sent and stored in place of the model's words, or nothing to keep them. Throws to withhold them. */
   beforeReply?(context: BeforeReplyContext<State, Output>): Replies | void | PromiseLike<Replies | void>
+  /** Each is a tool of that name, which takes a `task` and does it in a thread of its own. At most 3 deep. */
+  agents?: Record<string, SubAgent>
+  /** Of a sub-agent: tells its parent's model what it is for. */
+  description?: string
+  /** Of a sub-agent: how long its parent's turn waits, 60 by default. A later answer begins a turn of its own. */
+  timeoutSeconds?: number
+  schedules?: Record<string, Schedule>
   /** By first word, in any letter case. */
   commands?: Record<string, Handler<State>>
   /** Takes the place of the model loop. */

@@ -1,9 +1,10 @@
 import { TurnkeepError } from '../errors'
-import type { Agent, AgentState, RunnableTool, Tool, ToolOptions, Toolset } from './agent'
+import type { Agent, AgentState, RunnableTool, Schedule, Tool, ToolOptions, Toolset } from './agent'
 import { isProviderTool } from './tools/options'
 
 export const DEFAULT_TIMEOUT_SECONDS = 60
 export const MAX_APPROVERS = 20
+const MAX_DEPTH = 3
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
 const MAX_TIMEOUT_SECONDS = 900
 
@@ -62,6 +63,33 @@ function checkToolset(name: string, toolset: Toolset): void {
   }
 }
 
+function checkSchedule(name: string, schedule: Schedule): void {
+  check(typeof schedule?.run === 'function', `Schedule "${name}" needs "cron" and a function "run".`)
+  // Ignored, it would leave the schedule on UTC.
+  const zone = Object.keys(schedule).find((key) => key !== 'timeZone' && /^(time_?zone|tz|zone)$/i.test(key))
+  check(zone === undefined, `Schedule "${name}": "${zone}" is not an option. Write "timeZone".`)
+  // eslint-disable-next-line @typescript-eslint/no-require-imports -- only an agent with schedules loads the parser
+  const { Calendar } = require('./calendar') as typeof import('./calendar')
+  new Calendar(name, schedule)
+}
+
+function checkDepth({ agents = {} }: Pick<Agent, 'agents'>, path: string[] = []): void {
+  check(path.length <= MAX_DEPTH, `Sub-agents go ${MAX_DEPTH} deep at most, and "${path.join(' > ')}" is deeper.`)
+  for (const [name, child] of Object.entries(agents)) checkDepth(child ?? {}, [...path, name])
+}
+
+function checkSubAgent(name: string, child: Agent, { tools = {} }: Pick<Agent, 'tools'>): void {
+  const what = `Sub-agent "${name}"`
+  check(/^[\w-]{1,64}$/.test(name), `${what}: models take names of up to 64 letters, digits, "_" and "-".`)
+  check(!Object.hasOwn(tools, name), `${what} has the name of a tool. Rename one of them.`)
+  const isDescribed = typeof child?.description === 'string' && child.description.trim() !== ''
+  check(isDescribed, `${what} needs a "description", which tells the model when to use it.`)
+  check(!child.schedules, `${what} cannot have "schedules". Move them to the app's own agent.`)
+  check(!child.hosted, `${what} cannot be a hosted bot.`)
+  checkEffect(what, child)
+  defineAgent(child)
+}
+
 /** Checks an agent, so that a mistake shows at start-up and not in a conversation. */
 export function defineAgent<State extends object = AgentState, Output = unknown>(
   agent: Agent<State, Output>,
@@ -83,6 +111,9 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
+  for (const [name, schedule] of Object.entries(agent.schedules ?? {})) checkSchedule(name, schedule)
+  checkDepth(agent)
+  for (const [name, child] of Object.entries(agent.agents ?? {})) checkSubAgent(name, child as Agent, agent as Agent)
   return agent
 }
 

@@ -4,6 +4,7 @@ import { recordRefusal, recordSent } from '../protocol/outbox'
 import type { Address, Parcel } from '../record/head'
 import { addRecord, findRecord, turnsBetween } from '../record/journal'
 import { StorageServiceError } from '../storage/errors'
+import { deliverLetter } from './children/letters'
 import { DeliveryError } from './ports'
 import type { Run } from './run'
 import { inSpan } from './telemetry'
@@ -60,6 +61,7 @@ async function send(run: Run, parcel: Parcel): Promise<Recording> {
 
 /** Sends a parcel's next message, and gives the change that records how that went. */
 export async function deliver(run: Run, parcel: Parcel): Promise<TurnChange<unknown>> {
+  if (parcel.letter) return deliverLetter(run, parcel, parcel.letter)
   const record = await inSpan('deliver', {}, () => send(run, parcel)).catch((error: unknown): Recording => {
     if (error instanceof StorageServiceError) throw error
     const refusal =

@@ -3,7 +3,7 @@ import { updateAddress } from '../protocol/address'
 import { decide } from '../protocol/approvals'
 import type { TurnChange } from '../protocol/draft'
 import { settleReply } from '../protocol/outbox'
-import { completeOperation, operationNotFound, resolve, resumeAfterSignIn } from '../protocol/resolutions'
+import { completeOperation, operationNotFound, resolve } from '../protocol/resolutions'
 import { stopTurn } from '../protocol/stop'
 import { typesLacking } from '../protocol/turn-state'
 import { executionView, parseOperationId } from '../record/executions'
@@ -12,6 +12,7 @@ import type { ToolExecution } from '../record/views'
 import { cleanUp } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
+import { signedIn } from './children/letters'
 import type { Engine } from './engine-api'
 import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
@@ -25,7 +26,7 @@ import { within } from './time-limit'
 
 export function createEngine(options: EngineOptions): Engine {
   const services = createServices(options)
-  const { records, clock, log, types } = services
+  const { records, clock, log } = services
 
   const worker = new Worker(services)
 
@@ -39,7 +40,7 @@ export function createEngine(options: EngineOptions): Engine {
     })
 
   return {
-    threads: new Threads(records, types),
+    threads: new Threads(records, ({ head }) => services.of(head).types),
 
     async submit(submission, { runForMs }) {
       const until = clock.now() + runForMs
@@ -77,8 +78,7 @@ export function createEngine(options: EngineOptions): Engine {
         executionView(draft, await resolve(draft, executionId, resolution)),
       ),
 
-    signedIn: (threadId, userId, connection) =>
-      commitAndWake(services, threadId, (draft) => resumeAfterSignIn(draft, userId, connection)),
+    signedIn: (threadId, userId, connection) => signedIn(services, threadId, userId, connection),
 
     updateAddress: (threadId, conversation, address) =>
       commitAndWake(services, threadId, (draft) => updateAddress(draft, conversation, address)),
@@ -88,7 +88,7 @@ export function createEngine(options: EngineOptions): Engine {
 
     resume: (threadId) =>
       commitAndWake(services, threadId, ({ head }) => {
-        if (typesLacking(head, types).length === 0) head.work.blocked = undefined
+        if (typesLacking(head, services.of(head).types).length === 0) head.work.blocked = undefined
       }),
 
     wake: (message) => worker.wake(message),

@@ -19,7 +19,9 @@ import { runTool } from './tools/tool-run'
 import { ensureWakeUps, keepWakeUpAhead } from './wake-ups'
 
 export class LeasedRun implements Run {
+  readonly services: Services
   readonly live: LiveText
+  readonly #beside: Promise<void>[] = []
   readonly #ended = new AbortController()
   #turn = new AbortController()
   #stoppedTurn: number | undefined
@@ -29,12 +31,13 @@ export class LeasedRun implements Run {
   #indexed: ((draft: Draft) => void) | undefined
 
   constructor(
-    readonly services: Services,
+    services: Services,
     private readonly token: string,
     readonly budget: Budget,
     public thread: Thread,
   ) {
-    this.live = new LiveText(services)
+    this.services = services.of(thread.head)
+    this.live = new LiveText(this.services)
   }
 
   get signal(): AbortSignal {
@@ -79,8 +82,24 @@ export class LeasedRun implements Run {
     this.#next = await this.save((draft) => handOver(draft, this.budget))
   }
 
+  workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void {
+    const { services } = this
+    const onError = (error: unknown): void =>
+      services.log('error', 'run.interrupted', { threadId: thread.id, error: errorCode(error) })
+    this.#beside.push(new LeasedRun(services, token, budget, thread).work(first).catch(onError))
+  }
+
   /** Works until the thread rests or is handed over. If it throws, the lease runs out and a wake-up takes over. */
   async work(first: Next | undefined): Promise<void> {
+    try {
+      await this.#work(first)
+    } finally {
+      // The instance may be stopped once a worker returns. In a request, a child starts only what ends in time.
+      if (!this.budget.inRequest) await Promise.all(this.#beside)
+    }
+  }
+
+  async #work(first: Next | undefined): Promise<void> {
     const { clock, log, stops } = this.services
     stops.on(this.thread.id, this.#onStop)
     const { active } = this.thread.head

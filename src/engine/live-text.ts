@@ -17,6 +17,8 @@ export class LiveText {
   open({ id, head }: Thread, { input, turn }: ActiveTurn, { replyTo }: InputBody): void {
     this.#topic = `${id}/${input.key}`
     if (input.deadline !== undefined || !head.chat.address || head.chat.uninstalled) return
+    // A sub-agent speaks to its parent.
+    if (head.parent) return
     // It would overtake the replies that are still to be sent.
     if (ownParcels(head).length > 0) return
     const { channel, log } = this.services

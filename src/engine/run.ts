@@ -1,4 +1,4 @@
-import type { Budget } from '../protocol/advance'
+import type { Budget, Next } from '../protocol/advance'
 import type { TurnChange } from '../protocol/draft'
 import type { Thread } from '../record/thread'
 import { LiveText } from './live-text'
@@ -17,6 +17,8 @@ export interface Run {
   save<T>(change: TurnChange<T>): Promise<T>
   /** Commits the end of a piece of work, and with it the start of the next. */
   proceed(change: TurnChange<unknown>): Promise<void>
+  /** Runs another thread, whose lease has been taken with this token, beside this one. */
+  workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void
   /** Leaves the rest to the queue worker. */
   handOver(): Promise<void>
 }

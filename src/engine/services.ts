@@ -2,11 +2,13 @@ import { EventEmitter } from 'node:events'
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
 import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
+import type { Head } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import { Records } from '../record/records'
 import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
+import { childAgent } from './children/child-agent'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { count, observed, recordTurnTime } from './telemetry'
 
@@ -20,6 +22,8 @@ export interface Services extends Rules {
   queue: WakeQueue
   channel: Channel
   callModel: ModelCall
+  /** These services, with the agent that runs this thread: the app's, a sub-agent, or for a schedule none. */
+  of(head: Head): Services
   /** Begins to load what the first model call needs. */
   loadModel(): void
   log: Log
@@ -29,30 +33,47 @@ export interface Services extends Rules {
   stops: EventEmitter<Record<string, [number]>>
 }
 
-export function createServices(options: EngineOptions): Services {
-  const { agent, queue, channel, log } = options
-  const records = new Records(observed(options.threadStorage), { ...options, onConflict: () => count('conflicts') })
+type Shared = Pick<Services, 'records' | 'startedAt' | 'texts' | 'stops' | 'of'>
+
+function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Services {
+  const { queue, channel, log } = options
+  const { records } = shared
   const loadSdk = (): Promise<typeof import('../agent/model/ai-sdk-model')> => import('../agent/model/ai-sdk-model')
   const callModel: ModelCall = async (request) =>
-    (await loadSdk()).callAiSdk(request.model ?? agent.model ?? (await options.model()), request)
+    (await loadSdk()).callAiSdk(request.model ?? (await options.model()), request)
   return {
-    ...{ agent, queue, channel, log, records },
+    ...{ agent, queue, channel, log },
+    ...shared,
     types: agent.types ?? {},
     commands: Object.keys(agent.commands ?? {}),
-    tools: Object.keys(agent.tools ?? {}),
+    tools: Object.keys({ ...agent.tools, ...agent.agents }),
     toolsets: Object.keys(agent.toolsets ?? {}),
-    startedAt: options.startedAt ?? records.clock.now(),
     hosted: agent.hosted !== undefined,
     contextTokens: agent.contextTokens ?? options.contextTokens ?? 128_000,
     leaseMs: Math.ceil(options.leaseSeconds) * 1000,
     clock: records.clock,
     ids: records.ids,
     dataStorage: observed(options.dataStorage),
-    callModel: options.callModel ?? callModel,
+    callModel: (request) => (options.callModel ?? callModel)({ ...request, model: request.model ?? agent.model }),
     loadModel: () => void (options.callModel ?? loadSdk().catch(() => undefined)),
+  }
+}
+
+export function createServices(options: EngineOptions): Services {
+  const { agent } = options
+  const records = new Records(observed(options.threadStorage), { ...options, onConflict: () => count('conflicts') })
+  const shared: Shared = {
+    records,
+    startedAt: options.startedAt ?? records.clock.now(),
     texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
     stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),
+    of(head) {
+      if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
+      return head.parent ? servicesFor(childAgent(agent, head), options, shared) : services
+    },
   }
+  const services = servicesFor(agent, options, shared)
+  return services
 }
 
 export async function commit<T>(
@@ -67,7 +88,7 @@ export async function commit<T>(
     threadId,
     (draft) => {
       reports = []
-      return change({ ...draft, rules: services, report })
+      return change(Object.assign(draft, { rules: services.of(draft.head), report }))
     },
     patienceMs,
   )

@@ -22,6 +22,7 @@ async function dispatch(run: Run): Promise<void> {
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
   const body = await run.thread.items.load(active.input.body)
+  if (run.thread.head.schedule) return (await import('./schedules/occurrence')).runOccurrence(run, body)
   if (kind === 'say') {
     return run.proceed(
       unlessStopped((draft) => {

@@ -4,6 +4,7 @@ import { asFile, textPart, type ResultItem } from '../agent/model/parts'
 import { packMessage } from '../record/codec'
 import { openExecution, operationIdOf } from '../record/executions'
 import type { ActiveTurn, Execution, OpenCall } from '../record/head'
+import { takeFromChildren } from './child-turns'
 import type { TurnDraft } from './draft'
 import { move } from './moves'
 import { addTurnMessage, notice, shorten } from './prompt'
@@ -79,6 +80,10 @@ async function reportOf(draft: TurnDraft, call: OpenCall): Promise<Output> {
 export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
   if (active.status !== 'calling') return
   await applyPatches(draft, active)
+  await takeFromChildren(draft, active)
+  const { parent } = draft.head
+  const next =
+    parent && !parent.ended ? 'Go on with your task, and end with your whole answer to it.' : 'Tell the user.'
   const results: ToolResultPart[] = []
   for (const call of active.calls) {
     const { callId: toolCallId, toolName } = call
@@ -93,7 +98,7 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
       const outcome = JSON.stringify(
         items?.filter((item) => !asFile(item)) ?? ('value' in output ? output.value : output),
       )
-      const text = `Your earlier call of ${toolName} with ${input} is now ${execution.status}: ${outcome}\nTell the user.`
+      const text = `Your earlier call of ${toolName} with ${input} is now ${execution.status}: ${outcome}\n${next}`
       const news = notice(text)
       const withFiles = { ...news, content: [textPart(news.content), ...files] }
       addTurnMessage(draft, active, files.length > 0 ? packMessage(withFiles) : news)

@@ -27,6 +27,7 @@ export const REPORT_LEVELS = {
   'execution.unknown': 'error',
   'operation.overdue': 'warn',
   'reply.undelivered': 'error',
+  'schedule.skipped': 'warn',
 } as const
 
 export type Report = [event: keyof typeof REPORT_LEVELS, fields: Record<string, unknown>]

@@ -9,6 +9,8 @@ import { ownInput } from './inbox'
 import { announce, endWithEarlyOutcome, failExecution, interrupt, isOfActiveTurn, moveExecution } from './ledger'
 
 const SIGN_IN_MS = 15 * 60_000
+/** A sub-agent that has not answered by then counts as overdue. */
+export const CHILD_DUE_MS = 7 * 86_400_000
 
 export interface Effects {
   patch?: EncodedState | undefined
@@ -102,6 +104,9 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
     case 'askAgain':
       return askAgain(draft, execution, ending.request)
     case 'timedOut':
+      // A sub-agent goes on, and its answer comes as an input.
+      if (execution.run.child)
+        return recordStatus(draft, execution, { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS })
       return interrupt(draft, execution, { status: 'failed', error: ending.error })
   }
 }

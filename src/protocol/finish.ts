@@ -5,6 +5,7 @@ import type { Execution, Reply, StoredState, TurnResult } from '../record/head'
 import { appendMessages, type DatedMessage } from '../record/history'
 import { addEvent, closeTurn } from '../record/journal'
 import { markActive, noteUnlinked } from '../record/thread'
+import { reportToParent, takeFromChildren } from './child-turns'
 import { activeTurn, type TurnDraft } from './draft'
 import { announce, failExecution, isOfActiveTurn, moveExecution } from './ledger'
 import { post } from './outbox'
@@ -48,10 +49,12 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const retries = stillPending(draft)
   if (active.status === 'calling') await applyPatches(draft, active)
 
+  await takeFromChildren(draft, active)
   const replies = [...ending.replies]
   for (const { reply, approvers } of active.cards) if (!approvers) replies.push(await items.load(reply))
   const waits = input.deadline !== undefined
-  if ((!waits || sendsReplies) && head.chat.address) post(draft, replies, { turn, replyTo })
+  if (head.parent) await reportToParent(draft, active, replies, failed)
+  else if ((!waits || sendsReplies) && head.chat.address) post(draft, replies, { turn, replyTo })
   for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of active.cards) {
     for (const threadId of threadIds)
       post(draft, [await items.load(reply)], { turn, approver: { threadId, executionId } })

@@ -39,9 +39,10 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
     const execution = addExecution(draft, {
       ...{ turn: active.turn, toolName, displayName: intent.displayName, requestedBy: active.input.user },
       input: draft.items.keep(intent.input),
-      run: { ...intent.run, source: intent.source && draft.items.keep(intent.source) },
+      run: { ...structuredClone(intent.run), source: intent.source && draft.items.keep(intent.source) },
     })
     calls.push({ callId, toolName, executionId: execution.id })
+    if (intent.run.child) draft.head.children ??= {}
     const { approval } = intent
     if (approval && 'unreachable' in approval)
       failExecution(draft, execution, `It did not run: ${approval.unreachable}`)

@@ -4,6 +4,7 @@ import type { Execution, ExecutionState, Head, Input, StoredExecution, StoredOut
 import { addEvent } from '../record/journal'
 import type { TurnDraft } from './draft'
 import { ownInput } from './inbox'
+import { postDismissal } from './letters'
 import { move } from './moves'
 
 /** A status with its fields, less the time, which the move adds. */
@@ -27,6 +28,7 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
   const { status } = next
   move(execution, { ...next, ...(isSettled(status) && { finishedAt: now }) } as ExecutionState)
   execution.updatedAt = now
+  if (isSettled(status)) postDismissal(draft, execution)
   if (status === 'inFlight') {
     execution.startedAt ??= now
     run.attempts++

@@ -1,11 +1,13 @@
 // A stop is a mark on an input. Whoever holds the thread then starts nothing more for it, and ends its turn.
 import { TurnkeepError } from '../errors'
 import { threadNotFound } from '../record/errors'
+import { executionsIn } from '../record/executions'
 import { exists, type Head, type Input } from '../record/head'
 import type { StopCause } from '../record/views'
 import { commandIn } from './commands'
 import type { TurnDraft } from './draft'
-import { endStoppedTurn } from './stopped-turn'
+import { announce, failExecution } from './ledger'
+import { CHILD_STOPPED, endStoppedTurn } from './stopped-turn'
 
 /** After this many fragments in a row a turn is left to answer, so that the head stays small. */
 const MAX_FRAGMENTS = 50
@@ -32,6 +34,16 @@ function stoppable({ active, inbox }: Head): Input[] {
   return active && active.status !== 'prepared' ? [active.input, ...inbox.waiting] : inbox.waiting
 }
 
+/** A turn that has finished may have left sub-agents at work. */
+function stopChildren(draft: TurnDraft, turn: number): boolean {
+  const calls = executionsIn(draft.head, 'waiting').filter((call) => call.run.child && call.turn === turn)
+  for (const call of calls) {
+    failExecution(draft, call, CHILD_STOPPED)
+    announce(draft, call)
+  }
+  return calls.length > 0
+}
+
 /** False if that turn has finished, or there is none. */
 export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCause): Promise<boolean> {
   const { head } = draft
@@ -40,7 +52,7 @@ export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCau
   const input = stoppable(head).find((one) =>
     'key' in target ? one.key !== '' && one.key === target.key : one === active?.input && active.turn === target.turn,
   )
-  if (!input) return false
+  if (!input) return 'turn' in target && stopChildren(draft, target.turn)
   input.stop ??= by
   // It was handed over, and need not wait for a worker in order to end.
   if (input === active?.input && !head.work.lease) await endStoppedTurn(draft)

@@ -10,6 +10,8 @@ import { abandonPending, addTextEvents, finishTurn } from './finish'
 import { failExecution, isOfActiveTurn } from './ledger'
 import { notice, shorten, turnMessages } from './prompt'
 
+export const CHILD_STOPPED = 'The sub-agent was stopped before it had answered.'
+
 const OUTCOMES: Partial<Record<ExecutionStatus, string>> = {
   completed: 'had already begun, and it completed.',
   failed: 'had already begun, and it failed.',
@@ -31,6 +33,8 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
   const lines = executions.flatMap((execution) => {
     const { id, toolName, displayName = toolName, status, run } = execution
     const isNews = input.executions?.includes(id)
+    // The child itself tells of whatever it had begun.
+    if (run.child && !run.child.answered) return []
     if (run.attempts === 0 || asksSomeone(execution)) return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
@@ -63,8 +67,9 @@ export async function endStoppedTurn(draft: TurnDraft, stream?: unknown): Promis
   const outcomes = outcomesOf(draft, active, executions)
   // Cards leave when their turn ends, so nobody has seen these.
   active.cards = []
-  const withdrawn = executions.filter(asksSomeone)
-  for (const execution of withdrawn) failExecution(draft, execution, 'It did not run: the turn was stopped.')
+  const withdrawn = executions.filter((one) => asksSomeone(one) || (one.run.child && hasStatus(one, 'waiting')))
+  for (const execution of withdrawn)
+    failExecution(draft, execution, execution.run.child ? CHILD_STOPPED : 'It did not run: the turn was stopped.')
 
   // Someone who stopped a turn themselves needs no word of that alone.
   const speaks = outcomes.length > 0 || stream !== undefined || active.input.stop === 'operator'

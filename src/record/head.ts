@@ -3,6 +3,7 @@ import type { StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { StoredExecution } from './shapes/execution'
 import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn } from './shapes/journal'
+import type { ParentLink } from './shapes/kin'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { Parcel } from './shapes/parcel'
 import type { ActiveTurn } from './shapes/turn'
@@ -11,6 +12,8 @@ export type * from './shapes/checkpoint'
 export type * from './shapes/execution'
 export type * from './shapes/input'
 export type * from './shapes/journal'
+export type * from './shapes/kin'
+export type * from './shapes/letter'
 export * from './shapes/log'
 export type * from './shapes/parcel'
 export type * from './shapes/turn'
@@ -38,6 +41,13 @@ export interface Head {
   }
 
   chat: { conversation?: Conversation; address?: Address; uninstalled?: boolean }
+
+  /** Set in a sub-agent's thread. */
+  parent?: ParentLink
+  /** Set once it has called a sub-agent. A tombstone names the children that a worker might still try to begin. */
+  children?: { unborn?: string[] }
+  /** Set in a schedule's thread: the rule of its times, the next occurrence, and the last that began. */
+  schedule?: { name: string; rule: string; nextAt: number; lastAt?: number }
 
   inbox: {
     waiting: Input[]

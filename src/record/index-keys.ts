@@ -49,18 +49,20 @@ function placesByKind(head: Head): string[][] {
   const sweep = head.index.unlinkedSince === undefined ? [] : [timePlace('sweep', head.index.unlinkedSince)]
   if (!exists(head)) return [sweep]
   const journal = spanOf(head.journal.log)
-  const { conversation } = head.chat
+  // A sub-agent's thread is reached through its parent, and is listed only when it needs attention.
+  const isListed = !head.parent
+  const conversation = isListed ? head.chat.conversation : undefined
   const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
   const status = restingStatus(head)
   return [
     sweep,
-    [`activity/${padded(LAST_TIME - head.index.listedAt)}`],
+    isListed ? [`activity/${padded(LAST_TIME - head.index.listedAt)}`] : [],
     [timePlace('age', head.index.oldestAt)],
     journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : [],
     user ? [user] : [],
     entra && entra !== user ? [entra] : [],
     codesOfName(nameOf(conversation)).map((code) => `word/${code}`),
-    status === 'idle' ? [] : [`status/${status}`],
+    status === 'idle' || !isListed ? [] : [`status/${status}`],
     needsAttention(head) ? ['attention'] : [],
   ]
 }

@@ -7,7 +7,7 @@ const MAX_OUTBOX = 50
 
 /** The parcels for the thread's own conversation. */
 export function ownParcels({ outbox }: Head): Parcel[] {
-  return outbox.unsent.filter(({ approver }) => !approver)
+  return outbox.unsent.filter(({ approver, letter }) => !approver && !letter)
 }
 
 export function hasTurnToRun(head: Head): boolean {
@@ -18,7 +18,8 @@ export function hasTurnToRun(head: Head): boolean {
 export function firstParcels({ outbox }: Head): Parcel[] {
   const firsts = new Map<string | undefined, Parcel>()
   for (const parcel of outbox.unsent) {
-    if (!firsts.has(parcel.approver?.threadId)) firsts.set(parcel.approver?.threadId, parcel)
+    const to = (parcel.approver ?? parcel.letter)?.threadId
+    if (!firsts.has(to)) firsts.set(to, parcel)
   }
   return [...firsts.values()]
 }

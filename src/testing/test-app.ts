@@ -56,6 +56,7 @@ export class TestApp implements Network {
   readonly #installed = new Set<string>()
   readonly #installs: (() => Promise<void>)[] = []
   #installing = Promise.resolve()
+  #faults = 0
   #agent!: Agent
   #model: Agent['model']
   #instance: Instance | undefined
@@ -90,6 +91,15 @@ export class TestApp implements Network {
     this.#agent = defineAgent(agent)
     this.#model = model
     this.#instance?.host.crash()
+    if (agent.schedules) this.#installs.push(() => this.#tick())
+  }
+
+  /** Starts a build's schedules. Each occurrence then sets the next, so only a fault calls for another tick. */
+  async #tick(): Promise<void> {
+    for (let before = -1; before !== this.#faults;) {
+      before = this.#faults
+      await this.request((engine) => engine.tick())
+    }
   }
 
   /** Repeats a request until it is answered, as Bot Service does. Time must be running. */
@@ -132,6 +142,7 @@ export class TestApp implements Network {
   faultAt(_host: Host, service: string, what: string): Fault | undefined {
     const fault = this.#trial?.faultAt(service, what)
     if (fault) this.pace.extend(RECOVERY_MS)
+    if (fault) this.#faults++
     return fault
   }
 

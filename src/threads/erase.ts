@@ -1,3 +1,4 @@
+import { childIdFor } from '../record/children'
 import { hasCode } from '../record/errors'
 import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
@@ -8,6 +9,7 @@ import { recentKeys } from '../record/recent-keys'
 import type { Records } from '../record/records'
 import type { Draft, Thread } from '../record/thread'
 import type { StorageV2 } from '../storage/contract'
+import { childrenOf } from './children'
 import { releaseClaims } from './operation-claims'
 import { byTurn } from './paging'
 
@@ -23,7 +25,7 @@ export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200
 }
 
 /** Leaves no content, and no lease, which fences a running turn. The keys of inputs stay, to refuse redeliveries. */
-async function writeTombstone(draft: Draft): Promise<void> {
+export async function writeTombstone(draft: Draft): Promise<void> {
   const { head, now } = draft
   const empty = emptyHead(now)
   const begun = await recentKeys(draft).catch((error: unknown) =>
@@ -32,6 +34,12 @@ async function writeTombstone(draft: Draft): Promise<void> {
   draft.head = {
     ...empty,
     version: head.version,
+    children: head.children && {
+      unborn: [
+        ...(head.children.unborn ?? []),
+        ...head.ledger.open.flatMap(({ id, run }) => (run?.child ? childIdFor(draft.id, id) : [])),
+      ],
+    },
     life: { ...empty.life, generation: head.life.generation + 1, erasedAt: now },
     inbox: {
       ...empty.inbox,
@@ -61,6 +69,16 @@ async function holdsItems(storage: StorageV2, { items }: Thread): Promise<boolea
   return !(await keysUnder(storage, items.folder, 1).next()).done
 }
 
+/** Those of the thread's earlier generations. A child that is not there yet gets a tombstone, so that it never will be. */
+async function eraseChildren(records: Records, parent: Thread): Promise<void> {
+  const { children, life } = parent.head
+  for (const id of children?.unborn ?? [])
+    await eraseThread(records, id, (head) => head.life.erasedAt === undefined, { evenIfEmpty: true })
+  for await (const { id, head } of childrenOf(records, parent)) {
+    if ((head.parent?.generation ?? -1) < life.generation) await eraseThread(records, id)
+  }
+}
+
 /** False if there was no thread, or `when` declined. It still finishes an erasure that was cut short. */
 export async function eraseThread(
   records: Records,
@@ -80,6 +98,7 @@ export async function eraseThread(
     if (erasing) await writeTombstone(draft)
     return erasing && existed
   })
+  await eraseChildren(records, thread)
   await updateIndex(records, thread)
   const prefix = itemsPrefix(threadId)
   for await (const keys of keysUnder(storage, prefix)) {

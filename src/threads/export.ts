@@ -22,7 +22,7 @@ import { summaryOf } from './summary'
 const EXPORT_FORMAT = 1
 
 /** Everything held about a thread. It is read as the text is taken. */
-export function exportThread(thread: Thread, types: StateTypes): JsonText {
+export function exportThread(thread: Thread, types: StateTypes, children?: AsyncIterable<JsonText>): JsonText {
   const { head, items } = thread
   // As text, what is loaded ahead takes the least memory.
   const each = <T>(source: Iterable<T> | AsyncIterable<T>, view: (item: T) => Promise<unknown>): JsonText =>
@@ -81,6 +81,7 @@ export function exportThread(thread: Thread, types: StateTypes): JsonText {
       }),
     waitingInputs: each(head.inbox.waiting, input),
     reminders: each(head.inbox.reminders, input),
+    children: children && jsonArray(children),
     unsentReplies: each([...head.outbox.undelivered, ...head.outbox.unsent], parcel),
   })
 }

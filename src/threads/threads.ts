@@ -26,6 +26,7 @@ import { isoTime, markActive, type Thread } from '../record/thread'
 import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'
 import { StorageServiceError } from '../storage/errors'
+import { childrenOf } from './children'
 import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
 import { exportThread } from './export'
@@ -50,7 +51,7 @@ export interface CheckResult {
 export class Threads {
   constructor(
     private readonly records: Records,
-    private readonly types: Model.StateTypes,
+    private readonly typesOf: (thread: Thread) => Model.StateTypes,
   ) {}
 
   get(id: string): Promise<Model.ThreadSummary | undefined> {
@@ -127,7 +128,7 @@ export class Threads {
   checkpoints(id: string, options: PageOptions = {}): Promise<Page<Model.CheckpointInfo & { state: unknown }>> {
     return this.records.view(id, (thread) =>
       pageByTurn(thread, options, readCheckpoints, async (_, checkpoint) => ({
-        ...checkpointInfo(checkpoint, this.types),
+        ...checkpointInfo(checkpoint, this.typesOf(thread)),
         state: await displayState(thread, checkpoint.state),
       })),
     )
@@ -163,7 +164,15 @@ export class Threads {
 
   /** The thread as it stands now, as JSON that is read from storage while it is taken. */
   export(id: string): Promise<JsonText | undefined> {
-    return this.records.view(id, (thread) => (exists(thread.head) ? exportThread(thread, this.types) : undefined))
+    return this.records.view(id, (thread) => (exists(thread.head) ? this.#export(thread) : undefined))
+  }
+
+  #export(thread: Thread): JsonText {
+    return exportThread(thread, this.typesOf(thread), thread.head.children && this.#exportChildren(thread))
+  }
+
+  async *#exportChildren(parent: Thread): AsyncGenerator<JsonText> {
+    for await (const child of childrenOf(this.records, parent)) if (exists(child.head)) yield this.#export(child)
   }
 
   erase(id: string): Promise<boolean> {
@@ -181,7 +190,7 @@ export class Threads {
       if (!checkpoint) {
         throw new ThreadError('checkpoint_not_found', `The checkpoint of turn ${turn} has expired or was deleted.`)
       }
-      assertRestorable(checkpoint.state, `Checkpoint ${turn}`, this.types)
+      assertRestorable(checkpoint.state, `Checkpoint ${turn}`, this.typesOf(thread))
       const text = checkpoint.state && (await thread.items.payloadText(checkpoint.state.encoded))
       return {
         history: await checkpointHistory(thread, checkpoint),
@@ -213,8 +222,8 @@ export class Threads {
         const { checkpoint, active } = thread.head
         if (!exists(thread.head)) return undefined
         checkpointId = checkpoint?.id
-        await restoreCheckpoint(thread, checkpoint, this.types)
-        if (active?.state) await restore(thread, active.state, `Turn ${active.turn}`, this.types)
+        await restoreCheckpoint(thread, checkpoint, this.typesOf(thread))
+        if (active?.state) await restore(thread, active.state, `Turn ${active.turn}`, this.typesOf(thread))
         return { threadId, checkpointId, hasOpenCalls: thread.head.ledger.open.length > 0 }
       })
     } catch (error) {

@@ -1,6 +1,8 @@
 // A schedule is a conversation and the faults that it meets. Its name is all that is needed to run it again:
-// `tour`, `tour:<fault>@<call>`, or the number that seeds a random mix.
+// `tour`, `tour:<fault>@<call>`, or the number that seeds a random mix. With `d` before it, any of these is of the
+// conversation in delegation.js.
 const { Conversation } = require('./conversation')
+const { delegation } = require('./delegation')
 const { brokenPromises } = require('./promises')
 const { SECOND, MINUTE, HOUR, DAY, createChance } = require('./timeline')
 const { World } = require('./world')
@@ -57,10 +59,10 @@ function tour(kind, call) {
 }
 
 /** A few acts that mostly overlap, up to six faults close together, clocks that differ, and senders who give up. */
-function mix(seed) {
+function mix(seed, choices = ACTS) {
   const { between, oneIn, pick } = createChance(seed)
   const acts = Array.from({ length: between(2, 5) }, () => ({
-    act: pick(Object.values(ACTS)),
+    act: pick(Object.values(choices)),
     pauseMs: pick([0, 0, between(0, 500), between(0, 40 * SECOND), QUIET_MS, 2 * DAY]),
     options: { attempts: oneIn(8) ? 1 : undefined, copies: oneIn(6) ? 2 : 1 },
   }))
@@ -85,19 +87,36 @@ async function hold(talk, acts) {
   await talk.say('/count')
 }
 
-async function runSchedule(name, trace) {
+/** Its operator and its timer look in only for a few hours after the last act, so no fault lasts longer than that. */
+function delegating(name, kind, call) {
+  const acts = Object.values(delegation.ACTS).map((act) => ({ act, pauseMs: 2 * HOUR }))
+  const setting = name.startsWith('tour') ? { ...tour(kind, call), acts } : mix(Number(name), delegation.ACTS)
+  const shortened = (fault) => fault && { ...fault, ms: Math.min(fault.ms, 11 * MINUTE) }
+  const brief = setting.acts.map(({ act, pauseMs }) => ({ act, pauseMs: Math.min(pauseMs, QUIET_MS) }))
+  return { ...setting, acts: brief, plan: (number) => shortened(setting.plan(number)), cast: delegation }
+}
+
+async function runSchedule(fullName, trace) {
+  const name = fullName.replace(/^d/, '')
+  const delegates = name !== fullName
   const [, kind, call] = /^tour:(\w+)@(\d+)$/.exec(name) ?? []
   if (!(name === 'tour' || FAULTS.includes(kind) || /^\d+$/.test(name)))
     throw new Error(`No schedule is named ${name}.`)
-  const { acts, ...setting } = name.startsWith('tour') ? tour(kind, Number(call)) : mix(Number(name))
+  const { acts, ...setting } = delegates
+    ? delegating(name, kind, Number(call))
+    : name.startsWith('tour')
+      ? tour(kind, Number(call))
+      : mix(Number(name))
   const world = new World({ ...setting, trace })
-  const talk = new Conversation(world)
+  const talk = delegates ? new delegation.Delegation(world) : new Conversation(world)
   const onRejection = (error) => world.surprises.push(`It would have ended the process: ${error?.stack}`)
   process.on('unhandledRejection', onRejection)
-  void hold(talk, acts)
+  void (delegates ? talk.hold(acts) : hold(talk, acts))
   const rested = await world.time.run()
   process.off('unhandledRejection', onRejection)
-  const problems = rested ? await brokenPromises(talk) : ['The conversation never came to rest.']
+  const problems = rested
+    ? await (delegates ? delegation.brokenPromises : brokenPromises)(talk)
+    : ['The conversation never came to rest.']
   return { world, talk, problems: [...problems, ...world.surprises] }
 }
 
@@ -111,4 +130,12 @@ async function tourSchedules({ quick }) {
   return ['tour', ...calls.flatMap((_, index) => kindsAt(index).map((kind) => `tour:${kind}@${index + 1}`))]
 }
 
-module.exports = { runSchedule, tourSchedules }
+/** Its tour with every fault at each call or, if quick, with one at every eighth. Then the mixes. */
+async function delegationSchedules({ quick, mixes = quick ? 100 : 10_000 }) {
+  const { calls } = (await runSchedule('dtour')).world
+  const kindsAt = (index) => (quick ? (index % 8 === 0 ? [FAULTS[index % FAULTS.length]] : []) : FAULTS)
+  const tours = calls.flatMap((_, index) => kindsAt(index).map((kind) => `dtour:${kind}@${index + 1}`))
+  return ['dtour', ...tours, ...Array.from({ length: Number(mixes) }, (_, index) => `d${index + 1}`)]
+}
+
+module.exports = { delegationSchedules, runSchedule, tourSchedules }

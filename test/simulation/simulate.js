@@ -2,7 +2,7 @@
 const { availableParallelism } = require('node:os')
 const { parseArgs } = require('node:util')
 const { isMainThread, parentPort, Worker, workerData } = require('node:worker_threads')
-const { runSchedule, tourSchedules } = require('./schedules')
+const { delegationSchedules, runSchedule, tourSchedules } = require('./schedules')
 
 async function work(names) {
   for (const name of names) {
@@ -42,8 +42,11 @@ async function runMany(names) {
 
 async function main() {
   const text = { type: 'string' }
-  const { values } = parseArgs({ options: { seed: text, quick: { type: 'boolean' }, mixes: text, from: text } })
+  const { values } = parseArgs({
+    options: { seed: text, quick: { type: 'boolean' }, delegation: { type: 'boolean' }, mixes: text, from: text },
+  })
   if (values.seed) return runOne(values.seed)
+  if (values.delegation) return runMany(await delegationSchedules(values))
   const tours = values.mixes ? [] : await tourSchedules(values)
   const length = Number(values.mixes ?? (values.quick ? 1000 : 100_000) - tours.length)
   if (!(length > 0)) throw new Error('--mixes takes a number above 0.')

@@ -44,7 +44,8 @@ class World {
   #ticksUntil = 0
 
   /** `plan` gives the fault for the call of that number, if it has one. */
-  constructor({ seed, plan, maxSkewMs = 0, trace }) {
+  constructor({ seed, plan, maxSkewMs = 0, trace, cast = { createAgent, answer } }) {
+    this.cast = cast
     this.chance = createChance(seed)
     this.plan = plan
     this.maxSkewMs = maxSkewMs
@@ -133,7 +134,7 @@ class World {
   #startHost() {
     const host = new Host(this, `host${++this.#started}`, this.chance.between(-this.maxSkewMs, this.maxSkewMs))
     host.world = this
-    const agent = createAgent(host, this.edition)
+    const agent = this.cast.createAgent(host, this.edition)
     host.engine = build.createEngine({
       agent: this.#hasTypes ? agent : { ...agent, types: {} },
       threadStorage: this.#storageOf(host),
@@ -144,7 +145,7 @@ class World {
           host.call('connector', `send ${reply.text ?? reply.kind}`, () => this.on.send(to, reply)),
         signIn: () => host.call('connector', 'get token', () => this.on.signIn()),
       },
-      callModel: (request) => answer(host, request),
+      callModel: (request) => this.cast.answer(host, request),
       clock: host.clock,
       ids: { next: this.chance.hex },
       log: (_level, event, fields) => {

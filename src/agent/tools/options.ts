@@ -5,7 +5,10 @@ import type { Agent, RunnableTool, ToolOptions } from '../agent'
 const AGENT_OPTIONS = Object.keys({
   ...{ instructions: 0, model: 0, settings: 0, tools: 0, toolsets: 0, commands: 0, onMessage: 0, types: 0, welcome: 0 },
   ...{ maxSteps: 0, whenBusy: 0, output: 0, beforeTurn: 0, beforeReply: 0, contextTokens: 0, hosted: 0 },
+  ...{ agents: 0, description: 0, timeoutSeconds: 0, schedules: 0 },
 } satisfies Record<keyof Agent, 0>)
+
+const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']
 
 const OWN_OPTIONS = Object.keys({
   ...{ description: 0, title: 0, inputSchema: 0, execute: 0, toModelOutput: 0, replay: 0, timeoutSeconds: 0 },
@@ -88,5 +91,15 @@ export function optionProblems(agent: Agent): { faults: string[]; warnings: stri
       warnings.push(ignored(`Tool "${name}"`, key, TOOL_OPTIONS))
     }
   }
-  return { faults: tools.flatMap(([name, tool]) => faultOf(name, tool) ?? []), warnings }
+  const faults = tools.flatMap(([name, tool]) => faultOf(name, tool) ?? [])
+  for (const [name, schedule] of Object.entries(agent.schedules ?? {})) {
+    const unknown = Object.keys(schedule).filter((key) => !SCHEDULE_OPTIONS.includes(key))
+    warnings.push(...unknown.map((key) => ignored(`Schedule "${name}"`, key, SCHEDULE_OPTIONS)))
+  }
+  for (const [name, child] of Object.entries(agent.agents ?? {})) {
+    const below = optionProblems(child as Agent)
+    faults.push(...below.faults.map((text) => `Sub-agent "${name}": ${text}`))
+    warnings.push(...below.warnings.map((text) => `Sub-agent "${name}": ${text}`))
+  }
+  return { faults, warnings }
 }

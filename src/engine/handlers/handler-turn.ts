@@ -31,7 +31,7 @@ export interface Handled<T> {
 export async function handle<T>(
   run: Run,
   body: InputBody,
-  handler: (turn: Turn, replies: Reply[]) => T,
+  handler: (turn: Turn, replies: Reply[], steps: Steps) => T,
 ): Promise<Handled<Awaited<T>> | undefined> {
   const { thread, services } = run
   const steps = new Steps(run)
@@ -48,7 +48,7 @@ export async function handle<T>(
   }
   const before = encodeState(turn.state, services.types).text
 
-  const handling = (async () => ({ value: await handler(turn, replies) }))()
+  const handling = (async () => ({ value: await handler(turn, replies, steps) }))()
   const ended = await within(
     services.clock,
     HANDLER_MS,

@@ -16,6 +16,7 @@ import {
   findExecution,
   hasStatus,
   MAX_UNSETTLED,
+  openExecution,
   readExecutions,
   roomLeft,
 } from '../../record/executions'
@@ -42,7 +43,7 @@ export class Steps {
   readonly #running = new Set<Promise<unknown>>()
   readonly #turn: number
   readonly #order: StepOrder
-  #earlier: Promise<StoredExecution[]> | undefined
+  #earlier: Promise<Map<string | undefined, StoredExecution>> | undefined
   #interrupt!: () => void
   #failure: { error: unknown } | undefined
   #handsOver = false
@@ -60,6 +61,30 @@ export class Steps {
     // The handler may be awaiting another step when this one fails.
     outcome.catch(() => undefined)
     return outcome
+  }
+
+  /** A step of the engine's own, which keeps its own record under this key. If it throws, the next worker goes on. */
+  async own<T extends object>(key: string, work: (known: Execution | undefined) => Promise<T>): Promise<T> {
+    if (this.#closed) return never()
+    if (insideStep.getStore() === this) {
+      throw this.#refusal('send', 'is inside another step, which is skipped when the handler runs again. Move it out.')
+    }
+    const { budget, services } = this.run
+    const running = (async () => {
+      const known = (await this.#known(key)) as Execution | undefined
+      if (known && known.status !== 'pending') return work(known)
+      if (this.#progressed && services.clock.now() >= budget.until) return this.#stop()
+      return work(known).finally(() => (this.#progressed = true))
+    })().catch((error: unknown) => this.#stop({ error }))
+    this.#running.add(running)
+    return (await running.finally(() => this.#running.delete(running))) ?? never()
+  }
+
+  async #known(key: string): Promise<StoredExecution | undefined> {
+    this.#earlier ??= readExecutions(this.run.thread, this.#turn, this.#turn).then(
+      (executions) => new Map(executions.map((execution) => [execution.run?.step?.key, execution])),
+    )
+    return (await this.#earlier).get(key)
   }
 
   /**
@@ -166,8 +191,7 @@ export class Steps {
   ): Promise<StoredExecution | 'full' | undefined> {
     const { run } = this
     const turn = this.#turn
-    const earlier = await (this.#earlier ??= readExecutions(run.thread, turn, turn))
-    const known = earlier.find((execution) => execution.run?.step?.key === key)
+    const known = await this.#known(key)
     if (known && known.status !== 'pending') return known
 
     const plan = { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, step: { key } }
@@ -189,8 +213,15 @@ export class Steps {
 
     const call = (abortSignal: AbortSignal): Promise<Ending> =>
       effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
-    await attempt(run, started, call, (change) => run.save(change))
+    // Taken from the commit, since finding it in the journal reads all of the turn's steps.
+    let ended: StoredExecution | undefined
+    await attempt(run, started, call, (change) =>
+      run.save(async (draft) => {
+        await change(draft)
+        ended = openExecution(draft.head, started.id)
+      }),
+    )
     this.#progressed = true
-    return findExecution(run.thread, started.id)
+    return ended ?? findExecution(run.thread, started.id)
   }
 }

@@ -1,8 +1,1 @@
-import type { Usage } from '../../record/views'
-
-/** Counts that are zero stay absent. */
-export function addUsage(total: Usage, usage: Usage): void {
-  for (const name of ['inputTokens', 'outputTokens', 'cachedInputTokens', 'reasoningTokens'] as const) {
-    if (usage[name]) total[name] = (total[name] ?? 0) + usage[name]
-  }
-}
+export { addUsage } from '../../record/usage'

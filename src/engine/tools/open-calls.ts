@@ -34,7 +34,7 @@ async function problemOf(place: Place, execution: Execution): Promise<string | u
 }
 
 async function problemsIn(services: Services, thread: Thread): Promise<CallProblem[]> {
-  const place = { thread, services }
+  const place = { thread, services: services.of(thread.head) }
   const problems: CallProblem[] = []
   for (const execution of thread.head.ledger.open.filter(hasYetToRun)) {
     const problem = await problemOf(place, execution).catch((error: unknown) => {

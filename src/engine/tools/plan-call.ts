@@ -29,7 +29,9 @@ function hashOf(input: unknown): string {
 function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): boolean {
   return ledger.open.some(
     ({ toolName, run, status, resolvedBy }) =>
-      toolName === name && run?.inputHash === inputHash && (status === 'unknown' || resolvedBy !== undefined),
+      toolName === name &&
+      run?.inputHash === inputHash &&
+      (status === 'unknown' || run.child?.unsure || resolvedBy !== undefined),
   )
 }
 
@@ -53,11 +55,12 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
   }
   const toApprove = { tool, input, value: parsed.value, context }
   const terms = (await termsOf(run, toApprove)) ?? (repeats ? {} : undefined)
+  const child = Object.hasOwn(run.services.agent.agents ?? {}, call.toolName) ? {} : undefined
   const { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, toolsetTool } = tool
   return {
     input,
     displayName: tool.title,
-    run: { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, inputHash, unparsed, toolsetTool },
+    run: { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, inputHash, unparsed, toolsetTool, child },
     // Any other call seldom waits, and can then be checked by the names of its fields.
     source: terms || 'args' in source ? source : undefined,
     approval: terms && (await requestFor(run, toApprove, { terms, asker, repeatsUnknown: repeats })),

@@ -21,7 +21,12 @@ export class Tokens {
     if (!user || !address || !services.channel.signIn) {
       throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
     }
-    const answer = await services.channel.signIn({ threadId: thread.id, address, user, connection })
+    const answer = await services.channel.signIn({
+      threadId: thread.head.parent?.rootId ?? thread.id,
+      address,
+      user,
+      connection,
+    })
     if ('token' in answer) {
       this.#tokens.push(answer.token)
       return answer.token

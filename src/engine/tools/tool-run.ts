@@ -11,6 +11,7 @@ import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft }
 import type { Execution } from '../../record/head'
 import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
+import { callChild } from '../children/child-call'
 import type { Run } from '../run'
 import { persistently, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
@@ -173,6 +174,7 @@ async function prepare(run: Run, execution: Execution): Promise<Effect> {
   if (checked === TIMED_OUT) return notRun(execution, 'Checking the call took too long.')
   if ('why' in checked) return notRun(execution, checked.why)
   if ('askAgain' in checked) return endWith({ kind: 'askAgain', request: checked.askAgain })
+  if (execution.run.child) return callChild(run, execution, checked.value as { task: string })
   return effectOf(run, execution, checked, surroundings, await sharedState(thread, run.services.types))
 }
 

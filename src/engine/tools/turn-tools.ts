@@ -25,6 +25,8 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
   const { agent, log } = place.services
   const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(place, user, waitMs))
   const tools = catalogue?.tools ?? new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
+  const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
+  for (const [name, tool] of subAgents) tools.set(name, tool)
 
   // A provider would run its own tool, whatever was wrong with its options.
   const listed = [...tools].filter(

@@ -1,6 +1,7 @@
 import type { Decision, ExecutionStatus, ToolExecution, User } from '../views'
 import type { StoredState } from './checkpoint'
 import type { Input } from './input'
+import type { ChildCall } from './kin'
 import type { Payload } from './log'
 
 export interface ExecutionFields {
@@ -65,6 +66,8 @@ export interface RunPlan {
   source?: Payload
   /** Which tool of which toolset its name stood for. */
   toolsetTool?: string
+  /** Set if it calls a sub-agent. */
+  child?: ChildCall
   /** Set if it is a handler's `turn.step()`, and not a tool's call. */
   step?: {
     /** Its count in the turn, and its name. */

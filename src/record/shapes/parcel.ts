@@ -1,5 +1,6 @@
 import type { User } from '../views'
 import type { Address } from './input'
+import type { Letter } from './letter'
 import type { Payload } from './log'
 
 /** Something that an answer may cite. */
@@ -51,6 +52,8 @@ export interface ParcelFields {
   reply: number
   part: number
   replyTo?: Address
+  /** It goes to another thread, and not to a channel. */
+  letter?: Letter
   /** An approver's own chat or the approvers' group, and the execution that they are asked about. */
   approver?: { threadId: string; executionId: string }
 }

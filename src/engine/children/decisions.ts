@@ -1,0 +1,28 @@
+// A caller of the API answers a child's request for approval through the parent's thread.
+import { mayApprove, OPERATOR } from '../../protocol/approval-terms'
+import { decideForChild, findAsk } from '../../protocol/children'
+import type { TurnDraft } from '../../protocol/draft'
+import { ThreadError } from '../../record/errors'
+import { findExecution, hasStatus } from '../../record/executions'
+import type { Input } from '../../record/head'
+import type { Services } from '../services'
+
+/** Undefined if no child asked. The child is read first, so that the caller hears of a refusal. */
+export async function decideThroughParent(
+  { records }: Services,
+  draft: TurnDraft,
+  input: Input,
+  { executionId, approved }: { executionId: string; approved: boolean },
+): Promise<{ changed: boolean } | undefined> {
+  const found = findAsk(draft.head, executionId)
+  if (!found) return undefined
+  if (found.ask.approved !== undefined) return { changed: false }
+  const child = await records.read(found.ask.threadId)
+  const asked = await findExecution(child, executionId)
+  if (!hasStatus(asked, 'awaitingApproval') || asked.approval.expiresAt <= draft.now) return { changed: false }
+  if (approved && !mayApprove(asked.approval, child.head, asked, { user: OPERATOR, byOperator: true })) {
+    throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
+  }
+  decideForChild(draft, input, found.call, found.ask, approved)
+  return { changed: true }
+}

@@ -1,0 +1,47 @@
+// Delivers the parcels that go to a parent or a child, and the sign-ins that a child waits for.
+import { dismiss, takeReport } from '../../protocol/children'
+import type { TurnChange } from '../../protocol/draft'
+import { OWNER_PATIENCE_MS } from '../../protocol/lease'
+import { resumeAfterSignIn } from '../../protocol/resolutions'
+import { childIdFor } from '../../record/children'
+import type { Letter, Parcel } from '../../record/head'
+import { writeTombstone } from '../../threads/erase'
+import { commitAndWake } from '../intake/outside-commit'
+import { asOutage } from '../outage'
+import type { Run } from '../run'
+import type { Services } from '../services'
+import { persistently } from '../time-limit'
+
+async function changeFor({ thread: { head, items } }: Run, parcel: Parcel, letter: Letter): Promise<TurnChange<void>> {
+  const { parent } = head
+  // A worker that has lost its lease may yet try to begin a child that is not there.
+  if (!letter.report || !parent)
+    return (draft) => (draft.head.version.revision === 0 ? writeTombstone(draft) : dismiss(draft))
+  const [report, cards] = await Promise.all([items.load(letter.report), items.load(parcel.replies)])
+  return (draft) => takeReport(draft, parent, report, cards)
+}
+
+/** A letter is never given up. If this throws, the next worker delivers it. */
+export async function deliverLetter(run: Run, parcel: Parcel, letter: Letter): Promise<TurnChange<void>> {
+  const { services } = run
+  const change = await changeFor(run, parcel, letter)
+  await asOutage(
+    persistently(services.clock, OWNER_PATIENCE_MS, () => commitAndWake(services, letter.threadId, change)),
+  )
+  return ({ head: { outbox } }) => void (outbox.unsent = outbox.unsent.filter(({ id }) => id !== parcel.id))
+}
+
+/** Runs what waits for this sign-in, in the thread and in those below it. Gives the number of calls. */
+export async function signedIn(
+  services: Services,
+  threadId: string,
+  userId: string,
+  connection: string,
+): Promise<number> {
+  const { own, children } = await commitAndWake(services, threadId, (draft) => ({
+    own: resumeAfterSignIn(draft, userId, connection),
+    children: draft.head.ledger.open.filter(({ run }) => run?.child).map(({ id }) => childIdFor(threadId, id)),
+  }))
+  const below = await Promise.all(children.map((childId) => signedIn(services, childId, userId, connection)))
+  return below.reduce((sum, count) => sum + count, own)
+}

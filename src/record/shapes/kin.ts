@@ -1,0 +1,36 @@
+// What ties a sub-agent's thread to the call that made it.
+import type { Usage } from '../views'
+import type { Payload } from './log'
+import type { Reply } from './parcel'
+
+/** In the child's head. */
+export interface ParentLink {
+  threadId: string
+  /** The parent's, so that a conversation which was erased and has begun again hears nothing of this. */
+  generation: number
+  executionId: string
+  /** The thread of the conversation, however deep the child is. */
+  rootId: string
+  /** The names that lead from the app's agent to this one. */
+  path: string[]
+  /** How many it has made. */
+  reports?: number
+  /** The call is over: the child has answered it, or the parent no longer wants an answer. */
+  ended?: 'answered' | 'dismissed'
+}
+
+/** In the parent's execution. */
+export interface ChildCall {
+  /** The number of the last report that was taken. */
+  heard?: number
+  answered?: boolean
+  /** The child waits for a person or another system, so the parent's turn goes on without it. */
+  paused?: boolean
+  /** One of its calls has an unknown outcome. */
+  unsure?: boolean
+  /** Tokens that no turn of the parent has counted yet, and cards that none has shown. */
+  usage?: Usage
+  cards?: Payload<Reply>[]
+  /** The approvals that it has asked this conversation for, with the answers that came through this thread. */
+  asks?: { threadId: string; executionId: string; approved?: boolean }[]
+}

@@ -1,0 +1,20 @@
+import type { Usage } from '../views'
+import type { Payload } from './log'
+
+/** What a child tells its parent after each turn. Its cards are the parcel's replies. */
+export interface ChildReport {
+  /** Rises with each report. */
+  number: number
+  usage?: Usage
+  /** The final answer. */
+  outcome?: { result: string } | { error: string }
+  unsure?: boolean
+  /** What it has to say once the call is over: a text for the user, or one for the parent's model. */
+  news?: { kind: 'say' | 'prompt'; text: string }
+}
+
+/** A parcel for another thread: a report to the parent or, without one, the dismissal of a child. */
+export interface Letter {
+  threadId: string
+  report?: Payload<ChildReport>
+}

@@ -1,0 +1,172 @@
+// A second conversation, with an agent that has sub-agents and a schedule: its acts, and what is promised of them.
+const { z } = require('zod')
+const { build } = require('./build')
+const { SECOND, MINUTE, HOUR, DAY } = require('./timeline')
+
+const PEOPLE = ['bea', 'cy', 'di']
+const bea = { id: 'bea' }
+const THREAD = build.threadIdFor('simulation', bea.id)
+const SCHEDULE = build.threadIdFor('turnkeep-schedules', 'digest')
+const EVERY_MS = 6 * HOUR
+const usage = { inputTokens: 1, outputTokens: 1 }
+
+function createAgent(host, edition = 0) {
+  const doing = (options, takesMs) => ({
+    ...{ inputSchema: z.object({ task: z.string() }), ...options },
+    execute: ({ task }, { idempotencyKey: key }) =>
+      host.call('tool', task, () => host.world.on.effect({ task, key }), { hangs: true, takesMs }).then(() => 'done'),
+  })
+  const tools = {
+    quick: doing({ timeoutSeconds: 3 }, 100),
+    /** Outlasts the parent's wait. */
+    slow: doing({}, 40 * SECOND),
+    asked: doing({ needsApproval: true }, 100),
+  }
+  const clerk = { description: 'Does it.', instructions: 'clerk', tools, timeoutSeconds: 20 }
+  const office = { description: 'Has it done.', instructions: 'office', agents: { clerk } }
+  const run = ({ scheduledAt, send }) =>
+    Promise.all(['nobody', ...PEOPLE].map((userId) => send({ userId, text: `digest ${+scheduledAt}` })))
+  return { agents: { clerk, office }, schedules: edition === 0 ? { digest: { cron: '0 */6 * * *', run } } : undefined }
+}
+
+/** A task is `<sub-agent> <tool> <job>`. Each agent hands it on, and answers with what it has heard. */
+function decide({ instructions, messages }) {
+  const { role, content } = messages.at(-1)
+  const say = (text) => ({ message: { role: 'assistant', content: text }, text, calls: [], usage })
+  if (role === 'tool') return say(content[0].output.value.status ?? content[0].output.value)
+  if (content.startsWith('[Turnkeep]')) return say(/is now \w+: "?([^"\n]*)/.exec(content)?.[1] ?? 'news')
+  const [agent, tool] = content.split(' ')
+  const call = { toolName: { clerk: tool, office: 'clerk' }[instructions] ?? agent, input: { task: content } }
+  const message = { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'call', ...call }] }
+  return { message, text: '', calls: [{ callId: 'call', ...call }], usage }
+}
+
+const answer = (host, request) =>
+  host
+    .call('model', 'step', () => decide(request), { takesMs: 300 })
+    .catch((e) => Promise.reject(e instanceof build.Unreachable ? new build.ModelError('unavailable', 'Lost.') : e))
+
+class Delegation {
+  tasks = []
+  effects = []
+  cards = new Set()
+  retried = new Set()
+
+  constructor(world) {
+    this.world = world
+    this.time = world.time
+    world.on = {
+      head: () => undefined,
+      effect: (effect) => void this.effects.push(effect),
+      send: (_to, reply) => (reply.kind === 'approval' && void this.#approve(reply), {}),
+    }
+  }
+
+  async insist(send) {
+    while (!(await this.world.request(send))) await this.time.sleep(5 * SECOND)
+  }
+
+  async #approve({ threadId, executionId, input: { task } }) {
+    if (this.cards.has(task)) return
+    this.cards.add(task)
+    await this.time.sleep(task.endsWith('stopped') ? 2 * DAY : this.world.chance.pick([0, MINUTE]))
+    await this.insist((engine) => engine.decide(threadId, executionId, true, bea))
+  }
+
+  async ask(what, ending = '') {
+    const text = `${what} j${this.tasks.length}${ending}`
+    this.tasks.push(text)
+    const submission = { threadId: THREAD, id: text, kind: 'message', body: { text }, user: bea }
+    await this.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
+  }
+
+  /** The operator looks under attention, and settles what is unknown by asking the outside system. */
+  async operate() {
+    const { items } = await this.world.observer().attention()
+    for (const { kind, execution } of items.flatMap(({ concerns }) => concerns)) {
+      if (kind !== 'unknownExecution') continue
+      const { id, threadId } = execution
+      const ran = this.effects.some(({ key }) => key === id)
+      if (!ran) this.retried.add(id)
+      await this.insist((engine) => engine.resolve(threadId, id, ran ? { result: 'done' } : { retry: true }))
+    }
+  }
+
+  async hold(acts) {
+    for (const id of PEOPLE) {
+      const conversation = { channelId: 'simulation', conversationId: id, user: { id } }
+      await this.insist((engine) => engine.updateAddress(build.threadIdFor('simulation', id), conversation, { to: id }))
+    }
+    const tick = () => this.insist((engine) => engine.tick())
+    while (!(await this.world.observer().get(SCHEDULE))) await tick().then(() => this.time.sleep(MINUTE))
+    this.startedAt = this.time.now
+    for (const { act, pauseMs } of acts) {
+      act(this).catch((error) => this.world.surprises.push(error.stack))
+      await this.time.sleep(pauseMs)
+      await Promise.all([tick(), tick(), this.operate()])
+    }
+    for (let round = 0; round < 4; round++) await this.time.sleep(2 * HOUR).then(() => this.operate().then(tick))
+    this.endedAt = this.time.now
+    this.world.deploy({ edition: 1 })
+  }
+}
+
+const ACTS = {
+  ...Object.fromEntries(
+    ['clerk quick', 'clerk slow', 'clerk asked', 'office quick', 'office asked'].map((what) => [
+      what,
+      (talk) => talk.ask(what),
+    ]),
+  ),
+  async stop(talk) {
+    await talk.ask('office asked', ' stopped')
+    const task = talk.tasks.findLast((text) => text.endsWith('stopped'))
+    await talk.time.sleep(HOUR)
+    const { items } = await talk.world.observer().executions(THREAD, { limit: 100 })
+    const { turn } = items.find(({ input }) => input.task === task) ?? {}
+    if (turn) await talk.insist((engine) => engine.stop(THREAD, { turn }))
+  },
+}
+
+async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
+  const threads = world.observer()
+  const calls = (await threads.executions(THREAD, { limit: 100 })).items
+  const events = (await threads.turns(THREAD, { limit: 1000 })).items.flatMap((turn) => turn.events.map((e) => e.event))
+  const isExcused = world.faults.length > 3 || world.faults.some(({ kind }) => kind === 'outage')
+  for (const task of tasks) {
+    const runs = effects.filter((effect) => effect.task === task)
+    const [{ id, status, result } = {}, ...more] = calls.filter(({ input }) => input.task === task)
+    const heard = events.filter((e) => e.type === 'toolEnd' && e.executionId === id && e.status === status)
+    if (more.length > 0 || runs.length > (retried.has(runs[0]?.key) ? 2 : 1))
+      yield `4: "${task}" was repeated by a child`
+    if (task.endsWith('stopped')) {
+      if (runs.length > 0 || (id && status !== 'failed')) yield `4: "${task}" went on after its stop`
+    } else if (status === 'completed' && result === 'done') {
+      if (runs.length === 0 || heard.length !== 1) yield `1: the answer to "${task}" was heard ${heard.length} times`
+    } else if (status === 'waiting' || result === 'pending' || !isExcused) {
+      yield `1: the child's final answer to "${task}" is ${result ?? status}`
+    }
+  }
+}
+
+async function* eachOccurrenceIsSentOnce({ world, startedAt, endedAt }) {
+  const isExcused = world.faults.length > 3
+  for (const id of PEOPLE) {
+    const { items } = await world.observer().turns(build.threadIdFor('simulation', id), { limit: 1000 })
+    const times = items.flatMap(({ events }) => /^digest (\d+)/.exec(events[0].event.text)?.[1] ?? []).map(Number)
+    if (new Set(times).size < times.length) yield `3: ${id} got a digest twice`
+    for (let at = Math.ceil(startedAt / EVERY_MS) * EVERY_MS; at < endedAt - 2 * HOUR; at += EVERY_MS) {
+      if (!times.includes(at) && !isExcused) yield `1: ${id} missed the digest of ${new Date(at).toISOString()}`
+    }
+  }
+}
+
+async function brokenPromises(talk) {
+  const broken = []
+  for (const check of [eachTaskIsDoneOnce, eachOccurrenceIsSentOnce]) {
+    for await (const text of check(talk)) broken.push(`Promise ${text}.`)
+  }
+  return broken
+}
+
+module.exports = { delegation: { ACTS, Delegation, answer, brokenPromises, createAgent } }
