@@ -32,5 +32,6 @@ export async function jsonStream(log: Log, pieces: AsyncIterator<string>): Promi
     },
     cancel: async () => void (await pieces.return?.()),
   })
-  return new Response(body, { headers: json(null).headers })
+  // The header asks proxies, and the function's own trigger, to pass the body on as it comes.
+  return new Response(body, { headers: json(null, 200, { 'x-accel-buffering': 'no' }).headers })
 }

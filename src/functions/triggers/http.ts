@@ -28,7 +28,10 @@ export async function httpHandler(
     const path = target.route.replace(/\{\*?(\w+)[^}]*\}/g, (_parameter, name: string) => params[name] ?? '')
     const answer = await serve(request, path.split('/').filter(Boolean))
     // Most answers are short texts, which are cheaper to pass on whole.
-    const isWhole = answer.body && /^application\/(problem\+)?json$/.test(answer.headers.get('content-type') ?? '')
+    const isWhole =
+      answer.body &&
+      /^application\/(problem\+)?json$/.test(answer.headers.get('content-type') ?? '') &&
+      answer.headers.get('x-accel-buffering') !== 'no'
     const content = isWhole ? await answer.text() : (answer.body as HttpResponseInit['body'])
     return { status: answer.status, headers: answer.headers, body: content }
   }
