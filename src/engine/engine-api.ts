@@ -48,6 +48,8 @@ export interface AskOptions {
    * text given before. The answer's text reply is the final word.
    */
   onText?(text: string): void
+  /** The title of each tool as it starts and, while the turn runs on this instance, its `context.status()`. */
+  onStatus?(text: string): void
 }
 
 /**

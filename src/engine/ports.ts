@@ -41,6 +41,8 @@ export class DeliveryError extends TurnkeepError implements Refusal {
 export interface LiveReply {
   /** All of the reply's text so far. After a model retry it may not extend the text given before. */
   update(text: string): void
+  /** One line of plain text about what is going on: a tool's title, or its `context.status()`. */
+  status?(text: string): void
   /** Stops sending. What it returns, if anything, comes back to `render` as the text reply's `stream`. */
   close(): Promise<unknown>
 }

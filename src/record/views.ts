@@ -147,6 +147,7 @@ export type StateTypes = Record<string, StateType>
 export type Concern = { since: string } & (
   | { kind: 'unknownExecution' | 'waitingApproval' | 'overdueOperation'; execution: ToolExecution }
   | { kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] }
+  | { kind: 'failingAfterTurn'; turn: number; attempts: number; reason: string }
   | { kind: 'undeliveredReply'; replyId: string; turn: number; reason: string }
 )
 

@@ -5,6 +5,7 @@ import { decide } from '../../protocol/approvals'
 import type { TurnDraft } from '../../protocol/draft'
 import { acceptInput } from '../../protocol/inbox'
 import { isLeased, isSuspect } from '../../protocol/lease'
+import { interruptFor } from '../../protocol/stop'
 import { ThreadError } from '../../record/errors'
 import type { Input } from '../../record/head'
 import { listUnderOwner } from '../../record/index-writes'
@@ -62,6 +63,7 @@ export function accept(
       const { head, now } = draft
       const input = await acceptInput(draft, submission, fields)
       if (input) await applyDecisions(draft, input, submission.decisions)
+      if (input && services.agent.whenBusy === 'interrupt') await interruptFor(draft, input)
       const ordinal = input && head.inbox.accepted
       const runs =
         now < until &&

@@ -105,6 +105,13 @@ export const checkpoint = z
 export const concern = z
   .discriminatedUnion('kind', [
     z.object({ kind: z.enum(['unknownExecution', 'waitingApproval', 'overdueOperation']), since: time, execution }),
+    z.object({
+      kind: z.literal('failingAfterTurn'),
+      since: time,
+      turn: z.int(),
+      attempts: z.int(),
+      reason: z.string(),
+    }),
     z.object({ kind: z.literal('blockedCheckpoint'), since: time, checkpointId: z.string(), missingTypes: texts }),
     z.object({
       kind: z.literal('undeliveredReply'),
