@@ -27,7 +27,7 @@ test('a first message is acknowledged only once the user index has it, also rede
   const world = createWorld(echo)
   for (const id of ['first', 'first after the erasure']) {
     const fault = intercept(world.threadStorage, 'write', 'index/', down)
-    for (const _ of ['delivery', 'redelivery']) {
+    for (let delivery = 1; delivery <= 2; delivery++) {
       await expect(world.say('hi', { id, runForMs: 0 })).rejects.toMatchObject({ code: 'storage_unavailable' })
     }
     fault.mockRestore()
