@@ -67,5 +67,5 @@ export type {
 export { defineAgent, tool } from './agent/define-agent'
 export { mcp, type McpOptions } from './agent/mcp/mcp'
 export type { McpHeaders } from './agent/mcp/mcp-server'
-export type { ModelSettings } from './agent/model/ports'
+export type { Model, ModelSettings } from './agent/model/ports'
 export { StepUnknownError } from './engine/errors'
