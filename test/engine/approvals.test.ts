@@ -41,6 +41,7 @@ async function asked(options, input = { dollars: 80 }, where = {}) {
     problems: async () =>
       (await callChecker({ ...world, agent, leaseSeconds: 30 })(idOf())).map(({ problem }) => problem),
     execution: async () => (await world.executions())[0],
+    pass: (ms) => world.pass(ms, engine),
     cardsTo: () => world.cards().map(({ to }) => to),
     async click(by, approved = true) {
       const { changed } = await engine.decide(idOf(), id, approved, by)
@@ -68,11 +69,13 @@ describe('an approval that comes back to another build', () => {
     ['a change beside a Date', dated(dollars.shape), dated(scaled(2).shape), /another value for "dollars"/],
     ['no such tool', dollars, undefined, /no longer exists/],
   ])('does not run with %s, and check, the user and the model say why', async (_name, before, after, why) => {
-    const { world, runs, deploy, click, problems, execution } = await asked(needing(before))
+    const { world, runs, deploy, click, pass, problems, execution } = await asked(needing(before))
     expect(await problems()).toEqual([])
     deploy(after && needing(after))
     expect(await problems()).toEqual([expect.stringMatching(why)])
     await click(ann)
+    // A call whose tool is gone first waits for a build that has it.
+    if (!after) await pass(3_600_000)
     expect(runs).toEqual([])
     expect(await execution()).toMatchObject({ status: 'failed', error: expect.stringMatching(why) })
     expect(told().replaceAll('\\"', '"')).toMatch(why)
