@@ -9,6 +9,7 @@ import { reportToParent, takeFromChildren } from './child-turns'
 import { activeTurn, type TurnDraft } from './draft'
 import { announce, failExecution, isOfActiveTurn, moveExecution } from './ledger'
 import { post } from './outbox'
+import { shownIn } from './shown'
 import { applyPatches, stateOf } from './turn-state'
 
 export interface TurnEnding extends TurnResult {
@@ -64,7 +65,11 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   addEvent(draft, turn, { type: 'turnEnd', status, usage, ...(input.stop && { stopped: input.stop }) })
   const answered = waits || meta !== undefined
   const answer = answered ? items.keep({ replies, result: ending.result, meta, acceptedAt: input.at }) : undefined
-  await closeTurn(draft, turn, answer ? { input: input.key, answer } : {})
+  const shown = shownIn(replies)
+  await closeTurn(draft, turn, {
+    ...(answer && { input: input.key, answer }),
+    ...(shown && { shown: items.keep(shown) }),
+  })
   appendMessages(draft, ending.messages ?? [])
   addCheckpoint(draft, ending.state ?? stateOf(head), turn)
   if ('item' in input.body || active.messages.links.length > 0) noteUnlinked(draft)

@@ -18,6 +18,7 @@ import type { InputKind, User } from '../record/views'
 import { noteChat } from './address'
 import type { TurnDraft } from './draft'
 import { move } from './moves'
+import { filesIn } from './shown'
 
 const MAX_WAITING = 100
 export const LATE_MS = 120_000
@@ -113,8 +114,17 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
 
   const waitedMs = now - input.at
   if (waitedMs > LATE_MS) draft.report('input.late', { turn, waitedMs })
-  const { text } = await items.load(input.body)
-  addEvent(draft, turn, { type: 'input', kind: input.kind, text, user: input.user, waitedMs: waitedMs || undefined })
+  const body = await items.load(input.body)
+  const files = filesIn(body)
+  addEvent(draft, turn, {
+    type: 'input',
+    kind: input.kind,
+    text: body.text,
+    user: input.user,
+    waitedMs: waitedMs || undefined,
+    ...(files && { files }),
+    ...(input.stop && { skipped: true }),
+  })
   for (const { id: executionId, toolName, status, approval, run } of executions) {
     if (approval?.decision && run?.attempts === 0) {
       const { decision, decidedBy: user } = approval

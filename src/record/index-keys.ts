@@ -4,6 +4,7 @@ import { exists, type Head } from './head'
 import { digest, escapeThreadId, normalUserId } from './names'
 import { spanOf } from './segment-log'
 import { restingStatus } from './status'
+import { urgencyOf } from './urgency'
 import { codesOfName, nameOf } from './words'
 import { needsAttention } from './work'
 
@@ -63,7 +64,7 @@ function placesByKind(head: Head): string[][] {
     entra && entra !== user ? [entra] : [],
     codesOfName(nameOf(conversation)).map((code) => `word/${code}`),
     status === 'idle' || !isListed ? [] : [`status/${status}`],
-    needsAttention(head) ? ['attention'] : [],
+    needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
   ]
 }
 

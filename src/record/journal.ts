@@ -107,7 +107,7 @@ export async function appendEvent(draft: Draft, turn: number, event: StoredEvent
 export async function closeTurn(
   draft: Draft,
   turn: number,
-  extras: Pick<FinishedTurn, 'input' | 'answer'> = {},
+  extras: Pick<FinishedTurn, 'input' | 'answer' | 'shown'> = {},
 ): Promise<void> {
   if (await isFinished(draft, turn)) throw new TurnAlreadyFinishedError(turn)
   const { events } = openTurn(draft.head, turn)
@@ -137,17 +137,17 @@ export async function envelopesOf(
   return entries.map((entry) => envelopeOf(turn, entry))
 }
 
-type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events'>
+type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events' | 'shown'>
 
 /** With their events still unread. */
 export async function readStoredTurns(thread: Thread, first: number, last: number): Promise<StoredTurn[]> {
   const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()
-  const turns = thread.head.journal.open
+  const turns: StoredTurn[] = thread.head.journal.open
     .filter(({ turn }) => turn >= first && turn <= last)
     .map((open) => ({ ...open, finished: false }))
   for (const { turn = 0, at, data } of records) {
-    if (data.kind === 'turn') turns.push({ turn, events: data.events, finished: true })
+    if (data.kind === 'turn') turns.push({ turn, events: data.events, shown: data.shown, finished: true })
     if (data.kind !== 'delivery') continue
     const { attempts, reason } = data
     const fate =
@@ -159,8 +159,8 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
     .map((entry) => ({ ...entry, ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }) }))
 }
 
-export async function turnView(thread: Thread, stored: StoredTurn): Promise<JournalTurn> {
-  return { ...stored, events: await envelopesOf(thread, stored) }
+export async function turnView(thread: Thread, { shown, ...stored }: StoredTurn): Promise<JournalTurn> {
+  return { ...stored, events: await envelopesOf(thread, stored), ...(shown && (await thread.items.load(shown))) }
 }
 
 export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {

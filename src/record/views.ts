@@ -36,7 +36,16 @@ export type ExecutionStatus =
 export type InputKind = 'message' | 'prompt' | 'say' | 'execution' | 'activity'
 
 export type ThreadEvent =
-  | { type: 'input'; kind: InputKind; text: string; user?: User; waitedMs?: number }
+  | {
+      type: 'input'
+      kind: InputKind
+      text: string
+      user?: User
+      waitedMs?: number
+      files?: JournalAttachment[]
+      /** It was stopped while it waited, so its turn did nothing. */
+      skipped?: true
+    }
   | { type: 'text'; text: string }
   | { type: 'step'; durationMs: number; usage: Usage; ending?: StepEnding }
   | { type: 'toolStart'; executionId: string; toolName: string }
@@ -70,11 +79,22 @@ export interface Delivery {
   reason?: string
 }
 
+/** A card, or the name of a file. */
+export interface JournalAttachment {
+  contentType: string
+  name?: string
+  url?: string
+  card?: unknown
+}
+
 export interface JournalTurn {
   turn: number
   finished: boolean
   events: Envelope[]
   deliveries?: Delivery[]
+  /** What its replies held beside text, and the sources that they cite by number. */
+  attachments?: JournalAttachment[]
+  sources?: { number: number; title: string; url?: string; text?: string }[]
 }
 
 export interface ToolExecution {
@@ -144,11 +164,27 @@ export interface StateType<T = never, Encoded = never> {
 
 export type StateTypes = Record<string, StateType>
 
+export interface Blockage {
+  /** Where the types are that this build lacks. Empty if it has them all, and the thread has yet to try again. */
+  heldBy: ('checkpoint' | 'turn' | 'lateResult')[]
+  /** The interrupted one. */
+  turn?: number
+  /** Those that would let the thread go on. `deletes` are checkpoints, newest first. */
+  repairs: { discardChanges?: true; rollBack?: { deletes: string[]; to: string }; resetState?: true }
+}
+
 export type Concern = { since: string } & (
   | { kind: 'unknownExecution' | 'waitingApproval' | 'overdueOperation'; execution: ToolExecution }
-  | { kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] }
+  | ({ kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] } & Blockage)
   | { kind: 'failingAfterTurn'; turn: number; attempts: number; reason: string }
-  | { kind: 'undeliveredReply'; replyId: string; turn: number; reason: string }
+  | {
+      kind: 'undeliveredReply'
+      replyId: string
+      turn: number
+      reason: string
+      text: string
+      attachments?: JournalAttachment[]
+    }
 )
 
 export interface ThreadSummary {
@@ -170,6 +206,8 @@ export interface ThreadSummary {
   /** The sequence number of the newest event. */
   sequence: number
   waitingInputs: number
+  /** In a thread of the Responses API, the response to go on from. */
+  lastResponseId?: string
 }
 
 export interface PageOptions {

@@ -3,6 +3,7 @@ import { indexPrefix, parseIndexKey, userPlace } from '../record/index-keys'
 import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel } from '../record/names'
 import type { Records } from '../record/records'
 import type { Thread } from '../record/thread'
+import { urgencyOf } from '../record/urgency'
 import type { Page, PageOptions } from '../record/views'
 import { MAX_PAGE_SIZE } from '../storage/call-input'
 import { eraseThread, keysUnder } from './erase'
@@ -46,8 +47,10 @@ export function findThreads(records: Records, filter: ThreadFilter): Promise<Pag
   return searchThreads(records, filter)
 }
 
-export function threadsNeedingAttention(records: Records, options: PageOptions): Promise<Page<Thread>> {
-  return pageOfThreads(records, indexPrefix('attention'), options)
+/** The most urgent first, and then the one that has waited longest. */
+export async function threadsNeedingAttention(records: Records, options: PageOptions): Promise<Page<Thread>> {
+  const page = await pageOfThreads(records, indexPrefix('attention'), options)
+  return { ...page, items: page.items.sort((a, b) => urgencyOf(a.head).localeCompare(urgencyOf(b.head))) }
 }
 
 /** From the user index alone, which is the one that an acknowledgement waits for. */

@@ -1,11 +1,20 @@
-import { executionView, waitOf } from '../record/executions'
+import { textsOf } from '../protocol/finish'
+import { shorten } from '../protocol/prompt'
+import { shownIn } from '../protocol/shown'
+import { executionView } from '../record/executions'
 import { statusOf } from '../record/status'
 import { isoTime, type Thread } from '../record/thread'
-import type { Concern, ThreadSummary } from '../record/views'
+import { concernSince, urgency } from '../record/urgency'
+import type { Concern, StateTypes, ThreadSummary } from '../record/views'
 import { concernOf } from '../record/work'
+import { blockageOf } from './blockage'
+
+/** Of an undelivered reply. Its turn has the whole. */
+const SHOWN_LENGTH = 4000
 
 export function summaryOf({ id, head }: Thread): ThreadSummary {
   const { channelId, conversationId, user, title, isGroup = false } = head.chat.conversation ?? {}
+  const { lastSubmitted } = head.inbox
   return {
     ...{ id, channelId, conversationId, user, title, isGroup },
     uninstalled: head.chat.uninstalled ?? false,
@@ -15,10 +24,14 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
     turns: head.journal.lastTurn,
     sequence: head.journal.sequence,
     waitingInputs: head.inbox.waiting.length,
+    ...(channelId === 'responses' &&
+      lastSubmitted &&
+      !head.parent && { lastResponseId: `resp_${id}_${lastSubmitted}` }),
   }
 }
 
-export async function concernsOf(thread: Thread): Promise<Concern[]> {
+/** The most urgent first. */
+export async function concernsOf(thread: Thread, types: StateTypes): Promise<Concern[]> {
   const {
     ledger,
     work: { blocked },
@@ -33,15 +46,28 @@ export async function concernsOf(thread: Thread): Promise<Concern[]> {
       since: isoTime(since),
       checkpointId: checkpoint?.id ?? '',
       missingTypes,
+      ...(await blockageOf(thread, types)),
     })
   }
   for (const execution of ledger.open) {
     const kind = concernOf(execution)
-    const since = isoTime(waitOf(execution)?.dueAt ?? execution.updatedAt)
+    const since = isoTime(concernSince(execution))
     if (kind) concerns.push({ kind, since, execution: await executionView(thread, execution) })
   }
-  for (const { id, turn, at, reason } of outbox.undelivered) {
-    concerns.push({ kind: 'undeliveredReply', since: isoTime(at), replyId: id, turn, reason })
+  for (const { id, turn, at, reason, replies: stored } of outbox.undelivered) {
+    const replies = await thread.items.load(stored)
+    const text = shorten(textsOf(replies).join('\n\n'), SHOWN_LENGTH)
+    const attachments = shownIn(replies)?.attachments
+    concerns.push({
+      kind: 'undeliveredReply',
+      since: isoTime(at),
+      replyId: id,
+      turn,
+      reason,
+      text,
+      ...(attachments && { attachments }),
+    })
   }
-  return concerns
+  const order = ({ kind, since }: Concern): string => urgency(kind, Date.parse(since))
+  return concerns.sort((a, b) => order(a).localeCompare(order(b)))
 }

@@ -26,6 +26,7 @@ import { isoTime, markActive, type Thread } from '../record/thread'
 import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'
 import { StorageServiceError } from '../storage/errors'
+import { discardPendingState } from './blockage'
 import { childrenOf } from './children'
 import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
@@ -72,7 +73,7 @@ export class Threads {
     const page = await threadsNeedingAttention(this.records, options)
     const view = async (thread: Thread): Promise<Attention> => ({
       thread: summaryOf(thread),
-      concerns: await concernsOf(thread),
+      concerns: await concernsOf(thread, this.typesOf(thread)),
     })
     const items: Attention[] = []
     let bytes = 0
@@ -86,7 +87,7 @@ export class Threads {
   }
 
   concerns(id: string): Promise<Model.Concern[]> {
-    return this.records.view(id, concernsOf)
+    return this.records.view(id, (thread) => concernsOf(thread, this.typesOf(thread)))
   }
 
   messages(
@@ -140,6 +141,10 @@ export class Threads {
 
   deleteState(id: string): Promise<void> {
     return commitAndIndex(this.records, id, deleteState)
+  }
+
+  discardPendingState(id: string): Promise<void> {
+    return commitAndIndex(this.records, id, (draft) => discardPendingState(draft, this.typesOf(draft)))
   }
 
   /** Replays the events after a sequence number, then follows them until the signal or an erasure. */

@@ -48,7 +48,7 @@ async function pageCosts(storage) {
     for (const page of [1, 2]) {
       const meter = counted(storage)
       const began = performance.now()
-      const found = await new Threads(new Records(meter.storage), {})[list]({ limit: 25, cursor })
+      const found = await new Threads(new Records(meter.storage), () => ({}))[list]({ limit: 25, cursor })
       if (onBlob) console.log(`${list}, page ${page}: ${meter.requests} requests, ${performance.now() - began} ms`)
       expect(found.items).toHaveLength(25)
       cursor = found.cursor

@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto'
+import { extname } from 'node:path'
 import { z } from 'zod'
 import { scopeToRequest } from '../../http/access/identity'
 import { access } from '../../http/access/rules'
@@ -11,9 +12,9 @@ import type { Site } from '../../http/site'
 const assets = require('../../../dist/console/assets.json') as Record<string, string>
 
 const mediaTypes = new Map([
-  ['app.js', 'text/javascript'],
-  ['app.css', 'text/css'],
-  ['icon.svg', 'image/svg+xml'],
+  ['.js', 'text/javascript'],
+  ['.css', 'text/css'],
+  ['.svg', 'image/svg+xml'],
 ])
 
 /** Signing in means fetching the issuer's configuration and tokens. */
@@ -87,7 +88,7 @@ export const routes = [
     path: '/console/{asset}',
     access: access.anyone,
     handle({ request, params: { asset } }, site) {
-      const mediaType = mediaTypes.get(asset)
+      const mediaType = Object.hasOwn(assets, asset) && mediaTypes.get(extname(asset))
       if (!mediaType) throw new HttpProblem(404, 'asset_not_found', 'The console has no such file.')
       return file(request, site, mediaType, assets[asset]!)
     },

@@ -1,4 +1,4 @@
-import type { ThreadEvent } from '../views'
+import type { JournalTurn, ThreadEvent } from '../views'
 import type { StoredCheckpoint, StoredMessage } from './checkpoint'
 import type { StoredExecution } from './execution'
 import type { Payload, SegmentLog } from './log'
@@ -17,6 +17,7 @@ export interface FinishedTurn {
   /** The key of its input, and what callers of that input need. */
   input?: string
   answer?: Payload<Partial<TurnResult> & { meta?: unknown; acceptedAt: number }>
+  shown?: Payload<Pick<JournalTurn, 'attachments' | 'sources'>>
 }
 
 export type JournalRecord =

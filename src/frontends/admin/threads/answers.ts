@@ -24,6 +24,7 @@ export const thread = z
     turns: z.int().describe('The number of the newest turn.'),
     sequence: z.int().describe('The sequence number of the newest event.'),
     waitingInputs: z.int(),
+    lastResponseId: z.string().optional().describe('In a thread of the Responses API, the response to go on from.'),
   })
   .meta({ id: 'Thread' })
 
@@ -48,8 +49,28 @@ const delivery = z.object({
   reason: z.string().optional(),
 })
 
+const attachments = z
+  .array(
+    z.object({
+      contentType: z.string(),
+      name: z.string().optional(),
+      url: z.string().optional(),
+      card: z.unknown().optional(),
+    }),
+  )
+  .optional()
+
+const source = z.object({ number: z.int(), title: z.string(), url: z.string().optional(), text: z.string().optional() })
+
 export const turn = z
-  .object({ turn: z.int(), finished: z.boolean(), events: z.array(envelope), deliveries: z.array(delivery).optional() })
+  .object({
+    turn: z.int(),
+    finished: z.boolean(),
+    events: z.array(envelope),
+    deliveries: z.array(delivery).optional(),
+    attachments,
+    sources: z.array(source).optional(),
+  })
   .meta({ id: 'Turn' })
 
 const approval = z.object({
@@ -112,11 +133,30 @@ export const concern = z
       attempts: z.int(),
       reason: z.string(),
     }),
-    z.object({ kind: z.literal('blockedCheckpoint'), since: time, checkpointId: z.string(), missingTypes: texts }),
+    z.object({
+      kind: z.literal('blockedCheckpoint'),
+      since: time,
+      checkpointId: z.string(),
+      missingTypes: texts,
+      heldBy: z
+        .array(z.enum(['checkpoint', 'turn', 'lateResult']))
+        .describe('Where those types are. Empty if this build has them all.'),
+      turn: z.int().optional().describe('The interrupted one.'),
+      repairs: z
+        .object({
+          discardChanges: z.literal(true),
+          rollBack: z.object({ deletes: texts, to: z.string() }),
+          resetState: z.literal(true),
+        })
+        .partial()
+        .describe('Those that would help: deleting pending-state, some checkpoints, or the state.'),
+    }),
     z.object({
       kind: z.literal('undeliveredReply'),
       since: time,
       replyId: z.string(),
+      text: z.string().describe('Up to 4,000 characters of it.'),
+      attachments,
       turn: z.int(),
       reason: z.string(),
     }),
