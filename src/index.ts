@@ -18,6 +18,7 @@ export type {
   Envelope,
   ExecutionStatus,
   InputKind,
+  JournalAttachment,
   JournalTurn,
   Message,
   StateType,
