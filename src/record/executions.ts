@@ -1,4 +1,5 @@
 // The ledger: unsettled executions stand in the head, and settled ones move to the journal.
+import { childIdFor } from './children'
 import type {
   Execution,
   ExecutionFields,
@@ -142,6 +143,7 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
     operationId: operationIdOf(threadId, stored),
+    childThreadId: stored.run?.child && stored.run.attempts > 0 ? childIdFor(threadId, id) : undefined,
     waitingFor: waiting?.for,
     approval: approval && {
       approvers: approval.approvers,

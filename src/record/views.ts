@@ -108,6 +108,8 @@ export interface ToolExecution {
   result?: unknown
   error?: string
   operationId?: string
+  /** The thread of the sub-agent that it called. */
+  childThreadId?: string
   waitingFor?: 'operation' | 'signIn'
   requestedBy?: User
   approval?: {
@@ -206,6 +208,8 @@ export interface ThreadSummary {
   /** The sequence number of the newest event. */
   sequence: number
   waitingInputs: number
+  /** In a sub-agent's thread: the call that began it, and the sub-agent's name. */
+  parent?: { threadId: string; turn: number; executionId: string; agent: string }
   /** In a thread of the Responses API, the response to go on from. */
   lastResponseId?: string
 }

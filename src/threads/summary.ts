@@ -2,6 +2,7 @@ import { textsOf } from '../protocol/finish'
 import { shorten } from '../protocol/prompt'
 import { shownIn } from '../protocol/shown'
 import { executionView } from '../record/executions'
+import type { ParentLink } from '../record/head'
 import { statusOf } from '../record/status'
 import { isoTime, type Thread } from '../record/thread'
 import { concernSince, urgency } from '../record/urgency'
@@ -11,6 +12,10 @@ import { blockageOf } from './blockage'
 
 /** Of an undelivered reply. Its turn has the whole. */
 const SHOWN_LENGTH = 4000
+
+function parentOf({ threadId, executionId, path }: ParentLink): ThreadSummary['parent'] {
+  return { threadId, turn: parseInt(executionId, 10), executionId, agent: path.at(-1) ?? '' }
+}
 
 export function summaryOf({ id, head }: Thread): ThreadSummary {
   const { channelId, conversationId, user, title, isGroup = false } = head.chat.conversation ?? {}
@@ -24,6 +29,7 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
     turns: head.journal.lastTurn,
     sequence: head.journal.sequence,
     waitingInputs: head.inbox.waiting.length,
+    ...(head.parent && { parent: parentOf(head.parent) }),
     ...(channelId === 'responses' &&
       lastSubmitted &&
       !head.parent && { lastResponseId: `resp_${id}_${lastSubmitted}` }),

@@ -34,9 +34,9 @@ async function begin(run: Run, call: Execution, childId: string, task: string): 
 }
 
 async function passOnDecisions({ services }: Run, call: Execution): Promise<void> {
-  for (const { threadId, executionId, approved } of call.run.child?.asks ?? []) {
+  for (const { threadId, executionId, approved, by } of call.run.child?.asks ?? []) {
     if (approved === undefined) continue
-    await commitAndWake(services, threadId, (draft) => decide(draft, executionId, approved, 'operator')).catch(
+    await commitAndWake(services, threadId, (draft) => decide(draft, executionId, approved, by ?? 'operator')).catch(
       // The child has gone, or has moved on.
       (error: unknown) => (error instanceof ThreadError ? undefined : Promise.reject(error)),
     )

@@ -1,5 +1,5 @@
 // A caller of the API answers a child's request for approval through the parent's thread.
-import { mayApprove, OPERATOR } from '../../protocol/approval-terms'
+import { askerOf, isAsked, mayApprove, OPERATOR } from '../../protocol/approval-terms'
 import { decideForChild, findAsk } from '../../protocol/children'
 import type { TurnDraft } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
@@ -20,7 +20,9 @@ export async function decideThroughParent(
   const child = await records.read(found.ask.threadId)
   const asked = await findExecution(child, executionId)
   if (!hasStatus(asked, 'awaitingApproval') || asked.approval.expiresAt <= draft.now) return { changed: false }
-  if (approved && !mayApprove(asked.approval, child.head, asked, { user: OPERATOR, byOperator: true })) {
+  const consent = input.user ? { user: input.user } : { user: OPERATOR, byOperator: true as const }
+  const mayDeny = !input.user || isAsked(asked.approval, askerOf(child.head, asked), consent)
+  if (!(approved ? mayApprove(asked.approval, child.head, asked, consent) : mayDeny)) {
     throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
   }
   decideForChild(draft, input, found.call, found.ask, approved)

@@ -1,5 +1,5 @@
 // What ties a sub-agent's thread to the call that made it.
-import type { Usage } from '../views'
+import type { Usage, User } from '../views'
 import type { Payload } from './log'
 import type { Reply } from './parcel'
 
@@ -32,5 +32,5 @@ export interface ChildCall {
   usage?: Usage
   cards?: Payload<Reply>[]
   /** The approvals that it has asked this conversation for, with the answers that came through this thread. */
-  asks?: { threadId: string; executionId: string; approved?: boolean }[]
+  asks?: { threadId: string; executionId: string; approved?: boolean; by?: User }[]
 }

@@ -24,6 +24,10 @@ export const thread = z
     turns: z.int().describe('The number of the newest turn.'),
     sequence: z.int().describe('The sequence number of the newest event.'),
     waitingInputs: z.int(),
+    parent: z
+      .object({ threadId: z.string(), turn: z.int(), executionId: z.string(), agent: z.string() })
+      .optional()
+      .describe("In a sub-agent's thread, the call that began it."),
     lastResponseId: z.string().optional().describe('In a thread of the Responses API, the response to go on from.'),
   })
   .meta({ id: 'Thread' })
@@ -98,6 +102,7 @@ export const execution = z
     result: z.unknown().optional(),
     error: z.string().optional(),
     operationId: z.string().optional(),
+    childThreadId: z.string().optional().describe('The thread of the sub-agent that it called.'),
     waitingFor: z.string().optional(),
     requestedBy: user.optional(),
     approval: approval.optional(),
