@@ -226,6 +226,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   welcome?: string
   /** With `interrupt`, a person's new message stops their own running turn, and the next turn answers both. */
   whenBusy?: 'queue' | 'interrupt'
+  /** Input and output tokens, by day in UTC. Past one, a turn gets a plain message in place of the model. */
+  budget?: { tokensPerUserPerDay?: number; tokensPerDay?: number }
   /** Model steps in a turn. 25 by default. */
   maxSteps?: number
   /** The model's window. History is summarised as it nears this. */

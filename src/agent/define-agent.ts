@@ -90,6 +90,14 @@ function checkSubAgent(name: string, child: Agent, { tools = {} }: Pick<Agent, '
   defineAgent(child)
 }
 
+/** A misspelt limit would be no limit. */
+function checkBudget(budget: Agent['budget'] = {}): void {
+  const names = ['tokensPerUserPerDay', 'tokensPerDay']
+  const isLimit = ([name, tokens]: [string, number]): boolean => names.includes(name) && isPositive(tokens)
+  const isSound = typeof budget === 'object' && budget !== null && Object.entries(budget).every(isLimit)
+  check(isSound, `"budget" takes "${names.join('" and "')}", each a number above 0.`)
+}
+
 /** Checks an agent, so that a mistake shows at start-up and not in a conversation. */
 export function defineAgent<State extends object = AgentState, Output = unknown>(
   agent: Agent<State, Output>,
@@ -109,6 +117,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
     check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)
   }
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
+  checkBudget(agent.budget)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
   for (const [name, schedule] of Object.entries(agent.schedules ?? {})) checkSchedule(name, schedule)

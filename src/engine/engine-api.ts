@@ -5,6 +5,7 @@ import type { Address, Conversation, Reply } from '../record/head'
 import type { Envelope, StopCause, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
 import type { Threads } from '../threads/threads'
+import { AppControls } from './controls/app-controls'
 import type { WakeUp } from './ports'
 
 export type { Decider, Outcome, Submission }
@@ -60,6 +61,9 @@ export interface Engine {
   /** Reads, export and erasure. */
   readonly threads: Threads
 
+  /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
+  readonly controls: Pick<AppControls, 'get' | 'set' | 'usage' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'>
+
   /**
    * Accepts an input and runs the thread here until it is idle or `runForMs` have passed (0 leaves all to the worker).
    * Replies go to the thread's address. Throws `inbox_full`.
@@ -87,7 +91,8 @@ export interface Engine {
   stop(threadId: string, options?: { turn?: number; key?: string; by?: 'user' | 'operator' }): Promise<boolean>
 
   /**
-   * Records a decision; the worker acts on it. Only the first counts: later ones, and one that comes too late, get
+   * Records a decision. With `runForMs` what follows starts here if it fits, and otherwise in the worker.
+   * Only the first counts: later ones, and one that comes too late, get
    * `changed: false`. An operator may deny anything, but approve only what nobody else was asked to decide.
    * Throws `execution_not_found` and `not_an_approver`.
    */
@@ -96,6 +101,7 @@ export interface Engine {
     executionId: string,
     approved: boolean,
     by: Decider,
+    options?: { runForMs: number },
   ): Promise<{ changed: boolean; execution: ToolExecution }>
 
   /** Completes a long operation, once. Throws `operation_not_found` and `execution_not_started`. */

@@ -1,14 +1,11 @@
 import { errorCode } from '../errors'
 import { updateAddress } from '../protocol/address'
 import { decide } from '../protocol/approvals'
-import type { TurnChange } from '../protocol/draft'
 import { settleReply } from '../protocol/outbox'
 import { completeOperation, operationNotFound, resolve } from '../protocol/resolutions'
 import { stopTurn } from '../protocol/stop'
 import { typesLacking } from '../protocol/turn-state'
 import { executionView, parseOperationId } from '../record/executions'
-import { type StoredExecution } from '../record/head'
-import type { ToolExecution } from '../record/views'
 import { cleanUp } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
@@ -16,6 +13,7 @@ import { signedIn } from './children/letters'
 import type { Engine } from './engine-api'
 import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
+import { takeDecision } from './intake/decision'
 import { commitAndWake } from './intake/outside-commit'
 import { followProgress, progressOf } from './intake/progress'
 import { Worker } from './intake/worker'
@@ -30,17 +28,9 @@ export function createEngine(options: EngineOptions): Engine {
 
   const worker = new Worker(services)
 
-  const changeExecution = (
-    threadId: string,
-    change: TurnChange<{ changed: boolean; execution: StoredExecution }>,
-  ): Promise<{ changed: boolean; execution: ToolExecution }> =>
-    commitAndWake(services, threadId, async (draft) => {
-      const { changed, execution } = await change(draft)
-      return { changed, execution: await executionView(draft, execution) }
-    })
-
   return {
     threads: new Threads(records, ({ head }) => services.of(head).types),
+    controls: services.controls,
 
     async submit(submission, { runForMs }) {
       const until = clock.now() + runForMs
@@ -63,14 +53,17 @@ export function createEngine(options: EngineOptions): Engine {
       return commitAndWake(services, threadId, (draft) => stopTurn(draft, target, by))
     },
 
-    decide: (threadId, executionId, approved, by) =>
-      changeExecution(threadId, (draft) => decide(draft, executionId, approved, by)),
+    decide: (threadId, executionId, approved, by, { runForMs } = { runForMs: 0 }) =>
+      takeDecision(services, threadId, runForMs, (draft) => decide(draft, executionId, approved, by)),
 
     async completeOperation(operationId, outcome) {
       const derived = parseOperationId(operationId)
       const found = derived ? { ...derived, id: derived.executionId } : await findByOperationId(records, operationId)
       if (!found) throw operationNotFound()
-      return changeExecution(found.threadId, (draft) => completeOperation(draft, found.id, outcome))
+      return commitAndWake(services, found.threadId, async (draft) => {
+        const { changed, execution } = await completeOperation(draft, found.id, outcome)
+        return { changed, execution: await executionView(draft, execution) }
+      })
     },
 
     resolve: (threadId, executionId, resolution) =>

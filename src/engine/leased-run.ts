@@ -8,6 +8,7 @@ import { TurnStoppedError } from '../protocol/stop'
 import { writeIndexEntries } from '../record/index-writes'
 import type { Draft, Thread } from '../record/thread'
 import { StorageServiceError } from '../storage/errors'
+import { currentControls } from './controls/in-turn'
 import { deliver } from './delivery'
 import { LiveText } from './live-text'
 import type { Run } from './run'
@@ -138,6 +139,9 @@ export class LeasedRun implements Run {
     // Index writes go on beside the turn, and a later commit records them.
     if (this.thread.head.index.owed) this.#indexing ??= this.#writeIndexEntries()
     switch (next?.do) {
+      case 'controls':
+        await currentControls(this)
+        return this.proceed(() => undefined)
       case 'think':
         return think(this)
       case 'tools':

@@ -9,6 +9,7 @@ import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import { childAgent } from './children/child-agent'
+import { AppControls } from './controls/app-controls'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { count, observed, recordTurnTime } from './telemetry'
 
@@ -17,6 +18,7 @@ export interface Services extends Rules {
   types: StateTypes
   clock: Clock
   records: Records
+  controls: AppControls
   ids: Ids
   dataStorage: StorageV2
   queue: WakeQueue
@@ -33,7 +35,7 @@ export interface Services extends Rules {
   stops: EventEmitter<Record<string, [number]>>
 }
 
-type Shared = Pick<Services, 'records' | 'startedAt' | 'texts' | 'stops' | 'of'>
+type Shared = Pick<Services, 'records' | 'controls' | 'startedAt' | 'texts' | 'stops' | 'of'>
 
 function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Services {
   const { queue, channel, log } = options
@@ -64,6 +66,7 @@ export function createServices(options: EngineOptions): Services {
   const records = new Records(observed(options.threadStorage), { ...options, onConflict: () => count('conflicts') })
   const shared: Shared = {
     records,
+    controls: new AppControls(records, agent.budget),
     startedAt: options.startedAt ?? records.clock.now(),
     texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
     stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),

@@ -6,9 +6,11 @@ import { activeTurn } from '../protocol/draft'
 import { failTurn } from '../protocol/failure'
 import { addTextEvents, finishTurn } from '../protocol/finish'
 import { LeaseLostError } from '../protocol/lease'
+import { PausedError } from '../protocol/pause'
 import { TurnStoppedError } from '../protocol/stop'
 import { unlessStopped } from '../protocol/stopped-turn'
 import { StorageServiceError } from '../storage/errors'
+import { assertNotPaused } from './controls/in-turn'
 import { StepUnknownError } from './errors'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
@@ -21,6 +23,7 @@ async function dispatch(run: Run): Promise<void> {
   const active = activeTurn(run.thread)
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
+  await assertNotPaused(run)
   const body = await run.thread.items.load(active.input.body)
   if (run.thread.head.schedule) return (await import('./schedules/occurrence')).runOccurrence(run, body)
   if (kind === 'say') {
@@ -49,6 +52,7 @@ export async function think(run: Run): Promise<void> {
     // These are no fault of the input, so the turn is left for the next worker.
     if (error instanceof StorageServiceError) throw error
     if (run.signal.aborted && !isStopped(run)) throw new LeaseLostError()
+    if (error instanceof PausedError) return run.proceed(() => undefined)
     const failure = {
       code: error instanceof TurnkeepError ? error.code : 'handler_failed',
       detail: messageOf(error),

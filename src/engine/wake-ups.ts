@@ -1,11 +1,11 @@
 // Sends the wake-ups that protocol/wake-ups.ts asks for. One that the queue refuses leaves a marker for the timer.
+import type { Budget } from '../protocol/advance'
 import { clockMargin, missingWakeUps } from '../protocol/wake-ups'
 import { FORMAT } from '../record/head'
 import { escapeThreadId } from '../record/names'
 import type { Thread } from '../record/thread'
 import { dueAt } from '../record/work'
 import { keysUnder } from '../threads/erase'
-import type { Run } from './run'
 import type { Services } from './services'
 
 const MARKERS = 'unwoken/'
@@ -42,7 +42,10 @@ export async function ensureWakeUps(
 }
 
 /** A crash could take a long run together with the wake-up that guards it. So the next is sent before that is due. */
-export async function keepWakeUpAhead(run: Run, signal: AbortSignal): Promise<void> {
+export async function keepWakeUpAhead(
+  run: { services: Services; budget: Budget; thread: Thread },
+  signal: AbortSignal,
+): Promise<void> {
   const { services, budget } = run
   const { clock, leaseMs } = services
   // A request sends its first one beside the start of the run.

@@ -39,6 +39,7 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'responses', route: 'v1/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/responses/routes') },
   { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
   { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
+  { name: 'controls', route: '{part:regex(^(controls|usage)$)}', methods: ['GET', 'PUT'], key: 'unlessSignIn', load: () => import('../frontends/admin/controls') },
   { name: 'operations', route: 'operations/{operationId}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/operations') },
   { name: 'storageGateway', route: 'storage/{*rest}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/storage-gateway/routes') },
   { name: 'health', route: 'health', methods: ['GET'], key: 'never', load: () => import('../frontends/admin/health') },

@@ -4,6 +4,7 @@ import type { Agent } from '../agent/agent'
 import { createEngine } from '../engine/engine'
 import type { Engine } from '../engine/engine-api'
 import type { Log, WakeQueue } from '../engine/ports'
+import { describeError } from '../errors'
 import { createBotChannel } from '../frontends/bot/channel'
 import type { Acknowledgement, Inbound } from '../frontends/bot/incoming/inbound'
 import type { BotApp } from '../frontends/bot/messages-route'
@@ -18,6 +19,8 @@ import { memoryWakeQueue, storageWakeQueue } from './clients/wake-queue'
 import { queues } from './resources'
 import type { Settings } from './settings'
 import { log as platformLog } from './telemetry/log'
+
+const FLUSH_MS = 5000
 
 /** Everything a function needs. Each client loads its SDK and connects when it is first used. */
 export interface Runtime extends BotApp {
@@ -70,8 +73,16 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     contextTokens: settings.modelContextTokens,
     startedAt: performance.timeOrigin,
   })
+  flushOften(engine, log)
   const identity = settings.auth && createIdentity(settings.auth)
   return { ...parts, settings, storageQueues, engine, identity, dispatch: dispatchFor(agent), credential: () => app }
+}
+
+/** An instance with nothing to write makes no request. One that is killed loses what it has counted since. */
+function flushOften({ controls }: Engine, log: Log): void {
+  const flush = (): Promise<void> =>
+    controls.flush().catch((error: unknown) => log('warn', 'usage.unwritten', describeError(error)))
+  setInterval(() => void flush(), FLUSH_MS).unref()
 }
 
 function createIdentity(auth: AuthSettings): Identity {

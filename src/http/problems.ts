@@ -23,7 +23,7 @@ const retryLater = { 'retry-after': '5' }
 
 const statusByCode: [RegExp, number][] = [
   [/^inbox_full$/, 429],
-  [/^(turn_not_started|invalid_settings|thread_busy)$|_unavailable$/, 503],
+  [/^(turn_not_started|invalid_settings|thread_busy|agent_paused)$|_unavailable$/, 503],
   [/^turn_still_running$/, 504],
   [/^sign_in_not_configured$/, 501],
   [/^(thread_erased|answer_expired)$/, 410],

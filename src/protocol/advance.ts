@@ -14,6 +14,7 @@ import { claimLease } from './lease'
 import { moveExecution } from './ledger'
 import { awaitsTools, awaitTypes } from './other-builds'
 import { nextParcel } from './outbox'
+import { holdForPause } from './pause'
 import { fireTimers } from './timers'
 import { typesLacking } from './turn-state'
 import { noteWakeUp } from './wake-ups'
@@ -23,6 +24,8 @@ const MAX_STALLS = 3
 /** Time to commit a result before the request returns. */
 const MARGIN_MS = 500
 const CALLS_AT_ONCE = 16
+/** A tool that states no timeout starts in a request if that has this many times as long left as its calls have taken. */
+const QUICK_FACTOR = 8
 
 export interface Budget {
   /** Nothing new begins after this time. */
@@ -36,11 +39,15 @@ export interface Budget {
 }
 
 export type Next =
-  { do: 'deliver'; parcel: Parcel } | { do: 'tools'; executionIds: string[] } | { do: 'think' | 'index' | 'stop' }
+  | { do: 'deliver'; parcel: Parcel }
+  | { do: 'tools'; executionIds: string[] }
+  | { do: 'think' | 'controls' | 'index' | 'stop' }
 
-export function mayStart(budget: Budget, now: number, run: RunPlan): boolean {
+/** `slowestMs` is the longest of the tool's last few calls, if it has had that many. */
+export function mayStart(budget: Budget, now: number, run: RunPlan, slowestMs = Infinity): boolean {
   if (now >= budget.until) return false
-  return !budget.inRequest || run.replay === 'safe' || now + run.timeoutMs + MARGIN_MS <= budget.until
+  const neededMs = run.untimed ? Math.min(run.timeoutMs, slowestMs * QUICK_FACTOR) : run.timeoutMs
+  return !budget.inRequest || run.replay === 'safe' || now + neededMs + MARGIN_MS <= budget.until
 }
 
 /** Gives up the lease. Whatever is left to do is then due at once, so a wake-up follows. */
@@ -80,6 +87,10 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (!hasTurnToRun(head)) return rest(draft)
   // It is ended by the worker, which may have a stream to close, and never has to wait for another.
   if (head.active?.input.stop) return { do: 'think' }
+  const { paused } = rules.controls
+  if (paused) return holdForPause(draft) ? advance(draft, budget) : rest(draft)
+  if (paused === undefined && head.work.paused) return { do: 'controls' }
+  head.work.paused = undefined
   const lacking = typesLacking(head, rules.types)
   if (lacking.length > 0) return awaitTypes(draft, lacking) ? advance(draft, budget) : rest(draft)
   head.work.blocked = undefined
@@ -102,9 +113,11 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (awaitsTools(draft, pending)) return rest(draft)
   head.work.awaitsBuild = undefined
   if (pending.length > 0) {
+    if (paused === undefined) return { do: 'controls' }
     // The rest stay pending until these have ended, so that a crash leaves no doubt about them.
     const starting = pending.slice(0, CALLS_AT_ONCE)
-    if (!starting.every(({ run }) => mayStart(budget, now, run))) return handOver(draft, budget)
+    if (!starting.every(({ run, toolName }) => mayStart(budget, now, run, rules.controls.toolTimes.slowest(toolName))))
+      return handOver(draft, budget)
     for (const execution of starting) moveExecution(draft, execution, { status: 'inFlight' })
     return { do: 'tools', executionIds: starting.map(({ id }) => id) }
   }

@@ -13,6 +13,11 @@ export interface Rules {
   toolsets: string[]
   /** When this instance began. */
   startedAt: number
+  controls: {
+    /** Undefined if this instance must read the controls before it can say. */
+    readonly paused: boolean | undefined
+    toolTimes: { slowest(tool: string): number | undefined }
+  }
   contextTokens: number
   leaseMs: number
 }

@@ -68,6 +68,7 @@ export interface Head {
     busySince?: number
     /** The last worker lacked a tool or a type that a newer build may have. */
     awaitsBuild?: { since: number; retryAt?: number }
+    paused?: { since: number; retryAt: number; told: boolean }
     blocked?: { missingTypes: string[]; since: number; retryAt: number; told?: boolean }
   }
 

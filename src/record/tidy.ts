@@ -36,7 +36,7 @@ export async function tidy(draft: Draft, before: { accepted: number }, commitId:
 
   oweIndexWrites(head, commitId)
 
-  if (!hasTurnToRun(head)) head.work.awaitsBuild = undefined
+  if (!hasTurnToRun(head)) head.work.awaitsBuild = head.work.paused = undefined
   const busy = dueAt(head) !== undefined
   const wakeUps = busy ? (head.work.wakeUps ?? []).filter((at) => at > now) : []
   head.work.wakeUps = wakeUps.length > 0 ? wakeUps : undefined

@@ -45,7 +45,7 @@ export function dueAt(head: Head): number | undefined {
   const times = [
     head.index.owed && 0,
     ...firstParcels(head).map(sendableAt),
-    hasTurnToRun(head) ? ((head.work.blocked ?? head.work.awaitsBuild)?.retryAt ?? 0) : undefined,
+    hasTurnToRun(head) ? ((head.work.paused ?? head.work.blocked ?? head.work.awaitsBuild)?.retryAt ?? 0) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),
     ...head.ledger.open.map(executionTimer),
   ].filter((time) => time !== undefined)

@@ -16,6 +16,8 @@ const rules = {
   ],
   user: ['POST /v1/responses', 'GET /v1/responses/{responseId}'],
   reader: [
+    'GET /controls',
+    'GET /usage',
     'GET /threads',
     'GET /threads/attention',
     'GET /threads/{threadId}',
@@ -38,6 +40,7 @@ const rules = {
     'DELETE /threads/{threadId}/state',
     'POST /threads/{threadId}/resume',
     'POST /threads/{threadId}/stop',
+    'PUT /controls',
     'POST /users/export',
     'POST /users/erase',
   ],

@@ -23,6 +23,7 @@ import {
 import type { Execution, StoredExecution } from '../../record/head'
 import { inspect, toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
+import { currentControls } from '../controls/in-turn'
 import { StepUnknownError } from '../errors'
 import type { Run } from '../run'
 import { attempt } from '../tools/attempt'
@@ -198,6 +199,7 @@ export class Steps {
     // The next worker would reach this step no sooner, unless this one has finished a step for it.
     const nextIsNoBetter = !run.budget.inRequest && !this.#progressed
     if (!nextIsNoBetter && !mayStart(run.budget, run.services.clock.now(), plan)) return this.#stop()
+    if ((await currentControls(run)).paused) return this.#stop()
     const started = await run.save(async (draft) => {
       assertNotStopped(draft)
       if (!known && roomLeft(draft.head) <= 0) return 'full'

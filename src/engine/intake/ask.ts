@@ -1,5 +1,6 @@
 // A caller who waits for the answer, wherever the turn runs.
 import { isUnderWay, withdraw } from '../../protocol/inbox'
+import { PausedError } from '../../protocol/pause'
 import { stateOf } from '../../protocol/turn-state'
 import { missingTypes } from '../../record/checkpoints'
 import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
@@ -11,7 +12,7 @@ import { within } from '../time-limit'
 import { accept, keyFor } from './accept'
 import { progressOf } from './progress'
 
-async function refusalFor(thread: Thread, key: string, { types }: Services): Promise<Error> {
+async function refusalFor(thread: Thread, key: string, { types, controls }: Services): Promise<Error> {
   const { head } = thread
   const missing = missingTypes(stateOf(head), types)
   if (missing.length > 0) return new TypeNotRegisteredError(`Checkpoint ${head.checkpoint?.id ?? 0}`, missing)
@@ -21,6 +22,7 @@ async function refusalFor(thread: Thread, key: string, { types }: Services): Pro
       'The turn is still running. Send the same request again for its answer.',
     )
   }
+  if (controls.paused && !(await hasBegun(thread, key))) return new PausedError()
   if (head.life.erasedAt !== undefined) return new ThreadError('thread_erased', 'The thread has been erased.')
   return (await hasBegun(thread, key))
     ? new ThreadError('answer_expired', 'This input has had its turn, and the answer is no longer kept.')

@@ -49,6 +49,7 @@ export class Worker {
     if (!plan) return undefined
     const waitedMs = now - (waitingSince(head) ?? now)
     recordWaitingAge(waitedMs)
+    if (plan.isDue) services.controls.prepare()
     if (waitedMs > LATE_MS) services.log('warn', 'input.late', { threadId: message.threadId, waitedMs })
 
     if (plan.next === undefined && !plan.isDue) return undefined
@@ -58,6 +59,8 @@ export class Worker {
 
   async #work(threadId: string, { head, isDue, budget }: Found): Promise<void> {
     const { clock, leaseMs } = this.services
+    // Without them the run waits for them itself.
+    if (isDue) await within(clock, leaseMs / 10, this.services.controls.current()).catch(() => undefined)
     if (isDue && head.work.lease) {
       // What ended the last worker may end this one, and the threads that died with it are being woken just now.
       await clock.sleep(leaseMs / 30)
@@ -142,8 +145,9 @@ function hasEffectUnderWay(head: Head): boolean {
   return executionsIn(head, 'inFlight').some(({ run }) => run.replay !== 'safe')
 }
 
-/** A tool that is running is within its timeout, and so not late. */
+/** A tool that is running is within its timeout, and a pause is meant, so neither is late. */
 function waitingSince(head: Head): number | undefined {
+  if (head.work.paused) return undefined
   const stuck = executionsIn(head, 'inFlight').length === 0 ? head.active : undefined
   return (stuck?.input ?? head.inbox.waiting[0])?.at
 }

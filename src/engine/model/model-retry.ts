@@ -4,6 +4,7 @@ import { activeTurn } from '../../protocol/draft'
 import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'
+import { assertNotPaused, countUsage } from '../controls/in-turn'
 import type { Run } from '../run'
 import { orStop } from '../stopping'
 import { count, inSpan } from '../telemetry'
@@ -103,11 +104,13 @@ export async function askModel(
   const { agent, clock, ids, log } = run.services
   let deadline = clock.now() + patience.withinMs
   for (let attempts = 1; ; attempts++) {
+    await assertNotPaused(run)
     const startedAt = clock.now()
     try {
       const answer = await inSpan('model', { 'turnkeep.attempt': attempts }, () => attempt(run, question, onText))
       count('tokens', answer.usage.inputTokens, { direction: 'input' })
       count('tokens', answer.usage.outputTokens, { direction: 'output' })
+      countUsage(run, answer)
       if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
       return { ...answer, durationMs: clock.now() - startedAt }
     } catch (error) {

@@ -13,6 +13,7 @@ import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import type { Message, StepEnding } from '../../record/views'
+import { budgetRefusal } from '../controls/in-turn'
 import { checkWords, withWords } from '../hooks/before-reply'
 import { setupOf } from '../hooks/before-turn'
 import { joined, withStream, withText } from '../replies'
@@ -77,6 +78,8 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
+  const overBudget = await budgetRefusal(run)
+  if (overBudget) return answerAtOnce(run, [{ kind: 'text', text: overBudget }])
   const setup = await setupOf(run)
   if (setup.replies) return answerAtOnce(run, setup.replies)
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)

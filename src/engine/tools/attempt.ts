@@ -4,6 +4,7 @@ import type { TurnChange } from '../../protocol/draft'
 import { recordEnding, recordLateEnding, type Ending } from '../../protocol/endings'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
+import { timeCall } from '../controls/in-turn'
 import { commitUnasked } from '../intake/outside-commit'
 import type { Run } from '../run'
 import { isStopped, STOPPED, untilStopped } from '../stopping'
@@ -40,6 +41,7 @@ export async function attempt(
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => effect(stop.signal))
+  if (started.run.untimed) void timeCall(run, started, running)
   // Aborting any other effect would make its outcome unknown, so a stop lets it finish.
   const ended = await within(run.services.clock, timeoutMs, replay === 'safe' ? untilStopped(run, running) : running)
   if (ended === STOPPED) stop.abort(run.signal.reason)

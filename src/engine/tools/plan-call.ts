@@ -8,6 +8,7 @@ import type { Intent, Plan } from '../../protocol/intents'
 import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
+import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run'
 import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
@@ -36,7 +37,7 @@ function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): bool
 }
 
 async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ refusal: string } | Plan> {
-  const tools = await toolsOf(run)
+  const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
   const found = tools.find(call.toolName)
   if (!('tool' in found)) {
     return { refusal: found.why ?? `There is no such tool. The tools are: ${Object.keys(tools.offered).join(', ')}.` }
@@ -57,10 +58,11 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
   const terms = (await termsOf(run, toApprove)) ?? (repeats ? {} : undefined)
   const child = Object.hasOwn(run.services.agent.agents ?? {}, call.toolName) ? {} : undefined
   const { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, toolsetTool } = tool
+  const untimed = (replay === 'never' && tool.timeoutSeconds === undefined) || undefined
   return {
     input,
     displayName: tool.title,
-    run: { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, inputHash, unparsed, toolsetTool, child },
+    run: { replay, timeoutMs: timeoutSeconds * 1000, untimed, attempts: 0, inputHash, unparsed, toolsetTool, child },
     // Any other call seldom waits, and can then be checked by the names of its fields.
     source: terms || 'args' in source ? source : undefined,
     approval: terms && (await requestFor(run, toApprove, { terms, asker, repeatsUnknown: repeats })),

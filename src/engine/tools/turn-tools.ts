@@ -13,6 +13,8 @@ const MAX_TOOLS = 128
 /** How long a turn waits for a toolset's server. A request has only a few seconds in all. */
 const WAIT_MS = { inRequest: 3000, inWorker: 8000 }
 
+const DISABLED = 'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.'
+
 export interface TurnTools {
   /** For the model. */
   offered: Record<string, RunnableTool>
@@ -28,9 +30,11 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
   const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
   for (const [name, tool] of subAgents) tools.set(name, tool)
 
-  // A provider would run its own tool, whatever was wrong with its options.
+  // A provider would run its own tool, whatever was wrong with its options and though it is turned off.
   const listed = [...tools].filter(
-    ([name, tool]) => !catalogue?.unlisted.has(name) && !(isProviderTool(tool) && faultOf(name, tool)),
+    ([name, tool]) =>
+      !catalogue?.unlisted.has(name) &&
+      !(isProviderTool(tool) && (faultOf(name, tool) || place.services.controls.isDisabled(name))),
   )
   const offered = listed.filter(([, { toolsetTool }], index) => index < MAX_TOOLS || toolsetTool === undefined)
   if (offered.length < listed.length) log('warn', 'toolset.tooManyTools', { leftOut: listed.length - offered.length })
@@ -40,6 +44,7 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
     find(name) {
       const tool = tools.get(name)
       if (!tool) return { why: catalogue?.whyAbsent(name) }
+      if (place.services.controls.isDisabled(name)) return { why: DISABLED }
       const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : 'Nothing here can run it.')
       return why === undefined ? { tool } : { why }
     },

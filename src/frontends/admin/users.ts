@@ -23,6 +23,7 @@ const valuesByKey = z.record(z.string(), z.unknown())
 
 const storesOf = ({ engine, threadStorage, dataStorage }: App): PersonalStores => ({
   threads: engine.threads,
+  usage: engine.controls,
   threadStorage,
   dataStorage,
 })
@@ -36,7 +37,12 @@ export const routes = [
     access: access.operator,
     middleware: [refuseQuery],
     body,
-    answer: person.extend({ threads: z.array(threadExport), data: valuesByKey, records: valuesByKey }),
+    answer: person.extend({
+      threads: z.array(threadExport),
+      usage: z.array(valuesByKey),
+      data: valuesByKey,
+      records: valuesByKey,
+    }),
     handle: async ({ body, audit }, app) =>
       jsonStream(
         app.log,

@@ -58,6 +58,8 @@ export interface Approval extends ApprovalTerms {
 export interface RunPlan {
   replay: 'never' | 'safe'
   timeoutMs: number
+  /** The tool states no timeout, so where it starts depends on how quick its last calls were. */
+  untimed?: boolean
   attempts: number
   inputHash?: string
   /** The input is as the model sent it, because what the schema makes of it is not JSON. */

@@ -11,6 +11,7 @@ export interface PersonalStores {
   threads: Threads
   threadStorage: StorageV2
   dataStorage: StorageV2
+  usage: { usageOf(userIds: string[]): Promise<object[]>; eraseUsageOf(userIds: string[]): Promise<void> }
 }
 
 type Found = Pick<Person, 'ids'> & { userId: string }
@@ -56,6 +57,7 @@ export async function exportPerson(
     userId,
     ids: person.ids,
     threads: jsonArray(exports()),
+    usage: await stores.usage.usageOf(person.ids),
     data: jsonEntries(valuesOf(dataStorage, await keysIn(dataStorage, dataRanges(person)))),
     records: jsonEntries(valuesOf(threadStorage, await keysIn(threadStorage, recordRanges(person)))),
   })
@@ -75,6 +77,7 @@ export async function erasePerson(
   // Threads go first: that stops their turns, which could write more data.
   for (const threadId of person.threadIds) await threads.erase(threadId)
   for (const id of person.ids) await threads.eraseRemains(id)
+  await stores.usage.eraseUsageOf(person.ids)
   const data = await remove(dataStorage, dataRanges(person))
   const records = await remove(threadStorage, recordRanges(person))
 

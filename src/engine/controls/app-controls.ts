@@ -1,0 +1,78 @@
+// This instance's view of what holds for the whole app, and what it has to tell the others.
+import type { Agent } from '../../agent/agent'
+import { Records } from '../../record/records'
+import { controlsItem, type Controls, type StoredControls } from '../../threads/controls/controls'
+import { SharedItem } from '../../threads/controls/shared-item'
+import type { UsageCounts, UsageQuery } from '../../threads/controls/usage-log'
+import { Meter } from './meter'
+import { ToolTimes } from './tool-times'
+
+export class AppControls {
+  readonly meter: Meter
+  readonly toolTimes: ToolTimes
+  readonly #item: SharedItem<StoredControls>
+
+  constructor(records: Records, budget: Agent['budget']) {
+    this.#item = controlsItem(records)
+    this.meter = new Meter(records, this.#item, budget)
+    this.toolTimes = new ToolTimes(this.#item)
+  }
+
+  /** Undefined if what is known here is too old to go by. */
+  get paused(): boolean | undefined {
+    return this.#item.fresh?.paused
+  }
+
+  isDisabled(tool: string): boolean {
+    return this.#item.last?.disabledTools.some((name) => name.toLowerCase() === tool.toLowerCase()) ?? false
+  }
+
+  /** Resolves once they are no more than ten seconds old, or cannot be renewed. Rejects if none have ever been read. */
+  current(): Promise<Controls> {
+    return this.#item.current()
+  }
+
+  /** Begins the read that a turn will need. */
+  prepare(): void {
+    this.current().catch(() => undefined)
+  }
+
+  async get(): Promise<Controls> {
+    const { paused, disabledTools } = await this.#item.read()
+    return { paused, disabledTools }
+  }
+
+  async set(change: Partial<Controls>): Promise<Controls> {
+    const { paused, disabledTools } = await this.#item.update((stored) => ({
+      ...stored,
+      paused: change.paused ?? stored.paused,
+      disabledTools: change.disabledTools ?? stored.disabledTools,
+    }))
+    return { paused, disabledTools }
+  }
+
+  async usage(query: UsageQuery): Promise<(UsageCounts & { key: string })[]> {
+    await this.meter.flush()
+    return this.meter.log.report(query)
+  }
+
+  async usageOf(userIds: string[]): Promise<object[]> {
+    await this.meter.flush()
+    return this.meter.log.rowsOf(userIds)
+  }
+
+  async eraseUsageOf(userIds: string[]): Promise<void> {
+    await this.meter.flush()
+    await this.meter.log.erase(userIds)
+  }
+
+  cleanUp(signal: AbortSignal): Promise<void> {
+    return this.meter.log.cleanUp(signal)
+  }
+
+  /** Writes the usage and the tools' times that have gathered here. */
+  async flush(): Promise<void> {
+    await this.meter.flush()
+    await this.toolTimes.flush()
+  }
+}
