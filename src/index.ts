@@ -34,6 +34,7 @@ export type { Source } from './record/head'
 export type { StateStore } from './threads/stores/state-store'
 export { createStores, type StoreOptions, type Stores } from './threads/stores/stores'
 export type {
+  AfterTurnContext,
   Agent,
   AgentState,
   AiSdkTool,

@@ -1,8 +1,8 @@
 import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from 'ai'
-import type { Address, InputBody } from '../record/head'
+import type { Address, InputBody, Source } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
-import type { BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
+import type { AfterTurnContext, BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
 import type { ModelSettings } from './model/ports'
 import type { AgentState, Attachment, TurnContext } from './turn-context'
 
@@ -48,6 +48,10 @@ export interface ToolContext<State = AgentState> extends TurnContext, StepContex
    * in, and the tool then runs again from its start: ask for the token before any side effect.
    */
   getToken(connection: string): Promise<string>
+  /** Adds a source to the turn's, and gives its number. Put that into the result, for the model to cite as `[1]`. */
+  cite(source: Source): number
+  /** A line that tells the user what is going on. Best effort, and not stored. */
+  status(text: string): void
   toolCallId: string
   messages: ModelMessage[]
 }
@@ -216,6 +220,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   /** Of a sub-agent: how long its parent's turn waits, 60 by default. A later answer begins a turn of its own. */
   timeoutSeconds?: number
   schedules?: Record<string, Schedule>
+  /** Runs in the queue worker, at least once for each finished turn, in order. If it throws, it is tried again. */
+  afterTurn?(context: AfterTurnContext): unknown
   /** By first word, in any letter case. */
   commands?: Record<string, Handler<State>>
   /** Takes the place of the model loop. */

@@ -113,7 +113,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   }
   check(typeof agent.model !== 'string', '"model" is an AI SDK model. To choose one by name, set MODEL_NAME.')
   check([undefined, 'queue', 'interrupt'].includes(agent.whenBusy), `"whenBusy" is 'queue' or 'interrupt'.`)
-  for (const name of ['beforeTurn', 'beforeReply'] as const) {
+  for (const name of ['beforeTurn', 'beforeReply', 'afterTurn'] as const) {
     check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)
   }
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')

@@ -122,6 +122,9 @@ export interface Engine {
   /** Puts an undelivered reply back into the outbox, or forgets it. Throws `reply_not_found`. */
   settleReply(threadId: string, replyId: string, action: 'retry' | 'dismiss'): Promise<void>
 
+  /** Has `afterTurn` try the turn that it is held up at now, or pass over it. Throws `after_turn_not_found`. */
+  settleAfterTurn(threadId: string, turn: number, action: 'retry' | 'dismiss'): Promise<void>
+
   /** Has a blocked thread try again now: after its type is back, or its checkpoint was deleted. */
   resume(threadId: string): Promise<void>
 

@@ -1,5 +1,6 @@
 import { errorCode } from '../errors'
 import { updateAddress } from '../protocol/address'
+import { settleAfterTurn } from '../protocol/after-turn'
 import { decide } from '../protocol/approvals'
 import { settleReply } from '../protocol/outbox'
 import { completeOperation, operationNotFound, resolve } from '../protocol/resolutions'
@@ -78,6 +79,9 @@ export function createEngine(options: EngineOptions): Engine {
 
     settleReply: (threadId, replyId, action) =>
       commitAndWake(services, threadId, (draft) => settleReply(draft, replyId, action)),
+
+    settleAfterTurn: (threadId, turn, action) =>
+      commitAndWake(services, threadId, (draft) => settleAfterTurn(draft, turn, action)),
 
     resume: (threadId) =>
       commitAndWake(services, threadId, ({ head }) => {

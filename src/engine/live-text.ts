@@ -34,6 +34,11 @@ export class LiveText {
     void this.#reply?.then((reply) => reply?.update(text))
   }
 
+  status(text: string, executionId: string): void {
+    if (this.#topic) this.services.statuses.emit(this.#topic, text, executionId)
+    void this.#reply?.then((reply) => reply?.status?.(text))
+  }
+
   /** Gives what the channel needs to end its stream with the final reply. */
   async close(): Promise<unknown> {
     const reply = this.#reply

@@ -8,6 +8,7 @@ export interface Rules {
   commands: string[]
   /** The agent is a hosted bot, which keeps no history. */
   hosted: boolean
+  hasAfterTurn: boolean
   /** The names of its tools, and of the toolsets whose tools begin with theirs. */
   tools: string[]
   toolsets: string[]

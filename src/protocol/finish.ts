@@ -5,6 +5,7 @@ import type { Execution, Reply, StoredState, TurnResult } from '../record/head'
 import { appendMessages, type DatedMessage } from '../record/history'
 import { addEvent, closeTurn } from '../record/journal'
 import { markActive, noteUnlinked } from '../record/thread'
+import { oweAfterTurn } from './after-turn'
 import { reportToParent, takeFromChildren } from './child-turns'
 import { activeTurn, type TurnDraft } from './draft'
 import { announce, failExecution, isOfActiveTurn, moveExecution } from './ledger'
@@ -76,6 +77,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   markActive(draft)
   head.journal.lastTurnFailed = failed || undefined
   head.active = undefined
+  if (draft.rules.hasAfterTurn) oweAfterTurn(draft, turn)
   for (const execution of retries) announce(draft, execution)
   draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })
 }

@@ -2,7 +2,7 @@
 import type { StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { StoredExecution } from './shapes/execution'
 import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
-import type { JournalRecord, OpenTurn } from './shapes/journal'
+import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import type { ParentLink } from './shapes/kin'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { Parcel } from './shapes/parcel'
@@ -82,6 +82,8 @@ export interface Head {
   }
 
   outbox: { unsent: Parcel[]; undelivered: Parcel<'undelivered'>[] }
+
+  afterTurn?: OwedTurns
 
   history: {
     edition: number

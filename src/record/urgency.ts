@@ -2,7 +2,7 @@
 import { waitOf } from './executions'
 import type { Head, StoredExecution } from './head'
 import type { Concern } from './views'
-import { concernOf } from './work'
+import { concernOf, isFailing } from './work'
 
 const KINDS: string[] = [
   'blockedCheckpoint',
@@ -23,9 +23,10 @@ export function concernSince(execution: StoredExecution): number {
 }
 
 /** That of the thread's most urgent concern. */
-export function urgencyOf({ work, outbox, ledger }: Head): string {
+export function urgencyOf({ afterTurn, work, outbox, ledger }: Head): string {
   const all = [
     work.blocked && urgency('blockedCheckpoint', work.blocked.since),
+    ...(isFailing(afterTurn) ? [urgency('failingAfterTurn', afterTurn.since)] : []),
     ...outbox.undelivered.map(({ at }) => urgency('undeliveredReply', at)),
     ...ledger.open.map((execution) => {
       const kind = concernOf(execution)

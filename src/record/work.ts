@@ -1,6 +1,6 @@
 // What a thread still has to do, and what it needs a person for.
 import { hasStatus, waitOf } from './executions'
-import type { Head, Parcel, StoredExecution } from './head'
+import type { Head, OwedTurns, Parcel, StoredExecution } from './head'
 
 /** No turn begins while this many of the thread's own parcels wait, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
@@ -44,6 +44,7 @@ export function dueAt(head: Head): number | undefined {
   if (head.work.lease) return head.work.lease.until
   const times = [
     head.index.owed && 0,
+    head.afterTurn?.notBefore,
     ...firstParcels(head).map(sendableAt),
     hasTurnToRun(head) ? ((head.work.paused ?? head.work.blocked ?? head.work.awaitsBuild)?.retryAt ?? 0) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),
@@ -60,6 +61,13 @@ export function concernOf(
   return isOverdue(execution) ? 'overdueOperation' : undefined
 }
 
-export function needsAttention({ work, outbox, ledger }: Head): boolean {
-  return work.blocked !== undefined || outbox.undelivered.length > 0 || ledger.open.some(concernOf)
+/** Its fifth attempt begins after about half a minute. */
+export function isFailing(owed: OwedTurns | undefined): owed is OwedTurns {
+  return owed !== undefined && owed.attempts >= 5
+}
+
+export function needsAttention({ afterTurn, work, outbox, ledger }: Head): boolean {
+  return (
+    work.blocked !== undefined || isFailing(afterTurn) || outbox.undelivered.length > 0 || ledger.open.some(concernOf)
+  )
 }

@@ -7,7 +7,7 @@ import { statusOf } from '../record/status'
 import { isoTime, type Thread } from '../record/thread'
 import { concernSince, urgency } from '../record/urgency'
 import type { Concern, StateTypes, ThreadSummary } from '../record/views'
-import { concernOf } from '../record/work'
+import { concernOf, isFailing } from '../record/work'
 import { blockageOf } from './blockage'
 
 /** Of an undelivered reply. Its turn has the whole. */
@@ -73,6 +73,11 @@ export async function concernsOf(thread: Thread, types: StateTypes): Promise<Con
       text,
       ...(attachments && { attachments }),
     })
+  }
+  const { afterTurn } = thread.head
+  if (isFailing(afterTurn)) {
+    const { first: turn, since, attempts, reason = '' } = afterTurn
+    concerns.push({ kind: 'failingAfterTurn', since: isoTime(since), turn, attempts, reason })
   }
   const order = ({ kind, since }: Concern): string => urgency(kind, Date.parse(since))
   return concerns.sort((a, b) => order(a).localeCompare(order(b)))

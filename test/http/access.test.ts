@@ -40,6 +40,8 @@ const rules = {
     'DELETE /threads/{threadId}/state',
     'POST /threads/{threadId}/resume',
     'POST /threads/{threadId}/stop',
+    'POST /threads/{threadId}/turns/{turn}/after-turn/retry',
+    'DELETE /threads/{threadId}/turns/{turn}/after-turn',
     'PUT /controls',
     'POST /users/export',
     'POST /users/erase',

@@ -4,7 +4,17 @@ import type { Agent, RunnableTool, ToolOptions } from '../agent'
 
 const AGENT_OPTIONS = Object.keys({
   ...{ instructions: 0, model: 0, settings: 0, tools: 0, toolsets: 0, commands: 0, onMessage: 0, types: 0, welcome: 0 },
-  ...{ budget: 0, maxSteps: 0, whenBusy: 0, output: 0, beforeTurn: 0, beforeReply: 0, contextTokens: 0, hosted: 0 },
+  ...{
+    budget: 0,
+    maxSteps: 0,
+    whenBusy: 0,
+    output: 0,
+    beforeTurn: 0,
+    beforeReply: 0,
+    afterTurn: 0,
+    contextTokens: 0,
+    hosted: 0,
+  },
   ...{ agents: 0, description: 0, timeoutSeconds: 0, schedules: 0 },
 } satisfies Record<keyof Agent, 0>)
 

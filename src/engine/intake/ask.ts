@@ -4,6 +4,7 @@ import { PausedError } from '../../protocol/pause'
 import { stateOf } from '../../protocol/turn-state'
 import { missingTypes } from '../../record/checkpoints'
 import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
+import { executionsIn } from '../../record/executions'
 import { hasBegun } from '../../record/recent-keys'
 import type { Thread } from '../../record/thread'
 import type { Answer, AskOptions, Submission } from '../engine-api'
@@ -42,6 +43,15 @@ export async function ask(services: Services, submission: Submission, options: A
     text = latest
     if (accepted) options.onText?.(latest)
   }
+  // A tool that runs elsewhere is known only by its title in the head.
+  const heardOf = new Set<string>()
+  let lastStatus: string | undefined
+  const onStatus = (status: string, executionId: string): void => {
+    heardOf.add(executionId)
+    if (status === lastStatus) return
+    lastStatus = status
+    if (accepted) options.onStatus?.(status)
+  }
   let sequence = 0
   let fromTurn = 0
   const answerIn = async (thread: Thread): Promise<Answer | undefined> => {
@@ -51,17 +61,21 @@ export async function ask(services: Services, submission: Submission, options: A
       if (envelope.sequence > sequence) options.onEvent?.(envelope)
       sequence = Math.max(sequence, envelope.sequence)
     }
+    const running = progress.status === 'running' ? executionsIn(thread.head, 'inFlight') : []
+    for (const { id, displayName } of running) if (displayName && !heardOf.has(id)) onStatus(displayName, id)
     return progress.status === 'finished' ? progress.answer : undefined
   }
 
   const stop = new AbortController()
   texts.on(`${threadId}/${key}`, onText)
+  services.statuses.on(`${threadId}/${key}`, onStatus)
   try {
     const { receipt, thread: first, working } = await accept(services, submission, { key, until, waits: true })
     if (!receipt.duplicate) fromTurn = first.head.journal.lastTurn
     options.onAccepted?.(receipt)
     accepted = true
     if (text !== undefined) onText(text)
+    if (lastStatus !== undefined) options.onStatus?.(lastStatus)
 
     void clock.sleep(until - clock.now(), stop.signal).then(() => stop.abort())
     for await (const thread of records.watch(threadId, stop.signal, records.cached(threadId) ?? first)) {
@@ -82,5 +96,6 @@ export async function ask(services: Services, submission: Submission, options: A
   } finally {
     stop.abort()
     texts.off(`${threadId}/${key}`, onText)
+    services.statuses.off(`${threadId}/${key}`, onStatus)
   }
 }

@@ -1,12 +1,14 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
 import { errorCode } from '../../errors'
 import { takeThread, type Budget } from '../../protocol/advance'
+import { claimAfterTurn } from '../../protocol/after-turn'
 import { LATE_MS } from '../../protocol/inbox'
 import { isSuspect } from '../../protocol/lease'
 import { noteWakeUp, planWake } from '../../protocol/wake-ups'
 import { executionsIn } from '../../record/executions'
 import type { Head } from '../../record/head'
 import { dueAt } from '../../record/work'
+import { runAfterTurn } from '../hooks/after-turn'
 import { LeasedRun } from '../leased-run'
 import type { WakeUp } from '../ports'
 import { commit, type Services } from '../services'
@@ -76,25 +78,33 @@ export class Worker {
     }
     const starting = this.#start(threadId, budget, true)
     this.#suspect = starting
-      .then((started) => started && this.#whileSuspect(started.run))
+      .then((started) => started?.run && this.#whileSuspect(started.run))
       .catch(() => undefined)
       .finally(() => (this.#suspect = undefined))
     return this.#attend(await starting)
   }
 
-  /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. */
+  /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. `afterTurn` runs beside that. */
   async #start(threadId: string, budget: Budget, mayRun: boolean): Promise<Started | undefined> {
     const { services } = this
     const token = services.ids.next(12)
     const { value, thread } = await commit(services, threadId, async (draft) => {
-      const due = dueAt(draft.head)
-      if (due === undefined) return undefined
+      if (dueAt(draft.head) === undefined) return {}
       if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
-      return mayRun && due <= draft.now ? { first: await takeThread(draft, token, budget) } : undefined
+      const claim = claimAfterTurn(draft)
+      const runs = mayRun && (dueAt(draft.head) ?? Infinity) <= draft.now
+      return { claim, runs, first: runs ? await takeThread(draft, token, budget) : undefined }
     })
-    if (!value) return undefined
-    const run = new LeasedRun(services, token, budget, thread)
-    return { run, working: run.work(value.first).catch((error: unknown) => this.#interrupted(threadId, error)) }
+    if (!value.runs && !value.claim) return undefined
+    const run = value.runs ? new LeasedRun(services, token, budget, thread) : undefined
+    const works = [
+      run?.work(value.first),
+      value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, budget),
+    ]
+    const working = Promise.all(
+      works.map((work) => work?.catch((error: unknown) => this.#interrupted(threadId, error))),
+    )
+    return { run, budget, working }
   }
 
   /** One that merely hangs must not keep the other suspects waiting for ever. */
@@ -113,12 +123,12 @@ export class Worker {
   async #attend(started: Started | undefined): Promise<void> {
     if (!started) return
     const { clock } = this.services
-    const { run, working } = started
+    const { run, budget, working } = started
     do {
       if ((await within(clock, QUICK_MS, working)) !== TIMED_OUT) return
-    } while (this.#longRuns >= MAX_LONG_RUNS && hasEffectUnderWay(run.thread.head))
+    } while (this.#longRuns >= MAX_LONG_RUNS && run && hasEffectUnderWay(run.thread.head))
 
-    if (this.#longRuns >= MAX_LONG_RUNS) return void (run.budget.until = clock.now())
+    if (this.#longRuns >= MAX_LONG_RUNS) return void (budget.until = clock.now())
     this.#longRuns++
     await working
     this.#longRuns--
@@ -136,9 +146,11 @@ interface Found {
 }
 
 interface Started {
-  run: LeasedRun
+  /** Absent if only `afterTurn` runs. */
+  run: LeasedRun | undefined
+  budget: Budget
   /** Never rejects. */
-  working: Promise<void>
+  working: Promise<unknown>
 }
 
 function hasEffectUnderWay(head: Head): boolean {

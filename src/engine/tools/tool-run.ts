@@ -13,12 +13,14 @@ import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
 import { callChild } from '../children/child-call'
 import type { Run } from '../run'
+import { checkSource, sourcesOf } from '../sources'
 import { persistently, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
 import { checkCall, type ClearedCall, type Surroundings } from './check-call'
 import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
+import { statusLine } from './tool-status'
 import { toolsOf } from './turn-tools'
 
 const WEEK_SECONDS = 7 * 86_400
@@ -124,6 +126,7 @@ async function effectOf(
   const { tool, input, value, approvedBy } = cleared
   const { toolCallId } = at
   const call = new Call(run, new Tokens(run, requestedBy))
+  const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, requestedBy),
     ...{ toolCallId, approvedBy, outcomeUnknown },
@@ -134,12 +137,15 @@ async function effectOf(
     setState: (patch) => call.setState(patch),
     schedule: (reminder) => call.schedule(reminder),
     getToken: (connection) => call.tokens.get(connection),
+    cite: (source) => sources.add(call.tokens.hideIn(checkSource(source))),
+    status: (text) => status(call.tokens.hideIn(String(text ?? ''))),
     inProgress: (detail, { dueInSeconds = WEEK_SECONDS } = {}) => {
       const seconds = dueInSeconds >= 0 ? Math.min(dueInSeconds, 1e10) : WEEK_SECONDS
       return new StillRunning(detail, seconds * 1000) as unknown as InProgress
     },
   }
   return async (abortSignal) => {
+    status(execution.displayName)
     try {
       const output = await lastOf(await tool.execute(value, { ...context, abortSignal }))
       const reported = errorIn(output)
@@ -188,5 +194,11 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
       return notRun(execution, messageOf(error))
     }),
   )
-  await attempt(run, execution, effect, (change) => run.proceed(change))
+  await attempt(run, execution, effect, (change) =>
+    run.proceed(async (draft) => {
+      await change(draft)
+      const sources = await sourcesOf(run)
+      sources.keep(draft)
+    }),
+  )
 }

@@ -27,3 +27,15 @@ export type JournalRecord =
   | { kind: 'history'; edition: number; messages: SegmentLog<StoredMessage> }
   | { kind: 'delivery'; attempts: number; reason?: string }
   | { kind: 'sent'; id: string; channelId: string }
+
+/** The finished turns that `afterTurn` has yet to take. The other fields are about the first of them. */
+export interface OwedTurns {
+  first: number
+  last: number
+  since: number
+  attempts: number
+  /** Set while an attempt is under way. It lapses at `notBefore`. */
+  claim?: string
+  notBefore: number
+  reason?: string
+}

@@ -25,6 +25,7 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
   await dropRecords(
     draft,
     ({ turn = 0, data }) => {
+      if (data.kind === 'turn' && turn >= (head.afterTurn?.first ?? Infinity)) return false
       if (data.kind === 'execution') {
         if (mayRunAgain.has(turn)) return false
         expired.executions.push(data.execution)

@@ -1,7 +1,7 @@
 import { z } from 'zod'
 import type { Decider } from '../../../engine/engine-api'
 import { access } from '../../../http/access/rules'
-import { refuseQuery } from '../../../http/input'
+import { refuseQuery, wholeNumber } from '../../../http/input'
 import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
 import { hasCode, threadNotFound } from '../../../record/errors'
@@ -99,6 +99,36 @@ export const repairRoutes = [
       const { threadId, replyId } = call.params
       await auditedThread(call, app, 'reply.dismiss', { replyId })
       await app.engine.settleReply(threadId, replyId, 'dismiss')
+    },
+  }),
+
+  route({
+    id: 'retryAfterTurn',
+    summary: 'Have a failing afterTurn try again now',
+    method: 'post',
+    path: '/threads/{threadId}/turns/{turn}/after-turn/retry',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, 'afterTurn.retry', { turn })
+      await app.engine.settleAfterTurn(threadId, turn, 'retry')
+    },
+  }),
+
+  route({
+    id: 'dismissAfterTurn',
+    summary: 'Have a failing afterTurn pass over a turn',
+    method: 'delete',
+    path: '/threads/{threadId}/turns/{turn}/after-turn',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, 'afterTurn.dismiss', { turn })
+      await app.engine.settleAfterTurn(threadId, turn, 'dismiss')
     },
   }),
 
