@@ -9,6 +9,7 @@ import type { Input } from '../../record/head'
 import { listUnderOwner } from '../../record/index-writes'
 import { inputKey } from '../../record/names'
 import type { Thread } from '../../record/thread'
+import { decideThroughParent } from '../children/decisions'
 import type { Receipt, Submission } from '../engine-api'
 import { type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
@@ -25,11 +26,18 @@ export function keyFor({ ids }: Services, { id }: Submission): string {
   return inputKey(id ?? ids.next(32))
 }
 
-async function applyDecisions(draft: TurnDraft, input: Input, decisions: Submission['decisions'] = []): Promise<void> {
+async function applyDecisions(
+  services: Services,
+  draft: TurnDraft,
+  input: Input,
+  decisions: Submission['decisions'] = [],
+): Promise<void> {
   if (decisions.length === 0) return
   input.executions = decisions.map(({ executionId }) => executionId)
   for (const { executionId, approved } of decisions) {
-    const { changed } = await decide(draft, executionId, approved, input.user ?? 'operator')
+    const { changed } =
+      (await decideThroughParent(services, draft, input, { executionId, approved })) ??
+      (await decide(draft, executionId, approved, input.user ?? 'operator'))
     if (!changed) throw new ThreadError('approval_already_decided', 'This request was decided before, or has expired.')
   }
 }
@@ -49,7 +57,7 @@ export function accept(
     const { ordinal, thread, working } = await commitAndRun(services, threadId, budget, async (draft) => {
       const input = await acceptInput(draft, submission, fields)
       if (!input) return {}
-      await applyDecisions(draft, input, submission.decisions)
+      await applyDecisions(services, draft, input, submission.decisions)
       if (services.agent.whenBusy === 'interrupt') await interruptFor(draft, input)
       return { ordinal: draft.head.inbox.accepted }
     })

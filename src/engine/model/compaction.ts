@@ -9,12 +9,12 @@ import { displayable } from '../../record/codec'
 import { replaceHistory } from '../../record/history'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
+import { addUsage } from '../../record/usage'
 import type { Usage } from '../../record/views'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run'
 import { unpack } from './conversation'
 import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
-import { addUsage } from './usage'
 
 const SMALLEST_PIECE = 500
 

@@ -4,12 +4,12 @@ import { activeTurn } from '../../protocol/draft'
 import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/journal'
 import { jittered } from '../../record/ports'
+import { addUsage } from '../../record/usage'
 import { assertNotPaused, countUsage } from '../controls/in-turn'
 import type { Run } from '../run'
 import { orStop } from '../stopping'
 import { count, inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { addUsage } from './usage'
 
 export interface Patience {
   attempts: number

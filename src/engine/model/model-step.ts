@@ -12,6 +12,7 @@ import { packMessage } from '../../record/codec'
 import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
+import { addUsage } from '../../record/usage'
 import type { Message, StepEnding } from '../../record/views'
 import { budgetRefusal } from '../controls/in-turn'
 import { checkWords, withWords } from '../hooks/before-reply'
@@ -23,7 +24,6 @@ import { STOPPED, untilStopped } from '../stopping'
 import { planCall } from '../tools/plan-call'
 import { unpack } from './conversation'
 import { askTurn } from './turn-answer'
-import { addUsage } from './usage'
 
 /** Follows the model's words, for the user. */
 const REMARKS: Record<StepEnding, string> = {

@@ -1,0 +1,189 @@
+import { defineAgent } from 'turnkeep'
+import { scriptedModel, testAgent } from 'turnkeep/testing'
+import { z } from 'zod'
+import { ann, createWorld, DAY, gate, idOf } from './world'
+
+const inputSchema = z.object({})
+const usage = { inputTokens: 1, outputTokens: 1 }
+
+/** An agent's instructions name the tool that it calls. It then repeats whatever it has been told. */
+async function callModel({ instructions: toolName, messages }) {
+  const { role, content } = messages.at(-1)
+  if (role === 'user' && !content.startsWith('[Turnkeep]') && content !== 'hello') {
+    const call = { toolName, input: { task: 'the secret task' } }
+    const message = { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'c', ...call }] }
+    return { message, text: '', calls: [{ callId: 'c', ...call }], usage }
+  }
+  const heard = role === 'tool' ? content[0].output.value : (/is now \w+: (.*)/.exec(content)?.[1] ?? content)
+  const text = `${toolName}: ${heard.status ?? heard.replaceAll('"', '')}`
+  return { message: { role: 'assistant', content: text }, text, calls: [], usage }
+}
+
+const above = (name, child) => ({ instructions: name, agents: { [name]: { description: 'Helps.', ...child } } })
+
+function setUp(tool = {}, { depth = 1, child = {} } = {}) {
+  const paid = []
+  const pay = { inputSchema, execute: (_input, { user }) => (paid.push(user?.id), 'paid'), ...tool }
+  const clerk = above('clerk', { instructions: 'pay', tools: { pay }, ...child })
+  const world = createWorld(depth === 1 ? clerk : above('office', clerk), { callModel })
+  const childId = async () => (await world.executions())[0].childThreadId
+  return { world, paid, childId, threads: world.engine.threads }
+}
+
+test("a child works as the parent's user, in a thread that is linked and not listed, and its usage counts", async () => {
+  const { world, paid, childId, threads } = setUp({ timeoutSeconds: 5 })
+  await world.say('go')
+  await world.pass()
+  expect([world.texts(), paid]).toEqual([['clerk: pay: paid'], ['ann']])
+  expect((await world.events()).at(-1).usage).toEqual({ inputTokens: 4, outputTokens: 4 })
+  const [{ id: executionId }] = await world.executions()
+  const parent = { threadId: idOf(), turn: 1, executionId, agent: 'clerk' }
+  expect(await threads.get(await childId())).toMatchObject({ parent, user: ann })
+  for (const filter of [{}, { userId: 'ann' }, { conversationId: 'chat' }]) {
+    expect((await threads.list(filter)).items.map(({ id }) => id)).toEqual([idOf()])
+  }
+})
+
+describe.each([
+  [1, 'clerk', 'clerk: pay: paid'],
+  [2, 'office', 'office: clerk: pay: paid'],
+])('%i deep', (depth, name, answer) => {
+  const asking = () => setUp({ needsApproval: true, timeoutSeconds: 5 }, { depth })
+
+  test('an approval reaches the conversation, and the final answer follows it', async () => {
+    const { world, paid, threads } = asking()
+    await world.say('go')
+    await world.pass()
+    expect(world.sent.map(({ to, text, kind }) => `${to} ${text ?? kind}`)).toEqual([
+      `chat ${name}: pending`,
+      'chat approval',
+    ])
+    const [{ threadId, executionId }] = world.cards()
+    expect((await threads.attention()).items.map(({ thread }) => thread.id)).toEqual([threadId])
+    await expect(world.engine.decide(threadId, executionId, true, { id: 'bob' })).rejects.toThrow('Someone else')
+    await world.engine.decide(threadId, executionId, true, ann)
+    await world.pass()
+    expect([world.texts().slice(1), paid]).toEqual([[answer], ['ann']])
+  })
+
+  test("a caller of the API approves through the parent's thread, and gets the answer there", async () => {
+    const { world, paid } = asking()
+    const api = { user: undefined, address: undefined, conversation: { channelId: 'test', conversationId: 'chat' } }
+    const ask = async (text, decisions = undefined) => {
+      let done = false
+      const submission = { ...world.submission(text), ...api, decisions }
+      const asking = world.engine.ask(submission, { withinMs: 60_000 }).finally(() => (done = true))
+      asking.catch(() => undefined)
+      while (!done) await world.pass().then(() => new Promise(setImmediate))
+      return (await asking).replies
+    }
+    const [, { executionId }] = await ask('go')
+    expect(await ask('', [{ executionId, approved: true }])).toMatchObject([{ text: answer }])
+    await expect(ask('', [{ executionId, approved: true }])).rejects.toThrow()
+    expect(paid).toHaveLength(1)
+  })
+
+  test("a stop withdraws a child's request", async () => {
+    const { world, paid } = asking()
+    await world.say('go')
+    await world.pass()
+    expect(await world.engine.stop(idOf(), { turn: 1 })).toBe(true)
+    await world.pass()
+    const [{ threadId, executionId }] = world.cards()
+    expect(await world.engine.decide(threadId, executionId, true, ann)).toMatchObject({ changed: false })
+    expect(paid).toEqual([])
+  })
+
+  test('export and erasure take in the children', async () => {
+    const { world, threads } = asking()
+    await world.say('go')
+    await world.pass()
+    let text = ''
+    for await (const piece of await threads.export(idOf())) text += piece
+    expect(JSON.parse(text).children).toHaveLength(1)
+    expect(text).toContain(`"id":"${world.cards()[0].threadId}"`)
+    await threads.erase(idOf())
+    await world.pass(2 * DAY)
+    expect(await threads.get(world.cards()[0].threadId)).toBeUndefined()
+    expect(world.texts()).toHaveLength(1)
+  })
+})
+
+test('a slow child answers later, and the thread goes on meanwhile', async () => {
+  const { opened, open } = gate()
+  const { world } = setUp({ replay: 'safe', execute: () => opened }, { child: { timeoutSeconds: 0.05 } })
+  await world.say('go')
+  await world.say('hello')
+  open('found')
+  while (world.texts().length < 3) await world.pass().then(() => new Promise(setImmediate))
+  expect(world.texts()).toEqual(['clerk: pending', 'clerk: hello', 'clerk: pay: found'])
+})
+
+test("a stop lets a child's effect finish, and the user is told of it", async () => {
+  const [began, effect] = [gate(), gate()]
+  const { world, childId, threads } = setUp({ timeoutSeconds: 5, execute: () => (began.open(), effect.opened) })
+  const saying = world.say('go')
+  await began.opened
+  await world.engine.stop(idOf())
+  await saying
+  effect.open('paid')
+  while (world.texts().length < 1) await world.pass().then(() => new Promise(setImmediate))
+  expect(world.texts()).toEqual(['Stopped. "pay" had already begun, and it completed.'])
+  expect(await threads.get(await childId())).toMatchObject({ turns: 1 })
+})
+
+test('an unknown outcome holds the answer back, and the same task again needs approval', async () => {
+  const execute = (_input, { outcomeUnknown }) => Promise.reject(outcomeUnknown('The line broke.'))
+  const { world, childId, threads } = setUp({ timeoutSeconds: 5, execute })
+  await world.say('go')
+  await world.say('again')
+  expect(world.cards()).toMatchObject([{ toolName: 'clerk', repeatsUnknown: true }])
+  const [{ id }] = (await threads.executions(await childId())).items
+  await world.engine.resolve(await childId(), id, { result: 'paid' })
+  await world.pass()
+  expect(world.texts().at(-1)).toBe('clerk: pay: paid')
+})
+
+test('a child whose agent was removed runs nothing, and its parent is told', async () => {
+  const { world, paid } = setUp({ needsApproval: true })
+  await world.say('go')
+  await world.pass()
+  const [{ threadId, executionId }] = world.cards()
+  const next = world.instance({ instructions: 'none' })
+  await next.decide(threadId, executionId, true, ann)
+  await world.pass(3_600_000, next)
+  expect([world.texts().at(-1), paid]).toEqual([expect.stringMatching(/did not finish.*pay \(failed\)/), []])
+})
+
+test('a child has its own model and types, and waits for a sign-in and an operation', async () => {
+  class Order {}
+  let operation
+  const order = {
+    inputSchema,
+    async execute(_input, { getToken, setState, inProgress, operationId }) {
+      await getToken('shop')
+      setState({ order: new Order() })
+      operation = operationId
+      return inProgress()
+    },
+  }
+  const types = { Order: { is: (value) => value instanceof Order, encode: () => 1, decode: () => new Order() } }
+  const model = scriptedModel([{ tool: 'order' }, 'Sign in.', 'Ordered.', 'It has come.'])
+  const chat = testAgent({
+    ...above('buyer', { model, types, tools: { order } }),
+    model: scriptedModel([{ tool: 'buyer', input: { task: 'Buy.' } }, 'Soon.', 'Done.']),
+  })
+  expect(await chat.say('Buy')).toEqual(['Soon.', { type: 'signIn', connection: 'shop' }])
+  expect(await chat.signIn('shop')).toEqual([])
+  expect(await chat.complete(operation, { result: 'here' })).toEqual(['Done.'])
+  expect(await chat.executions()).toMatchObject([{ result: 'It has come.' }])
+})
+
+test.each([
+  [above('a', above('b', above('c', above('d', {})))), /3 deep at most, and "a > b > c > d"/],
+  [{ agents: { a: {} } }, /needs a "description"/],
+  [{ ...above('a', {}), tools: { a: { inputSchema, execute() {} } } }, /has the name of a tool/],
+  [above('a', { schedules: {} }), /cannot have "schedules"/],
+])('a mistake is refused at once (%#)', (agent, message) => {
+  expect(() => defineAgent(agent)).toThrow(message)
+})
