@@ -11,6 +11,8 @@ export async function bundleConsole(root) {
     entryPoints: ['app.tsx', 'app.css', 'icon.svg'].map((file) => join(root, 'src/console', file)),
     outdir,
     bundle: true,
+    // Signing in is a file of its own, which an app with keys never loads.
+    splitting: true,
     format: 'esm',
     target: 'es2023',
     minify: true,

@@ -1,10 +1,16 @@
 import { render, type ComponentChildren, type VNode } from 'preact'
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks'
+import { Gate } from './account/gate'
+import { mayOperate, serves, site } from './account/site'
 import { keys } from './api/keys'
 import { apiRoot } from './api/request'
 import { attentionCount, AttentionView, loadAttention } from './attention/view'
 import { ChatView } from './chat/view'
+import { ControlsBanner, ControlsView } from './overview/controls'
+import { RatingsView } from './overview/ratings'
+import { UsageView } from './overview/usage'
 import { toast } from './parts/actions'
+import { keepFocus } from './parts/focus'
 import { Icon } from './parts/icon'
 import { KeyDialog } from './parts/key-dialog'
 import { Empty, Failure } from './parts/states'
@@ -14,40 +20,71 @@ import { useStore } from './store'
 import { ThreadList } from './thread/list'
 import { ThreadView } from './thread/view'
 
-const sections = [
-  ['chat', 'Chat'],
-  ['threads', 'Threads'],
-  ['attention', 'Needs attention'],
-] as const
+interface Section {
+  name: string
+  label: string
+  /** The functions that it calls. */
+  needs: string[]
+  view(place: Place): VNode
+}
 
-function viewOf({ path: [section, id, tab], query }: Place): VNode {
-  if (!section || section === 'chat') return <ChatView />
-  if (section === 'attention') return <AttentionView />
-  if (section === 'threads' && id) return <ThreadView id={id} tab={tab} turn={Number(query.get('turn')) || undefined} />
-  if (section === 'threads') return <ThreadList search={query.get('q')?.trim() ?? ''} />
+const sections: Section[] = [
+  { name: 'chat', label: 'Chat', needs: ['responses', 'threads'], view: ({ path }) => <ChatView id={path[1]} /> },
+  { name: 'threads', label: 'Threads', needs: ['threads'], view: threadsView },
+  { name: 'attention', label: 'Needs attention', needs: ['threads'], view: () => <AttentionView /> },
+  { name: 'ratings', label: 'Ratings', needs: ['threads'], view: () => <RatingsView /> },
+  {
+    name: 'usage',
+    label: 'Usage',
+    needs: ['controls'],
+    view: ({ query }) => <UsageView days={Number(query.get('days'))} />,
+  },
+  { name: 'controls', label: 'Controls', needs: ['controls'], view: () => <ControlsView /> },
+]
+
+const offered = (): Section[] => sections.filter(({ needs }) => needs.every(serves))
+
+function threadsView({ path: [, id, tab], query }: Place): VNode {
+  if (id) return <ThreadView id={id} tab={tab} turn={Number(query.get('turn')) || undefined} />
+  return <ThreadList search={query.get('q')?.trim() ?? ''} status={query.get('status') || undefined} />
+}
+
+function NoSuchPage(): VNode {
+  const [first] = offered()
   return (
     <Empty icon="search" title="There is no such page">
-      <a href="#/chat">Go to Chat</a>
+      {first ? (
+        <a href={`#/${first.name}`}>Go to {first.label}</a>
+      ) : (
+        'This app serves none of the functions that the console calls.'
+      )}
     </Empty>
   )
 }
 
+// The count is a hint. The views report what fails.
+async function countAttention(): Promise<void> {
+  await loadAttention().catch(() => attentionCount.set(''))
+}
+
 function App(): VNode {
   const here = useStore(place)
-  const section = here.path[0] || 'chat'
-  const view = `${section}/${here.path[1] ?? ''}`
+  const section = offered().find(({ name }) => name === here.path[0] || !here.path[0])
+  // A new chat learns its thread's id while someone is typing in it.
+  const view = section?.name === 'threads' ? `threads/${here.path[1] ?? ''}` : section?.name
   const main = useRef<HTMLElement>(null)
   useEffect(() => {
-    document.title = `${sections.find(([name]) => name === section)?.[1] ?? 'Console'} · Turnkeep`
+    document.title = `${section?.label ?? 'Console'} · Turnkeep`
     scrollTo(0, 0)
     // As after a page load, the keyboard goes on from the top of the new view.
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true })
   }, [view])
+  useEffect(() => void (serves('threads') && poll(countAttention, () => 20_000, new AbortController().signal)), [])
   return (
     <>
-      <Navigation section={section} />
+      <Navigation current={section} />
       <main ref={main} tabIndex={-1}>
-        <Guarded key={view}>{viewOf(here)}</Guarded>
+        <Guarded key={view}>{section ? section.view(here) : <NoSuchPage />}</Guarded>
       </main>
       <KeyDialog />
       <Toast />
@@ -66,8 +103,9 @@ function Guarded({ children }: { children: ComponentChildren }): VNode {
   )
 }
 
-function Navigation({ section }: { section: string }): VNode {
+function Navigation({ current }: { current?: Section }): VNode {
   const waiting = useStore(attentionCount)
+  const { account } = site.value
   const hasKey = Object.keys(useStore(keys)).length > 0
   const forget = (): void => {
     keys.set({})
@@ -80,8 +118,8 @@ function Navigation({ section }: { section: string }): VNode {
         <span class="wide-only">Turnkeep</span>
       </span>
       <nav aria-label="Main">
-        {sections.map(([name, label]) => (
-          <a key={name} href={`#/${name}`} aria-current={name === section && 'page'}>
+        {offered().map(({ name, label }) => (
+          <a key={name} href={`#/${name}`} aria-current={name === current?.name && 'page'}>
             {label}
             {name === 'attention' && waiting && <span class="count">{waiting}</span>}
           </a>
@@ -91,6 +129,16 @@ function Navigation({ section }: { section: string }): VNode {
         OpenAPI
       </a>
       {hasKey && <button onClick={forget}>Forget key</button>}
+      {account && (
+        <span class="actions">
+          <span class="quiet">
+            {account.name}
+            {!mayOperate() && ' (reader)'}
+          </span>
+          <button onClick={() => void account.signOut()}>Sign out</button>
+        </span>
+      )}
+      {serves('controls') && <ControlsBanner />}
     </header>
   )
 }
@@ -104,10 +152,10 @@ function Toast(): VNode {
   return <div role="status">{shown && <p class="toast">{shown.text}</p>}</div>
 }
 
-render(<App />, document.body)
-
-// The count is a hint. The views report what fails.
-async function countAttention(): Promise<void> {
-  await loadAttention().catch(() => attentionCount.set(''))
-}
-poll(countAttention, () => 20_000, new AbortController().signal)
+keepFocus()
+render(
+  <Gate>
+    <App />
+  </Gate>,
+  document.body,
+)

@@ -31,10 +31,18 @@ export function tokens({ inputTokens, outputTokens }: Tokens): string {
 
 export const personName = ({ id, name }: Person): string => name || id
 
-export function threadName({ user, isGroup, channelId }: Thread): string {
+export function threadName({ id, user, title, isGroup, channelId, conversationId, parent }: Thread): string {
+  if (parent) return `Sub-agent ${parent.agent}`
+  if (channelId === 'turnkeep-schedules') return `Schedule ${conversationId}`
+  if (title) return title
   if (user) return personName(user)
-  if (isGroup) return 'Group conversation'
-  return channelId === 'responses' ? 'API conversation' : 'Conversation'
+  // Channels' own ids are long and begin alike.
+  const kind = isGroup
+    ? 'Group'
+    : channelId === 'responses' || channelId === 'chat'
+      ? 'API conversation'
+      : 'Conversation'
+  return `${kind} ${id.slice(0, 6)}`
 }
 
 /** Marks that reorder text are spelled out, so that arguments read as the tool will get them. */

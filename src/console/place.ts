@@ -21,3 +21,13 @@ addEventListener('hashchange', () => place.set(read()))
 export function threadLink(id: string, turn?: number): string {
   return `#/threads/${encodeURIComponent(id)}${turn ? `?turn=${turn}` : ''}`
 }
+
+export const chatLink = (id: string): string => `#/chat/${encodeURIComponent(id)}`
+
+/** The present address, with other values for one of its parameters. */
+export function linkWith(name: string, values: string[]): string {
+  const query = new URLSearchParams(place.value.query)
+  query.delete(name)
+  for (const value of values) query.append(name, value)
+  return `${location.hash.split('?')[0]}${query.size > 0 ? `?${query}` : ''}`
+}

@@ -29,9 +29,15 @@ export function tabStore<T>(name: string, initial: T): Store<T> {
   try {
     const kept = sessionStorage.getItem(name)
     if (kept) store.set(JSON.parse(kept) as T)
-    store.subscribe(() => sessionStorage.setItem(name, JSON.stringify(store.value)))
   } catch {
     // With site data blocked, the value lasts until the page is reloaded.
   }
+  store.subscribe(() => {
+    try {
+      sessionStorage.setItem(name, JSON.stringify(store.value))
+    } catch {
+      // Likewise when the storage is full.
+    }
+  })
   return store
 }

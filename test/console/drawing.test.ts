@@ -26,10 +26,39 @@ describe('the timeline', () => {
       ['Queued', 60, 100, undefined],
       ['Model', 110, 400, '1,200 in, 7 out'],
       ['pay', 410, 5010, 'interrupted'],
-      ['Takeover', 410, 5000, 'attempt 2'],
+      ['Takeover', 5000, 5000, 'attempt 2'],
       ['pay', 5010, 5100, 'failed'],
       ['Delivery', 5200, 5300, '2 attempts'],
     ])
+  })
+
+  test.each([
+    [
+      'each call',
+      { durationMs: 4000 },
+      1000,
+      [
+        ['Model failed', 0, 4000],
+        ['Model retry', 4000, 4600],
+        ['Model', 4600, 5600],
+      ],
+    ],
+    [
+      'only the step with its retries',
+      {},
+      5600,
+      [
+        ['Model failed', 0, 4000],
+        ['Model', 4000, 5600],
+      ],
+    ],
+  ])('counts a retry once where the journal times %s', (_name, failed, durationMs, wanted) => {
+    const events = entries(
+      [0, { type: 'input', kind: 'message', text: 'hi' }],
+      [4000, { type: 'retry', cause: 'model', attempt: 1, ...failed }],
+      [5600, { type: 'step', durationMs, usage }],
+    )
+    expect(spans(barsOf({ turn: 1, finished: true, events }, 0)).map((span) => span.slice(0, 3))).toEqual(wanted)
   })
 
   test('draws a running tool up to now, and never backwards when the browser’s clock is behind', () => {

@@ -38,6 +38,7 @@ const rules = {
     'DELETE /threads/{threadId}/replies/{replyId}',
     'DELETE /threads/{threadId}/checkpoints/{checkpointId}',
     'DELETE /threads/{threadId}/state',
+    'DELETE /threads/{threadId}/pending-state',
     'POST /threads/{threadId}/resume',
     'POST /threads/{threadId}/stop',
     'POST /threads/{threadId}/turns/{turn}/after-turn/retry',

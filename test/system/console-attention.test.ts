@@ -1,15 +1,10 @@
 import type { Page } from 'playwright-core'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, type ConsoleStack } from './support/console-stack'
+import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
-beforeAll(async () => void (stack = await startConsoleStack('blob')))
-afterAll(() => stack?.stop())
-afterEach(async () => {
-  await stack.browser.closePages()
-  expect(stack.browser.faults.splice(0)).toEqual([])
-})
+useConsoleStack(async () => (stack = await startConsoleStack('blob')))
 
 const concern = (page: Page, name: string) => page.getByRole('article', { name })
 const allSettled = (page: Page) => see(page, 'Nothing needs attention')
@@ -65,6 +60,11 @@ test('a waiting approval, an overdue operation and undelivered replies each have
   const page = await openAttention(4)
   stack.connector.intercept = undefined
 
+  const kinds = ['Undelivered reply', 'Undelivered reply', 'Overdue operation', 'Waiting approval']
+  await see(page, 'Overdue operation')
+  expect(await page.locator('article .badge').allInnerTexts()).toEqual(kinds)
+  await see(concern(page, 'Undelivered reply'), 'Counted 1')
+
   const approval = concern(page, 'Waiting approval')
   await see(approval, 'Only those who were asked can approve')
   expect(await button(approval, 'Approve').count()).toBe(0)
@@ -88,20 +88,74 @@ test('a waiting approval, an overdue operation and undelivered replies each have
   expect(stack.runsOf('payroll')).toBe(0)
 })
 
-test('a blocked checkpoint is rolled back or reset, and the message that waited gets its turn', async () => {
+test('a refresh moves no button under the pointer, and the focus stays in the list after an action', async () => {
+  for (const id of ['older', 'newer']) await stack.tell(id, `grant {"what":"${id}"}`)
+  const page = await openAttention(2)
+  const deny = (id: string) => button(concern(page, 'Waiting approval').filter({ hasText: id }), 'Deny')
+  await deny('newer').hover()
+  const place = await deny('newer').boundingBox()
+
+  const [{ thread, concerns }] = (await (await stack.host.get('/api/threads/attention')).json()).attention
+  expect(thread.conversationId).toBe('older')
+  await stack.host.post(`/api/threads/${thread.id}/executions/${concerns[0].execution.id}/decide`, { approved: false })
+  await stack.tell('urgent', 'order {"what":"desk"}')
+  await waitFor(async () => (await stack.threadOf('urgent')).status === 'trouble')
+  await waitFor(
+    async () => (
+      await page.evaluate(`document.dispatchEvent(new Event('visibilitychange'))`),
+      concern(page, 'Overdue operation').count()
+    ),
+  )
+  await see(page, 'Settled')
+  expect(await deny('newer').boundingBox()).toEqual(place)
+
+  await page.mouse.move(0, 0)
+  await waitFor(
+    async () => String(await page.locator('article .badge').allInnerTexts()) === 'Overdue operation,Waiting approval',
+  )
+  await deny('newer').press('Enter')
+  await waitFor(() => page.evaluate(`document.activeElement.matches('.steady')`))
+  await button(page, 'Resolve…').click()
+  await page.getByRole('textbox').fill('Delivered')
+  await button(page, 'Record result').click()
+  await allSettled(page)
+  await waitFor(() => page.evaluate(`document.activeElement.matches('main')`))
+})
+
+test('a blocked thread is offered only the repairs that help, with what they lose, and the message that waited gets its turn', async () => {
   const threads = ['rolled', 'reset']
   for (const text of ['/count', '/money']) await Promise.all(threads.map((id) => stack.tell(id, text)))
   for (const id of threads) await waitFor(async () => (await stack.threadOf(id)).status === 'idle')
+  await stack.tell('interrupted', '/count')
+  await stack.connector.waitForMessages('interrupted')
+  const asked = stack.model.requests.length
+  stack.model.next({ toolCalls: [{ name: 'save', input: { what: 'x' } }] }, { delayMs: 600_000 })
+  const interrupted = stack.tell('interrupted', 'save it').catch(() => undefined)
+  await waitFor(() => stack.model.requests.length === asked + 2)
   await stack.host.kill()
+  await interrupted
   await stack.startHostAgain({ WITHOUT_MONEY: '1' })
   await Promise.all(threads.map((id) => stack.tell(id, '/count')))
 
-  const page = await openAttention(2)
+  const page = await openAttention(3)
+  const turn = concern(page, 'Blocked turn')
+  await see(turn, 'in the interrupted turn 2. Checkpoint 1 is healthy.')
+  expect(await turn.getByRole('button').allInnerTexts()).toEqual(['Discard changes…'])
+  await button(turn, 'Discard changes…').click()
+  await button(page, 'Discard changes').click()
+  await see(page, 'The thread will go on.')
+  await stack.tell('interrupted', '/count')
+  threads.push('interrupted')
+
   await see(concern(page, 'Blocked checkpoint'), 'test.Money')
   const card = (id: string) => page.locator('section', { has: page.getByText(id, { exact: true }) })
+  expect(await card('rolled').getByRole('button').allInnerTexts()).toEqual(['Roll back…', 'Reset state…'])
   await button(card('rolled'), 'Roll back…').click()
+  await see(page.getByRole('dialog'), 'state.money')
+  expect(await page.getByRole('dialog').getByText('state.count').count()).toBe(0)
   await button(page, 'Delete checkpoint').click()
   await button(card('reset'), 'Reset state…').click()
+  await see(page.getByRole('dialog'), 'state.count')
   await button(page, 'Reset state').click()
   await allSettled(page)
 
@@ -110,5 +164,6 @@ test('a blocked checkpoint is rolled back or reset, and the message that waited 
   expect(threads.map(counts)).toEqual([
     ['Counted 1', 'Counted 2'],
     ['Counted 1', 'Counted 1'],
+    ['Counted 1', 'Counted 2'],
   ])
 })

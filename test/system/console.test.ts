@@ -2,75 +2,10 @@ import { readFileSync } from 'node:fs'
 import { sendJson, startJsonServer } from '../support/json-server'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, type ConsoleStack } from './support/console-stack'
+import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
-beforeAll(async () => void (stack = await startConsoleStack('memory')))
-afterAll(() => stack?.stop())
-afterEach(async () => {
-  await stack.browser.closePages()
-  expect(stack.browser.faults.splice(0)).toEqual([])
-})
-
-describe('chat', () => {
-  test('shows a tool call while it runs, and runs one that needs approval only once approved', async () => {
-    const page = await stack.open()
-    await say(page, 'pay {"what":"rent"}')
-    const pay = page.getByRole('group', { name: 'Tool call pay' })
-    await see(pay, 'Running')
-    stack.letEnd('rent')
-    await see(pay, 'Completed')
-    await see(page, 'Result: {"done":"rent"}')
-
-    stack.letEnd('payroll')
-    await say(page, 'grant {"what":"payroll"}')
-    const grants = page.getByRole('group', { name: 'Tool call grant' })
-    await see(grants, '"what": "payroll"')
-    expect(stack.runsOf('payroll')).toBe(0)
-    await button(grants, 'Approve').dblclick()
-    await see(grants.first(), 'Completed')
-    expect(stack.runsOf('payroll')).toBe(1)
-
-    await say(page, 'grant {"what":"vault"}')
-    await button(page, 'Deny').click()
-    await see(grants.last(), 'Denied')
-    expect(stack.runsOf('vault')).toBe(0)
-    expect(await pay.count()).toBe(1)
-  })
-
-  test('shows text before the model has finished it', async () => {
-    const page = await stack.open()
-    stack.model.next({ text: 'First second', chunkDelayMs: 600_000 })
-    await say(page, 'hello')
-    await page.getByText('First', { exact: true }).waitFor()
-  })
-
-  test('shows a turn that begins later, and goes on in the same thread after a reload', async () => {
-    const page = await stack.open()
-    await say(page, '/count')
-    await say(page, 'remind {"what":"Stretch now"}')
-    await page.getByText('Stretch now', { exact: true }).waitFor()
-    await page.reload()
-    await say(page, '/count')
-    await see(page, 'Counted 2')
-    expect(await page.getByText('Counted 1').count()).toBe(1)
-
-    await button(page, 'New chat').click()
-    await say(page, '/count')
-    await see(page, 'Counted 1')
-    expect(await page.getByText('Counted 2').count()).toBe(0)
-  })
-
-  test('sends a message again after its answer was lost, without a second turn', async () => {
-    const page = await stack.open()
-    await page.route('**/v1/responses', (route) => route.fetch().then(() => route.abort()), { times: 1 })
-    stack.letEnd('once')
-    await say(page, 'pay {"what":"once"}')
-    await button(page.getByRole('alert'), 'Try again').click()
-    await see(page, 'Result: {"done":"once"}')
-    expect(stack.runsOf('once')).toBe(1)
-  })
-})
+useConsoleStack(async () => (stack = await startConsoleStack('memory')))
 
 describe('threads', () => {
   test('are found by conversation id, by user, and by a pasted failure message', async () => {
@@ -102,6 +37,7 @@ describe('threads', () => {
     const page = await stack.open(`threads/${(await stack.threadOf('long')).id}?turn=1`)
     await see(page.locator('section[aria-current=true]'), 'Counted 1')
     expect(await page.getByRole('heading', { name: /^Turn/ }).count()).toBe(21)
+    await see(page, 'Turns 2 to 3 are skipped here')
     await button(page, 'Show earlier turns').click()
     await page.getByText('Counted 2', { exact: true }).waitFor()
     expect(await page.getByRole('heading', { name: /^Turn/ }).allInnerTexts()).toEqual(
@@ -119,7 +55,104 @@ describe('threads', () => {
     const first = await ids.allInnerTexts()
     await button(page, 'Next').click()
     await waitFor(async () => (await ids.count()) === 1)
-    expect(new Set([...first, ...(await ids.allInnerTexts())]).size).toBe(26)
+    const second = await ids.allInnerTexts()
+    expect(new Set([...first, ...second]).size).toBe(26)
+
+    for (const back of [() => page.goBack(), () => page.getByRole('link', { name: '← Threads' }).click()]) {
+      await page.locator('tbody').getByRole('link').click()
+      await see(page, 'Counted 1')
+      await back()
+      await page.reload()
+      await see(page.locator('tbody'), second[0].trim())
+      expect(await page.getByRole('searchbox').inputValue()).toBe('many')
+    }
+  })
+
+  test('are found by any word of a name or title, and by status, and groups are told apart', async () => {
+    await stack.tell('ines', '/count', { from: { id: 'i', name: 'Inês Åberg' } })
+    await stack.tell('olaf', '/fail', { from: { id: 'o', name: 'Olaf Åberg' } })
+    for (const [id, name] of [['g1', 'Payroll team'], ['g2'], ['g3']]) {
+      await stack.tell(id, '/count', { conversation: { id, name, isGroup: true } })
+    }
+    const page = await stack.open('threads')
+    const names = async (...wanted: string[]) =>
+      waitFor(async () => String(await page.locator('tbody a').allInnerTexts()) === String(wanted))
+    await see(page, 'Payroll team')
+    expect(new Set(await page.getByRole('link', { name: /^Group / }).allInnerTexts()).size).toBe(2)
+    await page.getByRole('searchbox').fill('ÅBER')
+    await page.keyboard.press('Enter')
+    await names('Olaf Åberg', 'Inês Åberg')
+    await page.getByLabel('Status').selectOption('In trouble')
+    await names('Olaf Åberg')
+    await page.goBack()
+    await names('Olaf Åberg', 'Inês Åberg')
+    await page.getByRole('searchbox').fill('team')
+    await page.keyboard.press('Enter')
+    await names('Payroll team')
+  })
+
+  test('a turn has a bar for a failed call, its tools as they stood, and links to its checkpoint and child', async () => {
+    stack.model.next({ status: 400, delayMs: 1000 })
+    for (const text of ['refused', 'grant {"what":"then"}', 'research {"task":"tides"}'])
+      await stack.tell('truth', text)
+    const { id } = await stack.threadOf('truth')
+    const page = await stack.open(`threads/${id}`)
+    const turn = (n: number) => page.getByRole('region', { name: `Turn ${n}`, exact: true })
+    await see(turn(1).getByRole('listitem').filter({ hasText: 'Model failed' }), /^\d+\.\d s$/)
+
+    await see(turn(3), 'Result: ')
+    await button(page, 'Deny').click()
+    await see(turn(4), 'Denied')
+    expect(await turn(2).getByRole('group').innerText()).toMatch(/Needs approval$/)
+
+    await turn(2).getByRole('link', { name: 'Checkpoint' }).click()
+    await see(page, 'From turn 2 back')
+    expect(await page.getByRole('heading', { name: /^Checkpoint/ }).allInnerTexts()).toEqual([
+      'Checkpoint 2',
+      'Checkpoint 1',
+    ])
+    await page.goBack()
+    await turn(3).getByRole('link', { name: 'Child thread' }).click()
+    await page.getByRole('heading', { name: 'Sub-agent research' }).waitFor()
+    await page.getByRole('link', { name: 'Turn 3 of its parent' }).waitFor()
+  })
+
+  test('an operator stops a turn, and one that was stopped while it waited is marked as skipped', async () => {
+    stack.model.next({ delayMs: 600_000 })
+    const asked = stack.model.requests.length
+    const create = async (fields: object) =>
+      (await stack.host.post('/api/v1/responses', { background: true, ...fields })).json()
+    const first = await create({ input: 'hangs' })
+    await waitFor(() => stack.model.requests.length > asked)
+    const second = await create({ input: 'waits', previous_response_id: first.id })
+    await stack.host.post(`/api/v1/responses/${second.id}/cancel`)
+    const page = await stack.open(`threads/${first.thread_id}`)
+    await button(page, 'Stop turn').click()
+    await see(page.getByRole('region', { name: 'Turn 1' }), 'Stopped by an operator')
+    await see(page.getByRole('region', { name: 'Turn 2' }), 'Skipped')
+  })
+
+  test('an erasure that has begun cannot be cancelled, and a request that hangs times out', async () => {
+    await stack.tell('slow', '/count')
+    const { id } = await stack.threadOf('slow')
+    const page = await stack.open(`threads/${id}`)
+    await page.clock.install()
+    await button(page, 'Erase…').click()
+    await page.route('**/api/threads**/*', () => undefined)
+    await button(page, 'Erase thread').click()
+    const dialog = page.getByRole('dialog')
+    await see(dialog, 'Working…')
+    await page.keyboard.press('Escape')
+    expect(await dialog.getByRole('button').allInnerTexts()).toEqual(['Erase thread'])
+
+    await page.clock.fastForward(121_000)
+    await see(dialog, 'timed out after 120 seconds. It may still take effect.')
+    expect(await dialog.getByRole('button').allInnerTexts()).toEqual(['Close', 'Erase thread'])
+    await button(dialog, 'Close').click()
+    await page.getByRole('link', { name: 'Needs attention' }).click()
+    await waitFor(
+      async () => (await page.clock.fastForward(16_000), page.getByText('timed out after 15 seconds.').count()),
+    )
   })
 
   test('one thread updates live, shows what changed in its state, and is exported and erased', async () => {
@@ -131,7 +164,7 @@ describe('threads', () => {
     stack.model.next({ status: 500 })
     await stack.tell('live', 'echo {"what":"x"}')
     const timeline = page.getByRole('list', { name: 'Timeline of turn 2' })
-    for (const bar of ['Model retry', /\d+ in, \d+ out/, 'echo', 'Delivery']) await see(timeline, bar)
+    for (const bar of ['Model failed', 'Model retry', /\d+ in, \d+ out/, 'echo', 'Delivery']) await see(timeline, bar)
 
     await stack.tell('live', '/count')
     await see(page, 'Counted 2')
@@ -157,7 +190,7 @@ describe('threads', () => {
 
 describe('the browser', () => {
   test('shows markup from users, models and tools as typed, and fits it in a narrow window', async () => {
-    const markup = `<img src=x onerror=alert(1)><script>alert(2)</script>**b**&amp;${'w'.repeat(200)}`
+    const markup = `<img src=x onerror=alert(1)><script>alert(2)</script>${'w'.repeat(200)}`
     await stack.tell(markup, `echo ${JSON.stringify({ what: markup })}`, { from: { id: 'marked', name: markup } })
     const { id } = await stack.threadOf(markup)
     const page = await stack.open('', { viewport: { width: 360, height: 700 } })

@@ -1,7 +1,7 @@
 import { Store, tabStore } from '../store'
 
-/** The functions that the console calls. On Azure each has its own key, and a host key opens both. */
-export type FunctionName = 'threads' | 'responses'
+/** The functions that the console calls. On Azure each has its own key, and a host key opens all. */
+export type FunctionName = 'threads' | 'responses' | 'controls'
 
 export interface KeyQuestion {
   name: FunctionName

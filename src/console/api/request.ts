@@ -1,4 +1,5 @@
 import { EventSourceParserStream } from 'eventsource-parser/stream'
+import { site } from '../account/site'
 import { keyFor, replaceKey, type FunctionName } from './keys'
 
 export class ApiError extends Error {
@@ -14,11 +15,14 @@ export class ApiError extends Error {
 }
 
 export interface RequestOptions {
-  method?: 'POST' | 'DELETE'
+  method?: 'POST' | 'PUT' | 'DELETE'
   query?: Record<string, string | number | undefined>
   body?: unknown
   headers?: Record<string, string>
   signal?: AbortSignal
+  seconds?: number
+  /** Nobody asked for it, so a refusal opens no dialog. */
+  unasked?: boolean
 }
 
 /** This script is served from `console/` below the API, whatever the app's route prefix. */
@@ -27,36 +31,66 @@ export const apiRoot = new URL('../', import.meta.url)
 export const isMissing = (error: unknown): boolean =>
   error instanceof ApiError && (error.status === 404 || error.status === 410)
 
-/** Gives a 2xx answer or throws an `ApiError`. A 401 asks for the key and tries again. */
-export async function request(path: string, options: RequestOptions = {}): Promise<Response> {
-  const { method, query = {}, body, headers, signal } = options
-  const name: FunctionName = path.startsWith('v1/') ? 'responses' : 'threads'
+function functionOf(path: string): FunctionName {
+  if (path.startsWith('v1/')) return 'responses'
+  return path === 'controls' || path === 'usage' ? 'controls' : 'threads'
+}
+
+async function credentials(key: string | undefined): Promise<Record<string, string>> {
+  const { account } = site.value
+  if (!account) return key ? { 'x-functions-key': key } : {}
+  const token = await account.token()
+  if (!token) throw new ApiError('sign_in_needed', 'Your sign-in has expired.', 401)
+  return { authorization: `Bearer ${token}` }
+}
+
+/** The time limit covers `read` too. Without sign-in, a 401 asks for the key and tries again. */
+async function call<T>(path: string, options: RequestOptions, read: (response: Response) => Promise<T>): Promise<T> {
+  const { method, query = {}, body, signal, seconds = method ? 30 : 15 } = options
+  const name = functionOf(path)
   const url = new URL(path, apiRoot)
   for (const [field, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(field, `${value}`)
 
   for (;;) {
     const key = keyFor(name)
-    const response = await fetch(url, {
-      method,
-      signal,
-      body: JSON.stringify(body),
-      headers: {
-        ...headers,
-        ...(body === undefined ? {} : { 'content-type': 'application/json' }),
-        ...(key ? { 'x-functions-key': key } : {}),
-      },
-      cache: 'no-store',
-    }).catch(() => {
-      throw new ApiError('unreachable', 'The app did not answer. Check that it is running.')
-    })
-    if (response.ok) return response
-    if (response.status !== 401) throw await refusal(response)
-    if (!(await replaceKey(name, key))) throw new ApiError('key_needed', `This needs the key of "${name}".`, 401)
+    const headers = { ...options.headers, ...(await credentials(key)) }
+    if (body !== undefined) headers['content-type'] = 'application/json'
+    const late = new AbortController()
+    const timer = setTimeout(() => late.abort(), seconds * 1000)
+    let refused: ApiError
+    try {
+      const either = AbortSignal.any(signal ? [signal, late.signal] : [late.signal])
+      const response = await fetch(url, {
+        method,
+        headers,
+        body: JSON.stringify(body),
+        signal: either,
+        cache: 'no-store',
+      })
+      if (response.ok) return await read(response)
+      refused = await refusal(response)
+    } catch {
+      if (!late.signal.aborted) throw new ApiError('unreachable', 'The app did not answer. Check that it is running.')
+      const doubt = method ? ' It may still take effect.' : ''
+      throw new ApiError('timed_out', `The request timed out after ${seconds} seconds.${doubt}`)
+    } finally {
+      clearTimeout(timer)
+    }
+    if (refused.status !== 401) throw refused
+    if (site.value.account) throw new ApiError('sign_in_needed', refused.message, 401)
+    if (options.unasked || !(await replaceKey(name, key))) {
+      throw new ApiError('key_needed', `This needs the key of "${name}".`, 401)
+    }
   }
 }
 
-export async function getJson<T>(path: string, options?: RequestOptions): Promise<T> {
-  return (await (await request(path, options)).json()) as T
+/** Gives a 2xx answer as soon as it begins, or throws an `ApiError`. */
+export function request(path: string, options: RequestOptions = {}): Promise<Response> {
+  return call(path, options, (response) => Promise.resolve(response))
+}
+
+export function getJson<T>(path: string, options: RequestOptions = {}): Promise<T> {
+  return call(path, options, async (response) => (response.status === 204 ? undefined : await response.json()) as T)
 }
 
 /** The data of each server-sent event. A broken connection ends it like a closed one: callers know what was owed. */

@@ -15,6 +15,7 @@ export interface Thread {
   channelId?: string
   conversationId?: string
   user?: Person
+  title?: string
   isGroup: boolean
   uninstalled: boolean
   lastActivityAt: string
@@ -22,6 +23,8 @@ export interface Thread {
   turns: number
   sequence: number
   waitingInputs: number
+  lastResponseId?: string
+  parent?: { threadId: string; turn: number; agent: string }
 }
 
 export interface ThreadDetail extends Thread {
@@ -39,14 +42,56 @@ export interface Execution {
   error?: string
   operationId?: string
   requestedBy?: Person
-  approval?: { approvers?: string[]; threadId?: string; expiresAt: string; decision?: string; decidedBy?: Person }
+  approval?: {
+    approvers?: string[]
+    threadId?: string
+    summary?: string
+    selfApproval?: boolean
+    approvalsNeeded?: number
+    approvedBy?: Person[]
+    expiresAt: string
+    decision?: string
+    decidedBy?: Person
+  }
+  childThreadId?: string
   resolvedBy?: string
+}
+
+export interface Blockage {
+  kind: 'blockedCheckpoint'
+  checkpointId: string
+  missingTypes: string[]
+  heldBy: ('checkpoint' | 'turn' | 'lateResult')[]
+  turn?: number
+  repairs: { discardChanges?: true; rollBack?: { deletes: string[]; to: string }; resetState?: true }
+}
+
+export interface Attachment {
+  contentType: string
+  name?: string
+  url?: string
+  card?: unknown
+}
+
+export interface Source {
+  number: number
+  title: string
+  url?: string
+  text?: string
 }
 
 export type Concern = { since: string } & (
   | { kind: 'unknownExecution' | 'waitingApproval' | 'overdueOperation'; execution: Execution }
-  | { kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] }
-  | { kind: 'undeliveredReply'; replyId: string; turn: number; reason: string }
+  | Blockage
+  | {
+      kind: 'undeliveredReply'
+      replyId: string
+      turn: number
+      reason: string
+      text: string
+      attachments?: Attachment[]
+    }
+  | { kind: 'failingAfterTurn'; turn: number; attempts: number; reason: string }
 )
 
 export interface Attention {
@@ -57,16 +102,24 @@ export interface Attention {
 type OfExecution = { executionId: string; toolName: string }
 
 export type JournalEvent =
-  | { type: 'input'; kind: string; text: string; user?: Person; waitedMs?: number }
+  | {
+      type: 'input'
+      kind: string
+      text: string
+      user?: Person
+      waitedMs?: number
+      files?: Attachment[]
+      skipped?: true
+    }
   | { type: 'text'; text: string }
-  | { type: 'step'; durationMs: number; usage: Tokens }
+  | { type: 'step'; durationMs: number; usage: Tokens; ending?: 'cutOff' | 'empty' }
   | ({ type: 'toolStart' } & OfExecution)
   | ({ type: 'toolEnd'; status: Execution['status'] } & OfExecution)
   | ({ type: 'approval'; decision: string; user?: Person } & OfExecution)
-  | { type: 'compaction'; replaced: number }
-  | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string }
-  | { type: 'error'; code: string; message: string; reference?: string }
-  | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Tokens }
+  | { type: 'compaction'; replaced: number; durationMs?: number }
+  | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string; durationMs?: number }
+  | { type: 'error'; code: string; message: string; reference?: string; durationMs?: number }
+  | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Tokens; stopped?: 'user' | 'operator' | 'interrupt' }
 
 export interface Entry {
   sequence: number
@@ -79,6 +132,8 @@ export interface Turn {
   turn: number
   finished: boolean
   events: Entry[]
+  attachments?: Attachment[]
+  sources?: Source[]
   deliveries?: { status: 'delivered' | 'undelivered'; time: string; attempts: number; reason?: string }[]
 }
 
@@ -95,6 +150,27 @@ export interface HistoryMessage {
   role: string
   time: string
   content: unknown
+}
+
+export interface Rating {
+  threadId: string
+  turn: number
+  reaction: string
+  text?: string
+  user?: Person
+  time?: string
+}
+
+export interface Controls {
+  paused: boolean
+  disabledTools: string[]
+  unknownTools?: string[]
+}
+
+export interface UsageRow extends Tokens {
+  key: string
+  turns: number
+  cachedInputTokens: number
 }
 
 export interface Page<T> {

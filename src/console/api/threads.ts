@@ -1,5 +1,5 @@
 import { Store } from '../store'
-import { getJson, isMissing, request, type RequestOptions } from './request'
+import { getJson, isMissing, type RequestOptions } from './request'
 import type { Page, Thread } from './shapes'
 
 /** Counts the changes that this tab knows of, so that every view can look again at once. */
@@ -25,9 +25,9 @@ export async function getIfKept<T>(path: string, signal?: AbortSignal): Promise<
   }
 }
 
-export async function change(method: 'POST' | 'DELETE', path: string, body?: unknown): Promise<Response> {
+export async function change<T>(method: RequestOptions['method'], path: string, options?: RequestOptions): Promise<T> {
   try {
-    return await request(path, { method, body })
+    return await getJson<T>(path, { method, ...options })
   } finally {
     // A refusal often means that someone else acted first, and a lost answer may have taken effect.
     announceChange()
@@ -42,20 +42,23 @@ export function referenceIn(text: string): { reference: string; turn: number } |
   return reference ? { reference: reference.toLowerCase(), turn: Number(turn) } : undefined
 }
 
-/** The operator need not say what kind of id they hold: each reading is tried until one finds something. */
-export function threadSearch(text: string): (cursor?: string) => Promise<Page<Thread>> {
-  const list = (filter: object) => (cursor?: string) => getPage<Thread>('threads', { ...filter, limit: 25, cursor })
-  if (!text) return list({})
-
+/** The operator need not say what they typed: each reading is tried until one finds something. */
+export function threadSearch(text: string, status?: string): (cursor?: string) => Promise<Page<Thread>> {
   const reference = referenceIn(text)?.reference ?? /^[0-9a-f]{32}$/i.exec(text)?.[0]
-  const readings = [...(reference ? [{ reference }] : []), { conversationId: text }, { userId: text }].map(list)
-  let found: (typeof readings)[number] | undefined
+  const byText = [{ conversationId: text }, { userId: text }, { q: text.slice(0, 200) }]
+  const readings = [...(reference ? [{ reference }] : []), ...(text ? byText : [{}]).map((one) => ({ ...one, status }))]
+  // A cursor begins with the number of its reading, so that it also works after a reload.
+  const read = async (index: number, cursor?: string): Promise<Page<Thread>> => {
+    const page = await getPage<Thread>('threads', { ...readings[index], limit: 25, cursor })
+    return { ...page, cursor: page.cursor && `${index}${page.cursor}` }
+  }
+  let found = 0
   return async (cursor) => {
-    if (found) return found(cursor)
-    for (const reading of readings) {
-      const page = await reading()
+    if (cursor) return read(Number(cursor[0]), cursor.slice(1))
+    for (let index = found; index < readings.length; index++) {
+      const page = await read(index)
       if (page.items.length === 0 && !page.cursor) continue
-      found = reading
+      found = index
       return page
     }
     return { items: [] }

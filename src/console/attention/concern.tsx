@@ -1,69 +1,118 @@
 import type { ComponentChildren, VNode } from 'preact'
-import type { Concern } from '../api/shapes'
+import { mayOperate } from '../account/site'
+import type { Concern, Thread } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
-import { personName } from '../format'
+import { Attachments } from '../content/attachments'
+import { Markdown } from '../content/markdown'
+import { count, personName, threadName } from '../format'
 import { ActionButton, DialogButton } from '../parts/actions'
+import { SteadyList } from '../parts/steady-list'
 import { Json, Time, type Tone } from '../parts/values'
 import { threadLink } from '../place'
 import { Settle } from './settle'
+import { BlockageText, Unblock } from './unblock'
 
+/** The most urgent first, as the API orders threads. */
 const kinds: Record<Concern['kind'], [string, Tone]> = {
-  unknownExecution: ['Unknown execution', 'bad'],
-  waitingApproval: ['Waiting approval', 'warn'],
-  overdueOperation: ['Overdue operation', 'warn'],
   blockedCheckpoint: ['Blocked checkpoint', 'bad'],
+  unknownExecution: ['Unknown execution', 'bad'],
   undeliveredReply: ['Undelivered reply', 'bad'],
+  failingAfterTurn: ['Failing afterTurn', 'warn'],
+  overdueOperation: ['Overdue operation', 'warn'],
+  waitingApproval: ['Waiting approval', 'warn'],
 }
 
-export function Concerns({ threadId, concerns }: { threadId: string; concerns: Concern[] }): VNode {
+interface Item {
+  thread: Thread
+  concern: Concern
+}
+
+const rank = ({ concern }: Item): number => Object.keys(kinds).indexOf(concern.kind)
+const byUrgency = (a: Item, b: Item): number =>
+  rank(a) - rank(b) || Date.parse(a.concern.since) - Date.parse(b.concern.since)
+const keyOf = ({ thread, concern }: Item): string =>
+  `${thread.id} ${concern.kind} ${'execution' in concern ? concern.execution.id : 'replyId' in concern ? concern.replyId : ''}`
+
+export function Concerns({ items, named }: { items: Item[]; named?: boolean }): VNode {
+  const draw = ({ thread, concern }: Item, settled: boolean): VNode => {
+    const [kind, tone] = kinds[concern.kind]
+    const { label = kind, text, detail, actions } = describe(thread.id, concern)
+    return (
+      <section class={settled ? 'card settled' : 'card'} tabIndex={-1}>
+        {named && (
+          <header class="card-head">
+            <h2>
+              <a href={threadLink(thread.id)}>{threadName(thread)}</a>
+            </h2>
+            <span class="quiet">{thread.channelId}</span>
+            <code class="clipped quiet">{thread.conversationId ?? thread.id}</code>
+          </header>
+        )}
+        <article class="concern" aria-label={settled ? 'Settled' : label}>
+          <div>
+            <header>
+              <span class={`badge ${settled ? 'good' : tone}`}>{settled ? 'Settled' : label}</span>
+              <span class="quiet">
+                <Time time={concern.since} />
+              </span>
+            </header>
+            <p>{text}</p>
+            {detail}
+          </div>
+          {mayOperate() && actions}
+        </article>
+      </section>
+    )
+  }
   return (
-    <>
-      {concerns.map((concern) => {
-        const [label, tone] = kinds[concern.kind]
-        const { key, text, actions } = describe(threadId, concern)
-        return (
-          <article key={key} class="concern" aria-label={label}>
-            <div>
-              <header>
-                <span class={`badge ${tone}`}>{label}</span>
-                <span class="quiet">
-                  <Time time={concern.since} />
-                </span>
-              </header>
-              <p>{text}</p>
-              {'execution' in concern && <Json value={concern.execution.input} />}
-            </div>
-            {actions}
-          </article>
-        )
-      })}
-    </>
+    <SteadyList items={items.toSorted(byUrgency)} keyOf={keyOf}>
+      {draw}
+    </SteadyList>
   )
 }
 
-function describe(threadId: string, concern: Concern): { key: string; text: ComponentChildren; actions: VNode } {
+interface Description {
+  label?: string
+  text: ComponentChildren
+  detail?: VNode
+  actions: VNode
+}
+
+function describe(threadId: string, concern: Concern): Description {
+  if (concern.kind === 'blockedCheckpoint') {
+    return {
+      label: concern.heldBy.includes('checkpoint') ? undefined : 'Blocked turn',
+      text: <BlockageText blockage={concern} />,
+      actions: <Unblock threadId={threadId} blockage={concern} />,
+    }
+  }
   if (concern.kind === 'undeliveredReply') {
     return {
-      key: concern.replyId,
       text: (
         <>
           A reply from <a href={threadLink(threadId, concern.turn)}>turn {concern.turn}</a> did not reach the channel:{' '}
           {concern.reason}
         </>
       ),
+      detail: (
+        <div class="quoted">
+          {concern.text && <Markdown text={concern.text} />}
+          <Attachments attachments={concern.attachments} />
+        </div>
+      ),
       actions: <Redeliver threadId={threadId} replyId={concern.replyId} />,
     }
   }
-  if (concern.kind === 'blockedCheckpoint') {
+  if (concern.kind === 'failingAfterTurn') {
     return {
-      key: concern.checkpointId,
       text: (
         <>
-          Checkpoint {concern.checkpointId} holds <code>{concern.missingTypes.join(', ')}</code>, which this build does
-          not register. Deploy one that does, then resume. No turn runs until then.
+          The hook has failed {count(concern.attempts, 'time')} for{' '}
+          <a href={threadLink(threadId, concern.turn)}>turn {concern.turn}</a>, and holds up its calls for later turns:{' '}
+          {concern.reason}
         </>
       ),
-      actions: <Unblock threadId={threadId} checkpointId={concern.checkpointId} />,
+      actions: <RetryHook threadId={threadId} turn={concern.turn} />,
     }
   }
   const { execution } = concern
@@ -83,7 +132,7 @@ function describe(threadId: string, concern: Concern): { key: string; text: Comp
     ),
   }
   return {
-    key: execution.id,
+    detail: <Json value={execution.input} />,
     text: (
       <>
         <b>{execution.displayName ?? execution.toolName}</b> {stories[concern.kind]}
@@ -113,34 +162,21 @@ function Redeliver({ threadId, replyId }: { threadId: string; replyId: string })
   )
 }
 
-function Unblock({ threadId, checkpointId }: { threadId: string; checkpointId: string }): VNode {
-  const resume = async (): Promise<string> => {
-    await change('POST', threadPath(threadId, 'resume'))
-    return 'The thread will try again.'
-  }
-  const drop = (path: string) => () => change('DELETE', path).then(resume)
+function RetryHook({ threadId, turn }: { threadId: string; turn: number }): VNode {
+  const path = threadPath(threadId, 'turns', turn, 'after-turn')
   return (
     <div class="actions">
-      <ActionButton primary act={resume}>
-        Resume
+      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => 'The hook will run again.')}>
+        Run again
       </ActionButton>
       <DialogButton
-        label="Roll back…"
-        title={`Delete checkpoint ${checkpointId}?`}
-        confirm="Delete checkpoint"
+        label="Skip…"
+        title={`Skip the hook for turn ${turn}?`}
+        confirm="Skip hook"
         danger
-        act={drop(threadPath(threadId, 'checkpoints', checkpointId))}
+        act={() => change('DELETE', path).then(() => 'Skipped the hook.')}
       >
-        <p>The thread goes on from the checkpoint before it, which may hold the same type. This cannot be undone.</p>
-      </DialogButton>
-      <DialogButton
-        label="Reset state…"
-        title="Reset this thread’s state?"
-        confirm="Reset state"
-        danger
-        act={drop(threadPath(threadId, 'state'))}
-      >
-        <p>Every checkpoint is deleted and the state starts empty. The history stays. This cannot be undone.</p>
+        <p>It never gets this turn, and goes on with the next.</p>
       </DialogButton>
     </div>
   )

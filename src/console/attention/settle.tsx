@@ -1,5 +1,6 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
+import { mayOperate, site } from '../account/site'
 import type { Execution } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { ActionButton, DialogButton } from '../parts/actions'
@@ -12,28 +13,38 @@ interface Props {
 
 /** The buttons that settle an execution, if an operator can. */
 export function Settle(props: Props): VNode | null {
-  const { status } = props.execution
+  const { status, childThreadId } = props.execution
+  if (!mayOperate()) return null
   if (status === 'awaitingApproval') return <Decide {...props} />
-  return status === 'unknown' || status === 'waiting' ? <Resolve {...props} /> : null
+  return status === 'unknown' || (status === 'waiting' && !childThreadId) ? <Resolve {...props} /> : null
+}
+
+/** Where nobody was asked, an operator may. Otherwise only someone who was, and has not yet. */
+export function mayApprove({ requestedBy, approval }: Execution): boolean {
+  const { approvers, threadId, selfApproval, approvedBy } = approval ?? {}
+  if (!requestedBy && !approvers && !threadId) return true
+  const me = site.value.account?.id
+  if (!me || threadId || approvedBy?.some(({ id }) => id === me)) return false
+  if (requestedBy?.id === me && selfApproval === false) return false
+  return approvers ? approvers.some((id) => id.toLowerCase() === me.toLowerCase()) : requestedBy?.id === me
 }
 
 function Decide({ threadId, execution }: Props): VNode {
-  const mayApprove = !execution.requestedBy && !execution.approval?.approvers && !execution.approval?.threadId
   const decide = (approved: boolean) => async (): Promise<string> => {
-    const response = await change('POST', threadPath(threadId, 'executions', execution.id, 'decide'), { approved })
-    const { changed } = (await response.json()) as { changed?: boolean }
-    if (changed === false) return `${execution.toolName} was already decided, or had expired. Nothing changed.`
+    const path = threadPath(threadId, 'executions', execution.id, 'decide')
+    const { changed } = await change<{ changed: boolean }>('POST', path, { body: { approved } })
+    if (!changed) return `${execution.toolName} was already decided, or had expired. Nothing changed.`
     return `${approved ? 'Approved' : 'Denied'} ${execution.toolName}.`
   }
   return (
     <div class="actions">
-      {mayApprove && (
+      {mayApprove(execution) && (
         <ActionButton primary act={decide(true)}>
           Approve
         </ActionButton>
       )}
       <ActionButton act={decide(false)}>Deny</ActionButton>
-      {!mayApprove && <span class="quiet">Only those who were asked can approve, in their own chat.</span>}
+      {!mayApprove(execution) && <span class="quiet">Only those who were asked can approve, in their own chat.</span>}
     </div>
   )
 }
@@ -62,7 +73,9 @@ function Resolve({ threadId, execution }: Props): VNode {
   const unknown = execution.status === 'unknown'
   const offered: Outcome[] = unknown ? ['result', 'error', 'retry'] : ['result', 'error']
   const resolve = async (): Promise<string> => {
-    await change('POST', threadPath(threadId, 'executions', execution.id, 'resolve'), resolution(outcome, text.trim()))
+    await change('POST', threadPath(threadId, 'executions', execution.id, 'resolve'), {
+      body: resolution(outcome, text.trim()),
+    })
     return outcome === 'retry' ? `${execution.toolName} will run again.` : `Resolved ${execution.toolName}.`
   }
   return (

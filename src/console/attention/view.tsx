@@ -1,10 +1,8 @@
 import type { VNode } from 'preact'
 import type { Attention, Page } from '../api/shapes'
 import { getPage } from '../api/threads'
-import { threadName } from '../format'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
-import { threadLink } from '../place'
 import { Store } from '../store'
 import { Concerns } from './concern'
 
@@ -30,24 +28,16 @@ export function AttentionView(): VNode {
       <header class="page-head">
         <div>
           <h1>Needs attention</h1>
-          <p class="quiet">What the agent cannot settle alone, across all threads.</p>
+          <p class="quiet">What the agent cannot settle alone: the most urgent first, then the oldest.</p>
         </div>
       </header>
       <Paged load={loadAttention} empty={empty}>
-        {(items) =>
-          items.map(({ thread, concerns }) => (
-            <section key={thread.id} class="card">
-              <header class="card-head">
-                <h2>
-                  <a href={threadLink(thread.id)}>{threadName(thread)}</a>
-                </h2>
-                <span class="quiet">{thread.channelId}</span>
-                <code class="clipped quiet">{thread.conversationId ?? thread.id}</code>
-              </header>
-              <Concerns threadId={thread.id} concerns={concerns} />
-            </section>
-          ))
-        }
+        {(items) => (
+          <Concerns
+            named
+            items={items.flatMap(({ thread, concerns }) => concerns.map((concern) => ({ thread, concern })))}
+          />
+        )}
       </Paged>
     </div>
   )

@@ -1,9 +1,16 @@
 import type { VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
+import { ActionButton } from '../parts/actions'
 import { useStore } from '../store'
 import { draft } from './session'
 
-export function Composer({ busy, onSend }: { busy: boolean; onSend(text: string): void }): VNode {
+interface Props {
+  busy: boolean
+  onSend(text: string): void
+  onStop?: () => Promise<void>
+}
+
+export function Composer({ busy, onSend, onStop }: Props): VNode {
   const text = useStore(draft)
   const box = useRef<HTMLTextAreaElement>(null)
   useEffect(() => box.current?.focus(), [])
@@ -27,6 +34,7 @@ export function Composer({ busy, onSend }: { busy: boolean; onSend(text: string)
         onInput={(event) => draft.set(event.currentTarget.value)}
         onKeyDown={(event) => event.key === 'Enter' && !event.shiftKey && !event.isComposing && submit(event)}
       />
+      {onStop && <ActionButton act={onStop}>Stop</ActionButton>}
       <button class="primary" aria-disabled={busy || !text.trim()}>
         Send
       </button>

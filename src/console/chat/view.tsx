@@ -1,101 +1,158 @@
-import type { VNode } from 'preact'
-import { useEffect, useLayoutEffect, useRef } from 'preact/hooks'
-import type { OutputItem } from '../api/responses'
-import type { Turn } from '../api/shapes'
+import type { ComponentChildren, VNode } from 'preact'
+import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { isOwnChat, mayOperate } from '../account/site'
+import type { Execution } from '../api/shapes'
+import { change, threadPath } from '../api/threads'
+import { mayApprove, Settle } from '../attention/settle'
 import { ActionButton } from '../parts/actions'
 import { Empty, Failure, Loading } from '../parts/states'
-import { threadLink } from '../place'
+import { chatLink, threadLink } from '../place'
 import { useStore } from '../store'
-import { Bubble, Conversation } from '../thread/conversation'
-import { ToolCall } from '../thread/tool-call'
+import { Conversation } from '../thread/conversation'
 import { useThread } from '../thread/watch'
 import { Composer } from './composer'
-import { chat, exchange, newChat, send, sendAgain, type Exchange } from './session'
+import { EarlierChats } from './earlier-chats'
+import { Progress } from './progress'
+import {
+  forget,
+  lastChat,
+  liveTexts,
+  NEW_CHAT,
+  noteChat,
+  outgoing,
+  resumeSending,
+  send,
+  turnOfMessage,
+} from './session'
+import { Unsettled } from './unsettled'
 
-const isMessage = ({ events: [first] }: Turn): boolean =>
-  first?.event.type === 'input' && first.event.kind === 'message'
+/** The transcript is the thread's journal. Only the text that is being written comes from the response's stream. */
+export function ChatView({ id }: { id?: string }): VNode {
+  const remembered = useStore(lastChat)
+  const chat = id || remembered
+  useLayoutEffect(() => {
+    lastChat.set(chat)
+    if (!id) location.replace(chatLink(chat))
+  }, [id])
+  useEffect(resumeSending, [])
 
-/**
- * The transcript is the thread's journal, so it survives a reload and shows turns that begin later. Only the turn
- * being answered is drawn from the response's stream, which has the text as it is written.
- */
-export function ChatView(): VNode {
-  const { threadId } = useStore(chat)
-  const sent = useStore(exchange)
+  const threadId = chat === NEW_CHAT ? undefined : chat
   const [{ thread, turns, executions, earlier, gone, error }, watch] = useThread(threadId)
+  const texts = useStore(liveTexts)
+  const messages = useStore(outgoing)
+    // The address follows a moment after the first answer has named the thread.
+    .filter(
+      (message) =>
+        message.chat === chat || (chat === NEW_CHAT && message.chat === remembered && message.status === 'sending'),
+    )
+    .map((message) => ({ ...message, turn: turnOfMessage(message, turns) }))
+  useEffect(() => {
+    for (const { id, turn, status } of messages) if (turn?.finished || (gone && status === 'answered')) forget(id)
+  })
+  const opening = turns[0]?.events[0]?.event
+  const title = opening?.type === 'input' ? opening.text || 'Chat' : undefined
+  useEffect(() => void (threadId && (title || gone) && noteChat(threadId, title)), [threadId, title, gone])
 
-  const own = sent && turns.find((turn) => turn.turn > sent.afterTurn && isMessage(turn))
-  const journalHasIt = own && (own.finished || sent.status === 'broken')
-  const streamed = journalHasIt ? undefined : sent
-  const working = streamed ? streamed.status === 'streaming' : turns.some((turn) => !turn.finished)
+  const running = turns.find((turn) => !turn.finished)
+  const sending = messages.find(({ status, turn }) => status === 'sending' && !turn?.finished)
+  const working = !!(running ?? sending)
   const loading = threadId !== undefined && !thread && !gone && !error
-  const say = (text: string): void => {
-    if (gone) newChat()
-    send(text, turns.at(-1)?.turn ?? 0)
+  const lastTurn = turns.at(-1)?.turn ?? 0
+  const say = (input: string | object[]): void => {
+    if (!gone) return send(input, { chat, afterTurn: lastTurn, previous: thread?.lastResponseId })
+    lastChat.set(NEW_CHAT)
+    location.hash = chatLink(NEW_CHAT)
+    send(input, { chat: NEW_CHAT, afterTurn: 0 })
   }
-  useEffect(() => void (sent?.status === 'answered' && watch?.refresh()), [sent?.status, watch])
-  useEffect(() => void (gone && sent?.status === 'answered' && exchange.set(undefined)), [gone, sent?.status])
 
-  const scroller = useRef<HTMLDivElement>(null)
-  // Someone who scrolled up to read is left there.
-  const atEnd = useRef(true)
-  useLayoutEffect(() => void (atEnd.current = true), [sent?.idempotencyKey])
-  useLayoutEffect(() => void (atEnd.current && scroller.current?.scrollTo(0, scroller.current.scrollHeight)))
-  const noteScroll = ({ currentTarget: box }: { currentTarget: HTMLElement }): void => {
-    atEnd.current = box.scrollHeight - box.scrollTop - box.clientHeight < 60
+  const [stopping, setStopping] = useState(false)
+  useEffect(() => setStopping(false), [working, chat])
+  const responseId = sending ? sending.responseId : thread?.lastResponseId
+  const stop = async (): Promise<void> => {
+    const [cause] = running?.events ?? []
+    // A turn that no message began has no response to cancel.
+    const byMessage = sending || (cause?.event.type === 'input' && cause.event.kind === 'message') || !mayOperate()
+    if (byMessage) await change('POST', `v1/responses/${responseId}/cancel`)
+    else await change('POST', threadPath(chat, 'stop'), { body: { turn: running?.turn } })
+    setStopping(true)
   }
+  const actionsFor = (execution: Execution): ComponentChildren =>
+    mayOperate() ? <Settle threadId={chat} execution={execution} /> : <OwnDecision execution={execution} say={say} />
 
   return (
     <div class="chat">
       <header class="page-head">
         <h1>Chat</h1>
         <div class="actions">
-          {threadId && !gone && <a href={threadLink(threadId)}>Inspect thread</a>}
-          {(threadId || sent) && <button onClick={newChat}>New chat</button>}
+          {thread && <a href={threadLink(chat)}>Inspect thread</a>}
+          <EarlierChats current={chat} />
+          <button aria-disabled={!threadId} onClick={() => (location.hash = chatLink(NEW_CHAT))}>
+            New chat
+          </button>
         </div>
       </header>
-      <div class="transcript" ref={scroller} onScroll={noteScroll}>
-        {!threadId && !sent && <Welcome say={say} />}
-        {loading && !sent && <Loading />}
+      <Transcript key={chat} sent={sending?.id}>
+        {!threadId && messages.length === 0 && <Welcome say={say} />}
+        {loading && messages.length === 0 && <Loading />}
         {earlier && watch && (
           <div class="pager">
             <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
           </div>
         )}
-        <div role="log" aria-label="Conversation" aria-busy={streamed?.status === 'streaming'}>
-          {turns
-            .filter((turn) => !streamed || turn !== own)
-            .map((turn) => (
-              <Conversation key={turn.turn} turn={turn} executions={executions} settleIn={threadId} />
-            ))}
-          {streamed && <Streamed sent={streamed} />}
+        <div role="log" aria-label="Conversation" aria-busy={working}>
+          {turns.map((turn) => {
+            const liveText = texts[messages.find((message) => message.turn === turn)?.id ?? '']
+            return <Conversation key={turn.turn} {...{ turn, executions, actionsFor, liveText }} />
+          })}
+          {messages.map(
+            (message) =>
+              !message.turn && <Unsettled key={message.id} {...{ message, lastTurn }} liveText={texts[message.id]} />,
+          )}
         </div>
-        {working && <div class="typing" role="status" aria-label="The agent is working" />}
+        {working && <Progress turn={running} liveText={sending && texts[sending.id]} stopping={stopping} />}
         {gone && <p class="notice warn">This thread was erased. Your next message starts a new one.</p>}
-        {streamed?.error ? (
-          <Failure error={streamed.error} retry={sendAgain} />
-        ) : error ? (
-          <Failure error={error} retry={watch?.refresh} />
-        ) : null}
-      </div>
-      <Composer busy={working || loading} onSend={say} />
+        {error ? <Failure error={error} retry={watch?.refresh} /> : null}
+      </Transcript>
+      {thread && !isOwnChat(thread) ? (
+        <p class="composer quiet">This is someone else’s conversation, so you can only read it.</p>
+      ) : (
+        <Composer busy={working || loading} onSend={say} onStop={working && responseId ? stop : undefined} />
+      )}
     </div>
   )
 }
 
-function Streamed({ sent }: { sent: Exchange }): VNode {
-  const draw = ({ id, type, name = '', status, text }: OutputItem): VNode | null => {
-    if (type === 'mcp_approval_request') return <ToolCall key={id} name={name} status="awaitingApproval" />
-    if (type !== 'mcp_call') return text ? <Bubble key={id} from="agent" text={text} /> : null
-    const settled = status === 'completed' || status === 'failed'
-    return (
-      <ToolCall key={id} name={name} status={settled ? status : status === 'incomplete' ? 'waiting' : 'inFlight'} />
-    )
+/** Follows its end, unless someone has scrolled up to read since the last message was sent. */
+function Transcript({ sent, children }: { sent?: string; children: ComponentChildren }): VNode {
+  const box = useRef<HTMLDivElement>(null)
+  const atEnd = useRef(true)
+  useLayoutEffect(() => void (sent && (atEnd.current = true)), [sent])
+  useLayoutEffect(() => void (atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)))
+  const noteScroll = ({
+    currentTarget: { scrollHeight, scrollTop, clientHeight },
+  }: {
+    currentTarget: HTMLElement
+  }): void => {
+    atEnd.current = scrollHeight - scrollTop - clientHeight < 60
   }
   return (
-    <div class="conversation">
-      <Bubble from="user" text={sent.text} />
-      {sent.items.map(draw)}
+    <div class="transcript" ref={box} onScroll={noteScroll}>
+      {children}
+    </div>
+  )
+}
+
+/** Whoever may chat may answer their own request, as any caller of the API does. */
+function OwnDecision({ execution, say }: { execution: Execution; say(input: object[]): void }): VNode | null {
+  if (execution.status !== 'awaitingApproval' || !mayApprove(execution)) return null
+  const decide = (approve: boolean) => () =>
+    say([{ type: 'mcp_approval_response', approval_request_id: execution.id, approve }])
+  return (
+    <div class="actions">
+      <ActionButton primary act={decide(true)}>
+        Approve
+      </ActionButton>
+      <ActionButton act={decide(false)}>Deny</ActionButton>
     </div>
   )
 }

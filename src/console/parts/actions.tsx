@@ -1,6 +1,7 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { allowAsking } from '../api/keys'
+import { ApiError } from '../api/request'
 import { Store } from '../store'
 import { Failure } from './states'
 
@@ -40,7 +41,7 @@ export function ActionButton(props: { act: Act; primary?: boolean; children: str
   const click = ({ detail: clicks }: MouseEvent): void => void (clicks < 2 && run())
   return (
     <>
-      <button class={props.primary ? 'primary' : undefined} aria-disabled={busy} onClick={click}>
+      <button type="button" class={props.primary ? 'primary' : undefined} aria-disabled={busy} onClick={click}>
         {props.children}
       </button>
       {error ? <Failure error={error} /> : null}
@@ -56,7 +57,7 @@ interface DialogProps {
   children: ComponentChildren
 }
 
-/** Stays open, with what was typed, until its action succeeds or it is cancelled. */
+/** Stays open, with what was typed, until its action succeeds. Once that has begun, nothing can cancel it. */
 export function Dialog({ onClose, ...props }: DialogProps & { onClose(): void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null)
   const titleId = useId()
@@ -68,15 +69,21 @@ export function Dialog({ onClose, ...props }: DialogProps & { onClose(): void })
     void run().then((done) => done && close())
   }
   return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={titleId} closedby={busy ? 'none' : 'closerequest'} onClose={onClose}>
       <form onSubmit={submit}>
         <h2 id={titleId}>{props.title}</h2>
         {props.children}
         {error ? <Failure error={error} /> : null}
         <div class="actions">
-          <button type="button" onClick={close}>
-            Cancel
-          </button>
+          {busy ? (
+            <span class="quiet" role="status">
+              Working…
+            </span>
+          ) : (
+            <button type="button" onClick={close}>
+              {error instanceof ApiError ? 'Close' : 'Cancel'}
+            </button>
+          )}
           <button class={props.danger ? 'danger' : 'primary'} aria-disabled={busy}>
             {props.confirm}
           </button>

@@ -6,6 +6,8 @@ const paths = {
   attention: 'M12 4 2.5 20h19zM12 10v4M12 17v.1',
   check: 'm5 12.5 4.5 4.5L19 7.5',
   search: 'M17 10.5a6.5 6.5 0 1 1-13 0 6.5 6.5 0 0 1 13 0zM15.5 15.5 20 20',
+  file: 'M6 3h8l4 4v14H6zM14 3v4h4',
+  chart: 'M5 20v-8M12 20V4M19 20v-11',
   keep: 'M5 20V4h3.5v3h1.75V4h3.5v3h1.75V4H19v16zM10 20v-4a2 2 0 0 1 4 0v4',
 }
 

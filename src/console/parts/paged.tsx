@@ -1,11 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import type { Page } from '../api/shapes'
+import { linkWith, place } from '../place'
 import { poll } from '../polling'
-import { Failure, Loading } from './states'
+import { useStore } from '../store'
+import { LateFailure, Loading } from './states'
 
 interface Props<T> {
-  /** A new function starts again from the first page. */
   load(cursor?: string): Promise<Page<T>>
   /** When this changes, the page is read again at once. */
   revision?: number
@@ -13,10 +14,9 @@ interface Props<T> {
   children(items: T[]): ComponentChildren
 }
 
-/** One page of a list at a time, kept fresh, with its loading, empty and error states. */
+/** One page of a list at a time, kept fresh, with its loading, empty and error states. The address says which. */
 export function Paged<T>({ load, revision, empty, children }: Props<T>): VNode {
-  const [trail, setTrail] = useState({ load, cursors: [] as string[] })
-  const cursors = trail.load === load ? trail.cursors : []
+  const cursors = useStore(place).query.getAll('page')
   const cursor = cursors.at(-1)
   const [answer, setAnswer] = useState<{ load: unknown; cursor?: string; page?: Page<T>; error?: unknown }>()
   const again = useRef<() => void>()
@@ -41,14 +41,14 @@ export function Paged<T>({ load, revision, empty, children }: Props<T>): VNode {
   const { page, error } = answer?.load === load && answer.cursor === cursor ? answer : { page: undefined, error: null }
   const next = page?.cursor
   const turnTo = (to: string[]): void => {
-    setTrail({ load, cursors: to })
+    location.hash = linkWith('page', to)
     scrollTo(0, 0)
   }
   return (
     <>
-      {error ? <Failure error={error} retry={again.current} /> : !page && <Loading />}
+      {!page && !error && <Loading />}
       {page && page.items.length > 0 && children(page.items)}
-      {page?.items.length === 0 && (next || cursor ? <p class="quiet">Nothing is left on this page.</p> : empty)}
+      {page?.items.length === 0 && (next || cursor ? <p class="quiet">Nothing is on this page.</p> : empty)}
       {(next || cursor) && (
         <nav class="pager" aria-label="Pages">
           <button aria-disabled={!cursor} onClick={() => cursor && turnTo(cursors.slice(0, -1))}>
@@ -60,6 +60,7 @@ export function Paged<T>({ load, revision, empty, children }: Props<T>): VNode {
           </button>
         </nav>
       )}
+      {error ? <LateFailure error={error} retry={again.current} /> : null}
     </>
   )
 }

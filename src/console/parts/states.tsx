@@ -1,4 +1,5 @@
 import type { ComponentChildren, VNode } from 'preact'
+import { site } from '../account/site'
 import { allowAsking } from '../api/keys'
 import { ApiError } from '../api/request'
 import { Icon, type IconName } from './icon'
@@ -23,9 +24,12 @@ export function Empty(props: { icon: IconName; title: string; children?: Compone
   )
 }
 
+const remedies: Record<string, string> = { key_needed: 'Enter key', sign_in_needed: 'Sign in again' }
+
 export function Failure({ error, retry }: { error: unknown; retry?: () => void }): VNode {
   const code = error instanceof ApiError ? error.code : undefined
   const again = (): void => {
+    if (code === 'sign_in_needed') return void site.value.account?.signInAgain()
     allowAsking()
     retry?.()
   }
@@ -34,11 +38,20 @@ export function Failure({ error, retry }: { error: unknown; retry?: () => void }
       <p>
         {error instanceof Error ? error.message : String(error)} {code && <code>{code}</code>}
       </p>
-      {retry && (
+      {(retry || code === 'sign_in_needed') && (
         <button type="button" onClick={again}>
-          {code === 'key_needed' ? 'Enter key' : 'Try again'}
+          {remedies[code ?? ''] ?? 'Try again'}
         </button>
       )}
+    </div>
+  )
+}
+
+/** Goes last on a page, and sticks to the foot of the window, so that a refresh that fails moves nothing. */
+export function LateFailure(props: Parameters<typeof Failure>[0]): VNode {
+  return (
+    <div class="late">
+      <Failure {...props} />
     </div>
   )
 }

@@ -1,5 +1,5 @@
-import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import type { ComponentChildren, VNode } from 'preact'
+import { useEffect, useState } from 'preact/hooks'
 import type { Execution, Thread } from '../api/shapes'
 import { count, fromNow, jsonText } from '../format'
 import { Store, useStore } from '../store'
@@ -28,6 +28,16 @@ export function Status({ status }: { status: keyof typeof statuses }): VNode {
 const clock = new Store(0)
 setInterval(() => clock.set(clock.value + 1), 20_000)
 
+/** The time, for a component that is drawn again as it passes. */
+export function useNow(everyMs: number | undefined): number {
+  const [, redraw] = useState({})
+  useEffect(() => {
+    const timer = everyMs && setInterval(() => redraw({}), everyMs)
+    return () => clearInterval(timer)
+  }, [everyMs])
+  return Date.now()
+}
+
 export function Time({ time }: { time: string }): VNode {
   useStore(clock)
   return (
@@ -37,15 +47,19 @@ export function Time({ time }: { time: string }): VNode {
   )
 }
 
-const shownAtFirst = 10_000
+interface LongTextProps {
+  text: string
+  atFirst?: number
+  draw?: (text: string) => ComponentChildren
+}
 
 /** A value may be 16 MB, which would freeze the page if it were laid out unasked. */
-export function LongText({ text }: { text: string }): VNode {
+export function LongText({ text, atFirst = 10_000, draw = (part) => part }: LongTextProps): VNode {
   const [whole, setWhole] = useState(false)
-  if (whole || text.length <= shownAtFirst) return <>{text}</>
+  if (whole || text.length <= atFirst) return <>{draw(text)}</>
   return (
     <>
-      {text.slice(0, shownAtFirst)}…{' '}
+      {draw(`${text.slice(0, atFirst)}… `)}
       <button type="button" class="link" onClick={() => setWhole(true)}>
         Show all {count(text.length, 'character')}
       </button>

@@ -11,7 +11,8 @@ export interface Bar {
   running?: boolean
 }
 
-const retries = { model: 'Model retry', takeover: 'Takeover', conflict: 'Conflict retry' }
+const retries = { takeover: 'Takeover', conflict: 'Conflict retry' }
+const endings = { cutOff: 'cut off', empty: 'empty' }
 const toolNotes: Record<string, string> = { awaitingApproval: 'needs approval', completed: '' }
 
 /** What a turn spent its time on, in the order it began. */
@@ -19,6 +20,7 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
   const bars: Bar[] = []
   const openTools = new Map<string, Bar>()
   let last: number | undefined
+  let retrying = false
 
   for (const { event, time } of events) {
     const at = Date.parse(time)
@@ -27,12 +29,18 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
       bars.push(bar)
       return bar
     }
+    // Format 1 journals time a step from its first attempt, and a failed call not at all.
+    const addCall = (kind: Bar['kind'], label: string, durationMs = Infinity, note?: string): void => {
+      const from = Math.max(at - durationMs, last ?? at)
+      if (retrying && last !== undefined && from > last) add('wait', 'Model retry', last, 'pause').to = from
+      add(kind, label, from, note)
+    }
     switch (event.type) {
       case 'input':
         if (event.waitedMs) add('wait', 'Queued', at - event.waitedMs)
         break
       case 'step':
-        add('model', 'Model', at - event.durationMs, tokens(event.usage))
+        addCall('model', 'Model', event.durationMs, event.ending ? endings[event.ending] : tokens(event.usage))
         break
       case 'toolStart': {
         // A second start means that the first attempt died with its instance.
@@ -52,15 +60,23 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
         add('warn', 'Approval', at, event.decision)
         break
       case 'retry':
-        add('warn', retries[event.cause], last ?? at, event.detail ?? `attempt ${event.attempt}`)
+        if (event.cause === 'model') addCall('bad', 'Model failed', event.durationMs, event.detail)
+        // The bar of a tool that was cut short already covers the time.
+        else add('warn', retries[event.cause], openTools.size > 0 ? at : (last ?? at), `attempt ${event.attempt}`)
         break
       case 'compaction':
-        add('model', 'Compaction', last ?? at, count(event.replaced, 'message'))
+        addCall('model', 'Compaction', event.durationMs, count(event.replaced, 'message'))
         break
       case 'error':
-        add('bad', 'Error', at, event.code)
+        if (event.durationMs !== undefined || (event.code.startsWith('model_') && event.code !== 'model_empty')) {
+          addCall('bad', 'Model failed', event.durationMs, event.code)
+        } else add('bad', 'Error', last ?? at, event.code)
+        break
+      case 'turnEnd':
+        if (event.stopped) add('warn', 'Until stopped', last ?? at)
     }
     last = at
+    retrying = event.type === 'retry' && event.cause === 'model'
   }
 
   const end = last ?? now
@@ -68,7 +84,13 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
     Object.assign(bar, finished ? { to: end } : { to: Math.max(now, end), running: true })
   }
   if (!finished && openTools.size === 0) {
-    bars.push({ kind: 'wait', label: 'Working', from: end, to: Math.max(now, end), running: true })
+    bars.push({
+      kind: 'wait',
+      label: retrying ? 'Model retry' : 'Working',
+      from: end,
+      to: Math.max(now, end),
+      running: true,
+    })
   }
   for (const { status, time, attempts, reason } of deliveries) {
     const delivered = status === 'delivered'

@@ -6,6 +6,7 @@ import { count, jsonText } from '../format'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
 import { Json, LongText, Time } from '../parts/values'
+import { threadLink } from '../place'
 import { differences, type Difference } from './state-diff'
 
 interface Compared {
@@ -24,8 +25,17 @@ async function loadCompared(threadId: string, cursor?: string): Promise<Page<Com
   return { ...page, items: page.items.map((checkpoint, index) => ({ checkpoint, before: all[index + 1] })) }
 }
 
-export function Checkpoints({ threadId, revision }: { threadId: string; revision: number }): VNode {
-  const load = useCallback((cursor?: string) => loadCompared(threadId, cursor), [threadId])
+export function Checkpoints({
+  threadId,
+  revision,
+  turn,
+}: {
+  threadId: string
+  revision: number
+  turn?: number
+}): VNode {
+  // A cursor here is the number of the turn to begin with.
+  const load = useCallback((cursor = turn?.toString()) => loadCompared(threadId, cursor), [threadId, turn])
   const empty = (
     <Empty icon="keep" title="No checkpoints">
       Each finished turn leaves one.
@@ -33,7 +43,21 @@ export function Checkpoints({ threadId, revision }: { threadId: string; revision
   )
   return (
     <Paged load={load} revision={revision} empty={empty}>
-      {(items) => items.map((item, index) => <CheckpointCard key={item.checkpoint.id} {...item} first={index === 0} />)}
+      {(items) => (
+        <>
+          {turn && (
+            <p class="quiet">
+              {items.some(({ checkpoint }) => checkpoint.id === `${turn}`)
+                ? `From turn ${turn} back.`
+                : `Turn ${turn}’s checkpoint is not on this page. It may have expired or been deleted.`}{' '}
+              <a href={`${threadLink(threadId)}/checkpoints`}>Show the newest</a>
+            </p>
+          )}
+          {items.map((item, index) => (
+            <CheckpointCard key={item.checkpoint.id} {...item} first={index === 0} />
+          ))}
+        </>
+      )}
     </Paged>
   )
 }
@@ -69,7 +93,7 @@ function CheckpointCard({ checkpoint, before, first }: Compared & { first: boole
   )
 }
 
-function Changes({ changed }: { changed: Difference[] }): VNode {
+export function Changes({ changed }: { changed: Difference[] }): VNode {
   return (
     <ul class="card-body changes" aria-label="Changes">
       {changed.slice(0, mostDifferences).map(({ path, before, after }) => (

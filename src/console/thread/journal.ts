@@ -7,10 +7,10 @@ export function mergeTurns(known: Turn[], read: Turn[]): Turn[] {
     const before = byNumber.get(turn.turn)
     const events = new Map([...(before?.events ?? []), ...turn.events].map((entry) => [entry.sequence, entry]))
     byNumber.set(turn.turn, {
-      turn: turn.turn,
+      ...before,
+      ...turn,
       finished: turn.finished || before?.finished === true,
       events: [...events.values()].sort((a, b) => a.sequence - b.sequence),
-      deliveries: turn.deliveries ?? before?.deliveries,
     })
   }
   return [...byNumber.values()].sort((a, b) => a.turn - b.turn)

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { useMemo } from 'preact/hooks'
+import { useLayoutEffect, useMemo } from 'preact/hooks'
 import type { Thread } from '../api/shapes'
 import { referenceIn, threadSearch } from '../api/threads'
 import { threadName } from '../format'
@@ -8,23 +8,34 @@ import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
 import { Status, Time } from '../parts/values'
 import { threadLink } from '../place'
+import { Store } from '../store'
 
-export function ThreadList({ search }: { search: string }): VNode {
-  const load = useMemo(() => threadSearch(search), [search])
+const statuses = { idle: 'Idle', running: 'Running', waiting: 'Waiting', trouble: 'In trouble' }
+
+/** The search and page that a thread's link back leads to. */
+export const lastList = new Store('#/threads')
+
+export function ThreadList({ search, status }: { search: string; status?: string }): VNode {
+  const load = useMemo(() => threadSearch(search, status), [search, status])
+  useLayoutEffect(() => lastList.set(location.hash))
   const find = (event: Event): void => {
     event.preventDefault()
-    const q = String(new FormData(event.currentTarget as HTMLFormElement).get('q')).trim()
-    location.hash = q ? `#/threads?${new URLSearchParams({ q })}` : '#/threads'
+    const fields = [...new FormData((event.currentTarget as HTMLElement).closest('form')!)]
+    const query = new URLSearchParams(
+      fields.map(([name, value]) => [name, `${value as string}`.trim()]).filter(([, value]) => value),
+    )
+    location.hash = query.size > 0 ? `#/threads?${query}` : '#/threads'
   }
-  const empty = search ? (
-    <Empty icon="search" title="No thread matches">
-      Search needs a whole id, not a name or a part of one. <a href="#/threads">Show all threads</a>
-    </Empty>
-  ) : (
-    <Empty icon="threads" title="No threads yet">
-      Each conversation with the agent is a thread. <a href="#/chat">Start one in Chat</a>
-    </Empty>
-  )
+  const empty =
+    search || status ? (
+      <Empty icon="search" title="No thread matches">
+        Search takes the start of any word of a name or title, or a whole id. <a href="#/threads">Show all threads</a>
+      </Empty>
+    ) : (
+      <Empty icon="threads" title="No threads yet">
+        Each conversation with the agent is a thread. <a href="#/chat">Start one in Chat</a>
+      </Empty>
+    )
   return (
     <div class="page">
       <header class="page-head">
@@ -35,6 +46,12 @@ export function ThreadList({ search }: { search: string }): VNode {
         <form class="search" role="search" onSubmit={find}>
           <Icon name="search" />
           <SearchBox search={search} />
+          <select name="status" aria-label="Status" value={status ?? ''} onChange={find}>
+            <option value="">Any status</option>
+            {Object.entries(statuses).map(([value, label]) => (
+              <option value={value}>{label}</option>
+            ))}
+          </select>
           <button>Find</button>
         </form>
       </header>
@@ -47,7 +64,7 @@ export function ThreadList({ search }: { search: string }): VNode {
 
 // Drawn only when the search changes, so that a redraw leaves alone what is being typed.
 function SearchBox({ search }: { search: string }): VNode {
-  const label = 'Conversation id, user id or failure reference'
+  const label = 'Name, group, id or failure reference'
   return useMemo(
     () => <input name="q" type="search" value={search} aria-label={label} placeholder={label} spellcheck={false} />,
     [search],
@@ -79,7 +96,10 @@ function Table({ threads, turn }: { threads: Thread[]; turn?: number }): VNode {
                   {thread.conversationId ?? thread.id}
                 </code>
               </td>
-              <td class="wide-only">{thread.channelId}</td>
+              <td class="wide-only">
+                {thread.channelId}
+                {thread.isGroup && <span class="quiet"> group</span>}
+              </td>
               <td class="wide-only">{thread.turns.toLocaleString('en')}</td>
               <td>
                 <Time time={thread.lastActivityAt} />

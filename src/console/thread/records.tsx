@@ -2,6 +2,9 @@ import type { VNode } from 'preact'
 import { useCallback } from 'preact/hooks'
 import type { Execution, HistoryMessage, Page } from '../api/shapes'
 import { getPage, threadPath } from '../api/threads'
+import { Settle } from '../attention/settle'
+import { Attachments } from '../content/attachments'
+import { Markdown } from '../content/markdown'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
 import { Json, LongText, Time } from '../parts/values'
@@ -26,7 +29,12 @@ export function Executions({ threadId, revision }: { threadId: string; revision:
           {executions.map((execution) => (
             <li key={execution.id}>
               <a href={threadLink(threadId, execution.turn)}>Turn {execution.turn}</a>
-              <ToolCall name={execution.toolName} status={execution.status} execution={execution} settleIn={threadId} />
+              <ToolCall
+                name={execution.toolName}
+                status={execution.status}
+                execution={execution}
+                actionsFor={() => <Settle threadId={threadId} execution={execution} />}
+              />
             </li>
           ))}
         </ol>
@@ -53,7 +61,7 @@ export function History({ threadId, revision }: { threadId: string; revision: nu
                   <Time time={time} />
                 </small>
               </div>
-              <div>{(Array.isArray(content) ? content : [content]).map(drawPart)}</div>
+              <div>{(Array.isArray(content) ? content : [content]).map((part) => drawPart(part, role))}</div>
             </li>
           ))}
         </ol>
@@ -62,12 +70,15 @@ export function History({ threadId, revision }: { threadId: string; revision: nu
   )
 }
 
-function drawPart(part: unknown): VNode {
-  const { type, text } = (typeof part === 'string' ? { type: 'text', text: part } : (part ?? {})) as Record<
-    string,
-    unknown
-  >
+function drawPart(part: unknown, role: string): VNode {
+  const { type, text, mediaType, filename } = (
+    typeof part === 'string' ? { type: 'text', text: part } : (part ?? {})
+  ) as Record<string, unknown>
+  if (type === 'file' && typeof mediaType === 'string') {
+    return <Attachments attachments={[{ contentType: mediaType, name: filename as string | undefined }]} />
+  }
   if (type !== 'text' || typeof text !== 'string') return <Json value={part} />
+  if (role === 'assistant') return <Markdown text={text} />
   return (
     <p dir="auto">
       <LongText text={text} />

@@ -1,17 +1,11 @@
 import type { VNode } from 'preact'
-import { useEffect, useState } from 'preact/hooks'
 import type { Turn } from '../api/shapes'
 import { duration } from '../format'
+import { useNow } from '../parts/values'
 import { barsOf, scaleOf } from './bars'
 
 export function Timeline({ turn }: { turn: Turn }): VNode {
-  const [, tick] = useState({})
-  useEffect(() => {
-    const timer = turn.finished ? undefined : setInterval(() => tick({}), 250)
-    return () => clearInterval(timer)
-  }, [turn.finished])
-
-  const bars = barsOf(turn, Date.now())
+  const bars = barsOf(turn, useNow(turn.finished ? undefined : 250))
   if (bars.length === 0) return <p class="timeline quiet">No model or tool ran in this turn.</p>
   const scale = scaleOf(bars, turn.events)
   const percent = (time: number): number => Math.min(100, ((time - scale.from) / scale.length) * 100)

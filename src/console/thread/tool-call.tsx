@@ -1,49 +1,59 @@
-import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
+import type { ComponentChildren, VNode } from 'preact'
+import { useLayoutEffect, useState } from 'preact/hooks'
 import type { Execution } from '../api/shapes'
-import { Settle } from '../attention/settle'
 import { personName } from '../format'
 import { Json, LongText, Status } from '../parts/values'
+import { threadLink } from '../place'
 
 interface Props {
   name: string
-  /** What to show until the execution has been read, or once it has expired. */
   status: Execution['status']
+  /** As it stands now. Null once it has expired. */
   execution?: Execution | null
-  /** Offers the buttons that settle it, in this thread. */
-  settleIn?: string
+  actionsFor?: (execution: Execution) => ComponentChildren
   /** An earlier turn made the call. Unmarked, it would look like a second one. */
   continued?: boolean
 }
 
-export function ToolCall({ name, status, execution, settleIn, continued }: Props): VNode {
-  const [opened, setOpened] = useState<boolean>()
+export function ToolCall({ name, status, execution, actionsFor, continued }: Props): VNode {
+  const [open, setOpen] = useState(false)
   // Nobody should decide without seeing the arguments.
-  const open = opened ?? (settleIn !== undefined && execution?.status === 'awaitingApproval')
+  const asks = actionsFor !== undefined && execution?.status === 'awaitingApproval'
+  useLayoutEffect(() => void (asks && setOpen(true)), [asks])
   return (
-    <div class="tool-call" role="group" aria-label={`Tool call ${name}`}>
-      <button class="tool-head" aria-expanded={open} onClick={() => setOpened(!open)}>
+    <div class="tool-call" role="group" aria-label={`Tool call ${name}`} tabIndex={-1}>
+      <button class="tool-head" aria-expanded={open} onClick={() => setOpen(!open)}>
         <span class="clipped">
           <code>{name}</code> <small class="quiet">{continued ? 'the earlier call' : execution?.displayName}</small>
         </span>
-        <Status status={execution?.status ?? status} />
+        <Status status={status} />
       </button>
-      {open && execution && <Facts execution={execution} />}
+      {open && execution && <Facts execution={execution} shownStatus={status} />}
       {open && !execution && <p class="quiet">{execution === null ? 'Its record has expired.' : 'Loading…'}</p>}
-      {settleIn && execution && <Settle threadId={settleIn} execution={execution} />}
+      {execution?.childThreadId && (
+        <p>
+          <a href={threadLink(execution.childThreadId)}>Child thread</a>
+        </p>
+      )}
+      {execution && actionsFor?.(execution)}
     </div>
   )
 }
 
-function Facts({ execution }: { execution: Execution }): VNode {
+function Facts({ execution, shownStatus }: { execution: Execution; shownStatus: Execution['status'] }): VNode {
   const { input, result, error, operationId, requestedBy, approval, resolvedBy } = execution
   const decider = approval?.decidedBy ? ` by ${personName(approval.decidedBy)}` : ''
   const facts = {
+    Summary: approval?.summary,
     Input: <Json value={input} />,
+    'Since then': execution.status !== shownStatus && <Status status={execution.status} />,
     Result: result !== undefined && <Json value={result} />,
     Error: error && <LongText text={error} />,
     Operation: operationId && execution.status === 'waiting' && <code>{operationId}</code>,
     'Asked by': requestedBy && personName(requestedBy),
+    'Approved by':
+      approval?.approvalsNeeded &&
+      `${approval.approvedBy?.map(personName).join(', ') || 'Nobody yet'} (${approval.approvalsNeeded} needed)`,
     Approval: approval?.decision && approval.decision + decider,
     'Settled by': resolvedBy === 'lateResult' ? 'a late result' : resolvedBy,
   }

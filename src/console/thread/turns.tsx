@@ -1,16 +1,21 @@
-import type { VNode } from 'preact'
+import { Fragment, type VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
 import type { Turn } from '../api/shapes'
 import { duration, tokens } from '../format'
 import { ActionButton } from '../parts/actions'
 import { Empty } from '../parts/states'
 import { Status, Time } from '../parts/values'
+import { threadLink } from '../place'
 import { Conversation } from './conversation'
 import { Timeline } from './timeline'
 import type { ThreadWatch, Watched } from './watch'
 
 export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }): VNode {
   const { turns, executions, earlier } = watch.value
+  const loadEarlier = <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
+  const newestFirst = turns.toReversed()
+  // A linked turn is loaded ahead of those between.
+  const unloadedBelow = earlier && newestFirst.find(({ turn }, index) => turn - 1 !== newestFirst[index + 1]?.turn)
   return (
     <>
       {wanted && !turns.some(({ turn }) => turn === wanted) && (
@@ -21,19 +26,26 @@ export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }
           No turn has begun yet, or all have expired. History shows what the agent remembers.
         </Empty>
       )}
-      {turns.toReversed().map((turn) => (
-        <TurnCard key={turn.turn} turn={turn} executions={executions} wanted={turn.turn === wanted} />
-      ))}
-      {earlier && (
-        <div class="pager">
-          <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
-        </div>
-      )}
+      {newestFirst.map((turn, index) => {
+        const [from, to] = [(newestFirst[index + 1]?.turn ?? 0) + 1, turn.turn - 1]
+        return (
+          <Fragment key={turn.turn}>
+            <TurnCard threadId={watch.id} turn={turn} executions={executions} wanted={turn.turn === wanted} />
+            {from <= to && (
+              <div class="pager gap quiet">
+                {from === to ? `Turn ${to} is` : `Turns ${from} to ${to} are`}{' '}
+                {earlier ? 'skipped here' : 'no longer in the journal'}
+                {turn === unloadedBelow && loadEarlier}
+              </div>
+            )}
+          </Fragment>
+        )
+      })}
     </>
   )
 }
 
-function TurnCard(props: { turn: Turn; executions: Watched['executions']; wanted: boolean }): VNode {
+function TurnCard(props: { threadId: string; turn: Turn; executions: Watched['executions']; wanted: boolean }): VNode {
   const { turn, wanted } = props
   const card = useRef<HTMLElement>(null)
   useEffect(() => void (wanted && card.current?.scrollIntoView({ block: 'center' })), [wanted])
@@ -54,6 +66,7 @@ function TurnCard(props: { turn: Turn; executions: Watched['executions']; wanted
             {duration(Math.max(0, Date.parse(end.time) - Date.parse(began)))}
           </span>
         )}
+        {turn.finished && <a href={`${threadLink(props.threadId)}/checkpoints?turn=${turn.turn}`}>Checkpoint</a>}
       </header>
       <Conversation turn={turn} executions={props.executions} />
       <Timeline turn={turn} />

@@ -1,14 +1,17 @@
 import type { VNode } from 'preact'
-import { request } from '../api/request'
+import { useState } from 'preact/hooks'
+import { isOwnChat, mayOperate, serves } from '../account/site'
+import { isMissing, request } from '../api/request'
 import type { Thread } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { Concerns } from '../attention/concern'
 import { count, threadName } from '../format'
-import { ActionButton, DialogButton } from '../parts/actions'
-import { Empty, Failure, Loading } from '../parts/states'
+import { ActionButton, Dialog } from '../parts/actions'
+import { Empty, LateFailure, Loading } from '../parts/states'
 import { Status, Time } from '../parts/values'
-import { threadLink } from '../place'
+import { chatLink, threadLink } from '../place'
 import { Checkpoints } from './checkpoints'
+import { lastList } from './list'
 import { Executions, History } from './records'
 import { Turns } from './turns'
 import { useThread } from './watch'
@@ -21,15 +24,26 @@ const tabs = [
 ]
 
 export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; turn?: number }): VNode {
-  const [{ thread, gone, error, live }, watch] = useThread(id, turn)
+  const [{ thread, turns, gone, error, live }, watch] = useThread(id, turn)
+  // The dialog outlasts the thread, which reads as gone long before its erasure has ended.
+  const [erasing, setErasing] = useState<Thread>()
   const Tab = tabs.find(({ path }) => path === tab)?.Tab
   return (
     <div class="page">
-      <a class="back" href="#/threads">
+      <a class="back" href={lastList.value}>
         ← Threads
       </a>
-      {thread ? <Heading thread={thread} /> : <h1 class="unseen">Thread</h1>}
-      {error ? <Failure error={error} retry={watch?.refresh} /> : !thread && !gone && <Loading />}
+      {thread ? (
+        <Heading
+          thread={thread}
+          running={turns.find(({ finished }) => !finished)?.turn}
+          onErase={() => setErasing(thread)}
+        />
+      ) : (
+        <h1 class="unseen">Thread</h1>
+      )}
+      {erasing && <Erasure thread={erasing} onClose={() => setErasing(undefined)} />}
+      {!thread && !gone && !error && <Loading />}
       {gone && (
         <Empty icon="search" title="There is no such thread">
           It was erased, or the link is wrong.
@@ -37,11 +51,7 @@ export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; t
       )}
       {thread && watch && (
         <>
-          {thread.concerns.length > 0 && (
-            <section class="card" aria-label="Needs attention">
-              <Concerns threadId={id} concerns={thread.concerns} />
-            </section>
-          )}
+          {thread.concerns.length > 0 && <Concerns items={thread.concerns.map((concern) => ({ thread, concern }))} />}
           <nav class="tabs" aria-label="Thread">
             {tabs.map(({ path, label }) => (
               <a key={path} href={`${threadLink(id)}/${path}`} aria-current={path === tab && 'page'}>
@@ -50,22 +60,49 @@ export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; t
             ))}
             <span class={`live ${live && !error ? 'good' : 'warn'}`}>{live && !error ? 'Live' : 'Connecting'}</span>
           </nav>
-          {Tab ? <Tab threadId={id} revision={thread.sequence} /> : <Turns watch={watch} wanted={turn} />}
+          {Tab ? <Tab threadId={id} revision={thread.sequence} turn={turn} /> : <Turns watch={watch} wanted={turn} />}
         </>
       )}
+      {error ? <LateFailure error={error} retry={watch?.refresh} /> : null}
     </div>
   )
 }
 
-function Heading({ thread }: { thread: Thread }): VNode {
+function Erasure({ thread, onClose }: { thread: Thread; onClose(): void }): VNode {
   const erase = async (): Promise<string> => {
-    await change('DELETE', threadPath(thread.id))
-    location.hash = '#/threads'
+    // A second attempt may find that the first has finished.
+    await change('DELETE', threadPath(thread.id), { seconds: 120 }).catch((error: unknown) => {
+      if (!isMissing(error)) throw error
+    })
+    location.hash = lastList.value
     return 'Erased the thread.'
+  }
+  return (
+    <Dialog title="Erase this thread?" confirm="Erase thread" danger act={erase} onClose={onClose}>
+      <p>
+        Its history, state, journal and executions are deleted for good, and a running turn is stopped. Messages already
+        sent stay in the channel.
+      </p>
+      <p>
+        <b>{threadName(thread)}</b>, {count(thread.turns, 'turn')}
+      </p>
+    </Dialog>
+  )
+}
+
+function Heading({ thread, running, onErase }: { thread: Thread; running?: number; onErase(): void }): VNode {
+  const stop = async (): Promise<string> => {
+    const { stopped } = await change<{ stopped: boolean }>('POST', threadPath(thread.id, 'stop'), {
+      body: { turn: running },
+    })
+    return stopped ? `Stopped turn ${running}.` : `Turn ${running} had already ended.`
   }
   const facts = {
     Channel: thread.channelId,
     Conversation: thread.conversationId && <code>{thread.conversationId}</code>,
+    'Called by': thread.parent && (
+      <a href={threadLink(thread.parent.threadId, thread.parent.turn)}>Turn {thread.parent.turn} of its parent</a>
+    ),
     User: thread.user && <code>{thread.user.id}</code>,
     'Last activity': <Time time={thread.lastActivityAt} />,
   }
@@ -78,16 +115,14 @@ function Heading({ thread }: { thread: Thread }): VNode {
         {thread.uninstalled && <span class="badge warn">Bot uninstalled</span>}
       </div>
       <div class="actions">
-        <ActionButton act={() => download(thread.id)}>Export</ActionButton>
-        <DialogButton label="Erase…" title="Erase this thread?" confirm="Erase thread" danger act={erase}>
-          <p>
-            Its history, state, journal and executions are deleted for good, and a running turn is stopped. Messages
-            already sent stay in the channel.
-          </p>
-          <p>
-            <b>{threadName(thread)}</b>, {count(thread.turns, 'turn')}
-          </p>
-        </DialogButton>
+        {mayOperate() && running && <ActionButton act={stop}>Stop turn</ActionButton>}
+        {serves('responses') && isOwnChat(thread) && <a href={chatLink(thread.id)}>Open in Chat</a>}
+        {mayOperate() && (
+          <>
+            <ActionButton act={() => download(thread.id)}>Export</ActionButton>
+            <button onClick={onErase}>Erase…</button>
+          </>
+        )}
       </div>
       <dl class="facts">
         {Object.entries(facts)

@@ -30,7 +30,7 @@ export class ThreadWatch extends Store<Watched> {
   refresh: () => void = () => {}
 
   constructor(
-    private readonly id: string,
+    readonly id: string,
     /** A turn to load however old it is. */
     private readonly wanted?: number,
   ) {

@@ -16,7 +16,8 @@ import { progressOf } from './progress'
 async function refusalFor(thread: Thread, key: string, { types, controls }: Services): Promise<Error> {
   const { head } = thread
   const missing = missingTypes(stateOf(head), types)
-  if (missing.length > 0) return new TypeNotRegisteredError(`Checkpoint ${head.checkpoint?.id ?? 0}`, missing)
+  const holder = head.active?.state ? `Turn ${head.active.turn}` : `Checkpoint ${head.checkpoint?.id ?? 0}`
+  if (missing.length > 0) return new TypeNotRegisteredError(holder, missing)
   if (isUnderWay(head, key)) {
     return new ThreadError(
       'turn_still_running',

@@ -10,7 +10,7 @@ import { startBrowser } from './browser'
 export type ConsoleStack = Awaited<ReturnType<typeof startConsoleStack>>
 
 /** A real host with the agent in fixtures/console-agent.js, what it talks to, and a browser. */
-export async function startConsoleStack(provider: 'memory' | 'blob') {
+export async function startConsoleStack(provider: 'memory' | 'blob', ownSettings = {}) {
   const folder = mkdtempSync(join(tmpdir(), 'turnkeep-effects-'))
   const [storage, model, connector, browser] = await Promise.all([
     startStorage(provider),
@@ -21,7 +21,7 @@ export async function startConsoleStack(provider: 'memory' | 'blob') {
   const start = (settings = {}) =>
     startHost({
       agent: join(__dirname, '../fixtures/console-agent.js'),
-      settings: { ...storage.settings, ...model.settings, EFFECTS_FOLDER: folder, ...settings },
+      settings: { ...storage.settings, ...model.settings, EFFECTS_FOLDER: folder, ...ownSettings, ...settings },
     })
   const lease = provider === 'blob' ? { TURN_LEASE_SECONDS: '4' } : {}
 
@@ -45,6 +45,7 @@ export async function startConsoleStack(provider: 'memory' | 'blob') {
       const response = await stack.host.get(`/api/threads?${new URLSearchParams({ conversationId })}`)
       return (await response.json()).threads[0]
     },
+    threads: async () => (await (await stack.host.get('/api/threads?limit=200')).json()).threads,
     runsOf(what: string) {
       const path = join(folder, `${what}.ran`)
       return existsSync(path) ? readFileSync(path, 'utf8').split('\n').length - 1 : 0
@@ -65,4 +66,15 @@ export async function say(page: Page, text: string) {
   await box.fill(text)
   await page.getByRole('button', { name: 'Send', exact: true, disabled: false }).waitFor()
   await box.press('Enter')
+}
+
+/** One stack for a file's tests. Each test fails if a page threw, or broke the content security policy. */
+export function useConsoleStack(start: () => Promise<ConsoleStack>) {
+  let stack: ConsoleStack
+  beforeAll(async () => void (stack = await start()))
+  afterAll(() => stack?.stop())
+  afterEach(async () => {
+    await stack.browser.closePages()
+    expect(stack.browser.faults.splice(0)).toEqual([])
+  })
 }

@@ -169,6 +169,20 @@ export const repairRoutes = [
   }),
 
   route({
+    id: 'discardPendingState',
+    summary: "Discard an interrupted turn's changes to the state, if they block the thread",
+    method: 'delete',
+    path: '/threads/{threadId}/pending-state',
+    ...repair,
+    status: 204,
+    async handle(call, app) {
+      await auditedThread(call, app, 'state.discard')
+      await app.engine.threads.discardPendingState(call.params.threadId)
+      await app.engine.resume(call.params.threadId)
+    },
+  }),
+
+  route({
     id: 'resumeThread',
     summary: 'Have a blocked thread try again',
     method: 'post',

@@ -1,0 +1,99 @@
+import { createHash } from 'node:crypto'
+import type { Page } from 'playwright-core'
+import { AUDIENCE, startIssuer, type Issuer } from '../support/issuer'
+import { waitFor } from '../support/wait-for'
+import { button, see } from './support/browser'
+import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+
+let stack: ConsoleStack
+let issuer: Issuer
+let claims: object
+const grants = []
+useConsoleStack(async () => {
+  issuer = await startIssuer()
+  issuer.server.service.on('beforeTokenSigning', ({ payload }) =>
+    Object.assign(payload, { aud: AUDIENCE, scope: 'access' }, claims),
+  )
+  issuer.server.service.on('beforeResponse', (_response, request) => grants.push(request.body))
+  return (stack = await startConsoleStack('memory', issuer.settings))
+})
+afterAll(() => issuer?.stop())
+
+async function signIn(name: string, role?: string, place = '') {
+  claims = { oid: name.toLowerCase(), name, roles: role ? [`Turnkeep.${role}`] : [] }
+  const page = await stack.open(place)
+  const [asked] = await Promise.all([page.waitForRequest(/\/authorize\?/), button(page, 'Sign in').click()])
+  await button(page, 'Sign out').waitFor()
+  return { page, query: new URL(asked.url()).searchParams }
+}
+const go = (page: Page, name: string) =>
+  page.getByRole('navigation', { name: 'Main' }).getByRole('link', { name }).click()
+
+test('an operator signs in with PKCE, returns to the page they asked for, and acts under their own name', async () => {
+  const { page, query } = await signIn('Olga', 'Operator', 'threads?q=nobody')
+  await see(page, 'No thread matches')
+  expect(page.url()).toBe(`${stack.host.url}/api/console#/threads?q=nobody`)
+  expect(query.get('code_challenge_method')).toBe('S256')
+  expect(createHash('sha256').update(grants.at(-1).code_verifier).digest('base64url')).toBe(query.get('code_challenge'))
+  expect(query.get('scope')).toContain(`api://${AUDIENCE}/access`)
+
+  await go(page, 'Chat')
+  stack.letEnd('signed')
+  await say(page, 'grant {"what":"signed"}')
+  await button(page, 'Approve').click()
+  await see(page, 'approved by Olga')
+  expect((await page.context().storageState()).origins).toEqual([])
+
+  await button(page, 'Sign out').click()
+  await button(page, 'Sign in').waitFor()
+  expect(await page.evaluate('JSON.stringify(sessionStorage)')).not.toMatch(/signed|token/)
+})
+
+test('a reader sees everything and is offered no action, but may chat', async () => {
+  await stack.tell('asks', 'grant {"what":"payroll"}')
+  await stack.tell('asks', 'order {"what":"laptop"}')
+  await stack.connector.waitForMessages('asks', 2)
+  const { page } = await signIn('Rita', 'Reader', 'attention')
+  const actions = page.locator('main button:not(.tool-head)')
+  await see(page, 'Waiting approval')
+  expect(await actions.count()).toBe(0)
+  await page.getByRole('link', { name: 'User One' }).first().click()
+  await see(page, 'Turn 2')
+  expect(await actions.count()).toBe(0)
+  await page.getByRole('link', { name: 'Executions' }).click()
+  await see(page.locator('.records'), 'order')
+  expect(await actions.count()).toBe(0)
+  await go(page, 'Controls')
+  await see(page, 'The agent is running')
+  expect(await actions.count()).toBe(0)
+
+  await go(page, 'Chat')
+  stack.letEnd('own')
+  await say(page, 'grant {"what":"own"}')
+  await button(page, 'Approve').click()
+  await waitFor(() => stack.runsOf('own'))
+})
+
+test('someone with no role is told so, and a forged answer signs nobody in', async () => {
+  const { page } = await signIn('Una')
+  await see(page, 'The console needs a role')
+  const forged = await stack.browser.open(`${stack.host.url}/api/console?code=x&state=y`)
+  await forged.getByRole('alert').waitFor()
+  expect(await forged.getByRole('navigation').count()).toBe(0)
+})
+
+test('a token is renewed before it expires, and one that cannot be leads back to signing in', async () => {
+  const { page } = await signIn('Olga', 'Operator', 'threads?q=nobody')
+  await see(page, 'No thread matches')
+  await page.clock.install()
+  await page.clock.fastForward(3_590_000)
+  await waitFor(() => grants.at(-1).grant_type === 'refresh_token')
+  await go(page, 'Controls')
+  await see(page, 'The agent is running')
+
+  await page.route('**/token', (route) => route.abort())
+  await page.clock.fastForward(4_000_000)
+  await go(page, 'Threads')
+  await see(page, 'Your sign-in has expired.')
+  await button(page, 'Sign in again').waitFor()
+})
