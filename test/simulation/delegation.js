@@ -78,6 +78,7 @@ class Delegation {
     this.tasks.push(text)
     const submission = { threadId: THREAD, id: text, kind: 'message', body: { text }, user: bea }
     await this.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
+    return text
   }
 
   /** The operator looks under attention, and settles what is unknown by asking the outside system. */
@@ -119,8 +120,7 @@ const ACTS = {
     ]),
   ),
   async stop(talk) {
-    await talk.ask('office asked', ' stopped')
-    const task = talk.tasks.findLast((text) => text.endsWith('stopped'))
+    const task = await talk.ask('office asked', ' stopped')
     await talk.time.sleep(HOUR)
     const { items } = await talk.world.observer().executions(THREAD, { limit: 100 })
     const { turn } = items.find(({ input }) => input.task === task) ?? {}
