@@ -1,9 +1,10 @@
 // A schedule is a conversation and the faults that it meets. Its name is all that is needed to run it again:
 // `tour`, `tour:<fault>@<call>`, or the number that seeds a random mix. With `d` before it, any of these is of the
-// conversation in delegation.js.
+// conversation in delegation.js. With `s` before a number, it is of that in stops.js.
 const { Conversation } = require('./conversation')
 const { delegation } = require('./delegation')
 const { brokenPromises } = require('./promises')
+const { Stops, stopsCast } = require('./stops')
 const { SECOND, MINUTE, HOUR, DAY, createChance } = require('./timeline')
 const { World } = require('./world')
 
@@ -96,7 +97,26 @@ function delegating(name, kind, call) {
   return { ...setting, acts: brief, plan: (number) => shortened(setting.plan(number)), cast: delegation }
 }
 
+async function play(talk, holding, check) {
+  const { world } = talk
+  const onRejection = (error) => world.surprises.push(`It would have ended the process: ${error?.stack}`)
+  process.on('unhandledRejection', onRejection)
+  void holding()
+  const rested = await world.time.run()
+  process.off('unhandledRejection', onRejection)
+  const problems = rested ? await check(talk) : ['The conversation never came to rest.']
+  return { world, talk, problems: [...problems, ...world.surprises] }
+}
+
 async function runSchedule(fullName, trace) {
+  if (/^s\d+$/.test(fullName)) {
+    const talk = new Stops(new World({ ...mix(Number(fullName.slice(1))), cast: stopsCast, trace }))
+    return play(
+      talk,
+      () => talk.hold(),
+      () => talk.brokenPromises(),
+    )
+  }
   const name = fullName.replace(/^d/, '')
   const delegates = name !== fullName
   const [, kind, call] = /^tour:(\w+)@(\d+)$/.exec(name) ?? []
@@ -109,15 +129,8 @@ async function runSchedule(fullName, trace) {
       : mix(Number(name))
   const world = new World({ ...setting, trace })
   const talk = delegates ? new delegation.Delegation(world) : new Conversation(world)
-  const onRejection = (error) => world.surprises.push(`It would have ended the process: ${error?.stack}`)
-  process.on('unhandledRejection', onRejection)
-  void (delegates ? talk.hold(acts) : hold(talk, acts))
-  const rested = await world.time.run()
-  process.off('unhandledRejection', onRejection)
-  const problems = rested
-    ? await (delegates ? delegation.brokenPromises : brokenPromises)(talk)
-    : ['The conversation never came to rest.']
-  return { world, talk, problems: [...problems, ...world.surprises] }
+  if (delegates) return play(talk, () => talk.hold(acts), delegation.brokenPromises)
+  return play(talk, () => hold(talk, acts), brokenPromises)
 }
 
 /** A full run has every fault at each call of the tour. A quick one has one at every fourth call, each kind in turn. */

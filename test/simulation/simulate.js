@@ -43,10 +43,21 @@ async function runMany(names) {
 async function main() {
   const text = { type: 'string' }
   const { values } = parseArgs({
-    options: { seed: text, quick: { type: 'boolean' }, delegation: { type: 'boolean' }, mixes: text, from: text },
+    options: {
+      seed: text,
+      quick: { type: 'boolean' },
+      delegation: { type: 'boolean' },
+      stops: { type: 'boolean' },
+      mixes: text,
+      from: text,
+    },
   })
   if (values.seed) return runOne(values.seed)
   if (values.delegation) return runMany(await delegationSchedules(values))
+  if (values.stops) {
+    const length = Number(values.mixes ?? (values.quick ? 80 : 10_000))
+    return runMany(Array.from({ length }, (_, index) => `s${Number(values.from ?? 1) + index}`))
+  }
   const tours = values.mixes ? [] : await tourSchedules(values)
   const length = Number(values.mixes ?? (values.quick ? 1000 : 100_000) - tours.length)
   if (!(length > 0)) throw new Error('--mixes takes a number above 0.')

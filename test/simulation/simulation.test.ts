@@ -22,6 +22,10 @@ test('the promises hold with faults all along the tour, and in random mixes', as
   expect((await simulate(['--quick'])).output).toMatch(/^1000 schedules, \d+ faults, 0 failed\.\n$/)
 }, 600_000)
 
+test('they hold for stops, interruptions and afterTurn', async () => {
+  expect((await simulate(['--stops', '--quick'])).output).toMatch(/^80 schedules, \d+ faults, 0 failed\.\n$/)
+}, 600_000)
+
 test('the tour uses every part of the protocol, and a seed gives the same schedule each time', async () => {
   const [tour, first, second] = await Promise.all(['tour', '7', '7'].map((seed) => simulate(['--seed', seed])))
   const signs = [
@@ -94,6 +98,14 @@ test.each([
     broken: /Promise 4: vote j\d+ ran without the consent/,
   },
   {
+    without: 'the check for a stop before a call starts',
+    file: 'engine/handlers/steps.js',
+    from: /\(0, \w+\.assertNotStopped\)\(draft\);/,
+    to: '',
+    broken: /Stops: a call started in turn \d+ after its stop/,
+    flags: ['--stops'],
+  },
+  {
     without: 'the retries of the outbox',
     file: 'protocol/outbox.js',
     from: 'MAX_ATTEMPTS = 12',
@@ -109,7 +121,7 @@ test.each([
   },
 ])(
   'it fails without $without, and prints a seed that fails again',
-  async ({ file, from, to, broken }) => {
+  async ({ file, from, to, broken, flags = [] }) => {
     // Within the project, so that the copy finds its packages.
     mkdirSync(join(root, '.cache'), { recursive: true })
     const copy = mkdtempSync(join(root, '.cache', 'broken-'))
@@ -120,11 +132,11 @@ test.each([
       const code = readFileSync(join(copy, file), 'utf8')
       expect(code).toMatch(from)
       writeFileSync(join(copy, file), code.replace(from, to))
-      const { output } = await simulate(['--mixes', '3000'], { build: copy, enough: broken })
+      const { output } = await simulate([...flags, '--mixes', '3000'], { build: copy, enough: broken })
       const report = output.split('FAILED').find((text) => broken.test(text))
       expect(report).toBeDefined()
 
-      const again = await simulate(['--seed', /--seed (\d+)/.exec(report)[1]], { build: copy })
+      const again = await simulate(['--seed', /--seed (s?\d+)/.exec(report)[1]], { build: copy })
       expect(again.output.slice(-5000)).toMatch(broken)
       expect(again.code).toBe(1)
     } finally {
