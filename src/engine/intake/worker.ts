@@ -68,15 +68,16 @@ export class Worker {
       await clock.sleep(leaseMs / 30)
       await Promise.allSettled(this.#unanswered)
     }
-    if (!isDue || !isSuspect(head, clock.now())) return this.#attend(await this.#start(threadId, budget, isDue))
+    if (!isDue || !isSuspect(head, clock.now()))
+      return this.#attend(await this.#start(threadId, budget, isDue ? 'unlessSuspect' : 'no'))
 
     // It takes the lease only when its time has come, so that it is not blamed for another's crash.
     for (const giveUpAt = clock.now() + leaseMs / 2; this.#suspect;) {
       if ((await within(clock, giveUpAt - clock.now(), this.#suspect)) === TIMED_OUT) {
-        return this.#attend(await this.#start(threadId, budget, false))
+        return this.#attend(await this.#start(threadId, budget, 'no'))
       }
     }
-    const starting = this.#start(threadId, budget, true)
+    const starting = this.#start(threadId, budget, 'yes')
     this.#suspect = starting
       .then((started) => started?.run && this.#whileSuspect(started.run))
       .catch(() => undefined)
@@ -85,14 +86,16 @@ export class Worker {
   }
 
   /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. `afterTurn` runs beside that. */
-  async #start(threadId: string, budget: Budget, mayRun: boolean): Promise<Started | undefined> {
+  async #start(threadId: string, budget: Budget, mayRun: 'yes' | 'no' | 'unlessSuspect'): Promise<Started | undefined> {
     const { services } = this
     const token = services.ids.next(12)
     const { value, thread } = await commit(services, threadId, async (draft) => {
       if (dueAt(draft.head) === undefined) return {}
       if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
       const claim = claimAfterTurn(draft)
-      const runs = mayRun && (dueAt(draft.head) ?? Infinity) <= draft.now
+      // It may have become a suspect since this worker read it.
+      const isAllowed = mayRun === 'unlessSuspect' ? !isSuspect(draft.head, draft.now) : mayRun === 'yes'
+      const runs = isAllowed && (dueAt(draft.head) ?? Infinity) <= draft.now
       return { claim, runs, first: runs ? await takeThread(draft, token, budget) : undefined }
     })
     if (!value.runs && !value.claim) return undefined
