@@ -1,68 +1,57 @@
 // `npm run simulate`: runs schedules on every core, and prints the name of each one that breaks a promise.
+const { once } = require('node:events')
 const { availableParallelism } = require('node:os')
 const { parseArgs } = require('node:util')
 const { isMainThread, parentPort, Worker, workerData } = require('node:worker_threads')
-const { delegationSchedules, runSchedule, tourSchedules } = require('./schedules')
 
-async function work(names) {
-  for (const name of names) {
-    const { problems, world } = await runSchedule(name)
-    parentPort.postMessage({ name, problems, faults: world.faults.length })
+const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, faults: 0 }
+
+function readOptions() {
+  const texts = Object.fromEntries(['seed', 'only', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
+  const { values } = parseArgs({ options: { ...texts, quick: { type: 'boolean' }, search: { type: 'boolean' } } })
+  for (const [name, least] of Object.entries(NUMBERS).filter(([name]) => name in values)) {
+    values[name] = Number(values[name])
+    if (!(values[name] >= least)) throw new Error(`--${name} takes a number of ${least} or more.`)
   }
+  return { ...values }
 }
 
 async function runOne(name) {
-  const { problems } = await runSchedule(name, console.log)
+  const run = name.startsWith('search') ? require('./search').replay : require('./schedules').runSchedule
+  const { problems } = await run(name, console.log)
   console.log(problems.join('\n') || 'Every promise held.')
   return problems.length
 }
 
-async function runMany(names) {
-  const cores = availableParallelism()
-  const tally = { schedules: 0, faults: 0, failures: 0 }
-  const share = (core) => names.filter((_, index) => index % cores === core)
-  const workers = Array.from({ length: cores }, (_, core) => new Worker(__filename, { workerData: share(core) }))
-  const onResult = ({ name, problems, faults }) => {
+async function work({ options, ...share }, onResult) {
+  const run = options.search ? require('./search').search : require('./series').runSeries
+  for await (const result of run(options, share)) onResult(result)
+}
+
+async function runMany(options) {
+  const { workers = availableParallelism() } = options
+  const tally = { schedules: 0, tours: 0, faults: 0, failures: 0 }
+  const onResult = ({ name, kind, problems, faults }) => {
     tally.faults += faults
-    if (++tally.schedules % 5000 === 0) console.log(`${tally.schedules} of ${names.length}`)
+    if (kind === 'tours') tally.tours++
+    if (++tally.schedules % 10_000 === 0) console.log(`${tally.schedules} so far`)
     if (problems.length === 0) return
-    console.log(
-      [`FAILED. To see it: npm run simulate -- --seed ${name}`, ...[...new Set(problems)].slice(0, 8)].join('\n  '),
-    )
+    console.log([`FAILED. To see it: npm run simulate -- --seed ${name}`, ...problems.slice(0, 8)].join('\n  '))
     tally.failures++
   }
-  const ends = workers.map(
-    (worker) =>
-      new Promise((resolve, reject) => worker.on('message', onResult).on('exit', resolve).on('error', reject)),
-  )
-  await Promise.all(ends)
-  console.log(`${tally.schedules} schedules, ${tally.faults} faults, ${tally.failures} failed.`)
+  const shares = Array.from({ length: workers }, (_, worker) => ({ options, worker, workers }))
+  const inThread = (share) => once(new Worker(__filename, { workerData: share }).on('message', onResult), 'exit')
+  await Promise.all(shares.map((share) => (share.worker === 0 ? work(share, onResult) : inThread(share))))
+  const tours = tally.tours > 0 ? ` (${tally.tours} of tours)` : ''
+  console.log(`${tally.schedules} schedules${tours}, ${tally.faults} faults, ${tally.failures} failed.`)
   return tally.failures
 }
 
 async function main() {
-  const text = { type: 'string' }
-  const { values } = parseArgs({
-    options: {
-      seed: text,
-      quick: { type: 'boolean' },
-      delegation: { type: 'boolean' },
-      stops: { type: 'boolean' },
-      mixes: text,
-      from: text,
-    },
-  })
-  if (values.seed) return runOne(values.seed)
-  if (values.delegation) return runMany(await delegationSchedules(values))
-  if (values.stops) {
-    const length = Number(values.mixes ?? (values.quick ? 80 : 10_000))
-    return runMany(Array.from({ length }, (_, index) => `s${Number(values.from ?? 1) + index}`))
-  }
-  const tours = values.mixes ? [] : await tourSchedules(values)
-  const length = Number(values.mixes ?? (values.quick ? 1000 : 100_000) - tours.length)
-  if (!(length > 0)) throw new Error('--mixes takes a number above 0.')
-  return runMany([...tours, ...Array.from({ length }, (_, index) => String(Number(values.from ?? 1) + index))])
+  const options = readOptions()
+  const failures = await (options.seed ? runOne(options.seed) : runMany(options))
+  process.exitCode = failures > 0 ? 1 : 0
 }
 
-if (isMainThread) void main().then((failures) => (process.exitCode = failures > 0 ? 1 : 0))
-else void work(workerData)
+if (isMainThread) void main()
+else void work(workerData, (result) => parentPort.postMessage(result))

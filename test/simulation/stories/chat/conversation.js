@@ -1,17 +1,16 @@
 // Everyone outside the agent: a user, an approver, an operator, the channel and the systems that tools act on.
 // They keep a record of what they did and saw, against which the promises are checked.
-const { build } = require('./build')
-const { SECOND, MINUTE, HOUR, DAY } = require('./timeline')
+const { build } = require('../../world/build')
+const { People, threadOf } = require('../../world/people')
+const { SECOND, MINUTE, HOUR, DAY } = require('../../world/timeline')
 
 const ann = { id: 'ann' }
 const boss = { id: 'boss', aadObjectId: 'boss-in-entra' }
 const chief = { id: 'chief' }
-const threadOf = (user) => build.threadIdFor('simulation', user.id)
-const THREAD = threadOf(ann)
+const THREAD = threadOf(ann.id)
 const BY_OPERATOR = 'It happened, says the operator.'
-const MAX_ATTEMPTS = 200
 
-class Conversation {
+class Conversation extends People {
   /** By job: `{ verb, text, sentAt, acknowledgedAt?, answers? }`. */
   inputs = new Map()
   /** The keys of inputs, in the order in which they were first stored. */
@@ -37,8 +36,7 @@ class Conversation {
   #signedIn = false
 
   constructor(world) {
-    this.world = world
-    this.time = world.time
+    super(world)
     world.on = {
       attempt: (name) => this.#attempts.set(name, (this.#attempts.get(name) ?? 0) + 1).get(name),
       head: (head) => this.#watch(head),
@@ -49,18 +47,9 @@ class Conversation {
     }
   }
 
-  /** Repeats a request until it is answered, as Bot Service and any sound caller does. */
-  async insist(send, { passing = [], attempts = MAX_ATTEMPTS } = {}) {
-    for (let attempt = 1; attempt <= attempts; attempt++) {
-      const outcome = await this.world.request(send)
-      if (outcome && !passing.includes(outcome.refusal)) return outcome
-      await this.time.sleep(Math.min(attempt * 2 * SECOND, MINUTE))
-    }
-  }
-
   #submission(user, job, text) {
     const conversation = { channelId: 'simulation', conversationId: user.id, user }
-    return { threadId: threadOf(user), id: job, kind: 'message', body: { text }, user, conversation }
+    return { threadId: threadOf(user.id), id: job, kind: 'message', body: { text }, user, conversation }
   }
 
   meetApprover() {
@@ -72,7 +61,7 @@ class Conversation {
   }
 
   /** `copies` are delivered side by side. With `waits`, the sender takes the answer in the response. */
-  async say(verb, { copies = 1, waits = false, attempts } = {}) {
+  async say(verb, { copies = 1, waits = false, attempts, host } = {}) {
     const job = `j${this.inputs.size + 1}`
     const input = { verb, text: `${verb} ${job}`, sentAt: this.time.now, waits, answers: [] }
     this.inputs.set(job, input)
@@ -83,9 +72,9 @@ class Conversation {
       waits ? engine.ask(submission, { withinMs: 8 * SECOND }) : engine.submit(submission, { runForMs: 8 * SECOND })
     const deliver = async () => {
       const passing = ['turn_not_started', 'turn_still_running', 'type_not_registered']
-      const { value, refusal } = (await this.insist(send, { passing, attempts })) ?? {}
+      const { value, refusal } = (await this.insist(send, { passing, attempts, host })) ?? {}
       if (refusal) this.world.surprises.push(`${input.text} was refused with ${refusal}.`)
-      if (!value) return
+      if (!value) return this.world.punctuality.onAbandoned(THREAD)
       input.acknowledgedAt ??= this.time.now
       if (waits) input.answers.push(value)
     }

@@ -1,14 +1,15 @@
-// A second conversation, with an agent that has sub-agents and a schedule: its acts, and what is promised of them.
+// A conversation with an agent that has sub-agents and a schedule: its acts, and what is promised of them.
 const { z } = require('zod')
-const { build } = require('./build')
-const { SECOND, MINUTE, HOUR, DAY } = require('./timeline')
+const { build } = require('../world/build')
+const { call, modelOf, say } = require('../world/model')
+const { People, QUIET_MS } = require('../world/people')
+const { SECOND, MINUTE, HOUR, DAY } = require('../world/timeline')
 
 const PEOPLE = ['bea', 'cy', 'di']
 const bea = { id: 'bea' }
 const THREAD = build.threadIdFor('simulation', bea.id)
 const SCHEDULE = build.threadIdFor('turnkeep-schedules', 'digest')
 const EVERY_MS = 6 * HOUR
-const usage = { inputTokens: 1, outputTokens: 1 }
 
 function createAgent(host, edition = 0) {
   const doing = (options, takesMs) => ({
@@ -32,38 +33,24 @@ function createAgent(host, edition = 0) {
 /** A task is `<sub-agent> <tool> <job>`. Each agent hands it on, and answers with what it has heard. */
 function decide({ instructions, messages }) {
   const { role, content } = messages.at(-1)
-  const say = (text) => ({ message: { role: 'assistant', content: text }, text, calls: [], usage })
   if (role === 'tool') return say(content[0].output.value.status ?? content[0].output.value)
   if (content.startsWith('[Turnkeep]')) return say(/is now \w+: "?([^"\n]*)/.exec(content)?.[1] ?? 'news')
   const [agent, tool] = content.split(' ')
-  const call = { toolName: { clerk: tool, office: 'clerk' }[instructions] ?? agent, input: { task: content } }
-  const message = { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'call', ...call }] }
-  return { message, text: '', calls: [{ callId: 'call', ...call }], usage }
+  return call([{ clerk: tool, office: 'clerk' }[instructions] ?? agent], { task: content })
 }
 
-const answer = (host, request) =>
-  host
-    .call('model', 'step', () => decide(request), { takesMs: 300 })
-    .catch((e) => Promise.reject(e instanceof build.Unreachable ? new build.ModelError('unavailable', 'Lost.') : e))
-
-class Delegation {
+class Delegation extends People {
   tasks = []
   effects = []
   cards = new Set()
   retried = new Set()
 
   constructor(world) {
-    this.world = world
-    this.time = world.time
+    super(world)
     world.on = {
-      head: () => undefined,
       effect: (effect) => void this.effects.push(effect),
       send: (_to, reply) => (reply.kind === 'approval' && void this.#approve(reply), {}),
     }
-  }
-
-  async insist(send) {
-    while (!(await this.world.request(send))) await this.time.sleep(5 * SECOND)
   }
 
   async #approve({ threadId, executionId, input: { task } }) {
@@ -103,19 +90,25 @@ class Delegation {
     this.startedAt = this.time.now
     for (const { act, pauseMs } of acts) {
       act(this).catch((error) => this.world.surprises.push(error.stack))
-      await this.time.sleep(pauseMs)
+      await this.time.sleep(Math.min(pauseMs, QUIET_MS))
       await Promise.all([tick(), tick(), this.operate()])
     }
     for (let round = 0; round < 4; round++) await this.time.sleep(2 * HOUR).then(() => this.operate().then(tick))
     this.endedAt = this.time.now
     this.world.deploy({ edition: 1 })
   }
+
+  async *brokenPromises() {
+    for (const check of [eachTaskIsDoneOnce, eachOccurrenceIsSentOnce]) {
+      for await (const text of check(this)) yield `Promise ${text}.`
+    }
+  }
 }
 
-const ACTS = {
+const acts = {
   ...Object.fromEntries(
     ['clerk quick', 'clerk slow', 'clerk asked', 'office quick', 'office asked'].map((what) => [
-      what,
+      what.replace(' ', '-'),
       (talk) => talk.ask(what),
     ]),
   ),
@@ -161,12 +154,10 @@ async function* eachOccurrenceIsSentOnce({ world, startedAt, endedAt }) {
   }
 }
 
-async function brokenPromises(talk) {
-  const broken = []
-  for (const check of [eachTaskIsDoneOnce, eachOccurrenceIsSentOnce]) {
-    for await (const text of check(talk)) broken.push(`Promise ${text}.`)
-  }
-  return broken
+module.exports = {
+  People: Delegation,
+  acts,
+  world: { cast: { createAgent, answer: modelOf(decide) } },
+  /** Its operator and its timer look in only for a few hours after the last act. */
+  longestFaultMs: 11 * MINUTE,
 }
-
-module.exports = { delegation: { ACTS, Delegation, answer, brokenPromises, createAgent } }

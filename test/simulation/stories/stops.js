@@ -1,9 +1,9 @@
-// A group whose turns are stopped and interrupted, with an archive behind `afterTurn`. Its seeds are `s<number>`.
-const { createAgent } = require('./agent')
-const { build } = require('./build')
-const { Conversation } = require('./conversation')
-const { answer } = require('./model')
-const { SECOND, MINUTE, DAY } = require('./timeline')
+// A group whose turns are stopped and interrupted, with an archive behind `afterTurn`.
+const { createAgent } = require('./chat/agent')
+const { build } = require('../world/build')
+const { Conversation } = require('./chat/conversation')
+const { answer } = require('./chat/model')
+const { SECOND, MINUTE, DAY } = require('../world/timeline')
 
 const GROUP = build.threadIdFor('simulation', 'group')
 const VERBS = ['chat', 'ponder', 'flaky', 'pay', 'wire', 'grant', '/page']
@@ -88,7 +88,7 @@ class Stops extends Conversation {
     const { world } = this
     // A host that stands still outlasts the hook's minute.
     if (world.faults.some(({ kind }) => kind.startsWith('stall'))) {
-      world.surprises = world.surprises.filter((text) => text !== 'afterTurn.failed: TimeoutError')
+      world.surprises = world.surprises.filter((text) => !/^afterTurn.failed: .*TimeoutError/.test(text))
     }
     const threads = world.observer()
     const turns = (await threads.turns(GROUP, { limit: 1000 })).items.map(({ turn, events }) => {
@@ -158,4 +158,5 @@ class Stops extends Conversation {
   }
 }
 
-module.exports = { Stops, stopsCast: { createAgent: stoppingAgent, answer } }
+/** It has no acts of its own: chance decides who says what, and what is stopped. */
+module.exports = { People: Stops, acts: {}, world: { cast: { createAgent: stoppingAgent, answer } } }

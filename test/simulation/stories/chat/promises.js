@@ -1,10 +1,10 @@
 // The first seven promises of docs/guarantees.md, checked against what the outside saw and what is stored at the end.
 const { isDeepStrictEqual } = require('node:util')
 const { createAgent, Money } = require('./agent')
-const { build } = require('./build')
+const { build } = require('../../world/build')
 const { BY_OPERATOR, THREAD } = require('./conversation')
 const { HALF } = require('./model')
-const { SECOND, MINUTE } = require('./timeline')
+const { SECOND, MINUTE } = require('../../world/timeline')
 
 const unique = (list) => [...new Set(list)]
 const timeOf = (envelope) => Date.parse(envelope.time)

@@ -1,25 +1,18 @@
-// The simulated model. Like a real one, it reuses call ids, and asks again for a call whose outcome is unknown.
-const { build } = require('./build')
-const { SECOND } = require('./timeline')
+// The simulated model. Like a real one, it asks again for a call whose outcome is unknown.
+const { build } = require('../../world/build')
+const { call, modelOf, say } = require('../../world/model')
+const { SECOND } = require('../../world/timeline')
 
 const CALLS = {
   pay: ['pay', 'look'],
+  charge: ['pay'],
   deny: ['grant'],
   ignore: ['grant'],
   ...Object.fromEntries(['vote', 'assign', 'settle', 'cut'].map((name) => [name, [name]])),
   blunder: ['broken', 'no_such_tool', 'pay'],
   ...Object.fromEntries(['wire', 'dawdle', 'vanish', 'grant', 'order', 'rush', 'remind', 'mail'].map((n) => [n, [n]])),
 }
-const usage = { inputTokens: 1, outputTokens: 1 }
 const HALF = 'Half of an ans'
-
-const say = (text) => ({ message: { role: 'assistant', content: text }, text, calls: [], usage })
-
-function call(names, input) {
-  const calls = names.map((toolName, index) => ({ callId: `call_${index}`, toolName, input }))
-  const content = calls.map(({ callId, ...rest }) => ({ type: 'tool-call', toolCallId: callId, ...rest }))
-  return { message: { role: 'assistant', content }, text: '', calls, usage }
-}
 
 function callsArePaired(messages) {
   const count = (message, type) =>
@@ -29,7 +22,7 @@ function callsArePaired(messages) {
   )
 }
 
-function decide(world, { instructions, messages, onChunk }) {
+function decide({ instructions, messages, onChunk }, { world }) {
   if (!callsArePaired(messages)) world.surprises.push('The model was shown a tool call parted from its result.')
   const start = messages.findLastIndex(({ role }) => role === 'user')
   const [{ content: text }, ...steps] = messages.slice(start)
@@ -51,13 +44,6 @@ function decide(world, { instructions, messages, onChunk }) {
   return unknown ? call([unknown.toolName], { job }) : say(`${job} is answered (${verb})`)
 }
 
-function answer(host, request) {
-  const takesMs = request.messages.at(-1).content.startsWith?.('ponder') ? 20 * SECOND : 300
-  return host
-    .call('model', request.instructions ? 'summary' : 'step', () => decide(host.world, request), { takesMs })
-    .catch((error) =>
-      Promise.reject(error instanceof build.Unreachable ? new build.ModelError('unavailable', 'Lost.') : error),
-    )
-}
+const answer = modelOf(decide, ({ messages }) => (messages.at(-1).content.startsWith?.('ponder') ? 20 * SECOND : 300))
 
 module.exports = { answer, HALF }

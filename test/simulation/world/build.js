@@ -1,14 +1,16 @@
 // The compiled code under test. SIMULATED_BUILD names another copy, such as one that was broken on purpose.
 const { join } = require('node:path')
 
-const load = (path) => require(join(process.env.SIMULATED_BUILD ?? join(__dirname, '..', '..', 'dist'), path))
+const load = (path) => require(join(process.env.SIMULATED_BUILD ?? join(__dirname, '..', '..', '..', 'dist'), path))
 
 exports.build = {
   ...load('storage/memory-storage'),
   ...load('errors'),
   ...load('storage/errors'),
+  ...load('record/invariants'),
   ...load('record/names'),
   ...load('record/stored-head'),
+  ...load('threads/people/personal-data'),
   ...load('threads/stores/stores'),
   ...load('engine/engine'),
   ...load('engine/ports'),
@@ -16,4 +18,6 @@ exports.build = {
   ...load('testing/virtual/host'),
   ...load('testing/virtual/queue'),
   ...load('testing/virtual/timeline'),
+  workerTrigger: load('functions/triggers/turn-worker').handle,
+  timerTrigger: load('functions/triggers/tick').handle,
 }

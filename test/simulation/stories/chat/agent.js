@@ -1,6 +1,6 @@
 // The simulated agent. A message is `<verb> <job>`, and a job names all that comes of that one message.
 const { z } = require('zod')
-const { SECOND, DAY } = require('./timeline')
+const { SECOND, DAY } = require('../../world/timeline')
 
 class Money {
   constructor(cents) {
@@ -96,7 +96,7 @@ function createAgent(host, edition = 0) {
       count(turn)
       throw new Error('It always throws.')
     },
-    '/kill': () => new Promise(() => host.crash()),
+    '/kill': () => host.world.kill(host, 'a killing input'),
   }
 
   const money = { is: (value) => value instanceof Money, encode: ({ cents }) => cents, decode: (n) => new Money(n) }

@@ -1,0 +1,10 @@
+// A story is an agent (`world.cast`), the `People` around it, and their `acts`: `async (people, options) => {}`.
+// An act gets a tour of its own and joins the story's mixes. One of the `soloActs` is too long, or too sweeping, to mix.
+exports.stories = {
+  chat: require('./chat/story'),
+  crowd: require('./crowd/story'),
+  erasure: require('./erasure'),
+  upgrade: require('./upgrade'),
+  delegation: require('./delegation'),
+  stops: require('./stops'),
+}

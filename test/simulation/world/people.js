@@ -1,0 +1,45 @@
+// Everyone outside the agent. A story extends this with what they do, what they saw, and the promises made to them.
+const { build } = require('./build')
+const { SECOND, MINUTE, HOUR } = require('./timeline')
+
+/** Longer than anything may take, so that a later message cannot hide a thread that was left stranded. */
+const QUIET_MS = 6 * HOUR
+const MAX_ATTEMPTS = 200
+
+const threadOf = (chat) => build.threadIdFor('simulation', chat)
+
+class People {
+  constructor(world) {
+    this.world = world
+    this.time = world.time
+  }
+
+  /** Repeats a request until it is answered, as Bot Service and any sound caller does. `host` gets the first. */
+  async insist(send, { passing = [], attempts = MAX_ATTEMPTS, host } = {}) {
+    for (let attempt = 1; attempt <= attempts; attempt++) {
+      const outcome = await this.world.request(send, attempt === 1 ? host : undefined)
+      if (outcome && !passing.includes(outcome.refusal)) return outcome
+      if (attempt < attempts) await this.time.sleep(Math.min(attempt * 2 * SECOND, MINUTE))
+    }
+  }
+
+  /** Begins each act, and goes on to the next after its pause, whether or not it has ended. */
+  async hold(acts) {
+    for (const { act, pauseMs, options } of acts) {
+      act(this, options).catch((error) => this.world.surprises.push(error.stack))
+      await this.time.sleep(pauseMs)
+    }
+  }
+
+  /** A thread's turns. `of(type)` gives a turn's events of that type. */
+  async turnsIn(threadId) {
+    const { items } = await this.world.observer().turns(threadId, { limit: 1000 })
+    return items.map(({ turn, events }) => {
+      const of = (type) => events.map(({ event }) => event).filter((event) => event.type === type)
+      const failure = of('turnEnd')[0]?.status === 'failed' ? of('error').at(-1).code : undefined
+      return { turn, of, failure, input: of('input')[0], texts: of('text').map(({ text }) => text) }
+    })
+  }
+}
+
+module.exports = { People, QUIET_MS, threadOf }

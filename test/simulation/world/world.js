@@ -1,0 +1,218 @@
+// The real engine on several hosts, with the storage, queue and channel that they share.
+const { build } = require('./build')
+const { brokenByCommit } = require('./commits')
+const { Platform } = require('./platform')
+const { Punctuality } = require('./punctuality')
+const { SECOND, MINUTE, START, createChance } = require('./timeline')
+
+const { Host, Timeline, Unreachable } = build
+
+/** For one thread, beside the two that each of its inputs may bring. */
+const MAX_QUEUED = 80
+/** How long a sender waits for an answer. */
+const REQUEST_MS = 15 * SECOND
+const UNAVAILABLE = new Set([
+  ...['Unreachable', 'storage_failed', 'queue_unavailable'],
+  ...['outcome_unknown', 'thread_contended'],
+])
+
+class World {
+  lossNoticedMs = SECOND
+  storage = new build.MemoryStorage({ now: () => this.time.now })
+  /** How many calls have been made so far, and the faults that they met. */
+  calls = 0
+  faults = []
+  deployments = 0
+  /** Which of the agent's two editions the next hosts run. */
+  edition = 0
+  /** Errors that no fault explains, and commits that broke a rule. */
+  surprises = []
+  /** Set by the story's people: how the channel takes a message, a sign-in, and each head as it is stored. */
+  on = {}
+  /** The last one stored, by thread. */
+  heads = new Map()
+  hosts = []
+  #started = 0
+  #hasTypes = true
+  #downUntil = {}
+
+  /** `plan` gives the fault for the call of that number, if it has one. `engine` holds options of `createEngine`. */
+  constructor({ seed, plan, cast, trace, maxSkewMs = 0, start = START, size = 3, engine = {} }) {
+    Object.assign(this, { cast, plan, maxSkewMs, size, engineOptions: engine })
+    this.time = new Timeline(start)
+    this.chance = createChance(seed)
+    this.platform = new Platform(this)
+    this.punctuality = new Punctuality(this.time)
+    this.trace = trace && ((text) => trace(`${((this.time.now - start) / SECOND).toFixed(3).padStart(12)}  ${text}`))
+  }
+
+  latencyMs() {
+    return this.chance.between(1, 8)
+  }
+
+  pollMs() {
+    return this.chance.between(0, SECOND)
+  }
+
+  pickHost(hosts) {
+    return this.chance.pick(hosts)
+  }
+
+  onCrash(host) {
+    this.trace?.(`${host.name} dies`)
+  }
+
+  faultAt(host, service, what) {
+    let fault = this.plan(++this.calls)
+    if (fault) {
+      this.faults.push({ ...fault, service })
+      this.punctuality.onFault({ ...fault, service })
+      if (service === 'queue') this.platform.tickFor(Math.min(fault.ms, 2 * MINUTE) + 5 * MINUTE)
+    }
+    // An outage takes one operation of a service: writes may fail while reads work.
+    const operation = `${service} ${what.split(' ')[0]}`
+    if (fault?.kind === 'outage') this.#downUntil[operation] = this.time.now + fault.ms
+    if (this.time.now < this.#downUntil[operation]) fault = { kind: 'lostRequest' }
+    this.trace?.(
+      `${host.name} #${this.calls} ${service} ${what}${fault ? `  <<< ${fault.kind} ${fault.ms ?? ''}` : ''}`,
+    )
+    return fault
+  }
+
+  /** A crash that belongs to the story. It never returns. */
+  kill(host, cause) {
+    if (!host.dead) this.punctuality.onCrash(cause)
+    return new Promise(() => host.crash())
+  }
+
+  /** Ends every host. The next ones run a build with or without the agent's `types`, or its other edition. */
+  deploy({ hasTypes = this.#hasTypes, edition = this.edition }) {
+    this.edition = edition
+    this.deployments++
+    this.#hasTypes = hasTypes
+    for (const host of this.hosts) void this.kill(host, `deployment ${this.deployments}`)
+  }
+
+  /** A rolling update: for so long, a host of that edition runs beside the others. Then those get no new work. */
+  async roll(edition, overlapMs) {
+    this.edition = edition
+    const host = this.#startHost()
+    this.hosts.push(host)
+    await this.time.sleep(overlapMs)
+    this.hosts = this.hosts.filter((other) => other.edition === edition)
+  }
+
+  /** Items that were stored by hosts that `cause` has ended. */
+  async restore(items, cause) {
+    this.punctuality.onCrash(cause)
+    await this.storage.write(items)
+    for (const key of Object.keys(items)) this.#onStored(key, items[key])
+  }
+
+  /** One attempt by an outside caller. Gives `{ value }`, `{ refusal }` with an error's code, or nothing. */
+  request(send, host = this.anyHost()) {
+    return new Promise((resolve) => {
+      const cancel = this.time.after(REQUEST_MS, resolve)
+      const reply = (outcome) => {
+        if (host.dead) return
+        cancel()
+        resolve(outcome)
+      }
+      send(host.engine, host).then(
+        (value) => reply({ value }),
+        (error) =>
+          reply(
+            error instanceof build.TurnkeepError && !UNAVAILABLE.has(error.code)
+              ? { refusal: error.code }
+              : this.failed(error),
+          ),
+      )
+    })
+  }
+
+  /** For looking at what is stored. It meets no fault, and has nothing cached. */
+  observer() {
+    return this.observingEngine().threads
+  }
+
+  observingEngine() {
+    const clock = { now: () => this.time.now, sleep: (ms) => this.time.sleep(ms) }
+    const agent = this.cast.createAgent(undefined, this.edition)
+    return build.createEngine({ agent, threadStorage: this.storage, clock, leaseSeconds: 30 })
+  }
+
+  failed(error) {
+    if (!(error instanceof Unreachable) && !UNAVAILABLE.has(error.code)) this.surprises.push(error.stack)
+  }
+
+  anyHost() {
+    this.hosts = this.hosts.filter(({ dead }) => !dead)
+    while (this.hosts.filter(({ awake }) => awake).length < this.size) this.hosts.push(this.#startHost())
+    return this.pickHost(this.hosts.filter(({ awake }) => awake))
+  }
+
+  #onStored(key, value) {
+    if (!key.startsWith('heads/')) return
+    const [threadId, head] = [key.slice('heads/'.length), build.openHead(value, key)]
+    this.surprises.push(...brokenByCommit(this.heads.get(threadId), head, this.time.now + this.maxSkewMs))
+    this.heads.set(threadId, head)
+    this.punctuality.onHead(threadId, head)
+    this.on.head?.(head, threadId)
+    const queued = this.platform.queue.messages.filter(({ message }) => message.threadId === threadId)
+    if (queued.length > MAX_QUEUED + 2 * head.inbox.accepted) this.surprises.push('Wake-ups multiply.')
+  }
+
+  newHost(name, skewMs) {
+    return new Host(this, name, skewMs)
+  }
+
+  #startHost() {
+    const host = this.newHost(`host${++this.#started}`, this.chance.between(-this.maxSkewMs, this.maxSkewMs))
+    Object.assign(host, { world: this, edition: this.edition, storage: this.#storageOf(host) })
+    host.log = (_level, event, fields) => {
+      this.trace?.(`${host.name} logs ${event} ${JSON.stringify(fields)}`)
+      const code = fields?.error
+      if (code && !UNAVAILABLE.has(code)) this.surprises.push(`${event}: ${JSON.stringify(fields)}`)
+    }
+    const agent = this.cast.createAgent(host, this.edition)
+    host.engine = build.createEngine({
+      agent: this.#hasTypes ? agent : { ...agent, types: {} },
+      threadStorage: host.storage,
+      queue: this.platform.queueOf(host),
+      channel: {
+        render: async (reply) => (this.cast.partsOf?.(reply) ?? [reply]).map((body) => ({ body })),
+        send: ({ to }, reply) =>
+          host.call('connector', `send ${reply.text?.slice(0, 99) ?? reply.kind}`, () => this.on.send(to, reply)),
+        signIn: () => host.call('connector', 'get token', () => this.on.signIn()),
+      },
+      callModel: (request) => this.cast.answer(host, request),
+      clock: host.clock,
+      ids: { next: this.chance.hex },
+      log: host.log,
+      leaseSeconds: 30,
+      journalRetentionDays: 365,
+      ...this.engineOptions,
+    })
+    return host
+  }
+
+  #storageOf(host) {
+    const { storage } = this
+    const write = async (changes, options) => {
+      const results = await storage.write(changes, options)
+      for (const { key, status } of results) {
+        if (status !== 'succeeded') this.trace?.(`${host.name} gets ${status}`)
+        else this.#onStored(key, changes[key])
+      }
+      return results
+    }
+    return host.reach({
+      write,
+      read: (keys) => storage.read(keys),
+      delete: (keys, options) => storage.delete(keys, options),
+      list: (prefix, options) => storage.list(prefix, options),
+    })
+  }
+}
+
+module.exports = { World }
