@@ -41,6 +41,7 @@ export type {
   AnyTool,
   ApprovalContext,
   Attachment,
+  AttachmentOptions,
   BeforeReplyContext,
   BeforeTurnContext,
   ForInput,
@@ -71,3 +72,4 @@ export { mcp, type McpOptions } from './agent/mcp/mcp'
 export type { McpHeaders } from './agent/mcp/mcp-server'
 export type { Model, ModelSettings } from './agent/model/ports'
 export { StepUnknownError } from './engine/errors'
+export type { Quote } from './record/head'

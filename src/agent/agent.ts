@@ -1,12 +1,14 @@
 import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from 'ai'
-import type { Address, InputBody, Source } from '../record/head'
+import type { Address, InputBody, Quote, Source } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
+import type { Attachment, AttachmentOptions } from './attachments'
 import type { AfterTurnContext, BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
 import type { ModelSettings } from './model/ports'
-import type { AgentState, Attachment, TurnContext } from './turn-context'
+import type { AgentState, TurnContext } from './turn-context'
 
 export type * from './hooks'
+export type { Attachment, AttachmentOptions } from './attachments'
 export type * from './turn-context'
 
 export type Reminder = ({ at: Date } | { inSeconds: number }) & ({ prompt: string } | { text: string })
@@ -36,6 +38,8 @@ export interface ToolContext<State = AgentState> extends TurnContext, StepContex
   operationId: string
   /** Those who approved this call, in order. Empty if it needed no approval. */
   approvedBy: User[]
+  /** The files that people have sent in this conversation, those of the newest message first. */
+  attachments: Attachment[]
   state: Readonly<State>
   /** Merged into the state, in the commit that stores the tool's result. */
   setState(patch: Partial<State>): void
@@ -125,10 +129,14 @@ export interface Turn<State = AgentState> extends TurnContext {
   args: string
   /** What a card submitted. */
   value: unknown
+  /** That of the `Action.Execute` that submitted it. */
+  verb?: string
+  /** The earlier messages that this one quotes. They are not in `text`. */
+  quotes: Quote[]
   attachments: Attachment[]
   /** Change it or assign to it. It is saved when the turn finishes. */
   state: State
-  /** Text, an Adaptive Card or any activity. It is sent once the turn has finished. */
+  /** Text, `{ text, suggestions }`, an Adaptive Card or any activity. It is sent once the turn has finished. */
   reply(reply: string | object): void
   /** Runs a side effect under the protection that a tool has. Its function must not change `state`. */
   step<T>(name: string, run: (context: StepContext) => T | PromiseLike<T>, options?: StepOptions): Promise<T>
@@ -228,6 +236,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   onMessage?: Handler<State>
   /** The only classes that state may hold, each under a name that outlives refactoring. */
   types?: StateTypes
+  /** Fetches the files that are sent in a chat, stores them with the thread and shows them to the model. */
+  attachments?: boolean | AttachmentOptions
   /** Sent when the bot is installed. */
   welcome?: string
   /** With `interrupt`, a person's new message stops their own running turn, and the next turn answers both. */

@@ -53,6 +53,23 @@ function checkTool(name: string, tool: RunnableTool): void {
   checkOptions(what, tool)
 }
 
+function checkAttachments(option: Agent['attachments'] = false): void {
+  const shape = '"attachments" is true, false or { maxBytes, maxFiles, mediaTypes }.'
+  if (typeof option === 'boolean') return
+  check(typeof option === 'object' && option !== null, shape)
+  const { maxBytes, maxFiles = 1, mediaTypes = [], ...unknown } = option
+  check(Object.keys(unknown).length === 0, shape)
+  check(isPositive(maxBytes, 100 * 2 ** 20), '"attachments.maxBytes" is a number above 0, and at most 100 MB.')
+  check(
+    Number.isInteger(maxFiles) && isPositive(maxFiles, 100),
+    '"attachments.maxFiles" is a whole number from 1 to 100.',
+  )
+  check(
+    Array.isArray(mediaTypes) && mediaTypes.every((type) => /^\s*[\w.+*-]+\/[\w.+*-]+\s*$/.test(String(type))),
+    '"attachments.mediaTypes" is a list of types such as "image/*" and "application/pdf".',
+  )
+}
+
 function checkToolset(name: string, toolset: Toolset): void {
   check(typeof toolset?.list === 'function', `Toolset "${name}" must be made with mcp({ url }).`)
   for (const [toolName, options] of Object.entries(toolset.tools)) {
@@ -118,6 +135,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   }
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
   checkBudget(agent.budget)
+  checkAttachments(agent.attachments)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
   for (const [name, schedule] of Object.entries(agent.schedules ?? {})) checkSchedule(name, schedule)

@@ -1,14 +1,19 @@
 // What an agent's hooks get and give.
-import type { Source } from '../record/head'
+import type { Quote, Source } from '../record/head'
 import type { Envelope, InputKind, Usage } from '../record/views'
+import type { Attachment } from './attachments'
 import type { Model, ModelSettings } from './model/ports'
-import type { AgentState, Attachment, TurnContext } from './turn-context'
+import type { AgentState, TurnContext } from './turn-context'
 
 export interface BeforeTurnContext<State = AgentState> extends TurnContext {
   /** `execution` when the turn brings news of an earlier call, or runs one that has been approved. */
   kind: InputKind
   /** With `whenBusy: 'interrupt'`, also the messages whose turns this one stopped, a line each. */
   text: string
+  quotes: Quote[]
+  /** What a card submitted, and the `verb` of its `Action.Execute`. */
+  value: unknown
+  verb?: string
   attachments: Attachment[]
   state: Readonly<State>
   /** Aborts after a minute, or when the turn is stopped. */

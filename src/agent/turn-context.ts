@@ -12,10 +12,3 @@ export interface TurnContext {
   /** The agent's own data. Keys under `users/<user id>/` are exported and erased with that person. */
   storage: StorageV2
 }
-
-export interface Attachment {
-  contentType: string
-  name?: string
-  contentUrl?: string
-  content?: unknown
-}

@@ -1,10 +1,14 @@
 import { errorCode } from '../errors'
+import { approvalReplyOf, noteCopy } from '../protocol/card-copies'
 import type { TurnChange, TurnDraft } from '../protocol/draft'
-import { recordRefusal, recordSent } from '../protocol/outbox'
-import type { Address, Parcel } from '../record/head'
+import { recordSent } from '../protocol/outbox'
+import { recordRefusal, standIn } from '../protocol/refusals'
+import { executionView, findExecution } from '../record/executions'
+import type { Address, ApprovalReply, Parcel, Reply } from '../record/head'
 import { addRecord, findRecord, turnsBetween } from '../record/journal'
 import { StorageServiceError } from '../storage/errors'
 import { deliverLetter } from './children/letters'
+import { commitAndWake } from './intake/outside-commit'
 import { DeliveryError } from './ports'
 import type { Run } from './run'
 import { inSpan } from './telemetry'
@@ -32,17 +36,46 @@ async function addressOf(run: Run, { approver, replyTo }: Parcel): Promise<Addre
   return { ...head.chat.address, ...replyTo }
 }
 
-type Recording = (draft: TurnDraft, parcel: Parcel) => Promise<void>
+/** The card as it stands now. One from an earlier request for the same call is shown as withdrawn. */
+async function editedCard({ thread }: Run, executionId: string, expiresAt: number): Promise<ApprovalReply | undefined> {
+  const execution = await findExecution(thread, executionId)
+  if (!execution?.approval) return undefined
+  const card = {
+    ...approvalReplyOf(await executionView(thread, execution)),
+    repeatsUnknown: execution.approval.repeatsUnknown,
+  }
+  return execution.approval.expiresAt === expiresAt ? card : { ...card, outcome: { decision: 'withdrawn' } }
+}
+
+async function replyIn(run: Run, parcel: Parcel): Promise<Reply | undefined> {
+  const { approver, edits, refused } = parcel
+  if (approver && edits) return editedCard(run, approver.executionId, edits.expiresAt)
+  const reply = (await run.thread.items.load(parcel.replies))[parcel.reply]
+  return reply && refused ? standIn(run.thread.id, parcel, reply) : reply
+}
+
+/** Keeps a message's id where a rating or an edit will look for it. A sub-agent's card is kept in its own thread. */
+async function keepId(run: Run, { approver }: Parcel, reply: Reply, messageId: string): Promise<Recording | undefined> {
+  if (reply.kind !== 'approval')
+    return (_draft, current) => void (current.sentIds = [...(current.sentIds ?? []), messageId])
+  const copy = { threadId: approver?.threadId ?? run.thread.id, messageId, expiresAt: Date.parse(reply.expiresAt) }
+  const note = (draft: TurnDraft): Promise<void> => noteCopy(draft, reply.executionId, copy)
+  return reply.threadId === run.thread.id ? note : void (await commitAndWake(run.services, reply.threadId, note))
+}
+
+type Recording = (draft: TurnDraft, parcel: Parcel) => Promise<void> | void
 
 async function send(run: Run, parcel: Parcel): Promise<Recording> {
   const { channel, clock } = run.services
   const address = await addressOf(run, parcel)
-  const reply = (await run.thread.items.load(parcel.replies))[parcel.reply]
-  const messages = reply ? await channel.render(reply, address) : []
+  const { edits } = parcel
+  const reply = await replyIn(run, parcel)
+  // Of a card in several parts, the last has the buttons.
+  const messages = (reply ? await channel.render(reply, address) : []).slice(edits ? -1 : 0)
   const message = messages[parcel.part]
-  if (!message) return (draft, current) => recordSent(draft, current, 0)
+  if (!reply || !message) return (draft, current) => recordSent(draft, current, 0)
 
-  const target = message.target === undefined ? undefined : await realId(run, message.target)
+  const target = message.target === undefined ? edits?.messageId : await realId(run, message.target)
   const stop = new AbortController()
   const sent = await within(
     clock,
@@ -53,7 +86,9 @@ async function send(run: Run, parcel: Parcel): Promise<Recording> {
     stop.abort()
     throw new DeliveryError('retry', 'The channel did not answer in time.')
   }
-  return (draft, current) => {
+  const keeping = message.keepsId && sent.id && !edits ? await keepId(run, parcel, reply, sent.id) : undefined
+  return async (draft, current) => {
+    await keeping?.(draft, current)
     if (message.id && sent.id) addRecord(draft, parcel.turn, { kind: 'sent', id: message.id, channelId: sent.id })
     return recordSent(draft, current, messages.length)
   }

@@ -2,7 +2,7 @@ import type { Decider } from '../protocol/approvals'
 import type { Submission } from '../protocol/inbox'
 import type { Outcome, Resolution } from '../protocol/resolutions'
 import type { Address, Conversation, Reply } from '../record/head'
-import type { Envelope, StopCause, ToolExecution, Usage } from '../record/views'
+import type { Envelope, Rating, StopCause, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
 import type { Threads } from '../threads/threads'
 import { AppControls } from './controls/app-controls'
@@ -103,6 +103,9 @@ export interface Engine {
     by: Decider,
     options?: { runForMs: number },
   ): Promise<{ changed: boolean; execution: ToolExecution }>
+
+  /** Stores a rating of the answer that the channel knows by that id. False if none is known within that time. */
+  rate(threadId: string, messageId: string, rating: Omit<Rating, 'time'>, withinMs: number): Promise<boolean>
 
   /** Completes a long operation, once. Throws `operation_not_found` and `execution_not_started`. */
   completeOperation(operationId: string, outcome: Outcome): Promise<{ changed: boolean; execution: ToolExecution }>

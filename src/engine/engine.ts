@@ -17,6 +17,7 @@ import { ask } from './intake/ask'
 import { takeDecision } from './intake/decision'
 import { commitAndWake } from './intake/outside-commit'
 import { followProgress, progressOf } from './intake/progress'
+import { rateMessage } from './intake/rate'
 import { Worker } from './intake/worker'
 import type { EngineOptions } from './ports'
 import { createServices } from './services'
@@ -56,6 +57,8 @@ export function createEngine(options: EngineOptions): Engine {
 
     decide: (threadId, executionId, approved, by, { runForMs } = { runForMs: 0 }) =>
       takeDecision(services, threadId, runForMs, (draft) => decide(draft, executionId, approved, by)),
+
+    rate: (threadId, messageId, rating, withinMs) => rateMessage(services, threadId, messageId, { rating, withinMs }),
 
     async completeOperation(operationId, outcome) {
       const derived = parseOperationId(operationId)

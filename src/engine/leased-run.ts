@@ -38,7 +38,7 @@ export class LeasedRun implements Run {
     public thread: Thread,
   ) {
     this.services = services.of(thread.head)
-    this.live = new LiveText(this.services)
+    this.live = new LiveText(this.services, this)
   }
 
   get signal(): AbortSignal {
@@ -72,7 +72,7 @@ export class LeasedRun implements Run {
   }
 
   async proceed(change: TurnChange<unknown>): Promise<void> {
-    const next = await this.save(async (draft) => {
+    const next = await this.live.save(async (draft) => {
       await change(draft)
       return advance(draft, this.budget)
     })
@@ -80,7 +80,7 @@ export class LeasedRun implements Run {
   }
 
   async handOver(): Promise<void> {
-    this.#next = await this.save((draft) => handOver(draft, this.budget))
+    this.#next = await this.live.save((draft) => handOver(draft, this.budget))
   }
 
   workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void {
@@ -119,7 +119,7 @@ export class LeasedRun implements Run {
       stops.off(this.thread.id, this.#onStop)
       this.#end(ENDED)
       this.#span?.end()
-      void this.live.close()
+      this.live.close()
     }
     const { lease, wakeUps = [] } = this.thread.head.work
     if (!lease) await ensureWakeUps(this.services, this.thread, { known: [...wakeUps, this.budget.wakeUpAt ?? 0] })

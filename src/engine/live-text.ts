@@ -1,32 +1,47 @@
 import { errorCode } from '../errors'
+import type { TurnChange, TurnDraft } from '../protocol/draft'
+import { LeaseLostError } from '../protocol/lease'
 import { stopTurn } from '../protocol/stop'
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
 import { ownParcels } from '../record/work'
 import { commitAndWake } from './intake/outside-commit'
-import type { LiveReply } from './ports'
+import type { LiveReply, LiveTurn } from './ports'
 import type { Services } from './services'
 
-/** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. Nothing is stored. */
+interface Owner {
+  readonly thread: Thread
+  save<T>(change: TurnChange<T>): Promise<T>
+}
+
+function keepStream({ head: { active } }: TurnDraft, turn: number | undefined, state: unknown): void {
+  if (active && active.turn === turn) active.stream = state === undefined ? undefined : { state }
+}
+
+/** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. */
 export class LiveText {
   #topic: string | undefined
+  #turn: number | undefined
   #reply: Promise<LiveReply | undefined> | undefined
+  #holds = 0
 
-  constructor(private readonly services: Services) {}
+  constructor(
+    private readonly services: Services,
+    private readonly owner: Owner,
+  ) {}
 
-  open({ id, head }: Thread, { input, turn }: ActiveTurn, { replyTo }: InputBody): void {
+  open({ id, head }: Thread, active: ActiveTurn, { replyTo }: InputBody): void {
+    const { input, turn } = active
+    if (turn !== owned(this.owner)) return
     this.#topic = `${id}/${input.key}`
-    if (input.deadline !== undefined || !head.chat.address || head.chat.uninstalled) return
+    this.#turn = turn
+    if (input.deadline !== undefined || input.stop || !head.chat.address || head.chat.uninstalled) return
     // A sub-agent speaks to its parent.
     if (head.parent) return
     // It would overtake the replies that are still to be sent.
     if (ownParcels(head).length > 0) return
-    const { channel, log } = this.services
-    const onStop = (): void =>
-      void commitAndWake(this.services, id, (draft) => stopTurn(draft, { turn }, 'user')).catch((error: unknown) =>
-        log('warn', 'stop.failed', { threadId: id, turn, error: errorCode(error) }),
-      )
-    this.#reply ??= channel.live?.({ ...head.chat.address, ...replyTo }, { onStop }).catch(() => undefined)
+    const address = { ...head.chat.address, ...replyTo }
+    this.#reply ??= this.services.channel.live?.(address, this.#liveTurn(id, active)).catch(() => undefined)
   }
 
   update(text: string): void {
@@ -39,10 +54,59 @@ export class LiveText {
     void this.#reply?.then((reply) => reply?.status?.(text))
   }
 
-  /** Gives what the channel needs to end its stream with the final reply. */
-  async close(): Promise<unknown> {
-    const reply = this.#reply
-    this.#reply = this.#topic = undefined
-    return (await reply)?.close().catch(() => undefined)
+  /**
+   * A commit that may end the turn or hand it over. The channel is silent meanwhile, so the stream is stored exactly as
+   * it stands, and a Stop that it has just heard of comes first.
+   */
+  async save<T>(change: TurnChange<T>): Promise<T> {
+    const turn = this.#turn
+    const reply = this.#reply && (await this.#reply)
+    this.#holds++
+    try {
+      const stream = reply && (await reply.hold())
+      return await this.owner.save((draft) => {
+        if (reply) keepStream(draft, turn, stream)
+        return change(draft)
+      })
+    } finally {
+      this.#holds--
+      if (owned(this.owner) !== this.#turn) this.close()
+      else if (this.#holds === 0) reply?.resume()
+    }
   }
+
+  close(): void {
+    void this.#reply?.then((reply) => reply?.close())
+    this.#reply = this.#topic = this.#turn = undefined
+  }
+
+  #liveTurn(threadId: string, { turn, stream }: ActiveTurn): LiveTurn {
+    const warn = (event: string, error: unknown): void =>
+      this.services.log('warn', event, { threadId, turn, error: errorCode(error) })
+    return {
+      stream: stream?.state,
+      lost: stream?.lost,
+      onStream: async (state) => {
+        try {
+          await this.owner.save((draft) => keepStream(draft, turn, state))
+        } catch (error) {
+          if (error instanceof LeaseLostError) return false
+          // The turn's next commit stores it.
+          warn('stream.unsaved', error)
+        }
+        return true
+      },
+      onStop: async () => {
+        await commitAndWake(this.services, threadId, (draft) => {
+          keepStream(draft, turn, undefined)
+          return stopTurn(draft, { turn }, 'user')
+        }).catch((error: unknown) => warn('stop.failed', error))
+      },
+    }
+  }
+}
+
+/** The turn that a worker is running, unless it has given the thread up. */
+function owned({ thread: { head } }: Owner): number | undefined {
+  return head.work.lease && head.active?.turn
 }

@@ -1,8 +1,8 @@
 import type { Agent } from '../agent/agent'
 import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
-import type { Refusal } from '../protocol/outbox'
-import type { Address, OutboundMessage, Reply } from '../record/head'
+import type { Refusal } from '../protocol/refusals'
+import type { Address, Conversation, OutboundMessage, Reply, StoredAttachment } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
@@ -43,8 +43,21 @@ export interface LiveReply {
   update(text: string): void
   /** One line of plain text about what is going on: a tool's title, or its `context.status()`. */
   status?(text: string): void
-  /** Stops sending. What it returns, if anything, comes back to `render` as the text reply's `stream`. */
-  close(): Promise<unknown>
+  /** Sends nothing until `resume`, and waits for what is on its way. Gives the open stream, if there is one, as JSON. */
+  hold(): Promise<unknown>
+  resume(): void
+  close(): void
+}
+
+/** What a live reply knows of its turn. */
+export interface LiveTurn {
+  /** The stream that an earlier worker left open. If that worker was `lost`, it may have sent more since. */
+  stream?: unknown
+  lost?: boolean
+  /** Stores a stream that has just begun, so that it is ended after a crash. False if the turn has moved elsewhere. */
+  onStream(stream: unknown): Promise<boolean>
+  /** The user has pressed Stop, which has ended the stream. */
+  onStop(): Promise<void>
 }
 
 export interface SignInRequest {
@@ -52,17 +65,38 @@ export interface SignInRequest {
   address: Address
   user: User
   connection: string
+  /** Given in a group. Finds or opens the user's own chat. */
+  ownChat?(): Promise<{ threadId: string; address: Address } | undefined>
 }
+
+/** `sentTo` is the thread that the card is for, if not the one that asked. */
+export type SignInAnswer = { token: string } | { card: object; sentTo?: string }
+
+export interface OwnChat {
+  conversation: Conversation
+  address: Address
+}
+
+export interface DownloadLimits {
+  maxBytes: number
+  signal: AbortSignal
+}
+
+export type FileProblem = 'tooLarge' | 'outOfReach' | 'refused' | 'unavailable'
+export type Download = { bytes: Uint8Array; mediaType: string } | { problem: FileProblem }
 
 export interface Channel {
   /** The messages that carry a reply: a card for an approval, several for a long text. Sends nothing. */
   render(reply: Reply, address: Address): Promise<OutboundMessage[]>
   /** One attempt. `target` is the channel's own id of the message that this one updates or deletes. */
   send(address: Address, body: unknown, options: { target?: string; signal: AbortSignal }): Promise<{ id?: string }>
-  /** The channel calls `onStop` as soon as it learns that the user has pressed Stop, during `close` at the latest. */
-  live?(address: Address, turn: { onStop(): void }): Promise<LiveReply | undefined>
+  live?(address: Address, turn: LiveTurn): Promise<LiveReply | undefined>
   /** The user's token; or, without one, begins a sign-in flow and gives the activity that asks for it. */
-  signIn?(request: SignInRequest): Promise<{ token: string } | { card: object }>
+  signIn?(request: SignInRequest): Promise<SignInAnswer>
+  /** Opens the bot's own chat with someone, if the channel allows that. Harmless when repeated. */
+  openChat?(from: Address, user: User): Promise<OwnChat | undefined>
+  /** One attempt to fetch a file that was sent to that address. */
+  download?(address: Address, attachment: StoredAttachment, limits: DownloadLimits): Promise<Download>
 }
 
 export interface EngineOptions {

@@ -4,13 +4,31 @@ import { TurnkeepError } from '../errors'
 import type { Reply } from '../record/head'
 import { toJson } from '../record/savable'
 
+function suggestionsIn(given: unknown): Pick<Reply, 'suggestions'> {
+  const list = given ?? []
+  if (!Array.isArray(list) || !list.every((text) => typeof text === 'string')) {
+    throw new TurnkeepError('invalid_reply', '"suggestions" is a list of texts.')
+  }
+  const suggestions = [...new Set(list.map((text) => text.trim()).filter(Boolean))]
+  return suggestions.length > 0 ? { suggestions } : {}
+}
+
 export function replyOf(reply: string | object): Reply {
   if (typeof reply !== 'object' || reply === null) return { kind: 'text', text: String(reply) }
-  const json = toJson(reply, 'the reply') as { type?: string }
+  const { suggestions: given, ...json } = toJson(reply, 'the reply') as {
+    type?: string
+    text?: unknown
+    suggestions?: unknown
+  }
+  const offer = suggestionsIn(given)
+  if (given !== undefined && typeof json.text === 'string' && Object.keys(json).length === 1) {
+    return { kind: 'text', text: json.text, ...offer }
+  }
   const card = { contentType: 'application/vnd.microsoft.card.adaptive', content: json }
   return {
     kind: 'activity',
     activity: { type: 'message', ...(json.type === 'AdaptiveCard' ? { attachments: [card] } : json) },
+    ...offer,
   }
 }
 
@@ -32,12 +50,6 @@ export function withText(replies: Reply[], where: 'before' | 'after', text: stri
   const other = end?.kind === 'text' ? end : undefined
   const rest = replies.filter((reply) => reply !== other)
   return where === 'before'
-    ? [{ kind: 'text', text: joined([text, other?.text]) }, ...rest]
-    : [...rest, { kind: 'text', text: joined([other?.text, text]) }]
-}
-
-/** The first text ends the channel's stream. */
-export function withStream(replies: Reply[], stream: unknown): Reply[] {
-  const first = replies.find(({ kind }) => kind === 'text')
-  return replies.map((reply) => (reply === first ? { ...reply, stream } : reply))
+    ? [{ ...other, kind: 'text', text: joined([text, other?.text]) }, ...rest]
+    : [...rest, { ...other, kind: 'text', text: joined([other?.text, text]) }]
 }

@@ -103,6 +103,7 @@ export async function commit<T>(
   if (active?.input.stop) services.stops.emit(threadId, active.turn)
   for (const [event, fields] of reports) {
     services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
+    if (event === 'turn.rated') count('feedback', 1, { reaction: String(fields.reaction) })
     if (event === 'turn.takeover') count('takeovers')
     if (event === 'execution.unknown') count('executions.unknown')
     if (event === 'turn.finished') recordTurnTime(Number(fields.durationMs), String(fields.status))

@@ -12,6 +12,7 @@ import { unlessStopped } from '../protocol/stopped-turn'
 import { StorageServiceError } from '../storage/errors'
 import { assertNotPaused } from './controls/in-turn'
 import { StepUnknownError } from './errors'
+import { takeFiles } from './files/take-files'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
 import { modelStep } from './model/model-step'
@@ -20,11 +21,12 @@ import { isStopped } from './stopping'
 
 async function dispatch(run: Run): Promise<void> {
   const { agent } = run.services
+  const body = await run.thread.items.load(activeTurn(run.thread).input.body)
+  if (!activeTurn(run.thread).input.stop) await assertNotPaused(run)
+  if (body.attachments && !body.messages) await takeFiles(run, body)
   const active = activeTurn(run.thread)
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
-  await assertNotPaused(run)
-  const body = await run.thread.items.load(active.input.body)
   if (run.thread.head.schedule) return (await import('./schedules/occurrence')).runOccurrence(run, body)
   if (kind === 'say') {
     return run.proceed(
@@ -59,7 +61,6 @@ export async function think(run: Run): Promise<void> {
       durationMs: error instanceof ModelError ? error.durationMs : undefined,
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
-    const stream = await run.live.close()
-    await run.proceed(unlessStopped((draft) => failTurn(draft, failure, stream), stream))
+    await run.proceed(unlessStopped((draft) => failTurn(draft, failure)))
   }
 }

@@ -8,6 +8,7 @@ export default defineAgent<{ count?: number }>({
     'You run the IT help desk. You open and list tickets, grant access to systems, order laptops and set reminders. ' +
     'Be brief, and never say that something is done unless a tool said so.',
   welcome: 'Hello! I am the IT help desk. I can open a ticket, get you access, order a laptop or remind you of things.',
+  attachments: true,
 
   tools: {
     create_ticket: tool({

@@ -6,6 +6,7 @@ import { addEvent } from '../record/journal'
 import { isoTime } from '../record/thread'
 import type { Decision, User } from '../record/views'
 import { askerOf, isAsked, mayApprove, OPERATOR, withConsent } from './approval-terms'
+import { editCopies } from './card-copies'
 import { activeTurn, type TurnDraft } from './draft'
 import { announce, isOfActiveTurn, moveExecution } from './ledger'
 
@@ -107,8 +108,13 @@ function recordConsent(
   const { given: before = [], needed = 1 } = approval
   approval.given = withConsent(before, consent)
   if (approval.given.length <= before.length) return false
-  if (approval.given.length >= needed) recordDecision(draft, execution, 'approved', consent.user, actor)
-  else audit(draft, execution, 'approved', consent.user)
+  if (approval.given.length >= needed) {
+    recordDecision(draft, execution, 'approved', consent.user, actor)
+  } else {
+    audit(draft, execution, 'approved', consent.user)
+    // A group sees on its card how many approvals are still missing.
+    if (approval.thread !== undefined) editCopies(draft, execution)
+  }
   return true
 }
 

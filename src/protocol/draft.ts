@@ -26,6 +26,7 @@ export interface Rules {
 export const REPORT_LEVELS = {
   audit: 'info',
   'turn.finished': 'info',
+  'turn.rated': 'info',
   'turn.failed': 'error',
   'turn.takeover': 'warn',
   'input.late': 'warn',

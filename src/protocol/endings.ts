@@ -1,7 +1,7 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
 import { keepState, type EncodedState } from '../record/checkpoints'
 import { executionsIn, hasStatus, openExecution } from '../record/executions'
-import type { Execution, Payload } from '../record/head'
+import type { ActiveTurn, Execution, Payload, Reply } from '../record/head'
 import { addEvent } from '../record/journal'
 import { requestApproval, type ApprovalRequest } from './approvals'
 import type { TurnDraft } from './draft'
@@ -26,7 +26,8 @@ export type Ending =
       note?: string
     } & Effects)
   | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Effects)
-  | { kind: 'signIn'; connection: string; card: object }
+  /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
+  | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
   | { kind: 'threw'; error: string }
   | { kind: 'timedOut'; error: string }
   /** The effect may or may not have happened. */
@@ -62,15 +63,33 @@ function askAgain(draft: TurnDraft, execution: Execution, request: ApprovalReque
   requestApproval(draft, execution, request)
 }
 
-function askToSignIn(draft: TurnDraft, execution: Execution, connection: string, card: object): void {
-  const { head, items, now } = draft
+type SignIn = Extract<Ending, { kind: 'signIn' }>
+
+function signInCards(
+  { items }: TurnDraft,
+  { id, requestedBy: user }: Execution,
+  { card, sentTo }: SignIn,
+): ActiveTurn['cards'] {
+  const reply = items.keep<Reply>({ kind: 'activity', activity: card, asks: true })
+  if (sentTo === undefined) return [{ reply }]
+  const activity = { type: 'message', text: 'Please sign in. I have sent you a card in our own chat.' }
+  const to = user && { id: user.id, name: user.name }
+  return [
+    { reply, approvers: { threadIds: [sentTo], executionId: id } },
+    { reply: items.keep({ kind: 'activity', activity, to, mentions: true, asks: true }) },
+  ]
+}
+
+function askToSignIn(draft: TurnDraft, execution: Execution, signIn: SignIn): void {
+  const { head, now } = draft
+  const { connection } = signIn
   if (!head.active || !isOfActiveTurn(head, execution)) {
     return failExecution(draft, execution, 'It did not run, because the user is not signed in.')
   }
   const asked = executionsIn(head, 'waiting').some(
     (other) => other.waiting.for === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
   )
-  if (!asked) head.active.cards.push({ reply: items.keep({ kind: 'activity', activity: card }) })
+  if (!asked) head.active.cards.push(...signInCards(draft, execution, signIn))
   moveExecution(draft, execution, {
     status: 'waiting',
     waiting: { for: 'signIn', connection, dueAt: now + SIGN_IN_MS },
@@ -94,7 +113,7 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
       return moveExecution(draft, execution, { status: 'waiting', waiting, result: keep(ending.result) })
     }
     case 'signIn':
-      return askToSignIn(draft, execution, ending.connection, ending.card)
+      return askToSignIn(draft, execution, ending)
     case 'threw':
       return failExecution(draft, execution, ending.error)
     case 'unknown':

@@ -49,11 +49,7 @@ async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string):
   return [{ data: notice(`A turn failed and is left out here. Its tool calls stand as follows: ${calls}.`) }]
 }
 
-export async function failTurn(
-  draft: TurnDraft,
-  { code, detail, unknownStep, durationMs }: Failure,
-  stream?: unknown,
-): Promise<void> {
+export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, durationMs }: Failure): Promise<void> {
   const active = activeTurn(draft)
   const { turn } = active
   const reference = turnReference(draft.id, turn)
@@ -63,7 +59,7 @@ export async function failTurn(
   addTextEvents(draft, [text])
   draft.report('turn.failed', { turn, code, reference })
   const messages = await traceOfTools(draft, active, code)
-  await finishTurn(draft, { replies: [{ kind: 'text', text, stream }], messages }, true)
+  await finishTurn(draft, { replies: [{ kind: 'text', text }], messages }, true)
 
   const step = unknownStep === undefined ? undefined : await findExecution(draft, unknownStep)
   if (!step?.run?.step) return

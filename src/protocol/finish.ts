@@ -5,6 +5,7 @@ import type { Execution, Reply, StoredState, TurnResult } from '../record/head'
 import { appendMessages, type DatedMessage } from '../record/history'
 import { addEvent, closeTurn } from '../record/journal'
 import { markActive, noteUnlinked } from '../record/thread'
+import { addressed } from './addressing'
 import { oweAfterTurn } from './after-turn'
 import { reportToParent, takeFromChildren } from './child-turns'
 import { activeTurn, type TurnDraft } from './draft'
@@ -46,7 +47,8 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const { head, items, now } = draft
   const active = activeTurn(draft)
   const { turn, input, usage } = active
-  const { meta, replyTo, sendsReplies } = await items.load(input.body)
+  const body = await items.load(input.body)
+  const { meta, replyTo, sendsReplies } = body
   abandonPending(draft)
   const retries = stillPending(draft)
   if (active.status === 'calling') await applyPatches(draft, active)
@@ -56,7 +58,8 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   for (const { reply, approvers } of active.cards) if (!approvers) replies.push(await items.load(reply))
   const waits = input.deadline !== undefined
   if (head.parent) await reportToParent(draft, active, replies, failed)
-  else if ((!waits || sendsReplies) && head.chat.address) post(draft, replies, { turn, replyTo })
+  else if ((!waits || sendsReplies) && head.chat.address)
+    post(draft, addressed(head, active, body, replies), { turn, replyTo })
   for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of active.cards) {
     for (const threadId of threadIds)
       post(draft, [await items.load(reply)], { turn, approver: { threadId, executionId } })

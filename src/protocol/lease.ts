@@ -40,6 +40,7 @@ export function claimLease(draft: TurnDraft, token: string): void {
   // The worker may have died between writing an item and linking it.
   noteUnlinked(draft)
   if (active) addEvent(draft, active.turn, { type: 'retry', cause: 'takeover', attempt: ++active.stalls })
+  if (active?.stream) active.stream.lost = true
   interruptAll(draft)
 }
 

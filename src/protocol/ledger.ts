@@ -2,6 +2,7 @@
 import { executionsIn, isSettled, openCalls } from '../record/executions'
 import type { Execution, ExecutionState, Head, Input, StoredExecution, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/journal'
+import { closeCopies } from './card-copies'
 import type { TurnDraft } from './draft'
 import { ownInput } from './inbox'
 import { postDismissal } from './letters'
@@ -26,6 +27,7 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
   const { active } = head
   const { id: executionId, toolName, run } = execution
   const { status } = next
+  if (execution.status === 'awaitingApproval') closeCopies(draft, execution)
   move(execution, { ...next, ...(isSettled(status) && { finishedAt: now }) } as ExecutionState)
   execution.updatedAt = now
   if (isSettled(status)) postDismissal(draft, execution)

@@ -1,5 +1,6 @@
 // The messages of a running turn, as the model gets them.
-import type { ActiveTurn, InputBody, StoredMessage } from '../record/head'
+import { isFile } from '../record/files'
+import type { ActiveTurn, InputBody, Quote, StoredFile, StoredMessage } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import { readLog } from '../record/segment-log'
 import type { Thread } from '../record/thread'
@@ -18,25 +19,33 @@ export function shorten(text: string, limit: number): string {
   return `${text.slice(0, limit).toWellFormed()}… [shortened: ${text.length - limit} more characters]`
 }
 
-function spokenText({ text, value, attachments = [] }: InputBody): string {
-  const lines = [
-    text,
-    value === undefined ? '' : `[Submitted a card with ${shorten(JSON.stringify(value), 8000)}]`,
-    ...attachments.map(({ name, contentType }) => `[Attached ${JSON.stringify(name ?? 'a file')} (${contentType})]`),
-  ]
-  return lines.filter((line) => line !== '').join('\n')
+function quoted({ from = 'an earlier message', text }: Quote): string {
+  return `[Quoting ${from.replace(/\s+/g, ' ')}]\n${(text || '(It has been deleted.)').replace(/^/gm, '> ')}\n`
+}
+
+function spokenText({ text, quotes = [], value, verb, attachments = [] }: InputBody, files: StoredFile[] = []): string {
+  const taken = [...files]
+  const attached = attachments.map((attachment) => {
+    const { name = 'a file', contentType, leftOut }: StoredFile = (isFile(attachment) && taken.shift()) || attachment
+    return `[Attached ${JSON.stringify(name)} (${contentType})${leftOut ? '. It was left out, and the user is told why' : ''}]`
+  })
+  const pressed = verb === undefined ? 'Submitted a card' : `Pressed ${JSON.stringify(verb)} on a card,`
+  const submitted = value === undefined ? '' : `[${pressed} with ${shorten(JSON.stringify(value), 8000)}]`
+  const lines = [...quotes.map(quoted), text, submitted, ...attached].filter((line) => line !== '')
+  return quotes.length > 0 ? lines.join('\n').trimEnd() : lines.join('\n')
 }
 
 /** The messages with which an input opens its turn. */
 function openingMessages({ head }: Thread, { input }: ActiveTurn, body: InputBody): StoredMessage[] {
   if (body.messages) return body.messages
   if (input.kind === 'prompt') return [notice(body.text)]
-  const text = input.kind === 'message' ? spokenText(body) : ''
+  const text = input.kind === 'message' ? spokenText(body, input.files) : ''
   if (text === '') return []
   const speaker = isGuest(head, input.user) && input.user?.name?.replace(/\s+/g, ' ')
   // A person's words must not pass for a notice, such as one that says that a request was approved.
   const content = (speaker ? `${speaker}: ${text}` : text).replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
-  return [{ role: 'user', content }]
+  const files = input.files?.filter(({ data }) => data) ?? []
+  return [{ role: 'user', content, ...(files.length > 0 && { files }) }]
 }
 
 /** The turn's messages so far, which are not yet in the history. */

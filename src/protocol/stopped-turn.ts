@@ -1,6 +1,6 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
 import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
-import type { ActiveTurn, Execution, Reply } from '../record/head'
+import type { ActiveTurn, Execution, Reply, StoredExecution } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import type { ExecutionStatus } from '../record/views'
 import { reportCalls } from './call-reports'
@@ -25,13 +25,16 @@ async function executionsOf(draft: TurnDraft, { input, turn }: ActiveTurn): Prom
   return [...reported, ...(await readExecutions(draft, steps, steps))].filter((one) => one?.run !== undefined)
 }
 
-const asksSomeone = (execution: Execution): boolean =>
+const outcomeOf = ({ toolName, displayName = toolName, status }: StoredExecution): string =>
+  `"${displayName}" ${OUTCOMES[status] ?? OUTCOMES.unknown}`
+
+const asksSomeone = (execution: StoredExecution): boolean =>
   hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
 
 /** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
 function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Execution[]): string[] {
   const lines = executions.flatMap((execution) => {
-    const { id, toolName, displayName = toolName, status, run } = execution
+    const { id, toolName, displayName = toolName, run } = execution
     const isNews = input.executions?.includes(id)
     // The child itself tells of whatever it had begun.
     if (run.child && !run.child.answered) return []
@@ -39,7 +42,7 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
     if (!isNews && (run.replay === 'safe' || isLeftToModel)) return []
-    return `"${displayName}" ${OUTCOMES[status] ?? OUTCOMES.unknown}`
+    return outcomeOf(execution)
   })
   return [...new Set(lines)]
 }
@@ -59,8 +62,16 @@ async function historyOf(draft: TurnDraft, active: ActiveTurn, withdrawn: Execut
   return [...(await turnMessages(draft, active)), { data: notice(lines.join(' ').trim()) }]
 }
 
-/** `stream` is the channel's, if it has begun to show an answer and needs a reply to end that. */
-export async function endStoppedTurn(draft: TurnDraft, stream?: unknown): Promise<void> {
+/** For a Stop that came after its turn had finished. */
+export async function effectsOfTurn(draft: TurnDraft, turn: number): Promise<string[]> {
+  const lines = (await readExecutions(draft, turn, turn)).flatMap((execution) => {
+    const { run } = execution
+    return run && run.attempts > 0 && run.replay !== 'safe' && !asksSomeone(execution) ? outcomeOf(execution) : []
+  })
+  return [...new Set(lines)]
+}
+
+export async function endStoppedTurn(draft: TurnDraft): Promise<void> {
   const active = activeTurn(draft)
   abandonPending(draft)
   const executions = await executionsOf(draft, active)
@@ -71,15 +82,15 @@ export async function endStoppedTurn(draft: TurnDraft, stream?: unknown): Promis
   for (const execution of withdrawn)
     failExecution(draft, execution, execution.run.child ? CHILD_STOPPED : 'It did not run: the turn was stopped.')
 
-  // Someone who stopped a turn themselves needs no word of that alone.
-  const speaks = outcomes.length > 0 || stream !== undefined || active.input.stop === 'operator'
+  // Someone who stopped a turn themselves needs no word of that alone, but an open stream needs one to end it.
+  const speaks = outcomes.length > 0 || active.stream !== undefined || active.input.stop === 'operator'
   const text = speaks ? ['Stopped.', ...outcomes].join(' ') : ''
-  const replies: Reply[] = speaks ? [{ kind: 'text', text, stream }] : []
+  const replies: Reply[] = speaks ? [{ kind: 'text', text }] : []
   addTextEvents(draft, [text])
   await finishTurn(draft, { replies, messages: await historyOf(draft, active, withdrawn) })
 }
 
 /** For the commit of what the agent has decided. A stop that got in first wins, though this worker had not heard of it. */
-export function unlessStopped(change: TurnChange<unknown>, stream?: unknown): TurnChange<unknown> {
-  return (draft) => (activeTurn(draft).input.stop ? endStoppedTurn(draft, stream) : change(draft))
+export function unlessStopped(change: TurnChange<unknown>): TurnChange<unknown> {
+  return (draft) => (activeTurn(draft).input.stop ? endStoppedTurn(draft) : change(draft))
 }

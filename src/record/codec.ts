@@ -127,6 +127,7 @@ export function packMessage(message: Message): StoredMessage {
 }
 
 export function unpackMessage(stored: StoredMessage): Message {
-  if (typeof stored !== 'string') return stored
+  // Its text names its files, and whoever needs their bytes reads them through files.ts.
+  if (typeof stored !== 'string') return stored.files ? { role: stored.role, content: stored.content } : stored
   return (stored.startsWith('{') ? JSON.parse(stored) : decode(stored, 'A message', MESSAGE_TYPES)) as Message
 }

@@ -101,6 +101,8 @@ export interface Head {
     lastTurnFailed?: boolean
     /** Cleanup has removed turns up to this one. They stay finished. */
     expiredTurn?: number
+    /** The time of the latest rating, and the turns between which all of them lie. */
+    rated?: { at: number; first: number; last: number }
     sequence: number
     open: OpenTurn[]
     log: SegmentLog<JournalRecord>

@@ -65,6 +65,7 @@ function placesByKind(head: Head): string[][] {
     codesOfName(nameOf(conversation)).map((code) => `word/${code}`),
     status === 'idle' || !isListed ? [] : [`status/${status}`],
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
+    head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
   ]
 }
 

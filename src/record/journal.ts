@@ -12,7 +12,7 @@ import {
 } from './head'
 import { readLog, rewriteLog, walkLog, type SpanFilter } from './segment-log'
 import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
-import type { Delivery, Envelope, JournalTurn } from './views'
+import type { Delivery, Envelope, JournalTurn, Rating } from './views'
 
 const MAX_OPEN_TURNS = 100
 const READS_AT_ONCE = 8
@@ -121,7 +121,8 @@ export async function clearEvents(draft: Draft): Promise<void> {
   if (head.journal.open.length > 0) noteUnlinked(draft)
   head.journal.open = head.journal.open.filter(({ turn }) => turn === head.active?.turn)
   head.journal.expiredTurn = undefined
-  await dropRecords(draft, ({ data }) => data.kind === 'turn' || data.kind === 'delivery')
+  head.journal.rated = undefined
+  await dropRecords(draft, ({ data }) => ['turn', 'delivery', 'rating'].includes(data.kind))
 }
 
 function envelopeOf(turn: number, { position, at, data: { eventId, ...event } }: Entry<StoredEvent>): Envelope {
@@ -137,17 +138,24 @@ export async function envelopesOf(
   return entries.map((entry) => envelopeOf(turn, entry))
 }
 
-type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events' | 'shown'>
+type StoredRating = RecordOf<'rating'>['data']
+type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events' | 'shown'> & { ratings?: StoredRating[] }
+
+export async function ratingOf({ items }: Thread, { reaction, text, user, ratedAt }: StoredRating): Promise<Rating> {
+  return { reaction, ...(text && { text: await items.load(text) }), ...(user && { user }), time: isoTime(ratedAt) }
+}
 
 /** With their events still unread. */
 export async function readStoredTurns(thread: Thread, first: number, last: number): Promise<StoredTurn[]> {
   const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()
+  const ratings = new Map<number, StoredRating[]>()
   const turns: StoredTurn[] = thread.head.journal.open
     .filter(({ turn }) => turn >= first && turn <= last)
     .map((open) => ({ ...open, finished: false }))
   for (const { turn = 0, at, data } of records) {
     if (data.kind === 'turn') turns.push({ turn, events: data.events, shown: data.shown, finished: true })
+    if (data.kind === 'rating') ratings.set(turn, [...(ratings.get(turn) ?? []), data])
     if (data.kind !== 'delivery') continue
     const { attempts, reason } = data
     const fate =
@@ -156,11 +164,21 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
   }
   return turns
     .sort((a, b) => a.turn - b.turn)
-    .map((entry) => ({ ...entry, ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }) }))
+    .map((entry) => ({
+      ...entry,
+      ratings: ratings.get(entry.turn),
+      ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }),
+    }))
 }
 
-export async function turnView(thread: Thread, { shown, ...stored }: StoredTurn): Promise<JournalTurn> {
-  return { ...stored, events: await envelopesOf(thread, stored), ...(shown && (await thread.items.load(shown))) }
+export async function turnView(thread: Thread, { shown, ratings, ...stored }: StoredTurn): Promise<JournalTurn> {
+  const feedback = ratings && (await Promise.all(ratings.map((rating) => ratingOf(thread, rating))))
+  return {
+    ...stored,
+    events: await envelopesOf(thread, stored),
+    ...(shown && (await thread.items.load(shown))),
+    ...(feedback && { feedback }),
+  }
 }
 
 export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {

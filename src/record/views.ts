@@ -87,11 +87,22 @@ export interface JournalAttachment {
   card?: unknown
 }
 
+/** What one person thought of a turn's answer. */
+export interface Rating {
+  reaction: 'like' | 'dislike'
+  text?: string
+  user?: User
+  time: string
+}
+
+export type Feedback = Rating & { threadId: string; turn: number }
+
 export interface JournalTurn {
   turn: number
   finished: boolean
   events: Envelope[]
   deliveries?: Delivery[]
+  feedback?: Rating[]
   /** What its replies held beside text, and the sources that they cite by number. */
   attachments?: JournalAttachment[]
   sources?: { number: number; title: string; url?: string; text?: string }[]

@@ -1,11 +1,13 @@
 import { checkpointInfo, displayState } from '../record/checkpoints'
 import { displayable, unpackMessage } from '../record/codec'
 import { executionView, readExecutions } from '../record/executions'
+import { base64Of, filesOf } from '../record/files'
 import {
   type Input,
   type ParcelFields,
   type SegmentLog,
   type StoredCheckpoint,
+  type StoredFile,
   type StoredMessage,
   type StoredState,
 } from '../record/head'
@@ -27,12 +29,25 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
   // As text, what is loaded ahead takes the least memory.
   const each = <T>(source: Iterable<T> | AsyncIterable<T>, view: (item: T) => Promise<unknown>): JsonText =>
     jsonArray(mapAhead(source, async (item) => jsonOf(await view(item))))
+  const files = async (stored: StoredFile[] = []): Promise<object[] | undefined> => {
+    const view = async (file: StoredFile): Promise<object> => ({
+      ...file,
+      data: undefined,
+      base64: await base64Of(items, file),
+    })
+    return stored.length > 0 ? Promise.all(stored.map(view)) : undefined
+  }
   const messages = (log: SegmentLog<StoredMessage>): JsonText =>
-    each(walkLog(items, log, 'asc'), async ({ at, data }) => displayable({ ...unpackMessage(data), time: isoTime(at) }))
+    each(walkLog(items, log, 'asc'), async ({ at, data }) => ({
+      ...(displayable(unpackMessage(data)) as object),
+      time: isoTime(at),
+      files: await files(filesOf(data)),
+    }))
   const state = (stored: StoredState | undefined): JsonText => jsonLater(() => displayState(thread, stored))
-  const input = async ({ kind, at, user, body }: Input): Promise<object> => ({
+  const input = async ({ kind, at, user, body, files: taken }: Input): Promise<object> => ({
     ...{ kind, user, time: isoTime(at) },
     ...(await items.load(body)),
+    files: await files(taken),
   })
   const parcel = async ({ turn, at, replies }: ParcelFields): Promise<object> => ({
     ...{ turn, time: isoTime(at) },

@@ -31,6 +31,7 @@ import { childrenOf } from './children'
 import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
 import { exportThread } from './export'
+import { listFeedback, type FeedbackFilter } from './feedback'
 import { threadIdOfHead } from './finding/entries'
 import type { JsonText } from './json-text'
 import { mapAhead } from './map-ahead'
@@ -84,6 +85,11 @@ export class Threads {
       bytes += jsonBytes(item)
     }
     return { ...page, items }
+  }
+
+  /** Those of the most recently rated threads first. */
+  feedback(filter: FeedbackFilter = {}): Promise<Page<Model.Feedback>> {
+    return listFeedback(this.records, filter)
   }
 
   concerns(id: string): Promise<Model.Concern[]> {

@@ -28,12 +28,16 @@ export interface Refusal {
 export type Interceptor = (call: ConnectorCall) => Refusal | void | Promise<Refusal | void>
 export type Connector = Awaited<ReturnType<typeof startConnector>>
 
-/** Bot Service's connector, on loopback: it records what the bot sends. */
-export async function startConnector(intercept?: Interceptor) {
+type Handler = Parameters<typeof startJsonServer<Activity>>[0]
+const notFound: Handler = (_body, _request, response) => sendJson(response, 404, { error: { code: 'NotFound' } })
+
+/** Bot Service's connector, on loopback: it records what the bot sends. Any other request goes to `serve`. */
+export async function startConnector(intercept?: Interceptor, serve = notFound) {
   const calls: ConnectorCall[] = []
-  const { url, stop } = await startJsonServer<Activity>(async (activity, { url: path, method, headers }, response) => {
+  const { url, stop } = await startJsonServer<Activity>(async (activity, request, response) => {
+    const { url: path, method, headers } = request
     const route = /\/v3\/conversations\/([^/]+)\/activities(?:\/([^/?]+))?/.exec(path)
-    if (!route) return sendJson(response, 404, { error: { code: 'NotFound' } })
+    if (!route) return serve(activity, request, response)
     const [conversationId, activityId] = route.slice(1).map((part) => part && decodeURIComponent(part))
     const call = { method, conversationId, activityId, activity, headers, id: randomUUID(), at: Date.now() }
     const refusal = await connector.intercept?.(call)

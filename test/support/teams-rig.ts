@@ -10,7 +10,7 @@ import { startTokenService } from './teams-token-service'
 export type Rig = Awaited<ReturnType<typeof startRig>>
 
 /** A host with a bot's app id, and everything of Microsoft's that it talks to. */
-export async function startRig(provider: 'memory' | 'blob' = 'memory') {
+export async function startRig(provider: 'memory' | 'blob' | 'cosmos' = 'memory', more = {}) {
   const [storage, connector, identity, tokenService, model] = await Promise.all([
     startStorage(provider),
     startTeamsConnector(),
@@ -24,6 +24,7 @@ export async function startRig(provider: 'memory' | 'blob' = 'memory') {
     ...model.settings,
     TOKEN_SERVICE_ENDPOINT: tokenService.url,
     BOT_ALLOWED_TENANTS: tenantId.toUpperCase(),
+    ...more,
   }
   const hosts: Host[] = []
   async function addHost(overrides = {}) {

@@ -3,7 +3,7 @@ import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
 import { mendPrompt } from './mend-prompt'
 import { asFile, bytesOf, contentOf, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
 
-const MAX_FILE_BYTES = 16 * 2 ** 20
+export const MAX_FILE_BYTES = 16 * 2 ** 20
 
 function keepParts(messages: ModelMessage[], keeps: (part: Part) => boolean): ModelMessage[] {
   return messages.map((message) =>

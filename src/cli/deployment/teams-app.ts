@@ -1,10 +1,12 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { parseArgs } from 'node:util'
 import { strToU8, zipSync } from 'fflate'
 import { z } from 'zod'
-import { TurnkeepError } from '../../errors'
+import type { Agent } from '../../agent/agent'
+import { messageOf, TurnkeepError } from '../../errors'
+import { agentArgument, findAgentModule, isAgent, loadModule } from '../project/agent-module'
 import { readJsonObject } from './json-object'
+import { botFor, type ManifestBot } from './teams-manifest'
 
 const filled = z.string().trim().min(1)
 const outputsSchema = z.object({
@@ -23,12 +25,12 @@ const icons = ['color.png', 'outline.png']
 
 /** azd runs this after a deployment, with the outputs of infra/main.bicep in the environment. */
 export async function run(args: string[]): Promise<void> {
-  parseArgs({ args })
+  const module = findAgentModule(agentArgument(args))
   const outputs = readOutputs()
   const folder = join('.azure', outputs.AZURE_ENV_NAME)
   const zip = join(folder, 'teams-app.zip')
   const settings = join(folder, 'deployed.settings.json')
-  const archive = await teamsPackage(outputs)
+  const archive = await teamsPackage(outputs, await agentIn(module))
   mkdirSync(folder, { recursive: true })
   writeFileSync(zip, archive)
   writeFileSync(settings, `${JSON.stringify({ Values: JSON.parse(outputs.DEPLOYED_SETTINGS) as unknown }, null, 2)}\n`)
@@ -43,12 +45,22 @@ function readOutputs(): Outputs {
   throw new TurnkeepError('not_deployed', `Missing or not valid: ${names}. ${advice}`)
 }
 
-async function teamsPackage(outputs: Outputs): Promise<Uint8Array> {
+/** The app is deployed by now, so an agent that cannot be loaded here only leaves the manifest as it is written. */
+async function agentIn(module: string): Promise<Agent | undefined> {
+  const exported = await loadModule(module).catch((error: unknown) => {
+    console.warn(`The manifest's commands were not checked against the agent's. ${messageOf(error)}`)
+  })
+  return isAgent(exported) && !exported.hosted ? exported : undefined
+}
+
+async function teamsPackage(outputs: Outputs, agent: Agent | undefined): Promise<Uint8Array> {
   const missing = ['manifest.json', ...icons].map((file) => join(teamsFolder, file)).find((path) => !existsSync(path))
   if (missing) throw new TurnkeepError('file_missing', `${missing} is missing. "turnkeep init" writes it again.`)
+  const written = ((await readJsonObject(join(teamsFolder, 'manifest.json'))) ?? {}) as { bots?: ManifestBot[] }
+  if (agent && Array.isArray(written.bots)) written.bots = written.bots.map((bot) => botFor(bot, agent))
   // Filled in as values, not as text, so that a quotation mark in the bot's name cannot break the JSON.
   const manifest = JSON.stringify(
-    (await readJsonObject(join(teamsFolder, 'manifest.json'))) ?? {},
+    written,
     (_key, value: unknown) =>
       typeof value === 'string'
         ? value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => outputs[name as keyof Outputs] ?? placeholder)

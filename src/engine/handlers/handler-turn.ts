@@ -10,6 +10,7 @@ import { stateOf } from '../../protocol/turn-state'
 import { encodeState, keepState, type EncodedState } from '../../record/checkpoints'
 import type { InputBody, Reply, StoredState } from '../../record/head'
 import { readHistory, replaceHistory } from '../../record/history'
+import { attachmentsOf } from '../files/attachments'
 import { replyOf } from '../replies'
 import type { Run } from '../run'
 import { isStopped, untilStopped } from '../stopping'
@@ -39,7 +40,8 @@ export async function handle<T>(
   let clearsHistory = false
   const turn: Turn = {
     ...turnContext(run, activeTurn(thread).input.user),
-    ...{ text: body.text, args: '', value: body.value, attachments: body.attachments ?? [] },
+    ...{ text: body.text, args: '', value: body.value, verb: body.verb, quotes: body.quotes ?? [] },
+    attachments: attachmentsOf(thread.items, activeTurn(thread).input, body),
     state: await loadState(thread, services.types),
     reply: (reply) => void (reply !== '' && replies.push(replyOf(reply))),
     step: (name, effect, options) => steps.step(name, effect, options),
@@ -73,7 +75,6 @@ export async function runHandler(run: Run, handler: Handler, body: InputBody, ar
   const handled = await handle(run, body, (turn) => handler(Object.assign(turn, { args: args ?? '' })))
   if (!handled) return
   const { replies, state, clearsHistory } = handled
-  const stream = await run.live.close()
   const finish = async (draft: TurnDraft): Promise<void> => {
     const texts = textsOf(replies)
     addTextEvents(draft, texts)
@@ -83,5 +84,5 @@ export async function runHandler(run: Run, handler: Handler, body: InputBody, ar
       args !== undefined || clearsHistory ? [] : [...(await turnMessages(draft, activeTurn(draft))), ...said]
     await finishTurn(draft, { replies, messages, state: keepChanged(draft, state) })
   }
-  await run.proceed(unlessStopped(finish, stream))
+  await run.proceed(unlessStopped(finish))
 }

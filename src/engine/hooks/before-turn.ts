@@ -4,6 +4,7 @@ import { messageOf, TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
 import type { Reply } from '../../record/head'
 import { StorageServiceError } from '../../storage/errors'
+import { attachmentsOf } from '../files/attachments'
 import { repliesOf } from '../replies'
 import type { Run } from '../run'
 import { checkSource } from '../sources'
@@ -46,11 +47,14 @@ async function ask(run: Run): Promise<Setup> {
   const { kind, body, fragments = [] } = activeTurn(thread).input
   const bodies = await Promise.all([...fragments, body].map((payload) => thread.items.load(payload)))
   const text = bodies.map((one) => one.text).join('\n')
-  const attachments = structuredClone(bodies.flatMap((one) => one.attachments ?? []))
+  const { value, verb, quotes = [] } = structuredClone(bodies.at(-1)) ?? {}
+  const { input } = activeTurn(thread)
+  const attachments = bodies.flatMap((one) => attachmentsOf(thread.items, one === bodies.at(-1) ? input : {}, one))
   return callHook(
     run,
     'beforeTurn',
-    async (context) => checked(await services.agent.beforeTurn?.({ ...context, kind, text, attachments })),
+    async (context) =>
+      checked(await services.agent.beforeTurn?.({ ...context, kind, text, quotes, value, verb, attachments })),
     (error) => new TurnkeepError('before_turn_failed', `"beforeTurn" failed. ${messageOf(error)}`),
   )
 }

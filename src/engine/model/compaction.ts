@@ -11,9 +11,9 @@ import { addEvent } from '../../record/journal'
 import { readLog } from '../../record/segment-log'
 import { addUsage } from '../../record/usage'
 import type { Usage } from '../../record/views'
+import { withFiles } from '../files/attachments'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run'
-import { unpack } from './conversation'
 import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
 
 const SMALLEST_PIECE = 500
@@ -89,7 +89,10 @@ async function summarise(
 export async function compact(run: Run, question: Omit<Question, 'messages'>, plan: Compaction): Promise<boolean> {
   const { edition, log } = run.thread.head.history
   const entries = await readLog(run.thread.items, log)
-  const history = entries.map(unpack)
+  const history = await withFiles(
+    run.thread.items,
+    entries.map(({ data }) => data),
+  )
   const replaced =
     history.length - newestWithin(history, { tokens: plan.keepTokens, messages: MAX_MESSAGES / 4 }).length
   const last = entries[replaced - 1]

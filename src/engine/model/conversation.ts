@@ -5,6 +5,7 @@ import { unpackMessage } from '../../record/codec'
 import type { StoredMessage } from '../../record/head'
 import { readLog } from '../../record/segment-log'
 import type { Thread } from '../../record/thread'
+import { withFiles } from '../files/attachments'
 
 export interface Conversation {
   history: ModelMessage[]
@@ -19,5 +20,9 @@ export async function conversationOf(thread: Thread): Promise<Conversation> {
     readLog(thread.items, thread.head.history.log),
     turnMessages(thread, activeTurn(thread)),
   ])
-  return { history: history.map(unpack), turn: turn.map(unpack) }
+  const messages = await withFiles(
+    thread.items,
+    [...history, ...turn].map(({ data }) => data),
+  )
+  return { history: messages.slice(0, history.length), turn: messages.slice(history.length) }
 }

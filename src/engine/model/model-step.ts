@@ -17,7 +17,7 @@ import type { Message, StepEnding } from '../../record/views'
 import { budgetRefusal } from '../controls/in-turn'
 import { checkWords, withWords } from '../hooks/before-reply'
 import { setupOf } from '../hooks/before-turn'
-import { joined, withStream, withText } from '../replies'
+import { joined, withText } from '../replies'
 import type { Run } from '../run'
 import { sourcesOf } from '../sources'
 import { STOPPED, untilStopped } from '../stopping'
@@ -58,16 +58,15 @@ function shownAs(replies: Reply[]): StoredMessage[] {
 
 /** The message may be the very thing that the hook keeps from the model, so it stays out of the history. */
 async function answerAtOnce(run: Run, replies: Reply[]): Promise<void> {
-  const stream = await run.live.close()
   const finish = async (draft: TurnDraft): Promise<void> => {
     const texts = textsOf(replies)
     addTextEvents(draft, texts)
     const said = texts.map((content) => ({ role: 'assistant', content }) as const)
     const added = [notice('A message was answered without you, and is left out here.'), ...said]
     const messages = [...(await readLog(draft.items, activeTurn(draft).messages)), ...added.map((data) => ({ data }))]
-    await finishTurn(draft, { replies: withStream(replies, stream), messages })
+    await finishTurn(draft, { replies, messages })
   }
-  await run.proceed(unlessStopped(finish, stream))
+  await run.proceed(unlessStopped(finish))
 }
 
 /** Asks the model once, and commits either the end of the turn or the intents of the tools that it calls. */
@@ -127,7 +126,6 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
     })
   }
 
-  const stream = await run.live.close()
   // Nobody waits for the answer to a reminder's prompt, so there the model may choose silence.
   const remark = ending && !(ending === 'empty' && input.kind === 'prompt') ? REMARKS[ending] : ''
   const lastWords = withText(said, 'after', remark)
@@ -139,13 +137,13 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   return run.proceed(async (draft) => {
     recordStep(draft)
     const active = activeTurn(draft)
-    if (active.input.stop) return endStoppedTurn(draft, stream)
+    if (active.input.stop) return endStoppedTurn(draft)
     if (remark === REMARKS.empty && saidBefore === '' && cards.length === 0) {
       const why = answer.cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'
-      return failTurn(draft, { code: 'model_empty', detail: `The model ${why}.` }, stream)
+      return failTurn(draft, { code: 'model_empty', detail: `The model ${why}.` })
     }
     for (const data of [...packed, ...shownAs(said)]) addTurnMessage(draft, active, data)
     addTextEvents(draft, textsOf(lastWords))
-    await finishTurn(draft, { replies: withStream(replies, stream), messages: await turnMessages(draft, active) })
+    await finishTurn(draft, { replies, messages: await turnMessages(draft, active) })
   })
 }

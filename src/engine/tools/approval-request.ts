@@ -5,11 +5,11 @@ import { impliesApproval } from '../../agent/tools/options'
 import { askerOf, idsOf, idsOfConsent, overlap } from '../../protocol/approval-terms'
 import type { ApprovalRequest } from '../../protocol/approvals'
 import { shorten } from '../../protocol/prompt'
-import type { ApprovalTerms, Consent, Head } from '../../record/head'
+import type { ApprovalTerms, Consent } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { User } from '../../record/views'
-import { findThreads } from '../../threads/directory'
 import type { Place } from '../turn-context'
+import { isReachable, ownChatOf } from './own-chat'
 
 const DAY_SECONDS = 86_400
 const MAX_SUMMARY = 500
@@ -53,19 +53,9 @@ export async function termsOf({ thread }: Place, call: CallToApprove): Promise<A
   return terms
 }
 
-const isReachable = ({ chat }: Head): boolean => chat.address !== undefined && !chat.uninstalled
-
-/** One chat for each person, less those who are `known`. User ids mean something only within this thread's channel. */
-async function chatsOf({ services, thread }: Place, approvers: string[], known: string[]): Promise<string[]> {
-  const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
-  const chats = await Promise.all(
-    approvers.map(async (userId) =>
-      (await findThreads(services.records, { userId, botChats: true })).items.find(({ head }) => {
-        const { user, channelId: theirs } = head.chat.conversation ?? {}
-        return isReachable(head) && idsOf(user).includes(userId) && (!channelId || theirs === channelId)
-      }),
-    ),
-  )
+/** One chat for each person, less those who are `known`. */
+async function chatsOf(place: Place, approvers: string[], known: string[]): Promise<string[]> {
+  const chats = await Promise.all(approvers.filter((id) => !known.includes(id)).map((id) => ownChatOf(place, { id })))
   const seen = [...known]
   return chats.flatMap((chat) => {
     const ids = idsOf(chat?.head.chat.conversation?.user)
@@ -88,7 +78,7 @@ async function destinationsOf(
     const threadIds = approvers && (await chatsOf(place, approvers, excluded))
     if (!threadIds || threadIds.length >= missing) return { threadIds }
     const who = threadIds.length === 0 ? 'no approver' : `only ${threadIds.length} of the ${missing} approvers needed`
-    return { why: `${who} could be reached. An approver must first have a chat with this bot.` }
+    return { why: `${who} could be reached. An approver must first have a chat with this bot, or have it installed.` }
   }
 
   const isOwn = thread === place.thread.id

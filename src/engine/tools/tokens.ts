@@ -2,7 +2,9 @@
 import { TurnkeepError } from '../../errors'
 import type { Ending } from '../../protocol/endings'
 import type { User } from '../../record/views'
+import type { SignInRequest } from '../ports'
 import type { Place } from '../turn-context'
+import { ownChatOf } from './own-chat'
 
 export class Tokens {
   /** Set once the user has to sign in. */
@@ -21,17 +23,22 @@ export class Tokens {
     if (!user || !address || !services.channel.signIn) {
       throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
     }
+    const ownChat: SignInRequest['ownChat'] = async () => {
+      const chat = await ownChatOf(place, user)
+      return chat?.head.chat.address && { threadId: chat.id, address: chat.head.chat.address }
+    }
     const answer = await services.channel.signIn({
       threadId: thread.head.parent?.rootId ?? thread.id,
       address,
       user,
       connection,
+      ...(thread.head.chat.conversation?.isGroup && { ownChat }),
     })
     if ('token' in answer) {
       this.#tokens.push(answer.token)
       return answer.token
     }
-    this.signIn = { kind: 'signIn', connection, card: answer.card }
+    this.signIn = { kind: 'signIn', connection, ...answer }
     throw new TurnkeepError('sign_in_required', 'The user has been asked to sign in. The tool then runs again.')
   }
 

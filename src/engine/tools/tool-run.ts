@@ -12,6 +12,7 @@ import type { Execution } from '../../record/head'
 import { toJson } from '../../record/savable'
 import { StorageServiceError } from '../../storage/errors'
 import { callChild } from '../children/child-call'
+import { conversationFiles } from '../files/attachments'
 import type { Run } from '../run'
 import { checkSource, sourcesOf } from '../sources'
 import { persistently, TIMED_OUT, within } from '../time-limit'
@@ -133,6 +134,7 @@ async function effectOf(
     idempotencyKey: id,
     operationId: derivedOperationId(thread.id, id),
     messages: await at.messages(),
+    attachments: await conversationFiles(thread),
     state,
     setState: (patch) => call.setState(patch),
     schedule: (reminder) => call.schedule(reminder),

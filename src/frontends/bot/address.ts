@@ -41,3 +41,6 @@ export function mayCall(serviceUrl: string, signed: boolean): boolean {
   if (!url || url.username || url.password || !/^https?:$/.test(url.protocol)) return false
   return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname) || (signed && url.protocol === 'https:')
 }
+
+/** An id within a connector's path. Teams' own punctuation is legal there and stays. */
+export const pathSegment = (id: string): string => id.replace(/[^\w:@;=.~-]+/g, encodeURIComponent)

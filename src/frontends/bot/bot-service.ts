@@ -45,15 +45,19 @@ export class BotService {
     const target = new URL(serviceUrl)
     target.pathname = `${target.pathname.replace(/\/$/, '')}/${url}`
     for (const [name, value] of Object.entries(params)) if (value !== undefined) target.searchParams.set(name, value)
-    const headers = new Headers({ accept: 'application/json' })
+    const headers = new Headers({ accept: 'application/json', ...(await this.authorization({ unsigned }, signal)) })
     if (data !== undefined) headers.set('content-type', 'application/json')
-    if (!unsigned && this.options.settings.botAppId) headers.set('authorization', `Bearer ${await this.bearer(signal)}`)
 
     // A redirect leads to an address that nobody has vouched for.
     const init = { method: method.toUpperCase(), headers, body: JSON.stringify(data), redirect: 'manual' } as const
     const response = await fetch(target, { ...init, signal })
     if (response.status === 401) this.token = undefined
     return response
+  }
+
+  /** The header with the bot's token, for a request to the service itself and to nowhere else. */
+  async authorization({ unsigned }: { unsigned?: boolean }, signal: AbortSignal): Promise<Record<string, string>> {
+    return !unsigned && this.options.settings.botAppId ? { authorization: `Bearer ${await this.bearer(signal)}` } : {}
   }
 
   private async bearer(abortSignal: AbortSignal): Promise<string> {

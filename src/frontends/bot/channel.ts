@@ -5,29 +5,24 @@ import { TEAMS } from './activity'
 import type { BotAddress } from './address'
 import { BotService } from './bot-service'
 import type { BotOptions } from './options'
-import type { CallOptions } from './outgoing/connector'
-import { endStream, Live, type Post } from './outgoing/live-reply'
+import { Live } from './outgoing/live-reply'
 import { renderReply, type Outgoing } from './outgoing/render'
-import { requestSignIn } from './sign-in/sign-in-card'
+import { endStream, isRefusal, removeMessage, type Post } from './outgoing/stream'
+import { requestSignIn, type SignInParts } from './sign-in/sign-in-card'
 import { SignInFlows } from './sign-in/sign-in-flows'
 import { TokenService } from './sign-in/token-service'
 
-export interface BotChannel extends Required<Channel> {
+export interface BotChannel extends Required<Channel>, SignInParts {
   readonly gate: Gate
-  readonly tokens: TokenService
-  /** Each call starts with an empty cache. */
-  flows(channelId: string, userId: string): SignInFlows
 }
 
 /** Bot Service, as the engine's channel. */
 export function createBotChannel(options: BotOptions): BotChannel {
   const service = new BotService(options)
-  const call = async (address: Address, activity: Outgoing, how: CallOptions): Promise<{ id?: string }> =>
-    (await import('./outgoing/connector')).callConnector(service, address as BotAddress, activity, how)
   const postTo =
     (address: Address): Post =>
-    (activity, signal) =>
-      call(address, activity, { signal })
+    async (activity, how) =>
+      (await import('./outgoing/connector')).callConnector(service, address as BotAddress, activity, how)
 
   const channel: BotChannel = {
     gate: new Gate(options.settings),
@@ -35,22 +30,31 @@ export function createBotChannel(options: BotOptions): BotChannel {
     flows: (channelId, userId) => new SignInFlows(options.storage, channelId, userId),
     signIn: (request) => requestSignIn(channel, request),
     render: async (reply, address) => renderReply(reply, address as BotAddress),
+    openChat: async (from, user) => (await import('./outgoing/open-chat')).openChat(service, from as BotAddress, user),
+    download: async (address, attachment, limits) =>
+      (await import('./incoming/download')).download(service, address as BotAddress, attachment, limits),
 
     async send(address, body, how) {
-      const { $stream: stream, ...activity } = body as Outgoing
-      if (!stream) return call(address, activity, how)
-      if (await endStream(postTo(address), stream, activity, how.signal)) return { id: stream.id }
+      const post = postTo(address)
+      const { $stream: stream, $replaces: target, ...activity } = body as Outgoing
+      const send = (): Promise<{ id?: string }> => post(activity, how)
+      // The card that was pressed may be gone, or too old to edit.
+      if (target)
+        return post(activity, { ...how, target }).catch((e: unknown) => (isRefusal(e) ? send() : Promise.reject(e)))
+      if (!stream) return send()
+      if (activity.type === 'message' && (await endStream(post, stream, activity, how.signal))) return { id: stream.id }
       options.log('info', 'stream.abandoned')
-      const sent = await call(address, activity, how)
-      // What was streamed now stands twice. The reply has arrived whether or not that can be removed.
-      await call(address, { type: 'messageDelete' }, { ...how, target: stream.id }).catch(() => undefined)
-      return sent
+      // The half answer goes first. If it outlived a reply that was recorded, nothing would come back for it.
+      await removeMessage(post, stream.id, how.signal).catch((e: unknown) => isRefusal(e) || Promise.reject(e))
+      return send()
     },
 
-    async live(address) {
+    async live(address, turn) {
       // The turn is about to wait for its model, which is the cheapest moment to load the connector client.
       setTimeout(() => void import('./outgoing/connector').catch(() => undefined), 20).unref()
-      return new Live(postTo(address), address.channelId === TEAMS && address.type === 'personal')
+      const { channelId, type, replyToId } = address as BotAddress
+      // Teams streams only in answer to a message.
+      return new Live(postTo(address), channelId === TEAMS && type === 'personal' && replyToId !== undefined, turn)
     },
   }
   return channel

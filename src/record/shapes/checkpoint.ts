@@ -2,7 +2,16 @@ import type { Message } from '../views'
 import type { Payload, SegmentLog } from './log'
 
 /** A message of plain text as it is, and any other as JSON text or, if it holds bytes or URLs, as the codec's. */
-export type StoredMessage = Message | string
+export type StoredMessage = (Message & { files?: StoredFile[] }) | string
+
+/** A file from a chat: its bytes in base64, or why it was left out. */
+export interface StoredFile {
+  name?: string
+  contentType: string
+  size?: number
+  data?: Payload<string>
+  leftOut?: string
+}
 
 export interface StoredState {
   encoded: Payload<unknown>

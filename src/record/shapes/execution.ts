@@ -3,6 +3,7 @@ import type { StoredState } from './checkpoint'
 import type { Input } from './input'
 import type { ChildCall } from './kin'
 import type { Payload } from './log'
+import type { CardCopy } from './parcel'
 
 export interface ExecutionFields {
   id: string
@@ -49,6 +50,8 @@ export interface Approval extends ApprovalTerms {
   /** When this many more cards have been lost, too few approvers are left. */
   cards?: number
   given?: Consent[]
+  /** The cards to edit when it ends. */
+  copies?: CardCopy[]
   decision?: Decision
   decidedBy?: User
   decidedAt?: number

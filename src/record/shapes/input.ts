@@ -1,5 +1,5 @@
 import type { InputKind, StopCause, User } from '../views'
-import type { StoredMessage, StoredState } from './checkpoint'
+import type { StoredFile, StoredMessage, StoredState } from './checkpoint'
 import type { Payload } from './log'
 
 export interface Conversation {
@@ -17,10 +17,29 @@ export interface Conversation {
 /** Whatever JSON the channel needs to reach a conversation. It is in every write of the head: keep it small. */
 export type Address = Record<string, unknown>
 
+/** As the channel described it. */
+export interface StoredAttachment {
+  contentType: string
+  name?: string
+  contentUrl?: string
+  content?: unknown
+}
+
+/** An earlier message that a message quotes. Its `text` is empty if it has been deleted. */
+export interface Quote {
+  from?: string
+  text: string
+}
+
 export interface InputBody {
   text: string
   value?: unknown
-  attachments?: { contentType: string; name?: string; contentUrl?: string; content?: unknown }[]
+  /** That of the `Action.Execute` that sent `value`. */
+  verb?: string
+  /** The channel's id of the message whose card was pressed. */
+  replaces?: string
+  quotes?: Quote[]
+  attachments?: StoredAttachment[]
   /** What the model gets in place of `text`, each from `packMessage` in codec.ts. */
   messages?: StoredMessage[]
   /** Added to the agent's instructions for this turn. */
@@ -41,6 +60,8 @@ export interface Input {
   at: number
   body: Payload<InputBody>
   user?: User
+  /** What has become of the body's files so far, in their order. */
+  files?: StoredFile[]
   /** Executions that the turn first runs, if they are pending, and reports. */
   executions?: string[]
   /** A late result's change to the state. */

@@ -1,4 +1,4 @@
-import type { JournalTurn, ThreadEvent } from '../views'
+import type { JournalTurn, Rating, ThreadEvent } from '../views'
 import type { StoredCheckpoint, StoredMessage } from './checkpoint'
 import type { StoredExecution } from './execution'
 import type { Payload, SegmentLog } from './log'
@@ -25,7 +25,9 @@ export type JournalRecord =
   | { kind: 'checkpoint'; checkpoint: StoredCheckpoint }
   | { kind: 'execution'; execution: StoredExecution }
   | { kind: 'history'; edition: number; messages: SegmentLog<StoredMessage> }
-  | { kind: 'delivery'; attempts: number; reason?: string }
+  /** `ids` are the channel's, of the messages that can be rated. */
+  | { kind: 'delivery'; attempts: number; reason?: string; ids?: string[] }
+  | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number })
   | { kind: 'sent'; id: string; channelId: string }
 
 /** The finished turns that `afterTurn` has yet to take. The other fields are about the first of them. */

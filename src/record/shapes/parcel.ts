@@ -1,4 +1,4 @@
-import type { User } from '../views'
+import type { Decision, User } from '../views'
 import type { Address } from './input'
 import type { Letter } from './letter'
 import type { Payload } from './log'
@@ -13,33 +13,61 @@ export interface Source {
 /** A source that a text cites as `[number]`. Its `url` is a web page's, and its `text` an excerpt. */
 export type Citation = Source & { number: number }
 
-export type Reply =
-  /** `ai` marks a model's answer. */
-  | { kind: 'text'; text: string; stream?: unknown; ai?: true; citations?: Citation[] }
-  | { kind: 'activity'; activity: object; id?: string; target?: string }
-  | {
-      kind: 'approval'
-      threadId: string
-      executionId: string
-      toolName: string
-      displayName?: string
-      input: unknown
-      /** The tool's own sentence about the call. It may quote the model, so it is plain text. */
-      summary?: string
-      /** Both are absent if one approval is enough. */
-      approvalsNeeded?: number
-      approvalsGiven?: number
-      requestedBy?: User
-      expiresAt: string
-      /** An earlier call with the same input may already have taken effect. */
-      repeatsUnknown?: boolean
-    }
+export interface ApprovalReply {
+  kind: 'approval'
+  threadId: string
+  executionId: string
+  toolName: string
+  displayName?: string
+  input: unknown
+  /** The tool's own sentence about the call. It may quote the model, so it is plain text. */
+  summary?: string
+  /** Both are absent if one approval is enough. */
+  approvalsNeeded?: number
+  approvalsGiven?: number
+  requestedBy?: User
+  expiresAt: string
+  /** An earlier call with the same input may already have taken effect. */
+  repeatsUnknown?: boolean
+  /** Only in an edit of the card, once the request has ended. */
+  outcome?: { decision: Decision | 'withdrawn'; by?: User[] }
+}
+
+/** What any reply may carry. */
+export interface ReplyFields {
+  /** The channel's stream that it ends. */
+  stream?: unknown
+  /** What the person might say next. */
+  suggestions?: string[]
+  /** Whom the suggestions are for, or whom it `mentions`. */
+  to?: User
+  mentions?: true
+  /** A call waits for what it asks, so it is sent even after Stop. */
+  asks?: true
+}
+
+export type Reply = ReplyFields &
+  (
+    | { kind: 'text'; text: string; /** A model's answer. */ ai?: true; citations?: Citation[] }
+    /** `replaces` is the channel's id of a card that was pressed. Unlike a `target`, it may be gone. */
+    | { kind: 'activity'; activity: object; id?: string; target?: string; replaces?: string }
+    | ApprovalReply
+  )
 
 /** `id` and `target` are those of the reply that the message carries. */
 export interface OutboundMessage {
   body: unknown
   id?: string
   target?: string
+  /** Its id in the channel is needed later: an answer may be rated, and an approval's card is edited. */
+  keepsId?: boolean
+}
+
+/** An approval's card where it was sent. Its `expiresAt` tells one request from a later one for the same call. */
+export interface CardCopy {
+  threadId: string
+  messageId: string
+  expiresAt: number
 }
 
 /** One turn's replies to one conversation. */
@@ -54,8 +82,14 @@ export interface ParcelFields {
   replyTo?: Address
   /** It goes to another thread, and not to a channel. */
   letter?: Letter
-  /** An approver's own chat or the approvers' group, and the execution that they are asked about. */
+  /** The conversation of whoever is asked to approve or to sign in, and the execution that they are asked about. */
   approver?: { threadId: string; executionId: string }
+  /** It has no replies, and brings this copy of that execution's card up to date. */
+  edits?: Omit<CardCopy, 'threadId'>
+  /** The channel's ids of the messages sent so far that can be rated. */
+  sentIds?: string[]
+  /** The next reply was refused, and a word that says so goes in its place. */
+  refused?: true
 }
 
 export type ParcelState =

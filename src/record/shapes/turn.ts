@@ -35,6 +35,8 @@ export interface TurnFields {
   cards: { reply: Payload<Reply>; approvers?: { threadIds: string[]; executionId: string } }[]
   /** What its answer may cite, numbered from 1. */
   sources?: { count: number; list: Payload<Source[]> }
+  /** The channel's open stream. It is `lost` once a worker has died, which may have sent more than it stored. */
+  stream?: { state: unknown; lost?: true }
   /** The state with the changes of its earlier calls. */
   state?: StoredState
 }

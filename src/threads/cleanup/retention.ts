@@ -39,6 +39,7 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
     },
     ({ oldestAt }) => oldestAt <= cutoff,
   )
+  if ((head.journal.rated?.last ?? Infinity) <= (head.journal.expiredTurn ?? 0)) head.journal.rated = undefined
   return expired
 }
 

@@ -1,4 +1,4 @@
-import { readFileSync } from 'node:fs'
+import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { strFromU8, unzipSync } from 'fflate'
 import { projectFolder } from '../../support/project-folder'
@@ -36,6 +36,22 @@ test('makes a Teams package for the deployed bot, and prints the addresses and h
   const pngSize = (file) => [16, 20].map((offset) => Buffer.from(zip[file]).readUInt32BE(offset))
   expect(pngSize(manifest.icons.color)).toEqual([192, 192])
   expect(pngSize(manifest.icons.outline)).toEqual([32, 32])
+})
+
+test("lists the agent's commands, in the manifest's words where it has any, and takes files", async () => {
+  const project = projectFolder()
+  await project.turnkeep(['init'])
+  const names = ['/COUNT', ...Array.from({ length: 11 }, (_, index) => `/c${index}`)]
+  const commands = names.map((name) => `'${name}'() {}`)
+  writeFileSync(join(project.path, 'own.cjs'), `module.exports = { attachments: true, commands: { ${commands} } }`)
+  const { stdout } = await project.turnkeep(['teams-app', 'own.cjs'], outputs)
+  const zip = unzipSync(readFileSync(join(project.path, /Upload (\S+)/.exec(stdout)[1])))
+  const [{ supportsFiles, commandLists }] = JSON.parse(strFromU8(zip['manifest.json'])).bots
+  expect(supportsFiles).toBe(true)
+  expect(commandLists[0].commands).toEqual([
+    { title: '/count', description: expect.stringContaining('Count how often') },
+    ...names.slice(1, 10).map((title) => ({ title, description: `Run ${title}` })),
+  ])
 })
 
 test('names what is missing: an output of the deployment, or a file of the project', async () => {

@@ -1,6 +1,7 @@
 import fc from 'fast-check'
 import { Gate } from '../../../src/frontends/bot/access/gate'
 import { createBotChannel } from '../../../src/frontends/bot/channel'
+import { isFileHost } from '../../../src/frontends/bot/incoming/download'
 import * as messages from '../../../src/frontends/bot/messages-route'
 import { refusalOf } from '../../../src/frontends/bot/outgoing/delivery-error'
 import { splitText } from '../../../src/frontends/bot/outgoing/split-text'
@@ -105,20 +106,36 @@ describe('the channel', () => {
   })
 
   test.each([
-    ['outlives two minutes', 'The start, and the rest.', 121_000, 0],
-    ['is contradicted by a second attempt', 'Another answer.', 0, 1],
-  ])('replaces a stream that %s with an ordinary message', async (name, text, laterMs, refusals) => {
-    const address = addressOf(`a:${name}`)
-    const live = await channel.live(address)
+    ['outlives ten minutes', 'The start, and the rest.', 601_000, ['POST', 'PUT']],
+    ['is contradicted by a second attempt', 'Another answer.', 0, ['POST', 'DELETE', 'POST']],
+  ])('leaves only the whole answer of a stream that %s', async (name, text, laterMs, methods) => {
+    const address = addressOf(`a:${name}`, { replyToId: '1' })
+    const live = await channel.live(address, { onStream: async () => true, onStop: async () => undefined })
     live.update('The start')
     await waitFor(() => connector.callsTo(address.conversationId).some(streamInfo))
-    const [{ body }] = await channel.render({ kind: 'text', text, stream: await live.close() }, address)
+    const [{ body }] = await channel.render({ kind: 'text', text, stream: await live.hold() }, address)
+    live.close()
     if (laterMs) jest.spyOn(Date, 'now').mockReturnValue(Date.now() + laterMs)
     await channel.send(address, body, { signal })
 
-    const [chunk, message, deletion] = connector.callsTo(address.conversationId)
-    expect([message.activity.text, streamInfo(message)]).toEqual([text, undefined])
-    expect(deletion).toMatchObject({ method: 'DELETE', activityId: chunk.id })
-    expect(connector.refusedTo(address.conversationId)).toHaveLength(refusals)
+    expect(connector.callsTo(address.conversationId).map(({ method }) => method)).toEqual(methods)
+    expect(connector.shown(address.conversationId)).toMatchObject([{ type: 'message', text }])
+  })
+
+  test('removes a stream that began after its turn had moved to another worker', async () => {
+    const address = addressOf('a:moved', { replyToId: '1' })
+    const live = await channel.live(address, { onStream: async () => false, onStop: async () => undefined })
+    live.update('The start')
+    await waitFor(() => connector.callsTo('a:moved').length === 2)
+    expect([await live.hold(), connector.shown('a:moved')]).toEqual([undefined, []])
   })
 })
+
+test.each([
+  ['https://contoso-my.sharepoint.com/a', true],
+  ['https://NorthEurope1-mediap.SVC.ms/a', true],
+  ['http://contoso.sharepoint.com/a', false],
+  ['https://contoso.sharepoint.com:8443/a', false],
+  ['https://notsharepoint.com/a', false],
+  ['https://contoso.sharepoint.com.example/a', false],
+])("%s is one of Teams' file hosts: %s", (url, is) => expect(isFileHost(new URL(url))).toBe(is))

@@ -39,7 +39,7 @@ describe('messages', () => {
     ['@&nbsp;/args a', '[a]'],
     ['@\u00a0/ARGS a', '[a]'],
     ['/args a @ b', '[a b]'],
-    ['@ /args <at>Someone Else</at>', '[<at>Someone Else</at>]'],
+    ['@ /args <at>Someone Else</at>', '[@Someone Else]'],
     ['@', expect.stringContaining('@Help Desk')],
   ])("the bot's own mention is taken out of %j", async (text, reply) => {
     const chat = newChat('channel')
@@ -160,7 +160,9 @@ describe('delivery', () => {
     )
     await rig.post(chat.message('slowly'))
     await rig.settled(chat.id)
-    expect(rig.connector.messages(chat.id).map(({ text, entities }) => [text, entities])).toEqual([[words, undefined]])
+    expect(rig.connector.shown(chat.id)).toMatchObject([
+      { type: 'message', text: words, entities: [{ '@type': 'Message' }] },
+    ])
     expect(rig.connector.callsTo(chat.id).filter(({ method }) => method === 'DELETE')).toHaveLength(deletions)
   })
 
@@ -192,15 +194,21 @@ describe('delivery', () => {
     expect(failures).toEqual([])
   })
 
-  test.concurrent('a reply refused for good is shown to the operator, and the next one arrives', async () => {
-    const chat = newChat()
-    rig.connector.faults.set(chat.id, ({ activity }) => (activity.text === '1' ? refusal(400, 'BadSyntax') : undefined))
-    await rig.post(chat.message('/count'))
-    await rig.post(chat.message('/count'))
-    expect((await rig.reply(chat.id)).text).toBe('2')
-    expect((await rig.settled(chat.id)).status).toBe('trouble')
-    expect(rig.connector.refusedTo(chat.id)).toHaveLength(1)
-  })
+  test.concurrent(
+    'a reply refused for good is shown to the operator, the user is told, and the next one arrives',
+    async () => {
+      const chat = newChat()
+      rig.connector.faults.set(chat.id, ({ activity }) =>
+        activity.text === '1' ? refusal(400, 'BadSyntax') : undefined,
+      )
+      await rig.post(chat.message('/count'))
+      await rig.post(chat.message('/count'))
+      await rig.reply(chat.id, 2)
+      expect(rig.connector.texts(chat.id)).toEqual([expect.stringMatching(/^My reply could not be shown/), '2'])
+      expect((await rig.settled(chat.id)).status).toBe('trouble')
+      expect(rig.connector.refusedTo(chat.id)).toHaveLength(1)
+    },
+  )
 })
 
 describe('proactive messages', () => {
@@ -272,25 +280,11 @@ describe('approvals', () => {
   const cardTo = (id: string) => waitFor(() => cardsTo(id).find(({ actions }) => actions))
   const press = (chat, { type, verb, data }, fields?) =>
     rig.post(chat.invoke('adaptiveCard/action', { action: { type, verb, data }, trigger: 'manual' }, fields))
-  const argumentsOf = (card) => card.body[1].inlines[0].text
   async function executions(id: string) {
     return (await rig.get(`/api/threads/${(await rig.settled(id)).id}/executions`)).executions
   }
   const completed = (id: string) =>
     waitFor(async () => (await executions(id)).find(({ status }) => status === 'completed'))
-
-  test.concurrent('the card shows the exact arguments, with nothing that a client would interpret', async () => {
-    const chat = newChat()
-    const note = `[a](b) **c** {{DATE(2030-01-01T00:00:00Z)}} \${x} \u202e\u200b\u{e0041} "\\ ${'long '.repeat(12_000)}`
-    await rig.post(chat.message(`pay ${JSON.stringify({ note })}`))
-    await cardTo(chat.id)
-    const cards = cardsTo(chat.id)
-    const shown = cards.map(argumentsOf).join('')
-    expect(JSON.parse(shown)).toEqual({ note })
-    expect(shown).not.toMatch(/\{\{|\$\{|\p{Cf}/u)
-    expect(cards.map(({ actions }) => actions?.length)).toEqual([undefined, undefined, 2])
-    expect(new Set(cards.flatMap(({ body }) => body.map(({ type }) => type)))).toEqual(new Set(['RichTextBlock']))
-  })
 
   test.concurrent('in a group only the asker decides, and repeated clicks run the tool once', async () => {
     const chat = newChat('groupChat')

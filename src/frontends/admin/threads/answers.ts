@@ -66,12 +66,20 @@ const attachments = z
 
 const source = z.object({ number: z.int(), title: z.string(), url: z.string().optional(), text: z.string().optional() })
 
+export const rating = z.object({
+  reaction: z.enum(['like', 'dislike']),
+  text: z.string().optional(),
+  user: user.optional(),
+  time,
+})
+
 export const turn = z
   .object({
     turn: z.int(),
     finished: z.boolean(),
     events: z.array(envelope),
     deliveries: z.array(delivery).optional(),
+    feedback: z.array(rating).optional(),
     attachments,
     sources: z.array(source).optional(),
   })

@@ -6,7 +6,7 @@ import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
 import { hasCode } from '../../../record/errors'
 import type { Page, ThreadSummary } from '../../../record/views'
-import { concern, cursor, thread } from './answers'
+import { concern, cursor, rating, thread } from './answers'
 
 const MAX_PAGE_SIZE = 200
 
@@ -56,6 +56,21 @@ export const listRoutes = [
       const { items, cursor } = await engine.threads.attention(query).catch(blameCursor)
       audit('threads.attention', { threadIds: items.map(({ thread }) => thread.id) })
       return { attention: items, cursor }
+    },
+  }),
+
+  route({
+    id: 'listFeedback',
+    summary: "List people's ratings of answers, those of the most recently rated threads first",
+    method: 'get',
+    path: '/threads/feedback',
+    access: access.reader,
+    query: listQuery.extend({ reaction: text.toLowerCase().pipe(rating.shape.reaction).optional() }),
+    answer: z.object({ feedback: z.array(rating.extend({ threadId: z.string(), turn: z.int() })), cursor }),
+    async handle({ query, audit }, { engine }) {
+      const { items, cursor } = await engine.threads.feedback(query).catch(blameCursor)
+      audit('threads.feedback', { threadIds: [...new Set(items.map(({ threadId }) => threadId))] })
+      return { feedback: items, cursor }
     },
   }),
 ]

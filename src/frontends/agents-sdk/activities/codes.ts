@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { inputKey } from '../../../record/names'
 import type { Activity } from '../../bot/activity'
 import type { Inbound } from '../../bot/incoming/inbound'
-import { textOf } from '../../bot/incoming/message-body'
+import { textOf } from '../../bot/incoming/mentions'
 
 /** The SDK takes nothing but six digits for a code. */
 export const WITHHELD_CODE = '000000'

@@ -1,7 +1,7 @@
 // The messages function loads this file and its neighbours, which must not import the SDK.
 import { submissionOf, type Acknowledgement, type Inbound } from '../../bot/incoming/inbound'
 import { membershipOf, noteRemoval } from '../../bot/incoming/membership'
-import { textOf } from '../../bot/incoming/message-body'
+import { textOf } from '../../bot/incoming/mentions'
 import { ask, runTurn } from '../../bot/incoming/run-turn'
 import { ActivityRefusal, unknownInvoke } from '../../bot/refusal'
 import { withoutCode } from './codes'

@@ -1,83 +1,100 @@
-import type { Reply } from '../../../record/head'
-import type { ToolExecution } from '../../../record/views'
-import { TEAMS } from '../activity'
-import { cutOf } from '../outgoing/split-text'
-
-type Approval = Extract<Reply, { kind: 'approval' }>
+import type { ApprovalReply } from '../../../record/head'
+import type { User } from '../../../record/views'
+import { fieldsOf, visible, type Field } from './argument-fields'
 
 export const ADAPTIVE_CARD = 'application/vnd.microsoft.card.adaptive'
 export const APPROVAL_VERB = 'turnkeep.approval'
 
-/** Arguments too long for one message take several cards, since nobody should approve what they cannot see. */
-export function approvalCards(approval: Approval, channelId: string): object[] {
-  const pages = pagesOf(approval.input)
-  return pages.map((page, index) => {
-    const part = pages.length > 1 ? ` (part ${index + 1} of ${pages.length})` : ''
-    const body = [
-      heading(`Approval needed${part}`, approval),
-      ...(index === 0 ? summaryOf(approval.summary) : []),
-      page,
-    ]
-    if (index < pages.length - 1) return card(body)
-    const { requestedBy, repeatsUnknown, expiresAt, approvalsNeeded, approvalsGiven = 0 } = approval
-    const notes = [
-      ...(repeatsUnknown ? [plain(repeatWarning, { color: 'Attention' })] : []),
-      ...(approvalsNeeded ? [plain(`Needs ${approvalsNeeded} approvals, and has ${approvalsGiven}`)] : []),
-      ...(requestedBy ? [plain(`Asked by ${visible(requestedBy.name ?? requestedBy.id)}`, { isSubtle: true })] : []),
-      plain(`Expires ${new Date(expiresAt).toUTCString()}`, { isSubtle: true }),
-    ]
-    const actions = [button('Approve', approval, channelId), button('Deny', approval, channelId)]
-    return { ...card([...body, ...notes]), actions }
-  })
-}
-
-/** Takes the place of the card that was clicked. */
-export function decidedCard(execution: ToolExecution, outcome: string): object {
-  const [page, ...more] = pagesOf(execution.input)
-  return card([heading('Approval', execution), ...(page && more.length === 0 ? [page] : []), plain(visible(outcome))])
-}
-
-const summaryOf = (summary: string | undefined): object[] => (summary ? [plain(visible(summary))] : [])
-
-const repeatWarning = 'An earlier call with the same arguments may already have taken effect. Approving runs it again.'
-
-const card = (body: object[]): object => ({ type: 'AdaptiveCard', version: '1.4', body })
+/** Of a message's 40,000 units, this much may be arguments. */
+const PAGE_LENGTH = 30_000
+const REPEAT_WARNING = 'An earlier call with the same arguments may already have taken effect. Approving runs it again.'
 
 /** A `TextRun` is the one element whose text is not read as Markdown. */
-const plain = (text: string, style?: object): object => ({
+const plain = (text: string, style?: object, block?: object): object => ({
   type: 'RichTextBlock',
   inlines: [{ type: 'TextRun', text, ...style }],
+  ...block,
 })
 
-function heading(title: string, { toolName, displayName }: { toolName: string; displayName?: string }): object {
-  return plain(visible(`${title}: ${displayName ? `${displayName} (${toolName})` : toolName}`), { weight: 'Bolder' })
-}
+const small = { isSubtle: true, size: 'Small' }
+const nameOf = ({ id, name }: User): string => name || id
 
-function pagesOf(input: unknown): object[] {
-  const pages: object[] = []
-  for (let rest = visible(JSON.stringify(input ?? null, null, 2)); rest !== '';) {
-    const cut = cutOf(rest)
-    pages.push(plain(rest.slice(0, cut), { fontType: 'Monospace' }))
-    rest = rest.slice(cut)
+const fieldBlocks = ({ label, value, isJson }: Field): object[] => [
+  plain(label, { ...small, weight: 'Bolder' }, { spacing: 'Small' }),
+  plain(value, isJson ? { fontType: 'Monospace' } : {}, { spacing: 'None' }),
+]
+
+function pagesOf(input: unknown): object[][] {
+  const pages: object[][] = []
+  let room = 0
+  for (const blocks of fieldsOf(input).map(fieldBlocks)) {
+    const { length } = JSON.stringify(blocks)
+    if (length > room) {
+      pages.push([])
+      room = PAGE_LENGTH
+    }
+    pages.at(-1)?.push(...blocks)
+    room -= length
   }
-  return pages
+  return pages.length > 0 ? pages : [[plain('It takes no arguments.', small)]]
 }
 
-/**
- * Writes as JSON escapes what a client would act on or not show: the `{{` of a date function, the `${` of a template,
- * and invisible or direction-changing characters. JSON that has been through this parses to the same value.
- */
-function visible(text: string): string {
-  const escape = (unit: string): string => `\\u${unit.charCodeAt(0).toString(16).padStart(4, '0')}`
-  const hidden = /(?<=[{$])\{|[\x7f-\x9f\p{Cf}\p{Zl}\p{Zp}\p{Default_Ignorable_Code_Point}]/gu
-  return text.replace(hidden, (found) => found.split('').map(escape).join(''))
+/** One sentence on how a request ended. */
+export function outcomeOf({ decision, by = [] }: NonNullable<ApprovalReply['outcome']>, lead?: string): string {
+  if (decision === 'expired') return 'This request has expired. Nothing was done.'
+  if (decision === 'withdrawn') return 'This request was withdrawn. Nothing was done.'
+  const verdict = lead ? `${lead} ${decision}` : { approved: 'Approved', denied: 'Denied' }[decision]
+  const isNamed = by.length > 0 && by.every(({ name }) => name)
+  return isNamed ? `${verdict} by ${by.map(nameOf).join(' and ')}.` : `${verdict}.`
+}
+
+/** The client writes the time in its reader's zone and language. It takes no milliseconds. */
+function expiry(expiresAt: string): object {
+  const time = expiresAt.replace(/\.\d+Z$/, 'Z')
+  const text = `Expires {{DATE(${time}, SHORT)}} at {{TIME(${time})}}`
+  return { type: 'TextBlock', text, wrap: true, spacing: 'None', ...small }
 }
 
 /** The data names the thread, because an approver clicks in another conversation. */
-function button(title: 'Approve' | 'Deny', { threadId, executionId }: Approval, channelId: string): object {
+function button(title: 'Approve' | 'Deny', { threadId, executionId }: ApprovalReply, isTeams: boolean): object {
   const data = { verb: APPROVAL_VERB, threadId, executionId, approved: title === 'Approve' }
   const submit = { type: 'Action.Submit', title, data }
   // Web Chat does not send the invoke that `Action.Execute` needs.
-  if (channelId !== TEAMS) return submit
-  return { type: 'Action.Execute', title, verb: APPROVAL_VERB, data, fallback: submit }
+  return isTeams ? { type: 'Action.Execute', title, verb: APPROVAL_VERB, data, fallback: submit } : submit
+}
+
+function footOf(approval: ApprovalReply, verdict?: string): object[] {
+  const { requestedBy, repeatsUnknown, expiresAt, approvalsNeeded, approvalsGiven = 0, outcome } = approval
+  const asker = requestedBy ? [plain(visible(`Asked by ${nameOf(requestedBy)}`), small)] : []
+  if (outcome) {
+    const color = { approved: 'Good', denied: 'Attention', expired: 'Default', withdrawn: 'Default' }[outcome.decision]
+    return [...asker, plain(visible(verdict ?? outcomeOf(outcome)), { weight: 'Bolder', color })]
+  }
+  return [
+    ...(repeatsUnknown ? [plain(REPEAT_WARNING, { color: 'Attention' })] : []),
+    ...(approvalsNeeded ? [plain(`Needs ${approvalsNeeded} approvals, and has ${approvalsGiven}`)] : []),
+    ...asker,
+    expiry(expiresAt),
+  ]
+}
+
+/**
+ * Arguments too long for one message take several cards, since nobody should approve what they cannot see. The last
+ * has the buttons, or the outcome: in the words of `verdict`, if that is given.
+ */
+export function approvalCards(approval: ApprovalReply, isTeams: boolean, verdict?: string): object[] {
+  const { toolName, displayName, summary, outcome } = approval
+  const tool = displayName ? `${displayName} (${toolName})` : toolName
+  return pagesOf(approval.input).map((items, index, { length }) => {
+    const isLast = index === length - 1
+    const title = `${isLast && !outcome ? 'Approval needed' : 'Approval'}${length > 1 ? ` (part ${index + 1} of ${length})` : ''}`
+    const body = [
+      plain(visible(`${title}: ${tool}`), { weight: 'Bolder', size: 'Medium' }),
+      ...(index === 0 && summary ? [plain(visible(summary))] : []),
+      { type: 'Container', style: 'emphasis', items },
+      ...(isLast ? footOf(approval, verdict) : []),
+    ]
+    const actions = [button('Approve', approval, isTeams), button('Deny', approval, isTeams)]
+    return { type: 'AdaptiveCard', version: '1.4', body, ...(isLast && !outcome && { actions }) }
+  })
 }

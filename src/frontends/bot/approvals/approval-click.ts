@@ -1,13 +1,16 @@
 import { z } from 'zod'
+import { approvalReplyOf } from '../../../protocol/card-copies'
 import { hasCode } from '../../../record/errors'
-import type { Conversation } from '../../../record/head'
+import type { ApprovalReply, Conversation } from '../../../record/head'
 import { threadIdFor } from '../../../record/names'
 import type { ToolExecution } from '../../../record/views'
 import { expectsReplies, TEAMS, type Activity } from '../activity'
-import type { Acknowledgement, Inbound } from '../incoming/inbound'
+import { cardAnswer, isCardAction, pressedCard } from '../incoming/card-action'
+import { timeLeft, type Acknowledgement, type Inbound } from '../incoming/inbound'
 import { acknowledge, remark } from '../incoming/run-turn'
+import { holding } from '../outgoing/render'
 import { ActivityRefusal } from '../refusal'
-import { ADAPTIVE_CARD, APPROVAL_VERB, decidedCard } from './approval-card'
+import { APPROVAL_VERB, approvalCards, outcomeOf } from './approval-card'
 
 const ours = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
 const execute = z.object({ action: z.object({ data: z.unknown() }) })
@@ -16,9 +19,9 @@ const clickSchema = z.object({ threadId: z.string().max(256), executionId: z.str
 type Click = z.infer<typeof clickSchema>
 
 /** A press of an approval card's button, as `Action.Execute` or `Action.Submit` sends it. */
-export function clickOf({ type, name, value }: Activity): Click | undefined {
-  const executed = type === 'invoke' && name === 'adaptiveCard/action'
-  const data = executed ? execute.safeParse(value).data?.action.data : type === 'message' && value
+export function clickOf(activity: Activity): Click | undefined {
+  const { type, value } = activity
+  const data = isCardAction(activity) ? execute.safeParse(value).data?.action.data : type === 'message' && value
   if (!ours.safeParse(data).success) return undefined
   const click = clickSchema.safeParse(data).data
   if (click) return click
@@ -31,15 +34,21 @@ export async function answerClick(inbound: Inbound, click: Click): Promise<Ackno
   const isOpen = execution?.status === 'awaitingApproval'
   if (activity.type === 'invoke') {
     // Others still have to approve, and in a group they need this card's buttons.
-    const body =
-      execution && !isOpen
-        ? { statusCode: 200, type: ADAPTIVE_CARD, value: decidedCard(execution, text) }
-        : { statusCode: 200, type: 'application/vnd.microsoft.activity.message', value: text }
-    return { status: 200, body }
+    const closed = execution && !isOpen && approvalReplyOf(execution)
+    if (closed && !changed) await closeCard(inbound, closed)
+    return cardAnswer((closed && approvalCards(closed, true, text).at(-1)) || text)
   }
   // In the conversation that asked, the agent's own follow-up is the answer.
   const followed = changed && !isOpen && click.threadId === threadId && !expectsReplies(activity)
   return followed ? acknowledge(inbound) : remark(inbound, text)
+}
+
+/** A late click shows a copy that kept its buttons, such as one that was sent twice. Best effort. */
+async function closeCard(inbound: Inbound, closed: ApprovalReply): Promise<void> {
+  const target = pressedCard(inbound)
+  const body = holding(approvalCards(closed, true).at(-1) ?? {})
+  const signal = AbortSignal.timeout(Math.min(timeLeft(inbound), 2000))
+  if (target) await inbound.channel.send(inbound.address, body, { target, signal }).catch(() => undefined)
 }
 
 interface Verdict {
@@ -54,7 +63,8 @@ function threadsOf({ channelId, conversationId }: Conversation): string[] {
   return ids.map((id) => threadIdFor(channelId, id))
 }
 
-async function decide({ engine, user, selfDeclared, conversation }: Inbound, click: Click): Promise<Verdict> {
+async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
+  const { engine, user, selfDeclared, conversation } = inbound
   const { threadId, executionId, approved } = click
   const notYours = { text: 'This request is not yours to decide.' }
   try {
@@ -63,7 +73,7 @@ async function decide({ engine, user, selfDeclared, conversation }: Inbound, cli
     if (selfDeclared && (await engine.threads.get(threadId))?.channelId !== conversation.channelId) return notYours
     const by = { ...user, memberOf: threadsOf(conversation) }
     const { changed, execution } = await engine.decide(threadId, executionId, approved, by)
-    return { text: outcomeOf(execution, changed), changed, execution }
+    return { text: verdictOn(execution, changed), changed, execution }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours
     const gone = ['execution_not_found', 'thread_not_found', 'thread_erased'].some((code) => hasCode(error, code))
@@ -72,15 +82,9 @@ async function decide({ engine, user, selfDeclared, conversation }: Inbound, cli
   }
 }
 
-function outcomeOf({ status, approval }: ToolExecution, changed: boolean): string {
-  const { decision, decidedBy, approvedBy = [], approvalsNeeded = 1 } = approval ?? {}
-  if (status === 'awaitingApproval') {
-    const count = `${approvedBy.length} of ${approvalsNeeded}`
-    return `${changed ? 'Your approval is recorded' : 'You have already approved'}: ${count}. Nothing runs until the rest are given.`
-  }
-  if (decision !== 'approved' && decision !== 'denied') return 'This request has expired. Nothing was done.'
-  const verdict = changed ? { approved: 'Approved', denied: 'Denied' }[decision] : `Already ${decision}`
-  const deciders = decision === 'approved' && approvedBy.length > 0 ? approvedBy : [decidedBy]
-  const names = deciders.flatMap((user) => user?.name || [])
-  return names.length === deciders.length ? `${verdict} by ${names.join(' and ')}.` : `${verdict}.`
+function verdictOn(execution: ToolExecution, changed: boolean): string {
+  const { outcome, approvalsGiven, approvalsNeeded } = approvalReplyOf(execution)
+  if (outcome) return outcomeOf(outcome, changed ? undefined : 'Already')
+  const count = `${approvalsGiven} of ${approvalsNeeded}`
+  return `${changed ? 'Your approval is recorded' : 'You have already approved'}: ${count}. Nothing runs until the rest are given.`
 }

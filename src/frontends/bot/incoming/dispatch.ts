@@ -2,6 +2,8 @@ import type { Agent } from '../../../agent/agent'
 import { answerClick, clickOf } from '../approvals/approval-click'
 import { unknownInvoke } from '../refusal'
 import { answerSignIn } from '../sign-in/sign-in-answer'
+import { answerCardAction, isCardAction, pressedCard } from './card-action'
+import { answerFeedback, isFeedback } from './feedback'
 import { submissionOf, type Acknowledgement, type Inbound } from './inbound'
 import { greet, membershipOf, noteRemoval, refreshAddress } from './membership'
 import { messageBody } from './message-body'
@@ -15,10 +17,16 @@ export async function dispatch(inbound: Inbound, agent: Agent): Promise<Acknowle
   if (click) return answerClick(inbound, click)
   const signIn = await answerSignIn(inbound)
   if (signIn) return signIn
+  if (isFeedback(activity)) return answerFeedback(inbound)
+  if (isCardAction(activity)) return answerCardAction(inbound)
   if (activity.type === 'invoke') throw unknownInvoke()
 
-  const body = activity.type === 'message' && messageBody(activity)
-  if (body) return runTurn(inbound, submissionOf(inbound, 'message', body))
+  const body = activity.type === 'message' && (await messageBody(activity))
+  if (body) {
+    // `Action.Submit` sends a message that is only a value.
+    const replaces = body.text === '' && body.value !== undefined ? pressedCard(inbound) : undefined
+    return runTurn(inbound, submissionOf(inbound, 'message', { ...body, replaces }))
+  }
 
   const membership = membershipOf(inbound)
   if (membership === 'added') return greet(inbound, agent.welcome)

@@ -77,8 +77,9 @@ export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: I
     const message = `"serviceUrl" must be ${rule}. To get the replies in the response, set "deliveryMode" to "expectReplies".`
     throw new ActivityRefusal(400, 'invalid_service_url', message)
   }
-  // Teams ignores the id in a chat, and in a channel the conversation's id already names the thread.
-  const replyTo = activity.id && !address.type && activity.type === 'message' && { replyToId: activity.id }
+  // A stream names the message that it answers. In a channel the conversation's id already names the thread.
+  const names = !address.type || (address.type === 'personal' && !body.replaces)
+  const replyTo = activity.id && names && activity.type === 'message' && { replyToId: activity.id }
   return {
     threadId,
     id: inputIdOf(activity),

@@ -1,48 +1,65 @@
 import { z } from 'zod'
-import type { InputBody } from '../../../record/head'
+import type { InputBody, Quote } from '../../../record/head'
 import type { Activity } from '../activity'
+import type { HtmlMessage } from './html-message'
+import { mentionsIn, textOf, without } from './mentions'
 
-const mention = z.object({
-  type: z.string().regex(/^mention$/i),
-  text: z.string().nullish(),
-  mentioned: z.object({ id: z.string(), name: z.string().nullish() }),
+type Attached = NonNullable<Activity['attachments']>[number]
+
+const quotedReply = z.object({
+  type: z.string().regex(/^quotedReply$/i),
+  quotedReply: z.object({
+    senderName: z.string().nullish(),
+    preview: z.string().nullish(),
+    isReplyDeleted: z.boolean().nullish(),
+  }),
 })
 
+const QUOTE_MARK = /<quoted\b[^<>]{0,300}>(?:<\/quoted>)?/i
+const MENTION = /<at\b[^<>]{0,100}>[^<>]{0,300}<\/at>/gi
+/** Most messages have none of this, and then the parser is not even loaded. */
+const NEEDS_PARSER = /<(a|at|blockquote|img)[\s>]/i
+
+function quotesIn({ entities = [] }: Activity): Quote[] {
+  return entities.flatMap((entity) => {
+    const quoted = quotedReply.safeParse(entity).data?.quotedReply
+    if (!quoted) return []
+    return { from: quoted.senderName || undefined, text: (!quoted.isReplyDeleted && quoted.preview) || '' }
+  })
+}
+
+/** Teams repeats a message's text as an HTML attachment. */
+const isHtmlCopy = ({ contentType, name, contentUrl, content }: Attached): boolean =>
+  /^text\/html/i.test(contentType) && !name && !contentUrl && typeof content === 'string'
+
+async function wordsOf(activity: Activity): Promise<Omit<HtmlMessage, 'saysMore'>> {
+  const plain = without(textOf(activity), QUOTE_MARK)
+  const copy = activity.attachments?.find(isHtmlCopy)?.content as string | undefined
+  const html = copy ?? (/<blockquote\s[^<>]{0,300}schema\.skype\.com/i.test(plain) ? plain : '')
+  const quotes = quotesIn(activity)
+  const isOnlyHtml = !activity.text && html !== ''
+  if (!isOnlyHtml && !NEEDS_PARSER.test(html) && plain.search(MENTION) < 0) return { text: plain, quotes, emoji: [] }
+
+  const { readHtml } = await import('./html-message')
+  const read = readHtml(html, mentionsIn(activity))
+  const text = read.saysMore || isOnlyHtml ? read.text : plain.replace(MENTION, (markup) => readHtml(markup, []).text)
+  // A client may send one quote in both forms.
+  return { text, quotes: quotes.length > 0 ? quotes : read.quotes, emoji: read.emoji }
+}
+
 /** What a message says, or undefined if it says nothing. */
-export function messageBody(activity: Activity): InputBody | undefined {
+export async function messageBody(activity: Activity): Promise<InputBody | undefined> {
   const value = activity.value ?? undefined
+  const { text, quotes, emoji } = await wordsOf(activity)
   const attachments = (activity.attachments ?? [])
-    // Teams repeats a message's text as an HTML attachment.
-    .filter(({ contentType, name, contentUrl }) => contentType !== 'text/html' || name || contentUrl || !activity.text)
+    .filter((attached) => !isHtmlCopy(attached) && !(attached.contentUrl && emoji.includes(attached.contentUrl)))
     .map(({ contentType, name, contentUrl, content }) => ({ contentType, name, contentUrl, content }))
-  const body = {
-    text: textOf(activity),
+  const more = {
+    ...(quotes.length > 0 && { quotes }),
     ...(value !== undefined && { value }),
     ...(attachments.length > 0 && { attachments }),
   }
-  if (body.text || value !== undefined || attachments.length > 0) return body
+  if (text || Object.keys(more).length > 0) return { text, ...more }
   // Someone who only calls the bot by name still expects an answer.
-  return ownMentions(activity).length > 0 ? { text: `@${activity.recipient?.name ?? 'bot'}` } : undefined
-}
-
-/** The text without the bot's own mention, so that a command is the first word in a channel too. */
-export function textOf(activity: Activity): string {
-  let text = activity.text ?? ''
-  for (const markup of ownMentions(activity)) {
-    const pieces = text.split(markup)
-    if (pieces.length > 1) text = pieces.map(trimSpaces).filter(Boolean).join(' ')
-  }
-  return text.trim()
-}
-
-const trimSpaces = (piece: string): string => piece.replaceAll('&nbsp;', ' ').trim()
-
-function ownMentions({ entities = [], recipient }: Activity): string[] {
-  const own = entities.flatMap((entity) => {
-    const found = mention.safeParse(entity).data
-    if (!found || found.mentioned.id.toLowerCase() !== recipient?.id?.toLowerCase()) return []
-    return [found.text || `<at>${found.mentioned.name ?? recipient.name}</at>`]
-  })
-  // Each costs a pass over the text.
-  return [...new Set(own)].slice(0, 10)
+  return mentionsIn(activity).some(({ isOwn }) => isOwn) ? { text: `@${activity.recipient?.name ?? 'bot'}` } : undefined
 }

@@ -1,6 +1,6 @@
 import { Activity } from '@microsoft/agents-activity'
 import { DeliveryError } from '../../../engine/ports'
-import { envelopeOf, type BotAddress } from '../address'
+import { envelopeOf, pathSegment, type BotAddress } from '../address'
 import type { BotService, ServiceAnswer, ServiceRequest } from '../bot-service'
 import { loadConnector } from './connector-module'
 import { ConnectorRefusal, refusalOf } from './delivery-error'
@@ -28,13 +28,13 @@ export async function callConnector(
     if (answer.status >= 300) throw refusalOf(answer)
     return answer
   })
-  const conversation = segment(address.conversationId)
+  const conversation = pathSegment(address.conversationId)
   const { conversation: place, channelId, ...defaults } = envelopeOf(address)
   const activity = Object.assign(new Activity('message'), defaults, body, { conversation: place, channelId })
 
   if (target !== undefined) {
-    if (body.type !== 'messageDelete') await client.updateActivity(conversation, segment(target), activity)
-    else await client.deleteActivity(conversation, segment(target)).catch(ifNotFound(() => undefined))
+    if (body.type !== 'messageDelete') await client.updateActivity(conversation, pathSegment(target), activity)
+    else await client.deleteActivity(conversation, pathSegment(target)).catch(ifNotFound(() => undefined))
     return { id: target }
   }
   const send = (): Promise<{ id?: unknown }> => client.sendToConversation(conversation, activity)
@@ -53,9 +53,6 @@ function clientOver(request: (request: ServiceRequest) => Promise<ServiceAnswer>
 const { ConnectorClient } = loadConnector()
 type Methods = 'sendToConversation' | 'replyToActivity' | 'updateActivity' | 'deleteActivity'
 const Client = ConnectorClient as unknown as new (transport: object) => Pick<typeof ConnectorClient.prototype, Methods>
-
-/** The SDK puts ids into paths as they are. Teams' own punctuation is legal there and stays. */
-const segment = (id: string): string => id.replace(/[^\w:@;=.~-]+/g, encodeURIComponent)
 
 const ifNotFound =
   <T>(otherwise: () => T) =>

@@ -4,6 +4,8 @@ import type { ServiceAnswer } from '../bot-service'
 
 /** The connector answered, and said no. */
 export class ConnectorRefusal extends DeliveryError {
+  streamTimedOut = false
+
   constructor(
     readonly status: number,
     ...refusal: ConstructorParameters<typeof DeliveryError>
@@ -23,6 +25,12 @@ export function refusalOf({ status, headers, data }: ServiceAnswer): ConnectorRe
   const code = gone ?? errorBody.safeParse(data).data?.error.code
   const message = `The channel answered ${status}${code ? ` ${code}` : ''}.`
   if (gone) return new ConnectorRefusal(status, 'gone', message)
+  // Teams tells the ends of a stream apart only by their messages. The first is the Stop button.
+  const says = (words: RegExp): boolean => status === 403 && words.test(JSON.stringify(data))
+  if (says(/cancell?ed by (the )?user/i)) return new ConnectorRefusal(status, 'stopped', message)
+  if (says(/exceeded streaming time/i)) {
+    return Object.assign(new ConnectorRefusal(status, 'refused', message), { streamTimedOut: true })
+  }
   // A 401 passes once the bot's token is renewed.
   const passing = status >= 500 || [401, 408, 412, 429].includes(status)
   if (!passing) return new ConnectorRefusal(status, 'refused', message)

@@ -1,116 +1,145 @@
 import { setTimeout as sleep } from 'node:timers/promises'
-import { DeliveryError, type LiveReply } from '../../../engine/ports'
+import { DeliveryError, type LiveReply, type LiveTurn } from '../../../engine/ports'
+import { digest } from '../../../record/names'
 import { MIN_PART } from './split-text'
-
-/** What the final message needs to end a stream, on whichever instance sends it. */
-export interface OpenStream {
-  id: string
-  notBefore: number
-  until: number
-}
-
-export type Post = (activity: Record<string, unknown>, signal: AbortSignal) => Promise<{ id?: string }>
+import { ranOutOfTime, removeMessage, STREAM_GAP_MS, withStreamInfo, type OpenStream, type Post } from './stream'
+import { clip } from './text'
 
 // A turn that ends sooner sends nothing but its reply.
 const FIRST_SIGN_MS = 500
-const TYPING_EVERY_MS = 3000
 const CHUNK_EVERY_MS = 1500
-// Teams wants a second between a stream's requests, and ends a stream after two minutes.
-const STREAM_GAP_MS = 1050
-const STREAM_LIFE_MS = 115_000
+/** An indicator fades, and only the answer to a request tells that Stop was pressed. */
+const REPEAT_MS = 3000
+const STREAM_LIFE_MS = 595_000
+/** Teams takes 1 KB, and a character may need three bytes. */
+const MAX_STATUS = 330
 // An engine that never closes its indicator must not leave it running.
 const LONGEST_MS = 15 * 60_000
 
-/** Shows a typing indicator and, where `streams` is set, the text so far. One request at a time. */
+const markOf = (text: string): { length: number; digest: string } => ({ length: text.length, digest: digest(text, 8) })
+
+/** Shows a typing indicator or, where `streams` is set, the status and then the text so far. One request at a time. */
 export class Live implements LiveReply {
-  private text = ''
-  private shown = ''
-  private sequence = 0
-  private stream?: OpenStream
-  private typedAt = 0
-  private readonly closed = new AbortController()
-  private readonly running: Promise<void>
+  #text = ''
+  #status = ''
+  #stream: OpenStream | undefined
+  #last = { text: '', at: 0 }
+  #held = false
+  #request: Promise<unknown> = Promise.resolve()
+  readonly #closed = new AbortController()
 
   constructor(
     private readonly post: Post,
     private streams: boolean,
+    private readonly turn: LiveTurn,
   ) {
-    this.running = this.run().catch(() => undefined)
+    const stream = turn.stream as OpenStream | undefined
+    // A worker that died may have sent more than it stored, so its stream is only ended.
+    this.#stream = stream && turn.lost ? { ...stream, progress: undefined } : structuredClone(stream)
+    this.#run().catch(() => undefined)
   }
 
   update(text: string): void {
-    this.text = text
+    this.#text = text
   }
 
-  async close(): Promise<OpenStream | undefined> {
-    this.closed.abort()
+  status(text: string): void {
+    this.#status = text
+  }
+
+  async hold(): Promise<OpenStream | undefined> {
+    this.#held = true
     // Otherwise an indicator could arrive after the reply and stay on.
-    await this.running
-    return this.stream
+    await this.#request.catch(() => undefined)
+    return structuredClone(this.#stream)
   }
 
-  private async run(): Promise<void> {
+  resume(): void {
+    this.#held = false
+  }
+
+  close(): void {
+    this.#closed.abort()
+  }
+
+  async #run(): Promise<void> {
     const endAt = Date.now() + LONGEST_MS
     for (let pause = FIRST_SIGN_MS; Date.now() < endAt;) {
-      await sleep(pause, undefined, { signal: this.closed.signal, ref: false })
-      pause = await this.next().catch((error: unknown) => {
+      await sleep(pause, undefined, { signal: this.#closed.signal, ref: false })
+      const next = this.#held ? Promise.resolve(100) : this.#next()
+      this.#request = next
+      pause = await next.catch((error: unknown) => {
         if (!(error instanceof DeliveryError) || error.kind !== 'retry') throw error
         // The reply itself needs what is left of the conversation's rate.
-        return Math.min(Math.max(error.retryAfterMs ?? 0, TYPING_EVERY_MS), LONGEST_MS)
+        return Math.min(Math.max(error.retryAfterMs ?? 0, REPEAT_MS), LONGEST_MS)
       })
     }
   }
 
   /** Sends what is due, and gives the time to wait. */
-  private async next(): Promise<number> {
-    const text = this.text.slice(0, MIN_PART).replace(/[\ud800-\udbff]$/, '')
-    // Teams refuses a chunk that takes back what it has shown.
-    if (this.stream && (!text.startsWith(this.shown) || Date.now() > this.stream.until)) this.streams = false
-    if (this.streams && text !== this.shown && text.trim() !== '') {
-      await this.sendChunk(text)
-      return CHUNK_EVERY_MS
+  async #next(): Promise<number> {
+    const now = Date.now()
+    const chunk = this.#chunk()
+    const isDue = now - this.#last.at >= REPEAT_MS || (chunk !== undefined && chunk.text !== this.#last.text)
+    if (!isDue || now < (this.#stream?.notBefore ?? 0)) return FIRST_SIGN_MS
+    this.#last = { text: chunk?.text ?? '', at: now }
+    if (!chunk) {
+      await this.post({ type: 'typing' }, { signal: AbortSignal.timeout(2000) })
+      return FIRST_SIGN_MS
     }
-    if (!(this.streams && this.stream) && Date.now() - this.typedAt >= TYPING_EVERY_MS) {
-      this.typedAt = Date.now()
-      await this.post({ type: 'typing' }, AbortSignal.timeout(2000))
-    }
-    return FIRST_SIGN_MS
+    await this.#send(chunk.text, chunk.streamType)
+    return CHUNK_EVERY_MS
   }
 
-  private async sendChunk(text: string): Promise<void> {
+  #chunk(): { text: string; streamType: string } | undefined {
+    const stream = this.#stream
+    if (!this.streams || (stream && (!stream.progress || Date.now() > stream.until))) return undefined
+    const text = this.#text.slice(0, MIN_PART).replace(/[\ud800-\udbff]$/, '')
+    const shown = stream?.progress ?? markOf('')
+    // Teams refuses a chunk that takes back what it has shown, and shows no status after text.
+    if (markOf(text.slice(0, shown.length)).digest !== shown.digest) return undefined
+    if (text.trim() !== '') return { text, streamType: 'streaming' }
+    const status = clip(this.#status, MAX_STATUS) || (stream && this.#last.text)
+    return status ? { text: status, streamType: 'informative' } : undefined
+  }
+
+  async #send(text: string, streamType: string): Promise<void> {
+    const before = this.#stream
     const until = Date.now() + STREAM_LIFE_MS
-    const info = { streamId: this.stream?.id, streamType: 'streaming', streamSequence: ++this.sequence }
+    const sequence = (before?.progress?.sequence ?? 0) + 1
+    // A request that gets no answer may have arrived, so its number and its text count from now.
+    const progress = { sequence, ...markOf(streamType === 'streaming' ? text : '') }
+    if (before) before.progress = progress
     try {
-      const { id } = await this.post({ type: 'typing', text, ...streamFields(info) }, AbortSignal.timeout(3000))
-      if (id) this.stream ??= { id, notBefore: 0, until }
-      this.shown = text
+      const chunk = withStreamInfo(
+        { type: 'typing', text },
+        { streamId: before?.id, streamType, streamSequence: sequence },
+      )
+      const { id } = await this.post(chunk, { signal: AbortSignal.timeout(3000) })
+      if (id && !before) await this.#begin({ id, notBefore: Date.now() + STREAM_GAP_MS, until, progress })
     } catch (error) {
-      if (error instanceof DeliveryError && error.kind !== 'refused') throw error
-      this.streams = false
+      if (!(error instanceof DeliveryError) || error.kind === 'retry' || error.kind === 'gone') throw error
+      if (error.kind === 'stopped') return await this.#stop()
+      if (before) Object.assign(before, { progress: undefined, until: ranOutOfTime(error) ? 0 : before.until })
     } finally {
+      if (before) before.notBefore = Date.now() + STREAM_GAP_MS
       // Without an id there is no stream to go on with, and a second start would show the text twice.
-      if (this.stream) this.stream.notBefore = Date.now() + STREAM_GAP_MS
-      else this.streams = false
+      if (!this.#stream) this.streams = false
     }
   }
-}
 
-/** Ends the stream with the whole message. False if Teams will not have it, so that an ordinary message is needed. */
-export async function endStream(
-  post: Post,
-  stream: OpenStream,
-  message: object,
-  signal: AbortSignal,
-): Promise<boolean> {
-  if (Date.now() > stream.until) return false
-  await sleep(Math.min(Math.max(0, stream.notBefore - Date.now()), STREAM_GAP_MS), undefined, { signal })
-  try {
-    await post({ ...message, ...streamFields({ streamId: stream.id, streamType: 'final' }) }, signal)
-    return true
-  } catch (error) {
-    if (error instanceof DeliveryError && error.kind === 'refused') return false
-    throw error
+  async #begin(stream: OpenStream): Promise<void> {
+    this.#stream = stream
+    if (await this.turn.onStream(structuredClone(stream))) return
+    // Another worker has the turn, and knows nothing of this stream.
+    this.#stream = undefined
+    this.close()
+    await removeMessage(this.post, stream.id, AbortSignal.timeout(3000))
+  }
+
+  async #stop(): Promise<void> {
+    this.#stream = undefined
+    this.close()
+    await this.turn.onStop()
   }
 }
-
-const streamFields = (info: object): object => ({ entities: [{ type: 'streaminfo', ...info }], channelData: info })

@@ -1,0 +1,29 @@
+import { rate } from '../../protocol/ratings'
+import type { Rating } from '../../record/views'
+import { ownParcels } from '../../record/work'
+import type { Services } from '../services'
+import { commitAndWake } from './outside-commit'
+
+const PAUSE_MS = 100
+
+/** A message can be rated before the commit that records its id has landed, so this waits for one that is on its way. */
+export async function rateMessage(
+  services: Services,
+  threadId: string,
+  messageId: string,
+  { rating, withinMs }: { rating: Omit<Rating, 'time'>; withinMs: number },
+): Promise<boolean> {
+  const { clock, log } = services
+  const until = clock.now() + withinMs
+  for (let pause = PAUSE_MS; ; pause *= 2) {
+    const { rated, isSending } = await commitAndWake(services, threadId, async (draft) => ({
+      rated: await rate(draft, messageId, rating),
+      isSending: ownParcels(draft.head).length > 0,
+    }))
+    if (rated) return true
+    if (!isSending || clock.now() + pause > until) break
+    await clock.sleep(pause)
+  }
+  log('warn', 'rating.unmatched', { threadId })
+  return false
+}

@@ -1,0 +1,50 @@
+// A press of a button on one of the agent's own cards.
+import { z } from 'zod'
+import { cardIn } from '../../../protocol/addressing'
+import type { InputBody, Reply } from '../../../record/head'
+import { TEAMS, type Activity } from '../activity'
+import { ADAPTIVE_CARD } from '../approvals/approval-card'
+import { ActivityRefusal } from '../refusal'
+import { submissionOf, timeLeft, type Acknowledgement, type Inbound } from './inbound'
+import { ask } from './run-turn'
+
+const execute = z.object({
+  action: z.object({ verb: z.string().max(1024).nullish(), data: z.unknown().optional() }),
+  trigger: z.string().nullish(),
+})
+
+export const isCardAction = ({ type, name }: Activity): boolean => type === 'invoke' && name === 'adaptiveCard/action'
+
+/** How an `Action.Execute` is answered: with the card that takes its place, or with a line that Teams shows on it. */
+export function cardAnswer(value: object | string): Acknowledgement {
+  const type = typeof value === 'string' ? 'application/vnd.microsoft.activity.message' : ADAPTIVE_CARD
+  return { status: 200, body: { statusCode: 200, type, value } }
+}
+
+/** The message whose card was pressed, where the channel can edit it. */
+export function pressedCard({ activity: { replyToId }, address }: Inbound): string | undefined {
+  return address.channelId === TEAMS && typeof replyToId === 'string' && /^[\w:=-]{1,200}$/.test(replyToId)
+    ? replyToId
+    : undefined
+}
+
+/** A card in the invoke's answer changes only for the person who pressed. The outbox edits it for all, however late. */
+async function press(inbound: Inbound, body: InputBody): Promise<Reply[]> {
+  const { engine, threadId } = inbound
+  const submission = submissionOf(inbound, 'message', { ...body, replaces: pressedCard(inbound), meta: 'card' })
+  const { key } = await engine.submit(submission, { runForMs: Math.max(0, timeLeft(inbound) - 500) })
+  const progress = await engine.progress(threadId, key)
+  return progress?.status === 'finished' ? progress.answer.replies : []
+}
+
+export async function answerCardAction(inbound: Inbound): Promise<Acknowledgement> {
+  const { action, trigger } = execute.safeParse(inbound.activity.value).data ?? {}
+  if (!action) throw new ActivityRefusal(400, 'invalid_request', 'A card\'s invoke needs "value.action".')
+  const body = { text: '', value: action.data ?? {}, verb: action.verb || undefined }
+  // A card that refreshes itself does so for one reader, and an edit would make it refresh again.
+  const isPrivate = trigger === 'automatic' || !inbound.reachable
+  const replies = isPrivate
+    ? (await ask(inbound, submissionOf(inbound, 'message', body))).replies
+    : await press(inbound, body)
+  return cardAnswer(replies.map(cardIn).find(Boolean) ?? 'Received.')
+}

@@ -1,0 +1,90 @@
+// Fetches a file that someone sent. Its address comes from their message, so it is trusted no further than this allows.
+import { detectMediaType } from '@ai-sdk/provider-utils'
+import { lookup } from 'mime-types'
+import { z } from 'zod'
+import type { Download, DownloadLimits } from '../../../engine/ports'
+import { TEAMS_FILE } from '../../../record/files'
+import type { StoredAttachment } from '../../../record/head'
+import type { BotAddress } from '../address'
+import type { BotService } from '../bot-service'
+
+const teamsFile = z.object({ downloadUrl: z.string() })
+const MAX_REDIRECTS = 5
+
+export function isFileHost({ protocol, hostname, port }: URL): boolean {
+  return protocol === 'https:' && port === '' && /\.(sharepoint\.com|svc\.ms)$/.test(hostname)
+}
+
+/** Follows redirects one by one, since each must pass the same rule. Undefined if one does not. */
+async function open(
+  service: BotService,
+  address: BotAddress,
+  first: string,
+  { wantsToken, signal }: { wantsToken: boolean; signal: AbortSignal },
+): Promise<Response | undefined> {
+  const connector = service.mayCall(address.serviceUrl, address.unsigned) && new URL(address.serviceUrl).origin
+  let url = URL.parse(first)
+  // The file is in the address itself.
+  if (url?.protocol === 'data:') return fetch(url)
+  for (let hop = 0; url && !url.username && !url.password && hop <= MAX_REDIRECTS; hop++) {
+    const isConnector = url.origin === connector && url.protocol !== 'blob:'
+    // Nobody has vouched for an unsigned activity, so nothing that it names is fetched beyond loopback.
+    if (!isConnector && (address.unsigned || !isFileHost(url))) return undefined
+    wantsToken &&= isConnector
+    const headers = wantsToken ? await service.authorization(address, signal) : {}
+    const response: Response = await fetch(url, { headers, redirect: 'manual', signal })
+    const next = response.status >= 300 && response.status < 400 && response.headers.get('location')
+    if (!next) return response
+    await response.body?.cancel()
+    url = URL.parse(next, url.href)
+  }
+  return undefined
+}
+
+/** Undefined as soon as it is known to be larger. */
+async function readUpTo({ headers, body }: Response, maxBytes: number): Promise<Buffer | undefined> {
+  if (Number(headers.get('content-length')) > maxBytes) return void (await body?.cancel())
+  const chunks: Uint8Array[] = []
+  let length = 0
+  for await (const chunk of (body ?? []) as AsyncIterable<Uint8Array>) {
+    if ((length += chunk.length) > maxBytes) return undefined
+    chunks.push(chunk)
+  }
+  return Buffer.concat(chunks)
+}
+
+/** Teams calls every pasted image `image/*`, and its hosts call most files `application/octet-stream`. */
+function mediaTypeOf({ name, contentType }: StoredAttachment, { headers }: Response, bytes: Buffer): string {
+  const claims = [name && lookup(name), contentType, headers.get('content-type')].flatMap((claim) => {
+    const type = (claim || '').split(';')[0]?.trim().toLowerCase() ?? ''
+    return /^[\w.+-]+\/[\w.+-]+$/.test(type) && type !== TEAMS_FILE && !type.endsWith('/octet-stream') ? type : []
+  })
+  const [claimed] = claims
+  const isViewable = (type = ''): boolean => /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(type)
+  const detected = detectMediaType({ data: bytes })
+  if (isViewable(detected) && !claimed?.startsWith('text/')) return detected as string
+  // A model refuses the whole prompt over an image that is none.
+  const isFalse = isViewable(claimed) || (contentType === 'image/*' && !claimed?.startsWith('image/'))
+  return isFalse || !claimed ? 'application/octet-stream' : claimed
+}
+
+export async function download(
+  service: BotService,
+  address: BotAddress,
+  attachment: StoredAttachment,
+  { maxBytes, signal }: DownloadLimits,
+): Promise<Download> {
+  const { contentType, contentUrl, content } = attachment
+  const isTeamsFile = contentType === TEAMS_FILE
+  const url = isTeamsFile ? teamsFile.safeParse(content).data?.downloadUrl : contentUrl
+  // A file in a group or a channel is only a reference to SharePoint, which needs Graph.
+  if (!url || contentType === 'reference') return { problem: 'outOfReach' }
+  const response = await open(service, address, url, { wantsToken: !isTeamsFile, signal })
+  if (!response) return { problem: 'outOfReach' }
+  if (!response.ok) {
+    await response.body?.cancel()
+    return { problem: response.status === 429 || response.status >= 500 ? 'unavailable' : 'refused' }
+  }
+  const bytes = await readUpTo(response, maxBytes)
+  return bytes ? { bytes, mediaType: mediaTypeOf(attachment, response, bytes) } : { problem: 'tooLarge' }
+}

@@ -1,0 +1,90 @@
+// Reads the HTML copy of a Teams message, which alone has its links' addresses and the older form of a quote.
+import { Parser } from 'htmlparser2'
+import type { Quote } from '../../../record/head'
+import type { Mention } from './mentions'
+
+export interface HtmlMessage {
+  text: string
+  quotes: Quote[]
+  /** Whether it has a link or a quote that the activity's plain text would lose. */
+  saysMore: boolean
+  /** The addresses of its emoji, which Teams also sends as attached images. */
+  emoji: string[]
+}
+
+interface Element {
+  name: string
+  attributes: Record<string, string | undefined>
+  text: string
+  /** Set on a quoted message, and filled in by the elements within it. */
+  quote?: Partial<Quote>
+}
+
+const MAX_DEPTH = 100
+const BLOCKS = new Set('p div pre tr ul ol table h1 h2 h3 h4 h5 h6'.split(' '))
+const isOfType = ({ attributes }: Element, type: string): boolean =>
+  attributes.itemtype?.toLowerCase().endsWith(`schema.skype.com/${type}`) ?? false
+const bare = (address: string): string => address.trim().replace(/^(https?:\/\/|mailto:|tel:)|\/$/gi, '')
+
+export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
+  const message: HtmlMessage = { text: '', quotes: [], saysMore: false, emoji: [] }
+  const root: Element = { name: '', attributes: {}, text: '' }
+  const open = [root]
+  const current = (): Element => open.at(-1) ?? root
+
+  function mentionOf({ text, attributes: { itemid } }: Element): string {
+    const named = mentions.filter(({ name, markup }) => name === text.trim() || markup === `<at>${text}</at>`)
+    const [found] = named.length > 1 || named.length === 0 ? [mentions[Number(itemid)] ?? named[0]] : named
+    return found?.isOwn ? '' : `@${text.trim()}`
+  }
+
+  function linkOf({ text, attributes: { href = '' } }: Element): string {
+    if (bare(href) === '' || bare(href) === bare(text)) return text
+    message.saysMore = true
+    return text.trim() === '' ? href : `${text} (${href})`
+  }
+
+  function quoteOf({ text, quote }: Element): string {
+    message.saysMore = true
+    if (!quote) return `\n${text.trim().replace(/^/gm, '> ')}\n`
+    message.quotes.push({ from: quote.from, text: (quote.text ?? text).trim() })
+    return '\n'
+  }
+
+  /** What stands for an element in its parent's text. */
+  function shown(element: Element): string {
+    const { name, attributes, text } = element
+    const { quote } = open.findLast((outer) => outer.quote) ?? {}
+    if (quote && attributes.itemprop === 'mri') quote.from = text.trim()
+    if (quote && (attributes.itemprop === 'preview' || attributes.itemprop === 'copy')) quote.text = text
+    if (name === 'at' || isOfType(element, 'mention')) return mentionOf(element)
+    if (name === 'a') return linkOf(element)
+    if (name === 'blockquote') return quoteOf(element)
+    if (name === 'img' && isOfType(element, 'emoji')) message.emoji.push(attributes.src ?? '')
+    if (name === 'emoji' || isOfType(element, 'emoji')) return attributes.alt ?? text
+    if (name === 'br') return '\n'
+    if (name === 'li') return `- ${text.trim()}\n`
+    if (name === 'td' || name === 'th') return `${text.trim()}\t`
+    if (name === 'script' || name === 'style') return ''
+    return BLOCKS.has(name) && !text.endsWith('\n') ? `${text}\n` : text
+  }
+
+  const parser = new Parser({
+    onopentag(name, attributes) {
+      const element: Element = { name, attributes, text: '' }
+      if (name === 'blockquote' && isOfType(element, 'reply')) element.quote = {}
+      if (open.push(element) > MAX_DEPTH) parser.pause()
+    },
+    // The line ends between tags are only the layout of the HTML.
+    ontext: (text) =>
+      void (current().text += text.includes('\n') && text.trim() === '' && current().name !== 'pre' ? '' : text),
+    onclosetag() {
+      const text = open.length > 1 ? shown(open.pop() ?? root) : ''
+      current().text += text
+    },
+  })
+  parser.end(html)
+  // Nobody writes so deep a message, and reading on would take long.
+  if (open.length > MAX_DEPTH) return { text: '', quotes: [], saysMore: false, emoji: [] }
+  return { ...message, text: root.text.replaceAll('\u00a0', ' ').trim() }
+}
