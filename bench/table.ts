@@ -9,7 +9,7 @@ export interface Row {
   met?: boolean
 }
 
-export type Measure = (stack: Stack) => Promise<Row[]>
+export type Measure = (stack: Stack) => Promise<Row[]> | AsyncIterable<Row>
 
 export const round = (value: number, digits = 2) => String(Number(value.toFixed(digits)))
 export const kilobytes = (bytes: number) => `${round(bytes / 1000, 1)} KB`

@@ -7,5 +7,8 @@ export default defineAgent({
     quick: { ...lookUp, timeoutSeconds: 1 },
     // Its timeout does not fit a request, so it is handed over to the queue worker.
     slow: { ...lookUp, timeoutSeconds: 60 },
+    plain: lookUp,
+    safe: { ...lookUp, replay: 'safe' },
+    guarded: { ...lookUp, needsApproval: true },
   },
 })

@@ -3,6 +3,8 @@ import { z } from 'zod'
 
 export const instructions = 'You are the help desk of a small firm. Answer briefly.'
 
+export const toolNames = ['quick', 'slow', 'plain', 'safe', 'guarded']
+
 export const lookUp = {
   description: 'Look something up in the knowledge base.',
   inputSchema: z.object({ query: z.string() }),

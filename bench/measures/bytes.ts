@@ -2,9 +2,9 @@ import { withApps } from '../rig/apps'
 import { createInstance } from '../rig/instance'
 import { langGraphTurn } from '../rig/langgraph'
 import { addChats } from '../rig/past-chats'
-import { repeat } from '../rig/sampling'
+import { repeat, samplesOf } from '../rig/sampling'
 import type { Stack } from '../rig/stack'
-import { kilobytes, ratioRow, type Measure } from '../table'
+import { kilobytes, type Measure } from '../table'
 
 /** Bytes written a turn, averaged over the turns around this one, since only some turns seal a segment. */
 export async function bytesAround(stack: Stack, turn: number, samples: number) {
@@ -14,17 +14,17 @@ export async function bytesAround(stack: Stack, turn: number, samples: number) {
 }
 
 export const bytes: Measure = async (stack) => {
-  const [early, late] = [await bytesAround(stack, 200, 60), await bytesAround(stack, 2000, 60)]
+  const samples = samplesOf(60, 12)
+  const [early, late] = [await bytesAround(stack, 200, samples), await bytesAround(stack, 2000, samples)]
   const sdkBot = await withApps(stack, ['sdkBot'], async (bot) => {
     const chat = stack.chat()
     await repeat(199, () => bot.say(chat))
     return stack.count(() => bot.say(chat))
   })
   return [
-    { measure: 'Bytes written a turn, at turn 200', figure: kilobytes(early), target: '≤ 32 KB', met: early <= 32_000 },
+    { measure: 'Bytes written a turn, at turn 200', figure: kilobytes(early), target: '≤ 14 KB', met: early <= 14_000 },
     { measure: '– SDK bot', figure: kilobytes(sdkBot.bytes) },
     { measure: '– LangGraph', figure: kilobytes((await langGraphTurn(200)).bytes) },
-    { measure: 'Bytes written a turn, at turn 2,000', figure: kilobytes(late), target: '≤ 32 KB', met: late <= 32_000 },
-    ratioRow('– against turn 200', late / early, 1.2, `+${kilobytes(late - early)}`),
+    { measure: 'Bytes written a turn, at turn 2,000', figure: kilobytes(late), target: '≤ 16 KB', met: late <= 16_000 },
   ]
 }

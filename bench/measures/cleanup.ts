@@ -1,6 +1,7 @@
 import { systemClock } from '../../src/record/ports'
 import { createInstance } from '../rig/instance'
 import { addChats } from '../rig/past-chats'
+import { samplesOf } from '../rig/sampling'
 import type { Stack } from '../rig/stack'
 import { ratioRow, type Measure } from '../table'
 
@@ -22,6 +23,9 @@ export async function cleanupRequests(stack: Stack, idle: number) {
 }
 
 export const cleanup: Measure = async (stack) => {
-  const { few, many } = await cleanupRequests(stack, 100)
-  return [ratioRow('Requests of cleanup, 1,000 idle threads against 100', many / few, 1.1, `${many} : ${few}`)]
+  const idle = samplesOf(100, 5)
+  const { few, many } = await cleanupRequests(stack, idle)
+  return [
+    ratioRow(`Requests of cleanup, ${idle * 10} idle threads against ${idle}`, many / few, 1.1, `${many} : ${few}`),
+  ]
 }

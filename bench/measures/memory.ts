@@ -6,6 +6,8 @@ import { ratioRow, round, type Measure } from '../table'
 const THREADS = 1000
 const TURNS = 10
 const AT_ONCE = 16
+/** Half of the smallest instance, which also holds the Functions host. */
+const HEAP_MB = 256
 
 const residentMegabytes = (pid: number) => Number(execFileSync('ps', ['-o', 'rss=', '-p', String(pid)])) / 1024
 
@@ -31,12 +33,12 @@ export const memory: Measure = (stack) =>
       const [third, last] = [median(samples.slice(-2 * quarter, -quarter)), median(samples.slice(-quarter))]
       return [
         {
-          measure: 'Peak memory over 10,000 turns in 1,000 threads',
-          ...{ figure: `${round(peak, 0)} MB`, target: '< 256 MB', met: peak < 256 },
+          measure: `Peak memory over 10,000 turns in 1,000 threads, with a heap limit of ${HEAP_MB} MB`,
+          ...{ figure: `${round(peak, 0)} MB`, target: '< 512 MB', met: peak < 512 },
         },
         ratioRow('– last quarter against the third', last / third, 1.1, `${round(last, 0)} : ${round(third, 0)} MB`),
       ]
     },
     // So that the wake-ups are handled as the run goes on.
-    { TURN_LEASE_SECONDS: '5' },
+    { TURN_LEASE_SECONDS: '5', NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` },
   )

@@ -1,21 +1,35 @@
 import { withApps } from '../rig/apps'
-import { interleaved, repeat } from '../rig/sampling'
+import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { ratioRow, round, type Measure } from '../table'
 
-const SAMPLES = 60
+const SAMPLES = samplesOf(60, 20)
 
 export const reply: Measure = (stack) =>
   withApps(
     stack,
-    ['turnkeep', 'sdkBot'],
+    ['turnkeep', 'sdkBot', 'streamingSdkBot'],
     async (...apps) => {
       const contenders = apps.map((app) => app.say.bind(app, stack.chat(), undefined))
       await repeat(200 - SAMPLES / 2, () => Promise.all(contenders.map((say) => say())))
       stack.setLatency(10)
-      const [ours, theirs] = await interleaved(SAMPLES, contenders)
-      const detail = `${round(ours, 0)} : ${round(theirs, 0)} ms`
-      return [ratioRow('Time to reply at turn 200, against the SDK bot', ours / theirs, 1.5, detail)]
+      const before = await Promise.all(apps.map(({ processorMs }) => processorMs()))
+      const [ours, theirs, streaming] = await interleaved(SAMPLES, contenders)
+      const spent = await Promise.all(
+        apps.map(async ({ processorMs }, n) => ((await processorMs()) - before[n]) / SAMPLES),
+      )
+      const detail = (other: number) => `${round(ours, 0)} : ${round(other, 0)} ms`
+      return [
+        ratioRow('Time to reply at turn 200, against the SDK bot', ours / theirs, 1.4, detail(theirs)),
+        {
+          measure: '– against the streaming SDK bot',
+          figure: `${(ours / streaming).toFixed(2)}× (${detail(streaming)})`,
+        },
+        {
+          measure: "The host's processor time a turn: ours, SDK bot, streaming",
+          figure: `${spent.map((ms) => round(ms, 0)).join(', ')} ms`,
+        },
+      ]
     },
-    // Wake-ups of earlier turns must not fall due during the other contender's sample.
+    // Wake-ups of earlier turns must not fall due during another contender's sample.
     { TURN_LEASE_SECONDS: '3600' },
   )

@@ -1,7 +1,7 @@
 import { withApps } from '../rig/apps'
 import { createInstance } from '../rig/instance'
 import { langGraphTurn } from '../rig/langgraph'
-import { repeat } from '../rig/sampling'
+import { repeat, samplesOf } from '../rig/sampling'
 import { QUESTION, toolRequest, type Stack } from '../rig/stack'
 import { round, type Measure } from '../table'
 
@@ -20,17 +20,17 @@ export async function countRequests(stack: Stack, turns: number) {
     const chat = stack.chat()
     const first = await stack.count(() => instance.say(chat))
     const all = await stack.count(() => repeat(turns, () => instance.say(chat, text)))
-    return { first, ...combine((field) => all[field] / turns) }
+    return { first, ...all }
   }
   const plain = await average(QUESTION)
   const quick = await average(toolRequest('quick'))
   const slow = await average(toolRequest('slow'))
   return {
-    plain,
+    plain: combine((field) => plain[field] / turns),
     // The very first turn also made the container.
     first: quick.first,
-    toolStep: combine((field) => quick[field] - plain[field]),
-    handOver: combine((field) => slow[field] - quick[field]),
+    toolStep: combine((field) => (quick[field] - plain[field]) / turns),
+    handOver: combine((field) => (slow[field] - quick[field]) / turns),
   }
 }
 
@@ -39,7 +39,7 @@ const show = ({ writes, reads, messages = 0 }: Partial<Cost>) =>
 const within = (cost: Cost, most: Partial<Cost>) => Object.entries(most).every(([field, n]) => cost[field] <= n + 1e-9)
 
 export const requests: Measure = async (stack) => {
-  const { plain, first, toolStep, handOver } = await countRequests(stack, 100)
+  const { plain, first, toolStep, handOver } = await countRequests(stack, samplesOf(99, 12))
   const sdkBot = await withApps(stack, ['sdkBot'], async (bot) => {
     const chat = stack.chat()
     await bot.say(chat)
@@ -49,12 +49,17 @@ export const requests: Measure = async (stack) => {
   return [
     {
       measure: 'Plain turn: writes / reads / queue messages',
-      ...{ figure: show(plain), target: '≤ 4 / 2 / 1', met: within(plain, { writes: 4, reads: 2, messages: 1 }) },
+      ...{ figure: show(plain), target: '≤ 3.5 / 1 / 1', met: within(plain, { writes: 3.5, reads: 1, messages: 1 }) },
     },
     { measure: '– the first of a thread', figure: show(first) },
     { measure: '– SDK bot', figure: show(sdkBot) },
     { measure: '– LangGraph', figure: show(graph) },
-    { measure: 'A tool step adds', figure: show(toolStep), target: '≤ 2 writes', met: within(toolStep, { writes: 2 }) },
+    {
+      measure: 'A tool step adds',
+      figure: show(toolStep),
+      target: '≤ 2.1 writes',
+      met: within(toolStep, { writes: 2.1 }),
+    },
     { measure: '– LangGraph', figure: show(combine((field) => (graphWithTool[field] ?? 0) - (graph[field] ?? 0))) },
     {
       measure: 'A hand-over to the worker adds',

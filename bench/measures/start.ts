@@ -2,7 +2,7 @@ import { execFile } from 'node:child_process'
 import { join } from 'node:path'
 import { promisify } from 'node:util'
 import { apps } from '../rig/apps'
-import { interleaved } from '../rig/sampling'
+import { interleaved, samplesOf } from '../rig/sampling'
 import { QUESTION } from '../rig/stack'
 import { ratioRow, round, type Measure } from '../table'
 
@@ -20,9 +20,9 @@ export const start: Measure = async (stack) => {
     return ms
   })
   // The first rounds make the containers, and bring the files into the system's cache.
-  await interleaved(2, contenders)
+  await interleaved(samplesOf(2, 1), contenders)
   stack.setLatency(10)
-  const [ours, theirs] = await interleaved(11, contenders)
+  const [ours, theirs] = await interleaved(samplesOf(11, 3), contenders)
   const detail = `${round(ours, 0)} : ${round(theirs, 0)} ms`
   return [ratioRow('Process start to first reply, against the SDK bot', ours / theirs, 0.7, detail)]
 }

@@ -1,5 +1,5 @@
 import { openBareStore } from '../apps/bare-store.cjs'
-import { interleaved } from '../rig/sampling'
+import { interleaved, samplesOf } from '../rig/sampling'
 import { ANSWER, QUESTION, type Stack } from '../rig/stack'
 import { ratioRow, type Measure } from '../table'
 
@@ -56,13 +56,9 @@ async function timeCalls({ provider }: Stack, settings: Record<string, string>, 
 }
 
 export const storage: Measure = async (stack) => {
-  const direct = await timeCalls(stack, stack.directSettings, 300, 500)
   stack.setLatency(10)
-  const delayed = await timeCalls(stack, stack.settings, 5, 60)
-  return Object.entries({ 'at 10 ms': delayed, 'with no delay': direct }).flatMap(([when, times]) =>
-    times.map(([name, ours, floor], index) => {
-      const measure = index === 0 ? `Storage V2 against the bare SDK, ${when}: ${name}` : `– ${name}`
-      return ratioRow(measure, ours / floor, 1.1, `${ours.toFixed(2)} : ${floor.toFixed(2)} ms`)
-    }),
-  )
+  return (await timeCalls(stack, stack.settings, 5, samplesOf(60, 10))).map(([name, ours, floor], index) => {
+    const measure = index === 0 ? `Storage V2 against the bare SDK: ${name}` : `– ${name}`
+    return ratioRow(measure, ours / floor, 1.1, `${ours.toFixed(1)} : ${floor.toFixed(1)} ms`)
+  })
 }

@@ -1,10 +1,10 @@
 import { withApps, type App } from '../rig/apps'
 import { queueDrained } from '../rig/instance'
-import { interleaved, repeat } from '../rig/sampling'
+import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { round, type Measure } from '../table'
 
 const CONVERSATIONS = 16
-const TURNS = 20
+const TURNS = samplesOf(20, 6)
 
 export const throughput: Measure = (stack) => {
   async function turnsPerSecond(app: App) {
@@ -18,16 +18,24 @@ export const throughput: Measure = (stack) => {
   }
   return withApps(
     stack,
-    ['turnkeep', 'sdkBot'],
+    ['turnkeep', 'sdkBot', 'streamingSdkBot'],
     async (...apps) => {
       const contenders = apps.map((app) => () => turnsPerSecond(app))
-      // A round with no delays warms both up.
+      // A round with no delays warms all up.
       await interleaved(1, contenders)
       stack.setLatency(10)
       stack.modelMs = 300
-      const [ours, theirs] = await interleaved(3, contenders)
-      const figure = `${(ours / theirs).toFixed(2)}× (${round(ours, 1)} : ${round(theirs, 1)})`
-      return [{ measure: 'Turns a second, against the SDK bot', figure, target: '≥ 0.85×', met: ours / theirs >= 0.85 }]
+      const [ours, theirs, streaming] = await interleaved(samplesOf(3, 1), contenders)
+      const against = (other: number) => `${(ours / other).toFixed(2)}× (${round(ours, 1)} : ${round(other, 1)})`
+      return [
+        {
+          measure: 'Turns a second, against the SDK bot',
+          figure: against(theirs),
+          target: '≥ 0.85×',
+          met: ours / theirs >= 0.85,
+        },
+        { measure: '– against the streaming SDK bot', figure: against(streaming) },
+      ]
     },
     // So that wake-ups fall due within the round, and their cost is part of it.
     { TURN_LEASE_SECONDS: '3' },

@@ -1,7 +1,7 @@
 import type { StorageV2 } from '../../src/storage'
 import { createInstance } from '../rig/instance'
 import { addChats } from '../rig/past-chats'
-import { repeat } from '../rig/sampling'
+import { repeat, samplesOf } from '../rig/sampling'
 import type { Chat, Stack } from '../rig/stack'
 import type { Measure } from '../table'
 
@@ -13,7 +13,8 @@ function inLockstep(storage: StorageV2, tally: { rounds: number; keys: number })
     (method: keyof StorageV2) =>
     async (keys, ...options) => {
       if (running++ === 0) tally.rounds++
-      tally.keys += Object.keys(keys).length
+      // The read of the controls counts as a trip, but passes the proxy by.
+      if (keys[0] !== 'controls') tally.keys += Object.keys(keys).length
       try {
         return await storage[method](keys, ...options)
       } finally {
@@ -64,9 +65,9 @@ export async function countTrips(stack: Stack, turns: number, samples: number) {
 
 export const trips: Measure = async (stack) => {
   // Just short of its first summary, a thread's history is at its deepest.
-  const { warm, cold, stale } = await countTrips(stack, 300, 10)
+  const { warm, cold, stale } = await countTrips(stack, 300, samplesOf(10, 3))
   return [
-    { measure: 'Round trips in series before the reply', figure: String(warm), target: '≤ 3', met: warm <= 3 },
+    { measure: 'Round trips in series before the reply', figure: String(warm), target: '≤ 2', met: warm <= 2 },
     { measure: '– on an instance new to the thread', figure: String(cold), target: '≤ 5', met: cold <= 5 },
     { measure: '– when another instance ran the last turn', figure: String(stale) },
   ]

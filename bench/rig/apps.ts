@@ -1,6 +1,6 @@
 // The contenders as real processes.
 import { join } from 'node:path'
-import { runCommand, startHost } from '../../test/support/host'
+import { runCommand, startHost, waitFor } from '../../test/support/host'
 import { openBareStore } from '../apps/bare-store.cjs'
 import { QUESTION, type Chat, type Stack } from './stack'
 
@@ -21,14 +21,25 @@ export const apps = {
     await openBareStore(stack.directSettings, 'bot').create()
     return join(root, 'bench', 'apps', 'sdk-bot.mjs')
   },
+  streamingSdkBot: (stack: Stack) => apps.sdkBot(stack),
 }
 
 export type App = Awaited<ReturnType<typeof startApp>>
 
-async function startApp(stack: Stack, name: keyof typeof apps, settings = {}) {
-  const host = await startHost({ agent: await apps[name](stack), settings: { ...stack.settings, ...settings } })
+async function startApp(stack: Stack, name: keyof typeof apps, settings: Record<string, string> = {}) {
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(__dirname, 'report-processor-time.cjs'))} ${settings.NODE_OPTIONS ?? ''}`
+  const STREAMS = name === 'streamingSdkBot' ? 'true' : undefined
+  const host = await startHost({
+    agent: await apps[name](stack),
+    settings: { ...stack.settings, ...settings, NODE_OPTIONS, STREAMS },
+  })
   return {
     host,
+    async processorMs(): Promise<number> {
+      const reports = host.events('processor').length
+      host.child.kill('SIGUSR2')
+      return (await waitFor(() => host.events('processor')[reports])).ms
+    },
     /** Gives the milliseconds until the reply reached the connector, once the request has been answered too. */
     async say(chat: Chat, text = QUESTION) {
       const startedAt = performance.now()

@@ -7,6 +7,7 @@ import { localHostMark, readSettings } from '../../src/functions/settings'
 import { httpHandler } from '../../src/functions/triggers/http'
 import { handle as cleanUp } from '../../src/functions/triggers/journal-cleanup'
 import { handle as work } from '../../src/functions/triggers/turn-worker'
+import type { StorageV2 } from '../../src/storage'
 import { waitFor } from '../../test/support/wait-for'
 import agent from '../apps/agent'
 import { QUESTION, type Chat, type Stack } from './stack'
@@ -16,6 +17,14 @@ export type Instance = ReturnType<typeof createInstance>
 export const localRuntime = (settings: Record<string, string>): Runtime =>
   createRuntime(agent, readSettings({ ...settings, [localHostMark]: String(process.pid) }), { log: () => undefined })
 
+/** The controls are read by the clock and not for each turn, so that read passes the counting proxy by. */
+const withControlsApart = (counted: StorageV2, direct: StorageV2): StorageV2 => ({
+  read: (keys, options) => (keys[0] === 'controls' ? direct : counted).read(keys, options),
+  write: counted.write.bind(counted),
+  delete: counted.delete.bind(counted),
+  list: counted.list.bind(counted),
+})
+
 /**
  * One instance's real functions, in this process. Wake-ups go to the real queue, but the worker gets them straight
  * after their turn and not when they fall due, so that counts do not depend on time.
@@ -24,17 +33,19 @@ export function createInstance(stack: Stack, overrides: (runtime: Runtime) => Pa
   const wakeUps: WakeUp[] = []
   let sending = Promise.resolve()
   const base = localRuntime(stack.settings)
+  const threadStorage = withControlsApart(base.threadStorage, localRuntime(stack.directSettings).threadStorage)
   const engine = createEngine({
     ...base,
     leaseSeconds: base.settings.turnLeaseSeconds,
     journalRetentionDays: base.settings.journalRetentionDays,
     contextTokens: base.settings.modelContextTokens,
+    threadStorage,
     queue: {
       send: (message, delay) => (sending = base.queue.send(message, delay).then(() => void wakeUps.push(message))),
     },
     // A real model takes longer than the queue does. The stub would race it.
     model: () => sending.then(base.model),
-    ...overrides(base),
+    ...overrides({ ...base, threadStorage }),
   })
   const runtime = { ...base, engine }
 

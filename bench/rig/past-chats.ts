@@ -1,4 +1,4 @@
-import type { ModelAnswer } from '../../src/agent/model/ports'
+import type { ModelAnswer, ModelRequest } from '../../src/agent/model/ports'
 import { systemClock } from '../../src/record/ports'
 import { MemoryStorage } from '../../src/storage'
 import { keysUnder } from '../../src/threads/erase'
@@ -6,9 +6,13 @@ import { createInstance, localRuntime } from './instance'
 import { repeat } from './sampling'
 import { ANSWER, type Stack } from './stack'
 
-const answer: ModelAnswer = {
-  ...{ text: ANSWER, calls: [], message: { role: 'assistant', content: ANSWER } },
-  usage: { inputTokens: 50_000, outputTokens: 100 },
+let answers = 0
+
+/** As the model stub would give it, so that the history is summarised at the same turns. */
+function answerTo({ messages }: ModelRequest): ModelAnswer {
+  const text = `${ANSWER.slice(0, 390)} ${String(++answers).padStart(9, '0')}`
+  const inputTokens = Math.ceil(JSON.stringify(messages).length / 4)
+  return { text, calls: [], message: { role: 'assistant', content: text }, usage: { inputTokens, outputTokens: 100 } }
 }
 
 /** Chats that have each had so many turns. For speed the engine runs them in memory, and its items are then copied. */
@@ -20,7 +24,7 @@ export async function addChats(stack: Stack, { chats = 1, turns = 1, clock = sys
     clock,
     queue: { send: async () => undefined },
     channel: { render: channel.render, send: async () => ({}) },
-    callModel: async () => answer,
+    callModel: async (request) => answerTo(request),
   }))
   for (const chat of added) await repeat(turns, () => instance.post(chat))
 

@@ -1,3 +1,8 @@
+export const isQuick = process.argv.includes('--quick')
+
+/** How many samples to take in a full run, and in a quick one. */
+export const samplesOf = (full: number, quick: number) => (isQuick ? quick : full)
+
 export function median(values: number[]) {
   const sorted = values.toSorted((a, b) => a - b)
   return (sorted[(sorted.length - 1) >> 1] + sorted[sorted.length >> 1]) / 2

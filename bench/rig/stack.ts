@@ -38,19 +38,23 @@ export async function startStack(provider: (typeof providers)[number]) {
   const model = await startModelServer((request) => {
     // Thousands of long prompts would fill this process.
     model.requests.length = 0
+    stack.onPrompt?.(request)
     const call = nextCall(request)
     return call ? { toolCalls: [call] } : { text: unique(ANSWER), delayMs: stack.modelMs }
   })
 
   const waiting = new Map<string, ((text: string) => void)[]>()
-  const connector = await startConnector(({ conversationId, activity }) => {
+  const connector = await startConnector(({ conversationId, activity, method }) => {
     connector.calls.length = 0
-    if (activity?.type === 'message') waiting.get(conversationId)?.shift()?.(activity.text)
+    if (activity?.attachments) stack.onCard?.(activity.attachments[0].content)
+    else if (activity?.type === 'message' && method === 'POST') waiting.get(conversationId)?.shift()?.(activity.text)
   })
 
   const stack = {
     ...{ provider, storage, queue },
     modelMs: 0,
+    onPrompt: undefined as ((request: ModelRequest) => unknown) | undefined,
+    onCard: undefined as ((card: object) => unknown) | undefined,
     /** Past the proxies. */
     directSettings: emulators.settings,
     settings: {
@@ -66,7 +70,7 @@ export async function startStack(provider: (typeof providers)[number]) {
 
     /** A one-to-one Teams chat. */
     chat() {
-      const { id, message } = teamsChat(connector.url)
+      const { id, message, invoke } = teamsChat(connector.url)
       waiting.set(id, [])
       /** Resolves when the next reply reaches the connector. A failed turn is quick and cheap, and must not count. */
       const nextReply = async () => {
@@ -74,7 +78,7 @@ export async function startStack(provider: (typeof providers)[number]) {
         if (!String(text).startsWith(ANSWER.slice(0, 390)))
           throw new Error(`The reply was not the model's answer: ${text}`)
       }
-      return { id, message: (text: string) => message(unique(text)), nextReply }
+      return { id, invoke, message: (text: string) => message(unique(text)), nextReply }
     },
 
     /** What some work asks of storage and the queue. */
