@@ -18,6 +18,12 @@ function read(): Place {
 export const place = new Store(read())
 addEventListener('hashchange', () => place.set(read()))
 
+/** Goes there at once, and leaves nothing for Back to return to. */
+export function redirect(link: string): void {
+  history.replaceState(null, '', link)
+  place.set(read())
+}
+
 export function threadLink(id: string, turn?: number): string {
   return `#/threads/${encodeURIComponent(id)}${turn ? `?turn=${turn}` : ''}`
 }

@@ -19,8 +19,13 @@ export class Store<T> {
 
 export function useStore<T>(store: Store<T>): T {
   const [, redraw] = useState({})
-  useLayoutEffect(() => store.subscribe(() => redraw({})), [store])
-  return store.value
+  const { value } = store
+  useLayoutEffect(() => {
+    // A child's effect runs first, and may have changed it.
+    if (store.value !== value) redraw({})
+    return store.subscribe(() => redraw({}))
+  }, [store])
+  return value
 }
 
 /** A store that survives a reload, and that no other tab can read. */

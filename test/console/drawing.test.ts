@@ -61,6 +61,15 @@ describe('the timeline', () => {
     expect(spans(barsOf({ turn: 1, finished: true, events }, 0)).map((span) => span.slice(0, 3))).toEqual(wanted)
   })
 
+  test('shows how long a stopped turn had waited', () => {
+    const events = entries(
+      [0, { type: 'input', kind: 'message', text: 'hi' }],
+      [7000, { type: 'text', text: 'Stopped.' }],
+      [7000, { type: 'turnEnd', status: 'completed', usage, stopped: 'operator' }],
+    )
+    expect(barsOf({ turn: 1, finished: true, events }, 0)).toMatchObject([{ from: 0, to: 7000 }])
+  })
+
   test('draws a running tool up to now, and never backwards when the browser’s clock is behind', () => {
     const turn = { turn: 1, finished: false, events: events.slice(0, 3) }
     expect(barsOf(turn, 900).at(-1)).toMatchObject({ label: 'pay', to: 900, running: true })

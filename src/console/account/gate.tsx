@@ -3,12 +3,14 @@ import { useEffect, useState } from 'preact/hooks'
 import { apiRoot, getJson } from '../api/request'
 import { ActionButton } from '../parts/actions'
 import { Empty, Failure, Loading } from '../parts/states'
+import { redirect } from '../place'
 import type { Session } from './open-id'
 import { site, type Auth } from './site'
 
 async function enter(): Promise<{ session?: Session }> {
   const { functions, auth } = await getJson<{ functions: string[]; auth?: Auth }>('console/config.json')
   const session = auth && (await (await import('./open-id')).openSession(auth, new URL('console', apiRoot).href))
+  if (session?.returnTo) redirect(session.returnTo)
   site.set({ functions, account: session?.account })
   return { session }
 }

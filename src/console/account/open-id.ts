@@ -10,6 +10,8 @@ export interface Session {
   account?: Account
   /** Why the issuer's answer signed nobody in. */
   error?: unknown
+  /** Where they were when they left to sign in. */
+  returnTo?: string
   signIn(): Promise<void>
 }
 
@@ -27,12 +29,13 @@ export async function openSession({ issuer, clientId, scope }: Auth, consoleUrl:
   })
   const signIn = (): Promise<void> => manager.signinRedirect({ state: location.hash, prompt: 'select_account' })
 
+  let returnTo: string | undefined
   if (new URLSearchParams(location.search).has('state')) {
     const answer = location.href
     history.replaceState(null, '', consoleUrl)
     try {
       const { state } = await manager.signinRedirectCallback(answer)
-      if (typeof state === 'string' && state.startsWith('#/')) location.replace(state)
+      if (typeof state === 'string' && state.startsWith('#/')) returnTo = state
     } catch (error) {
       return { signIn, error }
     }
@@ -56,7 +59,7 @@ export async function openSession({ issuer, clientId, scope }: Auth, consoleUrl:
     sessionStorage.clear()
     location.replace(consoleUrl)
   }
-  return { signIn, account: { ...bearerOf(user), token, signInAgain: signIn, signOut } }
+  return { signIn, returnTo, account: { ...bearerOf(user), token, signInAgain: signIn, signOut } }
 }
 
 /** As the API reads the same token. */

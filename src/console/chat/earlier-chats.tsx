@@ -11,6 +11,7 @@ export function EarlierChats({ current }: { current: string }): VNode {
     <>
       <button popovertarget={id}>Earlier chats</button>
       <nav id={id} popover="auto" class="card earlier" aria-label="Earlier chats">
+        <h2>Earlier chats</h2>
         {chats.map((chat) => (
           <a
             key={chat.id}

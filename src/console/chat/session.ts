@@ -4,7 +4,7 @@ import { ApiError } from '../api/request'
 import { ask, type Question } from '../api/responses'
 import type { Thread, Turn } from '../api/shapes'
 import { announceChange, getIfKept, threadPath } from '../api/threads'
-import { chatLink, place } from '../place'
+import { chatLink, place, redirect } from '../place'
 import { Store, tabStore } from '../store'
 
 export const NEW_CHAT = 'new'
@@ -87,7 +87,7 @@ function enterThread(id: string): void {
   outgoing.set(outgoing.value.map((message) => (message.chat === NEW_CHAT ? { ...message, chat: id } : message)))
   if (lastChat.value !== NEW_CHAT) return
   lastChat.set(id)
-  if ((place.value.path[0] || 'chat') === 'chat') location.replace(chatLink(id))
+  if ((place.value.path[0] || 'chat') === 'chat') redirect(chatLink(id))
 }
 
 /** Settles where the message goes, once, so that each attempt is the same request. */
@@ -128,8 +128,10 @@ async function deliver(id: string): Promise<void> {
     update(id, { status: 'answered' })
     announceChange()
   } catch (error) {
-    if (stream.signal.aborted) return
     const { code = 'failed', message, status = 0 } = error as Partial<ApiError> & Error
+    // A reload also breaks the connection. The page is then gone before this ends, and the next one goes on sending.
+    if (status === 0) await new Promise((resolve) => setTimeout(resolve, 500))
+    if (stream.signal.aborted) return
     // Any other refusal, such as for an expired sign-in, says nothing about an earlier attempt.
     const refused = code === 'turn_not_started' || [400, 404, 413].includes(status)
     update(id, { status: refused ? 'refused' : 'broken', problem: { code, message } })

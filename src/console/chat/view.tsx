@@ -1,12 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { useEffect, useLayoutEffect, useState } from 'preact/hooks'
 import { isOwnChat, mayOperate } from '../account/site'
 import type { Execution } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { mayApprove, Settle } from '../attention/settle'
 import { ActionButton } from '../parts/actions'
 import { Empty, Failure, Loading } from '../parts/states'
-import { chatLink, threadLink } from '../place'
+import { chatLink, redirect, threadLink } from '../place'
 import { useStore } from '../store'
 import { Conversation } from '../thread/conversation'
 import { useThread } from '../thread/watch'
@@ -24,15 +24,15 @@ import {
   send,
   turnOfMessage,
 } from './session'
+import { Transcript } from './transcript'
 import { Unsettled } from './unsettled'
 
 /** The transcript is the thread's journal. Only the text that is being written comes from the response's stream. */
 export function ChatView({ id }: { id?: string }): VNode {
-  const remembered = useStore(lastChat)
-  const chat = id || remembered
+  const chat = id || lastChat.value
   useLayoutEffect(() => {
     lastChat.set(chat)
-    if (!id) location.replace(chatLink(chat))
+    if (!id) redirect(chatLink(chat))
   }, [id])
   useEffect(resumeSending, [])
 
@@ -40,11 +40,7 @@ export function ChatView({ id }: { id?: string }): VNode {
   const [{ thread, turns, executions, earlier, gone, error }, watch] = useThread(threadId)
   const texts = useStore(liveTexts)
   const messages = useStore(outgoing)
-    // The address follows a moment after the first answer has named the thread.
-    .filter(
-      (message) =>
-        message.chat === chat || (chat === NEW_CHAT && message.chat === remembered && message.status === 'sending'),
-    )
+    .filter((message) => message.chat === chat)
     .map((message) => ({ ...message, turn: turnOfMessage(message, turns) }))
   useEffect(() => {
     for (const { id, turn, status } of messages) if (turn?.finished || (gone && status === 'answered')) forget(id)
@@ -61,7 +57,7 @@ export function ChatView({ id }: { id?: string }): VNode {
   const say = (input: string | object[]): void => {
     if (!gone) return send(input, { chat, afterTurn: lastTurn, previous: thread?.lastResponseId })
     lastChat.set(NEW_CHAT)
-    location.hash = chatLink(NEW_CHAT)
+    redirect(chatLink(NEW_CHAT))
     send(input, { chat: NEW_CHAT, afterTurn: 0 })
   }
 
@@ -118,26 +114,6 @@ export function ChatView({ id }: { id?: string }): VNode {
       ) : (
         <Composer busy={working || loading} onSend={say} onStop={working && responseId ? stop : undefined} />
       )}
-    </div>
-  )
-}
-
-/** Follows its end, unless someone has scrolled up to read since the last message was sent. */
-function Transcript({ sent, children }: { sent?: string; children: ComponentChildren }): VNode {
-  const box = useRef<HTMLDivElement>(null)
-  const atEnd = useRef(true)
-  useLayoutEffect(() => void (sent && (atEnd.current = true)), [sent])
-  useLayoutEffect(() => void (atEnd.current && box.current?.scrollTo(0, box.current.scrollHeight)))
-  const noteScroll = ({
-    currentTarget: { scrollHeight, scrollTop, clientHeight },
-  }: {
-    currentTarget: HTMLElement
-  }): void => {
-    atEnd.current = scrollHeight - scrollTop - clientHeight < 60
-  }
-  return (
-    <div class="transcript" ref={box} onScroll={noteScroll}>
-      {children}
     </div>
   )
 }

@@ -23,6 +23,7 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
   let retrying = false
 
   for (const { event, time } of events) {
+    if (event.type === 'text') continue
     const at = Date.parse(time)
     const add = (kind: Bar['kind'], label: string, from: number, note?: string): Bar => {
       const bar = { kind, label, note, from, to: at }

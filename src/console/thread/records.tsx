@@ -33,7 +33,10 @@ export function Executions({ threadId, revision }: { threadId: string; revision:
                 name={execution.toolName}
                 status={execution.status}
                 execution={execution}
-                actionsFor={() => <Settle threadId={threadId} execution={execution} />}
+                // Any other that can be settled is a concern, and has its buttons above, where no refresh moves them.
+                actionsFor={() =>
+                  execution.status === 'waiting' && <Settle threadId={threadId} execution={execution} />
+                }
               />
             </li>
           ))}
