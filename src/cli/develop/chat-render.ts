@@ -7,8 +7,15 @@ export const replySchema = z.looseObject({
   attachments: z
     .array(z.looseObject({ contentType: z.string(), name: z.string().nullish(), content: z.unknown() }))
     .nullish(),
+  entities: z.array(z.unknown()).nullish(),
 })
 export type Reply = z.infer<typeof replySchema>
+
+const citing = z.object({
+  citation: z.array(
+    z.object({ position: z.number(), appearance: z.object({ name: z.string(), url: z.string().optional() }) }),
+  ),
+})
 
 /** A button of an Adaptive Card. */
 export interface CardAction {
@@ -31,8 +38,11 @@ export const printable = (text: string): string =>
   )
 
 /** A reply as lines of plain text, and the buttons that it offers. */
-export function render({ text, attachments }: Reply): Rendered {
+export function render({ text, attachments, entities }: Reply): Rendered {
   const rendered: Rendered = { lines: text ? text.split('\n') : [], actions: [] }
+  for (const { position, appearance } of entities?.flatMap((one) => citing.safeParse(one).data?.citation ?? []) ?? []) {
+    rendered.lines.push(`[${position}] ${[appearance.name, appearance.url].filter(Boolean).join(', ')}`)
+  }
   for (const { contentType, name, content } of attachments ?? []) {
     const card: Rendered = { lines: [], actions: rendered.actions }
     collect(content, card)

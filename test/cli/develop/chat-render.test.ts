@@ -1,0 +1,18 @@
+import { render, replySchema } from '../../../src/cli/develop/chat-render'
+
+test('the sources that a reply cites are listed under it', () => {
+  const citation = [
+    { position: 1, appearance: { name: 'Returns', url: 'https://policies.example.com/returns' } },
+    { position: 3, appearance: { name: 'Handbook' } },
+  ]
+  const reply = replySchema.parse({
+    type: 'message',
+    text: 'Yes [1][3].',
+    entities: [{ type: 'mention' }, { citation }],
+  })
+  expect(render(reply).lines).toEqual([
+    'Yes [1][3].',
+    '[1] Returns, https://policies.example.com/returns',
+    '[3] Handbook',
+  ])
+})
