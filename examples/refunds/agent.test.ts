@@ -18,7 +18,7 @@ function desk(script: Script = standInModel, build = agent) {
   const model = scriptedModel(script)
   const app = testAgent(build, { model, now: new Date('2027-03-01T17:00:00Z') })
   Object.assign(payments, { requests: [], paid: [], now: () => app.now, beforeAnswer: () => 201 })
-  return { model, sam: app.as('sam'), ada: app.as('ada'), grace: app.as('grace'), linus: app.as('linus') }
+  return { model, sam: app.as('sam'), ada: app.as('ada'), grace: app.as('grace') }
 }
 
 const paid = () => payments.paid.map(({ order, cents, approvedBy }) => [order, cents, ...approvedBy].join(' '))
@@ -57,7 +57,8 @@ test('a small refund is paid at once, until the parts pass the limit', async () 
 })
 
 test('a large refund needs two approvers other than the asker', async () => {
-  const { ada, grace, linus } = desk()
+  const { ada, grace } = desk()
+  const linus = ada.as('linus')
   await ada.say('refund A-1002: arrived broken')
   const { id } = (await ada.executions()).at(-1)!
   await assert.rejects(ada.approve(id), { code: 'not_an_approver' })

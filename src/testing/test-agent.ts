@@ -133,14 +133,14 @@ export class TestAgent<State extends object = AgentState> {
 
   async #decide(approved: boolean, executionId: string | undefined): Promise<TestReply[]> {
     const { channel, stores } = this.#app
+    const by = { ...this.#user, memberOf: [this.threadId] }
     for (const card of channel.approvals) {
       const isMeant =
         executionId === undefined
           ? card.to === this.threadId &&
             (await stores.executions.get(card.threadId, card.executionId))?.status === 'awaitingApproval'
           : card.executionId === executionId
-      if (isMeant)
-        return this.#request((engine) => engine.decide(card.threadId, card.executionId, approved, this.#user))
+      if (isMeant) return this.#request((engine) => engine.decide(card.threadId, card.executionId, approved, by))
     }
     const problem =
       executionId === undefined

@@ -37,6 +37,9 @@ async function approversOf(call: CallToApprove): Promise<string[] | undefined> {
   return approvers
 }
 
+/** People see a sub-agent's cards, and click on them, in the thread at the top. */
+const conversationOf = ({ id, head }: Place['thread']): string => head.parent?.rootId ?? id
+
 /** Undefined if the tool needs no approval for this call. */
 export async function termsOf({ thread }: Place, call: CallToApprove): Promise<ApprovalTerms | undefined> {
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
@@ -48,7 +51,7 @@ export async function termsOf({ thread }: Place, call: CallToApprove): Promise<A
     terms.thread = String((await optionFor(call, approvalThread)) ?? '').trim()
   } else if (!terms.approvers && (terms.needed !== undefined || selfApproval === false)) {
     // The asker is not enough, and nobody else is named: that leaves the others in this conversation.
-    terms.thread = thread.id
+    terms.thread = conversationOf(thread)
   }
   return terms
 }
@@ -81,7 +84,7 @@ async function destinationsOf(
     return { why: `${who} could be reached. An approver must first have a chat with this bot, or have it installed.` }
   }
 
-  const isOwn = thread === place.thread.id
+  const isOwn = thread === conversationOf(place.thread)
   const { head } = isOwn ? place.thread : /^[\w-]{1,256}$/.test(thread) ? await place.services.records.read(thread) : {}
   if (!head || (!isOwn && !isReachable(head))) {
     return { why: 'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.' }

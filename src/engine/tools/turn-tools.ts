@@ -53,8 +53,10 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
 
 /** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
 async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
+  let why = 'It is not available in this turn.'
   const { activeTools } = await setupOf(run).catch((error: unknown) => {
     if (error instanceof StorageServiceError) throw error
+    why = 'A check that comes before it failed. Ask for it again.'
     return { activeTools: [] }
   })
   const tools = await toolsFor(run, user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
@@ -62,7 +64,7 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   const active = new Set(activeTools)
   return {
     offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => active.has(name))),
-    find: (name) => (active.has(name) ? tools.find(name) : { why: 'It is not available in this turn.' }),
+    find: (name) => (active.has(name) ? tools.find(name) : { why }),
   }
 }
 
