@@ -1,8 +1,8 @@
 import type { Decider } from '../protocol/approvals'
 import type { Submission } from '../protocol/inbox'
 import type { Outcome, Resolution } from '../protocol/resolutions'
-import type { Address, Conversation, Reply } from '../record/head'
-import type { Envelope, Rating, StopCause, ToolExecution, Usage } from '../record/views'
+import type { Address, Conversation, InputBody, Reply } from '../record/head'
+import type { Envelope, Message, Rating, StopCause, ToolExecution, Usage } from '../record/views'
 import type { CleanupReport } from '../threads/cleanup/cleanup'
 import type { Threads } from '../threads/threads'
 import { AppControls } from './controls/app-controls'
@@ -38,6 +38,14 @@ export type InputProgress = { meta?: unknown; acceptedAt: string; stopping?: Sto
   | { status: 'finished'; answer: Answer }
 )
 
+/** `liveText` is all of the reply's text so far, while the turn runs on this instance. */
+export type LiveProgress = InputProgress & { liveText?: string }
+
+/** `input` is its key or, where no caller sent it, the number of its turn. */
+export type Exchange = InputProgress & { input: string | number; text: string }
+
+export type Given = Pick<InputBody, 'text' | 'attachments'> & { messages?: Message[] }
+
 export interface AskOptions {
   /** How long the caller can wait. The turn runs in this request for that long. */
   withinMs: number
@@ -68,7 +76,7 @@ export interface Engine {
    * Accepts an input and runs the thread here until it is idle or `runForMs` have passed (0 leaves all to the worker).
    * Replies go to the thread's address. Throws `inbox_full`.
    */
-  submit(submission: Submission, options: { runForMs: number }): Promise<Receipt>
+  submit(submission: Submission, options: { runForMs: number } & Pick<AskOptions, 'onAccepted'>): Promise<Receipt>
 
   /**
    * Accepts an input and waits for its turn, whose replies are returned and not sent. A duplicate gets the stored
@@ -81,7 +89,20 @@ export interface Engine {
   progress(threadId: string, key: string): Promise<InputProgress | undefined>
 
   /** The same, whenever it may have changed, until the signal. It outlasts a failure of storage. */
-  followProgress(threadId: string, key: string, signal: AbortSignal): AsyncIterable<InputProgress | undefined>
+  followProgress(
+    threadId: string,
+    input: Exchange['input'],
+    signal: AbortSignal,
+  ): AsyncIterable<LiveProgress | undefined>
+
+  /** The turns that the journal keeps, and then the callers' inputs that wait. */
+  exchanges(threadId: string, options?: { onlyUnderWay?: boolean }): Promise<Exchange[]>
+
+  /** What a caller's input held. Undefined where `progress` is. */
+  given(threadId: string, key: string): Promise<Given | undefined>
+
+  /** Comes before a temporary thread is made, which must be erased even if its maker dies and is never repeated. */
+  wakeLater(threadId: string): Promise<void>
 
   /**
    * Stops a turn: the one of that number, that of the input with that key (which may still be waiting), or else the

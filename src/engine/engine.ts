@@ -15,8 +15,10 @@ import type { Engine } from './engine-api'
 import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
 import { takeDecision } from './intake/decision'
-import { commitAndWake } from './intake/outside-commit'
-import { followProgress, progressOf } from './intake/progress'
+import { exchangesOf, givenTo } from './intake/exchanges'
+import { follow } from './intake/follow'
+import { commitAndWake, wakeLater } from './intake/outside-commit'
+import { progressOf } from './intake/progress'
 import { rateMessage } from './intake/rate'
 import { Worker } from './intake/worker'
 import type { EngineOptions } from './ports'
@@ -34,10 +36,11 @@ export function createEngine(options: EngineOptions): Engine {
     threads: new Threads(records, ({ head }) => services.of(head).types),
     controls: services.controls,
 
-    async submit(submission, { runForMs }) {
+    async submit(submission, { runForMs, onAccepted }) {
       const until = clock.now() + runForMs
       const key = keyFor(services, submission)
       const { receipt, working } = await accept(services, submission, { key, until, waits: false })
+      onAccepted?.(receipt)
       await within(clock, until - clock.now(), working)
       return receipt
     },
@@ -46,7 +49,14 @@ export function createEngine(options: EngineOptions): Engine {
 
     progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
 
-    followProgress: (threadId, key, signal) => followProgress(records, threadId, key, signal),
+    followProgress: (threadId, input, signal) => follow(services, threadId, input, signal),
+
+    exchanges: (threadId, { onlyUnderWay = false } = {}) =>
+      records.view(threadId, (thread) => exchangesOf(thread, onlyUnderWay)),
+
+    given: (threadId, key) => records.view(threadId, (thread) => givenTo(thread, key)),
+
+    wakeLater: (threadId) => wakeLater(services, threadId),
 
     async stop(threadId, { turn, key, by = 'user' } = {}) {
       // Settled before the commit, which may be made again on a later head, and must not then hit the next turn.

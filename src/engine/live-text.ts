@@ -45,6 +45,7 @@ export class LiveText {
   }
 
   update(text: string): void {
+    if (this.#topic) this.services.latestTexts.set(this.#topic, text)
     if (this.#topic) this.services.texts.emit(this.#topic, text)
     void this.#reply?.then((reply) => reply?.update(text))
   }
@@ -76,6 +77,7 @@ export class LiveText {
   }
 
   close(): void {
+    if (this.#topic) this.services.latestTexts.delete(this.#topic)
     void this.#reply?.then((reply) => reply?.close())
     this.#reply = this.#topic = this.#turn = undefined
   }

@@ -31,13 +31,18 @@ export interface Services extends Rules {
   log: Log
   /** The text so far of turns that run here, under `<thread id>/<input key>`. */
   texts: EventEmitter<Record<string, [string]>>
+  /** The last of those, for a caller who comes to a turn late. */
+  latestTexts: Map<string, string>
   /** What their tools are doing, and which execution says so, under the same names. */
   statuses: EventEmitter<Record<string, [text: string, executionId: string]>>
   /** The number of a running turn that a commit here has found stopped, under its thread's id. */
   stops: EventEmitter<Record<string, [number]>>
 }
 
-type Shared = Pick<Services, 'records' | 'controls' | 'startedAt' | 'texts' | 'statuses' | 'stops' | 'of'>
+type Shared = Pick<
+  Services,
+  'records' | 'controls' | 'startedAt' | 'texts' | 'latestTexts' | 'statuses' | 'stops' | 'of'
+>
 
 function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Services {
   const { queue, channel, log } = options
@@ -73,6 +78,7 @@ export function createServices(options: EngineOptions): Services {
     startedAt: options.startedAt ?? records.clock.now(),
     texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
     statuses: new EventEmitter<Record<string, [string, string]>>().setMaxListeners(0),
+    latestTexts: new Map(),
     stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),
     of(head) {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)

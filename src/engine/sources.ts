@@ -9,7 +9,7 @@ import type { Run } from './run'
 
 /** The model gets a source's text whole. What is kept to show the user is an excerpt. */
 const EXCERPT_LENGTH = 500
-const CITED = /\[(\d+(?:\s*[,;]\s*\d+)*)\]/g
+export const CITED = /\[(\d+(?:\s*[,;]\s*\d+)*)\]/g
 
 /** An address that is not a web page's is left out, since clients make a link of it. */
 export function checkSource(source: Source): Source {

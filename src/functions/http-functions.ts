@@ -37,6 +37,7 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'messages', route: 'messages', methods: ['POST'], key: 'never', load: () => import('../frontends/bot/messages-route') },
   { name: 'proactive', route: 'proactive', methods: ['POST'], key: 'always', load: () => import('../frontends/bot/proactive-route') },
   { name: 'responses', route: 'v1/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/responses/routes') },
+  { name: 'chat', route: 'chat/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/chat/routes') },
   { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
   { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
   { name: 'controls', route: '{part:regex(^(controls|usage)$)}', methods: ['GET', 'PUT'], key: 'unlessSignIn', load: () => import('../frontends/admin/controls') },

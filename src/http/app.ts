@@ -12,7 +12,7 @@ export interface App {
   threadStorage: StorageV2
   /** What tools and the storage gateway read and write. */
   dataStorage: StorageV2
-  settings: { modelName?: string }
+  settings: { modelName?: string; modelReasoningEffort?: string }
   /** Present when callers sign in. */
   identity?: Identity
   log: Log

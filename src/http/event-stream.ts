@@ -8,7 +8,9 @@ const LONGEST_MS = 225_000
 export interface ServerEvent {
   id?: number
   event?: string
-  data: unknown
+  data?: unknown
+  /** Sent in place of JSON. */
+  word?: '[DONE]'
 }
 
 /**
@@ -57,6 +59,6 @@ export function eventStream(
 }
 
 /** JSON text holds no line break, so nothing in the data can pass for a field or an event. */
-function frame({ id, event, data }: ServerEvent): string {
-  return `${id === undefined ? '' : `id: ${id}\n`}${event ? `event: ${event}\n` : ''}data: ${JSON.stringify(data)}\n\n`
+function frame({ id, event, data, word }: ServerEvent): string {
+  return `${id === undefined ? '' : `id: ${id}\n`}${event ? `event: ${event}\n` : ''}data: ${word ?? JSON.stringify(data)}\n\n`
 }

@@ -29,7 +29,10 @@ const statusByCode: [RegExp, number][] = [
   [/^(thread_erased|answer_expired)$/, 410],
   [/^not_an_approver$/, 403],
   [/^(execution_not_(started|resolvable)|thread_moved|type_not_registered|bot_uninstalled)$/, 409],
-  [/^(idempotency_key_reused|approval_(on_branch|already_decided)|previous_response_unfinished)$/, 409],
+  [
+    /^(idempotency_key_reused|approval_(on_branch|already_decided)|previous_response_unfinished|message_acted_on)$/,
+    409,
+  ],
   [/^(unsupported_parameter|value_not_savable)$/, 400],
   [/_not_found$/, 404],
   [/_too_large$/, 413],

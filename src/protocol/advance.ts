@@ -15,6 +15,7 @@ import { moveExecution } from './ledger'
 import { awaitsTools, awaitTypes } from './other-builds'
 import { nextParcel } from './outbox'
 import { holdForPause } from './pause'
+import { rewindFor } from './rewind'
 import { fireTimers } from './timers'
 import { typesLacking } from './turn-state'
 import { noteWakeUp } from './wake-ups'
@@ -98,6 +99,7 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (now >= budget.until || answered) return handOver(draft, budget)
 
   const [input] = head.inbox.waiting
+  if (input && !head.active) await rewindFor(draft, input)
   const active = head.active ?? (input && (await beginTurn(draft, input)))
   if (!active) return rest(draft)
   if (active.input.stop) return advance(draft, budget)

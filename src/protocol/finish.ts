@@ -48,7 +48,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const active = activeTurn(draft)
   const { turn, input, usage } = active
   const body = await items.load(input.body)
-  const { meta, replyTo, sendsReplies } = body
+  const { meta, messages: given, replyTo, sendsReplies } = body
   abandonPending(draft)
   const retries = stillPending(draft)
   if (active.status === 'calling') await applyPatches(draft, active)
@@ -71,7 +71,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const answer = answered ? items.keep({ replies, result: ending.result, meta, acceptedAt: input.at }) : undefined
   const shown = shownIn(replies)
   await closeTurn(draft, turn, {
-    ...(answer && { input: input.key, answer }),
+    ...(answer && { input: input.key, answer, body: given && input.body }),
     ...(shown && { shown: items.keep(shown) }),
   })
   appendMessages(draft, ending.messages ?? [])

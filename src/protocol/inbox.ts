@@ -37,6 +37,8 @@ export interface Submission {
   address?: Address
   /** Refused with `thread_moved` unless this is the key of the last input submitted to the thread. */
   after?: string
+  /** The key of an earlier message. This one takes its place, and that of all that followed: see rewind.ts. */
+  replaces?: string
   /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
   decisions?: { executionId: string; approved: boolean }[]
 }

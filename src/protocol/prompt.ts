@@ -14,6 +14,11 @@ export function notice(text: string): { role: 'user'; content: string } {
   return { role: 'user', content: `${MARK} ${text}` }
 }
 
+/** A person's words must not pass for a notice, such as one that says that a request was approved. */
+export function userWords(text: string): string {
+  return text.replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
+}
+
 export function shorten(text: string, limit: number): string {
   if (text.length <= limit) return text
   return `${text.slice(0, limit).toWellFormed()}… [shortened: ${text.length - limit} more characters]`
@@ -42,8 +47,7 @@ function openingMessages({ head }: Thread, { input }: ActiveTurn, body: InputBod
   const text = input.kind === 'message' ? spokenText(body, input.files) : ''
   if (text === '') return []
   const speaker = isGuest(head, input.user) && input.user?.name?.replace(/\s+/g, ' ')
-  // A person's words must not pass for a notice, such as one that says that a request was approved.
-  const content = (speaker ? `${speaker}: ${text}` : text).replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
+  const content = userWords(speaker ? `${speaker}: ${text}` : text)
   const files = input.files?.filter(({ data }) => data) ?? []
   return [{ role: 'user', content, ...(files.length > 0 && { files }) }]
 }

@@ -11,6 +11,7 @@ import type {
   Wait,
 } from './head'
 import { addRecord, readRecords, turnsBetween } from './journal'
+import { API_CHANNELS, isOfChannel } from './names'
 import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { ExecutionStatus, ToolExecution } from './views'
 
@@ -52,12 +53,23 @@ export function newExecutionId({ ids }: Pick<Draft, 'ids'>, turn: number): strin
   return `${turn}-${ids.next(24)}`
 }
 
+/** Clients of the HTTP API refer to a call by its id alone, so there it names the conversation's thread too. */
+function engineExecutionId(draft: Draft, turn: number): string {
+  const threadId = draft.head.parent?.rootId ?? draft.id
+  const isOfApi = API_CHANNELS.some((channelId) => isOfChannel(threadId, channelId))
+  return isOfApi ? `${turn}-${threadId}${draft.ids.next(16)}` : newExecutionId(draft, turn)
+}
+
+export function threadOfExecution(id: string): string | undefined {
+  return /^\d+-([0-9a-f]{32})[0-9a-f]{16}$/.exec(id)?.[1]
+}
+
 type Given = Omit<ExecutionFields, 'id' | 'ordinal' | 'createdAt' | 'updatedAt'>
 
 /** Every execution begins as pending. */
 export function addExecution(draft: Draft, fields: Given & { run: RunPlan }): Execution
 export function addExecution(draft: Draft, fields: Given & { operationId?: string }, id: string): RecordedExecution
-export function addExecution(draft: Draft, fields: Given, id = newExecutionId(draft, fields.turn)): StoredExecution {
+export function addExecution(draft: Draft, fields: Given, id = engineExecutionId(draft, fields.turn)): StoredExecution {
   const { head, now } = draft
   const execution = {
     id,
@@ -124,7 +136,7 @@ export function derivedOperationId(threadId: string, executionId: string): strin
 }
 
 export function parseOperationId(operationId: string): { threadId: string; executionId: string } | undefined {
-  const [, threadId, executionId] = /^op_(\S{1,256})_(\d+-[0-9a-f]{24})$/.exec(operationId) ?? []
+  const [, threadId, executionId] = /^op_(\S{1,256})_(\d+-[0-9a-f]{24,48})$/.exec(operationId) ?? []
   return threadId && executionId ? { threadId, executionId } : undefined
 }
 

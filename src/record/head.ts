@@ -38,6 +38,8 @@ export interface Head {
     createdAt: number
     activeAt: number
     erasedAt?: number
+    /** Since when a temporary thread has had nothing under way. */
+    settledAt?: number
   }
 
   chat: { conversation?: Conversation; address?: Address; uninstalled?: boolean }
@@ -79,6 +81,8 @@ export interface Head {
     open: StoredExecution[]
     /** How many the thread has ever had. */
     recorded: number
+    /** Tools that acted in answers which the latest message has replaced. Another call of one needs approval. */
+    actedBefore?: string[]
   }
 
   outbox: { unsent: Parcel[]; undelivered: Parcel<'undelivered'>[] }

@@ -6,7 +6,7 @@ import { spanOf } from './segment-log'
 import { restingStatus } from './status'
 import { urgencyOf } from './urgency'
 import { codesOfName, nameOf } from './words'
-import { needsAttention } from './work'
+import { isHidden, needsAttention } from './work'
 
 const LAST_TIME = 9_999_999_999_999
 /** Readers drop stale entries, so forgetting to remove one loses nothing. */
@@ -51,8 +51,8 @@ function placesByKind(head: Head): string[][] {
   if (!exists(head)) return [sweep]
   const journal = spanOf(head.journal.log)
   // A sub-agent's thread is reached through its parent, and is listed only when it needs attention.
-  const isListed = !head.parent
-  const conversation = isListed ? head.chat.conversation : undefined
+  const isListed = !head.parent && !isHidden(head)
+  const conversation = head.parent ? undefined : head.chat.conversation
   const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
   const status = restingStatus(head)
   return [
@@ -62,7 +62,7 @@ function placesByKind(head: Head): string[][] {
     journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : [],
     user ? [user] : [],
     entra && entra !== user ? [entra] : [],
-    codesOfName(nameOf(conversation)).map((code) => `word/${code}`),
+    isListed ? codesOfName(nameOf(conversation)).map((code) => `word/${code}`) : [],
     status === 'idle' || !isListed ? [] : [`status/${status}`],
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
     head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],

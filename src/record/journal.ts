@@ -107,7 +107,7 @@ export async function appendEvent(draft: Draft, turn: number, event: StoredEvent
 export async function closeTurn(
   draft: Draft,
   turn: number,
-  extras: Pick<FinishedTurn, 'input' | 'answer' | 'shown'> = {},
+  extras: Pick<FinishedTurn, 'input' | 'answer' | 'body' | 'shown'> = {},
 ): Promise<void> {
   if (await isFinished(draft, turn)) throw new TurnAlreadyFinishedError(turn)
   const { events } = openTurn(draft.head, turn)

@@ -18,7 +18,7 @@ export function threadIdFor(channelId: string, conversationId: string): string {
 }
 
 /** The channels of the HTTP API, whose threads have no address to send to. */
-export const API_CHANNELS = ['responses', 'chat']
+export const API_CHANNELS = ['responses', 'responses-temporary', 'chat']
 
 export function isOfChannel(threadId: string, channelId: string): boolean {
   return threadId.endsWith(digest(channelId, 8))

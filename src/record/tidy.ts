@@ -4,7 +4,7 @@ import { oweIndexWrites } from './index-keys'
 import { keysToSeal } from './recent-keys'
 import { nextSegment, seal, SEGMENT_LENGTH } from './segment-log'
 import type { Draft } from './thread'
-import { dueAt, firstParcels, hasTurnToRun } from './work'
+import { dueAt, firstParcels, hasSettled, hasTurnToRun } from './work'
 
 /** Every write carries the tails, and every seal is a write: sealing at this length, or this many turns, balances the two. */
 const TAILS_LENGTH = 3000
@@ -37,6 +37,9 @@ export async function tidy(draft: Draft, before: { accepted: number }, commitId:
   oweIndexWrites(head, commitId)
 
   if (!hasTurnToRun(head)) head.work.awaitsBuild = head.work.paused = undefined
+  // A sub-agent's thread is erased with its parent's.
+  const isOver = head.chat.conversation?.temporary && !head.parent && hasSettled(head)
+  head.life.settledAt = isOver ? (head.life.settledAt ?? now) : undefined
   const busy = dueAt(head) !== undefined
   const wakeUps = busy ? (head.work.wakeUps ?? []).filter((at) => at > now) : []
   head.work.wakeUps = wakeUps.length > 0 ? wakeUps : undefined

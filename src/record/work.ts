@@ -4,6 +4,7 @@ import type { Head, OwedTurns, Parcel, StoredExecution } from './head'
 
 /** No turn begins while this many of the thread's own parcels wait, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
+const TEMPORARY_MS = 10 * 60_000
 
 /** The parcels for the thread's own conversation. */
 export function ownParcels({ outbox }: Head): Parcel[] {
@@ -39,17 +40,34 @@ function isOverdue(execution: StoredExecution): boolean {
   return waiting?.for === 'operation' && waiting.overdue === true
 }
 
-/** When a worker must next look at the thread. Undefined if it has no work. */
-export function dueAt(head: Head): number | undefined {
-  if (head.work.lease) return head.work.lease.until
-  const times = [
-    head.index.owed && 0,
+function workTimes(head: Head): (number | undefined)[] {
+  return [
     head.afterTurn?.notBefore,
     ...firstParcels(head).map(sendableAt),
     hasTurnToRun(head) ? ((head.work.paused ?? head.work.blocked ?? head.work.awaitsBuild)?.retryAt ?? 0) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),
     ...head.ledger.open.map(executionTimer),
-  ].filter((time) => time !== undefined)
+  ]
+}
+
+/** Nothing runs, waits or needs a person. */
+export function hasSettled(head: Head): boolean {
+  return head.ledger.open.length === 0 && !needsAttention(head) && workTimes(head).every((time) => time === undefined)
+}
+
+export function erasesAt({ life }: Head): number | undefined {
+  return life.settledAt === undefined ? undefined : life.settledAt + TEMPORARY_MS
+}
+
+/** It is left out of lists. Its owner's export and erasure still find it. */
+export function isHidden(head: Head): boolean {
+  return head.chat.conversation?.temporary === true && !needsAttention(head)
+}
+
+/** When a worker must next look at the thread. Undefined if it has no work. */
+export function dueAt(head: Head): number | undefined {
+  if (head.work.lease) return head.work.lease.until
+  const times = [head.index.owed && 0, ...workTimes(head), erasesAt(head)].filter((time) => time !== undefined)
   return times.length > 0 ? Math.min(...times) : undefined
 }
 

@@ -8,13 +8,12 @@ import { startConnector } from './connector'
 import { runCommand, startHost, startStorage, waitFor } from './host'
 import { echoScript, startModelServer, type ModelScript } from './model-server'
 
-const agent = join(__dirname, 'api-agent.js')
-
 export type Stack = Awaited<ReturnType<typeof startStack>>
 export type ApiHost = Awaited<ReturnType<Stack['startHost']>>
 
 /** Storage, a model and a connector, which any number of hosts of the test agent share. */
-export async function startStack(provider: 'memory' | 'blob' | 'cosmos') {
+export async function startStack(provider: 'memory' | 'blob' | 'cosmos', agentFile = 'api-agent.js') {
+  const agent = join(__dirname, agentFile)
   const scripts = new Map<string, ModelScript>()
   const [storage, model, connector] = await Promise.all([
     startStorage(provider),

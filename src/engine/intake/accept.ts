@@ -3,6 +3,7 @@ import { type Budget } from '../../protocol/advance'
 import { decide } from '../../protocol/approvals'
 import type { TurnDraft } from '../../protocol/draft'
 import { acceptInput } from '../../protocol/inbox'
+import { acceptReplacement } from '../../protocol/rewind'
 import { interruptFor } from '../../protocol/stop'
 import { ThreadError } from '../../record/errors'
 import type { Input } from '../../record/head'
@@ -58,6 +59,7 @@ export function accept(
       const input = await acceptInput(draft, submission, fields)
       if (!input) return {}
       await applyDecisions(services, draft, input, submission.decisions)
+      if (submission.replaces) await acceptReplacement(draft, input, submission.replaces)
       if (services.agent.whenBusy === 'interrupt') await interruptFor(draft, input)
       return { ordinal: draft.head.inbox.accepted }
     })

@@ -36,3 +36,8 @@ export async function commitUnasked(services: Services, threadId: string, change
     services.log('error', 'run.interrupted', { threadId, error: errorCode(error) }),
   )
 }
+
+/** Due once a commit that is about to begin has been made or given up. */
+export async function wakeLater(services: Services, threadId: string): Promise<void> {
+  await sendWakeUp(services, threadId, services.clock.now() + 3 * PATIENCE_MS)
+}

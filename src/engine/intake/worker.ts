@@ -7,7 +7,8 @@ import { isSuspect } from '../../protocol/lease'
 import { noteWakeUp, planWake } from '../../protocol/wake-ups'
 import { executionsIn } from '../../record/executions'
 import type { Head } from '../../record/head'
-import { dueAt } from '../../record/work'
+import { dueAt, erasesAt } from '../../record/work'
+import { eraseThread } from '../../threads/erase'
 import { runAfterTurn } from '../hooks/after-turn'
 import { LeasedRun } from '../leased-run'
 import type { WakeUp } from '../ports'
@@ -61,6 +62,8 @@ export class Worker {
 
   async #work(threadId: string, { head, isDue, budget }: Found): Promise<void> {
     const { clock, leaseMs } = this.services
+    const hasExpired = (latest: Head): boolean => (erasesAt(latest) ?? Infinity) <= clock.now()
+    if (hasExpired(head)) return void (await eraseThread(this.services.records, threadId, hasExpired))
     // Without them the run waits for them itself.
     if (isDue) await within(clock, leaseMs / 10, this.services.controls.current()).catch(() => undefined)
     if (isDue && head.work.lease) {

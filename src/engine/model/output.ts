@@ -33,12 +33,15 @@ export async function fittingAnswer<Answer extends TimedAnswer>(
   run: Run,
   schema: FlexibleSchema,
   ask: (corrections: ModelMessage[]) => Promise<Answer>,
+  /** A caller who brings the schema is told that the answer is incomplete, and decides what to do. */
+  { mayBeCutOff }: { mayBeCutOff: boolean },
 ): Promise<Answer & { output?: unknown }> {
   let corrections: ModelMessage[] = []
   for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
     const answer = await ask(corrections)
     // Callers get the JSON alone.
     if (answer.calls.length > 0) return { ...answer, text: '' }
+    if (answer.cutOff && mayBeCutOff) return answer
     const fitted = await fit(schema, answer)
     if ('json' in fitted) return { ...answer, text: fitted.json, output: fitted.value }
     await setAside(run, answer)

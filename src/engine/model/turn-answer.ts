@@ -33,10 +33,13 @@ export async function askTurn(
   onText: (text: string) => void,
 ): Promise<TurnAnswer> {
   const { agent } = run.services
-  const { output } = agent
+  const output =
+    agent.output ?? (body.output && (await import('../../agent/model/caller-schema')).callerSchema(body.output))
+  const own = setup.settings ? { ...agent.settings, ...setup.settings } : agent.settings
+  const limit = body.maxOutputTokens && Math.min(body.maxOutputTokens, own?.maxOutputTokens ?? Infinity)
   const asking = {
     instructions: joined([agent.instructions, setup.instructions, body.instructions]) || undefined,
-    settings: setup.settings ? { ...agent.settings, ...setup.settings } : agent.settings,
+    settings: limit ? { ...own, maxOutputTokens: limit } : own,
     tools: (await orStop(run, toolsOf(run))).offered,
     model: setup.model,
     output,
@@ -44,5 +47,5 @@ export async function askTurn(
   const before = await contextOf(run, setup)
   const show = output || agent.beforeReply ? () => undefined : onText
   const ask = (after: ModelMessage[]): Promise<TurnAnswer> => answerTurn(run, asking, show, { before, after })
-  return output ? fittingAnswer(run, output, ask) : ask([])
+  return output ? fittingAnswer(run, output, ask, { mayBeCutOff: !agent.output }) : ask([])
 }

@@ -1,11 +1,12 @@
 import { PassThrough } from 'node:stream'
 import type { Engine, Receipt, Submission } from '../../engine/engine-api'
+import { WAIT_MS } from '../../engine/intake/api-input'
 import { hasCode } from '../../record/errors'
 import { ResponsesError } from './errors'
 import { assertSameRequest } from './idempotency'
 import type { ResponseRef } from './ids'
 import type { StoredRequest } from './response'
-import { findRun, stillRunning, WAIT_MS, type Run, type Update } from './run'
+import { findRun, stillRunning, type Run, type Update } from './run'
 
 /** Gives the input to its thread, and resolves as soon as it is stored there. */
 export async function accept(engine: Engine, submission: Submission, request: StoredRequest): Promise<Run> {

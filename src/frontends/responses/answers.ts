@@ -6,7 +6,7 @@ const outputItem = z.object({ type: z.string().describe('message, mcp_call or mc
 export const responseAnswer = z
   .looseObject({
     id: z.string(),
-    status: z.string().describe('queued or in_progress, and then how its turn ended.'),
+    status: z.string().describe('queued or in_progress, and then completed, incomplete, failed or cancelled.'),
     output: z.array(outputItem),
     thread_id: z.string().optional().describe('For the routes of threads.'),
   })
@@ -15,3 +15,11 @@ export const responseAnswer = z
 export const streamEvent = z
   .looseObject({ type: z.string(), sequence_number: z.int() })
   .meta({ id: 'ResponseEvent', description: "One of OpenAI's streaming events." })
+
+export const itemList = z.looseObject({
+  object: z.literal('list'),
+  data: z.array(z.looseObject({ type: z.string(), id: z.string() })),
+  has_more: z.boolean(),
+})
+
+export const model = z.object({ id: z.string(), object: z.literal('model'), created: z.int(), owned_by: z.string() })

@@ -2,51 +2,61 @@ import { randomUUID } from 'node:crypto'
 import type { Engine, Submission } from '../../engine/engine-api'
 import { ownId, owns } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
+import type { App } from '../../http/app'
 import { hasCode } from '../../record/errors'
 import { inputKey } from '../../record/names'
-import type { StorageV2 } from '../../storage/contract'
 import { accept, answerExpired } from './accept'
-import { previousNotFound, ResponsesError } from './errors'
+import { previousNotFound, ResponsesError, unsupported } from './errors'
 import { assertSameRequest, claimKey, fingerprintOf } from './idempotency'
-import { ownThread, parseResponseId, type ResponseRef } from './ids'
+import { isTemporary, ownThread, parseResponseId, responseId, type ResponseRef } from './ids'
 import { toInput } from './input'
+import { resolveInput } from './references'
 import type { ResponsesRequest } from './request'
 import type { StoredRequest } from './response'
 import { findRun, type Run } from './run'
+import { modelName, turnOptions } from './turn-options'
 
 export interface CreateOptions {
-  engine: Engine
-  /** Where idempotency keys are claimed. */
-  storage: StorageV2
-  /** The name of the model that answers. */
-  model: string
   caller: Caller
   idempotencyKey?: string
+  /** Where it would branch, it joins the end of the thread. */
+  neverBranches: boolean
 }
 
 /** Finds a request's thread (a new one, the previous response's, or a branch of that) and has it accepted there. */
-export async function createRun(request: ResponsesRequest, options: CreateOptions): Promise<Run> {
-  const { engine, storage, model, caller } = options
+export async function createRun(request: ResponsesRequest, app: App, options: CreateOptions): Promise<Run> {
+  const { caller, neverBranches } = options
+  const { engine, threadStorage: storage } = app
   const { user } = caller
   const idempotencyKey = options.idempotencyKey && ownId(caller, options.idempotencyKey)
-  const previous = request.previous_response_id ? parseResponseId(request.previous_response_id) : undefined
-  if (request.previous_response_id && !previous) throw previousNotFound()
+  const named = request.previous_response_id ? parseResponseId(request.previous_response_id) : undefined
+  if (request.previous_response_id && !named) throw previousNotFound()
+  const resolved = await resolveInput(request, named, engine, caller)
+  const { previous } = resolved
   if (previous && !(await owns(caller, engine, previous.threadId))) throw previousNotFound()
 
-  const { body, decisions } = toInput(request)
+  const { body, decisions } = toInput(request, resolved)
+  const { asked, used } = await turnOptions(request, app)
+  // An approval can be answered only where it was asked.
+  const wasTemporary = previous !== undefined && isTemporary(previous)
+  const temporary = request.store === false || (wasTemporary && decisions !== undefined)
+  if (temporary && decisions && !wasTemporary) {
+    throw unsupported('store', 'An approval is answered in the thread that asked for it, and that one is stored.')
+  }
   const meta: StoredRequest = {
     fingerprint: fingerprintOf(request),
     createdAt: Date.now(),
-    model,
+    model: modelName(app),
     background: request.background ?? false,
     instructions: request.instructions ?? null,
-    previous: request.previous_response_id || null,
+    previous: previous ? responseId(previous) : null,
     metadata: request.metadata ?? {},
+    ...{ temporary: temporary || undefined, used, decisions },
   }
   const id = idempotencyKey ?? randomUUID()
-  const own = ownThread(id, previous, user)
+  const own = ownThread(id, previous, { user, temporary })
   const submit = (target: Pick<Submission, 'threadId' | 'conversation' | 'after'>): Promise<Run> =>
-    accept(engine, { id, kind: 'message', body: { ...body, meta }, user, decisions, ...target }, meta)
+    accept(engine, { id, kind: 'message', body: { ...body, ...asked, meta }, user, decisions, ...target }, meta)
 
   if (idempotencyKey) {
     await claimKey(storage, idempotencyKey, meta.fingerprint)
@@ -57,10 +67,12 @@ export async function createRun(request: ResponsesRequest, options: CreateOption
       return earlier.progress?.status === 'finished' ? earlier : submit({ threadId: earlier.ref.threadId })
     }
   }
+  if (temporary) await engine.wakeLater(own.threadId)
   if (!previous) return submit(own)
 
   try {
-    return await submit({ threadId: previous.threadId, after: previous.key })
+    const after = neverBranches ? undefined : previous.key
+    if (temporary === wasTemporary) return await submit({ threadId: previous.threadId, after })
   } catch (error) {
     if (!hasCode(error, 'thread_moved')) throw hasCode(error, 'thread_not_found') ? previousNotFound() : error
   }
@@ -90,6 +102,6 @@ async function branchingTurn(engine: Engine, previous: ResponseRef, decides: boo
     throw new ResponsesError('approval_on_branch', message, 'previous_response_id')
   }
   if (progress.status === 'finished') return progress.answer.turn
-  const message = 'This response has been continued already. To branch from it, wait until it has finished.'
+  const message = 'This request would branch from that response. Wait until it has finished.'
   throw new ResponsesError('previous_response_unfinished', message, 'previous_response_id')
 }

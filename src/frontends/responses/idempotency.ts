@@ -4,12 +4,21 @@ import { ResponsesError } from './errors'
 import type { ResponsesRequest } from './request'
 
 const CLAIM_SECONDS = 24 * 3600
+const KEEPS_ID = new Set<string | undefined>(['mcp_call', 'item_reference'])
 
 /** Equal for requests that ask for the same response. `stream` only says how to deliver it. */
 export function fingerprintOf(request: ResponsesRequest): string {
   const { input, model, instructions, previous_response_id: previous, background, metadata } = request
+  const { store, max_output_tokens: limit, text } = request
   const labels = Object.entries(metadata ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))
-  return digest([input, model || '', instructions || '', previous || '', Boolean(background), labels], 32)
+  // A retry may cross a deployment, so a request that release 1 took keeps the fingerprint that it had there.
+  const items =
+    typeof input === 'string'
+      ? input
+      : input.map((item) => (KEEPS_ID.has(item.type) ? item : { ...item, id: undefined }))
+  const format = text?.format?.type === 'text' ? undefined : text?.format
+  const options = store === false || limit || format ? [[store === false, limit ?? 0, format ?? '']] : []
+  return digest([items, model || '', instructions || '', previous || '', Boolean(background), labels, ...options], 32)
 }
 
 export function assertSameRequest(stored: { fingerprint: string }, fingerprint: string): void {

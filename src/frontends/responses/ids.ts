@@ -1,8 +1,10 @@
+import { threadOfExecution } from '../../record/executions'
 import type { Conversation } from '../../record/head'
-import { conversationPrefix, digest, INPUT_KEY_LENGTH, threadIdFor } from '../../record/names'
+import { conversationPrefix, digest, INPUT_KEY_LENGTH, isOfChannel, threadIdFor } from '../../record/names'
 import type { User } from '../../record/views'
 
 const CHANNEL = 'responses'
+const TEMPORARY_CHANNEL = 'responses-temporary'
 
 /** A response is the turn of one input in one thread. */
 export interface ResponseRef {
@@ -10,9 +12,10 @@ export interface ResponseRef {
   key: string
 }
 
-// Only this channel's threads match, so that the key of this function opens nobody's chat with the bot.
-const channelSuffix = threadIdFor(CHANNEL, '').slice(conversationPrefix('').length)
-const idPattern = new RegExp(`^resp_([0-9a-f]+${channelSuffix})_([\\w-]{${INPUT_KEY_LENGTH}})$`)
+// Only these channels' threads match, so that the key of this function opens nobody's chat with the bot.
+const suffixes = [CHANNEL, TEMPORARY_CHANNEL].map((id) => threadIdFor(id, '').slice(conversationPrefix('').length))
+const idPattern = new RegExp(`^resp_([0-9a-f]+(?:${suffixes.join('|')}))_([\\w-]{${INPUT_KEY_LENGTH}})$`)
+const messagePattern = new RegExp(`^msg_([0-9a-f]+_[\\w-]{${INPUT_KEY_LENGTH}})_(\\d+)(?:_\\d+)?$`)
 
 export function responseId({ threadId, key }: ResponseRef): string {
   return `resp_${threadId}_${key}`
@@ -23,15 +26,36 @@ export function parseResponseId(id: string): ResponseRef | undefined {
   return threadId && key ? { threadId, key } : undefined
 }
 
+export function messageId({ threadId, key }: ResponseRef, ordinal: number): string {
+  return `msg_${threadId}_${key}_${ordinal}`
+}
+
+/** A stream adds to the id of a message that it had to begin again. `id` is the stored one. */
+export function parseMessageId(sent: string): { ref: ResponseRef; id: string } | undefined {
+  const [, response, ordinal] = messagePattern.exec(sent) ?? []
+  const ref = parseResponseId(`resp_${response}`)
+  return ref && { ref, id: messageId(ref, Number(ordinal)) }
+}
+
+/** Undefined unless it is a call in one of this front end's threads. */
+export function threadOfCall(id: string): string | undefined {
+  const threadId = threadOfExecution(id)
+  return threadId && suffixes.some((suffix) => threadId.endsWith(suffix)) ? threadId : undefined
+}
+
+/** Told from the id alone, so that continuing a response costs no read. */
+export const isTemporary = ({ threadId }: ResponseRef): boolean => isOfChannel(threadId, TEMPORARY_CHANNEL)
+
 /** The thread that a request begins, or branches into. It depends on nothing else, so that a retry finds it. */
 export function ownThread(
   inputId: string,
-  previous?: ResponseRef,
-  user?: User,
+  previous: ResponseRef | undefined,
+  { user, temporary }: { user?: User; temporary: boolean },
 ): { threadId: string; conversation: Conversation } {
+  const channelId = temporary ? TEMPORARY_CHANNEL : CHANNEL
   const conversationId = `conv_${digest([previous ? responseId(previous) : null, inputId], 32)}`
   return {
-    threadId: threadIdFor(CHANNEL, conversationId),
-    conversation: { channelId: CHANNEL, conversationId, ...(user && { user }) },
+    threadId: threadIdFor(channelId, conversationId),
+    conversation: { channelId, conversationId, ...(user && { user }), ...(temporary && { temporary }) },
   }
 }

@@ -1,40 +1,43 @@
 import type { Submission } from '../../engine/engine-api'
+import { assertTextFits, bodyOf, fileAt, type Part } from '../../engine/intake/api-input'
 import { packMessage } from '../../record/codec'
 import type { InputBody } from '../../record/head'
 import { toJson } from '../../record/savable'
 import type { Message } from '../../record/views'
 import { invalid, unsupported } from './errors'
+import type { Resolved } from './references'
 import type { InputItem, InputPart, ResponsesRequest } from './request'
 
-type Part = { type: 'text'; text: string } | { type: 'file'; mediaType: string; data: string; filename?: string }
-
 /** What the engine is given for a request. */
-export function toInput(request: ResponsesRequest): Pick<Submission, 'body' | 'decisions'> {
-  const items: InputItem[] =
-    typeof request.input === 'string' ? [{ role: 'user', content: request.input }] : request.input
+export function toInput(request: ResponsesRequest, { items, past }: Resolved): Pick<Submission, 'body' | 'decisions'> {
   const decisions = toDecisions(items)
-  if (decisions.length > 0 && !request.previous_response_id) {
-    throw invalid('previous_response_id', 'is needed to answer an approval request.')
-  }
-  const messages = items.flatMap((item, index) => toMessages(item, `input[${index}]`))
+  const byItem = items.map(({ item, path }) => toMessages(item, path))
+  const messages = byItem.flat()
+  const textOf = ({ content }: Message): string =>
+    typeof content === 'string' ? content : bodyOf((content as Part[]).filter(({ type }) => type === 'text')).text
+  assertTextFits([
+    ...byItem.slice(past).flat().map(textOf),
+    request.instructions ?? '',
+    JSON.stringify(request.text?.format?.type === 'json_schema' ? request.text.format : undefined) ?? '',
+  ])
   if (decisions.length === 0 && messages.every(({ role }) => role === 'system')) {
     throw invalid('input', 'holds nothing to answer. Send a text, a user message or an approval response.')
   }
 
   // Commands and `onMessage` see the last thing that the user said. The model sees all of the messages.
   const said = messages.findLast(({ role }) => role === 'user')?.content as string | Part[] | undefined
-  const body: InputBody = typeof said === 'object' ? fromParts(said) : { text: said ?? '' }
+  const body: InputBody = typeof said === 'object' ? bodyOf(said) : { text: said ?? '' }
   if (messages.length > (typeof said === 'string' ? 1 : 0)) body.messages = messages.map(packMessage)
   if (request.instructions?.trim()) body.instructions = request.instructions
   return decisions.length > 0 ? { body, decisions } : { body }
 }
 
-function toDecisions(items: InputItem[]): NonNullable<Submission['decisions']> {
+function toDecisions(items: Resolved['items']): NonNullable<Submission['decisions']> {
   const answers = new Map<string, boolean>()
-  for (const [index, item] of items.entries()) {
+  for (const { item, path } of items) {
     if (item.type !== 'mcp_approval_response') continue
     if (answers.get(item.approval_request_id) === !item.approve) {
-      throw invalid(`input[${index}].approve`, 'contradicts an earlier answer to the same approval request.')
+      throw invalid(`${path}.approve`, 'contradicts an earlier answer to the same approval request.')
     }
     answers.set(item.approval_request_id, item.approve)
   }
@@ -43,6 +46,7 @@ function toDecisions(items: InputItem[]): NonNullable<Submission['decisions']> {
 
 function toMessages(item: InputItem, path: string): Message[] {
   switch (item.type) {
+    case 'reasoning':
     case 'mcp_approval_request':
       return []
     case 'mcp_approval_response':
@@ -65,7 +69,7 @@ function toMessages(item: InputItem, path: string): Message[] {
         typeof item.content === 'string'
           ? [{ type: 'text', text: item.content }]
           : item.content.map((part, index) => toPart(part, `${path}.content[${index}]`))
-      const { text, attachments } = fromParts(parts)
+      const { text, attachments } = bodyOf(parts)
       if (!attachments) return text.trim() ? [{ role, content: text }] : []
       if (role !== 'user') throw invalid(`${path}.content`, 'only a user message may hold images and files.')
       return [{ role, content: parts }]
@@ -82,33 +86,18 @@ function parseArguments(text: string, path: string): unknown {
 }
 
 function toPart(part: InputPart, path: string): Part {
-  // Fetching a caller's URL would let them reach whatever the app can reach.
   const inline = 'Send the content itself, as a base64 data URL.'
   if (part.type !== 'input_image' && part.type !== 'input_file') return { type: 'text', text: part.text }
   if (part.file_id) throw unsupported(`${path}.file_id`, inline)
   if (part.type === 'input_file') {
     if (part.file_url) throw unsupported(`${path}.file_url`, inline)
-    return { ...fromDataUrl(part.file_data, `${path}.file_data`), ...(part.filename && { filename: part.filename }) }
+    return fileOf(part.file_data, `${path}.file_data`, part.filename)
   }
-  if (part.detail && part.detail !== 'auto') throw unsupported(`${path}.detail`, 'Leave it out, or send "auto".')
-  return fromDataUrl(part.image_url, `${path}.image_url`)
+  return fileOf(part.image_url, `${path}.image_url`)
 }
 
-function fromDataUrl(url: string | null | undefined, path: string): Part {
-  const pattern = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w-]+=[\w-]+){0,4};base64,([a-z\d+/]+={0,2})$/i
-  const [, mediaType, data] = pattern.exec(url?.replace(/\s/g, '') ?? '') ?? []
-  if (!mediaType || !data) throw invalid(path, 'must be a base64 data URL, such as "data:image/png;base64,…".')
-  return { type: 'file', mediaType: mediaType.toLowerCase(), data }
-}
-
-function fromParts(parts: Part[]): InputBody {
-  const text = parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n')
-  const attachments = parts
-    .filter((part) => part.type === 'file')
-    .map(({ mediaType, data, filename }) => ({
-      contentType: mediaType,
-      contentUrl: `data:${mediaType};base64,${data}`,
-      ...(filename && { name: filename }),
-    }))
-  return attachments.length > 0 ? { text, attachments } : { text }
+function fileOf(url: string | null | undefined, path: string, filename?: string | null): Part {
+  const file = fileAt(url ?? '', filename)
+  if (!file) throw invalid(path, 'must be a base64 data URL, such as "data:image/png;base64,…".')
+  return file
 }

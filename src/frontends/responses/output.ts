@@ -1,9 +1,9 @@
 import type { Answer } from '../../engine/engine-api'
-import type { Reply } from '../../record/head'
+import type { Citation, Reply } from '../../record/head'
 import type { Envelope, ExecutionStatus, ThreadEvent, ToolExecution } from '../../record/views'
-import type { ResponseRef } from './ids'
-
-const SERVER_LABEL = 'turnkeep'
+import { annotationsOf, type Annotation } from './annotations'
+import { messageId, type ResponseRef } from './ids'
+import { SERVER_LABEL } from './parameters'
 
 export interface MessageItem {
   type: 'message'
@@ -36,12 +36,11 @@ export type OutputItem = MessageItem | CallItem | (ToolItem & { type: 'mcp_appro
 export type ToolEvent = Extract<ThreadEvent, { type: 'toolStart' | 'toolEnd' }>
 export type FindExecution = (executionId: string) => Promise<ToolExecution | undefined>
 
-export function textPart(text: string): { type: 'output_text'; text: string; annotations: []; logprobs: [] } {
-  return { type: 'output_text', text, annotations: [], logprobs: [] }
-}
-
-export function messageId({ threadId, key }: ResponseRef, ordinal: number): string {
-  return `msg_${threadId}_${key}_${ordinal}`
+export function textPart(
+  text: string,
+  citations: Citation[] = [],
+): { type: 'output_text'; text: string; annotations: Annotation[]; logprobs: [] } {
+  return { type: 'output_text', text, annotations: annotationsOf(text, citations), logprobs: [] }
 }
 
 /** A call that only awaits approval has not been made. It appears as an approval request. */
@@ -116,5 +115,6 @@ function messageItem(id: string, reply: Exclude<Reply, { kind: 'approval' }>): M
   const words = typeof text === 'string' ? text : ''
   const extra = Array.isArray(attachments) && attachments.length > 0 ? { attachments } : undefined
   if (!words && !extra) return undefined
-  return { type: 'message', id, role: 'assistant', status: 'completed', content: [textPart(words)], ...extra }
+  const content = [textPart(words, reply.kind === 'text' ? reply.citations : [])]
+  return { type: 'message', id, role: 'assistant', status: 'completed', content, ...extra }
 }

@@ -1,6 +1,8 @@
-import { isDeepStrictEqual } from 'node:util'
 import { z } from 'zod'
 import { invalid, ResponsesError, unsupported } from './errors'
+import { advice, hasNoEffect } from './parameters'
+
+const MAX_ITEMS = 1000
 
 const textPart = z.object({ type: z.enum(['input_text', 'output_text']), text: z.string() })
 const imagePart = z.object({
@@ -20,13 +22,16 @@ const part = z.discriminatedUnion('type', [textPart, imagePart, filePart], {
   error: 'must be input_text, output_text, input_image or input_file.',
 })
 
+const id = z.string().max(200).nullish()
 const message = z.object({
   type: z.literal('message').optional(),
+  id,
   role: z.enum(['user', 'assistant', 'system', 'developer']),
   content: z.union([z.string(), z.array(part)], { error: 'must be a text or a list of parts.' }),
 })
 const approvalResponse = z.object({
   type: z.literal('mcp_approval_response'),
+  id,
   approval_request_id: z.string().trim().min(1).max(200),
   approve: z.boolean(),
   reason: z.string().nullish(),
@@ -40,18 +45,38 @@ const pastCall = z.object({
   output: z.string().nullish(),
   error: z.unknown().optional(),
 })
-const pastApprovalRequest = z.object({ type: z.literal('mcp_approval_request') })
-const item = z.discriminatedUnion('type', [message, approvalResponse, pastCall, pastApprovalRequest], {
-  error: 'must be a message, mcp_approval_response, mcp_approval_request or mcp_call item.',
-})
+const pastApprovalRequest = z.object({ type: z.literal('mcp_approval_request'), id })
+// Another model's, in a history that the client has brought along. It means nothing to ours.
+const pastReasoning = z.object({ type: z.literal('reasoning'), id })
+const reference = z.object({ type: z.literal('item_reference'), id: z.string().trim().min(1).max(200) })
+const item = z.discriminatedUnion(
+  'type',
+  [message, approvalResponse, pastCall, pastApprovalRequest, pastReasoning, reference],
+  {
+    error: 'must be a message, item_reference, mcp_approval_response, mcp_approval_request or mcp_call item.',
+  },
+)
+
+const format = z.discriminatedUnion(
+  'type',
+  [
+    z.object({ type: z.literal('text') }),
+    z.object({ type: z.literal('json_object') }),
+    z.looseObject({ type: z.literal('json_schema'), schema: z.record(z.string(), z.unknown()) }),
+  ],
+  { error: 'must be text, json_schema or json_object.' },
+)
 
 export const responsesRequest = z.object({
-  input: z.union([z.string(), z.array(item).max(1000)], { error: 'must be a text or a list of items.' }),
+  input: z.union([z.string(), z.array(item).max(MAX_ITEMS)], { error: 'must be a text or a list of items.' }),
   model: z.string().nullish().describe("Has no effect: the agent's own model answers."),
   instructions: z.string().nullish().describe("Added to the agent's instructions, for this response only."),
   previous_response_id: z.string().trim().nullish(),
   stream: z.boolean().nullish(),
   background: z.boolean().nullish(),
+  store: z.boolean().nullish().describe('If false, its thread is erased ten minutes after all in it has settled.'),
+  max_output_tokens: z.int().min(1).nullish().describe("For each model call. It cannot raise the agent's own limit."),
+  text: z.object({ format: format.nullish() }).nullish(),
   metadata: z
     .record(z.string().max(64), z.string().max(512))
     .refine((pairs) => Object.keys(pairs).length <= 16, 'may hold at most 16 pairs.')
@@ -59,42 +84,21 @@ export const responsesRequest = z.object({
 })
 
 export type ResponsesRequest = z.infer<typeof responsesRequest>
-export type InputItem = z.infer<typeof item>
+export type SentItem = z.infer<typeof item>
+export type InputItem = Exclude<SentItem, { type: 'item_reference' }>
 export type InputPart = z.infer<typeof part>
 
-/** Values that ask for what happens anyway. Many clients send them unasked. */
-const neutralValues = new Map<string, unknown[]>([
-  ['store', [true]],
-  ['tools', [[]]],
-  ['tool_choice', ['auto']],
-  ['parallel_tool_calls', [true]],
-  ['include', [[]]],
-  ['text', [{}, { format: { type: 'text' } }]],
-  ['truncation', ['auto']],
-  ['service_tier', ['auto', 'default']],
-  ['stream_options', [{}, { include_obfuscation: false }]],
-])
-
-const advice = new Map([
-  ['store', 'Every response is stored. Erase its thread to remove it.'],
-  ['tools', 'The agent runs its own tools.'],
-  ['conversation', 'Continue with "previous_response_id".'],
-  ['messages', 'Send the messages as "input".'],
-  ['user', 'A response belongs to whoever signed in. Put labels of your own in "metadata".'],
-])
-
-/** Checks a request's JSON. A parameter that would not be honoured is refused by name, never ignored. */
+/** Checks a request's JSON. A parameter that would change its meaning, and cannot be honoured, is refused by name. */
 export function parseRequest(body: unknown): ResponsesRequest {
   if (typeof body !== 'object' || body === null || Array.isArray(body)) {
     throw new ResponsesError('invalid_request', 'The request body must be a JSON object.')
   }
   for (const [name, value] of Object.entries(body)) {
-    if (value === null || Object.hasOwn(responsesRequest.shape, name)) continue
-    if (neutralValues.get(name)?.some((neutral) => isDeepStrictEqual(neutral, value))) continue
+    if (Object.hasOwn(responsesRequest.shape, name) || hasNoEffect(name, value)) continue
     const supported = Object.keys(responsesRequest.shape).join(', ')
     throw unsupported(name.slice(0, 100), advice.get(name) ?? `Leave it out. The parameters are: ${supported}.`)
   }
-  const checked = responsesRequest.safeParse(body)
+  const checked = responsesRequest.safeParse(withReferenceTypes(body))
   if (checked.success) return checked.data
   const { path, message } = deepest(checked.error.issues[0]!)
   const param = path.map((step) => (typeof step === 'number' ? `[${step}]` : `.${String(step)}`)).join('')
@@ -107,4 +111,15 @@ function deepest(issue: z.core.$ZodIssue): { path: PropertyKey[]; message: strin
   if (!inner) return issue
   const { path, message } = deepest(inner)
   return { path: [...issue.path, ...path], message }
+}
+
+/** A reference may leave its type out. */
+function withReferenceTypes(body: { input?: unknown }): object {
+  if (!Array.isArray(body.input)) return body
+  const untyped = z.strictObject({ id: z.string(), type: z.null().optional() })
+  const typed = (sent: unknown): unknown => {
+    const { data } = untyped.safeParse(sent)
+    return data ? { ...data, type: 'item_reference' } : sent
+  }
+  return { ...body, input: body.input.length > MAX_ITEMS ? body.input : body.input.map(typed) }
 }

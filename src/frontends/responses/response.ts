@@ -12,13 +12,17 @@ export const storedRequest = z.object({
   instructions: z.string().nullable(),
   previous: z.string().nullable(),
   metadata: z.record(z.string(), z.string()),
+  temporary: z.boolean().optional(),
+  /** The response's fields for settings that are not the model's defaults. */
+  used: z.record(z.string(), z.unknown()).optional(),
+  decisions: z.array(z.object({ executionId: z.string(), approved: z.boolean() })).optional(),
 })
 
 export type StoredRequest = z.infer<typeof storedRequest>
 
 export interface ResponseObject {
   id: string
-  status: 'queued' | 'in_progress' | 'incomplete' | Answer['status']
+  status: 'queued' | 'in_progress' | 'incomplete' | 'cancelled' | Answer['status']
   output: OutputItem[]
   [field: string]: unknown
 }
@@ -27,14 +31,16 @@ const seconds = (time: string): number => Math.floor(Date.parse(time) / 1000)
 
 export function responseObject(
   { ref, request }: { ref: ResponseRef; request: StoredRequest },
-  stage: 'queued' | 'in_progress' | Answer,
+  stage: 'queued' | 'in_progress' | 'cancelled' | Answer,
   output: OutputItem[] = [],
 ): ResponseObject {
   const answer = typeof stage === 'string' ? undefined : stage
-  const lastEvent = answer?.status === 'completed' && !answer.cutOff ? answer.events.at(-1) : undefined
+  const status =
+    typeof stage === 'string' ? stage : stage.stopped ? 'cancelled' : stage.cutOff ? 'incomplete' : stage.status
+  const lastEvent = status === 'completed' ? answer?.events.at(-1) : undefined
   const usage = answer && {
     input_tokens: answer.usage.inputTokens,
-    input_tokens_details: { cached_tokens: answer.usage.cachedInputTokens ?? 0 },
+    input_tokens_details: { cached_tokens: answer.usage.cachedInputTokens ?? 0, cache_write_tokens: 0 },
     output_tokens: answer.usage.outputTokens,
     output_tokens_details: { reasoning_tokens: answer.usage.reasoningTokens ?? 0 },
     total_tokens: answer.usage.inputTokens + answer.usage.outputTokens,
@@ -43,7 +49,7 @@ export function responseObject(
     id: responseId(ref),
     object: 'response',
     thread_id: ref.threadId,
-    status: typeof stage === 'string' ? stage : stage.cutOff ? 'incomplete' : stage.status,
+    status,
     created_at: Math.floor(request.createdAt / 1000),
     completed_at: lastEvent ? seconds(lastEvent.time) : null,
     model: request.model,
@@ -54,15 +60,18 @@ export function responseObject(
     instructions: request.instructions,
     previous_response_id: request.previous,
     metadata: request.metadata,
-    incomplete_details: answer?.cutOff ? { reason: 'max_output_tokens' } : null,
-    // Typed clients require these.
+    incomplete_details: status === 'incomplete' ? { reason: 'max_output_tokens' } : null,
+    store: !request.temporary,
+    access_programs: null,
+    max_output_tokens: null,
     parallel_tool_calls: true,
-    store: true,
+    reasoning: null,
     temperature: null,
     text: { format: { type: 'text' } },
     tool_choice: 'auto',
     tools: [],
     top_p: null,
     truncation: 'auto',
+    ...request.used,
   }
 }

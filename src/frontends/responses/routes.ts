@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { describeError } from '../../errors'
 import { owns } from '../../http/access/ownership'
 import { access, type Caller } from '../../http/access/rules'
@@ -8,13 +9,15 @@ import { wholeNumber } from '../../http/input'
 import { HttpProblem, toProblem } from '../../http/problems'
 import { route } from '../../http/route'
 import { hasCode } from '../../record/errors'
-import { responseAnswer, streamEvent } from './answers'
+import { itemList, model, responseAnswer, streamEvent } from './answers'
 import { createRun } from './create'
-import { invalid, responseNotFound, unsupported } from './errors'
+import { invalid, responseNotFound, ResponsesError, unsupported } from './errors'
 import { parseResponseId, responseId } from './ids'
+import { inputItemsPage, pageQuery } from './input-items'
 import { parseRequest, responsesRequest } from './request'
 import { currentResponse, findRun, finishedResponse, type Run } from './run'
 import { streamEvents } from './stream'
+import { modelName } from './turn-options'
 
 export { openAiErrors as errors } from './errors'
 
@@ -25,17 +28,23 @@ export const routes = [
     method: 'post',
     path: '/v1/responses',
     access: access.user,
-    headers: z.object({ 'Idempotency-Key': z.string().optional() }),
+    headers: z.object({
+      'Idempotency-Key': z.string().optional(),
+      'Turnkeep-Branch': z
+        .literal('never')
+        .optional()
+        .describe("Joins the thread's end, if it has moved on since the previous response."),
+    }),
     body: responsesRequest,
+    maxBodyBytes: MAX_REQUEST_BYTES,
     checkBody: parseRequest,
     answer: responseAnswer,
     otherAnswers: { 'text/event-stream': streamEvent },
-    async handle({ caller, body, headers: { 'Idempotency-Key': idempotencyKey } }, app) {
-      const { engine, agent, settings, threadStorage, log } = app
+    async handle({ caller, body, headers: { 'Idempotency-Key': idempotencyKey, 'Turnkeep-Branch': branch } }, app) {
+      const { log } = app
       if (idempotencyKey && idempotencyKey.length > 255) throw invalid('Idempotency-Key', 'may be 255 characters long.')
 
-      const model = agent.model?.modelId ?? settings.modelName ?? 'turnkeep'
-      const run = await createRun(body, { engine, storage: threadStorage, model, caller, idempotencyKey })
+      const run = await createRun(body, app, { caller, idempotencyKey, neverBranches: branch === 'never' })
       if (body.stream) return stream(run, app)
       try {
         return await (body.background ? currentResponse(run) : finishedResponse(run))
@@ -73,7 +82,69 @@ export const routes = [
       return query.stream ? stream(run, app, query.starting_after) : currentResponse(run)
     },
   }),
+
+  route({
+    id: 'cancelResponse',
+    summary: 'Stop the turn of a response. One that has finished stays as it is',
+    method: 'post',
+    path: '/v1/responses/{responseId}/cancel',
+    access: access.user,
+    answer: responseAnswer,
+    async handle({ caller, params }, app) {
+      const { ref } = await ownRun(caller, app, params.responseId)
+      await app.engine.stop(ref.threadId, { key: ref.key })
+      return currentResponse(await ownRun(caller, app, params.responseId))
+    },
+  }),
+
+  route({
+    id: 'listInputItems',
+    summary: "List the items of a response's own input",
+    method: 'get',
+    path: '/v1/responses/{responseId}/input_items',
+    access: access.user,
+    query: pageQuery,
+    answer: itemList,
+    async handle({ caller, params, query, audit }, app) {
+      const run = await ownRun(caller, app, params.responseId)
+      const given = await app.engine.given(run.ref.threadId, run.ref.key)
+      if (!given) throw responseNotFound()
+      audit('response.read', { threadId: run.ref.threadId, responseId: responseId(run.ref) })
+      return inputItemsPage(run, given, query)
+    },
+  }),
+
+  route({
+    id: 'listModels',
+    summary: "List the agent's one model",
+    method: 'get',
+    path: '/v1/models',
+    access: access.user,
+    answer: z.object({ object: z.literal('list'), data: z.array(model) }),
+    handle: (_call, app) => ({ object: 'list' as const, data: [modelOf(app)] }),
+  }),
+
+  route({
+    id: 'getModel',
+    summary: "Get the agent's model",
+    method: 'get',
+    path: '/v1/models/{modelId}',
+    access: access.user,
+    answer: model,
+    handle({ params }, app) {
+      if (params.modelId === modelName(app)) return modelOf(app)
+      throw new ResponsesError(
+        'model_not_found',
+        `The agent's one model is ${JSON.stringify(modelName(app))}.`,
+        'model',
+      )
+    },
+  }),
 ]
+
+function modelOf(app: App): z.infer<typeof model> {
+  return { id: modelName(app), object: 'model', created: 0, owned_by: 'turnkeep' }
+}
 
 /** Another person's response is answered like one that does not exist. */
 async function ownRun(caller: Caller, { engine }: App, id: string): Promise<Run> {

@@ -1,12 +1,11 @@
 import type { Answer, Engine, InputProgress } from '../../engine/engine-api'
+import { WAIT_MS } from '../../engine/intake/api-input'
+import { eventsOf } from '../../engine/intake/progress'
 import type { Envelope } from '../../record/views'
 import { responseNotFound, ResponsesError } from './errors'
 import { responseId, type ResponseRef } from './ids'
 import { callItems, outputItems, type FindExecution } from './output'
 import { responseObject, storedRequest, type ResponseObject, type StoredRequest } from './response'
-
-/** How long a caller is kept waiting. Azure ends any request at 230 seconds. */
-export const WAIT_MS = 200_000
 
 export type Update = { envelope: Envelope } | { text: string } | { answer: Answer }
 
@@ -52,7 +51,7 @@ async function* watch(
   try {
     for await (const progress of changes()) {
       if (!progress) throw responseNotFound()
-      const { events = [] } = progress.status === 'finished' ? progress.answer : (progress as { events?: Envelope[] })
+      const events = eventsOf(progress)
       for (const envelope of events.slice(seen)) yield { envelope }
       seen = Math.max(seen, events.length)
       if (progress.status === 'finished') return yield { answer: progress.answer }
@@ -72,8 +71,8 @@ export function stillRunning(ref: ResponseRef): ResponsesError {
 export async function currentResponse(run: Run): Promise<ResponseObject> {
   const { progress } = run
   if (progress?.status === 'finished') return answeredResponse(run, progress.answer)
-  if (progress?.status !== 'running') return responseObject(run, 'queued')
-  return responseObject(run, 'in_progress', await callItems(progress.events, run.findExecution))
+  const stage = progress?.stopping ? 'cancelled' : progress?.status === 'running' ? 'in_progress' : 'queued'
+  return responseObject(run, stage, await callItems(progress ? eventsOf(progress) : [], run.findExecution))
 }
 
 export async function finishedResponse(run: Run): Promise<ResponseObject> {

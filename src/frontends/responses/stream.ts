@@ -1,4 +1,5 @@
-import { callItem, isCall, messageId, textPart, type MessageItem, type OutputItem, type ToolEvent } from './output'
+import { messageId } from './ids'
+import { callItem, isCall, textPart, type MessageItem, type OutputItem, type ToolEvent } from './output'
 import { responseObject, type ResponseObject } from './response'
 import { answeredResponse, type Run } from './run'
 
@@ -70,7 +71,9 @@ class StreamedOutput {
       else output.push(yield* this.#show(item))
     }
     if (this.#message) yield* this.#takeBack()
-    yield { type: `response.${response.status}`, response: { ...response, output } }
+    // OpenAI has no event for a cancelled response.
+    const ending = response.status === 'cancelled' ? 'incomplete' : response.status
+    yield { type: `response.${ending}`, response: { ...response, output } }
   }
 
   *#showMessage(item: MessageItem): Generator<StreamEvent, MessageItem> {
@@ -96,6 +99,9 @@ class StreamedOutput {
 
   *#close(message: OpenMessage, item: MessageItem): Generator<StreamEvent, MessageItem> {
     const part = item.content[0]!
+    for (const [annotation_index, annotation] of part.annotations.entries()) {
+      yield { type: 'response.output_text.annotation.added', ...this.#place(message), annotation_index, annotation }
+    }
     yield { type: 'response.output_text.done', ...this.#place(message), text: part.text, logprobs: [] }
     yield { type: 'response.content_part.done', ...this.#place(message), part }
     this.#message = undefined

@@ -6,6 +6,8 @@ export interface Conversation {
   channelId: string
   conversationId: string
   isGroup?: boolean
+  /** Its thread is listed only if it needs attention, and erases itself once all in it has settled. */
+  temporary?: true
   /** The person whose own chat this is. */
   user?: User
   /** Nobody has written a message yet, so the first to do so becomes `user`. */
@@ -44,6 +46,10 @@ export interface InputBody {
   messages?: StoredMessage[]
   /** Added to the agent's instructions for this turn. */
   instructions?: string
+  /** Lowers the agent's limit for this turn's model calls. */
+  maxOutputTokens?: number
+  /** A JSON Schema for this turn's answer. */
+  output?: Record<string, unknown>
   /** The whole activity, for a hosted bot. */
   activity?: Record<string, unknown>
   /** Its caller waits only for the result, so its replies go to the thread's address all the same. */
@@ -68,6 +74,8 @@ export interface Input {
   patch?: StoredState
   /** The handler runs again, on the steps of that earlier turn. */
   stepsOf?: number
+  /** The key of the message that it takes the place of. */
+  replaces?: string
   /** Set if a caller waits for the answer: the input is withdrawn if its turn has not begun by then. */
   deadline?: number
   traceparent?: string

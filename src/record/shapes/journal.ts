@@ -1,6 +1,7 @@
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
 import type { StoredCheckpoint, StoredMessage } from './checkpoint'
 import type { StoredExecution } from './execution'
+import type { InputBody } from './input'
 import type { Payload, SegmentLog } from './log'
 import type { TurnResult } from './turn'
 
@@ -17,6 +18,8 @@ export interface FinishedTurn {
   /** The key of its input, and what callers of that input need. */
   input?: string
   answer?: Payload<Partial<TurnResult> & { meta?: unknown; acceptedAt: number }>
+  /** Kept where the text of its first event is not all that the caller gave. */
+  body?: Payload<InputBody>
   shown?: Payload<Pick<JournalTurn, 'attachments' | 'sources'>>
 }
 

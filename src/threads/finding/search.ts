@@ -7,6 +7,7 @@ import { statusOf, type ThreadStatus } from '../../record/status'
 import { RELIST_MS, type Thread } from '../../record/thread'
 import type { Page } from '../../record/views'
 import { nameOf, wordCode, wordsIn, wordsOfName } from '../../record/words'
+import { isHidden } from '../../record/work'
 import { MAX_PAGE_SIZE } from '../../storage/call-input'
 import { mapAll } from '../map-ahead'
 import { invalidCursor, PAGE_SIZE } from '../paging'
@@ -107,7 +108,7 @@ export async function searchThreads(records: Records, search: Search): Promise<P
   const fits = matcherOf(search)
   const isAfter = ({ id, head: { life } }: Thread): boolean =>
     !after || life.activeAt < after[0] || (life.activeAt === after[0] && id > after[1])
-  const matches = (thread: Thread): boolean => fits(thread) && isAfter(thread)
+  const matches = (thread: Thread): boolean => !isHidden(thread.head) && fits(thread) && isAfter(thread)
   const candidates = await candidatesFor(records, search)
 
   if (candidates && !from && (candidates.size <= FEW || after)) {

@@ -319,10 +319,10 @@ describe('a refusal', () => {
   const user = (part) => [{ role: 'user', content: [part] }]
 
   test.concurrent.each([
-    ['temperature', { temperature: 0 }],
+    ['tool_choice', { tool_choice: 'required' }],
     ['tools', { tools: [{ type: 'function', name: 'f' }] }],
-    ['store', { store: false }],
-    ['text', { text: { format: { type: 'json_object' } } }],
+    ['conversation', { conversation: 'conv_1' }],
+    ['text.format.type', { text: { format: { type: 'grammar' } } }],
     ['constructor', { constructor: 1 }],
     ['stream', { stream: 'yes' }],
     ['input', { input: ' \n' }],

@@ -21,6 +21,7 @@ async function signIn(name: string, roles: string[] = []) {
   const { responses } = new OpenAI({ baseURL: `${host.url}/api/v1`, apiKey: token, maxRetries: 0 })
   return {
     id,
+    token,
     responses,
     ask: (input, previous?, key?) =>
       responses.create({ input, previous_response_id: previous?.id }, { headers: { 'Idempotency-Key': key } }),
@@ -139,4 +140,54 @@ test('an operator may approve what they themselves were asked', async () => {
   const path = `threads/${asking.thread_id}/executions/${requestIn(asking)}/decide`
   expect((await operator.call('POST', path, { approved: true })).body.changed).toBe(true)
   await stack.started('own')
+})
+
+test("nobody can cancel, list or refer to another's response, or approve its call by its id", async () => {
+  const [ann, bob] = await Promise.all([signIn('Ann'), signIn('Bob')])
+  const acted = await ann.ask(use('act', { label: 'referred' }))
+  const asking = await ann.ask(use('guarded', { label: 'by id' }))
+  await expect(bob.responses.cancel(asking.id)).rejects.toMatchObject({ status: 404 })
+  await expect(bob.responses.inputItems.list(asking.id)).rejects.toMatchObject({ status: 404 })
+  for (const { id } of acted.output) {
+    const input = [{ id }, { role: 'user', content: 'Repeat that' }]
+    await expect(bob.ask(input)).rejects.toMatchObject({ status: 404, code: 'item_not_found' })
+    expect((await ann.ask(input)).status).toBe('completed')
+  }
+  await expect(bob.ask(approval(asking))).rejects.toMatchObject({ status: 400 })
+  expect(stack.count('by id')).toBe(0)
+  await ann.ask(approval(asking))
+  expect(stack.count('by id')).toBe(1)
+})
+
+test("a response that is not stored is in no list of its owner's threads, and is erased with them", async () => {
+  const ann = await signIn('Ann')
+  const { id } = await ann.responses.create({ input: 'Off the record', store: false })
+  expect((await operator.call('GET', `threads?userId=${ann.id}`)).body.threads).toEqual([])
+  expect((await operator.call('POST', 'users/erase', { userId: ann.id })).body.erased.threads).toBe(1)
+  await expect(ann.responses.retrieve(id)).rejects.toMatchObject({ status: 404 })
+})
+
+test("a chat's id is each user's own", async () => {
+  const [ann, bob] = await Promise.all([signIn('Ann'), signIn('Bob')])
+  const send = async ({ token }, message) => {
+    const response = await host.post('/api/chat', { id: 'same', message }, { authorization: `Bearer ${token}` })
+    await response.text()
+    return response.status
+  }
+  const said = (text) => ({ id: 'first', role: 'user', parts: [{ type: 'text', text }] })
+  const messagesOf = async (person) => (await person.call('GET', 'chat/same')).body.messages
+  await send(ann, said(use('guarded', { label: 'in her chat' })))
+  await send(bob, said('Mine'))
+  expect(await messagesOf(operator)).toEqual([])
+  expect((await messagesOf(bob)).map(({ parts }) => parts[0].text)).toEqual(['Mine', 'Echo: Mine'])
+  expect((await bob.call('GET', `chat/${encodeURIComponent(JSON.stringify([ann.id, 'same']))}`)).status).toBe(400)
+
+  const [, asking] = await messagesOf(ann)
+  const [call] = asking.parts
+  const approving = {
+    ...asking,
+    parts: [{ ...call, state: 'approval-responded', approval: { ...call.approval, approved: true } }],
+  }
+  expect([await send(bob, approving), stack.count('in her chat')]).toEqual([404, 0])
+  expect([await send(ann, approving), stack.count('in her chat')]).toEqual([200, 1])
 })

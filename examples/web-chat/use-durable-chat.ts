@@ -1,0 +1,59 @@
+import { useChat, type UseChatHelpers } from '@ai-sdk/react'
+import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, type UIMessage } from 'ai'
+import { useEffect, useState } from 'react'
+
+export type Message = UIMessage<{ status: 'running' | 'completed' | 'incomplete' | 'stopped' | 'failed' }>
+
+const API = '/api/chat'
+const RETRY_MS = 1000
+
+// The server has the history, so only the message concerned is sent.
+const transport = new DefaultChatTransport<Message>({
+  api: API,
+  prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
+    body: { id, trigger, messageId, message: messages.find((one) => one.id === messageId) ?? messages.at(-1) },
+  }),
+})
+
+const isAnswered = (last?: Message): boolean =>
+  !last || (last.role === 'assistant' && last.metadata?.status !== 'running')
+
+/** `useChat`, which also loads the stored messages and rejoins a running answer: at first, and when a stream breaks. */
+export function useDurableChat(id: string): UseChatHelpers<Message> & { catchingUp: boolean } {
+  const url = `${API}/${encodeURIComponent(id)}`
+  const [catchingUp, setCatchingUp] = useState(true)
+  const chat = useChat<Message>({
+    id,
+    transport,
+    sendAutomaticallyWhen: lastAssistantMessageIsCompleteWithApprovalResponses,
+    // An answer has its status once the server has stored the message.
+    onFinish: ({ message }) => message.metadata?.status === 'running' && setCatchingUp(true),
+  })
+  const { setMessages, resumeStream, clearError } = chat
+
+  useEffect(() => {
+    if (!catchingUp) return
+    let wanted = true
+    async function load(): Promise<boolean> {
+      const response = await fetch(url)
+      if (!response.ok) return false
+      const { messages } = (await response.json()) as { messages: Message[] }
+      if (wanted) setMessages(messages)
+      return isAnswered(messages.at(-1))
+    }
+    void (async () => {
+      // The answer may end between the two requests, so the stored messages have the last word.
+      while (wanted && !(await load().catch(() => false))) {
+        await Promise.all([resumeStream(), new Promise((resolve) => setTimeout(resolve, RETRY_MS))])
+      }
+      if (!wanted) return
+      clearError()
+      setCatchingUp(false)
+    })()
+    return () => void (wanted = false)
+  }, [catchingUp, url, setMessages, resumeStream, clearError])
+
+  // The SDK's own `stop` only closes the connection. This one ends the turn, and the stream tells how it ended.
+  const stop = async (): Promise<void> => void (await fetch(`${url}/stop`, { method: 'POST' }))
+  return { ...chat, stop, catchingUp }
+}

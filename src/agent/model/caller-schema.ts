@@ -1,0 +1,36 @@
+// A JSON Schema that a caller of the HTTP API wants the answer to fit.
+import { jsonSchema, type Schema } from 'ai'
+import { z } from 'zod'
+import { messageOf } from '../../errors'
+
+type JsonSchema = Record<string, unknown>
+
+/**
+ * A caller's regular expression could hold the process for hours, so a `pattern` is left to the model's service, which
+ * gets the schema whole. Under `properties` such a name has a schema as its value, and stays.
+ */
+function checkerOf(schema: JsonSchema): z.ZodType {
+  const withoutPatterns = (key: string, value: unknown): unknown => {
+    if (key === 'patternProperties') throw new Error('"patternProperties" is not supported.')
+    return key === 'pattern' && (typeof value !== 'object' || Array.isArray(value)) ? undefined : value
+  }
+  return z.fromJSONSchema(JSON.parse(JSON.stringify(schema, withoutPatterns)) as JsonSchema)
+}
+
+export function problemWith(schema: JsonSchema): string | undefined {
+  try {
+    return void checkerOf(schema)
+  } catch (error) {
+    return messageOf(error).slice(0, 300)
+  }
+}
+
+export function callerSchema(schema: JsonSchema): Schema {
+  const checker = checkerOf(schema)
+  return jsonSchema(schema, {
+    validate(value) {
+      const { error } = checker.safeParse(value)
+      return error ? { success: false, error } : { success: true, value }
+    },
+  })
+}

@@ -1,0 +1,105 @@
+import { z } from 'zod'
+import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
+import { access } from '../../http/access/rules'
+import { refuseQuery } from '../../http/input'
+import { route } from '../../http/route'
+import { Chat } from './chat'
+import { partsOf, unanswered } from './parts'
+import { chatId, chatRequest, readRequest } from './request'
+import { sendDecisions, sendMessage } from './send'
+import { answerStream, type Following } from './stream'
+import { answerId } from './transcript'
+
+const params = z.object({ chatId })
+const chunk = z.looseObject({ type: z.string() }).meta({ id: 'ChatChunk', description: "The AI SDK's UIMessageChunk." })
+const message = z
+  .object({
+    id: z.string(),
+    role: z.string(),
+    parts: z.array(z.object({ type: z.string() })),
+    metadata: z.unknown().optional(),
+  })
+  .meta({ id: 'ChatMessage', description: "The AI SDK's UIMessage." })
+
+export const routes = [
+  route({
+    id: 'sendChatMessage',
+    summary: 'Send, edit or regenerate a message, or answer an approval request',
+    method: 'post',
+    path: '/chat',
+    access: access.user,
+    body: chatRequest,
+    maxBodyBytes: MAX_REQUEST_BYTES,
+    otherAnswers: { 'text/event-stream': chunk },
+    async handle({ caller, body }, { engine, log }) {
+      const chat = new Chat(engine, caller, body.id)
+      const request = readRequest(body)
+      if ('parts' in request) {
+        const input = await sendMessage(chat, request)
+        return answerStream(chat, { input, messageId: answerId(input) }, log)
+      }
+      const following = await placeOf(chat, await sendDecisions(chat, request))
+      // The client goes on with the message that asked. It is told anew how each call there stands.
+      const shown = (await partsOf(following.earlier ?? [], chat.findExecution)).map(unanswered)
+      return answerStream(chat, { ...following, shown }, log)
+    },
+  }),
+
+  route({
+    id: 'getChat',
+    summary: "Get a chat's messages",
+    method: 'get',
+    path: '/chat/{chatId}',
+    access: access.user,
+    params,
+    answer: z.object({ messages: z.array(message) }),
+    async handle({ caller, params: { chatId }, audit }, { engine }) {
+      const chat = new Chat(engine, caller, chatId)
+      audit('chat.read', { threadId: chat.threadId })
+      return { messages: await chat.messages() }
+    },
+  }),
+
+  route({
+    id: 'resumeChat',
+    summary: 'Rejoin the running answer from its start. 204 if there is none',
+    method: 'get',
+    path: '/chat/{chatId}/stream',
+    access: access.user,
+    params,
+    otherAnswers: { 'text/event-stream': chunk },
+    async handle({ caller, params: { chatId }, audit }, { engine, log }) {
+      const chat = new Chat(engine, caller, chatId)
+      const [running] = await chat.underWay()
+      if (!running) return new Response(null, { status: 204 })
+      audit('chat.read', { threadId: chat.threadId })
+      // The request that brought the message may have died between its commit and its wake-up.
+      await engine.resume(chat.threadId)
+      return answerStream(chat, await placeOf(chat, running.input), log)
+    },
+  }),
+
+  route({
+    id: 'stopChat',
+    summary: 'Stop the running answer, and the messages that wait',
+    method: 'post',
+    path: '/chat/{chatId}/stop',
+    access: access.user,
+    middleware: [refuseQuery],
+    params,
+    answer: z.object({ stopped: z.boolean() }),
+    handle: async ({ caller, params: { chatId } }, { engine }) => ({
+      stopped: await new Chat(engine, caller, chatId).stop(),
+    }),
+  }),
+]
+
+/** Which message an input's turn belongs to. */
+async function placeOf(chat: Chat, input: Following['input']): Promise<Following> {
+  for (const round of await chat.rounds()) {
+    const index = round.exchanges.findIndex((exchange) => exchange.input === input)
+    if (index >= 0)
+      return { input, messageId: answerId(round.exchanges[0].input), earlier: round.exchanges.slice(0, index) }
+  }
+  return { input, messageId: answerId(input) }
+}

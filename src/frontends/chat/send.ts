@@ -1,0 +1,71 @@
+// Makes one input of a request, however often the request comes.
+import type { Receipt, Submission } from '../../engine/engine-api'
+import { bodyOf, WAIT_MS } from '../../engine/intake/api-input'
+import { userWords } from '../../protocol/prompt'
+import { packMessage } from '../../record/codec'
+import type { InputBody } from '../../record/head'
+import { digest, inputKey } from '../../record/names'
+import type { Chat } from './chat'
+import type { Decided, Said } from './request'
+import { metaOf, type ChatMeta } from './transcript'
+
+type Input = Pick<Submission, 'id' | 'body' | 'decisions' | 'replaces'>
+
+/** Resolves once the input is stored. Its turn goes on here, whatever becomes of the connection. */
+function submit({ engine, threadId, conversation }: Chat, input: Input): Promise<Receipt> {
+  const submission = { threadId, conversation, user: conversation.user, kind: 'message', ...input } as const
+  return new Promise((onAccepted, reject) => {
+    engine.submit(submission, { runForMs: WAIT_MS, onAccepted }).catch(reject)
+  })
+}
+
+/** Gives the key of the input that answers the request. */
+export async function sendDecisions(chat: Chat, { decisions, reasons }: Decided): Promise<string> {
+  const meta: ChatMeta = { decided: decisions.map(({ executionId }) => executionId) }
+  const text = reasons.map((reason) => `The reason for my decision: ${reason}`).join('\n')
+  // A request that a new build asks again has the same id, and its answer is a new one.
+  const asked = await Promise.all(meta.decided.map(async (id) => (await chat.findExecution(id))?.approval?.expiresAt))
+  const id = JSON.stringify(['decide', decisions, asked])
+  return (await submit(chat, { id, body: { text, meta }, decisions })).key
+}
+
+function bodyFor({ messageId, parts }: Said, fingerprint: string): InputBody {
+  const body = bodyOf(parts)
+  if (!body.attachments) return { ...body, meta: { messageId, fingerprint } satisfies ChatMeta }
+  const content = parts.map((part) => (part.type === 'text' ? { ...part, text: userWords(part.text) } : part))
+  const meta: ChatMeta = { messageId, fingerprint, hasFiles: true }
+  return { ...body, messages: [packMessage({ role: 'user', content })], meta }
+}
+
+/** Gives the key of the input that answers the request. */
+export async function sendMessage(chat: Chat, said: Said): Promise<string> {
+  const { messageId, action } = said
+  const fingerprint = digest(bodyOf(said.parts), 16, 'base64url')
+  const body = bodyFor(said, fingerprint)
+  const firstId = JSON.stringify(['send', messageId])
+  if (action === 'send') {
+    const { key, duplicate } = await submit(chat, { id: firstId, body })
+    const meta = duplicate ? metaOf((await chat.engine.progress(chat.threadId, key)) ?? {}) : undefined
+    // Other words under a known id are an edit, from a client that does not say so.
+    if (!meta || ('fingerprint' in meta && meta.fingerprint === fingerprint)) return key
+  }
+
+  const rounds = await chat.rounds()
+  const place = rounds.findIndex((round) => round.said?.messageId === messageId)
+  const round = rounds[place]
+  // It never arrived, and this is the client's retry.
+  if (!round?.said) return (await submit(chat, { id: firstId, body })).key
+
+  const [current] = round.exchanges
+  const key = String(current.input)
+  const isSame = round.said.fingerprint === fingerprint && !rounds.slice(place + 1).some((later) => later.said)
+  const isAnswering = current.status !== 'finished' && !current.stopping
+  const wasAsked = action === 'regenerate' ? isAnswering : isAnswering || key !== inputKey(firstId)
+  if (isSame && wasAsked) {
+    // The first request may have died between its commit and its wake-up.
+    if (isAnswering) await chat.engine.resume(chat.threadId)
+    return key
+  }
+  const id = JSON.stringify(['replace', key, fingerprint])
+  return (await submit(chat, { id, body, replaces: round.said.firstKey })).key
+}

@@ -1,0 +1,105 @@
+// A message that takes the place of an earlier one. Only words are taken back: what tools did stands, state included.
+import { checkpointHistory, readCheckpoints } from '../record/checkpoints'
+import { ThreadError } from '../record/errors'
+import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
+import type { Execution, Input, StoredExecution } from '../record/head'
+import { appendMessages, replaceHistory, type DatedMessage } from '../record/history'
+import { findRecord, readTurns } from '../record/journal'
+import type { TurnDraft } from './draft'
+import { failExecution } from './ledger'
+import { notice, shorten } from './prompt'
+
+const MAX_TOLD = 50
+
+/** Undefined if that input has not begun, or its turn has left the journal. */
+async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined> {
+  const { active } = draft.head
+  return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
+}
+
+// A sub-agent's call is safe only because it goes to the same child again. A new one goes to another.
+const mayHaveActed = (execution: StoredExecution): execution is Execution =>
+  execution.run !== undefined &&
+  execution.run.attempts > 0 &&
+  (execution.run.replay !== 'safe' || execution.run.child !== undefined)
+
+/** Those that the turns from this one on made, and earlier ones that they reported. */
+async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredExecution[]> {
+  const made = await readExecutions(draft, first)
+  const events = (await readTurns(draft, first)).flatMap((turn) => turn.events)
+  const reported = new Set(events.flatMap(({ event }) => (event.type === 'toolEnd' ? event.executionId : [])))
+  for (const { id } of made) reported.delete(id)
+  const earlier = await Promise.all([...reported].map((id) => findExecution(draft, id)))
+  return [...earlier.filter((execution) => execution !== undefined), ...made]
+}
+
+/**
+ * In the commit that accepts the input. What it replaces is stopped, so no further step can begin. Nobody can be
+ * asked about a handler's step, so a handler runs again only on the same text, and then finds its steps done.
+ */
+export async function acceptReplacement(draft: TurnDraft, input: Input, replaces: string): Promise<void> {
+  const { head, items } = draft
+  input.replaces = replaces
+  const first = await turnOf(draft, replaces)
+  const steps = first === undefined ? [] : (await readExecutions(draft, first)).filter(mayHaveActed)
+  const [turn, ...others] = new Set(steps.filter(({ run }) => run.step).map((step) => step.turn))
+  if (turn !== undefined) {
+    const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
+    const isSame = opening?.type === 'input' && opening.text === (await items.load(input.body)).text
+    if (!isSame || others.length > 0) {
+      const message = 'Something has been done since that message, and it cannot be taken back. Send a new message.'
+      throw new ThreadError('message_acted_on', message)
+    }
+    input.stepsOf = turn
+  }
+  const running = head.active && head.active.status !== 'prepared' ? [head.active.input] : []
+  const sent = [...running, ...head.inbox.waiting].filter(({ kind, key }) => kind === 'message' && key !== '')
+  const from = Math.max(
+    0,
+    sent.findIndex(({ key }) => key === replaces),
+  )
+  for (const replaced of sent.slice(from)) if (replaced !== input) replaced.stop ??= 'user'
+}
+
+async function historyBefore(draft: TurnDraft, turn: number): Promise<DatedMessage[] | undefined> {
+  const checkpoint = (await readCheckpoints(draft, turn - 1, turn - 1)).at(-1)
+  if (checkpoint) return checkpointHistory(draft, checkpoint)
+  return turn === 1 ? [] : undefined
+}
+
+async function describe({ items }: TurnDraft, execution: StoredExecution): Promise<string> {
+  const input = shorten(await items.payloadText(execution.input), 500)
+  // A tool's `toModelOutput` may keep part of its result from the model, so no result is quoted.
+  return `${execution.toolName} with ${input} (${execution.status})`
+}
+
+/** Just before an input's turn begins. */
+export async function rewindFor(draft: TurnDraft, { kind, replaces, executions }: Input): Promise<void> {
+  if (kind === 'message' && !executions) draft.head.ledger.actedBefore = undefined
+  const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
+  if (first !== undefined) await rewind(draft, first)
+}
+
+async function rewind(draft: TurnDraft, first: number): Promise<void> {
+  const executions = await executionsFrom(draft, first)
+  const calls = executions.filter((execution) => execution.run && !execution.run.step)
+  const asks = (execution: StoredExecution): execution is Execution =>
+    hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
+  for (const call of calls.filter(asks)) {
+    if (call.turn >= first) failExecution(draft, call, 'It did not run: the message was replaced.')
+  }
+  const acted = calls.filter(mayHaveActed)
+  draft.head.ledger.actedBefore = acted.length > 0 ? [...new Set(acted.map(({ toolName }) => toolName))] : undefined
+
+  const history = await historyBefore(draft, first)
+  if (history) replaceHistory(draft, history)
+  const standing = calls.filter((call) => mayHaveActed(call) || call.turn < first).slice(-MAX_TOLD)
+  const told = await Promise.all(standing.map((call) => describe(draft, call)))
+  const lines = [
+    history ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
+    told.length > 0 ? `In answers that the user has taken back, you made these calls: ${told.join('; ')}.` : '',
+    told.length > 0 ? 'What they did stands. Do not repeat it, and tell the user of it.' : '',
+  ]
+  const text = lines.join(' ').trim()
+  if (text !== '') appendMessages(draft, [{ data: notice(text) }])
+}

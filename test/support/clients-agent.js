@@ -1,0 +1,27 @@
+// The API tests' agent, with what only some clients show: settings, sources, files and a handler's step.
+const { appendFileSync } = require('node:fs')
+const base = require('./api-agent')
+
+module.exports = {
+  ...base,
+  settings: { temperature: 0.25, maxOutputTokens: 500 },
+  beforeTurn: ({ text }) =>
+    text.startsWith('Cite')
+      ? {
+          sources: [
+            { title: 'Returns', url: 'https://example.com/returns' },
+            { title: 'Handbook' },
+            { title: 'Unused' },
+          ],
+        }
+      : undefined,
+  commands: {
+    ...base.commands,
+    '/chart': (turn) =>
+      turn.reply({ attachments: [{ contentType: 'image/png', contentUrl: 'data:image/png;base64,AAAA' }] }),
+    async '/pay'(turn) {
+      await turn.step('pay', () => appendFileSync(process.env.EFFECTS, `${turn.args}\n`))
+      turn.reply('Paid.')
+    },
+  },
+}
