@@ -1,5 +1,5 @@
 // How a child thread begins and is dismissed, and how its parent takes its reports.
-import { executionsIn, hasStatus, isSettled, openExecution, waitOf } from '../record/executions'
+import { executionsIn, findExecution, hasStatus, isSettled, waitOf } from '../record/executions'
 import {
   exists,
   type ChildCall,
@@ -114,9 +114,16 @@ export async function takeReport(
   if (!exists(head) || head.life.generation !== from.generation) return
   const id = `child ${from.executionId} ${number}`
   if (news) return takeNews(draft, id, news, cards)
-  const call = openExecution(head, from.executionId)
+  const call = await findExecution(draft, from.executionId)
   const child = call?.run?.child
-  if (!call?.run || !child || isSettled(call.status) || number <= (child.heard ?? 0)) return
+  if (!call?.run || !child || number <= (child.heard ?? 0)) return
+  if (isSettled(call.status)) {
+    // It has crossed the dismissal, so the child will not say again what it did.
+    if (!outcome) return
+    const answer = 'error' in outcome ? outcome.error : outcome.result
+    const text = `Sub-agent "${call.toolName}" had ended before it could be stopped: ${answer}\nTell the user.`
+    return takeNews(draft, id, { kind: 'prompt', text }, cards)
+  }
 
   const becomesUnsure = unsure && !child.unsure
   Object.assign(child, { heard: number, paused: !outcome, answered: outcome !== undefined, unsure })

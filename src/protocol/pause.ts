@@ -21,7 +21,8 @@ export function holdForPause(draft: TurnDraft): boolean {
     (input) =>
       input && input.deadline === undefined && (input.kind === 'message' || input.kind === 'execution') && input.user,
   )
-  const tells = !told && someoneWaits && head.chat.address !== undefined
+  // A sub-agent leaves that to its parent.
+  const tells = !told && someoneWaits && head.chat.address !== undefined && !head.parent
   const retryAt = now + Math.min(Math.max(RETRY_MS.least, Math.round((now - since) / 4)), RETRY_MS.most)
   head.work.paused = { since, retryAt, told: told || tells }
   const text = 'I am paused just now. Your message is kept, and I will answer it when I am back.'

@@ -35,7 +35,8 @@ export async function attempt(
   const { timeoutMs, replay } = started.run
   // After a stall the execution may be unknown already, and an operator may have seen that it had no effect.
   if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
-  if (isStopped(run)) {
+  // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
+  if (isStopped(run) && !started.run.child) {
     const wasUnknown = started.resolvedBy === 'operator'
     return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
   }

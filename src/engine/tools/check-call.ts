@@ -24,9 +24,12 @@ export interface ClearedCall {
   approvedBy: User[]
 }
 
-/** One that was planned a moment ago has been checked then. */
-function hasWaited({ thread }: Place, { approval, turn }: Execution): boolean {
-  return approval !== undefined || turn !== thread.head.active?.turn
+const MOMENT_MS = 10_000
+
+/** One that was planned a moment ago has been checked then, unless a deployment may have come in between. */
+function hasWaited({ thread, services }: Place, { approval, turn, createdAt }: Execution): boolean {
+  const isFresh = createdAt >= Math.max(services.startedAt, services.clock.now() - MOMENT_MS)
+  return approval !== undefined || turn !== thread.head.active?.turn || !isFresh
 }
 
 /** The call as this build's tool would take it, or why it cannot. */

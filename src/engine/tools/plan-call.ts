@@ -64,7 +64,7 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
     displayName: tool.title,
     run: { replay, timeoutMs: timeoutSeconds * 1000, untimed, attempts: 0, inputHash, unparsed, toolsetTool, child },
     // Any other call seldom waits, and can then be checked by the names of its fields.
-    source: terms || 'args' in source ? source : undefined,
+    source: terms || 'args' in source || 'schemaHash' in source ? source : undefined,
     approval: terms && (await requestFor(run, toApprove, { terms, asker, repeatsUnknown: repeats })),
   }
 }
