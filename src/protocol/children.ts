@@ -158,7 +158,9 @@ export function findAsk({ ledger }: Head, executionId: string): { call: Executio
 /** The input's turn makes the call again, which passes the decision on and waits for what the child does with it. */
 export function decideForChild(draft: TurnDraft, input: Input, call: Execution, ask: Ask, approved: boolean): void {
   Object.assign(ask, { approved, by: input.user })
-  if (call.run.child) call.run.child.paused = false
+  const { child = {}, attempts } = call.run
+  if (call.status === 'inFlight') child.missedBy = attempts
+  else child.paused = false
   if (hasStatus(call, 'waiting')) moveExecution(draft, call, { status: 'pending' })
   input.executions = [...new Set(input.executions?.map((id) => (id === ask.executionId ? call.id : id)))]
 }

@@ -109,6 +109,11 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
         error: ending.note,
       })
     case 'inProgress': {
+      const { child, attempts } = execution.run
+      if (child?.missedBy === attempts && execution.status === 'inFlight') {
+        child.paused = false
+        return moveExecution(draft, execution, { status: 'pending' })
+      }
       const waiting = { for: 'operation', dueAt: draft.now + ending.dueInMs } as const
       return moveExecution(draft, execution, { status: 'waiting', waiting, result: keep(ending.result) })
     }

@@ -1,6 +1,6 @@
 // How a turn ends when it cannot be answered: the user is told, and the model still learns what its tools did.
 import { findExecution, readExecutions } from '../record/executions'
-import type { ActiveTurn } from '../record/head'
+import type { ActiveTurn, StoredExecution } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import { addEvent } from '../record/journal'
 import { turnReference } from '../record/names'
@@ -45,8 +45,14 @@ async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string):
     await reportCalls(draft, active)
     return [...(await turnMessages(draft, active)), { data: notice('That turn ended before you could answer.') }]
   }
-  const calls = shorten(ran.map(({ toolName, status }) => `${toolName} (${status})`).join(', '), 2000)
-  return [{ data: notice(`A turn failed and is left out here. Its tool calls stand as follows: ${calls}.`) }]
+  return leftOut('failed', ran)
+}
+
+/** Stands in the history for a turn whose own messages cannot. */
+export function leftOut(how: 'failed' | 'was stopped', executions: StoredExecution[]): DatedMessage[] {
+  const calls = shorten(executions.map(({ toolName, status }) => `${toolName} (${status})`).join(', '), 2000)
+  const trace = calls && ` Its tool calls stand as follows: ${calls}.`
+  return [{ data: notice(`A turn ${how} and is left out here.${trace}`) }]
 }
 
 export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, durationMs }: Failure): Promise<void> {

@@ -1,4 +1,5 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
+import { UnsavableValueError } from '../record/errors'
 import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
 import type { ActiveTurn, Execution, Reply, StoredExecution } from '../record/head'
 import type { DatedMessage } from '../record/history'
@@ -6,6 +7,7 @@ import type { ExecutionStatus } from '../record/views'
 import { reportCalls } from './call-reports'
 import { commandIn } from './commands'
 import { activeTurn, type TurnChange, type TurnDraft } from './draft'
+import { leftOut } from './failure'
 import { abandonPending, addTextEvents, finishTurn } from './finish'
 import { failExecution, isOfActiveTurn } from './ledger'
 import { notice, shorten, turnMessages } from './prompt'
@@ -51,7 +53,13 @@ async function historyOf(draft: TurnDraft, active: ActiveTurn, withdrawn: Execut
   const { input } = active
   if (draft.rules.hosted || input.kind === 'say' || input.kind === 'activity') return []
   if (commandIn(draft.rules, input, await draft.items.load(input.body))) return []
-  await reportCalls(draft, active)
+  try {
+    await reportCalls(draft, active)
+  } catch (error) {
+    // A stopped turn has no other way to end.
+    if (!(error instanceof UnsavableValueError)) throw error
+    return leftOut('was stopped', await executionsOf(draft, active))
+  }
   const names = shorten(withdrawn.map(({ toolName }) => toolName).join(', '), 2000)
   const lines = [
     input.stop === 'interrupt'

@@ -26,6 +26,8 @@ export interface ChildCall {
   answered?: boolean
   /** The child waits for a person or another system, so the parent's turn goes on without it. */
   paused?: boolean
+  /** The attempt that was under way when a decision came, and so has not passed it on. */
+  missedBy?: number
   /** One of its calls has an unknown outcome. */
   unsure?: boolean
   /** Tokens that no turn of the parent has counted yet, and cards that none has shown. */
