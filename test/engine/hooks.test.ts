@@ -160,7 +160,7 @@ describe('beforeReply', () => {
     const channel = {
       render: async (reply) => [{ body: reply }],
       send: async (_address, reply) => (shown.push(reply), {}),
-      live: async () => ({ update: (text) => shown.push(text), status() {}, close: async () => undefined }),
+      live: async () => ({ update: (text) => shown.push(text), status() {}, async hold() {}, resume() {}, close() {} }),
     }
     const own = api === 'responses' && { model: createOpenAI({ baseURL: model.url, apiKey: 'k' }).responses('gpt-5') }
     const settings = { providerOptions: { openai: { store: false } } }
@@ -260,7 +260,7 @@ test("a tool's title and status reach the channel and a waiting caller, whose in
   const [shown, done] = [[], gate()]
   const channel = {
     render: async () => [],
-    live: async () => ({ update() {}, status: (text) => shown.push(text), close: async () => undefined }),
+    live: async () => ({ update() {}, status: (text) => shown.push(text), async hold() {}, resume() {}, close() {} }),
   }
   let late
   const execute = (_input, { status }) => (status(' Page 1\nof 2 '), (late = status), done.opened)

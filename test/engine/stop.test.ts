@@ -217,7 +217,7 @@ describe('a stop', () => {
     const channel = {
       render: async (reply) => [{ body: reply }],
       send: async (_address, reply) => (sent.push(reply), {}),
-      live: async (_address, { onStop }) => ({ update: onStop, close: async () => 'stream 1' }),
+      live: async (_address, { onStop }) => ({ update: onStop, hold: async () => 'stream 1', resume() {}, close() {} }),
     }
     const world = createWorld({ tools: { act: tool({ inputSchema, execute }) } }, { model, channel })
     model.next({ text: 'Let me see.', toolCalls: [{ name: 'act' }] })

@@ -1,4 +1,5 @@
 import { rate } from '../../protocol/ratings'
+import { updateIndex } from '../../record/index-writes'
 import type { Rating } from '../../record/views'
 import { ownParcels } from '../../record/work'
 import type { Services } from '../services'
@@ -13,14 +14,18 @@ export async function rateMessage(
   messageId: string,
   { rating, withinMs }: { rating: Omit<Rating, 'time'>; withinMs: number },
 ): Promise<boolean> {
-  const { clock, log } = services
+  const { clock, log, records } = services
   const until = clock.now() + withinMs
   for (let pause = PAUSE_MS; ; pause *= 2) {
     const { rated, isSending } = await commitAndWake(services, threadId, async (draft) => ({
       rated: await rate(draft, messageId, rating),
       isSending: ownParcels(draft.head).length > 0,
     }))
-    if (rated) return true
+    if (rated) {
+      // So that it is listed at once. If this fails, the wake-up comes back to it.
+      await updateIndex(records, await records.read(threadId)).catch(() => undefined)
+      return true
+    }
     if (!isSending || clock.now() + pause > until) break
     await clock.sleep(pause)
   }

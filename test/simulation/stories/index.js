@@ -6,5 +6,6 @@ exports.stories = {
   erasure: require('./erasure'),
   upgrade: require('./upgrade'),
   delegation: require('./delegation'),
+  teams: require('./teams'),
   stops: require('./stops'),
 }

@@ -184,6 +184,7 @@ class World {
         send: ({ to }, reply) =>
           host.call('connector', `send ${reply.text?.slice(0, 99) ?? reply.kind}`, () => this.on.send(to, reply)),
         signIn: () => host.call('connector', 'get token', () => this.on.signIn()),
+        ...this.cast.channelOf?.(host),
       },
       callModel: (request) => this.cast.answer(host, request),
       clock: host.clock,

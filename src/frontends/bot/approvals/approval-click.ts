@@ -72,7 +72,9 @@ async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
     // A Web Chat client can give itself the id of someone in Teams.
     if (selfDeclared && (await engine.threads.get(threadId))?.channelId !== conversation.channelId) return notYours
     const by = { ...user, memberOf: threadsOf(conversation) }
-    const { changed, execution } = await engine.decide(threadId, executionId, approved, by)
+    const { changed, execution } = await engine.decide(threadId, executionId, approved, by, {
+      runForMs: Math.max(0, timeLeft(inbound) - 500),
+    })
     return { text: verdictOn(execution, changed), changed, execution }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours

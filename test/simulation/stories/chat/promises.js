@@ -185,7 +185,7 @@ function* recordAgrees(_talk, { turns, executions }) {
 
 function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, concerns, allowedMs }) {
   const nameOf = ({ text, executionId }) => text ?? executionId
-  const blocked = ({ reply }) => reply.text?.startsWith('I cannot open this conversation')
+  const blocked = ({ reply }) => /^I cannot open this conversation|could not be shown/.test(reply.text)
   const seen = delivered.filter((d) => d.to === 'ann' && !blocked(d) && nameOf(d.reply))
   const owed = []
   for (const { turn, job, texts, of, endedAt } of turns.filter(({ job }) => !inputs.get(job)?.waits)) {
