@@ -46,7 +46,7 @@ describe.each(['blob', 'cosmos'] as const)('on %s', (provider) => {
 
     const holding = () => placesHolding(image.toString('base64').slice(100, 140), rig.storage)
     expect(await holding()).not.toEqual([])
-    await fetch(`${next.url}/api/users/${chat.user.aadObjectId}`, { method: 'DELETE' })
+    await next.post('/api/users/erase', { userId: chat.user.aadObjectId })
     expect(await holding()).toEqual([])
   }, 60_000)
 })

@@ -120,16 +120,15 @@ test('no token or typed code is in storage, in the logs or before the model', as
   expect(everything).not.toMatch(new RegExp(`\\b${typedCodes[0]}\\b`))
 })
 
-test('a stream whose instance dies ends in an ordinary message', async () => {
+test('a stream whose instance dies is replaced by the next one's answer, if that differs', async () => {
   const chat = newChat()
   rig.model.next({ text: 'word '.repeat(600), chunkDelayMs: 100 }, 'The whole answer.')
   const posted = rig.post(chat.message('go'), other).catch(() => undefined)
-  await waitFor(() => rig.connector.callsTo(chat.id).some(streamInfo))
+  await waitFor(() => rig.connector.callsTo(chat.id).some((call) => streamInfo(call)?.streamId))
   await other.kill()
   await posted
-  const reply = await rig.reply(chat.id)
-  expect(reply.text).toBe('The whole answer.')
-  expect(reply.entities).toBeUndefined()
+  await rig.reply(chat.id)
+  expect(rig.connector.shown(chat.id)).toMatchObject([{ type: 'message', text: 'The whole answer.' }])
 })
 
 test('with storage down the answer is 503', async () => {

@@ -63,8 +63,9 @@ describe('messages', () => {
     await rig.post(chat.message(undefined, { attachments: [file] }))
     await rig.post(chat.message(undefined, { value: { colour: 'teal' } }))
     await rig.post(chat.message('plain'))
-    await rig.reply(chat.id, 3)
-    const texts = [expect.stringContaining('report.pdf'), expect.stringContaining('teal'), 'Echo: plain']
+    await rig.reply(chat.id, 4)
+    const leftOut = expect.stringContaining('I left out `report.pdf`')
+    const texts = [expect.stringContaining('report.pdf'), leftOut, expect.stringContaining('teal'), 'Echo: plain']
     expect(rig.connector.texts(chat.id)).toEqual(texts)
   })
 
