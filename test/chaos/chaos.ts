@@ -1,4 +1,4 @@
-// `npm run chaos`: kills and pauses real hosts under load on Azurite, and counts what was lost or repeated.
+// `npm run chaos`: kills and pauses real hosts under load on Azurite or Cosmos, and counts what was lost or repeated.
 import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { parseArgs } from 'node:util'
@@ -10,13 +10,13 @@ import { startFleet } from './fleet'
 
 const HOSTS = 3
 const CONVERSATIONS = 12
-/** A wake-up that a killed worker held comes back after ten minutes. */
+/** If killed workers took both a wake-up and its spare, they come back after ten minutes. */
 const DRAIN_MS = 12 * 60_000
 
 const jobOf = (text = '') => /job-\d+/.exec(text)?.[0]
 const extra = (list: unknown[]) => list.length - new Set(list).size
 
-async function main(seconds: number) {
+async function main(seconds: number, provider: 'blob' | 'cosmos') {
   const charges: string[] = []
   const bank = await startJsonServer<{ job: string }>(async ({ job }, _request, response) => {
     charges.push(job)
@@ -29,7 +29,7 @@ async function main(seconds: number) {
     const text = `${jobOf(request.userText)} ${request.userText.startsWith('[Turnkeep]') ? 'has news' : outcome}`
     return { delayMs: 100, ...(toolCalls ? { toolCalls } : { text }) }
   })
-  const [storage, connector] = await Promise.all([startStorage('blob'), startConnector()])
+  const [storage, connector] = await Promise.all([startStorage(provider), startConnector()])
   const settings = { ...storage.settings, ...model.settings, BANK_URL: bank.url }
   const fleet = await startFleet(HOSTS, { agent: join(__dirname, 'agent.cjs'), settings })
 
@@ -71,8 +71,9 @@ async function main(seconds: number) {
     const answered = new Set(connector.texts().map(jobOf))
     return acknowledged.filter((job) => !answered.has(job))
   }
-  const drainedAt = Date.now() + DRAIN_MS
-  while (unanswered().length > 0 && Date.now() < drainedAt) await sleep(500)
+  const quietAt = Date.now()
+  while (unanswered().length > 0 && Date.now() < quietAt + DRAIN_MS) await sleep(500)
+  const drainSeconds = Math.round((Date.now() - quietAt) / 1000)
 
   const inputs: string[] = []
   let unknown = 0
@@ -99,6 +100,7 @@ async function main(seconds: number) {
     Effects: charges.length,
     'Outcomes shown as unknown': unknown,
     'Replies repeated': extra(connector.texts()),
+    'Seconds from the last fault to the last reply': drainSeconds,
   }
   for (const [name, count] of Object.entries({ ...figures, ...faults })) console.log(`${name}: ${count}`)
 
@@ -107,6 +109,9 @@ async function main(seconds: number) {
   process.exitCode = Object.values(faults).some((count) => count > 0) ? 1 : 0
 }
 
-const seconds = Number(parseArgs({ options: { seconds: { type: 'string', default: '120' } } }).values.seconds)
-if (!(seconds > 0)) throw new Error('--seconds takes a number above 0.')
-void main(seconds)
+const { seconds, provider } = parseArgs({
+  options: { seconds: { type: 'string', default: '120' }, provider: { type: 'string', default: 'blob' } },
+}).values
+if (!(Number(seconds) > 0)) throw new Error('--seconds takes a number above 0.')
+if (provider !== 'blob' && provider !== 'cosmos') throw new Error('--provider takes blob or cosmos.')
+void main(Number(seconds), provider)
