@@ -12,6 +12,12 @@ beforeAll(() => {
 })
 afterAll(() => rmSync(build, { recursive: true }))
 
+/** What it printed, without the calls. */
+async function failureOf(seed) {
+  const { output, code } = await simulate(['--seed', seed], { build })
+  return code === 1 ? output.replace(/^ *\d+\.\d{3} .*\n/gm, '') : ''
+}
+
 async function searchFor({ without, seed, broken }) {
   const [story, part] = seed.split(':')
   const only = `${story}:${/^\d+$/.test(part) ? 'mixes' : part}`
@@ -20,6 +26,13 @@ async function searchFor({ without, seed, broken }) {
   process.stderr.write(`mutations.js: the seed for "${without}" is now ${found}.\n`)
   return found ?? seed
 }
+
+test('none of the seeds fails on the code as it is', async () => {
+  const seeds = [...new Set(mutations.map(({ seed }) => seed))]
+  const { output, code } = await simulate(seeds.flatMap((seed) => ['--seed', seed]))
+  expect(output.match(/^Every promise held/gm)).toHaveLength(seeds.length)
+  expect(code).toBe(0)
+}, 120_000)
 
 test.each(mutations)(
   'the simulation fails without $without',
@@ -30,10 +43,6 @@ test.each(mutations)(
         const code = readFileSync(join(build, file), 'utf8')
         expect(code).toMatch(from)
         writeFileSync(join(build, file), code.replace(from, to))
-      }
-      const failureOf = async (seed) => {
-        const { output, code } = await simulate(['--seed', seed], { build })
-        return code === 1 ? output.replace(/^ +\d+\.\d{3} .*\n/gm, '') : ''
       }
       const known = await failureOf(mutation.seed)
       expect(mutation.broken.test(known) ? known : await failureOf(await searchFor(mutation))).toMatch(mutation.broken)

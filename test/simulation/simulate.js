@@ -7,8 +7,8 @@ const { isMainThread, parentPort, Worker, workerData } = require('node:worker_th
 const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, faults: 0 }
 
 function readOptions() {
-  const texts = Object.fromEntries(['seed', 'only', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
-  const { values } = parseArgs({ options: { ...texts, quick: { type: 'boolean' }, search: { type: 'boolean' } } })
+  const texts = Object.fromEntries(['only', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
+  const { values } = parseArgs({ options: { ...texts, seed: { type: 'string', multiple: true }, quick: { type: 'boolean' }, search: { type: 'boolean' } } })
   for (const [name, least] of Object.entries(NUMBERS).filter(([name]) => name in values)) {
     values[name] = Number(values[name])
     if (!(values[name] >= least)) throw new Error(`--${name} takes a number of ${least} or more.`)
@@ -49,7 +49,8 @@ async function runMany(options) {
 
 async function main() {
   const options = readOptions()
-  const failures = await (options.seed ? runOne(options.seed) : runMany(options))
+  let failures = options.seed ? 0 : await runMany(options)
+  for (const name of options.seed ?? []) failures += await runOne(name)
   process.exitCode = failures > 0 ? 1 : 0
 }
 

@@ -36,7 +36,7 @@ function* eachInputHasOneTurn({ world }, { inputs, turns }) {
     if (jobOf(turn) && !inputs.has(jobOf(turn))) yield `2: ${jobOf(turn)} ran in another's thread`
 }
 
-function* eachCallEndsRightly({ world, effects, spans }, { chat, executions, turns, concerns }) {
+function* eachCallEndsRightly({ world, effects, spans, delivered }, { chat, executions, turns, concerns }) {
   for (const { id, toolName, input, status, error = '' } of executions) {
     const runs = effects.filter(({ job }) => job === input.job).length
     if (toolName === 'remind') {
@@ -49,6 +49,9 @@ function* eachCallEndsRightly({ world, effects, spans }, { chat, executions, tur
     const isRefused = chat === 'plain' && toolName === 'confirm'
     if (isRefused && !concerns.some(({ kind }) => kind === 'undeliveredReply'))
       yield `6: the refused card of ${id} is not shown`
+    if (isRefused && !delivered.some(({ to, reply }) => to === chat && reply.text?.includes('could not be shown'))) {
+      yield `6: nobody was told of the refused card of ${id}`
+    }
     const fated = isRefused ? 'denied' : { unreachable: 'failed', killer: 'failed' }[toolName]
     const excused =
       (status === 'unknown' && world.faults.length > 0) ||
@@ -64,7 +67,7 @@ function* repliesArriveInOrder({ world, delivered }, { chat, turns }) {
   if (texts.some((text) => text.startsWith('I cannot open')) && !isDelayed(world)) {
     yield `7: ${chat} was turned away, though the newer build was running`
   }
-  const seen = texts.filter((text) => !/^I (cannot open|am paused)/.test(text))
+  const seen = texts.filter((text) => !/^(I cannot open|I am paused|My request for approval could not)/.test(text))
   const owed = turns.flatMap(({ texts }) => texts.flatMap((text) => partsOf({ text }).map((part) => part.text)))
   if (!isDeepStrictEqual(unique(seen), unique(owed))) yield `6: ${chat} got "${unique(seen)}", and was owed "${owed}"`
   if (seen.length > owed.length && world.faults.length === 0) yield `6: ${chat} got a reply twice with no fault`
