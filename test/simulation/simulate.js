@@ -8,7 +8,14 @@ const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, fau
 
 function readOptions() {
   const texts = Object.fromEntries(['only', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
-  const { values } = parseArgs({ options: { ...texts, seed: { type: 'string', multiple: true }, quick: { type: 'boolean' }, search: { type: 'boolean' } } })
+  const { values } = parseArgs({
+    options: {
+      ...texts,
+      seed: { type: 'string', multiple: true },
+      quick: { type: 'boolean' },
+      search: { type: 'boolean' },
+    },
+  })
   for (const [name, least] of Object.entries(NUMBERS).filter(([name]) => name in values)) {
     values[name] = Number(values[name])
     if (!(values[name] >= least)) throw new Error(`--${name} takes a number of ${least} or more.`)
