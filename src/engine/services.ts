@@ -8,7 +8,7 @@ import { Records } from '../record/records'
 import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
-import { childAgent } from './children/child-agent'
+import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { count, observed, recordTurnTime } from './telemetry'
@@ -54,6 +54,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     ...{ agent, queue, channel, log },
     ...shared,
     types: agent.types ?? {},
+    hasBeforeTurn: agent.beforeTurn !== undefined && !agent.onMessage,
     hasAfterTurn: agent.afterTurn !== undefined,
     commands: Object.keys(agent.commands ?? {}),
     tools: Object.keys({ ...agent.tools, ...agent.agents }),
@@ -82,7 +83,9 @@ export function createServices(options: EngineOptions): Services {
     stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),
     of(head) {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
-      return head.parent ? servicesFor(childAgent(agent, head), options, shared) : services
+      if (!head.parent) return services
+      const child = childAgent(agent, head)
+      return { ...servicesFor(child ?? removedAgent(head), options, shared), lacksAgent: !child }
     },
   }
   const services = servicesFor(agent, options, shared)

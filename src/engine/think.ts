@@ -15,6 +15,7 @@ import { StepUnknownError } from './errors'
 import { takeFiles } from './files/take-files'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
+import { isScreened } from './hooks/before-turn'
 import { modelStep } from './model/model-step'
 import type { Run } from './run'
 import { isStopped } from './stopping'
@@ -61,6 +62,6 @@ export async function think(run: Run): Promise<void> {
       durationMs: error instanceof ModelError ? error.durationMs : undefined,
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
-    await run.proceed(unlessStopped((draft) => failTurn(draft, failure)))
+    await run.proceed(unlessStopped((draft) => failTurn(draft, failure), isScreened(run)))
   }
 }

@@ -8,7 +8,10 @@ export interface Rules {
   commands: string[]
   /** The agent is a hosted bot, which keeps no history. */
   hosted: boolean
+  hasBeforeTurn: boolean
   hasAfterTurn: boolean
+  /** The thread is that of a sub-agent which this build does not have. */
+  lacksAgent?: boolean
   /** The names of its tools, and of the toolsets whose tools begin with theirs. */
   tools: string[]
   toolsets: string[]

@@ -17,12 +17,14 @@ function awaitBuild({ head: { work }, now }: TurnDraft, patienceMs: number): boo
   return waits
 }
 
-/** False if this build has the calls' tools, or has waited long enough to say that they are gone. */
+/** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */
 export function awaitsTools(draft: TurnDraft, pending: Execution[]): boolean {
-  const { tools, toolsets, startedAt } = draft.rules
-  const lacking = pending.find(
-    ({ toolName }) => !tools.includes(toolName) && !toolsets.some((name) => toolName.startsWith(`${name}_`)),
-  )
+  const { tools, toolsets, startedAt, lacksAgent } = draft.rules
+  const lacking = lacksAgent
+    ? draft.head.life
+    : pending.find(
+        ({ toolName }) => !tools.includes(toolName) && !toolsets.some((name) => toolName.startsWith(`${name}_`)),
+      )
   return !!lacking && awaitBuild(draft, PATIENCE_MS[startedAt < lacking.createdAt ? 'beganBefore' : 'beganAfter'])
 }
 

@@ -1,6 +1,6 @@
 // The messages of a running turn, as the model gets them.
 import { isFile } from '../record/files'
-import type { ActiveTurn, InputBody, Quote, StoredFile, StoredMessage } from '../record/head'
+import type { ActiveTurn, Input, InputBody, Quote, StoredFile, StoredMessage } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import { readLog } from '../record/segment-log'
 import type { Thread } from '../record/thread'
@@ -41,7 +41,7 @@ function spokenText({ text, quotes = [], value, verb, attachments = [] }: InputB
 }
 
 /** The messages with which an input opens its turn. */
-function openingMessages({ head }: Thread, { input }: ActiveTurn, body: InputBody): StoredMessage[] {
+function openingMessages({ head }: Thread, input: Input, body: InputBody): StoredMessage[] {
   if (body.messages) return body.messages
   if (input.kind === 'prompt') return [notice(body.text)]
   const text = input.kind === 'message' ? spokenText(body, input.files) : ''
@@ -54,7 +54,10 @@ function openingMessages({ head }: Thread, { input }: ActiveTurn, body: InputBod
 
 /** The turn's messages so far, which are not yet in the history. */
 export async function turnMessages(thread: Thread, active: ActiveTurn): Promise<DatedMessage[]> {
-  const opening = openingMessages(thread, active, await thread.items.load(active.input.body))
+  const { input } = active
+  const opening: StoredMessage[] = []
+  for (const { body, files } of [...(input.unscreened ?? []), input])
+    opening.push(...openingMessages(thread, { ...input, files }, await thread.items.load(body)))
   return [...opening.map((data) => ({ data, at: active.startedAt })), ...(await readLog(thread.items, active.messages))]
 }
 

@@ -1,7 +1,7 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
 import { UnsavableValueError } from '../record/errors'
 import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
-import type { ActiveTurn, Execution, Reply, StoredExecution } from '../record/head'
+import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import type { ExecutionStatus } from '../record/views'
 import { reportCalls } from './call-reports'
@@ -49,10 +49,27 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
   return [...new Set(lines)]
 }
 
-async function historyOf(draft: TurnDraft, active: ActiveTurn, withdrawn: Execution[]): Promise<DatedMessage[]> {
+/** `beforeTurn` may have refused the message. So it is left out, or goes on to the message that interrupted it. */
+function withoutMessage({ head }: TurnDraft, { stop, user, body, files, unscreened = [] }: Input): DatedMessage[] {
+  const next = head.inbox.waiting.find(
+    (one) => one.user?.id === user?.id && (one.fragments || one.stop === 'interrupt'),
+  )
+  if (stop !== 'interrupt' || !next) return leftOut('was stopped', [])
+  next.unscreened = [...unscreened, { body, files }]
+  return []
+}
+
+async function historyOf(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  withdrawn: Execution[],
+  isScreened: boolean,
+): Promise<DatedMessage[]> {
   const { input } = active
   if (draft.rules.hosted || input.kind === 'say' || input.kind === 'activity') return []
   if (commandIn(draft.rules, input, await draft.items.load(input.body))) return []
+  const isNew = input.kind === 'message' && !input.executions && active.modelSteps === 0
+  if (draft.rules.hasBeforeTurn && isNew && !isScreened) return withoutMessage(draft, input)
   try {
     await reportCalls(draft, active)
   } catch (error) {
@@ -79,7 +96,8 @@ export async function effectsOfTurn(draft: TurnDraft, turn: number): Promise<str
   return [...new Set(lines)]
 }
 
-export async function endStoppedTurn(draft: TurnDraft): Promise<void> {
+/** `isScreened` if the caller knows that `beforeTurn` has let the turn's message through. */
+export async function endStoppedTurn(draft: TurnDraft, isScreened = false): Promise<void> {
   const active = activeTurn(draft)
   abandonPending(draft)
   const executions = await executionsOf(draft, active)
@@ -95,10 +113,10 @@ export async function endStoppedTurn(draft: TurnDraft): Promise<void> {
   const text = speaks ? ['Stopped.', ...outcomes].join(' ') : ''
   const replies: Reply[] = speaks ? [{ kind: 'text', text }] : []
   addTextEvents(draft, [text])
-  await finishTurn(draft, { replies, messages: await historyOf(draft, active, withdrawn) })
+  await finishTurn(draft, { replies, messages: await historyOf(draft, active, withdrawn, isScreened) })
 }
 
 /** For the commit of what the agent has decided. A stop that got in first wins, though this worker had not heard of it. */
-export function unlessStopped(change: TurnChange<unknown>): TurnChange<unknown> {
-  return (draft) => (activeTurn(draft).input.stop ? endStoppedTurn(draft) : change(draft))
+export function unlessStopped(change: TurnChange<unknown>, isScreened = false): TurnChange<unknown> {
+  return (draft) => (activeTurn(draft).input.stop ? endStoppedTurn(draft, isScreened) : change(draft))
 }

@@ -15,7 +15,7 @@ function lineageOf(root: Agent, { parent }: Head): Agent[] | undefined {
 }
 
 /** Stands in for a sub-agent that a deployment has removed, so that its thread ends and its parent is told. */
-function removedAgent(head: Head): Agent {
+export function removedAgent(head: Head): Agent {
   const refuse = (): never => {
     throw new TurnkeepError('agent_removed', `Sub-agent "${head.parent?.path.join('/')}" no longer exists.`)
   }
@@ -24,9 +24,9 @@ function removedAgent(head: Head): Agent {
 }
 
 /** A child's agent. It has only what it names itself, but for the model and its window, which it inherits. */
-export function childAgent(root: Agent, head: Head): Agent {
+export function childAgent(root: Agent, head: Head): Agent | undefined {
   const lineage = lineageOf(root, head)
-  if (!lineage) return removedAgent(head)
+  if (!lineage) return undefined
   const owner = lineage.findLastIndex(({ model }) => model)
   const { contextTokens } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.contextTokens) ?? {}
   return { ...lineage.at(-1), model: lineage[owner]?.model, contextTokens }

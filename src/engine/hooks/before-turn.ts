@@ -59,15 +59,24 @@ async function ask(run: Run): Promise<Setup> {
   )
 }
 
-const ofRun = new WeakMap<Run, { turn: number; setup: Promise<Setup> }>()
+const ofRun = new WeakMap<Run, { turn: number; setup: Promise<Setup>; passed?: boolean }>()
 
 export function setupOf(run: Run): Promise<Setup> {
   if (!run.services.agent.beforeTurn) return Promise.resolve({})
   const { turn } = activeTurn(run.thread)
   const known = ofRun.get(run)
   if (known?.turn === turn) return known.setup
-  const setup = ask(run)
-  ofRun.set(run, { turn, setup })
-  setup.catch((error: unknown) => error instanceof StorageServiceError && ofRun.delete(run))
-  return setup
+  const asked = { turn, setup: ask(run), passed: false }
+  ofRun.set(run, asked)
+  asked.setup.then(
+    ({ replies }) => (asked.passed = !replies),
+    (error: unknown) => error instanceof StorageServiceError && ofRun.delete(run),
+  )
+  return asked.setup
+}
+
+/** Whether this worker has seen the hook let the running turn's message through. */
+export function isScreened(run: Run): boolean {
+  const known = ofRun.get(run)
+  return known?.passed === true && known.turn === run.thread.head.active?.turn
 }

@@ -83,6 +83,8 @@ export interface Input {
   stop?: StopCause
   /** The messages whose turns this one interrupted, oldest first. */
   fragments?: Payload<InputBody>[]
+  /** Those of them that `beforeTurn` had not let through. They enter the history only together with this one. */
+  unscreened?: Pick<Input, 'body' | 'files'>[]
 }
 
 /** The keys of the last inputs that began, oldest first. */
