@@ -120,7 +120,7 @@ test('no token or typed code is in storage, in the logs or before the model', as
   expect(everything).not.toMatch(new RegExp(`\\b${typedCodes[0]}\\b`))
 })
 
-test('a stream whose instance dies is replaced by the next one's answer, if that differs', async () => {
+test('a stream whose instance dies is replaced by an answer that differs', async () => {
   const chat = newChat()
   rig.model.next({ text: 'word '.repeat(600), chunkDelayMs: 100 }, 'The whole answer.')
   const posted = rig.post(chat.message('go'), other).catch(() => undefined)
