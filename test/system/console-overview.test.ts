@@ -45,7 +45,8 @@ test('the agent is paused and a tool disabled, with a banner on every screen whi
 
 test('a rating links to its turn', async () => {
   for (const text of ['one', 'two']) await stack.tell('rated', text)
-  const [first] = await stack.connector.waitForMessages('rated', 2)
+  await stack.connector.waitForMessages('rated', 2)
+  const first = stack.connector.calls.find(({ activity }) => activity?.text === 'Echo: one')
   await stack.tell('rated', undefined, {
     type: 'invoke',
     name: 'message/submitAction',
