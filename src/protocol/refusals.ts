@@ -91,8 +91,7 @@ async function giveUp(draft: TurnDraft, parcel: Parcel, { kind, message }: Refus
 export async function recordRefusal(draft: TurnDraft, parcel: Parcel, refusal: Refusal): Promise<void> {
   const { head, now, ids } = draft
   const attempts = attemptsAt(parcel)
-  // The stand-in follows attempts that may have taken 20 minutes, and gets only a few of its own.
-  if (refusal.kind === 'retry' && attempts < (parcel.refused ? 4 : MAX_ATTEMPTS)) {
+  if (refusal.kind === 'retry' && attempts < MAX_ATTEMPTS) {
     const backoff = jittered(ids, Math.min(1000 * 2 ** (attempts - 1), MAX_BACKOFF_MS))
     move(parcel, { status: 'retrying', attempts, notBefore: now + Math.max(refusal.retryAfterMs ?? 0, backoff) })
     return

@@ -31,6 +31,7 @@ const rules = {
     'GET /usage',
     'GET /threads',
     'GET /threads/attention',
+    'GET /threads/feedback',
     'GET /threads/{threadId}',
     'GET /threads/{threadId}/messages',
     'GET /threads/{threadId}/turns',

@@ -45,7 +45,7 @@ export async function startTeamsConnector() {
     const earlier = connector.calls.filter((other) => other.conversationId === conversationId)
     const over = rates.some(([most, ms]) => earlier.filter(({ at }) => call.at - at < ms).length >= most)
     if (over) return refusal(429, 'Throttled', { 'retry-after': '1' })
-    const fault = faultOfMessage(activity, conversationId.startsWith('a:'))
+    const fault = faultOfMessage(activity, !conversationId.startsWith('19:'))
     if (fault) return explained(400, 'BadRequest', fault)
     if (method !== 'POST' && !shownIn(conversationId).has(activityId)) return refusal(404, 'ActivityNotFound')
     return streamInfo(call) && checkStream(call)

@@ -68,7 +68,7 @@ test("Microsoft's renderer takes the cards, keeps users' text as text, and shows
     amount: 12.5,
     reason: '[Click](https://a.example) **now**',
     note,
-    to: { iban: 'NO93'.repeat(30), tags: ['a', ''] },
+    to: { iban: 'NO93'.repeat(30), key: 'a_1*'.repeat(20), tags: ['a', ''] },
   }
   const summary = 'Refund _12.50_ to Ann.'
   const cards = [
@@ -105,9 +105,9 @@ test("Microsoft's renderer takes the cards, keeps users' text as text, and shows
       /Refund _12\.50_ to Ann\.\s+order\s+"88"\s+amount\s+12\.5\s+reason\s+\[Click\]\(https:\/\/a\.example\) \*\*now\*\*/,
     )
     expect(text).toContain('Approved by Bo.')
-    expect(await page.locator('q').allInnerTexts()).toEqual(
-      Array(2).fill(expect.stringMatching(/^Expires .*2027 at (18|6):00/)),
-    )
+    const expiry = expect.stringMatching(/^Expires .*2027 at (18|6):00/)
+    expect(await page.locator('q').allInnerTexts()).toEqual([input.to.iban, expiry, expiry])
+    expect(text.replace(/\s/g, '')).toContain(input.to.key)
     expect(await page.getByRole('button').allInnerTexts()).toEqual(['Approve', 'Deny', 'Approve', 'Deny'])
     expect(await page.locator('a, img').count()).toBe(0)
     // Nothing is cut off at the edge of a narrow window.

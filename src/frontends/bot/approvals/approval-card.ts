@@ -19,21 +19,33 @@ const plain = (text: string, style?: object, block?: object): object => ({
 const small = { isSubtle: true, size: 'Small' }
 const nameOf = ({ id, name }: User): string => name || id
 
-const fieldBlocks = ({ label, value, isJson }: Field): object[] => [
-  plain(label, { ...small, weight: 'Bolder' }, { spacing: 'Small' }),
-  plain(value, isJson ? { fontType: 'Monospace' } : {}, { spacing: 'None' }),
-]
+/** A `TextRun` never breaks a word, so the end of a long one would be cut off at the card's edge. */
+const LONG_WORD = /(?<=\S{36})(?=\S)/u
+const NO_MARKDOWN = /^\p{L}[\p{L}\p{N} ,./:?=%@-]*$/u
+
+function linesOf(text: string, style: object): object[] {
+  if (!LONG_WORD.test(text)) return [plain(text, style, { spacing: 'None' })]
+  // A `TextBlock` does break words.
+  if (NO_MARKDOWN.test(text)) return [{ type: 'TextBlock', text, wrap: true, spacing: 'None', ...style }]
+  const lines = text.match(/.*?\S{36}(?=\S)|.+/gsu) ?? []
+  return lines.map((line) => plain(line, style, { spacing: 'None' }))
+}
+
+function fieldBlocks({ label, value, isJson }: Field): object[] {
+  const [first, ...rest] = linesOf(label, { ...small, weight: 'Bolder' })
+  return [{ ...first, spacing: 'Small' }, ...rest, ...linesOf(value, isJson ? { fontType: 'Monospace' } : {})]
+}
 
 function pagesOf(input: unknown): object[][] {
   const pages: object[][] = []
   let room = 0
-  for (const blocks of fieldsOf(input).map(fieldBlocks)) {
-    const { length } = JSON.stringify(blocks)
+  for (const block of fieldsOf(input).flatMap(fieldBlocks)) {
+    const { length } = JSON.stringify(block)
     if (length > room) {
       pages.push([])
       room = PAGE_LENGTH
     }
-    pages.at(-1)?.push(...blocks)
+    pages.at(-1)?.push(block)
     room -= length
   }
   return pages.length > 0 ? pages : [[plain('It takes no arguments.', small)]]
