@@ -4,7 +4,7 @@ import { describeError } from '../errors'
 import { notAnswering, toProblem } from './problems'
 
 /** Channels wait ten seconds. A turn may use this much of them, which leaves time for its hand-over. */
-const RUN_MS = 8000
+export const RUN_MS = 8000
 const ANSWER_MS = 9500
 
 export type Timed = { Variables: { deadline?: number; log: Log } }

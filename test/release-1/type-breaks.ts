@@ -43,6 +43,8 @@ export function typeBreaks(program: ts.Program, releasedFile: string, currentFil
       const [was, is] = [old, now].map((type) => type.getConstraint() ?? checker.getUnknownType())
       return compare(was, is, -Math.abs(flow))
     }
+    // A parameter that has become generic still takes whatever fits its constraint.
+    if (flow < 0 && now.isTypeParameter()) return compare(old, now.getConstraint() ?? checker.getUnknownType(), flow)
     if (isForeign(old.symbol) && old.symbol === now.symbol && 'target' in old) {
       const [olds, nows] = [old, now].map((type) => checker.getTypeArguments(type as ts.TypeReference))
       if (old.symbol.flags & (SymbolFlags.Interface | SymbolFlags.Class)) return pairwise(olds, nows)
@@ -103,9 +105,11 @@ export function typeBreaks(program: ts.Program, releasedFile: string, currentFil
       const [before, after] = [old, now].map((signature) => signature.getTypeParameterAtPosition(index))
       return at(`(${was.name})`, compare(before, after, -flow || 0))
     })
-    // `tool` and `defineAgent` hand back the program's own object.
-    const echoes = old.parameters.some((parameter) => typeOf(parameter) === old.getReturnType())
-    const result = compare(old.getReturnType(), now.getReturnType(), echoes ? 0 : flow)
+    // `tool` and `defineAgent` hand back the program's own object, and `hostBot` an agent for the program to export.
+    const returned = old.getReturnType()
+    const echoes =
+      returned.symbol?.name === 'Agent' || old.parameters.some((parameter) => typeOf(parameter) === returned)
+    const result = compare(returned, now.getReturnType(), echoes ? 0 : flow)
     return [...added.map(({ name }) => `(${name}) is now required`), ...parameters, ...at('()', result)]
   }
 

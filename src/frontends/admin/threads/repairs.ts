@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Decider } from '../../../engine/engine-api'
 import { access } from '../../../http/access/rules'
+import { RUN_MS } from '../../../http/deadline'
 import { refuseQuery, wholeNumber } from '../../../http/input'
 import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
@@ -64,7 +65,8 @@ export const repairRoutes = [
     body: z.strictObject({ approved: z.boolean() }),
     answer: z.object({ changed: z.boolean(), execution }),
     async handle({ params, body, caller }, { engine }) {
-      const decideAs = (by: Decider) => engine.decide(params.threadId, params.executionId, body.approved, by)
+      const decideAs = (by: Decider) =>
+        engine.decide(params.threadId, params.executionId, body.approved, by, { runForMs: RUN_MS })
       if (!caller.user) return decideAs({ operator: caller })
       // An operator who is among those asked decides as that person.
       return decideAs(caller.user).catch((error: unknown) => {
