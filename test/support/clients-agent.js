@@ -15,6 +15,7 @@ module.exports = {
           ],
         }
       : undefined,
+  agents: { clerk: { description: 'Does it.', instructions: 'Clerk.', tools: { guarded: base.tools.guarded } } },
   commands: {
     ...base.commands,
     '/chart': (turn) =>

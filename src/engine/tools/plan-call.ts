@@ -26,8 +26,12 @@ function hashOf(input: unknown): string {
   return digest(JSON.stringify(input, sorted), 16, 'base64url')
 }
 
-/** The model was told `unknown`, and has not heard otherwise: an outcome that came since is still in the inbox. */
+/**
+ * The tool acted in an answer that was taken back. Or the model was told `unknown`, and has not heard otherwise: an
+ * outcome that came since is still in the inbox.
+ */
 function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): boolean {
+  if (ledger.actedBefore?.includes(name)) return true
   return ledger.open.some(
     ({ toolName, run, status, resolvedBy }) =>
       toolName === name &&

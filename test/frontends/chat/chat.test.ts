@@ -262,3 +262,18 @@ test("an operation's outcome joins the stored messages", async () => {
   await waitFor(async () => (await stored(chat.id))[2]?.metadata.status === 'completed', 'the news')
   expect(texts(await reload(chat))[2]).toContain('Shipped')
 })
+
+test("a sub-agent's approval request is answered like any other, and its call is not repeated unasked", async () => {
+  const chat = open()
+  await chat.sendMessage({ text: use('clerk', { task: use('guarded', { label: 'delegated' }) }) })
+  await expectStored(chat)
+  await decide(chat, true)
+  expect(calls(chat)).toMatchObject([
+    { type: 'tool-clerk', state: 'output-available' },
+    { type: 'tool-guarded', state: 'output-available' },
+  ])
+  await expectStored(chat)
+  await chat.regenerate()
+  expect(calls(chat)).toMatchObject([{ type: 'tool-clerk', state: 'approval-requested' }])
+  expect(stack.count('delegated')).toBe(1)
+})

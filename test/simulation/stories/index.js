@@ -8,4 +8,5 @@ exports.stories = {
   delegation: require('./delegation'),
   teams: require('./teams'),
   stops: require('./stops'),
+  callers: require('./callers'),
 }
