@@ -1,16 +1,17 @@
-import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { mutations } from './mutations'
 import { root, simulate } from './run-simulation'
 
-let build
+let copy, build
 beforeAll(() => {
-  // Within the project, so that the copy finds its packages.
-  mkdirSync(join(root, '.cache'), { recursive: true })
-  build = mkdtempSync(join(root, '.cache', 'broken-'))
-  cpSync(join(root, 'dist'), build, { recursive: true })
+  copy = mkdtempSync(join(tmpdir(), 'turnkeep-broken-'))
+  build = join(copy, 'dist')
+  for (const name of ['dist', 'package.json']) cpSync(join(root, name), join(copy, name), { recursive: true })
+  symlinkSync(join(root, 'node_modules'), join(copy, 'node_modules'), 'junction')
 })
-afterAll(() => rmSync(build, { recursive: true }))
+afterAll(() => rmSync(copy, { recursive: true }))
 
 /** What it printed, without the calls. */
 async function failureOf(seed) {
@@ -21,7 +22,8 @@ async function failureOf(seed) {
 async function searchFor({ without, seed, broken }) {
   const [story, part] = seed.split(':')
   const only = `${story}:${/^\d+$/.test(part) ? 'mixes' : part}`
-  const { output } = await simulate(['--only', only, '--minutes', '4'], { build, enough: broken })
+  const args = story === 'search' ? ['--search', '--faults', '0'] : ['--only', only, '--minutes', '4']
+  const { output } = await simulate(args, { build, enough: broken })
   const found = /--seed (\S+)/.exec(output.split('FAILED').find((text) => broken.test(text)))?.[1]
   process.stderr.write(`mutations.js: the seed for "${without}" is now ${found}.\n`)
   return found ?? seed

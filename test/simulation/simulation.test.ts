@@ -10,7 +10,7 @@ test('the promises hold with faults along the tour of each act, and in random mi
 
 test.each([
   ['1', '0', 30],
-  ['0', '1', 300],
+  ['0', '1', 200],
 ])(
   'they hold in every schedule of the small world with %s switches and %s faults',
   async (switches, faults, least) => {

@@ -19,6 +19,11 @@ const acts = {
   quorum: saying('vote'),
   brokenConnection: saying('cut'),
   burst: (talk) => Promise.all(['/count', 'chat', '/count'].map((verb) => talk.say(verb))),
+  /** A host that stands still in the first turn comes back during another. */
+  async backlog(talk) {
+    const behind = () => Promise.all(['ponder', 'ponder', 'ponder'].map((verb) => talk.say(verb)))
+    await Promise.all([talk.say('charge'), talk.time.sleep(100).then(behind)])
+  },
   async redelivery(talk) {
     const again = await talk.say('pay', { copies: 2 })
     await talk.time.sleep(MINUTE)
