@@ -1,6 +1,6 @@
 const { default: Sequencer } = require('@jest/test-sequencer')
 
-const SLOW = /(simulation|counts|install)\.test\.ts$/
+const SLOW = /(simulation|mutations|counts|install)\.test\.ts$/
 
 /** On a new machine Jest takes the biggest file for the slowest, and these would then run last, beside idle cores. */
 module.exports = class extends Sequencer {
