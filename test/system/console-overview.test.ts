@@ -44,10 +44,12 @@ test('the agent is paused and a tool disabled, with a banner on every screen whi
 })
 
 test('a rating links to its turn', async () => {
-  for (const text of ['one', 'two']) await stack.tell('rated', text)
+  const inTeams = { channelId: 'msteams' }
+  for (const text of ['one', 'two']) await stack.tell('rated', text, inTeams)
   await stack.connector.waitForMessages('rated', 2)
   const first = stack.connector.calls.find(({ activity }) => activity?.text === 'Echo: one')
   await stack.tell('rated', undefined, {
+    ...inTeams,
     type: 'invoke',
     name: 'message/submitAction',
     replyToId: first.id,
