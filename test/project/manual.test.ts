@@ -17,8 +17,8 @@ test("the manual's samples and the examples compile", () => {
       }
     }
     expect(readdirSync(folder).length).toBeGreaterThan(10)
-    const compilerOptions = { noEmit: true, declaration: false, rootDir: root }
-    const include = ['*.ts', '../../examples/**/*.ts']
+    const compilerOptions = { noEmit: true, declaration: false, rootDir: root, jsx: 'react-jsx' }
+    const include = ['*.ts', '../../examples/**/*.ts', '../../examples/**/*.tsx']
     writeFileSync(
       join(folder, 'tsconfig.json'),
       JSON.stringify({ extends: '../../tsconfig.json', compilerOptions, include }),
