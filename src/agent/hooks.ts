@@ -28,7 +28,7 @@ export interface TurnSetup {
   context?: string
   /** Numbered for the model, which cites them as `[1]`. */
   sources?: readonly Source[]
-  /** No other tool is offered, or can run. */
+  /** No other tool is offered, or can run. A toolset's name stands for all of its tools. */
   activeTools?: readonly string[]
   model?: Model
   /** Laid over the agent's. */

@@ -46,7 +46,7 @@ export async function completeOperation(
   if (!execution || execution.run?.step) throw operationNotFound()
   const { run, status, toolName } = execution
   if (isSettled(status) || (hasStatus(execution, 'inFlight') && execution.early)) return { changed: false, execution }
-  if (run?.attempts === 0) {
+  if (run?.attempts === 0 || hasStatus(execution, 'awaitingApproval')) {
     throw new ThreadError('execution_not_started', 'The tool has not run yet, so there is nothing to complete.')
   }
   draft.report('audit', { action: 'operation', actor: outcome.by?.actor ?? 'operation', executionId, toolName })

@@ -270,7 +270,8 @@ describe('approvals', () => {
 
   test('past 100 unsettled calls the tool is refused, and the model is told why', async () => {
     const world = worldWith({ needsApproval: true, execute: jest.fn() })
-    model.next({ toolCalls: Array.from({ length: 101 }, (_, n) => ({ name: 'act', input: { n } })) })
+    await world.say('act {"n":-1}')
+    model.next({ toolCalls: Array.from({ length: 100 }, (_, n) => ({ name: 'act', input: { n } })) })
     await world.say('many')
     expect(told()).toContain('100 unsettled')
     expect(await world.executions()).toHaveLength(100)

@@ -195,3 +195,11 @@ describe('an approval', () => {
     expect(world.texts().at(-1)).toMatch(why)
   })
 })
+
+test("a toolset's name in activeTools stands for all of its tools", async () => {
+  const tools = { crm_own: { inputSchema: z.object({}), execute: () => 'ok' } }
+  const world = await worldWith({ find, add: {} }, {}, { tools, beforeTurn: () => ({ activeTools: ['crm'] }) })
+  await world.say('crm_find {"who":"Bo"}')
+  expect(offered().sort()).toEqual(['crm_add', 'crm_find'])
+  expect(await statuses(world)).toEqual(['completed'])
+})

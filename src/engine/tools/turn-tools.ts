@@ -61,10 +61,15 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   })
   const tools = await toolsFor(run, user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
   if (!activeTools) return tools
-  const active = new Set(activeTools)
+  const active = new Set<string | undefined>(activeTools)
+  const isActive = (name: string): boolean => {
+    const found = tools.find(name)
+    const origin = 'tool' in found ? found.tool.toolsetTool : undefined
+    return active.has(name) || (origin !== undefined && active.has((JSON.parse(origin) as string[])[0]))
+  }
   return {
-    offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => active.has(name))),
-    find: (name) => (active.has(name) ? tools.find(name) : { why }),
+    offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => isActive(name))),
+    find: (name) => (isActive(name) ? tools.find(name) : { why }),
   }
 }
 

@@ -210,7 +210,7 @@ describe('streaming', () => {
     const input = 'stream a call'
     stack.script(input, ({ last }) =>
       last.role === 'tool'
-        ? { text: 'All is done now.', chunkDelayMs: 20 }
+        ? { text: 'All is done now.', chunkDelayMs: 250 }
         : { text: 'One moment.', toolCalls: [{ name: 'act', input: { label: 'held stream' } }] },
     )
     const stream = host.openai.responses.stream({ input })
