@@ -10,24 +10,26 @@ export const StorageWriteMode = { Upsert: 'upsert', CreateOnly: 'createOnly', Re
 export type StorageWriteMode = WriteMode
 
 export interface CallOptions {
+  /** If no key was done, the call throws the signal's reason. Otherwise the rest fail with `storage_aborted`. */
   signal?: AbortSignal
 }
 
 export interface DeleteOptions extends CallOptions {
-  /** The version that every key of the call must have. */
+  /** The version that every key of the call must have. `*` has no special meaning. */
   expectedVersion?: string
-  /** The version that each named key must have. */
+  /** The version that each named key must have. An entry overrides `expectedVersion`. */
   expectedVersions?: Record<string, string>
 }
 
 export interface WriteOptions extends DeleteOptions {
   /** `upsert` by default. */
   mode?: WriteMode
-  /** Seconds until the items expire. */
+  /** Seconds until the items expire. Each write sets that afresh, so one without it makes them permanent. */
   ttl?: number
 }
 
 export interface ListOptions extends CallOptions {
+  /** 1,000 by default, and at most. */
   limit?: number
   cursor?: string
 }
@@ -38,7 +40,10 @@ export interface KeyPage {
   cursor?: string
 }
 
-/** Key-value storage with a result per key and optimistic concurrency. */
+/**
+ * Key-value storage with a result per key and optimistic concurrency. A batch may be empty, and is no transaction: its
+ * keys succeed or fail alone, 32 at a time. After 32 in a row have found the service down, the rest are not tried.
+ */
 export interface StorageV2 {
   /** What the Agents SDK tells a V2 provider by. */
   readonly storageVersion?: 2

@@ -1,4 +1,7 @@
-/** What a key holds: a JSON object. */
+/**
+ * What a key holds: a JSON object, copied in and out. As in `JSON.stringify`, `undefined` is left out. A field named
+ * `eTag` is data like any other.
+ */
 export type StorageValue = Record<string, unknown>
 
 export type StorageStatus = 'succeeded' | 'notFound' | 'conflict' | 'conditionNotMet'

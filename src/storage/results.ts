@@ -70,7 +70,10 @@ export class StorageResultSet<T = StorageValue> implements Iterable<StorageResul
   }
 }
 
-/** The result of each key of one call: by its members, in the order of the call, and as `results[key]`. */
+/**
+ * The result of each key of one call: by its members, in the order of the call, and as `results[key]`. A key that is
+ * named like a member is enumerated as `key:NAME`.
+ */
 export type StorageResults<T = StorageValue> = StorageResultSet<T> & Record<string, StorageResult<T>>
 
 // A class cannot declare both members and an index signature of another type.

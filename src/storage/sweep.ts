@@ -13,7 +13,9 @@ export interface SweepReport {
   done: boolean
 }
 
-/** A provider that leaves things behind which its service does not remove. */
+/**
+ * A provider that leaves things behind which its service does not remove. A sweep spares what was rewritten meanwhile.
+ */
 export interface Sweepable {
   sweep(options?: SweepOptions): Promise<SweepReport>
 }

@@ -1,6 +1,15 @@
 import { BlobStorage, CosmosStorage, GatewayStorage } from 'turnkeep/storage'
 
-/** The providers that `CONTRACT_*` settings name, by their name. docs/storage.md lists the settings. */
+/**
+ * The providers that these settings name. The contract suite, the random-call test and the linearizability test then
+ * run on them in place of the emulators. They write keys under `contract-suite/`, and six such as `__proto__`.
+ *
+ * - Blob: `CONTRACT_BLOB_URL` or `CONTRACT_BLOB_CONNECTION_STRING`.
+ * - Cosmos: `CONTRACT_COSMOS_ENDPOINT`, `CONTRACT_COSMOS_DATABASE` (`turnkeep`) and, without `az login`,
+ *   `CONTRACT_COSMOS_KEY`. Set a Blob account too, which then serves for overflow.
+ * - `CONTRACT_CONTAINER` (`data`) must exist, and for Cosmos also a blob container of that name with `-overflow` added.
+ * - A running app's gateway: `CONTRACT_GATEWAY_URL` and `CONTRACT_GATEWAY_KEY`.
+ */
 export function accountsFrom(environment: Record<string, string | undefined>) {
   const setting = (name: string) => environment[`CONTRACT_${name}`]?.trim() || undefined
   let signIn

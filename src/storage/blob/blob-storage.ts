@@ -8,7 +8,10 @@ import { BlobItems, expiryTag } from './blob-items'
 
 const SWEEP_PAGE_SIZE = 200
 
-/** Storage V2 in one Azure Blob Storage container. */
+/**
+ * Storage V2 in one Azure Blob Storage container. An item is a JSON blob, `{ format, key, value }`, whose name spells
+ * its key: `users/7` is `users-2f7`. Past 700 characters a name ends in a hash, and listing that key costs a read.
+ */
 export class BlobStorage extends ServiceStorage {
   readonly #container: BlobContainer
   readonly #items: BlobItems

@@ -11,7 +11,10 @@ import { Overflow } from './overflow'
 import type { OverflowGarbage } from './overflow-garbage'
 import { OverflowItems } from './overflow-items'
 
-/** Storage V2 in one Azure Cosmos DB container. */
+/**
+ * Storage V2 in one Azure Cosmos DB container, whose partition key is checked by one request before the first call.
+ * Values are stored as JSON text. An item whose value is in `overflow` points to that blob.
+ */
 export class CosmosStorage extends ServiceStorage {
   readonly #garbage?: OverflowGarbage
 
@@ -31,7 +34,11 @@ export class CosmosStorage extends ServiceStorage {
     await this.#garbage?.purge(namePrefix(prefix), options.signal)
   }
 
-  /** Removes the overflow blobs that changes have left behind. Cosmos removes expired items itself. */
+  /**
+   * Removes the overflow blobs that changes have left behind. Cosmos removes expired items itself. A change removes
+   * the blob that it displaces, unless it crashes, or is a small `upsert` by an instance that never saw the large
+   * value. Such a blob goes with the first sweep ten minutes later, and a crashed write's own can stay for a day.
+   */
   async sweep(options: SweepOptions = {}): Promise<SweepReport> {
     return this.#garbage?.sweep(options) ?? { removed: 0, done: true }
   }

@@ -3,7 +3,11 @@ import type { StorageResult, StorageV2, StorageValue } from '../contract'
 import { StorageInputError, StorageStatusError } from '../errors'
 import type { StorageV1 } from './storage-v1'
 
-/** A Storage V2 provider as the `Storage` that the Agents SDK and Bot Framework take. */
+/**
+ * A Storage V2 provider as the `Storage` that the Agents SDK and Bot Framework take. Missing keys are left out, and
+ * V2's options are refused. A stale `eTag` throws even for a missing key, unless the item holds nothing else: that is
+ * how Teams single sign-on drops duplicates.
+ */
 export function asStorageV1(storage: StorageV2): StorageV1 {
   return {
     async read(keys, ...options: unknown[]) {

@@ -8,7 +8,8 @@ const ESCAPE = 'turnkeep:'
 
 /**
  * A legacy provider as Storage V2, as far as V1 reaches: plain reads, writes and deletes. Even `expectedVersion` is
- * refused, because V1 providers create a missing item whatever its eTag, and some never look at it.
+ * refused, because V1 providers create a missing item whatever its eTag, and some never look at it. Writes report no
+ * version, and a delete's status comes from a read just before.
  */
 export function asStorageV2(legacy: StorageV1): StorageV2 {
   async function read<T extends object>(keys: readonly string[], options?: CallOptions): Promise<StorageResults<T>> {

@@ -4,7 +4,10 @@ import { StorageInputError, StorageServiceError } from '../errors'
 import { diagnose, type Failure } from './failure'
 
 export interface TimeoutOptions {
-  /** How long one request may take, plus 2 s for each megabyte. Throttling is retried for as long. 5 by default. */
+  /**
+   * How long one request may take, plus 2 s for each megabyte. 5 by default, and 60 for the gateway. Throttling (429,
+   * 449 and Blob's `ServerBusy`) is retried for as long, and a refused connection for 1.5 s.
+   */
   timeoutSeconds?: number
 }
 

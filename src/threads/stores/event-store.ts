@@ -75,7 +75,7 @@ export class EventStore {
     return ((await this.getTurn(threadId, turn))?.events ?? []).filter(({ sequence }) => sequence > after)
   }
 
-  /** Sequence numbers go on rising afterwards. */
+  /** Removes all turns but one that the agent is running. Sequence numbers go on rising afterwards. */
   clear(threadId: string): Promise<void> {
     return commitAndIndex(this.records, threadId, clearEvents)
   }

@@ -34,10 +34,12 @@ export class MessageStore {
     })
   }
 
+  /** All of them, oldest first. */
   getHistory(threadId: string): Promise<Message[]> {
     return this.records.view(threadId, readHistory)
   }
 
+  /** One read, whatever the length. */
   count(threadId: string): Promise<number> {
     return this.records.view(threadId, ({ head }) => spanOf(head.history.log).count)
   }

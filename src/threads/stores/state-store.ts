@@ -25,7 +25,9 @@ export class StateStore {
     private readonly types: StateTypes,
   ) {}
 
-  /** Leaves a checkpoint. Refused while the latest one holds a type that is not registered here. */
+  /**
+   * Leaves a checkpoint. Throws `UnsavableValueError`, or `TypeNotRegisteredError` while the latest holds such a type.
+   */
   async save(threadId: string, state: object): Promise<CheckpointInfo> {
     const encoded = encodeState(state, this.types)
     return commitAndIndex(this.records, threadId, (draft) => {

@@ -11,7 +11,10 @@ export const WITHHELD_CODE = '000000'
 
 const stateCarrier = z.looseObject({ state: z.string().regex(/^\d{6,64}$/) })
 
-/** The activity, without its sign-in code if it holds one. Digits that the token service refuses are left as they are. */
+/**
+ * The activity, without its sign-in code if it holds one: a message's first six-digit number, or an invoke's numeric
+ * `state`. Digits that the token service refuses are left as they are.
+ */
 export async function withoutCode(inbound: Inbound): Promise<Activity> {
   const { activity } = inbound
   // Cards and message extensions repeat their invoke with the code in the same place as `signin/verifyState` has it.

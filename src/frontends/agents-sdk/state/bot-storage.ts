@@ -31,7 +31,12 @@ async function useAtOnce<T>(call: (draft: DraftStorage) => Promise<T>): Promise<
   throw new TurnkeepError('shared_state_contended', `Others changed the item ${ATTEMPTS} times. Try again.`)
 }
 
-/** The `Storage` for a hosted bot's `AgentApplication`, `ConversationState` and `UserState`. */
+/**
+ * The `Storage` for a hosted bot's `AgentApplication`, `ConversationState` and `UserState`. A turn may save twice, or
+ * delete and save again. Conversation state has no other writer, so its `eTag` is always `*`. Any other item lies in
+ * data storage under the SDK's own key, with a `$turnkeep` property that the bot does not see and that no other writer
+ * may drop. Once deleted, it stays for seven days with nothing but that property.
+ */
 export const botStorage: Storage = {
   read: (keys) => use((draft) => draft.read(keys)),
   write: (changes) => use((draft) => draft.write(changes)),

@@ -17,9 +17,9 @@ export interface ResolvedConversation extends DelegatedConversation {
 }
 
 /**
- * The ids under which a conversation that was delegated to another agent maps back to the user's. An id is a random
- * secret, of which only a hash is stored, followed by the user's id. So one item is enough, and it can lie among the
- * keys that are exported and erased with that user.
+ * The ids under which a conversation that was delegated to another agent maps back to the user's. An id is 192
+ * random bits followed by the user's id, and only its hash is stored. So one item is enough, and it can lie under
+ * `users/<id>/conversation-ids/`, to be exported and erased with that user. One with no user belongs to nobody.
  */
 export class ConversationIdFactory {
   readonly #storage: StorageV2
