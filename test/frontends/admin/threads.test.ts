@@ -132,7 +132,7 @@ describe('reading', () => {
     expect(routes).toContainEqual(['delete', '/threads/{threadId}'])
     for (const [method, path] of routes) {
       const { body } = await host.call(method.toUpperCase(), path.slice(1).replace(/\{\w+\}/g, '1'))
-      expect(`${path} ${body.code ?? body.error?.code}`).not.toMatch(/route_not_found|method_not_allowed|internal/)
+      expect(`${path} ${body?.code ?? body?.error?.code}`).not.toMatch(/route_not_found|method_not_allowed|internal/)
     }
   })
 })

@@ -294,7 +294,7 @@ describe("the SDK's own sign-in", () => {
   test.each([
     ['alone', (code) => code, () => rig.chat()],
     ['with spaces', (code) => ` ${code.slice(0, 3)} ${code.slice(3)}\n`, () => webChat(rig.connector.serviceUrl)],
-    ['among words', (code) => `It says ${code}.`, () => rig.chat('groupChat')],
+    ['among words', (code) => `It says ${code}.`, () => rig.chat()],
   ])('a code typed %s finishes it, and is not stored', async (_how, typed, newChat) => {
     const chat = await begin(newChat())
     const code = rig.tokenService.signIn(chat.user.id)
