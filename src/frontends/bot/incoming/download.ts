@@ -15,6 +15,9 @@ export function isFileHost({ protocol, hostname, port }: URL): boolean {
   return protocol === 'https:' && port === '' && /\.(sharepoint\.com|svc\.ms)$/.test(hostname)
 }
 
+/** Elsewhere on the connector the bot's token would read other conversations for whoever sent the address. */
+const isAttachment = ({ pathname }: URL): boolean => pathname.includes('/attachments/') && !/%2f|%5c/i.test(pathname)
+
 /** Follows redirects one by one, since each must pass the same rule. Undefined if one does not. */
 async function open(
   service: BotService,
@@ -30,7 +33,7 @@ async function open(
     const isConnector = url.origin === connector && url.protocol !== 'blob:'
     // Nobody has vouched for an unsigned activity, so nothing that it names is fetched beyond loopback.
     if (!isConnector && (address.unsigned || !isFileHost(url))) return undefined
-    wantsToken &&= isConnector
+    wantsToken &&= isConnector && isAttachment(url)
     const headers = wantsToken ? await service.authorization(address, signal) : {}
     const response: Response = await fetch(url, { headers, redirect: 'manual', signal })
     const next = response.status >= 300 && response.status < 400 && response.headers.get('location')
