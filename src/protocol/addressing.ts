@@ -15,13 +15,14 @@ const isMessage = (reply: Reply): boolean =>
 
 export function addressed({ chat }: Head, { input, stream }: ActiveTurn, body: InputBody, given: Reply[]): Reply[] {
   const said = stream ? given.filter((reply) => reply.kind !== 'text' || reply.text.trim() !== '') : given
-  // A stream can be ended only by a message.
-  const replies: Reply[] = stream && said.length === 0 ? [{ kind: 'text', text: 'Done.' }] : said
+  const replacing = body.replaces === undefined ? undefined : said.find(cardIn)
+  // A stream can be ended only by a message, and not by the edit of another.
+  const endsStream = said.length > 0 && said[0] !== replacing
+  const replies: Reply[] = stream && !endsStream ? [{ kind: 'text', text: 'Done.' }, ...said] : said
   const to = input.user && { id: input.user.id, name: input.user.name }
   // In a group, nobody is watching for what comes long after it was asked for.
   const isLate = input.kind !== 'message' && input.kind !== 'activity'
   const mentioning = chat.conversation?.isGroup && isLate && to ? replies.find(isMessage) : undefined
-  const replacing = body.replaces === undefined ? undefined : replies.find(cardIn)
   return replies.map((reply, index) => ({
     ...reply,
     ...(index === 0 && stream && { stream: stream.state }),
