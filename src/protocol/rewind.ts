@@ -8,6 +8,7 @@ import { findRecord, readTurns } from '../record/journal'
 import type { TurnDraft } from './draft'
 import { failExecution } from './ledger'
 import { notice, shorten } from './prompt'
+import { CHILD_STOPPED, hasEffects } from './stopped-turn'
 
 const MAX_TOLD = 50
 
@@ -17,11 +18,14 @@ async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined
   return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
 }
 
-// A sub-agent's call is safe only because it goes to the same child again. A new one goes to another.
 const mayHaveActed = (execution: StoredExecution): execution is Execution =>
-  execution.run !== undefined &&
-  execution.run.attempts > 0 &&
-  (execution.run.replay !== 'safe' || execution.run.child !== undefined)
+  execution.run !== undefined && execution.run.attempts > 0 && hasEffects(execution.run)
+
+/** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
+const isStillToCome = (execution: StoredExecution): execution is Execution =>
+  hasStatus(execution, 'awaitingApproval') ||
+  (hasStatus(execution, 'pending') && execution.run.attempts === 0) ||
+  (hasStatus(execution, 'waiting') && (execution.run.child !== undefined || waitOf(execution)?.for === 'signIn'))
 
 /** Those that the turns from this one on made, and earlier ones that they reported. */
 async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredExecution[]> {
@@ -74,8 +78,10 @@ async function describe({ items }: TurnDraft, execution: StoredExecution): Promi
 }
 
 /** Just before an input's turn begins. */
-export async function rewindFor(draft: TurnDraft, { kind, replaces, executions }: Input): Promise<void> {
-  if (kind === 'message' && !executions) draft.head.ledger.actedBefore = undefined
+export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
+  const { kind, replaces, executions, fragments, stop } = input
+  // A message that interrupts is answered together with the one before it.
+  if (kind === 'message' && !executions && !fragments && !stop) draft.head.ledger.actedBefore = undefined
   const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
   if (first !== undefined) await rewind(draft, first)
 }
@@ -83,10 +89,9 @@ export async function rewindFor(draft: TurnDraft, { kind, replaces, executions }
 async function rewind(draft: TurnDraft, first: number): Promise<void> {
   const executions = await executionsFrom(draft, first)
   const calls = executions.filter((execution) => execution.run && !execution.run.step)
-  const asks = (execution: StoredExecution): execution is Execution =>
-    hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
-  for (const call of calls.filter(asks)) {
-    if (call.turn >= first) failExecution(draft, call, 'It did not run: the message was replaced.')
+  for (const call of calls.filter(isStillToCome)) {
+    const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
+    if (call.turn >= first) failExecution(draft, call, why)
   }
   const acted = calls.filter(mayHaveActed)
   draft.head.ledger.actedBefore = acted.length > 0 ? [...new Set(acted.map(({ toolName }) => toolName))] : undefined

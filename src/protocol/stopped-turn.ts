@@ -1,7 +1,7 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
 import { UnsavableValueError } from '../record/errors'
 import { findExecution, hasStatus, readExecutions, waitOf } from '../record/executions'
-import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../record/head'
+import type { ActiveTurn, Execution, Input, Reply, RunPlan, StoredExecution } from '../record/head'
 import type { DatedMessage } from '../record/history'
 import type { ExecutionStatus } from '../record/views'
 import { reportCalls } from './call-reports'
@@ -33,6 +33,9 @@ const outcomeOf = ({ toolName, displayName = toolName, status }: StoredExecution
 const asksSomeone = (execution: StoredExecution): boolean =>
   hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
 
+/** A sub-agent's call is safe only because it goes to the same child again. What the child does may not be. */
+export const hasEffects = ({ replay, child }: RunPlan): boolean => replay !== 'safe' || child !== undefined
+
 /** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
 function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Execution[]): string[] {
   const lines = executions.flatMap((execution) => {
@@ -43,7 +46,7 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
     if (run.attempts === 0 || asksSomeone(execution)) return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
-    if (!isNews && (run.replay === 'safe' || isLeftToModel)) return []
+    if (!isNews && (!hasEffects(run) || isLeftToModel)) return []
     return outcomeOf(execution)
   })
   return [...new Set(lines)]
@@ -91,7 +94,7 @@ async function historyOf(
 export async function effectsOfTurn(draft: TurnDraft, turn: number): Promise<string[]> {
   const lines = (await readExecutions(draft, turn, turn)).flatMap((execution) => {
     const { run } = execution
-    return run && run.attempts > 0 && run.replay !== 'safe' && !asksSomeone(execution) ? outcomeOf(execution) : []
+    return run && run.attempts > 0 && hasEffects(run) && !asksSomeone(execution) ? outcomeOf(execution) : []
   })
   return [...new Set(lines)]
 }
