@@ -1,5 +1,5 @@
 // How a child thread begins and is dismissed, and how its parent takes its reports.
-import { executionsIn, findExecution, hasStatus, isSettled, waitOf } from '../record/executions'
+import { executionsIn, findExecution, hasStatus, isSettled, readExecutions, waitOf } from '../record/executions'
 import {
   exists,
   type ChildCall,
@@ -21,6 +21,7 @@ import { announce, failExecution, isOfActiveTurn, moveExecution } from './ledger
 import { postReport } from './letters'
 import { post } from './outbox'
 import { stopTurn } from './stop'
+import { effectsOf } from './stopped-turn'
 
 const UNSURE =
   'One of its calls was interrupted, and may or may not have taken effect. It waits for an operator to find out. ' +
@@ -55,11 +56,23 @@ export function beginChild(
   return true
 }
 
+/** A turn that is stopped tells of its own calls and its news, and a child's child of its own. */
+async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
+  const { active, inbox } = draft.head
+  const news = [active?.input, ...inbox.waiting].flatMap((input) => input?.executions ?? [])
+  const untold = (await readExecutions(draft)).filter(
+    ({ id, turn, run }) => turn !== active?.turn && !news.includes(id) && (!run?.child || run.child.answered),
+  )
+  const effects = effectsOf(untold)
+  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: ['Stopped.', ...effects].join(' ') } }, [])
+}
+
 /** The parent wants no answer any more. What has begun is left to end, and is told as news. */
 export async function dismiss(draft: TurnDraft): Promise<void> {
   const { head } = draft
   if (!head.parent || head.parent.ended) return
   head.parent.ended = 'dismissed'
+  await reportEarlierEffects(draft)
   for (const input of head.inbox.waiting) input.stop ??= 'user'
   if (head.active) await stopTurn(draft, { turn: head.active.turn }, 'user')
   for (const execution of [...executionsIn(head, 'awaitingApproval'), ...executionsIn(head, 'waiting')]) {

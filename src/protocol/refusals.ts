@@ -1,5 +1,5 @@
 // What becomes of a message that the channel does not take: another attempt, or a word to whoever waits for it.
-import { hasStatus, openExecution, waitOf } from '../record/executions'
+import { hasStatus, openExecution, readExecutions, waitOf } from '../record/executions'
 import type { Parcel, Reply } from '../record/head'
 import { addRecord } from '../record/journal'
 import { turnReference } from '../record/names'
@@ -9,7 +9,7 @@ import type { TurnDraft } from './draft'
 import { announce, failExecution } from './ledger'
 import { move } from './moves'
 import { attemptsAt, nextReply } from './outbox'
-import { effectsOfTurn } from './stopped-turn'
+import { effectsOf } from './stopped-turn'
 
 /** With the backoff below, about 20 minutes. */
 const MAX_ATTEMPTS = 12
@@ -46,7 +46,7 @@ function loseCard(draft: TurnDraft, executionId: string): void {
 /** Stop was pressed too late to end the turn. Its answer is held back, but not its effects or its open requests. */
 async function holdBack(draft: TurnDraft, parcel: Parcel): Promise<void> {
   const { head, items } = draft
-  const effects = await effectsOfTurn(draft, parcel.turn)
+  const effects = effectsOf(await readExecutions(draft, parcel.turn, parcel.turn))
   const rest = (await items.load(parcel.replies)).slice(parcel.reply)
   const asks = rest
     .filter(({ kind, asks }) => kind === 'approval' || asks)

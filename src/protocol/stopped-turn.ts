@@ -90,9 +90,9 @@ async function historyOf(
   return [...(await turnMessages(draft, active)), { data: notice(lines.join(' ').trim()) }]
 }
 
-/** For a Stop that came after its turn had finished. */
-export async function effectsOfTurn(draft: TurnDraft, turn: number): Promise<string[]> {
-  const lines = (await readExecutions(draft, turn, turn)).flatMap((execution) => {
+/** For a stop that came after the turns of these executions had finished. */
+export function effectsOf(executions: StoredExecution[]): string[] {
+  const lines = executions.flatMap((execution) => {
     const { run } = execution
     return run && run.attempts > 0 && hasEffects(run) && !asksSomeone(execution) ? outcomeOf(execution) : []
   })

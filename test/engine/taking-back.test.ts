@@ -45,6 +45,25 @@ describe("a sub-agent's finished work is told", () => {
     await world.pass()
     expect(world.texts()).toEqual(told)
   })
+
+  test('when it is stopped while it waits for approval of more', async () => {
+    const clerk = {
+      description: 'Helps.',
+      instructions: 'pay',
+      tools: { pay: paying(), more: paying({ needsApproval: true }) },
+    }
+    const asksForMore = (request) =>
+      request.instructions === 'pay' && request.messages.length === 3
+        ? callModel({ instructions: 'more', messages: [{ content: 'go' }] })
+        : callModel(request)
+    const world = createWorld({ instructions: 'clerk', agents: { clerk } }, { callModel: asksForMore })
+    await world.say('go')
+    await world.pass()
+    await world.engine.stop(idOf(), { turn: 1 })
+    await world.pass(120_000)
+    expect(world.cards()).toMatchObject([{ toolName: 'more' }])
+    expect(world.texts()).toContain('Stopped. "pay" had already begun, and it completed.')
+  })
 })
 
 describe('a message that replaces another', () => {
