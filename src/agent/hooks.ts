@@ -44,7 +44,7 @@ export interface BeforeReplyContext<State = AgentState, Output = unknown> extend
   text: string
   /** The answer as the agent's `output` parsed it. Undefined without that schema, and unless `final`. */
   output: Output | undefined
-  /** False for what the model says before it calls tools, and for its summary of a long history. */
+  /** False for words before a tool call, a summary of the history, and the words of a sub-agent with no such hook. */
   final: boolean
   state: Readonly<State>
   /** Aborts after a minute, or when the turn is stopped. */

@@ -1,11 +1,11 @@
 // One worker's hold on one thread, from taking the lease to giving it up.
 import { errorCode } from '../errors'
 import { advance, handOver, type Budget, type Next } from '../protocol/advance'
+import { interruptAll } from '../protocol/calls/ledger'
 import type { TurnChange } from '../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
-import { interruptAll } from '../protocol/ledger'
-import { TurnStoppedError } from '../protocol/stop'
-import { writeIndexEntries } from '../record/index-writes'
+import { TurnStoppedError } from '../protocol/turns/stop'
+import { writeIndexEntries } from '../record/indexes/index-writes'
 import type { Draft, Thread } from '../record/thread'
 import { StorageServiceError } from '../storage/errors'
 import { currentControls } from './controls/in-turn'
@@ -101,7 +101,7 @@ export class LeasedRun implements Run {
   }
 
   async #work(first: Next | undefined): Promise<void> {
-    const { clock, log, stops } = this.services
+    const { log, stops } = this.services
     stops.on(this.thread.id, this.#onStop)
     const { active } = this.thread.head
     if (active?.input.stop) this.#onStop(active.turn)

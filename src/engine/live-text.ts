@@ -1,7 +1,7 @@
 import { errorCode } from '../errors'
 import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { LeaseLostError } from '../protocol/lease'
-import { stopTurn } from '../protocol/stop'
+import { stopTurn } from '../protocol/turns/stop'
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
 import { ownParcels } from '../record/work'

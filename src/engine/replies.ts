@@ -2,7 +2,7 @@
 import type { Replies } from '../agent/agent'
 import { TurnkeepError } from '../errors'
 import type { Reply } from '../record/head'
-import { toJson } from '../record/savable'
+import { toJson } from '../record/state/savable'
 
 function suggestionsIn(given: unknown): Pick<Reply, 'suggestions'> {
   const list = given ?? []

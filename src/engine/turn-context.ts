@@ -1,6 +1,6 @@
 import type { AgentState, TurnContext } from '../agent/agent'
-import { stateOf } from '../protocol/turn-state'
-import { restore } from '../record/checkpoints'
+import { stateOf } from '../protocol/turns/turn-state'
+import { restore } from '../record/state/checkpoints'
 import type { Thread } from '../record/thread'
 import type { StateTypes, User } from '../record/views'
 import type { Run } from './run'

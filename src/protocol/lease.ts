@@ -1,10 +1,10 @@
 // The lease only makes progress likely. Safety comes from the fence, which every commit of a turn's owner passes.
 import { TurnkeepError } from '../errors'
 import type { Head } from '../record/head'
-import { addEvent } from '../record/journal'
+import { addEvent } from '../record/logs/journal'
 import { noteUnlinked } from '../record/thread'
+import { interruptAll } from './calls/ledger'
 import type { TurnDraft } from './draft'
-import { interruptAll } from './ledger'
 
 /** Another worker has taken the thread over, or it was erased. */
 export class LeaseLostError extends TurnkeepError {

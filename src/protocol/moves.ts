@@ -10,7 +10,7 @@ type Table = {
 }
 
 // prettier-ignore
-export const MOVES: Table = {
+const MOVES: Table = {
   // An execution begins as pending. A late result or an operation's outcome can also end one that is to run again,
   // and one that was to run again and never did is unknown once more. The check at a call's start can ask for approval again.
   pending:          { holds: ['retriedDuring'],              movesTo: ['awaitingApproval', 'inFlight', 'waiting', 'unknown', 'completed', 'failed'] },

@@ -3,7 +3,7 @@
 import type { Execution } from '../record/head'
 import { turnReference } from '../record/names'
 import type { TurnDraft } from './draft'
-import { post } from './outbox'
+import { post } from './replies/outbox'
 
 const RETRY_MS = 2000
 const MAX_RETRY_MS = 60_000

@@ -1,7 +1,7 @@
 // While the agent is paused, inputs are accepted and kept, and nothing begins. Each thread looks again now and then.
 import { TurnkeepError } from '../errors'
 import type { TurnDraft } from './draft'
-import { post } from './outbox'
+import { post } from './replies/outbox'
 
 const RETRY_MS = { least: 5000, most: 60_000 }
 

@@ -1,10 +1,10 @@
 import { executionsIn } from '../record/executions'
 import type { Execution } from '../record/head'
 import { executionTimer } from '../record/work'
-import { recordDecision } from './approvals'
+import { recordDecision } from './calls/approvals'
+import { announce, failExecution } from './calls/ledger'
 import type { TurnDraft } from './draft'
-import { withdraw } from './inbox'
-import { announce, failExecution } from './ledger'
+import { withdraw } from './inputs/inbox'
 
 /** Does whatever has fallen due. A timer is only a time in the head, so it can be any distance away. */
 export function fireTimers(draft: TurnDraft): void {

@@ -10,7 +10,7 @@ import type {
   StoredExecution,
   Wait,
 } from './head'
-import { addRecord, readRecords, turnsBetween } from './journal'
+import { addRecord, readRecords, turnsBetween } from './logs/journal'
 import { API_CHANNELS, isOfChannel } from './names'
 import { isoTime, noteUnlinked, type Draft, type Thread } from './thread'
 import type { ExecutionStatus, ToolExecution } from './views'

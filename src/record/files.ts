@@ -1,6 +1,6 @@
 // Files from a chat are items of their own, which messages only link. So a long history loads without them.
 import type { StoredAttachment, StoredFile, StoredMessage } from './head'
-import type { Items } from './items'
+import type { Items } from './logs/items'
 
 export const TEAMS_FILE = 'application/vnd.microsoft.teams.file.download.info'
 

@@ -1,5 +1,5 @@
 import type { Head } from './head'
-import type { Items } from './items'
+import type { Items } from './logs/items'
 import type { Ids } from './ports'
 
 /** Moving a thread in the list by activity costs two requests, so it is not done for every turn. */

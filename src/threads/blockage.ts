@@ -1,7 +1,7 @@
 // Why a thread is blocked, and which repairs would let it go on under this build.
-import { missingTypes } from '../record/checkpoints'
 import type { StoredState } from '../record/head'
-import { walkLog } from '../record/segment-log'
+import { walkLog } from '../record/logs/segment-log'
+import { missingTypes } from '../record/state/checkpoints'
 import { noteUnlinked, type Draft, type Thread } from '../record/thread'
 import type { Blockage, StateTypes } from '../record/views'
 

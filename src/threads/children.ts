@@ -1,6 +1,6 @@
 import { childrenPrefix } from '../record/children'
+import type { Records } from '../record/commits/records'
 import { HEADS } from '../record/names'
-import type { Records } from '../record/records'
 import type { Thread } from '../record/thread'
 
 /** The threads of a thread's sub-agents, erased ones included. It makes no request for one that has had none. */

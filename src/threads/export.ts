@@ -1,5 +1,3 @@
-import { checkpointInfo, displayState } from '../record/checkpoints'
-import { displayable, unpackMessage } from '../record/codec'
 import { executionView, readExecutions } from '../record/executions'
 import { base64Of, filesOf } from '../record/files'
 import {
@@ -11,8 +9,10 @@ import {
   type StoredMessage,
   type StoredState,
 } from '../record/head'
-import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/journal'
-import { walkLog } from '../record/segment-log'
+import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/logs/journal'
+import { walkLog } from '../record/logs/segment-log'
+import { checkpointInfo, displayState } from '../record/state/checkpoints'
+import { displayable, unpackMessage } from '../record/state/codec'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'

@@ -1,8 +1,8 @@
 // Lists ratings across threads. The index has one entry for each rated thread, by the time of its latest rating.
+import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
-import { indexPrefix } from '../record/index-keys'
-import { ratingOf, readRecords, turnsBetween } from '../record/journal'
-import type { Records } from '../record/records'
+import { indexPrefix } from '../record/indexes/index-keys'
+import { ratingOf, readRecords, turnsBetween } from '../record/logs/journal'
 import type { Feedback, Page, Rating } from '../record/views'
 import { HEADS_AT_ONCE, throughIndex } from './finding/entries'
 import { mapAll } from './map-ahead'

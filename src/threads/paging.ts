@@ -1,5 +1,5 @@
 import { ThreadError } from '../record/errors'
-import { spanOf } from '../record/segment-log'
+import { spanOf } from '../record/logs/segment-log'
 import type { Thread } from '../record/thread'
 import type { Page, PageOptions } from '../record/views'
 import { mapAhead } from './map-ahead'

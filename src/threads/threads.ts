@@ -1,3 +1,12 @@
+import type { Records } from '../record/commits/records'
+import { hasCode, ThreadError } from '../record/errors'
+import { executionView, readExecutions, viewExecution } from '../record/executions'
+import { exists, type Conversation } from '../record/head'
+import { commitAndIndex } from '../record/indexes/index-writes'
+import { appendMessages } from '../record/logs/history'
+import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/logs/journal'
+import { walkLog, type SpanFilter } from '../record/logs/segment-log'
+import { HEADS } from '../record/names'
 import {
   addCheckpoint,
   assertRestorable,
@@ -11,17 +20,8 @@ import {
   readCheckpoints,
   restore,
   restoreCheckpoint,
-} from '../record/checkpoints'
-import { unpackMessage } from '../record/codec'
-import { hasCode, ThreadError } from '../record/errors'
-import { executionView, readExecutions, viewExecution } from '../record/executions'
-import { exists, type Conversation } from '../record/head'
-import { appendMessages } from '../record/history'
-import { commitAndIndex } from '../record/index-writes'
-import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/journal'
-import { HEADS } from '../record/names'
-import type { Records } from '../record/records'
-import { walkLog, type SpanFilter } from '../record/segment-log'
+} from '../record/state/checkpoints'
+import { unpackMessage } from '../record/state/codec'
 import { isoTime, markActive, type Thread } from '../record/thread'
 import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit'
+import { Records } from '../../src/record/commits/records'
 import { systemClock } from '../../src/record/ports'
-import { Records } from '../../src/record/records'
 import { BlobStorage, MemoryStorage } from '../../src/storage'
 import { ToolExecutionStore } from '../../src/threads/stores/execution-store'
 import { MessageStore } from '../../src/threads/stores/message-store'

@@ -187,3 +187,12 @@ test.each([
 ])('a mistake is refused at once (%#)', (agent, message) => {
   expect(() => defineAgent(agent)).toThrow(message)
 })
+
+test("a child's answer passes the parent's beforeReply, since callers see it as a tool's result", async () => {
+  const beforeReply = ({ text, final }) => (final ? text : text.replace('4111', '[hidden]'))
+  const agent = defineAgent({ beforeReply, agents: { clerk: defineAgent({ description: 'Helps.' }) } })
+  const model = scriptedModel([{ tool: 'clerk', input: { task: 'Find the card.' } }, 'It is 4111.', 'Done.'])
+  const chat = testAgent(agent, { model })
+  await chat.say('go')
+  expect(await chat.executions()).toMatchObject([{ toolName: 'clerk', result: 'It is [hidden].' }])
+})

@@ -21,7 +21,7 @@ test('a rating is counted once, and expires with its turn though it came later',
   const world = newWorld()
   await world.say('one')
   await world.pass(20 * DAY)
-  for (const _copy of [1, 2]) expect(await world.engine.rate(idOf(), 'one', like, 0)).toBe(true)
+  for (let copy = 0; copy < 2; copy++) expect(await world.engine.rate(idOf(), 'one', like, 0)).toBe(true)
   await world.pass()
   expect((await world.engine.threads.feedback()).items).toMatchObject([{ turn: 1, reaction: 'like' }])
   const counted = (await reader.collect()).resourceMetrics.scopeMetrics[0].metrics

@@ -1,5 +1,5 @@
 import { checkCrashes, testAgent } from 'turnkeep/testing'
-import { scheduleThreadId } from '../../src/protocol/schedules'
+import { scheduleThreadId } from '../../src/protocol/inputs/schedules'
 import { createWorld, DAY, gate, idOf } from './world'
 
 const HOUR = 3_600_000

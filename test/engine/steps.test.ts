@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { openHead } from '../../src/record/format/stored-head'
 import { systemClock } from '../../src/record/ports'
-import { openHead } from '../../src/record/stored-head'
 import { waitFor } from '../support/wait-for'
 import { createWorld, gate, idOf } from './world'
 

@@ -1,7 +1,7 @@
 import { tool as aiTool, jsonSchema } from 'ai'
 import { defineAgent, tool } from 'turnkeep'
 import { z } from 'zod'
-import { openHead } from '../../src/record/stored-head'
+import { openHead } from '../../src/record/format/stored-head'
 import { startModelServer } from '../support/model-server'
 import { waitFor } from '../support/wait-for'
 import { ann, createWorld, DAY, gate, idOf } from './world'

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { pack, unpack } from '../../src/record/packing'
+import { pack, unpack } from '../../src/record/format/packing'
 import { ann, createWorld, DAY, dump, idOf } from '../engine/world'
 
 const echo = { onMessage: (turn) => turn.reply(`Heard ${turn.text}`) }

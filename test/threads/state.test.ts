@@ -2,7 +2,7 @@ import { inspect } from 'node:util'
 import fc from 'fast-check'
 import { createStores } from 'turnkeep'
 import { MemoryStorage } from 'turnkeep/storage'
-import { openHead, storedHead } from '../../src/record/stored-head'
+import { openHead, storedHead } from '../../src/record/format/stored-head'
 
 class Box {
   constructor(public content) {}

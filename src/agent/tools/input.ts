@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { Schema } from 'ai'
 import { messageOf } from '../../errors'
 import { digest } from '../../record/names'
-import { classOf, inspect, toJson } from '../../record/savable'
+import { classOf, inspect, toJson } from '../../record/state/savable'
 import type { Tool } from '../agent'
 
 type HasSchema = Pick<Tool, 'inputSchema'>

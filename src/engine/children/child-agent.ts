@@ -1,6 +1,6 @@
 import type { Agent } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { typesLacking } from '../../protocol/turn-state'
+import { typesLacking } from '../../protocol/turns/turn-state'
 import type { Head } from '../../record/head'
 
 /** The agents from the app's down to this thread's own. Undefined if this build has removed one of them. */
@@ -23,11 +23,18 @@ export function removedAgent(head: Head): Agent {
   return { onMessage: refuse, types: Object.fromEntries(typesLacking(head, {}).map((name) => [name, type])) }
 }
 
-/** A child's agent. It has only what it names itself, but for the model and its window, which it inherits. */
+/** A child's agent. It has only what it names itself, but inherits the model, its window and the check of its words. */
 export function childAgent(root: Agent, head: Head): Agent | undefined {
   const lineage = lineageOf(root, head)
   if (!lineage) return undefined
   const owner = lineage.findLastIndex(({ model }) => model)
   const { contextTokens } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.contextTokens) ?? {}
-  return { ...lineage.at(-1), model: lineage[owner]?.model, contextTokens }
+  const own = lineage.at(-1)
+  // Callers of the API see a child's answer as a tool's result, so it must not get past the parent's check.
+  const inherited = lineage.findLast((agent) => agent.beforeReply)
+  const beforeReply: Agent['beforeReply'] =
+    inherited && inherited !== own
+      ? (context) => inherited.beforeReply?.({ ...context, output: undefined, final: false })
+      : own?.beforeReply
+  return { ...own, model: lineage[owner]?.model, contextTokens, beforeReply }
 }

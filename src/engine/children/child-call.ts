@@ -1,8 +1,8 @@
 // A call of a sub-agent: it begins the child's thread, and waits for a report from there.
 import { takeThread, type Budget } from '../../protocol/advance'
-import { decide } from '../../protocol/approvals'
-import { beginChild, dismiss, standingOf } from '../../protocol/children'
-import { CHILD_DUE_MS, type Ending } from '../../protocol/endings'
+import { decide } from '../../protocol/calls/approvals'
+import { CHILD_DUE_MS, type Ending } from '../../protocol/calls/endings'
+import { beginChild, dismiss, standingOf } from '../../protocol/children/parent'
 import { childIdFor } from '../../record/children'
 import { ThreadError } from '../../record/errors'
 import { hasStatus, openExecution } from '../../record/executions'

@@ -1,6 +1,6 @@
 // A caller of the API answers a child's request for approval through the parent's thread.
-import { askerOf, isAsked, mayApprove, OPERATOR } from '../../protocol/approval-terms'
-import { decideForChild, findAsk } from '../../protocol/children'
+import { askerOf, isAsked, mayApprove, OPERATOR } from '../../protocol/calls/approval-terms'
+import { decideForChild, findAsk } from '../../protocol/children/parent'
 import type { TurnDraft } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
 import { findExecution, hasStatus } from '../../record/executions'

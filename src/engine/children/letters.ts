@@ -1,8 +1,8 @@
 // Delivers the parcels that go to a parent or a child, and the sign-ins that a child waits for.
-import { dismiss, takeReport } from '../../protocol/children'
+import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
+import { dismiss, takeReport } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { resumeAfterSignIn } from '../../protocol/resolutions'
 import { childIdFor } from '../../record/children'
 import type { Letter, Parcel } from '../../record/head'
 import { writeTombstone } from '../../threads/erase'

@@ -1,6 +1,6 @@
 // This instance's view of what holds for the whole app, and what it has to tell the others.
 import type { Agent } from '../../agent/agent'
-import { Records } from '../../record/records'
+import { Records } from '../../record/commits/records'
 import { controlsItem, type Controls, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'
 import type { UsageCounts, UsageQuery } from '../../threads/controls/usage-log'

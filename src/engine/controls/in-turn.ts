@@ -1,7 +1,7 @@
 // What a running turn asks of the controls, and tells them.
 import type { ModelAnswer } from '../../agent/model/ports'
+import type { Ending } from '../../protocol/calls/endings'
 import { activeTurn } from '../../protocol/draft'
-import type { Ending } from '../../protocol/endings'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { PausedError } from '../../protocol/pause'
 import type { Execution } from '../../record/head'

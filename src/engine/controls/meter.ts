@@ -1,8 +1,8 @@
 // Counts the tokens that this instance spends, and says when a budget is used up.
 import { LRUCache } from 'lru-cache'
 import type { Agent } from '../../agent/agent'
+import { Records } from '../../record/commits/records'
 import { normalUserId } from '../../record/names'
-import { Records } from '../../record/records'
 import type { Usage, User } from '../../record/views'
 import { dayOf, spentKey, type Spent, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'

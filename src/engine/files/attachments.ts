@@ -4,12 +4,12 @@ import { modelsRead, type Attachment } from '../../agent/attachments'
 import { MAX_FILE_BYTES } from '../../agent/model/fit-prompt'
 import { asFile, contentOf, nameOnly, partsOf, textPart } from '../../agent/model/parts'
 import { activeTurn } from '../../protocol/draft'
-import { turnMessages } from '../../protocol/prompt'
-import { unpackMessage } from '../../record/codec'
+import { turnMessages } from '../../protocol/turns/prompt'
 import { base64Of, filesOf, isFile } from '../../record/files'
 import type { Input, InputBody, StoredFile, StoredMessage } from '../../record/head'
-import type { Items } from '../../record/items'
-import { readLog } from '../../record/segment-log'
+import type { Items } from '../../record/logs/items'
+import { readLog } from '../../record/logs/segment-log'
+import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 
 function readable(items: Items, file: StoredFile): Attachment {
@@ -19,7 +19,7 @@ function readable(items: Items, file: StoredFile): Attachment {
 }
 
 /** A person's files in one message: those from a chat, and those that a caller of the API put among its parts. */
-export function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
+function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
   const message = unpackMessage(stored) as ModelMessage
   const parts = message.role === 'user' ? partsOf(message).flatMap((part) => asFile(part) ?? []) : []
   const given = parts.map((part): Attachment => {

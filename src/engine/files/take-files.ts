@@ -3,7 +3,7 @@ import { isOfType, limitsOf, type AttachmentOptions } from '../../agent/attachme
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { isFile } from '../../record/files'
 import type { InputBody, StoredAttachment, StoredFile } from '../../record/head'
-import { addEvent } from '../../record/journal'
+import { addEvent } from '../../record/logs/journal'
 import { noteUnlinked } from '../../record/thread'
 import type { Download, FileProblem } from '../ports'
 import type { Run } from '../run'

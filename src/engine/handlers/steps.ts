@@ -5,12 +5,10 @@ import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
 import { isOutcomeUnknown, leavesUnknown, outcomeUnknown } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
+import type { Ending } from '../../protocol/calls/endings'
+import { moveExecution, turnOfSteps } from '../../protocol/calls/ledger'
 import { activeTurn } from '../../protocol/draft'
-import type { Ending } from '../../protocol/endings'
-import { moveExecution, turnOfSteps } from '../../protocol/ledger'
-import { assertNotStopped } from '../../protocol/stop'
-import { restore } from '../../record/checkpoints'
-import { encode } from '../../record/codec'
+import { assertNotStopped } from '../../protocol/turns/stop'
 import {
   addExecution,
   findExecution,
@@ -21,7 +19,9 @@ import {
   roomLeft,
 } from '../../record/executions'
 import type { Execution, StoredExecution } from '../../record/head'
-import { inspect, toJson } from '../../record/savable'
+import { restore } from '../../record/state/checkpoints'
+import { encode } from '../../record/state/codec'
+import { inspect, toJson } from '../../record/state/savable'
 import { StorageServiceError } from '../../storage/errors'
 import { currentControls } from '../controls/in-turn'
 import { StepUnknownError } from '../errors'

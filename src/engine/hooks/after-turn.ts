@@ -1,10 +1,10 @@
 // Hands finished turns to `afterTurn`, oldest first. It runs in the queue worker, beside whatever the thread does next.
 import { errorCode, messageOf } from '../../errors'
 import type { Budget } from '../../protocol/advance'
-import { claimAfterTurn, recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/after-turn'
 import type { TurnChange } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { readTurns } from '../../record/journal'
+import { claimAfterTurn, recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/turns/after-turn'
+import { readTurns } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import type { JournalTurn } from '../../record/views'
 import { commit, type Services } from '../services'

@@ -2,7 +2,7 @@
 import type { AgentState, TurnContext } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
-import { TurnStoppedError } from '../../protocol/stop'
+import { TurnStoppedError } from '../../protocol/turns/stop'
 import { StorageServiceError } from '../../storage/errors'
 import type { Run } from '../run'
 import { orStop } from '../stopping'

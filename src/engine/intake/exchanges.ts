@@ -1,7 +1,7 @@
 // A thread's inputs with what became of each, for a caller who shows the whole conversation.
-import { unpackMessage } from '../../record/codec'
 import type { Input } from '../../record/head'
-import { findRecord, readRecords } from '../../record/journal'
+import { findRecord, readRecords } from '../../record/logs/journal'
+import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import type { Exchange, Given } from '../engine-api'
 import { eventsOf, finishedProgress, openProgress } from './progress'

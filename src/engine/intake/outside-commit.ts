@@ -1,7 +1,7 @@
 import { errorCode } from '../../errors'
 import type { TurnChange } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
-import { listUnderOwner } from '../../record/index-writes'
+import { listUnderOwner } from '../../record/indexes/index-writes'
 import { commit, type Services } from '../services'
 import { persistently } from '../time-limit'
 import { ensureWakeUps, sendWakeUp } from '../wake-ups'

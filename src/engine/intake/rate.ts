@@ -1,5 +1,5 @@
-import { rate } from '../../protocol/ratings'
-import { updateIndex } from '../../record/index-writes'
+import { rate } from '../../protocol/inputs/ratings'
+import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
 import { ownParcels } from '../../record/work'
 import type { Services } from '../services'

@@ -1,9 +1,9 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
 import { errorCode } from '../../errors'
 import { takeThread, type Budget } from '../../protocol/advance'
-import { claimAfterTurn } from '../../protocol/after-turn'
-import { LATE_MS } from '../../protocol/inbox'
+import { LATE_MS } from '../../protocol/inputs/inbox'
 import { isSuspect } from '../../protocol/lease'
+import { claimAfterTurn } from '../../protocol/turns/after-turn'
 import { noteWakeUp, planWake } from '../../protocol/wake-ups'
 import { executionsIn } from '../../record/executions'
 import type { Head } from '../../record/head'

@@ -1,9 +1,9 @@
 import type { ModelMessage } from 'ai'
 import { activeTurn } from '../../protocol/draft'
-import { turnMessages } from '../../protocol/prompt'
-import { unpackMessage } from '../../record/codec'
+import { turnMessages } from '../../protocol/turns/prompt'
 import type { StoredMessage } from '../../record/head'
-import { readLog } from '../../record/segment-log'
+import { readLog } from '../../record/logs/segment-log'
+import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import { withFiles } from '../files/attachments'
 

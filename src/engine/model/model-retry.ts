@@ -2,7 +2,7 @@ import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/mod
 import { errorCode } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
 import { isLeased } from '../../protocol/lease'
-import { addEvent } from '../../record/journal'
+import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
 import { addUsage } from '../../record/usage'
 import { assertNotPaused, countUsage } from '../controls/in-turn'

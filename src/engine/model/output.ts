@@ -2,7 +2,7 @@
 import type { FlexibleSchema, ModelMessage } from 'ai'
 import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf, TurnkeepError } from '../../errors'
-import { notice } from '../../protocol/prompt'
+import { notice } from '../../protocol/turns/prompt'
 import type { Run } from '../run'
 import { setAside, type TimedAnswer } from './model-retry'
 

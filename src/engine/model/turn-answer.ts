@@ -1,6 +1,6 @@
 // Puts a step's question together from the agent, the input and `beforeTurn`, and asks it.
 import type { ModelMessage } from 'ai'
-import { notice } from '../../protocol/prompt'
+import { notice } from '../../protocol/turns/prompt'
 import type { InputBody } from '../../record/head'
 import type { Setup } from '../hooks/before-turn'
 import { joined } from '../replies'

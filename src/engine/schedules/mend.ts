@@ -1,6 +1,6 @@
 import { Calendar } from '../../agent/calendar'
 import { errorCode } from '../../errors'
-import { mendSchedule, needsMending, scheduleThreadId } from '../../protocol/schedules'
+import { mendSchedule, needsMending, scheduleThreadId } from '../../protocol/inputs/schedules'
 import { dueAt } from '../../record/work'
 import { commitAndWake } from '../intake/outside-commit'
 import type { Services } from '../services'

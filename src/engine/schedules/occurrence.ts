@@ -1,9 +1,9 @@
 // One turn of a schedule's thread: its `run`, as a handler.
 import { Calendar } from '../../agent/calendar'
 import { TurnkeepError } from '../../errors'
-import { finishTurn } from '../../protocol/finish'
-import { beginOccurrence } from '../../protocol/schedules'
-import { unlessStopped } from '../../protocol/stopped-turn'
+import { beginOccurrence } from '../../protocol/inputs/schedules'
+import { finishTurn } from '../../protocol/turns/finish'
+import { unlessStopped } from '../../protocol/turns/stopped-turn'
 import type { InputBody } from '../../record/head'
 import { handle } from '../handlers/handler-turn'
 import type { Run } from '../run'

@@ -1,7 +1,7 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
+import { recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
 import type { TurnChange } from '../../protocol/draft'
-import { recordEnding, recordLateEnding, type Ending } from '../../protocol/endings'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
 import { timeCall } from '../controls/in-turn'

@@ -1,6 +1,6 @@
 // What this build would make of the calls that a thread has open, for `turnkeep check`. It changes nothing.
 import { messageOf } from '../../errors'
-import { isStricter } from '../../protocol/approval-terms'
+import { isStricter } from '../../protocol/calls/approval-terms'
 import { waitOf } from '../../record/executions'
 import type { Execution, StoredExecution } from '../../record/head'
 import type { Thread } from '../../record/thread'

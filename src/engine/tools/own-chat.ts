@@ -1,6 +1,6 @@
 // Finds a person's own chat with the bot, or has the channel open one.
-import { updateAddress } from '../../protocol/address'
-import { idsOf } from '../../protocol/approval-terms'
+import { idsOf } from '../../protocol/calls/approval-terms'
+import { updateAddress } from '../../protocol/inputs/address'
 import { exists, type Head } from '../../record/head'
 import { normalUserId, threadIdFor } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'

@@ -1,6 +1,6 @@
 // The user's tokens that one call has asked for. None of them is stored, or shown to the model.
 import { TurnkeepError } from '../../errors'
-import type { Ending } from '../../protocol/endings'
+import type { Ending } from '../../protocol/calls/endings'
 import type { User } from '../../record/views'
 import type { SignInRequest } from '../ports'
 import type { Place } from '../turn-context'

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import type { Outcome } from '../../engine/engine-api'
 import { megabyte } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
-import { toJson } from '../../record/savable'
+import { toJson } from '../../record/state/savable'
 
 /** The limit of a tool's result. */
 export const OUTCOME_LIMIT = 16 * megabyte

@@ -1,10 +1,10 @@
 // Makes one input of a request, however often the request comes.
 import type { Receipt, Submission } from '../../engine/engine-api'
 import { bodyOf, WAIT_MS } from '../../engine/intake/api-input'
-import { userWords } from '../../protocol/prompt'
-import { packMessage } from '../../record/codec'
+import { userWords } from '../../protocol/turns/prompt'
 import type { InputBody } from '../../record/head'
 import { digest, inputKey } from '../../record/names'
+import { packMessage } from '../../record/state/codec'
 import type { Chat } from './chat'
 import type { Decided, Said } from './request'
 import { metaOf, type ChatMeta } from './transcript'

@@ -1,6 +1,6 @@
 // The timer that runs each minute. It gets work moving again that a fault of the queue has left lying.
 import { recordWaitingAge } from '../../engine/telemetry'
-import { LATE_MS } from '../../protocol/inbox'
+import { LATE_MS } from '../../protocol/inputs/inbox'
 import { decodeMessage, wakeUpSchema } from '../clients/wake-queue'
 import type { Runtime } from '../runtime'
 import { runChores } from './chores'

@@ -1,9 +1,9 @@
 // Walks the time indexes from their old end, so its cost follows what has expired. It keeps no cursor: an entry
 // leaves its index only when its thread is done, and so the next run goes on where this one stopped.
+import type { Records } from '../../record/commits/records'
 import { exists } from '../../record/head'
-import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/index-keys'
-import { updateIndex } from '../../record/index-writes'
-import type { Records } from '../../record/records'
+import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/indexes/index-keys'
+import { updateIndex } from '../../record/indexes/index-writes'
 import type { Draft } from '../../record/thread'
 import { eraseThread, keysUnder } from '../erase'
 import { releaseClaims } from '../operation-claims'

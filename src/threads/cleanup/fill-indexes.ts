@@ -1,8 +1,8 @@
 // A commit brings a thread's index entries up to date, but an idle thread of an earlier release gets no commit.
-import { oweIndexWrites, owesIndexWrites } from '../../record/index-keys'
-import { updateIndex } from '../../record/index-writes'
+import type { Records } from '../../record/commits/records'
+import { oweIndexWrites, owesIndexWrites } from '../../record/indexes/index-keys'
+import { updateIndex } from '../../record/indexes/index-writes'
 import { HEADS } from '../../record/names'
-import type { Records } from '../../record/records'
 import { StorageServiceError } from '../../storage/errors'
 import { threadIdOfHead } from '../finding/entries'
 import { mapAll } from '../map-ahead'

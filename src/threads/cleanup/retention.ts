@@ -1,8 +1,8 @@
 // What a thread loses with age. These changes only unlink; the sweep deletes a day later.
-import { unpackMessage } from '../../record/codec'
 import type { Head, SegmentLog, StoredExecution, StoredMessage } from '../../record/head'
-import { dropRecords } from '../../record/journal'
-import { readLog, rewriteLog, spanOf, walkLog } from '../../record/segment-log'
+import { dropRecords } from '../../record/logs/journal'
+import { readLog, rewriteLog, spanOf, walkLog } from '../../record/logs/segment-log'
+import { unpackMessage } from '../../record/state/codec'
 import { noteUnlinked, type Draft } from '../../record/thread'
 import { dueAt } from '../../record/work'
 

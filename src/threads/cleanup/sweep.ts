@@ -1,9 +1,9 @@
 // Deletes the items of a thread that nothing links.
+import type { Records } from '../../record/commits/records'
 import { exists } from '../../record/head'
-import { updateIndex } from '../../record/index-writes'
-import { itemCreatedAt } from '../../record/items'
+import { updateIndex } from '../../record/indexes/index-writes'
+import { itemCreatedAt } from '../../record/logs/items'
 import { itemsPrefix } from '../../record/names'
-import type { Records } from '../../record/records'
 import type { Thread } from '../../record/thread'
 import { keysUnder } from '../erase'
 

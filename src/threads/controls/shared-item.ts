@@ -1,11 +1,11 @@
 import { FORMAT } from '../../record/head'
-import { assertFormat } from '../../record/item-shelf'
+import { assertFormat } from '../../record/logs/item-shelf'
 import type { Clock } from '../../record/ports'
 import type { StorageV2 } from '../../storage/contract'
 import { StorageServiceError } from '../../storage/errors'
 
 /** What is changed on one instance holds on every other within this time. */
-export const FRESH_MS = 10_000
+const FRESH_MS = 10_000
 /** An instance that knows a value does not wait longer than this for a newer one. */
 const SLOW_READ_MS = 2000
 

@@ -1,8 +1,8 @@
 // The index by activity moves a thread once in RELIST_MS, so its order is only near the true one. A page therefore
 // reads on past its last thread, until no later entry can hold a newer one.
-import { indexPrefix, listedTime, parseIndexKey } from '../../record/index-keys'
+import type { Records } from '../../record/commits/records'
+import { indexPrefix, listedTime, parseIndexKey } from '../../record/indexes/index-keys'
 import { digest } from '../../record/names'
-import type { Records } from '../../record/records'
 import { RELIST_MS, type Thread } from '../../record/thread'
 import { mapAll } from '../map-ahead'
 import { HEADS_AT_ONCE, newestFirst, throughIndex } from './entries'

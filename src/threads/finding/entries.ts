@@ -1,8 +1,8 @@
 // An index entry is only a hint, and counts if the head still lists it.
+import type { Records } from '../../record/commits/records'
 import { exists } from '../../record/head'
-import { isUserEntry, parseIndexKey } from '../../record/index-keys'
+import { isUserEntry, parseIndexKey } from '../../record/indexes/index-keys'
 import { HEADS } from '../../record/names'
-import type { Records } from '../../record/records'
 import type { Thread } from '../../record/thread'
 
 export const HEADS_AT_ONCE = 16

@@ -1,3 +1,4 @@
+import type { Records } from '../../record/commits/records'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import {
   addExecution,
@@ -13,9 +14,8 @@ import {
   viewExecution,
 } from '../../record/executions'
 import type { RecordedExecution, StoredExecution } from '../../record/head'
-import { commitAndIndex } from '../../record/index-writes'
-import type { Records } from '../../record/records'
-import { toJson } from '../../record/savable'
+import { commitAndIndex } from '../../record/indexes/index-writes'
+import { toJson } from '../../record/state/savable'
 import { markActive, type Draft } from '../../record/thread'
 import type { ExecutionStatus, ToolExecution } from '../../record/views'
 import { mapAll } from '../map-ahead'

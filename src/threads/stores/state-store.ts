@@ -1,3 +1,5 @@
+import type { Records } from '../../record/commits/records'
+import { commitAndIndex } from '../../record/indexes/index-writes'
 import {
   addCheckpoint,
   assertRestorable,
@@ -10,10 +12,8 @@ import {
   keepState,
   readCheckpoints,
   restoreCheckpoint,
-} from '../../record/checkpoints'
-import { unpackMessage } from '../../record/codec'
-import { commitAndIndex } from '../../record/index-writes'
-import type { Records } from '../../record/records'
+} from '../../record/state/checkpoints'
+import { unpackMessage } from '../../record/state/codec'
 import { markActive } from '../../record/thread'
 import type { Checkpoint, CheckpointInfo, StateTypes } from '../../record/views'
 

@@ -1,5 +1,5 @@
 // The public stores. Each is a view of the one thread record, changed by the same rules as a turn changes it.
-import { Records } from '../../record/records'
+import { Records } from '../../record/commits/records'
 import type { StateTypes } from '../../record/views'
 import type { StorageV2 } from '../../storage/contract'
 import { EventStore } from './event-store'

@@ -49,7 +49,7 @@ describe('a pause', () => {
     const execute = jest.fn(() => 'paid')
     const world = createWorld({ tools: { pay: { inputSchema, execute } } }, { model })
     const script = model.script
-    model.script = async (request) => {
+    model.script = async () => {
       model.script = script
       await setControls(world, { paused: true })
       return { toolCalls: [{ name: 'pay', input: {} }] }

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { approvalReplyOf } from '../../../protocol/card-copies'
+import { approvalReplyOf } from '../../../protocol/replies/card-copies'
 import { hasCode } from '../../../record/errors'
 import type { ApprovalReply, Conversation } from '../../../record/head'
 import { threadIdFor } from '../../../record/names'

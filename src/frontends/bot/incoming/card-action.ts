@@ -1,6 +1,6 @@
 // A press of a button on one of the agent's own cards.
 import { z } from 'zod'
-import { cardIn } from '../../../protocol/addressing'
+import { cardIn } from '../../../protocol/replies/addressing'
 import type { InputBody, Reply } from '../../../record/head'
 import { TEAMS, type Activity } from '../activity'
 import { ADAPTIVE_CARD } from '../approvals/approval-card'

@@ -1,0 +1,152 @@
+// Asking people to approve a call, and recording what they decide.
+import { executionNotFound, ThreadError } from '../../record/errors'
+import { findExecution, hasStatus } from '../../record/executions'
+import type { ApprovalTerms, Consent, Execution, StoredExecution } from '../../record/head'
+import { addEvent } from '../../record/logs/journal'
+import { isoTime } from '../../record/thread'
+import type { Decision, User } from '../../record/views'
+import { activeTurn, type TurnDraft } from '../draft'
+import { editCopies } from '../replies/card-copies'
+import { askerOf, isAsked, mayApprove, OPERATOR, withConsent } from './approval-terms'
+import { announce, isOfActiveTurn, moveExecution } from './ledger'
+
+/**
+ * The person who clicked, or an operator, who may be named. `memberOf` has the threads that the
+ * channel shows them to be in, by delivering their click from there.
+ */
+export type Decider = (User & { memberOf?: string[] }) | 'operator' | { operator: Actor }
+
+/** Who acts from outside a turn: their name in the audit, and the person if they signed in. */
+export interface Actor {
+  actor: string
+  user?: User
+}
+
+export interface ApprovalRequest {
+  terms: ApprovalTerms
+  input: unknown
+  summary?: string
+  /** Where the cards go, unless to the thread's own conversation. */
+  threadIds?: string[]
+  /** Approvals from an earlier request that still count. */
+  given?: Consent[]
+  repeatsUnknown: boolean
+  timeoutMs: number
+}
+
+export function requestApproval(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
+  const active = activeTurn(draft)
+  const { id: executionId, toolName, displayName, requestedBy } = execution
+  const { terms, input, summary, threadIds, given, repeatsUnknown } = request
+  const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
+  const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
+  const expiresAt = draft.now + request.timeoutMs
+  const cards = threadIds && threadIds.length - cardsNeeded + 1
+  const approval = structuredClone({
+    ...terms,
+    summary,
+    given,
+    expiresAt,
+    cards,
+    repeatsUnknown: repeatsUnknown || undefined,
+  })
+  moveExecution(draft, execution, { status: 'awaitingApproval', approval })
+  addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
+  const card = { threadId: draft.id, executionId, toolName, displayName, input, summary, requestedBy, repeatsUnknown }
+  const quorum = approvalsNeeded > 1 && { approvalsNeeded, approvalsGiven }
+  active.cards.push({
+    reply: draft.items.keep({ kind: 'approval', ...card, ...quorum, expiresAt: isoTime(expiresAt) }),
+    approvers: threadIds && { threadIds, executionId },
+  })
+}
+
+function audit(
+  draft: TurnDraft,
+  { id: executionId, toolName }: Execution,
+  decision: Decision,
+  user?: User,
+  actor?: string,
+): void {
+  const userId = user?.aadObjectId ?? user?.id
+  // With nobody's word, the request has expired or the engine has closed it.
+  draft.report('audit', {
+    action: 'approval',
+    actor: actor ?? userId ?? 'turnkeep',
+    executionId,
+    toolName,
+    decision,
+    userId,
+  })
+}
+
+export function recordDecision(
+  draft: TurnDraft,
+  execution: Execution<'awaitingApproval'>,
+  decision: Decision,
+  user?: User,
+  actor?: string,
+): void {
+  const { head, now } = draft
+  const { id: executionId, toolName } = execution
+  Object.assign(execution.approval, { decision, decidedBy: user, decidedAt: now })
+  if (head.active && isOfActiveTurn(head, execution)) {
+    addEvent(draft, head.active.turn, { type: 'approval', executionId, toolName, decision, user })
+  }
+  moveExecution(draft, execution, decision === 'approved' ? { status: 'pending' } : { status: 'denied' })
+  audit(draft, execution, decision, user, actor)
+  announce(draft, execution)
+}
+
+/** False if this person had approved already. */
+function recordConsent(
+  draft: TurnDraft,
+  execution: Execution<'awaitingApproval'>,
+  consent: Consent,
+  actor?: string,
+): boolean {
+  const { approval } = execution
+  const { given: before = [], needed = 1 } = approval
+  approval.given = withConsent(before, consent)
+  if (approval.given.length <= before.length) return false
+  if (approval.given.length >= needed) {
+    recordDecision(draft, execution, 'approved', consent.user, actor)
+  } else {
+    audit(draft, execution, 'approved', consent.user)
+    // A group sees on its card how many approvals are still missing.
+    if (approval.thread !== undefined) editCopies(draft, execution)
+  }
+  return true
+}
+
+function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
+  if (by === 'operator') return { user: OPERATOR, byOperator: true }
+  if ('operator' in by) return { user: by.operator.user ?? OPERATOR, byOperator: true }
+  const { memberOf = [], ...user } = by
+  return thread !== undefined && memberOf.includes(thread) ? { user, thread } : { user }
+}
+
+/** One denial ends a request. `changed` is false for a person's second approval, and for whatever comes too late. */
+export async function decide(
+  draft: TurnDraft,
+  executionId: string,
+  approved: boolean,
+  by: Decider,
+): Promise<{ changed: boolean; execution: StoredExecution }> {
+  const execution = await findExecution(draft, executionId)
+  if (!execution?.approval) throw executionNotFound(executionId)
+  const { approval } = execution
+  const consent = consentOf(by, approval)
+  const mayDeny = consent.byOperator ?? isAsked(approval, askerOf(draft.head, execution), consent)
+  if (!(approved ? mayApprove(approval, draft.head, execution, consent) : mayDeny)) {
+    throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
+  }
+  if (!hasStatus(execution, 'awaitingApproval')) return { changed: false, execution }
+  if (approval.expiresAt <= draft.now) {
+    recordDecision(draft, execution, 'expired')
+    return { changed: false, execution }
+  }
+  const actor = by !== 'operator' && 'operator' in by ? by.operator.actor : undefined
+  if (approved) return { changed: recordConsent(draft, execution, consent, actor), execution }
+  recordDecision(draft, execution, 'denied', consent.user, actor)
+  return { changed: true, execution }
+}

@@ -1,0 +1,95 @@
+// How an execution starts and ends, and how the agent comes to hear of it.
+import { executionsIn, isSettled, openCalls } from '../../record/executions'
+import type { Execution, ExecutionState, Head, Input, StoredExecution, StoredOutcome } from '../../record/head'
+import { addEvent } from '../../record/logs/journal'
+import { postDismissal } from '../children/letters'
+import type { TurnDraft } from '../draft'
+import { ownInput } from '../inputs/inbox'
+import { move } from '../moves'
+import { closeCopies } from '../replies/card-copies'
+
+/** A status with its fields, less the time, which the move adds. */
+type NextState = Exclude<ExecutionState, { finishedAt: number }> | StoredOutcome | { status: 'denied' }
+
+/** The turn whose steps a handler's run uses: its own, unless it runs again after an operator's resolution. */
+export function turnOfSteps({ active }: Head): number | undefined {
+  return active && (active.input.stepsOf ?? active.turn)
+}
+
+/** Whether the running turn will itself report how the execution stands. */
+export function isOfActiveTurn(head: Head, { id, turn, run }: StoredExecution): boolean {
+  return run?.step ? turn === turnOfSteps(head) : openCalls(head).some(({ executionId }) => executionId === id)
+}
+
+/** Moves an execution, and writes down what goes with that: its times, its attempts and the turn's event. */
+export function moveExecution(draft: TurnDraft, execution: Execution, next: NextState): void {
+  const { head, now } = draft
+  const { active } = head
+  const { id: executionId, toolName, run } = execution
+  const { status } = next
+  if (execution.status === 'awaitingApproval') closeCopies(draft, execution)
+  move(execution, { ...next, ...(isSettled(status) && { finishedAt: now }) } as ExecutionState)
+  execution.updatedAt = now
+  if (isSettled(status)) postDismissal(draft, execution)
+  if (status === 'inFlight') {
+    execution.startedAt ??= now
+    run.attempts++
+  }
+  if (run.step) run.step.order = status === 'inFlight' ? undefined : (run.step.order ?? head.journal.sequence)
+  if (status === 'unknown') {
+    draft.report('execution.unknown', { executionId, toolName })
+    if (run.step && active) run.step.input = { kind: active.input.kind, body: active.input.body }
+  }
+  if (!active || !isOfActiveTurn(head, execution) || status === 'pending' || status === 'awaitingApproval') return
+  const names = { executionId, toolName }
+  addEvent(
+    draft,
+    active.turn,
+    status === 'inFlight' ? { type: 'toolStart', ...names } : { type: 'toolEnd', ...names, status },
+  )
+}
+
+export function failExecution(draft: TurnDraft, execution: Execution, error: string): void {
+  moveExecution(draft, execution, { status: 'failed', error })
+}
+
+/** An operation's outcome that overtook the tool takes the place of however the tool ends. False if none did. */
+export function endWithEarlyOutcome(draft: TurnDraft, execution: Execution): boolean {
+  if (execution.status !== 'inFlight' || !execution.early) return false
+  execution.resolvedBy = 'operation'
+  moveExecution(draft, execution, execution.early)
+  return true
+}
+
+/** For a call whose end was not seen: its worker died, or its time ran out. */
+export function interrupt(draft: TurnDraft, execution: Execution, ifSafe: NextState): void {
+  if (endWithEarlyOutcome(draft, execution)) return
+  moveExecution(draft, execution, execution.run.replay === 'safe' ? ifSafe : { status: 'unknown' })
+}
+
+/** Nothing runs now, so whatever is still in flight has lost its result. */
+export function interruptAll(draft: TurnDraft): void {
+  for (const execution of executionsIn(draft.head, 'inFlight')) interrupt(draft, execution, { status: 'pending' })
+}
+
+/** Queues a turn for an execution that changed outside its own. Gives the input that will report it, if one will. */
+export function announce(draft: TurnDraft, execution: StoredExecution): Input | undefined {
+  const { head } = draft
+  const { id, run, turn, toolName, displayName = toolName, requestedBy: user } = execution
+  if (!run || isOfActiveTurn(head, execution)) return undefined
+  if (run.step) {
+    // A handler that went on without its step is run again only if the step itself must.
+    const wanted = run.step.endedTurn === true || execution.status === 'pending'
+    if (wanted && run.step.input && !head.inbox.waiting.some(({ stepsOf }) => stepsOf === turn)) {
+      head.inbox.waiting.push({ key: '', at: draft.now, ...run.step.input, user, stepsOf: turn })
+    }
+    run.step.endedTurn = undefined
+    return undefined
+  }
+  let input = head.inbox.waiting.find(({ executions }) => executions?.includes(id))
+  if (!input) {
+    input = ownInput(draft, { text: `News of ${displayName}` }, { kind: 'execution', user, executions: [id] })
+    head.inbox.waiting.push(input)
+  }
+  return input
+}

@@ -1,0 +1,65 @@
+// What a finishing turn takes from its children and, if its thread is a child itself, gives to its parent.
+import { isSettled, readExecutions } from '../../record/executions'
+import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
+import { addUsage } from '../../record/usage'
+import type { TurnDraft } from '../draft'
+import { shorten } from '../turns/prompt'
+import { postReport } from './letters'
+
+/** Counts the children's tokens as this turn's. It also takes their cards, if anyone will see its replies. */
+export async function takeFromChildren({ head, items }: TurnDraft, active: ActiveTurn): Promise<void> {
+  if (!head.children) return
+  const { deadline, body, stop } = active.input
+  const isSeen = (head.parent ?? head.chat.address ?? deadline ?? (await items.load(body)).meta) !== undefined
+  for (const child of head.ledger.open.flatMap(({ run }) => run?.child ?? [])) {
+    if (child.usage) addUsage(active.usage, child.usage)
+    child.usage = undefined
+    if (!isSeen || stop) continue
+    active.cards.push(...(child.cards ?? []).map((reply) => ({ reply })))
+    child.cards = undefined
+  }
+}
+
+export function isUnsure({ ledger }: Head): boolean {
+  return ledger.open.some(({ status, run }) => status === 'unknown' || (run?.child?.unsure && !isSettled(status)))
+}
+
+/** An unknown outcome holds the answer back too: told of it, the parent could hand the task to a new child. */
+function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
+  const hasNews = inbox.waiting.some(({ executions, stepsOf }) => executions ?? stepsOf)
+  // A handler that went on without its step will not run again.
+  return hasNews || ledger.open.some(({ status, run }) => !isSettled(status) && (failed || !run?.step))
+}
+
+async function failureOf(draft: TurnDraft, text: string): Promise<string> {
+  const calls = (await readExecutions(draft)).map(({ toolName, status }) => `${toolName} (${status})`)
+  const trace = calls.length > 0 ? ` Its tool calls stand as follows: ${shorten(calls.join(', '), 2000)}.` : ''
+  return `The sub-agent did not finish. ${text}${trace}`
+}
+
+export async function reportToParent(
+  draft: TurnDraft,
+  { input, usage }: ActiveTurn,
+  replies: Reply[],
+  failed: boolean,
+): Promise<void> {
+  const { head } = draft
+  const { parent } = head
+  if (!parent) return
+  const text = replies.flatMap((reply) => (reply.kind === 'text' ? reply.text : [])).join('\n\n')
+  const cards = replies.filter(({ kind }) => kind !== 'text')
+  const report: Omit<ChildReport, 'number'> = { usage }
+  // A reminder that one of its tools has set is no answer to the task.
+  if (parent.ended || input.kind === 'say' || input.kind === 'prompt') {
+    const asItIs = input.kind === 'say' || input.stop !== undefined
+    const news = asItIs ? text : `Sub-agent "${parent.path.at(-1)}" has more to say: ${text}\nTell the user.`
+    if (text === '' && cards.length === 0) return
+    report.news = { kind: asItIs || text === '' ? 'say' : 'prompt', text: text && news }
+  } else if (hasMoreToDo(head, failed)) {
+    report.unsure = isUnsure(head)
+  } else {
+    parent.ended = 'answered'
+    report.outcome = failed || input.stop ? { error: await failureOf(draft, text || 'Stopped.') } : { result: text }
+  }
+  postReport(draft, report, cards)
+}

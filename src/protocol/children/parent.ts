@@ -1,0 +1,179 @@
+// How a child thread begins and is dismissed, and how its parent takes its reports.
+import { executionsIn, findExecution, hasStatus, isSettled, readExecutions, waitOf } from '../../record/executions'
+import {
+  exists,
+  type ChildCall,
+  type ChildReport,
+  type Execution,
+  type Head,
+  type Input,
+  type ParentLink,
+  type Reply,
+} from '../../record/head'
+import { hasBegun } from '../../record/logs/recent-keys'
+import { inputKey } from '../../record/names'
+import { markActive, type Thread } from '../../record/thread'
+import { addUsage } from '../../record/usage'
+import { announce, failExecution, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import type { TurnDraft } from '../draft'
+import { isUnderWay, ownInput } from '../inputs/inbox'
+import { post } from '../replies/outbox'
+import { stopTurn } from '../turns/stop'
+import { effectsOf } from '../turns/stopped-turn'
+import { isUnsure } from './child-turns'
+import { postReport } from './letters'
+
+const UNSURE =
+  'One of its calls was interrupted, and may or may not have taken effect. It waits for an operator to find out. ' +
+  'Tell the user so, assume neither, and do not ask for it again.'
+
+/** What the parent's model is told of a call that goes on without it. */
+export function standingOf({ unsure, asks }: ChildCall): string {
+  if (unsure) return UNSURE
+  return asks?.length ? 'The sub-agent has asked for approval.' : 'The sub-agent has not finished yet.'
+}
+
+/** False if the child has been begun before, or must never be. */
+export function beginChild(
+  draft: TurnDraft,
+  parent: Thread,
+  call: Execution,
+  task: string,
+  traceparent?: string,
+): boolean {
+  const { head } = draft
+  if (head.version.revision > 0) return false
+  const { life, chat, parent: above } = parent.head
+  markActive(draft)
+  head.parent = {
+    ...{ threadId: parent.id, generation: life.generation, executionId: call.id },
+    rootId: above?.rootId ?? parent.id,
+    path: [...(above?.path ?? []), call.toolName],
+  }
+  head.chat = structuredClone({ conversation: chat.conversation, address: chat.address })
+  head.inbox.accepted++
+  head.inbox.waiting.push(ownInput(draft, { text: task }, { kind: 'message', user: call.requestedBy, traceparent }))
+  return true
+}
+
+/** A turn that is stopped tells of its own calls and its news, and a child's child of its own. */
+async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
+  const { active, inbox } = draft.head
+  const news = [active?.input, ...inbox.waiting].flatMap((input) => input?.executions ?? [])
+  const untold = (await readExecutions(draft)).filter(
+    ({ id, turn, run }) => turn !== active?.turn && !news.includes(id) && (!run?.child || run.child.answered),
+  )
+  const effects = effectsOf(untold)
+  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: ['Stopped.', ...effects].join(' ') } }, [])
+}
+
+/** The parent wants no answer any more. What has begun is left to end, and is told as news. */
+export async function dismiss(draft: TurnDraft): Promise<void> {
+  const { head } = draft
+  if (!head.parent || head.parent.ended) return
+  head.parent.ended = 'dismissed'
+  await reportEarlierEffects(draft)
+  for (const input of head.inbox.waiting) input.stop ??= 'user'
+  if (head.active) await stopTurn(draft, { turn: head.active.turn }, 'user')
+  for (const execution of [...executionsIn(head, 'awaitingApproval'), ...executionsIn(head, 'waiting')]) {
+    const hasBegunElsewhere = waitOf(execution)?.for === 'operation' && !execution.run.child
+    if (!hasBegunElsewhere) failExecution(draft, execution, 'It was withdrawn: the task is no longer wanted.')
+  }
+}
+
+function show(draft: TurnDraft, cards: Reply[], news?: ChildReport['news']): void {
+  const { parent, chat, journal } = draft.head
+  if (!parent) return chat.address && post(draft, cards, { turn: journal.lastTurn })
+  // The child's own word may stand for its whole line, so it is passed on as it is.
+  const late = parent.ended && { kind: 'say' as const, text: '' }
+  if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late, unsure: isUnsure(draft.head) }, cards)
+}
+
+/** It stays in the inbox under its key, by which a repeat of the same report is known. */
+async function takeNews(
+  draft: TurnDraft,
+  id: string,
+  news: NonNullable<ChildReport['news']>,
+  cards: Reply[],
+): Promise<void> {
+  const { head } = draft
+  if (head.parent) return show(draft, cards, news)
+  const key = inputKey(id)
+  if (isUnderWay(head, key) || (await hasBegun(draft, key))) return
+  show(draft, cards)
+  const kind = news.text === '' ? 'activity' : news.kind
+  head.inbox.waiting.push({ ...ownInput(draft, { text: news.text }, { kind }), key })
+}
+
+function takeOutcome(draft: TurnDraft, call: Execution, outcome: NonNullable<ChildReport['outcome']>): void {
+  const stored =
+    'error' in outcome
+      ? ({ status: 'failed', error: outcome.error } as const)
+      : ({ status: 'completed', result: draft.items.keep(outcome.result) } as const)
+  if (hasStatus(call, 'inFlight')) return void (call.early ??= stored)
+  moveExecution(draft, call, stored)
+  announce(draft, call)
+}
+
+/** Harmless when repeated. */
+export async function takeReport(
+  draft: TurnDraft,
+  from: ParentLink,
+  report: ChildReport,
+  cards: Reply[],
+): Promise<void> {
+  const { head, items } = draft
+  const { number, usage, outcome, unsure = false, news } = report
+  if (!exists(head) || head.life.generation !== from.generation) return
+  const id = `child ${from.executionId} ${number}`
+  if (news) return takeNews(draft, id, news, cards)
+  const call = await findExecution(draft, from.executionId)
+  const child = call?.run?.child
+  if (!call?.run || !child || number <= (child.heard ?? 0)) return
+  if (isSettled(call.status)) {
+    // It has crossed the dismissal, so the child will not say again what it did.
+    if (!outcome) return
+    const answer = 'error' in outcome ? outcome.error : outcome.result
+    const text = `Sub-agent "${call.toolName}" had ended before it could be stopped: ${answer}\nTell the user.`
+    return takeNews(draft, id, { kind: 'prompt', text }, cards)
+  }
+
+  const becomesUnsure = unsure && !child.unsure
+  Object.assign(child, { heard: number, paused: !outcome, answered: outcome !== undefined, unsure })
+  if (usage) addUsage((child.usage ??= { inputTokens: 0, outputTokens: 0 }), usage)
+  for (const card of cards) {
+    if (card.kind === 'approval') (child.asks ??= []).push({ threadId: card.threadId, executionId: card.executionId })
+  }
+  // Cards follow the words of the turn that reports the call. A caller of the API gets them with its next answer.
+  const hasTurn = outcome !== undefined || call.status !== 'waiting' || isOfActiveTurn(head, call)
+  if (hasTurn || !(head.parent ?? head.chat.address)) {
+    child.cards = [...(child.cards ?? []), ...cards.map((card) => items.keep(card))]
+  } else {
+    show(draft, cards)
+  }
+  if (outcome) return takeOutcome(draft, call, outcome)
+  if (!hasTurn && becomesUnsure && !head.parent) {
+    await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [])
+  }
+}
+
+type Ask = NonNullable<ChildCall['asks']>[number]
+
+/** The open call whose child has asked for this approval. */
+export function findAsk({ ledger }: Head, executionId: string): { call: Execution; ask: Ask } | undefined {
+  for (const call of ledger.open) {
+    const ask = call.run?.child?.asks?.findLast((one) => one.executionId === executionId)
+    if (call.run && ask && !isSettled(call.status)) return { call, ask }
+  }
+  return undefined
+}
+
+/** The input's turn makes the call again, which passes the decision on and waits for what the child does with it. */
+export function decideForChild(draft: TurnDraft, input: Input, call: Execution, ask: Ask, approved: boolean): void {
+  Object.assign(ask, { approved, by: input.user })
+  const { child = {}, attempts } = call.run
+  if (call.status === 'inFlight') child.missedBy = attempts
+  else child.paused = false
+  if (hasStatus(call, 'waiting')) moveExecution(draft, call, { status: 'pending' })
+  input.executions = [...new Set(input.executions?.map((id) => (id === ask.executionId ? call.id : id)))]
+}

@@ -1,0 +1,110 @@
+// A message that takes the place of an earlier one. Only words are taken back: what tools did stands, state included.
+import { ThreadError } from '../../record/errors'
+import { findExecution, hasStatus, readExecutions, waitOf } from '../../record/executions'
+import type { Execution, Input, StoredExecution } from '../../record/head'
+import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
+import { findRecord, readTurns } from '../../record/logs/journal'
+import { checkpointHistory, readCheckpoints } from '../../record/state/checkpoints'
+import { failExecution } from '../calls/ledger'
+import type { TurnDraft } from '../draft'
+import { notice, shorten } from '../turns/prompt'
+import { CHILD_STOPPED, hasEffects } from '../turns/stopped-turn'
+
+const MAX_TOLD = 50
+
+/** Undefined if that input has not begun, or its turn has left the journal. */
+async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined> {
+  const { active } = draft.head
+  return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
+}
+
+const mayHaveActed = (execution: StoredExecution): execution is Execution =>
+  execution.run !== undefined && execution.run.attempts > 0 && hasEffects(execution.run)
+
+/** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
+const isStillToCome = (execution: StoredExecution): execution is Execution =>
+  hasStatus(execution, 'awaitingApproval') ||
+  (hasStatus(execution, 'pending') && execution.run.attempts === 0) ||
+  (hasStatus(execution, 'waiting') && (execution.run.child !== undefined || waitOf(execution)?.for === 'signIn'))
+
+/** Those that the turns from this one on made, and earlier ones that they reported. */
+async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredExecution[]> {
+  const made = await readExecutions(draft, first)
+  const events = (await readTurns(draft, first)).flatMap((turn) => turn.events)
+  const reported = new Set(events.flatMap(({ event }) => (event.type === 'toolEnd' ? event.executionId : [])))
+  for (const { id } of made) reported.delete(id)
+  const earlier = await Promise.all([...reported].map((id) => findExecution(draft, id)))
+  return [...earlier.filter((execution) => execution !== undefined), ...made]
+}
+
+/**
+ * In the commit that accepts the input. What it replaces is stopped, so no further step can begin. Nobody can be
+ * asked about a handler's step, so a handler runs again only on the same text, and then finds its steps done.
+ */
+export async function acceptReplacement(draft: TurnDraft, input: Input, replaces: string): Promise<void> {
+  const { head, items } = draft
+  input.replaces = replaces
+  const first = await turnOf(draft, replaces)
+  const steps = first === undefined ? [] : (await readExecutions(draft, first)).filter(mayHaveActed)
+  const [turn, ...others] = new Set(steps.filter(({ run }) => run.step).map((step) => step.turn))
+  if (turn !== undefined) {
+    const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
+    const isSame = opening?.type === 'input' && opening.text === (await items.load(input.body)).text
+    if (!isSame || others.length > 0) {
+      const message = 'Something has been done since that message, and it cannot be taken back. Send a new message.'
+      throw new ThreadError('message_acted_on', message)
+    }
+    input.stepsOf = turn
+  }
+  const running = head.active && head.active.status !== 'prepared' ? [head.active.input] : []
+  const sent = [...running, ...head.inbox.waiting].filter(({ kind, key }) => kind === 'message' && key !== '')
+  const from = Math.max(
+    0,
+    sent.findIndex(({ key }) => key === replaces),
+  )
+  for (const replaced of sent.slice(from)) if (replaced !== input) replaced.stop ??= 'user'
+}
+
+async function historyBefore(draft: TurnDraft, turn: number): Promise<DatedMessage[] | undefined> {
+  const checkpoint = (await readCheckpoints(draft, turn - 1, turn - 1)).at(-1)
+  if (checkpoint) return checkpointHistory(draft, checkpoint)
+  return turn === 1 ? [] : undefined
+}
+
+async function describe({ items }: TurnDraft, execution: StoredExecution): Promise<string> {
+  const input = shorten(await items.payloadText(execution.input), 500)
+  // A tool's `toModelOutput` may keep part of its result from the model, so no result is quoted.
+  return `${execution.toolName} with ${input} (${execution.status})`
+}
+
+/** Just before an input's turn begins. */
+export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
+  const { kind, replaces, executions, fragments, stop } = input
+  // A message that interrupts is answered together with the one before it.
+  if (kind === 'message' && !executions && !fragments && !stop) draft.head.ledger.actedBefore = undefined
+  const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
+  if (first !== undefined) await rewind(draft, first)
+}
+
+async function rewind(draft: TurnDraft, first: number): Promise<void> {
+  const executions = await executionsFrom(draft, first)
+  const calls = executions.filter((execution) => execution.run && !execution.run.step)
+  for (const call of calls.filter(isStillToCome)) {
+    const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
+    if (call.turn >= first) failExecution(draft, call, why)
+  }
+  const acted = calls.filter(mayHaveActed)
+  draft.head.ledger.actedBefore = acted.length > 0 ? [...new Set(acted.map(({ toolName }) => toolName))] : undefined
+
+  const history = await historyBefore(draft, first)
+  if (history) replaceHistory(draft, history)
+  const standing = calls.filter((call) => mayHaveActed(call) || call.turn < first).slice(-MAX_TOLD)
+  const told = await Promise.all(standing.map((call) => describe(draft, call)))
+  const lines = [
+    history ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
+    told.length > 0 ? `In answers that the user has taken back, you made these calls: ${told.join('; ')}.` : '',
+    told.length > 0 ? 'What they did stands. Do not repeat it, and tell the user of it.' : '',
+  ]
+  const text = lines.join(' ').trim()
+  if (text !== '') appendMessages(draft, [{ data: notice(text) }])
+}

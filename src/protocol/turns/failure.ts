@@ -1,0 +1,75 @@
+// How a turn ends when it cannot be answered: the user is told, and the model still learns what its tools did.
+import { findExecution, readExecutions } from '../../record/executions'
+import type { ActiveTurn, StoredExecution } from '../../record/head'
+import type { DatedMessage } from '../../record/logs/history'
+import { addEvent } from '../../record/logs/journal'
+import { turnReference } from '../../record/names'
+import { reportCalls } from '../calls/call-reports'
+import { announce } from '../calls/ledger'
+import { activeTurn, type TurnDraft } from '../draft'
+import { abandonPending, addTextEvents, finishTurn } from './finish'
+import { notice, shorten, turnMessages } from './prompt'
+
+export interface Failure {
+  code: string
+  /** For the operator. */
+  detail: string
+  /** The step that a handler could not go on without. */
+  unknownStep?: string
+  /** Of the model call that failed. */
+  durationMs?: number
+}
+
+const EXPLANATIONS: Record<string, string> = {
+  model_filtered: 'I cannot help with that, because the content filter stopped it.',
+  model_unavailable: 'I could not reach the language model. Please try again in a moment.',
+  model_empty: 'The language model gave no answer.',
+  model_overflow: 'That was too long for the language model. Please try something shorter.',
+  reply_withheld: 'I cannot give you that answer.',
+  step_limit: 'I stopped because this took more steps than one turn allows.',
+  step_outcome_unknown:
+    'I was interrupted, and I do not know whether that took effect. Please check before trying again.',
+}
+
+/** After these the turn's messages are sound. After any other, they may be what made it fail. */
+const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit', 'output_invalid', 'reply_withheld'])
+
+/** The model must remember what its tools did, or it would do it again. */
+async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string): Promise<DatedMessage[]> {
+  const reported = await Promise.all((active.input.executions ?? []).map((id) => findExecution(draft, id)))
+  const ran = [...reported, ...(await readExecutions(draft, active.turn, active.turn))].flatMap((execution) =>
+    execution?.run && !execution.run.step ? [execution] : [],
+  )
+  if (ran.length === 0) return []
+  if (KEEPS_MESSAGES.has(code)) {
+    await reportCalls(draft, active)
+    return [...(await turnMessages(draft, active)), { data: notice('That turn ended before you could answer.') }]
+  }
+  return leftOut('failed', ran)
+}
+
+/** Stands in the history for a turn whose own messages cannot. */
+export function leftOut(how: 'failed' | 'was stopped', executions: StoredExecution[]): DatedMessage[] {
+  const calls = shorten(executions.map(({ toolName, status }) => `${toolName} (${status})`).join(', '), 2000)
+  const trace = calls && ` Its tool calls stand as follows: ${calls}.`
+  return [{ data: notice(`A turn ${how} and is left out here.${trace}`) }]
+}
+
+export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, durationMs }: Failure): Promise<void> {
+  const active = activeTurn(draft)
+  const { turn } = active
+  const reference = turnReference(draft.id, turn)
+  const text = `${EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'} Reference: ${reference}`
+  abandonPending(draft)
+  addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
+  addTextEvents(draft, [text])
+  draft.report('turn.failed', { turn, code, reference })
+  const messages = await traceOfTools(draft, active, code)
+  await finishTurn(draft, { replies: [{ kind: 'text', text }], messages }, true)
+
+  const step = unknownStep === undefined ? undefined : await findExecution(draft, unknownStep)
+  if (!step?.run?.step) return
+  step.run.step.endedTurn = true
+  // Its outcome may have arrived since the handler was told that it was unknown.
+  if (step.status !== 'unknown') announce(draft, step)
+}

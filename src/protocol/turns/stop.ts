@@ -1,0 +1,82 @@
+// A stop is a mark on an input. Whoever holds the thread then starts nothing more for it, and ends its turn.
+import { TurnkeepError } from '../../errors'
+import { threadNotFound } from '../../record/errors'
+import { executionsIn } from '../../record/executions'
+import { exists, type Head, type Input } from '../../record/head'
+import type { StopCause } from '../../record/views'
+import { announce, failExecution } from '../calls/ledger'
+import type { TurnDraft } from '../draft'
+import { commandIn } from '../inputs/commands'
+import { CHILD_STOPPED, endStoppedTurn } from './stopped-turn'
+
+/** After this many fragments in a row a turn is left to answer, so that the head stays small. */
+const MAX_FRAGMENTS = 50
+
+/** A turn by its number, or by the key of its input, which may still be waiting. */
+export type StopTarget = { turn: number } | { key: string }
+
+/** Breaks off the work of a turn that has been stopped. */
+export class TurnStoppedError extends TurnkeepError {
+  override name = 'AbortError'
+
+  constructor() {
+    super('turn_stopped', 'The turn was stopped.')
+  }
+}
+
+/** For a commit that begins something. */
+export function assertNotStopped({ head }: TurnDraft): void {
+  if (head.active?.input.stop) throw new TurnStoppedError()
+}
+
+/** A hosted bot's prepared turn may have made its shared writes, so it can only finish. */
+function stoppable({ active, inbox }: Head): Input[] {
+  return active && active.status !== 'prepared' ? [active.input, ...inbox.waiting] : inbox.waiting
+}
+
+/** A turn that has finished may have left sub-agents at work. */
+function stopChildren(draft: TurnDraft, turn: number): boolean {
+  const calls = executionsIn(draft.head, 'waiting').filter((call) => call.run.child && call.turn === turn)
+  for (const call of calls) {
+    failExecution(draft, call, CHILD_STOPPED)
+    announce(draft, call)
+  }
+  return calls.length > 0
+}
+
+/** False if that turn has finished, or there is none. */
+export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCause): Promise<boolean> {
+  const { head } = draft
+  const { active } = head
+  if (!exists(head)) throw threadNotFound(draft.id)
+  const input = stoppable(head).find((one) =>
+    'key' in target ? one.key !== '' && one.key === target.key : one === active?.input && active.turn === target.turn,
+  )
+  if (!input) return 'turn' in target && stopChildren(draft, target.turn)
+  input.stop ??= by
+  // It was handed over, and need not wait for a worker in order to end.
+  if (input === active?.input && !head.work.lease) await endStoppedTurn(draft)
+  return true
+}
+
+/** Something that a person typed for the agent: no command, no card's values and no decision. */
+async function isFragment(draft: TurnDraft, input: Input): Promise<boolean> {
+  if (input.kind !== 'message' || input.executions || input.stepsOf !== undefined || input.stop) return false
+  const body = await draft.items.load(input.body)
+  return body.value === undefined && !commandIn(draft.rules, input, body)
+}
+
+/** `whenBusy: 'interrupt'`: the newest message answers for all that its sender still has under way. */
+export async function interruptFor(draft: TurnDraft, newest: Input): Promise<void> {
+  const { head } = draft
+  if (!newest.user && head.chat.conversation?.isGroup) return
+  const own = stoppable(head).filter((input) => input !== newest && input.user?.id === newest.user?.id)
+  if (own.length === 0 || !(await isFragment(draft, newest))) return
+  for (const input of own) {
+    const fragments = [...(newest.fragments ?? []), ...(input.fragments ?? []), input.body]
+    if (fragments.length > MAX_FRAGMENTS || !(await isFragment(draft, input))) continue
+    newest.fragments = fragments
+    input.fragments = undefined
+    input.stop = 'interrupt'
+  }
+}

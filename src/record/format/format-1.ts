@@ -1,0 +1,112 @@
+// Turns a head that release 1 stored into today's. Sealed items are read as they are.
+import {
+  FORMAT,
+  type ActiveTurn,
+  type Execution,
+  type Head,
+  type Input,
+  type JournalRecord,
+  type OpenCall,
+  type Parcel,
+  type ParcelFields,
+  type RecordedExecution,
+  type RunPlan,
+  type SegmentLog,
+  type StoredCheckpoint,
+  type StoredExecution,
+  type StoredMessage,
+  type StoredOutcome,
+  type TurnFields,
+  type Wait,
+} from '../head'
+
+type Format1Parcel = ParcelFields & { attempts: number; notBefore?: number }
+
+type Format1Execution = Omit<RecordedExecution, 'run'> & {
+  waiting?: Wait
+  run?: RunPlan & { early?: StoredOutcome; retriedDuring?: number }
+}
+
+type Format1Turn = Omit<TurnFields, 'modelSteps'> & {
+  steps: number
+  calls: OpenCall[]
+  prepared?: ActiveTurn<'prepared'>['prepared']
+}
+
+/** Its fields stood side by side. Those that have kept their name and meaning are taken from today's groups. */
+export type Format1Head = Head['version'] &
+  Head['life'] &
+  Head['chat'] &
+  Head['work'] &
+  Omit<Head['journal'], 'log'> & {
+    format: 1
+    recent: string
+    accepted: number
+    lastSubmitted?: string
+    inbox: Input[]
+    reminders: Input[]
+    active?: Format1Turn
+    outbox: Format1Parcel[]
+    undelivered: (Format1Parcel & { reason: string })[]
+    edition: number
+    position: number
+    history: SegmentLog<StoredMessage>
+    checkpoint?: StoredCheckpoint
+    executions: Format1Execution[]
+    recorded: number
+    journal: SegmentLog<JournalRecord>
+    listedAt: number
+    oldestAt: number
+    litteredAt?: number
+    index: string[]
+    owed?: Head['index']['owed']
+  }
+
+function upgradeExecution({ run: before, ...fields }: Format1Execution): StoredExecution {
+  if (!before) return fields
+  const { early, retriedDuring, ...run } = before
+  const ofStatus = fields.status === 'inFlight' ? { early } : fields.status === 'pending' ? { retriedDuring } : {}
+  return { ...fields, ...ofStatus, run } as Execution
+}
+
+function upgradeTurn({ steps, calls, prepared, input: { patch, ...input }, ...rest }: Format1Turn): ActiveTurn {
+  const fields = { ...rest, input, modelSteps: steps }
+  if (prepared) return { ...fields, status: 'prepared', prepared }
+  if (calls.length === 0 && !patch) return { ...fields, status: 'thinking' }
+  return { ...fields, status: 'calling', calls, patches: patch ? [{ patch }] : [] }
+}
+
+function upgradeParcel({ attempts, notBefore, ...fields }: Format1Parcel): Parcel {
+  return notBefore === undefined
+    ? { ...fields, status: 'queued' }
+    : { ...fields, status: 'retrying', attempts, notBefore }
+}
+
+export function upgrade(old: Format1Head): Head {
+  const { generation, createdAt, activeAt, erasedAt, lease, wakeUps, busySince, blocked } = old
+  const { reminders, accepted, lastSubmitted, recent, lastTurn, lastTurnFailed, expiredTurn, sequence, open } = old
+  return {
+    format: FORMAT,
+    version: { revision: old.revision, commits: old.commits },
+    life: { generation, createdAt, activeAt, erasedAt },
+    chat: { conversation: old.conversation, address: old.address, uninstalled: old.uninstalled },
+    inbox: { waiting: old.inbox, reminders, accepted, lastSubmitted, recent: { latest: recent } },
+    work: { lease, wakeUps, busySince, blocked },
+    active: old.active && upgradeTurn(old.active),
+    ledger: { open: old.executions.map(upgradeExecution), recorded: old.recorded },
+    outbox: {
+      unsent: old.outbox.map(upgradeParcel),
+      undelivered: old.undelivered.map(({ attempts: _attempts, ...parcel }) => ({ ...parcel, status: 'undelivered' })),
+    },
+    history: { edition: old.edition, position: old.position, log: old.history },
+    checkpoint: old.checkpoint,
+    journal: { lastTurn, lastTurnFailed, expiredTurn, sequence, open, log: old.journal },
+    index: {
+      listedAt: old.listedAt,
+      oldestAt: old.oldestAt,
+      unlinkedSince: old.litteredAt,
+      entries: old.index,
+      owed: old.owed,
+    },
+  }
+}

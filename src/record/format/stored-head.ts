@@ -1,0 +1,34 @@
+// The one place that knows how a head is stored. The rest of the code sees `Head`.
+import { ThreadError } from '../errors'
+import type { Head } from '../head'
+import { entriesFrom, stampsOf } from '../indexes/index-keys'
+import { assertFormat } from '../logs/item-shelf'
+import { upgrade, type Format1Head } from './format-1'
+import { pack, unpack, type Packed } from './packing'
+
+export type StoredHead = (Pick<Head, 'format' | 'features'> & Packed) | Format1Head
+
+/** What later builds may add to format 2, and this one knows. */
+const KNOWN_FEATURES: string[] = []
+
+export function openHead(stored: StoredHead, what: string): Head {
+  assertFormat(stored, what)
+  if (stored.format === 1) return upgrade(stored)
+  const { format, features } = stored
+  const unknown = features?.find((feature) => !KNOWN_FEATURES.includes(feature))
+  if (unknown !== undefined) {
+    throw new ThreadError(
+      'unknown_format',
+      `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
+    )
+  }
+  const head = { format, features, ...(unpack(stored) as Omit<Head, 'format'>) }
+  head.index.entries = entriesFrom(head, head.index.entries)
+  return head
+}
+
+/** The names of index entries follow from the rest of the head, so only their stamps are stored. */
+export function storedHead(head: Head): StoredHead {
+  const { format, features, ...rest } = head
+  return { format, features, ...pack({ ...rest, index: { ...head.index, entries: stampsOf(head) } }) }
+}

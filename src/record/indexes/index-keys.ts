@@ -1,0 +1,123 @@
+// An index entry is an empty item named `index/<place>/<commit id>/<thread id>`. The commit id makes each name one
+// that is wanted only once, so a delete that arrives late can never remove an entry that is wanted again.
+import { exists, type Head } from '../head'
+import { spanOf } from '../logs/segment-log'
+import { digest, escapeThreadId, normalUserId } from '../names'
+import { isHidden, needsAttention } from '../work'
+import { restingStatus } from './status'
+import { urgencyOf } from './urgency'
+import { codesOfName, nameOf } from './words'
+
+const LAST_TIME = 9_999_999_999_999
+/** Readers drop stale entries, so forgetting to remove one loses nothing. */
+const MAX_OWED_REMOVALS = 96
+
+/** The key is the entry, so there is nothing to store. */
+export const INDEX_ENTRY = { format: 1 }
+
+/** The indexes that are ordered by a time, oldest first. */
+export type TimeIndex = 'journal' | 'age' | 'sweep' | 'erased'
+
+export interface IndexEntry {
+  key: string
+  /** As the head lists it. */
+  name: string
+  threadId: string
+  /** For a `TimeIndex`. See `listedTime` for the list by activity. */
+  time: number
+}
+
+const padded = (time: number): string => String(Math.floor(time)).padStart(13, '0')
+
+export function userPlace(userId: string): string {
+  return `user/${digest(normalUserId(userId), 24)}`
+}
+
+export function timePlace(index: TimeIndex, time: number): string {
+  return `${index}/${padded(time)}`
+}
+
+export function listedTime({ time }: IndexEntry): number {
+  return LAST_TIME - time
+}
+
+export function isUserEntry(name: string): boolean {
+  return name.startsWith('user/')
+}
+
+/** A list for each kind of entry. A stored head has their stamps in this order, so a new kind goes last. */
+function placesByKind(head: Head): string[][] {
+  const sweep = head.index.unlinkedSince === undefined ? [] : [timePlace('sweep', head.index.unlinkedSince)]
+  if (!exists(head)) return [sweep]
+  const journal = spanOf(head.journal.log)
+  // A sub-agent's thread is reached through its parent, and is listed only when it needs attention.
+  const isListed = !head.parent && !isHidden(head)
+  const conversation = head.parent ? undefined : head.chat.conversation
+  const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
+  const status = restingStatus(head)
+  return [
+    sweep,
+    isListed ? [`activity/${padded(LAST_TIME - head.index.listedAt)}`] : [],
+    [timePlace('age', head.index.oldestAt)],
+    journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : [],
+    user ? [user] : [],
+    entra && entra !== user ? [entra] : [],
+    isListed ? codesOfName(nameOf(conversation)).map((code) => `word/${code}`) : [],
+    status === 'idle' || !isListed ? [] : [`status/${status}`],
+    needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
+    head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
+  ]
+}
+
+const placeOf = (name: string): string => name.slice(0, name.lastIndexOf('/'))
+
+/** For each kind, the commit id under which the head lists all of its places. Empty if it has none, or lacks one. */
+export function stampsOf(head: Head): string[] {
+  const stampAt = new Map(head.index.entries.map((name) => [placeOf(name), name.slice(name.lastIndexOf('/') + 1)]))
+  return placesByKind(head).map((places) => {
+    const [stamp = '', ...others] = places.map((place) => stampAt.get(place))
+    return others.every((other) => other === stamp) ? stamp : ''
+  })
+}
+
+export function entriesFrom(head: Head, stamps: string[]): string[] {
+  return placesByKind(head).flatMap((places, kind) =>
+    stamps[kind] ? places.map((place) => `${place}/${stamps[kind]}`) : [],
+  )
+}
+
+/** Within a commit: whether the head will owe any once it is stored. */
+export function owesIndexWrites(head: Head): boolean {
+  const { write = [], remove = [] } = head.index.owed ?? {}
+  return (
+    write.length + remove.length > 0 ||
+    String(placesByKind(head).flat().sort()) !== String(head.index.entries.map(placeOf).sort())
+  )
+}
+
+/** Records, in the commit itself, the index writes that it makes necessary. */
+export function oweIndexWrites(head: Head, commitId: string): void {
+  const { entries: before, owed } = head.index
+  const entries = entriesFrom(
+    head,
+    stampsOf(head).map((stamp) => stamp || commitId),
+  )
+  const write = entries.filter((name) => !before.includes(name) || owed?.write.includes(name))
+  const remove = [...(owed?.remove ?? []), ...before.filter((name) => !entries.includes(name))]
+  head.index.entries = entries
+  head.index.owed = write.length + remove.length > 0 ? { write, remove: remove.slice(-MAX_OWED_REMOVALS) } : undefined
+}
+
+export function indexPrefix(place: string): string {
+  return `index/${place}/`
+}
+
+export function indexKey(threadId: string, name: string): string {
+  return indexPrefix(name) + escapeThreadId(threadId)
+}
+
+export function parseIndexKey(key: string): IndexEntry {
+  const [, ...parts] = key.split('/')
+  const threadId = decodeURIComponent(parts.pop() ?? '')
+  return { key, name: parts.join('/'), threadId, time: Number(parts[1]) }
+}

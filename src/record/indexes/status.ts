@@ -1,0 +1,26 @@
+import { isSettled } from '../executions'
+import type { Head, StoredExecution } from '../head'
+import type { ThreadSummary } from '../views'
+import { concernOf, isFailing } from '../work'
+
+export type ThreadStatus = ThreadSummary['status']
+
+function isTroubled({ afterTurn, ledger, work, outbox }: Head): boolean {
+  const troubled = ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
+  return troubled || isFailing(afterTurn) || work.blocked !== undefined || outbox.undelivered.length > 0
+}
+
+/** The engine's calls are pending or in flight only while it runs a turn. */
+const outlastsTurn = ({ status, run }: StoredExecution): boolean =>
+  !isSettled(status) && !(run && (status === 'pending' || status === 'inFlight'))
+
+/** The status that the thread has once it stops running. A plain turn does not change it, so it can be indexed. */
+export function restingStatus(head: Head): Exclude<ThreadStatus, 'running'> {
+  if (isTroubled(head) || head.journal.lastTurnFailed) return 'trouble'
+  return head.inbox.reminders.length > 0 || head.ledger.open.some(outlastsTurn) ? 'waiting' : 'idle'
+}
+
+export function statusOf(head: Head): ThreadStatus {
+  const runs = head.active !== undefined || head.inbox.waiting.length > 0 || head.outbox.unsent.length > 0
+  return runs && !isTroubled(head) ? 'running' : restingStatus(head)
+}

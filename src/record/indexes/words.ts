@@ -1,0 +1,41 @@
+// How a thread is found by the start of any word of its name.
+import { LRUCache } from 'lru-cache'
+import type { Conversation } from '../head'
+import { digest } from '../names'
+
+const MAX_WORDS = 32
+const INDEXED_LETTERS = 12
+
+/** Letters that Unicode does not take apart into a plain one and an accent. */
+const PLAIN: Record<string, string> = { ø: 'o', ł: 'l', đ: 'd', ð: 'd', ħ: 'h', æ: 'ae', œ: 'oe', þ: 'th', ς: 'σ' }
+
+/** In lower case, and without accents. */
+export function wordsIn(text: string): string[] {
+  // The way through capitals also brings "ß" to "ss" and "ı" to "i".
+  const plain = text.normalize('NFKD').toUpperCase().toLowerCase().replace(/\p{M}/gu, '')
+  return plain.replace(/./gu, (letter) => PLAIN[letter] ?? letter).match(/[\p{L}\p{N}]+|\p{So}/gu) ?? []
+}
+
+export function nameOf(conversation: Conversation | undefined): string {
+  return `${conversation?.title ?? ''} ${conversation?.user?.name ?? ''}`
+}
+
+/** "O'Brien" is found by "brien", and also by "obrien". */
+export function wordsOfName(name: string): string[] {
+  const joined = name.split(/\s+/).map((part) => wordsIn(part).join(''))
+  return [...new Set([...wordsIn(name), ...joined])].filter((word) => word !== '').slice(0, MAX_WORDS)
+}
+
+/** Keeps names out of keys. It is a hash for each letter, so the code of a word's start is the start of its code. */
+export function wordCode(word: string): string {
+  const letters = [...word].slice(0, INDEXED_LETTERS)
+  return letters.map((_, at) => digest(letters.slice(0, at + 1), 3)).join('')
+}
+
+// Every read and commit of a head asks for its name's codes.
+const codes = new LRUCache<string, string[]>({
+  max: 1000,
+  memoMethod: (name) => [...new Set(wordsOfName(name).map(wordCode))],
+})
+
+export const codesOfName = (name: string): string[] => codes.memo(name)
