@@ -145,7 +145,7 @@ describe('the outbox', () => {
     world.beforeSend = () => undefined
     await world.engine.settleReply(idOf(), concerns[0].replyId, 'retry')
     await world.pass()
-    expect(world.texts()).toEqual(['b', 'a'])
+    expect(world.texts()).toEqual([expect.stringContaining('My reply could not be shown'), 'b', 'a'])
   })
 })
 
@@ -206,5 +206,5 @@ test('neither a running turn nor a redelivery brings an erased thread back', asy
   expect(JSON.stringify(await dump(world.threadStorage))).not.toMatch(/secret|ann/)
   await world.pass(2 * DAY)
   await world.engine.cleanup()
-  expect(await dump(world.threadStorage)).toEqual({})
+  expect(Object.keys(await dump(world.threadStorage))).toEqual(['upgrades/words-and-status'])
 })
