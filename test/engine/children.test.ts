@@ -21,11 +21,11 @@ async function callModel({ instructions: toolName, messages }) {
 
 const above = (name, child) => ({ instructions: name, agents: { [name]: { description: 'Helps.', ...child } } })
 
-function setUp(tool = {}, { depth = 1, child = {} } = {}) {
+function setUp(tool = {}, { depth = 1, child = {}, root = {} } = {}) {
   const paid = []
   const pay = { inputSchema, execute: (_input, { user }) => (paid.push(user?.id), 'paid'), ...tool }
   const clerk = above('clerk', { instructions: 'pay', tools: { pay }, ...child })
-  const world = createWorld(depth === 1 ? clerk : above('office', clerk), { callModel })
+  const world = createWorld({ ...(depth === 1 ? clerk : above('office', clerk)), ...root }, { callModel })
   const childId = async () => (await world.executions())[0].childThreadId
   return { world, paid, childId, threads: world.engine.threads }
 }
@@ -64,6 +64,38 @@ describe.each([
     await world.engine.decide(threadId, executionId, true, ann)
     await world.pass()
     expect([world.texts().slice(1), paid]).toEqual([[answer], ['ann']])
+  })
+
+  test.each([
+    ['is left out by beforeTurn', 'not available', () => ({ activeTools: [] })],
+    ['is refused by beforeTurn', 'not available', () => ({ reply: 'No.' })],
+    ['meets a beforeTurn that throws', 'check that comes before it failed', () => Promise.reject(new Error('down'))],
+    ['is disabled', 'turned this tool off', () => undefined],
+  ])("a child's approved call does not run once its sub-agent %s", async (how, why, later) => {
+    const seen = []
+    const beforeTurn = ({ threadId, user, kind }) => (seen.push([threadId, user.id, kind]), seen[1] && later())
+    const { world, paid, threads } = setUp({ needsApproval: true, timeoutSeconds: 5 }, { depth, root: { beforeTurn } })
+    await world.say('go')
+    await world.pass()
+    if (how === 'is disabled') await world.engine.controls.set({ disabledTools: [name] })
+    const [{ threadId, executionId }] = world.cards()
+    await world.engine.decide(threadId, executionId, true, ann)
+    await world.pass()
+    expect(paid).toEqual([])
+    expect(seen[1]).toEqual([idOf(), 'ann', 'execution'])
+    const [call] = (await threads.executions(threadId)).items
+    expect(call).toMatchObject({ status: 'failed', error: expect.stringContaining(why) })
+  })
+
+  test("a child's approved call runs while beforeTurn keeps its sub-agent", async () => {
+    const root = { beforeTurn: () => ({ activeTools: [name] }) }
+    const { world, paid } = setUp({ needsApproval: true, timeoutSeconds: 5 }, { depth, root })
+    await world.say('go')
+    await world.pass()
+    const [{ threadId, executionId }] = world.cards()
+    await world.engine.decide(threadId, executionId, true, ann)
+    await world.pass()
+    expect([world.texts().at(-1), paid]).toEqual([answer, ['ann']])
   })
 
   test("a caller of the API approves through the parent's thread, and gets the answer there", async () => {

@@ -8,6 +8,7 @@ import { attachmentsOf } from '../files/attachments'
 import { repliesOf } from '../replies'
 import type { Run } from '../run'
 import { checkSource } from '../sources'
+import type { Place } from '../turn-context'
 import { callHook } from './call-hook'
 
 export type Setup = Omit<TurnSetup, 'reply'> & { replies?: Reply[] }
@@ -42,8 +43,8 @@ function checked(returned: unknown): Setup {
     : { replies: repliesOf(reply), activeTools: [] }
 }
 
-async function ask(run: Run): Promise<Setup> {
-  const { thread, services } = run
+async function ask(run: Run, place: Place = run): Promise<Setup> {
+  const { thread } = run
   const { kind, body, fragments = [] } = activeTurn(thread).input
   const bodies = await Promise.all([...fragments, body].map((payload) => thread.items.load(payload)))
   const text = bodies.map((one) => one.text).join('\n')
@@ -54,9 +55,23 @@ async function ask(run: Run): Promise<Setup> {
     run,
     'beforeTurn',
     async (context) =>
-      checked(await services.agent.beforeTurn?.({ ...context, kind, text, quotes, value, verb, attachments })),
+      checked(await place.services.agent.beforeTurn?.({ ...context, kind, text, quotes, value, verb, attachments })),
     (error) => new TurnkeepError('before_turn_failed', `"beforeTurn" failed. ${messageOf(error)}`),
+    place,
   )
+}
+
+/**
+ * A child may take up its task again days after it was called, as an approval does. So each agent above it is asked
+ * whether this user may still call the sub-agent that leads here.
+ */
+export async function isActiveAbove(run: Run, link = run.thread.head.parent): Promise<boolean> {
+  if (!link || activeTurn(run.thread).input.kind === 'message') return true
+  const thread = await run.services.records.read(link.threadId)
+  const services = run.services.of(thread.head)
+  const { activeTools } = services.agent.beforeTurn ? await ask(run, { thread, services }) : {}
+  if (activeTools && !activeTools.some((name) => name === link.path.at(-1))) return false
+  return !thread.head.parent || isActiveAbove(run, thread.head.parent)
 }
 
 const ofRun = new WeakMap<Run, { turn: number; setup: Promise<Setup>; passed?: boolean }>()

@@ -8,23 +8,27 @@ import type { Run } from '../run'
 import { orStop } from '../stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext } from '../turn-context'
+import { loadState, turnContext, type Place } from '../turn-context'
 
 export const HOOK_MS = 60_000
 
 type HookContext = TurnContext & { state: AgentState; abortSignal: AbortSignal }
 
-/** `failure` makes the turn's error of the hook's. As in a handler, a failure of storage is left for the next worker. */
+/**
+ * `failure` makes the turn's error of the hook's. As in a handler, a failure of storage is left for the next worker.
+ * `place` is the thread that the hook is shown.
+ */
 export async function callHook<T>(
   run: Run,
   name: string,
   hook: (context: HookContext) => Promise<T>,
   failure: (error: unknown) => TurnkeepError,
+  place: Place = run,
 ): Promise<T> {
-  const { thread, services } = run
+  const { thread, services } = place
   const state = await loadState(thread, services.types)
   const stop = new AbortController()
-  const context = { ...turnContext(run, activeTurn(thread).input.user), state, abortSignal: stop.signal }
+  const context = { ...turnContext(place, activeTurn(run.thread).input.user), state, abortSignal: stop.signal }
   try {
     const result = await within(
       services.clock,

@@ -4,7 +4,7 @@ import { faultOf, isProviderTool } from '../../agent/tools/options'
 import { activeTurn } from '../../protocol/draft'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
-import { setupOf } from '../hooks/before-turn'
+import { isActiveAbove, setupOf } from '../hooks/before-turn'
 import type { Run } from '../run'
 import type { Place } from '../turn-context'
 
@@ -24,17 +24,19 @@ export interface TurnTools {
 
 /** The tools that a turn of this user would have. */
 export async function toolsFor(place: Place, user: User | undefined, waitMs = WAIT_MS.inWorker): Promise<TurnTools> {
-  const { agent, log } = place.services
+  const { agent, controls, log } = place.services
   const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(place, user, waitMs))
   const tools = catalogue?.tools ?? new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
   const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
   for (const [name, tool] of subAgents) tools.set(name, tool)
 
+  // A sub-agent that is turned off takes its tools with it.
+  const above = place.thread.head.parent?.path ?? []
+  const isDisabled = (name: string): boolean => [...above, name].some((one) => controls.isDisabled(one))
   // A provider would run its own tool, whatever was wrong with its options and though it is turned off.
   const listed = [...tools].filter(
     ([name, tool]) =>
-      !catalogue?.unlisted.has(name) &&
-      !(isProviderTool(tool) && (faultOf(name, tool) || place.services.controls.isDisabled(name))),
+      !catalogue?.unlisted.has(name) && !(isProviderTool(tool) && (faultOf(name, tool) || isDisabled(name))),
   )
   const offered = listed.filter(([, { toolsetTool }], index) => index < MAX_TOOLS || toolsetTool === undefined)
   if (offered.length < listed.length) log('warn', 'toolset.tooManyTools', { leftOut: listed.length - offered.length })
@@ -44,7 +46,7 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
     find(name) {
       const tool = tools.get(name)
       if (!tool) return { why: catalogue?.whyAbsent(name) }
-      if (place.services.controls.isDisabled(name)) return { why: DISABLED }
+      if (isDisabled(name)) return { why: DISABLED }
       const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : 'Nothing here can run it.')
       return why === undefined ? { tool } : { why }
     },
@@ -54,7 +56,8 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
 /** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
 async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
   let why = 'It is not available in this turn.'
-  const { activeTools } = await setupOf(run).catch((error: unknown) => {
+  const setup = isActiveAbove(run).then((isActive) => (isActive ? setupOf(run) : { activeTools: [] }))
+  const { activeTools } = await setup.catch((error: unknown) => {
     if (error instanceof StorageServiceError) throw error
     why = 'A check that comes before it failed. Ask for it again.'
     return { activeTools: [] }
