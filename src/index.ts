@@ -21,6 +21,7 @@ export type {
   JournalAttachment,
   JournalTurn,
   Message,
+  Rating,
   StateType,
   StopCause,
   StateTypes,
