@@ -2,7 +2,8 @@ module.exports = {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
   testPathIgnorePatterns: ['/test/system/'],
-  testTimeout: 60_000,
+  // It guards against a hang, and leaves room for a machine that is several times slower.
+  testTimeout: 240_000,
   // Jest would take one worker on two cores, and most tests wait on other processes.
   maxWorkers: Math.max(2, Math.min(6, require('node:os').availableParallelism() - 1)),
   testSequencer: '<rootDir>/test/support/slow-first.js',

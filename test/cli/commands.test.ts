@@ -5,8 +5,6 @@ import { isListening } from '../../src/cli/project/ports'
 import { buildActivity } from '../support/connector'
 import { runCommand, spawnCommand, startHost, waitFor, type Host, type HostOptions } from '../support/host'
 
-jest.setTimeout(120_000)
-
 const root = mkdtempSync(join(tmpdir(), 'turnkeep-commands-'))
 const hosts: Host[] = []
 

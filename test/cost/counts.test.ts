@@ -38,7 +38,7 @@ describe.each(providers)('on %s', (provider) => {
     const [early, late] = [await bytesAround(stack, 200, 12), await bytesAround(stack, 2000, 12)]
     expectBetween(early, 3000, 14_000)
     expectBetween(late, 3000, Math.min(16_000, early * 1.2))
-  }, 180_000)
+  })
 
   test('the requests of a burst grow in proportion to it', async () => {
     const few = await burstRequests(stack, 10)

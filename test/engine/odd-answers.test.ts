@@ -167,7 +167,7 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
       expect(model.refusals).toEqual([])
     })
     await fc.assert(property, { seed: Number(process.env.SEED ?? 12), numRuns: Number(process.env.RUNS ?? 30) })
-  }, 120_000)
+  })
 })
 
 test('reasoning is carried from step to step, and the thread moves to the other API and back', async () => {

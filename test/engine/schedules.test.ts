@@ -127,7 +127,7 @@ test('after a crash in the middle of 1,000 sends each person has one message, th
   await world.pass(600_000)
 
   expect(world.sent.map(({ to }) => to).sort()).toEqual([...people].sort())
-}, 120_000)
+})
 
 test('no crash repeats a step or a send', () =>
   checkCrashes(async () => {

@@ -18,7 +18,7 @@ test('the demo kills a host in the middle of a refund, and prints what the READM
     status: 0,
     output: shown,
   })
-}, 150_000)
+})
 
 test("the example's own tests pass", async () => {
   const { status, output } = await node('dist/cli/main.js', 'test', 'examples/refunds')

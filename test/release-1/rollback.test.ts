@@ -9,7 +9,6 @@ import { startStage, type Stage } from './stage'
 
 const RELEASE = '4c54737'
 const root = join(__dirname, '..', '..')
-jest.setTimeout(120_000)
 
 let folder: string
 let stage: Stage

@@ -3,7 +3,6 @@ import { runCommand, waitFor } from '../support/host'
 import { readStored } from './raw-storage'
 import { agentPath, openRecording, type Opened } from './recording'
 
-jest.setTimeout(120_000)
 const DAY = 86_400_000
 
 describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provider) => {

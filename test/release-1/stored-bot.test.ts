@@ -2,8 +2,6 @@
 import { waitFor } from '../support/host'
 import { openRecording, type Opened } from './recording'
 
-jest.setTimeout(120_000)
-
 describe.each(['blob', 'cosmos'] as const)('a bot that release 1 hosted on %s', (provider) => {
   let stage: Opened
   beforeAll(async () => void (stage = await openRecording('bot', provider)))

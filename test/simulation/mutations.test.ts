@@ -34,7 +34,7 @@ test('none of the seeds fails on the code as it is', async () => {
   const { output, code } = await simulate(seeds.flatMap((seed) => ['--seed', seed]))
   expect(output.match(/^Every promise held/gm)).toHaveLength(seeds.length)
   expect(code).toBe(0)
-}, 120_000)
+})
 
 test.each(mutations)(
   'the simulation fails without $without',

@@ -47,4 +47,4 @@ test('a seed gives the same schedule each time', async () => {
   const [first, second] = await Promise.all([1, 2].map(() => simulate(['--seed', 'crowd:7'])))
   expect(first.output).toContain('<<<')
   expect(first).toEqual(second)
-}, 120_000)
+})

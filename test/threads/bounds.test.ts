@@ -5,8 +5,6 @@ import { jsonStream } from '../../src/http/json-stream'
 import { createWorld, gate, idOf } from '../engine/world'
 import { waitFor } from '../support/wait-for'
 
-jest.setTimeout(60_000)
-
 const echo = { onMessage: (turn) => turn.reply('ok') }
 const down = () => Promise.reject(new StorageServiceError('storage_unavailable', 'It is down.'))
 const quiet = () => undefined

@@ -5,7 +5,6 @@ import { createWorld, gate, idOf } from '../engine/world'
 import { startAzurite, startCosmos } from '../support/emulators'
 import { placesHolding } from '../support/raw-search'
 
-jest.setTimeout(120_000)
 afterEach(() => jest.restoreAllMocks())
 
 const echo = { onMessage: (turn) => turn.reply('ok') }

@@ -151,7 +151,7 @@ test('a search of 10,000 threads reads only those that it may give', async () =>
   expect(await cost({}, 25)).toBeLessThanOrEqual(1 + 25 + 100)
   expect(await cost({ q: 's' }, 25)).toBeLessThanOrEqual(2 + 25 + 100)
   expect(await cost({ q: 'lee' }, 25)).toBeLessThanOrEqual(11 + 25 + 100)
-}, 120_000)
+})
 
 test("cleanup indexes release 1's idle threads a part at a time, and then costs one read for it", async () => {
   const world = createWorld(echo)
@@ -177,4 +177,4 @@ test("cleanup indexes release 1's idle threads a part at a time, and then costs 
   const read = jest.spyOn(world.threadStorage, 'read')
   await world.engine.cleanup()
   expect(read).toHaveBeenCalledTimes(1)
-}, 60_000)
+})

@@ -5,8 +5,6 @@ import { startConnector, type Connector } from '../../support/connector'
 import { startHost, startStorage, waitFor, type Host } from '../../support/host'
 import { echoScript, startModelServer, type ModelServer } from '../../support/model-server'
 
-jest.setTimeout(180_000)
-
 const providers = ['blob', 'cosmos'] as const
 const agent = join(__dirname, 'fixtures', 'working-agent.cjs')
 const folder = mkdtempSync(join(tmpdir(), 'turnkeep-effects-'))

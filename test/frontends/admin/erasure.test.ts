@@ -7,7 +7,6 @@ import { startFaultProxy } from '../../support/fault-proxy'
 import { waitFor } from '../../support/host'
 
 const stacks: Record<string, { stack: Stack; host: ApiHost }> = {}
-jest.setTimeout(120_000)
 
 beforeAll(() =>
   Promise.all(

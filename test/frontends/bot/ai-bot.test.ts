@@ -22,7 +22,7 @@ describe.each(['blob', 'cosmos'] as const)('on %s', (provider) => {
   beforeAll(async () => {
     rig = await startRig(provider, { TURN_LEASE_SECONDS: '5' })
     rig.model.script = script
-  }, 60_000)
+  })
   afterAll(() => rig.stop())
 
   describe('it understands what people send', () => understanding(() => rig))
@@ -48,5 +48,5 @@ describe.each(['blob', 'cosmos'] as const)('on %s', (provider) => {
     expect(await holding()).not.toEqual([])
     await next.post('/api/users/erase', { userId: chat.user.aadObjectId })
     expect(await holding()).toEqual([])
-  }, 60_000)
+  })
 })

@@ -119,4 +119,4 @@ test("Microsoft's renderer takes the cards, keeps users' text as text, and shows
   } finally {
     await browser.stop()
   }
-}, 90_000)
+})

@@ -4,7 +4,6 @@ import { waitFor } from '../../support/host'
 
 const stacks: Stack[] = []
 afterAll(() => Promise.all(stacks.map((stack) => stack.stop())))
-jest.setTimeout(180_000)
 
 async function ownStack(provider: 'blob' | 'cosmos') {
   const stack = await startStack(provider)

@@ -39,7 +39,7 @@ test('a dry run counts what the timer then removes, and the conversation goes on
   await expect(host.ask('/balance', first)).rejects.toMatchObject({ code: 'previous_response_not_found' })
   expect(await host.ask('/balance', last)).toMatchObject({ output_text: '€1.00', thread_id: first.thread_id })
   expect((await host.read(`${thread}/turns`)).turns).toMatchObject([{ turn: 4 }])
-}, 120_000)
+})
 
 test('the command erases idle threads past THREAD_RETENTION_DAYS', async () => {
   const host = await stack.startHost()

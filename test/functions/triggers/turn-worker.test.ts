@@ -33,7 +33,7 @@ test('an input that kills the process fails alone, and the turns that were runni
   while ((await Promise.race([answered, host.exited.then(() => 'died')])) === 'died') host = await start()
   expect(neighbours.map((chat) => connector.texts(chat)[1])).toEqual(neighbours.map(() => 'Done.'))
   expect(connector.texts('killer')[1]).toContain('Something went wrong')
-}, 180_000)
+})
 
 test('a reminder that falls due while the queue refuses sends goes out with the next tick', async () => {
   host = await start()
