@@ -128,10 +128,12 @@ test('a blocked thread is offered only the repairs that help, with what they los
   for (const id of threads) await waitFor(async () => (await stack.threadOf(id)).status === 'idle')
   await stack.tell('interrupted', '/count')
   await stack.connector.waitForMessages('interrupted')
-  const asked = stack.model.requests.length
-  stack.model.next({ toolCalls: [{ name: 'save', input: { what: 'x' } }] }, { delayMs: 600_000 })
+  // By text, because a turn that an earlier test set off may still ask the model.
+  const { script } = stack.model
+  const answers = [{ toolCalls: [{ name: 'save', input: { what: 'x' } }] }, { delayMs: 600_000 }]
+  stack.model.script = (request) => (request.userText === 'save it' && answers.shift()) || script(request)
   const interrupted = stack.tell('interrupted', 'save it').catch(() => undefined)
-  await waitFor(() => stack.model.requests.length === asked + 2)
+  await waitFor(() => answers.length === 0)
   await stack.host.kill()
   await interrupted
   await stack.startHostAgain({ WITHOUT_MONEY: '1' })

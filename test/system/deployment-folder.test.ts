@@ -39,6 +39,8 @@ test('registers every function even with no settings, and opens only the routes 
     users: 'function',
     operations: 'function',
     proactive: 'function',
+    chat: 'function',
+    controls: 'function',
     turnWorker: 'queueTrigger',
     turnkeepTick: 'timerTrigger',
     journalCleanup: 'timerTrigger',
