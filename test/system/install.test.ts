@@ -122,7 +122,9 @@ describe.each(['tarball', 'git URL'])('installed from a %s', (way) => {
     const loaded = (await succeed(project, process.execPath, '-e', script)).trim().split('\n')
     expect(loaded).toContainEqual(expect.stringContaining('dist/storage/index.js'))
     expect(
-      loaded.filter((path) => /dist\/(agent|engine|frontends|functions)\/|\/(ai|@ai-sdk|@microsoft|@azure)\//.test(path)),
+      loaded.filter((path) =>
+        /dist\/(agent|engine|frontends|functions)\/|\/(ai|@ai-sdk|@microsoft|@azure)\//.test(path),
+      ),
     ).toEqual([])
   })
 
