@@ -15,7 +15,8 @@ export async function bytesAround(stack: Stack, turn: number, samples: number) {
 
 export const bytes: Measure = async (stack) => {
   const samples = samplesOf(60, 12)
-  const [early, late] = [await bytesAround(stack, 200, samples), await bytesAround(stack, 2000, samples)]
+  const lateTurn = samplesOf(2000, 400)
+  const [early, late] = [await bytesAround(stack, 200, samples), await bytesAround(stack, lateTurn, samples)]
   const sdkBot = await withApps(stack, ['sdkBot'], async (bot) => {
     const chat = stack.chat()
     await repeat(199, () => bot.say(chat))
@@ -25,6 +26,11 @@ export const bytes: Measure = async (stack) => {
     { measure: 'Bytes written a turn, at turn 200', figure: kilobytes(early), target: '≤ 14 KB', met: early <= 14_000 },
     { measure: '– SDK bot', figure: kilobytes(sdkBot.bytes) },
     { measure: '– LangGraph', figure: kilobytes((await langGraphTurn(200)).bytes) },
-    { measure: 'Bytes written a turn, at turn 2,000', figure: kilobytes(late), target: '≤ 16 KB', met: late <= 16_000 },
+    {
+      measure: `Bytes written a turn, at turn ${lateTurn.toLocaleString('en')}`,
+      figure: kilobytes(late),
+      target: '≤ 16 KB',
+      met: late <= 16_000,
+    },
   ]
 }

@@ -4,7 +4,7 @@ import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { round, type Measure } from '../table'
 
 const CONVERSATIONS = 16
-const TURNS = samplesOf(20, 6)
+const TURNS = samplesOf(20, 4)
 
 export const throughput: Measure = (stack) => {
   async function turnsPerSecond(app: App) {

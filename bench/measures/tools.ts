@@ -5,7 +5,7 @@ import { ratioRow, round, type Measure } from '../table'
 
 const SAMPLES = samplesOf(40, 10)
 /** More than a tool needs to prove quick. */
-const WARM_UP = 10
+const WARM_UP = 5
 
 /** From the click until the tool's result reaches the model, and whether a wake-up that was due at once was sent. */
 async function approve(stack: Stack, app: App) {

@@ -16,24 +16,25 @@ export function textOf(message: ModelMessage): string {
     .join('')
 }
 
+function filePart(part: Part | ResultItem, data: FilePart['data'], mediaType: string): FilePart {
+  const { filename, providerOptions } = part as Partial<FilePart>
+  return { type: 'file', data, mediaType, filename, providerOptions }
+}
+
 /** The image or file that a part is, if it is one. */
 export function asFile(part: Part | ResultItem): FilePart | undefined {
-  const file = (data: FilePart['data'], mediaType: string): FilePart => {
-    const { filename, providerOptions } = part as Partial<FilePart>
-    return { type: 'file', data, mediaType, filename, providerOptions }
-  }
   switch (part.type) {
     case 'file':
       return part
     case 'image':
-      return file(part.image, part.mediaType ?? 'image')
+      return filePart(part, part.image, part.mediaType ?? 'image')
     case 'image-data':
     case 'file-data':
-      return file(part.data, part.mediaType)
+      return filePart(part, part.data, part.mediaType)
     case 'image-url':
-      return file(part.url, 'image')
+      return filePart(part, part.url, 'image')
     case 'file-url':
-      return file(part.url, part.mediaType ?? 'application/octet-stream')
+      return filePart(part, part.url, part.mediaType ?? 'application/octet-stream')
     default:
       return undefined
   }
