@@ -41,11 +41,11 @@ function lineOf({ role, content }: ModelMessage): string {
 }
 
 /** The turn's model and the way to reach it, without the settings that shape an answer for the user. */
-function summaryQuestion({ model, settings = {} }: Omit<Question, 'messages'>, content: string): Question {
+export function bareQuestion({ model, settings = {} }: Omit<Question, 'messages'>, messages: ModelMessage[]): Question {
   const { headers, providerOptions, reasoning, telemetry } = settings
   return {
     ...{ model, settings: { headers, providerOptions, reasoning, telemetry } },
-    ...{ instructions: INSTRUCTIONS, messages: [{ role: 'user', content }], tools: {} },
+    ...{ instructions: undefined, messages, tools: {} },
   }
 }
 
@@ -62,7 +62,8 @@ async function summarise(
   let summary = ''
   while (rest !== '') {
     const content = (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + rest.slice(0, length)
-    const outcome = await askModel(run, summaryQuestion(question, content), BRIEFLY)
+    const asked = { ...bareQuestion(question, [{ role: 'user', content }]), instructions: INSTRUCTIONS }
+    const outcome = await askModel(run, asked, BRIEFLY)
     if (outcome instanceof ModelError) {
       await setAside(run, outcome)
       // Crumbs would get through mere throttling too, and make a poor summary.

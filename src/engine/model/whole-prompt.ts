@@ -6,6 +6,7 @@ import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/mo
 import type { Run } from '../run'
 import { compact } from './compaction'
 import { conversationOf, type Conversation } from './conversation'
+import { filterStopsHistory, isFilteredPrompt } from './filtered-history'
 import {
   askModel,
   PATIENTLY,
@@ -21,6 +22,8 @@ import { isInDoubt, tryShorter } from './shorter-prompt'
 const COMPACT_ABOVE = 0.8
 const KEEP = 0.25
 const PIECE = 0.6
+/** A piece that the filter stops is lost, so there the pieces are this share of the history. */
+const FILTERED_PIECE = 1 / 8
 
 type Asking = Omit<Question, 'messages'>
 
@@ -81,6 +84,13 @@ export async function answerTurn(
     if (tokensIn(conversation.history) * (share > 0 ? 2 : 1) <= tokensIn(conversation.turn)) break
     await setAside(run, outcome)
     if (!(await keep(share))) break
+    outcome = await askWhole(PATIENTLY)
+  }
+  // The summary may repeat what the filter objects to, and is then given up in its turn.
+  for (let round = 0; round < 2 && isFilteredPrompt(outcome); round++) {
+    if (!(await filterStopsHistory(run, asking, conversation.history))) break
+    await setAside(run, outcome)
+    if (!(await shrink({ keepTokens: 0, pieceTokens: tokensIn(conversation.history) * FILTERED_PIECE }))) break
     outcome = await askWhole(PATIENTLY)
   }
   if (isInDoubt(outcome)) outcome = await tryShorter(run, outcome, { asking, conversation, askWhole, shrink })
