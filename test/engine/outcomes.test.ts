@@ -179,3 +179,16 @@ describe.each([false, true])('an MCP server (JSON answers: %s) under a client th
     await client.close()
   })
 })
+
+test.each([
+  ['a plain object', { status: 402, error: 'declined' }, 'declined'],
+  ['an object with no prototype', Object.assign(Object.create(null), { error: 'declined' }), 'declined'],
+  ['an error with no message', Object.assign(new AggregateError([]), { code: 'ECONNREFUSED' }), 'ECONNREFUSED'],
+  ['an object that JSON cannot hold', { cents: 1n }, 'cannot be shown'],
+])('a tool that throws %s has failed, and the model is told what it threw', async (_name, thrown, words) => {
+  const pay = tool({ inputSchema: z.object({}), execute: () => Promise.reject(thrown) })
+  const world = createWorld({ tools: { pay } }, { model })
+  await world.say('pay {}')
+  expect(await world.executions()).toMatchObject([{ status: 'failed' }])
+  expect(told()).toContain(words)
+})

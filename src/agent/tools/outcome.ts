@@ -77,6 +77,19 @@ export function leavesUnknown(error: unknown, replay: 'never' | 'safe' = 'never'
   return chainOf(error).some((link) => isOutcomeUnknown(link) || (replay !== 'safe' && broke(link)))
 }
 
+/** Some clients throw a response's body, which `String` would make "[object Object]", or throw at. */
+export function wordsOf(thrown: unknown): string {
+  try {
+    const { message = thrown, code, name } = (thrown ?? {}) as Described
+    // Node's error for a host whose addresses all refuse has no message.
+    if (message === '') return String(code ?? name ?? '')
+    const isBare = typeof message === 'object' && (!message?.toString || String(message) === '[object Object]')
+    return isBare ? JSON.stringify(message) : String(message)
+  } catch {
+    return 'It threw a value that cannot be shown.'
+  }
+}
+
 /** The error that a result stands for: an MCP server's `isError`, or an `outcomeUnknown` that was returned. */
 export function errorIn(result: unknown): Error | undefined {
   if (isOutcomeUnknown(result)) return result

@@ -10,6 +10,7 @@ import type { Run } from '../run'
 import { isStopped, STOPPED, untilStopped } from '../stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
+import { mayHaveActed } from './earlier-attempt'
 
 const STOP_REASON = 'The turn was stopped.'
 
@@ -37,7 +38,7 @@ export async function attempt(
   if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
   if (isStopped(run) && !started.run.child) {
-    const wasUnknown = started.resolvedBy === 'operator'
+    const wasUnknown = await mayHaveActed(run.thread, started)
     return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
   }
   const stop = new AbortController()

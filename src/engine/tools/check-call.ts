@@ -9,6 +9,7 @@ import type { Execution } from '../../record/head'
 import type { User } from '../../record/views'
 import { turnContext, type Place } from '../turn-context'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import { mayHaveActed } from './earlier-attempt'
 import type { TurnTools } from './turn-tools'
 
 export interface Surroundings {
@@ -27,9 +28,9 @@ export interface ClearedCall {
 const MOMENT_MS = 10_000
 
 /** One that was planned a moment ago has been checked then, unless a deployment may have come in between. */
-function hasWaited({ thread, services }: Place, { approval, turn, createdAt }: Execution): boolean {
+function hasWaited({ thread, services }: Place, { approval, turn, createdAt, run }: Execution): boolean {
   const isFresh = createdAt >= Math.max(services.startedAt, services.clock.now() - MOMENT_MS)
-  return approval !== undefined || turn !== thread.head.active?.turn || !isFresh
+  return approval !== undefined || turn !== thread.head.active?.turn || run.attempts > 1 || !isFresh
 }
 
 /** The call as this build's tool would take it, or why it cannot. */
@@ -72,8 +73,8 @@ export async function checkCall(
   if (!terms || given.length >= (terms.needed ?? 1))
     return { ...call, approvedBy: given.map(({ user }) => ({ ...user })) }
 
-  // A denial would say that it did not run, which nobody knows of a call that an operator is trying again.
-  if (execution.resolvedBy === 'operator') return { why: 'It now needs an approval that it does not have.' }
+  // A denial would say that it did not run, which nobody knows of a call that is being tried again.
+  if (await mayHaveActed(place.thread, execution)) return { why: 'It now needs an approval that it does not have.' }
   const repeatsUnknown = execution.approval?.repeatsUnknown ?? false
   const request = await requestFor(place, call, { terms, given, asker: execution.requestedBy, repeatsUnknown })
   return 'unreachable' in request
