@@ -236,3 +236,38 @@ test('executions are listed in the order in which they began, also within one mi
   await world.say('go')
   expect(await statuses(world)).toEqual(['a completed', 'b completed'])
 })
+
+describe("a step's result holds a type that only the newer build knows", () => {
+  class Receipt {}
+  const types = { Receipt: { is: (value) => value instanceof Receipt, encode: () => 1, decode: () => new Receipt() } }
+
+  async function handedOver() {
+    const charge = jest.fn(() => new Receipt())
+    const onMessage = async (turn) => {
+      const receipt = await turn
+        .step('charge', charge, { timeoutSeconds: 1 })
+        .catch(() => turn.step('charge another card', charge))
+      await turn.step('ship', () => undefined, { timeoutSeconds: 600 })
+      turn.reply(receipt.constructor.name)
+    }
+    const world = createWorld({ onMessage, types })
+    const old = world.instance({ onMessage })
+    await world.say('buy', { runForMs: 8000 })
+    return { world, old, charge }
+  }
+
+  test('the turn waits for that build', async () => {
+    const { world, old, charge } = await handedOver()
+    await world.pass(45_000, old)
+    expect(world.texts()).toEqual([])
+    await world.pass(3000)
+    expect([world.texts(), charge.mock.calls.length]).toEqual([['Receipt'], 1])
+  })
+
+  test('without that build the turn fails, and the handler is not told that the step did', async () => {
+    const { world, old, charge } = await handedOver()
+    await world.pass(100_000, old)
+    expect(await world.events()).toContainEqual(expect.objectContaining({ code: 'type_not_registered' }))
+    expect([world.texts(), charge.mock.calls.length]).toEqual([[expect.stringContaining('Reference')], 1])
+  })
+})

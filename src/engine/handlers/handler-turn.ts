@@ -19,6 +19,7 @@ import { loadState, turnContext } from '../turn-context'
 import { Steps } from './steps'
 
 const HANDLER_MS = 20 * 60_000
+const OTHER_BUILD_RETRY_MS = 2000
 
 export interface Handled<T> {
   value: T
@@ -56,8 +57,13 @@ export async function handle<T>(
     HANDLER_MS,
     Promise.allSettled([untilStopped(run, Promise.race([handling, steps.interrupted]))]),
   )
-  const { handsOver } = await steps.close()
+  const { handsOver, awaitsBuild } = await steps.close()
   if (isStopped(run)) throw new TurnStoppedError()
+  if (awaitsBuild) {
+    await run.save(
+      ({ head, now }) => void (head.work.awaitsBuild = { since: now, retryAt: now + OTHER_BUILD_RETRY_MS }),
+    )
+  }
   if (handsOver) return void (await run.handOver())
   if (ended === TIMED_OUT) throw new TurnkeepError('handler_timeout', 'The handler did not finish within 20 minutes.')
 

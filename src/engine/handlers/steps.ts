@@ -2,13 +2,14 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext, StepOptions } from '../../agent/agent'
 import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
-import { isOutcomeUnknown, leavesUnknown, outcomeUnknown } from '../../agent/tools/outcome'
+import { isOutcomeUnknown, leavesUnknown, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
 import { moveExecution, turnOfSteps } from '../../protocol/calls/ledger'
 import { activeTurn } from '../../protocol/draft'
 import { assertNotStopped } from '../../protocol/turns/stop'
+import { TypeNotRegisteredError } from '../../record/errors'
 import {
   addExecution,
   findExecution,
@@ -22,7 +23,6 @@ import type { Execution, StoredExecution } from '../../record/head'
 import { restore } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { inspect, toJson } from '../../record/state/savable'
-import { StorageServiceError } from '../../storage/errors'
 import { currentControls } from '../controls/in-turn'
 import { StepUnknownError } from '../errors'
 import type { Run } from '../run'
@@ -34,6 +34,8 @@ type StepFunction<T> = (context: StepContext) => T | PromiseLike<T>
 
 /** The handler is left waiting and not thrown at, because it could catch the error and carry on. */
 const never = (): Promise<never> => new Promise(() => undefined)
+
+const OTHER_BUILD_MS = 60_000
 
 const insideStep = new AsyncLocalStorage<Steps>()
 
@@ -48,6 +50,7 @@ export class Steps {
   #interrupt!: () => void
   #failure: { error: unknown } | undefined
   #handsOver = false
+  #awaitsBuild = false
   #progressed = false
   #closed = false
 
@@ -92,11 +95,11 @@ export class Steps {
    * Waits for the steps under way, which the handler may not have awaited, and lets no other begin.
    * Throws if one of them was refused or could not be stored.
    */
-  async close(): Promise<{ handsOver: boolean }> {
+  async close(): Promise<{ handsOver: boolean; awaitsBuild: boolean }> {
     this.#closed = true
     await Promise.all(this.#running)
     if (this.#failure) throw this.#failure.error
-    return { handsOver: this.#handsOver }
+    return { handsOver: this.#handsOver, awaitsBuild: this.#awaitsBuild }
   }
 
   async #outcome<T>(name: string, effect: StepFunction<T>, options: StepOptions): Promise<T> {
@@ -116,7 +119,7 @@ export class Steps {
         return this.#endingOf(value)
       } catch (error) {
         thrown.push(error)
-        return { kind: leavesUnknown(error, options.replay) ? 'unknown' : 'threw', error: messageOf(error) }
+        return { kind: leavesUnknown(error, options.replay) ? 'unknown' : 'threw', error: messageOf(wordsOf(error)) }
       }
     }).catch((error: unknown) => this.#stop({ error }))
     this.#running.add(running)
@@ -145,12 +148,19 @@ export class Steps {
     if (!hasStatus(execution, 'completed') || execution.error !== undefined) {
       throw new TurnkeepError('step_failed', ('error' in execution && execution.error) || `It is ${execution.status}.`)
     }
-    // A handler must not take a failure of storage for that of its step.
+    // The step has had its effect. A handler must not take a result that cannot be read for its failure.
     return this.#resultOf<T>(name, execution).catch((error: unknown) => {
-      if (!(error instanceof StorageServiceError)) throw error
-      this.#stop({ error })
+      if (error instanceof TypeNotRegisteredError && this.#mayAwaitBuild(execution)) this.#awaitsBuild = true
+      this.#stop(this.#awaitsBuild ? undefined : { error })
       return never()
     })
+  }
+
+  /** The build that stored the result may be running beside this one. A crash kept the thread from both for a lease. */
+  #mayAwaitBuild({ finishedAt }: Execution<'completed'>): boolean {
+    const { thread, services } = this.run
+    const since = Math.max(finishedAt, activeTurn(thread).startedAt)
+    return services.clock.now() < since + services.leaseMs + OTHER_BUILD_MS
   }
 
   async #resultOf<T>(name: string, { typed, result }: Execution<'completed'>): Promise<T> {
