@@ -55,12 +55,20 @@ export class TestAgent<State extends object = AgentState> {
     const { threadId } = this
     const input = { id: randomUUID(), kind: 'message', body: { ...more, text }, user: this.#user } as const
     const submission = { ...input, threadId, conversation: this.#conversation, address: { to: threadId } }
-    return this.#request((engine) => engine.submit(submission, { runForMs: REQUEST_MS }))
+    let onAccepted!: () => void
+    this.#app.accepting.set(threadId, new Promise((resolve) => (onAccepted = () => resolve())))
+    return this.#request((engine) =>
+      engine.submit(submission, { runForMs: REQUEST_MS, onAccepted }).finally(onAccepted),
+    )
   }
 
   /** Stops the running turn, as the user's Stop button does. Call it while a `say` has not been awaited. */
   stop(): Promise<TestReply[]> {
-    return this.#request(async (engine) => (await engine.threads.get(this.threadId)) && engine.stop(this.threadId))
+    const accepted = this.#app.accepting.get(this.threadId)
+    return this.#request(async (engine) => {
+      await accepted
+      if (await engine.threads.get(this.threadId)) await engine.stop(this.threadId)
+    })
   }
 
   /** Without an execution's id, the oldest open request that was sent to this conversation. */
@@ -91,6 +99,9 @@ export class TestAgent<State extends object = AgentState> {
     if (parts.length === 0 || !parts.every((ms) => ms >= 0 && ms < Infinity)) {
       throw new TurnkeepError('invalid_test', 'Advance by days, hours, minutes or seconds, as in { hours: 2 }.')
     }
+    // A schedule may write first.
+    if (!this.#conversation.isGroup && !this.#app.accepting.has(this.threadId))
+      this.#app.install(this.threadId, this.#conversation)
     return this.#act(() => this.#app.pace.skip(Math.round(parts.reduce((sum, ms) => sum + ms))))
   }
 

@@ -47,6 +47,8 @@ export class TestApp implements Network {
   readonly lossNoticedMs = 0
   readonly channel = new TestChannel()
   readonly dataStorage = new MemoryStorage({ now: () => this.time.now })
+  /** By thread: resolves once its latest message has been accepted, which a stop must not overtake. */
+  readonly accepting = new Map<string, Promise<void>>()
   readonly #threadStorage = new MemoryStorage({ now: () => this.time.now })
   readonly #answers = new Unrecorded<ModelAnswer>()
   readonly #queue: VirtualQueue

@@ -182,3 +182,17 @@ describe('scriptedModel', () => {
     await expect(testAgent(agent, { model }).say('go')).rejects.toThrow(message)
   })
 })
+
+test.each([0, 1])('a stop straight after a say stops its turn, with %i earlier messages', async (earlier) => {
+  const execute = jest.fn()
+  const chat = testAgent(withTool({ execute }), { model: acting() })
+  if (earlier) await chat.say('hi')
+  await Promise.all([chat.say('go'), chat.stop()])
+  expect(execute).not.toHaveBeenCalled()
+  expect((await chat.events()).at(-1)).toMatchObject({ type: 'turnEnd', stopped: 'user' })
+})
+
+test('a schedule reaches the first user before they have said anything', async () => {
+  const schedules = { digest: { cron: '@daily', run: ({ send }) => send({ userId: 'user', text: 'Morning.' }) } }
+  expect(await testAgent({ schedules }).advance({ days: 1 })).toEqual(['Morning.'])
+})
