@@ -39,12 +39,11 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
       ),
   })
 
-  // A sub-agent inherits only the model. It cannot refund, and it needs its own check for card numbers.
+  // A sub-agent inherits only the model and `beforeReply`, so it cannot refund.
   const research = defineAgent({
     description: "Looks into a customer's past orders, and says whether anything stands out.",
     instructions: "Read the customer's order history, and report on it in two sentences.",
     toolsets: { orders },
-    beforeReply: ({ text }) => hideCards(text),
   })
 
   return defineAgent({
