@@ -16,6 +16,10 @@ interface Element {
   name: string
   attributes: Record<string, string | undefined>
   text: string
+  /** The last character of `text`. Reading it there would copy the whole of a string that is still being joined. */
+  last?: string
+  /** In a numbered list, the number of its next item. */
+  next?: number
   /** Set on a quoted message, and filled in by the elements within it. */
   quote?: Partial<Quote>
 }
@@ -25,6 +29,15 @@ const BLOCKS = new Set('p div pre tr ul ol table h1 h2 h3 h4 h5 h6'.split(' '))
 const isOfType = ({ attributes }: Element, type: string): boolean =>
   attributes.itemtype?.toLowerCase().endsWith(`schema.skype.com/${type}`) ?? false
 const bare = (address: string): string => address.trim().replace(/^(https?:\/\/|mailto:|tel:)|\/$/gi, '')
+/** A client that makes a link of a typed address also changes its case and its escapes. */
+const normal = (address: string): string => URL.parse(`http://${bare(address)}`)?.href ?? bare(address)
+
+function append(element: Element, text: string): void {
+  element.text += text
+  element.last = text.at(-1) ?? element.last
+}
+
+const markerIn = (list: Element): string => (list.next === undefined ? '-' : `${list.next++}.`)
 
 export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
   const message: HtmlMessage = { text: '', quotes: [], saysMore: false, emoji: [] }
@@ -39,7 +52,7 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
   }
 
   function linkOf({ text, attributes: { href = '' } }: Element): string {
-    if (bare(href) === '' || bare(href) === bare(text)) return text
+    if (bare(href) === '' || normal(href) === normal(text)) return text
     message.saysMore = true
     return text.trim() === '' ? href : `${text} (${href})`
   }
@@ -63,7 +76,8 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     if (name === 'img' && isOfType(element, 'emoji')) message.emoji.push(attributes.src ?? '')
     if (name === 'emoji' || isOfType(element, 'emoji')) return attributes.alt ?? text
     if (name === 'br') return '\n'
-    if (name === 'li') return `- ${text.trim()}\n`
+    if (name === 'li') return `${markerIn(current())} ${text.trim().replaceAll('\n', '\n  ')}\n`
+    if ((name === 's' || name === 'strike' || name === 'del') && text.trim() !== '') return `~~${text}~~`
     if (name === 'td' || name === 'th') return `${text.trim()}\t`
     if (name === 'script' || name === 'style') return ''
     return BLOCKS.has(name) && !text.endsWith('\n') ? `${text}\n` : text
@@ -73,14 +87,19 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     onopentag(name, attributes) {
       const element: Element = { name, attributes, text: '' }
       if (name === 'blockquote' && isOfType(element, 'reply')) element.quote = {}
+      if (name === 'ol') element.next = Number(attributes.start) || 1
+      if (BLOCKS.has(name) && (current().last ?? '\n') !== '\n') append(current(), '\n')
       if (open.push(element) > MAX_DEPTH) parser.pause()
     },
-    // The line ends between tags are only the layout of the HTML.
-    ontext: (text) =>
-      void (current().text += text.includes('\n') && text.trim() === '' && current().name !== 'pre' ? '' : text),
+    ontext(text) {
+      // The line ends between tags are only the layout of the HTML, but they do part two words.
+      const isLayout = text.includes('\n') && text.trim() === '' && !open.some(({ name }) => name === 'pre')
+      if (!isLayout) append(current(), text)
+      else if (current().last?.trim()) append(current(), ' ')
+    },
     onclosetag() {
       const text = open.length > 1 ? shown(open.pop() ?? root) : ''
-      current().text += text
+      append(current(), text)
     },
   })
   parser.end(html)

@@ -66,6 +66,23 @@ export function understanding(theRig: () => Rig) {
     expect(await answerTo(text, fields)).toBe(answer)
   })
 
+  test.concurrent.each([
+    ['words on two lines of the source', '<p><b>see</b>\r\n<i>this</i></p>', 'see this'],
+    ['a block after bare text', '<div>first<div>second</div></div>', 'first\nsecond'],
+    ['highlighted code', '<pre><code><span>a()</span>\n<span>b()</span></code></pre>', 'a()\nb()'],
+    ['a numbered list', '<ol start="2">\n<li>a</li>\n<li>b</li>\n</ol><p>Do 3</p>', '2. a\n3. b\nDo 3'],
+    ['a list within a list', '<ul><li>a<ol><li>b</li></ol></li><li>c</li></ul>', '- a\n  1. b\n- c'],
+    ['what was struck out', '<p>Refund <s>100</s> 10</p>', 'Refund ~~100~~ 10'],
+    ['an address whose link is escaped', '<a href="http://a.example/%C3%A9">A.example/é</a>', 'A.example/é'],
+    [
+      'a label that is another address',
+      '<a href="http://a.example/A">a.example/a</a>',
+      'a.example/a (http://a.example/A)',
+    ],
+  ])('HTML keeps the meaning of %s', async (_what, content, text) => {
+    expect(await answerTo(undefined, html(content))).toBe(`Echo: ${text}`)
+  })
+
   test.concurrent("beside a link, the bot's mention goes and another's stays", async () => {
     const chat = newChat('channel')
     const span = (id, name) =>
