@@ -6,8 +6,8 @@ import { checkInput } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 
 const id = z.string().min(1).max(200)
-// It must fit in a path, and not pass for a signed-in user's, which is a JSON list.
-export const chatId = id.regex(/^[^[/]+$/, 'must hold neither "/" nor "[".')
+// It must fit in a path, and not pass for a signed-in user's, which is a JSON list. A path's ids are trimmed.
+export const chatId = id.trim().regex(/^[^[/]+$/, 'must hold neither "/" nor "[".')
 
 const message = z.looseObject({ id: z.string().optional(), role: z.string(), parts: z.array(z.unknown()) })
 
@@ -56,7 +56,7 @@ export function readRequest(request: z.infer<typeof chatRequest>): Said | Decide
   if (last?.role === 'user') return said(last, regenerates ? 'regenerate' : named ? 'edit' : 'send')
   const decided = last?.role === 'assistant' && !regenerates ? decidedIn(last.parts) : undefined
   if (decided?.decisions.length) return decided
-  throw invalid('"messages" must end with a message of the user, or hold their answer to an approval request.')
+  throw invalid('"messages" must end with one whose role is "user", or hold the answer to an approval request.')
 }
 
 function said(sent: unknown, action: Said['action']): Said {

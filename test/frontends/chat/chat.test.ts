@@ -159,6 +159,12 @@ test('a message that is sent twice is one turn, and so is an edit', async () => 
   expect([await turnsOf(id), (await stored(id)).map(textOf)]).toEqual([2, ['Edited', 'Echo: Edited']])
 })
 
+test('a chat whose id has spaces around it is found again', async () => {
+  const chat = open(' Room 1 ')
+  await chat.sendMessage({ text: 'Hello' })
+  await expectStored(chat)
+})
+
 test('the limit on text counts the new message only', async () => {
   const long = said('x'.repeat(1024 * 1024 + 1))
   expect((await post({ id: 'limit', messages: [long, long, said('Short')] })).text).toContain('"finishReason":"stop"')
