@@ -87,6 +87,7 @@ function parseArguments(text: string, path: string): unknown {
 
 function toPart(part: InputPart, path: string): Part {
   const inline = 'Send the content itself, as a base64 data URL.'
+  if (part.type === 'refusal') return { type: 'text', text: part.refusal }
   if (part.type !== 'input_image' && part.type !== 'input_file') return { type: 'text', text: part.text }
   if (part.file_id) throw unsupported(`${path}.file_id`, inline)
   if (part.type === 'input_file') {

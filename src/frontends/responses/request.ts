@@ -5,6 +5,7 @@ import { advice, hasNoEffect } from './parameters'
 const MAX_ITEMS = 1000
 
 const textPart = z.object({ type: z.enum(['input_text', 'output_text']), text: z.string() })
+const refusalPart = z.object({ type: z.literal('refusal'), refusal: z.string() })
 const imagePart = z.object({
   type: z.literal('input_image'),
   image_url: z.string().nullish().describe('A base64 data URL.'),
@@ -18,8 +19,8 @@ const filePart = z.object({
   file_id: z.string().nullish(),
   file_url: z.string().nullish(),
 })
-const part = z.discriminatedUnion('type', [textPart, imagePart, filePart], {
-  error: 'must be input_text, output_text, input_image or input_file.',
+const part = z.discriminatedUnion('type', [textPart, refusalPart, imagePart, filePart], {
+  error: 'must be input_text, output_text, refusal, input_image or input_file.',
 })
 
 const id = z.string().max(200).nullish()

@@ -54,7 +54,8 @@ export function responseObject(
     completed_at: lastEvent ? seconds(lastEvent.time) : null,
     model: request.model,
     output,
-    error: answer?.error ?? null,
+    // Without a `type`, @ai-sdk/openai reports a failed turn as invalid JSON.
+    error: answer?.error ? { type: 'server_error', ...answer.error } : null,
     usage: usage ?? null,
     background: request.background,
     instructions: request.instructions,

@@ -69,6 +69,7 @@ export const routes = [
       stream: z.stringbool().optional(),
       starting_after: wholeNumber(0).optional(),
       include_obfuscation: z.literal('false').optional(),
+      'include[]': z.string().optional().describe('Has no effect.'),
       'api-version': z.string().optional(),
     }),
     answer: responseAnswer,

@@ -128,6 +128,13 @@ describe('openai', () => {
     await expect(unknown).rejects.toMatchObject({ status: 404, param: 'input[0].id' })
   })
 
+  test("a history may hold another model's refusal, and a read takes the `include` that its request took", async () => {
+    const refused = { role: 'assistant', content: [{ type: 'refusal', refusal: 'I cannot.' }] }
+    const { id } = await host.ask([{ role: 'user', content: 'Try' }, refused, { role: 'user', content: 'Why not?' }])
+    expect(stack.heard('Why not?')).toEqual(['Try', 'I cannot.', 'Why not?'])
+    expect(await host.openai.responses.retrieve(id, { include: ['reasoning.encrypted_content'] })).toMatchObject({ id })
+  })
+
   test('models names the model that answers', async () => {
     const [{ id }] = (await host.openai.models.list()).data
     expect((await host.ask('Who?')).model).toBe(id)
@@ -260,6 +267,14 @@ describe.each(['whole', 'streamed'])('%s', (mode) => {
     asking.state.approve(asking.interruptions[0])
     expect((await run(agent, asking.state)).finalOutput).toContain('is now completed')
     expect(stack.count(label)).toBe(1)
+  })
+})
+
+test('@ai-sdk/openai reports why a turn failed, and does not send it again', async () => {
+  const model = createOpenAI({ baseURL: `${host.url}/api/v1`, apiKey: 'unused' })('agent')
+  await expect(generateText({ model, prompt: '/throw' })).rejects.toMatchObject({
+    message: 'This handler always throws.',
+    isRetryable: false,
   })
 })
 
