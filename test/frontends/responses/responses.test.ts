@@ -168,6 +168,38 @@ describe('previous_response_id', () => {
     expect(await host.ask('/count', second)).toMatchObject({ thread_id: first.thread_id, output_text: '3' })
   })
 
+  describe('with Turnkeep-Branch: never', () => {
+    const join = (input, { id }, headers = {}) =>
+      other.openai.responses.create(
+        { input, previous_response_id: id },
+        { headers: { 'Turnkeep-Branch': 'never', ...headers } },
+      )
+
+    test.concurrent('joins the end of a thread that has moved on, once for each key', async () => {
+      const first = await host.ask('stem')
+      await host.ask('moved on', first)
+      const key = { 'Idempotency-Key': 'joined' }
+      const joined = await join('joined', first, key)
+      expect(stack.heard('joined')).toEqual(['stem', 'Echo: stem', 'moved on', 'Echo: moved on', 'joined'])
+      expect(await join('joined', first, key)).toMatchObject({ id: joined.id, thread_id: first.thread_id })
+      expect((await host.read(`threads/${first.thread_id}`)).turns).toBe(3)
+    })
+
+    test.concurrent('answers an approval from an older response', async () => {
+      const asking = await host.ask(use('guarded', { label: 'never branched' }))
+      await host.ask('meanwhile', asking)
+      await join(answer(asking.output.at(-1), true), asking)
+      expect(stack.count('never branched')).toBe(1)
+    })
+
+    test.concurrent('brings no erased thread back, and takes no other value', async () => {
+      const first = await host.ask('soon erased')
+      await expect(join('x', first, { 'Turnkeep-Branch': 'always' })).rejects.toMatchObject({ status: 400 })
+      await host.call('DELETE', `threads/${first.thread_id}`)
+      await expect(join('x', first)).rejects.toMatchObject({ code: 'previous_response_not_found' })
+    })
+  })
+
   test.concurrent('gives each of several racing continuations a history of its own', async () => {
     const first = await host.ask('fork')
     const texts = ['fork a', 'fork b', 'fork c', 'fork d']
