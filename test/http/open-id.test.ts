@@ -32,6 +32,14 @@ test('the user is the object id, or else the subject behind its issuer', async (
   })
 })
 
+test("takes the scope as clients ask for it, but not another API's scope of that name", async () => {
+  const roleUnder = async (api: string) => {
+    const { verify } = openIdIssuer(authOf({ ...issuer.settings, AUTH_SCOPE: `api://${api}/access` }))
+    return (await verify(await issuer.token(ann))).role
+  }
+  expect([await roleUnder(AUDIENCE), await roleUnder('another')]).toEqual(['user', undefined])
+})
+
 test('takes settings as people type them, and another scope in place of ours', async () => {
   const { verify } = verifier({
     AUTH_ISSUER: ` ${issuer.url}/\r\n`,

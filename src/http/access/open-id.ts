@@ -77,7 +77,9 @@ function bearerOf(payload: JWTPayload, settings: AuthSettings): { user: User; ro
   if (scopes.length === 0 && 'nonce' in payload)
     throw unauthorized('invalid_token', 'Send an access token, not an ID token.')
 
-  const inScope = scopes.includes(settings.scope) || scopes.includes(scopeToRequest(settings))
+  // The setting may be the scope as clients ask for it, and Entra puts only its last word in the token.
+  const wanted = scopeToRequest(settings)
+  const inScope = scopes.some((one) => one === settings.scope || scopeToRequest({ ...settings, scope: one }) === wanted)
   return {
     user: { id, ...(name && { name }), ...(oid && { aadObjectId: id }), ...(tid && { tenantId: tid }) },
     role: roles.findLast((role) => granted.includes(roleNames[role])) ?? (inScope ? 'user' : undefined),
