@@ -33,7 +33,7 @@ function Page({ id }: { id: string }): ReactNode {
           {messages.map((message) => (
             <article key={message.id} className={message.role}>
               {message.parts.map((part, index) => (
-                <Part key={index} part={part} decide={decide} />
+                <Part key={index} part={part} busy={busy} decide={decide} />
               ))}
               {message.metadata?.status === 'stopped' && <small>You stopped this answer. </small>}
               {!busy && message.role === 'user' && <button onClick={() => edit(message)}>Edit</button>}

@@ -11,10 +11,11 @@ const STATES: Record<string, string> = {
 
 interface Props {
   part: Message['parts'][number]
+  busy: boolean
   decide(id: string, approved: boolean): void
 }
 
-export function Part({ part, decide }: Props): ReactNode {
+export function Part({ part, busy, decide }: Props): ReactNode {
   if (part.type === 'text') return <p>{part.text}</p>
   if (part.type === 'source-document')
     return (
@@ -49,8 +50,12 @@ export function Part({ part, decide }: Props): ReactNode {
       {part.state === 'approval-requested' && (
         <>
           <p>{part.approval.requestReason}</p>
-          <button onClick={() => decide(part.approval.id, true)}>Approve</button>
-          <button onClick={() => decide(part.approval.id, false)}>Deny</button>
+          <button disabled={busy} onClick={() => decide(part.approval.id, true)}>
+            Approve
+          </button>
+          <button disabled={busy} onClick={() => decide(part.approval.id, false)}>
+            Deny
+          </button>
         </>
       )}
     </div>

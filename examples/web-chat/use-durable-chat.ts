@@ -1,5 +1,10 @@
 import { useChat, type UseChatHelpers } from '@ai-sdk/react'
-import { DefaultChatTransport, lastAssistantMessageIsCompleteWithApprovalResponses, type UIMessage } from 'ai'
+import {
+  DefaultChatTransport,
+  isToolUIPart,
+  lastAssistantMessageIsCompleteWithApprovalResponses,
+  type UIMessage,
+} from 'ai'
 import { useEffect, useState } from 'react'
 
 export type Message = UIMessage<{ status: 'running' | 'completed' | 'incomplete' | 'stopped' | 'failed' }>
@@ -55,5 +60,12 @@ export function useDurableChat(id: string): UseChatHelpers<Message> & { catching
 
   // The SDK's own `stop` only closes the connection. This one ends the turn, and the stream tells how it ended.
   const stop = async (): Promise<void> => void (await fetch(`${url}/stop`, { method: 'POST' }))
-  return { ...chat, stop, catchingUp }
+
+  const addToolApprovalResponse: typeof chat.addToolApprovalResponse = async (response) => {
+    const isInLast = chat.messages.at(-1)?.parts.some((part) => isToolUIPart(part) && part.approval?.id === response.id)
+    await chat.addToolApprovalResponse(response)
+    // `sendAutomaticallyWhen` looks only at the last message, and the user may have written on since.
+    if (!isInLast) await chat.sendMessage()
+  }
+  return { ...chat, stop, addToolApprovalResponse, catchingUp }
 }

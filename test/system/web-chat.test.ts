@@ -97,3 +97,14 @@ test('a call is approved, is asked for again on Regenerate, and an answer is sto
   await button(page, 'Stop').click()
   await see(page, 'You stopped this answer.')
 })
+
+test('a call is approved after the conversation has gone on', async () => {
+  const page = await browser.open(siteUrl)
+  await say(page, use('guarded', { label: 'later' }))
+  await button(page, 'Approve').waitFor()
+  await say(page, 'Meanwhile')
+  await see(page, 'Echo: Meanwhile')
+  await button(page, 'Approve').click()
+  await see(page, 'is now completed')
+  expect([stack.count('later'), await page.getByRole('alert').count()]).toEqual([1, 0])
+})
