@@ -40,6 +40,7 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'chat', route: 'chat/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/chat/routes') },
   { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
   { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
+  // A function has one route. This is ASP.NET's form for a choice of words, and it matches no other path.
   { name: 'controls', route: '{part:regex(^(controls|usage)$)}', methods: ['GET', 'PUT'], key: 'unlessSignIn', load: () => import('../frontends/admin/controls') },
   { name: 'operations', route: 'operations/{operationId}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/operations') },
   { name: 'storageGateway', route: 'storage/{*rest}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/storage-gateway/routes') },
