@@ -192,3 +192,18 @@ test.each([
   expect(await world.executions()).toMatchObject([{ status: 'failed' }])
   expect(told()).toContain(words)
 })
+
+class APIConnectionTimeoutError extends Error {}
+const wrapping = (field, cause) => Object.assign(new Error('No connection.'), { [field]: cause })
+
+test.each([
+  ['a reset in "detail"', wrapping('detail', { code: 'ECONNRESET' }), 'unknown'],
+  ['a reset in "originalError"', wrapping('originalError', { code: 'ECONNRESET' }), 'unknown'],
+  ['a refusal in "detail"', wrapping('detail', { code: 'ECONNREFUSED', syscall: 'connect' }), 'failed'],
+  ['a timeout that only its class names', new APIConnectionTimeoutError('Request timed out.'), 'unknown'],
+])("a client's error with %s is read as that", async (_name, thrown, status) => {
+  const pay = tool({ inputSchema: z.object({}), execute: () => Promise.reject(thrown) })
+  const world = createWorld({ tools: { pay } }, { model })
+  await world.say('pay {}')
+  expect(await world.executions()).toMatchObject([{ status }])
+})

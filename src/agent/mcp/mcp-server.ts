@@ -1,9 +1,10 @@
 // An MCP server's tools as tools of ours, over one session for each set of headers.
 import { MCPClientError, type ListToolsResult, type MCPClient } from '@ai-sdk/mcp'
 import { LRUCache } from 'lru-cache'
-import { TurnkeepError } from '../../errors'
+import { errorCode, TurnkeepError } from '../../errors'
 import { digest } from '../../record/names'
 import type { RunnableTool, ToolContext, ToolsetContext } from '../agent'
+import { OUTCOME_UNKNOWN } from '../tools/outcome'
 import { McpSession } from './mcp-session'
 
 /** Headers, or a function of the tool's context that gives them. One whose value is undefined is not sent. */
@@ -19,6 +20,16 @@ const LIST_MS = 30_000
 function sessionIsGone(error: unknown): boolean {
   if (!MCPClientError.isInstance(error)) return false
   return error.statusCode === 404 || (error.statusCode === 400 && /session|not initialized/i.test(error.message))
+}
+
+/** The client parses only an answer that says 2xx, so the server has taken the call. */
+const isGarbled = (error: unknown): boolean => /(Syntax|Zod)Error$/.test(errorCode(error))
+
+/** A server need not repeat its structured result as text, and the model gets only `content`. */
+function withText(result: Awaited<ReturnType<MCPClient['callTool']>>): unknown {
+  const { content, structuredContent } = result as { content?: unknown[]; structuredContent?: unknown }
+  if (content?.length || structuredContent === undefined) return result
+  return { ...result, content: [{ type: 'text', text: JSON.stringify(structuredContent) }] }
 }
 
 async function definitionsOf(client: MCPClient): Promise<ListToolsResult> {
@@ -70,11 +81,13 @@ export class McpServer {
       const client = await connected
       hasLeft = true
       const options = { signal: context.abortSignal }
-      return client.callTool({ name, arguments: input as Record<string, unknown>, options })
+      return withText(await client.callTool({ name, arguments: input as Record<string, unknown>, options }))
     }
     try {
       return await this.#inSession(context, call, sessionIsGone)
     } catch (error) {
+      if (hasLeft && isGarbled(error))
+        throw new TurnkeepError(OUTCOME_UNKNOWN, "Its server's answer could not be read.")
       if (hasLeft || error instanceof TurnkeepError) throw error
       // Without its cause, which may be a broken connection, and without its message, which may quote a header.
       throw new TurnkeepError('toolset_unreachable', 'It did not run: its server could not be reached.')

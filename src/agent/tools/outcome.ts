@@ -2,7 +2,7 @@
 import { TurnkeepError } from '../../errors'
 
 /** Storage V2 has the same code for a write whose answer was lost. */
-const OUTCOME_UNKNOWN = 'outcome_unknown'
+export const OUTCOME_UNKNOWN = 'outcome_unknown'
 
 class DeclaredUnknown extends TurnkeepError {}
 
@@ -21,6 +21,9 @@ interface Described {
   statusCode?: unknown
   cause?: unknown
   errors?: unknown
+  /** Where Stripe's client and database drivers keep the cause. */
+  detail?: unknown
+  originalError?: unknown
 }
 
 const BROKEN = new Set(
@@ -31,8 +34,8 @@ const BROKEN = new Set(
   ${OUTCOME_UNKNOWN}`.split(/\s+/),
 )
 
-function causesOf({ cause, errors }: Described): Described[] {
-  const causes: unknown[] = [cause, ...(Array.isArray(errors) ? (errors as unknown[]) : [])]
+function causesOf({ cause, detail, originalError, errors }: Described): Described[] {
+  const causes: unknown[] = [cause, detail, originalError, ...(Array.isArray(errors) ? (errors as unknown[]) : [])]
   return causes.filter((one) => typeof one === 'object' && one !== null)
 }
 
@@ -66,7 +69,8 @@ function broke(link: Described): boolean {
   if (typeof code === 'string' && causesOf(link).some((cause) => cause.code === code)) return false
   if (BROKEN.has(String(code)) || String(code).startsWith('HPE_')) return true
   if (/^E(HOST|NET)(UNREACH|DOWN)$/.test(String(code)) && syscall !== undefined) return true
-  return /(Timeout|Abort)Error$/.test(String(name)) || mcpAnswerLost(link)
+  // Generated clients often name the class, and leave `name` as "Error".
+  return [name, link.constructor?.name].some((one) => /(Timeout|Abort)Error$/.test(String(one))) || mcpAnswerLost(link)
 }
 
 /**
