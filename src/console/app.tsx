@@ -13,6 +13,7 @@ import { toast } from './parts/actions'
 import { keepFocus } from './parts/focus'
 import { Icon } from './parts/icon'
 import { KeyDialog } from './parts/key-dialog'
+import { keepUnderPointer } from './parts/pointer'
 import { Empty, Failure } from './parts/states'
 import { place, type Place } from './place'
 import { poll } from './polling'
@@ -153,6 +154,7 @@ function Toast(): VNode {
 }
 
 keepFocus()
+keepUnderPointer()
 render(
   <Gate>
     <App />

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { useEffect, useState } from 'preact/hooks'
+import { useEffect, useRef, useState } from 'preact/hooks'
 import { mayOperate } from '../account/site'
 import { getJson } from '../api/request'
 import type { Controls } from '../api/shapes'
@@ -28,27 +28,43 @@ async function setDisabled(name: string, disabled: boolean): Promise<string> {
   throw new Error(`${name} is now on the list, but this build has no tool of that name. Check its spelling.`)
 }
 
-export function ControlsBanner(): VNode | null {
+/** The banner pushes the page down. While the pointer is on a button, its place keeps the height that it has. */
+function holdHeight(slot: HTMLElement): void {
+  const button = document.querySelector('main .actions button:hover')
+  const fix = (height?: number): void => {
+    slot.style.height = height === undefined ? '' : `${height}px`
+    slot.classList.toggle('shut', height === 0)
+  }
+  fix(button ? slot.getBoundingClientRect().height : undefined)
+  button?.addEventListener('pointerleave', () => fix(), { once: true })
+}
+
+export function ControlsBanner(): VNode {
   const { paused, disabledTools } = useStore(controls)
+  const slot = useRef<HTMLDivElement>(null)
   useEffect(() => {
     const stop = new AbortController()
     const look = async (): Promise<void> => {
       const known = controls.value
       const read = await getJson<Controls>('controls', { unasked: true }).catch(() => known)
-      // The banner pushes the page down, so it waits for a look at which the pointer is on no button.
-      if (controls.value === known && !document.querySelector('main .actions button:hover')) controls.set(read)
+      if (controls.value !== known || !slot.current) return
+      holdHeight(slot.current)
+      controls.set(read)
     }
     poll(look, () => 10_000, stop.signal)
     return () => stop.abort()
   }, [])
-  if (!paused && disabledTools.length === 0) return null
   return (
-    <div class="notice warn banner" role="status">
-      <p>
-        {paused && <b>The agent is paused. Messages are kept until it resumes. </b>}
-        {disabledTools.length > 0 && `Disabled tools: ${disabledTools.join(', ')}.`}
-      </p>
-      <a href="#/controls">Controls</a>
+    <div ref={slot} class="banner-slot">
+      {(paused || disabledTools.length > 0) && (
+        <div class="notice warn banner" role="status">
+          <p>
+            {paused && <b>The agent is paused. Messages are kept until it resumes. </b>}
+            {disabledTools.length > 0 && `Disabled tools: ${disabledTools.join(', ')}.`}
+          </p>
+          <a href="#/controls">Controls</a>
+        </div>
+      )}
     </div>
   )
 }

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { useLayoutEffect, useMemo } from 'preact/hooks'
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import type { Thread } from '../api/shapes'
 import { referenceIn, threadSearch } from '../api/threads'
 import { threadName } from '../format'
@@ -71,9 +71,16 @@ function SearchBox({ search }: { search: string }): VNode {
   )
 }
 
-function Table({ threads, turn }: { threads: Thread[]; turn?: number }): VNode {
+/** Under the pointer it takes no reading that would move a row, so its order still agrees with its times. */
+function Table({ threads: fresh, turn }: { threads: Thread[]; turn?: number }): VNode {
+  const card = useRef<HTMLDivElement>(null)
+  const shown = useRef(fresh)
+  const [, redraw] = useState({})
+  const held = shown.current.some(({ id }, row) => id !== fresh[row]?.id) && card.current?.matches(':hover')
+  if (!held) shown.current = fresh
+  const threads = shown.current
   return (
-    <div class="card">
+    <div ref={card} class="card" onMouseLeave={() => setTimeout(() => redraw({}))}>
       <table class="threads">
         <thead>
           <tr>
@@ -111,6 +118,7 @@ function Table({ threads, turn }: { threads: Thread[]; turn?: number }): VNode {
           ))}
         </tbody>
       </table>
+      {held && <p class="toast">The order has changed. Move the pointer off the list to see it.</p>}
     </div>
   )
 }
