@@ -67,11 +67,26 @@ test('a reader sees everything and is offered no action, but may chat', async ()
   await see(page, 'The agent is running')
   expect(await actions.count()).toBe(0)
 
+  await go(page, 'Usage')
+  await see(page, /Top users|No usage/)
+
   await go(page, 'Chat')
   stack.letEnd('own')
   await say(page, 'grant {"what":"own"}')
   await button(page, 'Approve').click()
   await waitFor(() => stack.runsOf('own'))
+})
+
+test('a reader is offered no decision in a chat that is not theirs', async () => {
+  // Their own request, but made in a channel, where alone they can answer it.
+  await stack.tell('theirs', 'grant {"what":"elsewhere"}', { from: { id: 'rita', name: 'Rita' } })
+  await stack.connector.waitForMessages('theirs')
+  const { page } = await signIn('Rita', 'Reader', 'threads?q=theirs')
+  const thread = await page.locator('tbody a').getAttribute('href')
+  await page.goto(`${stack.host.url}/api/console${thread.replace('threads', 'chat')}`)
+  await see(page, 'you can only read it')
+  await see(page.getByRole('group', { name: 'Tool call grant' }), '"what": "elsewhere"')
+  expect(await page.locator('.transcript button:not(.tool-head)').count()).toBe(0)
 })
 
 test('someone with no role is told so, and a forged answer signs nobody in', async () => {

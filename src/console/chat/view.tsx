@@ -72,8 +72,11 @@ export function ChatView({ id }: { id?: string }): VNode {
     else await change('POST', threadPath(chat, 'stop'), { body: { turn: running?.turn } })
     setStopping(true)
   }
-  const actionsFor = (execution: Execution): ComponentChildren =>
-    mayOperate() ? <Settle threadId={chat} execution={execution} /> : <OwnDecision execution={execution} say={say} />
+  const readOnly = thread && !isOwnChat(thread)
+  const actionsFor = (execution: Execution): ComponentChildren => {
+    if (mayOperate()) return <Settle threadId={chat} execution={execution} />
+    return !readOnly && <OwnDecision execution={execution} say={say} />
+  }
 
   return (
     <div class="chat">
@@ -109,7 +112,7 @@ export function ChatView({ id }: { id?: string }): VNode {
         {gone && <p class="notice warn">This thread was erased. Your next message starts a new one.</p>}
         {error ? <Failure error={error} retry={watch?.refresh} /> : null}
       </Transcript>
-      {thread && !isOwnChat(thread) ? (
+      {readOnly ? (
         <p class="composer quiet">This is someone else’s conversation, so you can only read it.</p>
       ) : (
         <Composer busy={working || loading} onSend={say} onStop={working && responseId ? stop : undefined} />
