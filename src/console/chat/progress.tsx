@@ -38,7 +38,11 @@ export function Progress({ turn, liveText, stopping }: { turn?: Turn; liveText?:
     <div class="typing quiet">
       <span role="status">
         {stopping ? (
-          'Stopping. A tool that has begun is left to finish.'
+          turn ? (
+            'Stopping. A tool that has begun is left to finish.'
+          ) : (
+            'Stopping. It is skipped when its turn comes.'
+          )
         ) : told ? (
           what
         ) : (

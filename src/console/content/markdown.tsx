@@ -20,12 +20,12 @@ export function Markdown({ text }: { text: string }): VNode {
   )
 }
 
-function elementsOf(tokens: Token[]): ComponentChild[] {
+function elementsOf(tokens: Token[], inCell = false): ComponentChild[] {
   const around: [Token, ComponentChild[]][] = []
   let children: ComponentChild[] = []
   for (const token of tokens) {
     if (token.nesting === 0) {
-      children.push(leaf(token))
+      children.push(leaf(token, inCell || around.at(-1)?.[0].type === 'td_open'))
     } else if (token.nesting === 1) {
       around.push([token, children])
       children = []
@@ -38,10 +38,13 @@ function elementsOf(tokens: Token[]): ComponentChild[] {
   return children
 }
 
-function leaf(token: Token): ComponentChild {
+function leaf(token: Token, inCell: boolean): ComponentChild {
   switch (token.type) {
     case 'inline':
-      return elementsOf(token.children ?? [])
+      return elementsOf(token.children ?? [], inCell)
+    // A table's row is one line of Markdown, so models break a cell's lines with this tag.
+    case 'text':
+      return inCell ? token.content.split(/<br ?\/?>/i).map((line, n) => [n > 0 && <br />, line]) : token.content
     case 'code_inline':
       return <code>{token.content}</code>
     case 'fence':

@@ -14,7 +14,7 @@ export function Timeline({ turn }: { turn: Turn }): VNode {
       {bars.map(({ kind, label, note, from, to, running }) => (
         <li>
           <span class="clipped" title={note ? `${label}: ${note}` : label}>
-            {label} <small class="quiet">{note}</small>
+            {label} {kind !== 'bad' && <small class="quiet">{note}</small>}
           </span>
           <span class="track">
             <i
@@ -23,6 +23,7 @@ export function Timeline({ turn }: { turn: Turn }): VNode {
             />
           </span>
           <small class="quiet">{to > from && duration(to - from)}</small>
+          {kind === 'bad' && note && <p class="reason quiet">{note}</p>}
         </li>
       ))}
     </ol>

@@ -48,7 +48,7 @@ export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }
 function TurnCard(props: { threadId: string; turn: Turn; executions: Watched['executions']; wanted: boolean }): VNode {
   const { turn, wanted } = props
   const card = useRef<HTMLElement>(null)
-  useEffect(() => void (wanted && card.current?.scrollIntoView({ block: 'center' })), [wanted])
+  useEffect(() => void (wanted && card.current?.scrollIntoView()), [wanted])
 
   const began = turn.events[0]?.time
   const last = turn.events.at(-1)
