@@ -1,7 +1,7 @@
 import type { Page } from 'playwright-core'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+import { refreshUntil, say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 useConsoleStack(async () => (stack = await startConsoleStack('blob')))
@@ -100,12 +100,7 @@ test('a refresh moves no button under the pointer, and the focus stays in the li
   await stack.host.post(`/api/threads/${thread.id}/executions/${concerns[0].execution.id}/decide`, { approved: false })
   await stack.tell('urgent', 'order {"what":"desk"}')
   await waitFor(async () => (await stack.threadOf('urgent')).status === 'trouble')
-  await waitFor(
-    async () => (
-      await page.evaluate(`document.dispatchEvent(new Event('visibilitychange'))`),
-      concern(page, 'Overdue operation').count()
-    ),
-  )
+  await refreshUntil(page, () => concern(page, 'Overdue operation').count())
   await see(page, 'Settled')
   expect(await deny('newer').boundingBox()).toEqual(place)
 
@@ -128,12 +123,9 @@ test('a blocked thread is offered only the repairs that help, with what they los
   for (const id of threads) await waitFor(async () => (await stack.threadOf(id)).status === 'idle')
   await stack.tell('interrupted', '/count')
   await stack.connector.waitForMessages('interrupted')
-  // By text, because a turn that an earlier test set off may still ask the model.
-  const { script } = stack.model
-  const answers = [{ toolCalls: [{ name: 'save', input: { what: 'x' } }] }, { delayMs: 600_000 }]
-  stack.model.script = (request) => (request.userText === 'save it' && answers.shift()) || script(request)
+  const saving = stack.answer('save it', { toolCalls: [{ name: 'save', input: { what: 'x' } }] }, { delayMs: 600_000 })
   const interrupted = stack.tell('interrupted', 'save it').catch(() => undefined)
-  await waitFor(() => answers.length === 0)
+  await saving.allAsked()
   await stack.host.kill()
   await interrupted
   await stack.startHostAgain({ WITHOUT_MONEY: '1' })

@@ -39,8 +39,8 @@ describe('a chat', () => {
 
   test('shows text before the model has finished it', async () => {
     const page = await stack.open()
-    stack.model.next({ text: 'First second', chunkDelayMs: HANGS })
-    await say(page, 'hello')
+    stack.answer('slowly', { text: 'First second', chunkDelayMs: HANGS })
+    await say(page, 'slowly')
     await page.getByText('First', { exact: true }).waitFor()
   })
 
@@ -55,6 +55,7 @@ describe('a chat', () => {
     expect(await page.getByText('Counted 1').count()).toBe(1)
 
     await button(page, 'New chat').click()
+    await see(page, 'Try your agent')
     await say(page, '/count')
     await see(page, 'Counted 1')
     expect(await page.getByText('Counted 2').count()).toBe(0)
@@ -121,7 +122,7 @@ describe('a chat stays in its thread', () => {
     let release: () => void
     const released = new Promise<void>((resolve) => (release = resolve))
     await twin.route('**/v1/responses', (route) => released.then(() => route.continue()))
-    await say(twin, '/count please')
+    await Promise.all([twin.waitForRequest('**/v1/responses'), say(twin, '/count please')])
     await say(page, '/count')
     await see(page, 'Counted 2')
     release()
@@ -152,6 +153,7 @@ test('an earlier chat is reopened from the list, or in another tab from its thre
   await button(page, 'New chat').click()
   await button(page, 'Earlier chats').click()
   await page.getByRole('link', { name: '/count older' }).click()
+  await see(page, 'Counted 1')
   await say(page, '/count')
   await see(page, 'Counted 2')
 
@@ -165,9 +167,10 @@ test('Markdown, cards, sources and files are drawn in the chat and the thread, a
   const page = await stack.open()
   const hosts = new Set()
   page.on('request', (request) => hosts.add(new URL(request.url()).hostname))
-  stack.model.next(
+  stack.answer(
+    'the policy?',
     [
-      '| Plan | Days |\n|---|--:|\n| Basic | 25 [1] |',
+      '| Plan | Days |\n|---|--:|\n| Basic | 25 [1] |\n| Plus<br>**new** | `<br>` |',
       '```js\nconst a = 1 < 2\n```',
       '[guide](https://docs.invalid/a) [bad](javascript:alert(1)) [ours](/api/threads) ![chart](https://images.invalid/c.png)',
       '<b id="raw">raw</b>',
@@ -178,7 +181,8 @@ test('Markdown, cards, sources and files are drawn in the chat and the thread, a
   for (const next of ['Inspect thread', 'History']) {
     await see(page.getByRole('group', { name: 'Card' }), 'Service desk')
     await see(page.getByRole('list', { name: 'Sources' }), '25 days a year.')
-    expect(await page.getByRole('cell').allInnerTexts()).toEqual(['Basic', '25 [1]'])
+    await see(page, 'report.pdf')
+    expect(await page.getByRole('cell').allInnerTexts()).toEqual(['Basic', '25 [1]', 'Plus\nnew', '<br>'])
     expect(await page.locator('.markdown pre').innerText()).toBe('const a = 1 < 2\n')
     await see(page, '<b id="raw">raw</b>')
     expect((await page.locator('.conversation a').allInnerTexts()).sort()).toEqual(
@@ -194,16 +198,15 @@ test('Markdown, cards, sources and files are drawn in the chat and the thread, a
 test('a retry and a slow step say so, and Stop ends a hung model’s turn', async () => {
   const page = await stack.open()
   await page.clock.install()
-  stack.model.next({ status: 500 }, { delayMs: HANGS })
-  const asked = stack.model.requests.length
-  await say(page, 'hello')
+  const retried = stack.answer('retry', { status: 500 }, { delayMs: HANGS })
+  await say(page, 'retry')
   await see(page, 'Retrying, attempt 2')
-  await waitFor(() => stack.model.requests.length === asked + 2)
+  await retried.allAsked()
   await button(page, 'Stop').click()
   await page.getByText('Stopped', { exact: true }).waitFor()
   await waitFor(() => page.evaluate(`document.activeElement.ariaLabel === 'Message'`))
 
-  stack.model.next({ delayMs: HANGS })
+  stack.answer('again', { delayMs: HANGS })
   await say(page, 'again')
   await button(page, 'Stop').waitFor()
   await page.clock.fastForward(6000)
@@ -212,7 +215,8 @@ test('a retry and a slow step say so, and Stop ends a hung model’s turn', asyn
 
 test('cut-off and empty answers are marked', async () => {
   const page = await stack.open()
-  stack.model.next({ text: 'It begins and', fault: 'length' }, { text: '' })
+  stack.answer('long', { text: 'It begins and', fault: 'length' })
+  stack.answer('nothing', { text: '' })
   await say(page, 'long')
   await page.getByText('Cut off', { exact: true }).waitFor()
   await say(page, 'nothing')
@@ -221,7 +225,8 @@ test('cut-off and empty answers are marked', async () => {
 
 test('a tool’s card can be read while its turn runs, and stays open', async () => {
   const page = await stack.open()
-  stack.model.next(
+  stack.answer(
+    'pay it',
     { text: 'Paying now.', toolCalls: [{ name: 'pay', input: { what: 'open' } }] },
     { text: 'Paid in full', chunkDelayMs: 100 },
   )
@@ -231,6 +236,7 @@ test('a tool’s card can be read while its turn runs, and stays open', async ()
   await see(card, '"what": "open"')
   expect(await transcript(page)).toEqual(['pay it', 'Paying now.'])
   stack.letEnd('open')
+  await see(page, 'Paid in full')
   await page.locator('[role=log][aria-busy=false]').waitFor()
   await see(card, '"done": "open"')
   expect(await transcript(page)).toEqual(['pay it', 'Paying now.', 'Paid in full'])

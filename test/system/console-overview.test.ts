@@ -1,6 +1,6 @@
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+import { refreshUntil, say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 useConsoleStack(async () => (stack = await startConsoleStack('memory')))
@@ -8,7 +8,7 @@ useConsoleStack(async () => (stack = await startConsoleStack('memory')))
 const getJson = async (path: string) => (await stack.host.get(path)).json()
 
 test('usage is a chart by day, with the top users and models', async () => {
-  stack.model.next({ text: 'Little', usage: { input: 10 } }, { text: 'Much', usage: { input: 5000 } })
+  stack.answer('hello', { text: 'Little', usage: { input: 10 } }, { text: 'Much', usage: { input: 5000 } })
   for (const name of ['Ann', 'Ben']) {
     await stack.tell(name, 'hello', { from: { id: name.toLowerCase(), name } })
     await stack.connector.waitForMessages(name)
@@ -41,6 +41,34 @@ test('the agent is paused and a tool disabled, with a banner on every screen whi
   await button(page, 'Enable').click()
   await page.locator('.banner').waitFor({ state: 'detached' })
   await see(chat, 'Echo: kept')
+})
+
+test('a message that is stopped during a pause is said to be skipped, and is', async () => {
+  const page = await stack.open('controls')
+  await button(page, 'Pause…').click()
+  await button(page, 'Pause agent').click()
+  await see(page, 'Paused. Every instance')
+  const chat = await stack.open()
+  await say(chat, 'never mind')
+  await button(chat, 'Stop').click()
+  await see(chat, 'It is skipped when its turn comes.')
+  await button(page, 'Resume').click()
+  await see(chat, 'Skipped: stopped before it began')
+})
+
+test('a banner shows while the pointer rests on a button, and moves it only once the pointer has left', async () => {
+  const page = await stack.open()
+  const earlier = button(page, 'Earlier chats')
+  await earlier.hover()
+  const place = await earlier.boundingBox()
+  const disable = (disabledTools: string[]) =>
+    page.request.put(`${stack.host.url}/api/controls`, { data: { disabledTools }, failOnStatusCode: true })
+  await disable(['grant'])
+  await refreshUntil(page, () => page.getByText('Disabled tools: grant.').isVisible())
+  expect(await earlier.boundingBox()).toEqual(place)
+  await page.mouse.move(0, 0)
+  await waitFor(async () => (await earlier.boundingBox()).y > place.y)
+  await disable([])
 })
 
 test('a rating links to its turn', async () => {

@@ -1,8 +1,9 @@
 import { readFileSync } from 'node:fs'
+import type { Locator } from 'playwright-core'
 import { sendJson, startJsonServer } from '../support/json-server'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+import { refreshUntil, say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 useConsoleStack(async () => (stack = await startConsoleStack('memory')))
@@ -45,10 +46,24 @@ describe('threads', () => {
     )
   })
 
+  test('a link to a turn that is taller than the window shows its beginning', async () => {
+    stack.answer('tall', 'A line\n\n'.repeat(80))
+    await stack.tell('tall', 'tall')
+    await stack.connector.waitForMessages('tall')
+    const page = await stack.open(`threads/${(await stack.threadOf('tall')).id}?turn=1`)
+    await waitFor(() => page.evaluate('scrollY > 0'))
+    const top = await page.getByRole('banner').boundingBox()
+    expect((await page.getByRole('heading', { name: 'Turn 1' }).boundingBox()).y).toBeGreaterThan(top.height)
+  })
+
   test('are paged', async () => {
     await Promise.all(
       Array.from({ length: 26 }, (_, n) => stack.tell(`paged-${n}`, '/count', { from: { id: 'many' } })),
     )
+    await waitFor(async () => {
+      const paged = (await stack.threads()).filter(({ user }) => user?.id === 'many')
+      return paged.filter(({ status }) => status === 'idle').length === 26
+    })
     const page = await stack.open('threads?q=many')
     const ids = page.locator('tbody code')
     await see(page, 'Page 1')
@@ -70,10 +85,12 @@ describe('threads', () => {
 
   test('are found by any word of a name or title, and by status, and groups are told apart', async () => {
     await stack.tell('ines', '/count', { from: { id: 'i', name: 'Inês Åberg' } })
+    await stack.connector.waitForMessages('ines')
     await stack.tell('olaf', '/fail', { from: { id: 'o', name: 'Olaf Åberg' } })
     for (const [id, name] of [['g1', 'Payroll team'], ['g2'], ['g3']]) {
       await stack.tell(id, '/count', { conversation: { id, name, isGroup: true } })
     }
+    for (const id of ['olaf', 'g1', 'g2', 'g3']) await stack.connector.waitForMessages(id)
     const page = await stack.open('threads')
     const names = async (...wanted: string[]) =>
       waitFor(async () => String(await page.locator('tbody a').allInnerTexts()) === String(wanted))
@@ -91,8 +108,52 @@ describe('threads', () => {
     await names('Payroll team')
   })
 
+  test('keep their rows while the pointer is over the list', async () => {
+    const tell = (id: string) => stack.tell(id, '/count', { from: { id, name: `Steady ${id}` } })
+    for (const id of ['Ada', 'Bo']) await tell(id).then(() => stack.connector.waitForMessages(id))
+    const page = await stack.open('threads?q=steady')
+    const rows = page.locator('tbody a')
+    await refreshUntil(page, async () => String(await rows.allInnerTexts()) === 'Steady Bo,Steady Ada')
+    await rows.first().hover()
+    await tell('Ada')
+    await refreshUntil(page, () => page.getByText('The order has changed').isVisible())
+    expect(await rows.allInnerTexts()).toEqual(['Steady Bo', 'Steady Ada'])
+    await page.mouse.move(0, 0)
+    await waitFor(async () => String(await rows.allInnerTexts()) === 'Steady Ada,Steady Bo')
+  })
+
+  test('a turn or a concern that comes or goes moves nothing under the pointer', async () => {
+    await stack.tell('pointed', 'grant {"what":"first"}')
+    await stack.connector.waitForMessages('pointed')
+    const { id } = await stack.threadOf('pointed')
+    const page = await stack.open(`threads/${id}`)
+    const concerns = page.getByRole('article')
+    await concerns.waitFor()
+    const call = page.getByRole('region', { name: 'Turn 1' }).getByRole('button', { name: /grant/ })
+    const staysThrough = async (control: Locator, change: () => Promise<unknown>) => {
+      await control.hover()
+      const { y } = await control.boundingBox()
+      await change()
+      expect(Math.abs((await control.boundingBox()).y - y)).toBeLessThan(2)
+    }
+
+    await staysThrough(page.getByRole('link', { name: 'History' }), async () => {
+      const {
+        concerns: [{ execution }],
+      } = await (await stack.host.get(`/api/threads/${id}`)).json()
+      await stack.host.post(`/api/threads/${id}/executions/${execution.id}/decide`, { approved: false })
+      await concerns.waitFor({ state: 'detached' })
+    })
+    await page.mouse.move(0, 0)
+    await staysThrough(call, async () => {
+      await stack.tell('pointed', 'grant {"what":"second"}')
+      await concerns.waitFor()
+      await see(page, 'Turn 3')
+    })
+  })
+
   test('a turn has a bar for a failed call, its tools as they stood, and links to its checkpoint and child', async () => {
-    stack.model.next({ status: 400, delayMs: 1000 })
+    stack.answer('refused', { status: 400, delayMs: 1000 })
     for (const text of ['refused', 'grant {"what":"then"}', 'research {"task":"tides"}'])
       await stack.tell('truth', text)
     const { id } = await stack.threadOf('truth')
@@ -118,12 +179,11 @@ describe('threads', () => {
   })
 
   test('an operator stops a turn, and one that was stopped while it waited is marked as skipped', async () => {
-    stack.model.next({ delayMs: 600_000 })
-    const asked = stack.model.requests.length
+    const hanging = stack.answer('hangs', { delayMs: 600_000 })
     const create = async (fields: object) =>
       (await stack.host.post('/api/v1/responses', { background: true, ...fields })).json()
     const first = await create({ input: 'hangs' })
-    await waitFor(() => stack.model.requests.length > asked)
+    await hanging.allAsked()
     const second = await create({ input: 'waits', previous_response_id: first.id })
     await stack.host.post(`/api/v1/responses/${second.id}/cancel`)
     const page = await stack.open(`threads/${first.thread_id}`)
@@ -161,10 +221,12 @@ describe('threads', () => {
     const page = await stack.open(`threads/${id}`)
     await see(page, 'Counted 1')
 
-    stack.model.next({ status: 500 })
+    stack.answer('echo {"what":"x"}', { status: 500 })
     await stack.tell('live', 'echo {"what":"x"}')
     const timeline = page.getByRole('list', { name: 'Timeline of turn 2' })
     for (const bar of ['Model failed', 'Model retry', /\d+ in, \d+ out/, 'echo', 'Delivery']) await see(timeline, bar)
+    const reason = timeline.getByText('Scripted failure 500')
+    expect(await reason.evaluate(({ parentElement: row }) => row.scrollWidth <= row.clientWidth)).toBe(true)
 
     await stack.tell('live', '/count')
     await see(page, 'Counted 2')

@@ -4,7 +4,8 @@ import { join } from 'node:path'
 import type { Page } from 'playwright-core'
 import { startConnector } from '../../support/connector'
 import { startHost, startStorage } from '../../support/host'
-import { startModelServer } from '../../support/model-server'
+import { startModelServer, type ModelAnswer } from '../../support/model-server'
+import { waitFor } from '../../support/wait-for'
 import { startBrowser } from './browser'
 
 export type ConsoleStack = Awaited<ReturnType<typeof startConsoleStack>>
@@ -29,6 +30,12 @@ export async function startConsoleStack(provider: 'memory' | 'blob', ownSettings
     model,
     connector,
     browser,
+    /** Answers for the requests about one message. `model.next` could go to a turn that an earlier test left running. */
+    answer(userText: string, ...answers: (string | ModelAnswer)[]) {
+      const { script } = model
+      model.script = (request) => (request.userText === userText && answers.shift()) || script(request)
+      return { allAsked: () => waitFor(() => answers.length === 0) }
+    },
     host: await start(lease),
     /** On the same port, so that an open page finds it again. */
     async startHostAgain(settings = {}) {
@@ -67,6 +74,13 @@ export async function say(page: Page, text: string) {
   await page.getByRole('button', { name: 'Send', exact: true, disabled: false }).waitFor()
   await box.press('Enter')
 }
+
+/** Has the page read everything again, as when its tab comes into view, until that has had its effect. */
+export const refreshUntil = (page: Page, done: () => Promise<unknown>) =>
+  waitFor(async () => {
+    await page.evaluate(`document.dispatchEvent(new Event('visibilitychange'))`)
+    return done()
+  }, String(done))
 
 /** One stack for a file's tests. Each test fails if a page threw, or broke the content security policy. */
 export function useConsoleStack(start: () => Promise<ConsoleStack>) {
