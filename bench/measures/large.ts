@@ -16,7 +16,9 @@ export const large: Measure = async function* (stack) {
   const model = await startModelServer(
     ({ last }) => ((model.requests.length = 0), last.text === 'go' ? { toolCalls } : { text: 'done' }),
   )
-  const settings = { ...stack.settings, ...model.settings, NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}` }
+  // The long lease keeps the reads of wake-ups out of the streams' count.
+  const own = { NODE_OPTIONS: `--max-old-space-size=${HEAP_MB}`, TURN_LEASE_SECONDS: '3600' }
+  const settings = { ...stack.settings, ...model.settings, ...own }
   const host = await startHost({ agent, settings })
 
   async function ask(input: string, previous?: { id: string }) {
