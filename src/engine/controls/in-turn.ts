@@ -37,10 +37,11 @@ export async function budgetRefusal({ services, thread }: Run): Promise<string |
 const countedTurns = new WeakMap<Run, number>()
 
 export function countUsage(run: Run, { modelId = '', usage }: ModelAnswer): void {
-  const { input, modelSteps, turn } = activeTurn(run.thread)
+  const active = activeTurn(run.thread)
+  const { modelSteps, turn } = active
   const beginsTurn = modelSteps === 0 && !run.thread.head.parent && countedTurns.get(run) !== turn
   countedTurns.set(run, turn)
-  run.services.controls.meter.count(input.user, modelId, usage, beginsTurn)
+  run.services.controls.meter.count(active, modelId, usage, beginsTurn)
 }
 
 /** One that outlasts its request is made known at once, since the platform may stop this instance before it ends. */

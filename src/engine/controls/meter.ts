@@ -1,12 +1,15 @@
 // Counts the tokens that this instance spends, and says when a budget is used up.
 import { LRUCache } from 'lru-cache'
 import type { Agent } from '../../agent/agent'
-import { Records } from '../../record/commits/records'
+import type { Records } from '../../record/commits/records'
+import type { ActiveTurn } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { Usage, User } from '../../record/views'
 import { dayOf, spentKey, type Spent, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'
 import { mergeRows, UsageLog, withoutErased, type UsageBatch, type UsageRow } from '../../threads/controls/usage-log'
+
+const REMEMBERED_WRITERS = 40
 
 /** Who a turn's tokens count against. Their Entra object id is the same in every channel. */
 const payerOf = (user: User | undefined): string => normalUserId(user?.aadObjectId ?? user?.id ?? '')
@@ -15,12 +18,15 @@ const tokensIn = (rows: UsageRow[]): number => rows.reduce((sum, row) => sum + r
 const spentOn = (day: string, spent: Spent | undefined): number => (spent?.day === day ? spent.tokens : 0)
 
 /** Tokens of a day that has passed no longer count against anything. */
-function plus(spent: Spent | undefined, { day, tokens }: Spent): Spent {
-  return spent && spent.day > day ? spent : { day, tokens: spentOn(day, spent) + tokens }
+function plus(spent: Spent | undefined, { day, writer, number }: UsageBatch, tokens: number): Spent {
+  const id = `${writer}/${number}`
+  if (spent && (spent.day > day || spent.batches?.includes(id))) return spent
+  // A writer repeats only its latest batch.
+  const others = spent?.batches?.filter((other) => !other.startsWith(`${writer}/`)) ?? []
+  return { day, tokens: spentOn(day, spent) + tokens, batches: [...others, id].slice(-REMEMBERED_WRITERS) }
 }
 
 interface Unwritten extends UsageBatch {
-  id: string
   /** Whose totals have taken it in: each person's, and under an empty name the app's. */
   counted: Set<string>
 }
@@ -30,6 +36,8 @@ export class Meter {
   readonly #people = new LRUCache<string, SharedItem<Spent>>({ max: 5000 })
   #unwritten: Unwritten[] = []
   #open: Unwritten | undefined
+  #writer: string | undefined
+  #batches = 0
   #writing: Promise<void> = Promise.resolve()
 
   constructor(
@@ -41,14 +49,16 @@ export class Meter {
   }
 
   /** One answered call of the model. */
-  count(user: User | undefined, model: string, usage: Usage, beginsTurn: boolean): void {
+  count({ input: { user }, startedAt }: ActiveTurn, model: string, usage: Usage, beginsTurn: boolean): void {
     const { inputTokens, outputTokens, cachedInputTokens = 0 } = usage
-    const since = this.records.clock.now()
-    const day = dayOf(since)
+    const day = this.#today
     if (this.#open?.day !== day) {
-      this.#open = { id: this.records.ids.next(16), day, since, rows: [], counted: new Set() }
+      const writer = (this.#writer ??= this.records.ids.next(16))
+      this.#open = { writer, number: ++this.#batches, day, since: startedAt, rows: [], counted: new Set() }
       this.#unwritten.push(this.#open)
     }
+    // An erasure does not break off a call of the model, which is then counted after it.
+    this.#open.since = Math.min(this.#open.since, startedAt)
     const { rows } = this.#open
     rows.push({ user: payerOf(user), model, turns: Number(beginsTurn), inputTokens, cachedInputTokens, outputTokens })
     if (rows.length % 1000 === 0) this.#open.rows = mergeRows(rows)
@@ -88,26 +98,26 @@ export class Meter {
     return writing
   }
 
-  async #write({ id, counted, ...batch }: Unwritten): Promise<void> {
-    const { day, since } = batch
+  async #write({ counted, ...batch }: Unwritten): Promise<void> {
+    const { day } = batch
     const rows = withoutErased(batch, await this.controls.current())
     const once = async (payer: string, count: () => Promise<unknown> | undefined): Promise<void> => {
       if (!counted.has(payer)) await count()
       counted.add(payer)
     }
     if (this.budget.tokensPerDay !== undefined) {
-      const add = { day, tokens: tokensIn(rows) }
-      await once('', () => this.controls.update((stored) => ({ ...stored, spent: plus(stored.spent, add) })))
+      const tokens = tokensIn(rows)
+      await once('', () => this.controls.update((stored) => ({ ...stored, spent: plus(stored.spent, batch, tokens) })))
     }
     const payers = this.budget.tokensPerUserPerDay === undefined ? [] : [...new Set(rows.map(({ user }) => user))]
     const counts = await Promise.allSettled(
       payers.filter(Boolean).map((payer) => {
-        const add = { day, tokens: tokensIn(rows.filter(({ user }) => user === payer)) }
-        return once(payer, () => this.#spentBy({ id: payer }, day)?.update((spent) => plus(spent, add)))
+        const tokens = tokensIn(rows.filter(({ user }) => user === payer))
+        return once(payer, () => this.#spentBy({ id: payer }, day)?.update((spent) => plus(spent, batch, tokens)))
       }),
     )
     for (const count of counts) if (count.status === 'rejected') throw count.reason
-    await this.log.write(id, { day, since, rows })
+    await this.log.write({ ...batch, rows })
   }
 
   #spentBy(user: User | undefined, day: string): SharedItem<Spent> | undefined {

@@ -14,6 +14,8 @@ export interface Controls {
 export interface Spent {
   day: string
   tokens: number
+  /** The last that were counted, so that one whose answer was lost is not counted again. */
+  batches?: string[]
 }
 
 export interface StoredControls extends Controls {

@@ -1,5 +1,6 @@
 // Each instance writes its usage in batches, which are later added up into one item for each day.
 import { FORMAT } from '../../record/head'
+import { normalUserId } from '../../record/names'
 import type { Clock } from '../../record/ports'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
@@ -25,8 +26,11 @@ export interface UsageRow extends UsageCounts {
 }
 
 export interface UsageBatch {
+  /** A writer writes its batches in the order of their numbers, each once the one before it stands. */
+  writer: string
+  number: number
   day: string
-  /** When its first row was counted. */
+  /** When the earliest of its turns began. Whoever has been erased since is not named. */
   since: number
   rows: UsageRow[]
 }
@@ -39,8 +43,8 @@ export interface UsageQuery {
 
 interface Day {
   rows: UsageRow[]
-  /** The batches that were added last, which may not have been deleted yet. */
-  added: string[]
+  /** By writer, the number of the last batch that was added. One that is still there, or is written again, is not. */
+  upTo: Record<string, number>
 }
 
 function addUp<Row extends UsageCounts>(rows: Row[], keyOf: (row: Row) => string): Row[] {
@@ -58,6 +62,8 @@ function addUp<Row extends UsageCounts>(rows: Row[], keyOf: (row: Row) => string
 export const mergeRows = (rows: UsageRow[]): UsageRow[] =>
   addUp(rows, ({ user, model }) => JSON.stringify([user, model]))
 
+const isAmong = (userIds: string[], user: string): boolean => userIds.some((id) => normalUserId(id) === user)
+
 /** The tokens were spent all the same, so they stay in the totals by day and model. */
 function withoutPeople(rows: UsageRow[], leaves: (user: string) => boolean): UsageRow[] {
   return mergeRows(rows.map((row) => (leaves(row.user) ? { ...row, user: '' } : row)))
@@ -73,9 +79,10 @@ export class UsageLog {
     private readonly controls: SharedItem<StoredControls>,
   ) {}
 
-  /** Harmless to repeat under the same id. */
-  async write(id: string, batch: UsageBatch): Promise<void> {
-    await this.ports.storage.write({ [`${BATCHES}${batch.day}/${id}`]: { format: FORMAT, ...batch } })
+  /** Harmless to repeat. */
+  async write(batch: UsageBatch): Promise<void> {
+    const key = `${BATCHES}${batch.day}/${batch.writer}/${String(batch.number).padStart(10, '0')}`
+    await this.ports.storage.write({ [key]: { format: FORMAT, ...batch } })
   }
 
   /** Days in order, and users and models with the most tokens first. */
@@ -120,7 +127,7 @@ export class UsageLog {
     const found = []
     for await (const day of this.#days()) {
       const { rows } = await this.#day(day).read()
-      found.push(...rows.filter(({ user }) => userIds.includes(user)).map((row) => ({ day, ...row })))
+      found.push(...rows.filter(({ user }) => isAmong(userIds, user)).map((row) => ({ day, ...row })))
     }
     return found
   }
@@ -137,7 +144,7 @@ export class UsageLog {
     for (const day of new Set((await this.rowsOf(userIds)).map((row) => row.day))) {
       await this.#day(day).update((stored) => ({
         ...stored,
-        rows: withoutPeople(stored.rows, (user) => userIds.includes(user)),
+        rows: withoutPeople(stored.rows, (user) => isAmong(userIds, user)),
       }))
     }
     await this.ports.storage.delete([
@@ -145,22 +152,25 @@ export class UsageLog {
     ])
   }
 
-  /** The day is read before its batches, so a batch that another instance has added meanwhile is either gone or listed. */
+  /** The day is read before its batches, so if another instance adds one meanwhile, this write loses. */
   async #addUp(day: string, keys: string[]): Promise<void> {
     const { storage } = this.ports
     const item = this.#day(day)
     const before = await item.read()
-    await storage.delete(before.added)
-    const batches = [...(await storage.read<UsageBatch>(keys))].flatMap(({ value }) => value ?? [])
-    if (batches.length === 0) return
+    const batches = [...(await storage.read<UsageBatch>(keys))]
+      .flatMap(({ value }) => value ?? [])
+      .filter(({ writer, number }) => number > (before.upTo[writer] ?? 0))
+    if (batches.length === 0) return void (await storage.delete(keys))
     const controls = await this.controls.read()
     const rows = mergeRows([...before.rows, ...batches.flatMap((batch) => withoutErased(batch, controls))])
-    if (await item.replace({ rows, added: keys })) await storage.delete(keys)
+    const upTo = { ...before.upTo }
+    for (const { writer, number } of batches) upTo[writer] = Math.max(upTo[writer] ?? 0, number)
+    if (await item.replace({ rows, upTo })) await storage.delete(keys)
     else await this.#addUp(day, keys)
   }
 
   #day(day: string): SharedItem<Day> {
-    return new SharedItem<Day>(this.ports, DAYS + day, { rows: [], added: [] })
+    return new SharedItem<Day>(this.ports, DAYS + day, { rows: [], upTo: {} })
   }
 
   async *#days(): AsyncGenerator<string> {

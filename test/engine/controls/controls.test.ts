@@ -191,6 +191,65 @@ describe('usage', () => {
     expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: 'ann', ...counts(2) }])
   })
 
+  /** The next write under that prefix takes effect, and fails. */
+  function loseAnswer(storage, prefix) {
+    const write = storage.write.bind(storage)
+    storage.write = async (changes, options) => {
+      const results = await write(changes, options)
+      if (!Object.keys(changes)[0].startsWith(prefix)) return results
+      storage.write = write
+      throw new Error('The answer was lost.')
+    }
+  }
+
+  test('is counted once if the answer to its write is lost, whatever is added up before the next attempt', async () => {
+    const world = createWorld({}, { callModel })
+    await world.say('hi')
+    loseAnswer(world.threadStorage, 'usage/batches/')
+    await expect(world.engine.controls.flush()).rejects.toThrow()
+    const other = world.instance()
+    for (let n = 0; n < 2; n++) {
+      await world.say('hi', { engine: other })
+      await other.controls.usage({ ...everything, by: 'user' })
+    }
+    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: 'ann', ...counts(3) }])
+  })
+
+  test.each([
+    ['tokensPerDay', 'controls'],
+    ['tokensPerUserPerDay', 'usage/spent/'],
+  ])('counts once against %s if the answer to its write is lost', async (limit, prefix) => {
+    const world = createWorld({ budget: { [limit]: 150 } }, { callModel })
+    world.skip(DAY - (world.clock.now() % DAY))
+    await world.say('hi')
+    loseAnswer(world.threadStorage, prefix)
+    await expect(world.engine.controls.flush()).rejects.toThrow()
+    await world.engine.controls.flush()
+    for (let n = 0; n < 2; n++) await world.say('hi')
+    expect(world.texts()).toEqual(['Fine.', 'Fine.', expect.stringContaining('used up')])
+  })
+
+  test('does not name a person who was erased while the model was answering them', async () => {
+    const [asked, erased] = [gate(), gate()]
+    const world = createWorld({}, { callModel: () => (asked.open(), erased.opened.then(callModel)) })
+    const saying = world.say('hi', asBob)
+    await asked.opened
+    await world.engine.threads.erase(idOf('bob'))
+    await world.engine.controls.eraseUsageOf(['29:bob', 'bob-oid'])
+    world.skip(5000)
+    await (erased.open(), saying)
+    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
+  })
+
+  test('is found under an Entra id that came in capitals', async () => {
+    const aadObjectId = 'ABCDEF01-2345-6789-ABCD-EF0123456789'
+    const world = createWorld({}, { callModel })
+    await world.say('hi', { user: { id: 'cy', aadObjectId } })
+    expect(await world.engine.controls.usageOf(['cy', aadObjectId])).toHaveLength(1)
+    await world.engine.controls.eraseUsageOf(['cy', aadObjectId])
+    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
+  })
+
   test('stops a person past their budget on every instance until the next day, and others go on', async () => {
     const world = createWorld({ budget: { tokensPerUserPerDay: 150 } }, { callModel })
     world.skip(DAY - (world.clock.now() % DAY))
