@@ -3,8 +3,8 @@ import type { Records } from '../record/commits/records'
 import { hasCode } from '../record/errors'
 import { readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
-import { timePlace } from '../record/indexes/index-keys'
-import { updateIndex, writeEntries } from '../record/indexes/index-writes'
+import { INDEX_ENTRY, indexKey, timePlace, type IndexEntry } from '../record/indexes/index-keys'
+import { updateIndex } from '../record/indexes/index-writes'
 import { recentKeys } from '../record/logs/recent-keys'
 import { headKey, itemsPrefix } from '../record/names'
 import type { Draft, Thread } from '../record/thread'
@@ -14,6 +14,9 @@ import { releaseClaims } from './operation-claims'
 import { byTurn } from './paging'
 
 type Claim = { id: string; operationId: string }
+
+/** `owed` has the entries that a turn may have been writing, and so may write after the erasure has deleted them. */
+type ErasedEntry = typeof INDEX_ENTRY & { owed?: string[] | undefined }
 
 export async function* keysUnder(storage: StorageV2, prefix: string, limit = 200): AsyncGenerator<string[]> {
   let cursor: string | undefined
@@ -91,7 +94,10 @@ export async function eraseThread(
   const hasContent = when(found.head) && (evenIfEmpty || exists(found.head) || (await holdsItems(storage, found)))
   const claims = hasContent ? await claimsOf(records, threadId) : []
   // Brings cleanup back to whatever is left by a crash below, or by a writer that raced the erasure and died.
-  if (hasContent) await writeEntries(storage, threadId, [`${timePlace('erased', clock.now())}/${ids.next(8)}`])
+  if (hasContent) {
+    const entry: ErasedEntry = { ...INDEX_ENTRY, owed: found.head.index.owed?.write }
+    await storage.write({ [indexKey(threadId, `${timePlace('erased', clock.now())}/${ids.next(8)}`)]: entry })
+  }
   const { value: erased, thread } = await records.commit(threadId, async (draft) => {
     const existed = exists(draft.head)
     const erasing = hasContent && when(draft.head) && draft.head.life.generation === found.head.life.generation
@@ -110,4 +116,17 @@ export async function eraseThread(
     for (const erasedPrefix of [headKey(threadId), prefix]) await storage.purge?.(erasedPrefix)
   if (erased) await releaseClaims(storage, claims)
   return erased
+}
+
+/** Cleanup's second pass over an erasure, by its entry in the index. */
+export async function finishErasure(records: Records, { threadId, key }: IndexEntry): Promise<void> {
+  const { storage } = records
+  await eraseThread(records, threadId, () => false)
+  const owed = (await storage.read<ErasedEntry>([key])).value(key)?.owed
+  if (owed) {
+    // The erasure may never have been committed.
+    const { entries } = (await records.read(threadId)).head.index
+    await storage.delete(owed.filter((name) => !entries.includes(name)).map((name) => indexKey(threadId, name)))
+  }
+  await storage.delete([key])
 }

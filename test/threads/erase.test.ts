@@ -1,7 +1,7 @@
 import { json } from 'node:stream/consumers'
 import { BlobStorage, CosmosStorage, MemoryStorage, StorageServiceError } from 'turnkeep/storage'
 import { erasePerson, exportPerson } from '../../src/threads/people/personal-data'
-import { createWorld, gate, idOf } from '../engine/world'
+import { allKeys, createWorld, gate, idOf } from '../engine/world'
 import { startAzurite, startCosmos } from '../support/emulators'
 import { placesHolding } from '../support/raw-search'
 
@@ -49,6 +49,24 @@ test('a chat keeps the first who writes in it, and a group gets no owner', async
   expect((await exported(world, 'ann')).threads).toMatchObject([{ thread: { id: idOf(), user: { id: 'ann' } } }])
   expect((await world.history()).map(({ content }) => content)).toEqual(expect.arrayContaining(['mine', 'Bo: a guest']))
   expect((await erase(world, 'bo')).erased.threads).toBe(0)
+})
+
+test('index entries that a turn writes after its erasure go with the next cleanup', async () => {
+  const world = createWorld(echo)
+  const [reached, erased] = [gate(), gate()]
+  intercept(world.threadStorage, 'write', 'index/activity', (write) => (reached.open(), erased.opened.then(write)))
+  const saying = world.say('hi')
+  await reached.opened
+  await world.instance().threads.erase(idOf())
+  await (erased.open(), saying)
+  expect(await allKeys(world.threadStorage, 'index/word')).not.toEqual([])
+
+  await world.say('I am new here', { user: { id: 'bo' } })
+  world.skip(6 * 60_000)
+  await world.engine.cleanup()
+  expect(await allKeys(world.threadStorage, 'index/word')).toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/user')).toHaveLength(1)
+  expect((await world.engine.threads.list({ userId: 'bo' })).items).toHaveLength(1)
 })
 
 test.each([

@@ -3,7 +3,7 @@ import type { Records } from '../commits/records'
 import type { Change, Draft, Thread } from '../thread'
 import { INDEX_ENTRY, indexKey, isUserEntry } from './index-keys'
 
-export async function writeEntries(storage: StorageV2, threadId: string, names: string[]): Promise<void> {
+async function writeEntries(storage: StorageV2, threadId: string, names: string[]): Promise<void> {
   if (names.length === 0) return
   await storage.write(Object.fromEntries(names.map((name) => [indexKey(threadId, name), INDEX_ENTRY])))
 }

@@ -5,7 +5,7 @@ import { exists } from '../../record/head'
 import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/indexes/index-keys'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Draft } from '../../record/thread'
-import { eraseThread, keysUnder } from '../erase'
+import { eraseThread, finishErasure, keysUnder } from '../erase'
 import { releaseClaims } from '../operation-claims'
 import { fillIndexes } from './fill-indexes'
 import { expireJournal, expireMessages, isIdleSince, type Expired } from './retention'
@@ -55,12 +55,7 @@ class Cleanup {
     const { journalRetentionDays, threadRetentionDays, dryRun = false } = this.options
     const now = this.records.clock.now()
     const journalCutoff = now - journalRetentionDays * DAY_MS
-    if (!dryRun) {
-      await this.#eachDue('erased', now - SECOND_PASS_MS, async ({ threadId, key }) => {
-        await eraseThread(this.records, threadId, () => false)
-        await this.records.storage.delete([key])
-      })
-    }
+    if (!dryRun) await this.#eachDue('erased', now - SECOND_PASS_MS, (entry) => finishErasure(this.records, entry))
     await this.#eachDue('sweep', now - GRACE_MS, async ({ threadId, key }) => {
       const removed = await sweepThread(this.records, threadId, dryRun)
       this.report.items += removed
