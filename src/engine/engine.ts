@@ -1,6 +1,7 @@
 import { errorCode } from '../errors'
 import { decide } from '../protocol/calls/approvals'
 import { completeOperation, operationNotFound, resolve } from '../protocol/calls/resolutions'
+import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
 import { settleReply } from '../protocol/replies/outbox'
 import { settleAfterTurn } from '../protocol/turns/after-turn'
@@ -33,7 +34,11 @@ export function createEngine(options: EngineOptions): Engine {
   const worker = new Worker(services)
 
   return {
-    threads: new Threads(records, ({ head }) => services.of(head).types),
+    threads: new Threads(
+      records,
+      ({ head }) => services.of(head).types,
+      (link) => commitAndWake(services, link.threadId, (draft) => giveUpChild(draft, link)),
+    ),
     controls: services.controls,
 
     async submit(submission, { runForMs, onAccepted }) {

@@ -1,7 +1,7 @@
 import type { Records } from '../record/commits/records'
 import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
-import { exists, type Conversation } from '../record/head'
+import { exists, type Conversation, type ParentLink } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
 import { appendMessages } from '../record/logs/history'
 import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/logs/journal'
@@ -54,6 +54,8 @@ export class Threads {
   constructor(
     private readonly records: Records,
     private readonly typesOf: (thread: Thread) => Model.StateTypes,
+    /** Ends the call that waits for a sub-agent's thread. That takes a wake-up, which only the engine can send. */
+    private readonly tellParent?: (link: ParentLink) => Promise<void>,
   ) {}
 
   get(id: string): Promise<Model.ThreadSummary | undefined> {
@@ -186,7 +188,10 @@ export class Threads {
     for await (const child of childrenOf(this.records, parent)) if (exists(child.head)) yield this.#export(child)
   }
 
-  erase(id: string): Promise<boolean> {
+  async erase(id: string): Promise<boolean> {
+    // The tombstone forgets the parent, so a repeat could not tell it afterwards.
+    const { parent } = (await this.records.read(id)).head
+    if (parent) await this.tellParent?.(parent)
     return eraseThread(this.records, id)
   }
 

@@ -126,6 +126,18 @@ describe.each([
     expect(paid).toEqual([])
   })
 
+  test('erasing a child ends the call that waits for it', async () => {
+    const { world, paid, threads } = asking()
+    await world.say('go')
+    await world.pass()
+    const [{ threadId }] = world.cards()
+    expect(await threads.erase(threadId)).toBe(true)
+    await world.pass()
+    expect([world.texts().slice(1), paid]).toEqual([[expect.stringContaining('was erased')], []])
+    expect(await threads.get(idOf())).toMatchObject({ status: 'idle' })
+    expect(await threads.get(threadId)).toBeUndefined()
+  })
+
   test('export and erasure take in the children', async () => {
     const { world, threads } = asking()
     await world.say('go')
@@ -149,6 +161,18 @@ test('a slow child answers later, and the thread goes on meanwhile', async () =>
   open('found')
   while (world.texts().length < 3) await world.pass().then(() => new Promise(setImmediate))
   expect(world.texts()).toEqual(['clerk: pending', 'clerk: hello', 'clerk: pay: found'])
+})
+
+test('erasing a child while its parent is still waiting in the turn ends that call too', async () => {
+  const began = gate()
+  const { world, childId, threads } = setUp({ timeoutSeconds: 5, execute: () => (began.open(), effect.opened) })
+  const effect = gate()
+  const saying = world.say('go')
+  await began.opened
+  await threads.erase(await childId())
+  await saying
+  effect.open('paid')
+  expect(world.texts()).toEqual([expect.stringMatching(/was erased.*may have taken effect/)])
 })
 
 test("a stop lets a child's effect finish, and the user is told of it", async () => {

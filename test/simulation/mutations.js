@@ -51,6 +51,8 @@ exports.mutations = [
     file: 'protocol/wake-ups.js', from: 'at <= work.at + SLACK_MS', to: 'true' },
   { without: 'ending a chain only if a later wake-up has been sent', seed: 'crowd:reminder:outage@13', broken: LATE,
     file: 'protocol/wake-ups.js', from: 'at > now + clockMargin(rules)', to: 'true' },
+  { without: 'telling the parent of an erased child', seed: 'delegation:erase', broken: /Promise 1: the call of .* is still waiting/,
+    file: 'threads/threads.js', from: 'await this.tellParent?.(parent)', to: ';' },
 
   // One bad thread harms no other.
   { without: 'running suspects one at a time', seed: 'crowd:killer', broken: /Promise 1: ponder j\d+ ended with worker_lost/,

@@ -1,5 +1,13 @@
 // How a child thread begins and is dismissed, and how its parent takes its reports.
-import { executionsIn, findExecution, hasStatus, isSettled, readExecutions, waitOf } from '../../record/executions'
+import {
+  executionsIn,
+  findExecution,
+  hasStatus,
+  isSettled,
+  openExecution,
+  readExecutions,
+  waitOf,
+} from '../../record/executions'
 import {
   exists,
   type ChildCall,
@@ -26,6 +34,10 @@ import { postReport } from './letters'
 const UNSURE =
   'One of its calls was interrupted, and may or may not have taken effect. It waits for an operator to find out. ' +
   'Tell the user so, assume neither, and do not ask for it again.'
+
+const ERASED =
+  "The sub-agent's work was erased before it had answered. What it had begun may have taken effect. " +
+  'Tell the user so, and do not ask for it again unless they do.'
 
 /** What the parent's model is told of a call that goes on without it. */
 export function standingOf({ unsure, asks }: ChildCall): string {
@@ -155,6 +167,14 @@ export async function takeReport(
   if (!hasTurn && becomesUnsure && !head.parent) {
     await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [])
   }
+}
+
+/** Comes before a child is erased by itself. The call counts as unanswered, so a child that survives is dismissed. */
+export function giveUpChild(draft: TurnDraft, { executionId }: ParentLink): void {
+  const call = openExecution(draft.head, executionId)
+  if (!call?.run?.child || call.run.child.answered || isSettled(call.status)) return
+  call.run.child.cards = undefined
+  takeOutcome(draft, call, { error: ERASED })
 }
 
 type Ask = NonNullable<ChildCall['asks']>[number]

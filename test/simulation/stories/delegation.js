@@ -56,7 +56,7 @@ class Delegation extends People {
   async #approve({ threadId, executionId, input: { task } }) {
     if (this.cards.has(task)) return
     this.cards.add(task)
-    await this.time.sleep(task.endsWith('stopped') ? 2 * DAY : this.world.chance.pick([0, MINUTE]))
+    await this.time.sleep(/(stopped|erased)$/.test(task) ? 2 * DAY : this.world.chance.pick([0, MINUTE]))
     await this.insist((engine) => engine.decide(threadId, executionId, true, bea))
   }
 
@@ -119,6 +119,17 @@ const acts = {
     const { turn } = items.find(({ input }) => input.task === task) ?? {}
     if (turn) await talk.insist((engine) => engine.stop(THREAD, { turn }))
   },
+  /** An operator erases the child alone: while its parent's turn waits, or long after. */
+  async erase(talk) {
+    const task = await talk.ask(talk.world.chance.pick(['clerk slow', 'clerk asked', 'office asked']), ' erased')
+    for (let pauseMs = talk.world.chance.pick([SECOND, MINUTE]); pauseMs < HOUR; pauseMs *= 2) {
+      await talk.time.sleep(pauseMs)
+      const { items } = await talk.world.observer().executions(THREAD, { limit: 100 })
+      const { childThreadId } = items.find(({ input }) => input.task === task) ?? {}
+      if (!childThreadId || !(await talk.world.observer().get(childThreadId))) continue
+      return talk.insist((engine) => engine.threads.erase(childThreadId))
+    }
+  },
 }
 
 async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
@@ -134,6 +145,8 @@ async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
       yield `4: "${task}" was repeated by a child`
     if (task.endsWith('stopped')) {
       if (runs.length > 0 || (id && status !== 'failed')) yield `4: "${task}" went on after its stop`
+    } else if (task.endsWith('erased')) {
+      if (id && status !== 'failed' && status !== 'completed') yield `1: the call of "${task}" is still ${status}`
     } else if (status === 'completed' && result === 'done') {
       if (runs.length === 0 || heard.length !== 1) yield `1: the answer to "${task}" was heard ${heard.length} times`
     } else if (status === 'waiting' || result === 'pending' || !isExcused) {
