@@ -2,7 +2,7 @@
 // can take it. That is why a step costs one write and not three.
 import { errorCode, messageOf } from '../errors'
 import { executionsIn, hasStatus, openCalls, openExecution } from '../record/executions'
-import type { Execution, Parcel, RunPlan } from '../record/head'
+import type { Execution, Head, Parcel, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
 import { hasTurnToRun } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
@@ -43,6 +43,11 @@ export type Next =
   | { do: 'deliver'; parcel: Parcel }
   | { do: 'tools'; executionIds: string[] }
   | { do: 'think' | 'controls' | 'index' | 'stop' }
+
+/** What a tool's times are kept under. A sub-agent's tool may share its name with another agent's. */
+export function timedName({ parent }: Head, toolName: string): string {
+  return [...(parent?.path ?? []), toolName].join('/')
+}
 
 /** `slowestMs` is the longest of the tool's last few calls, if it has had that many. */
 export function mayStart(budget: Budget, now: number, run: RunPlan, slowestMs = Infinity): boolean {
@@ -118,8 +123,9 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
     if (paused === undefined) return { do: 'controls' }
     // The rest stay pending until these have ended, so that a crash leaves no doubt about them.
     const starting = pending.slice(0, CALLS_AT_ONCE)
-    if (!starting.every(({ run, toolName }) => mayStart(budget, now, run, rules.controls.toolTimes.slowest(toolName))))
-      return handOver(draft, budget)
+    const fits = ({ run, toolName }: Execution): boolean =>
+      mayStart(budget, now, run, rules.controls.toolTimes.slowest(timedName(head, toolName)))
+    if (!starting.every(fits)) return handOver(draft, budget)
     for (const execution of starting) moveExecution(draft, execution, { status: 'inFlight' })
     return { do: 'tools', executionIds: starting.map(({ id }) => id) }
   }

@@ -188,6 +188,18 @@ test("a stop lets a child's effect finish, and the user is told of it", async ()
   expect(await threads.get(await childId())).toMatchObject({ turns: 1 })
 })
 
+test("a child's tool does not start in the request because its parent's tool of that name is quick", async () => {
+  const root = { tools: { pay: { inputSchema, execute: () => 'quick' } } }
+  const { world, paid } = setUp({}, { root })
+  const direct = world.instance({ instructions: 'pay', ...root })
+  for (let n = 0; n < 3; n++) await world.say('go', { engine: direct })
+  await direct.controls.flush()
+  await world.say('go', { runForMs: 1000 })
+  expect(paid).toEqual([])
+  await world.pass()
+  expect(paid).toEqual(['ann'])
+})
+
 test('an unknown outcome holds the answer back, and the same task again needs approval', async () => {
   const execute = (_input, { outcomeUnknown }) => Promise.reject(outcomeUnknown('The line broke.'))
   const { world, childId, threads } = setUp({ timeoutSeconds: 5, execute })

@@ -1,5 +1,6 @@
 // What a running turn asks of the controls, and tells them.
 import type { ModelAnswer } from '../../agent/model/ports'
+import { timedName } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
 import { activeTurn } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
@@ -46,16 +47,17 @@ export function countUsage(run: Run, { modelId = '', usage }: ModelAnswer): void
 
 /** One that outlasts its request is made known at once, since the platform may stop this instance before it ends. */
 export async function timeCall(
-  { services, budget }: Run,
+  { services, budget, thread }: Run,
   { toolName, run }: Execution,
   running: Promise<Ending>,
 ): Promise<void> {
   const { clock, controls } = services
+  const name = timedName(thread.head, toolName)
   const startedAt = clock.now()
   const ending = await within(clock, Math.min(budget.until - startedAt, TIMED_MS), running)
   const tookMs = ending === TIMED_OUT ? run.timeoutMs : clock.now() - startedAt
   // A call that fails quickly says nothing of one that works.
   const worked = ending !== TIMED_OUT && (ending.kind === 'returned' || ending.kind === 'inProgress')
-  if (worked || tookMs > (controls.toolTimes.slowest(toolName) ?? 1000)) controls.toolTimes.note(toolName, tookMs)
+  if (worked || tookMs > (controls.toolTimes.slowest(name) ?? 1000)) controls.toolTimes.note(name, tookMs)
   if (ending === TIMED_OUT) await controls.flush().catch(() => undefined)
 }
