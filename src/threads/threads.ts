@@ -38,11 +38,11 @@ import { mapAhead } from './map-ahead'
 import { jsonBytes, numberCursor, PAGE_BYTES, PAGE_SIZE, pageByTurn } from './paging'
 import { concernsOf, summaryOf } from './summary'
 
-export type DatedMessageView = Model.Message & { position: number; time: string }
+type DatedMessageView = Model.Message & { position: number; time: string }
 
 type Attention = { thread: Model.ThreadSummary; concerns: Model.Concern[] }
 
-export interface CheckResult {
+interface CheckResult {
   threadId: string
   checkpointId?: string
   problem?: string

@@ -16,7 +16,7 @@ import { type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
 import { commitAndRun } from './run-here'
 
-export interface Accepted {
+interface Accepted {
   receipt: Receipt
   thread: Thread
   /** Ends when this request's own run does, if it has one. Never rejects. */

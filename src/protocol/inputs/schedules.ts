@@ -11,7 +11,7 @@ const MAX_MISSED = 100
 /** An occurrence that fell to a build without its schedule can be taken up by another build for this long. */
 const ROLLOUT_MS = 3_600_000
 
-export interface Times {
+interface Times {
   rule: string
   after(time: number): number
   afterAtMost(time: number, now: number, kept: number): number

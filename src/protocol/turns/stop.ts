@@ -13,7 +13,7 @@ import { CHILD_STOPPED, endStoppedTurn } from './stopped-turn'
 const MAX_FRAGMENTS = 50
 
 /** A turn by its number, or by the key of its input, which may still be waiting. */
-export type StopTarget = { turn: number } | { key: string }
+type StopTarget = { turn: number } | { key: string }
 
 /** Breaks off the work of a turn that has been stopped. */
 export class TurnStoppedError extends TurnkeepError {

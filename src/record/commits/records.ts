@@ -12,7 +12,7 @@ import { Watchers } from './watchers'
 
 const PATIENCE_MS = 2000
 
-export interface RecordOptions {
+interface RecordOptions {
   clock?: Clock | undefined
   ids?: Ids | undefined
   onConflict?: () => void

@@ -9,7 +9,7 @@ const INLINE_LENGTH = 2048
 const LINKABLE_MS = 3_600_000
 
 /** A bundle holds several sections, each linked by itself as `<id>:<section>`, so that one write seals them all. */
-export type ItemKind = 'segment' | 'payload' | 'bundle'
+type ItemKind = 'segment' | 'payload' | 'bundle'
 
 /** Something to seal, and how its owner then links it. */
 export interface Section {

@@ -6,7 +6,7 @@ const LINKS_A_LEVEL = 7
 export const SEGMENT_LENGTH = 64 * 1024
 
 /** What is known of the entries below a link without reading them. */
-export interface Span {
+interface Span {
   count: number
   lastPosition: number
   oldestAt: number
@@ -115,7 +115,7 @@ export async function* walkLog<T>(
   }
 }
 
-export type Edit<T> = (entry: Entry<T>) => Entry<T> | undefined | Promise<Entry<T> | undefined>
+type Edit<T> = (entry: Entry<T>) => Entry<T> | undefined | Promise<Entry<T> | undefined>
 
 /** Replaces or drops the entries that the filter wants. Only segments that change are written anew. */
 export async function rewriteLog<T>(

@@ -34,7 +34,7 @@ export interface ApprovalReply {
 }
 
 /** What any reply may carry. */
-export interface ReplyFields {
+interface ReplyFields {
   /** The channel's stream that it ends. */
   stream?: unknown
   /** What the person might say next. */

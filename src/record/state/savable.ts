@@ -1,7 +1,7 @@
 import { UnsavableValueError } from '../errors'
 import type { StateTypes } from '../views'
 
-export const MAX_DEPTH = 256
+const MAX_DEPTH = 256
 const MAX_BYTES = 16 * 1024 * 1024
 
 /** The name of an object's class. Going by name, and not by `instanceof`, also holds for objects of another realm. */

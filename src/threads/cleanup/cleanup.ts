@@ -16,7 +16,7 @@ const THREADS_AT_ONCE = 8
 /** By then a writer that raced an erasure has finished or given up. */
 const SECOND_PASS_MS = 5 * 60_000
 
-export interface CleanupOptions {
+interface CleanupOptions {
   journalRetentionDays: number
   threadRetentionDays?: number | undefined
   signal?: AbortSignal | undefined

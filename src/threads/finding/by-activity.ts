@@ -13,7 +13,7 @@ const LOOK_AHEAD = 100
 const MAX_READS = 500
 const MAX_LISTS = 20
 
-export interface Walk {
+interface Walk {
   limit: number
   matches(thread: Thread): boolean
   /** If these are known, no other thread is read. */
