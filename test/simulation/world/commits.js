@@ -8,6 +8,12 @@ const keysOf = (inputs) => inputs.flatMap(({ key }) => key || [])
 const pairs = (before, after) =>
   before.flatMap((old) => after.filter(({ id }) => id === old.id).map((current) => [old, current]))
 
+/** One write can carry a worker's release of the lease and another's claim. It then has none of a takeover's marks. */
+const wasGivenUp = (a, b) =>
+  a.active && a.active.turn === b.active?.turn
+    ? b.active.stalls <= a.active.stalls
+    : b.index.unlinkedSince === undefined
+
 const ALWAYS = {
   'the revision rises by one': (a, b) => b.version.revision === a.version.revision + 1,
   'a generation ends only by erasure': (a, b) =>
@@ -41,7 +47,11 @@ const WITHIN_A_GENERATION = {
     ),
 
   'a lease is taken over only once it has run out': (a, b, latestClock) =>
-    !a.work.lease || !b.work.lease || a.work.lease.token === b.work.lease.token || a.work.lease.until <= latestClock,
+    !a.work.lease ||
+    !b.work.lease ||
+    a.work.lease.token === b.work.lease.token ||
+    a.work.lease.until <= latestClock ||
+    wasGivenUp(a, b),
 
   'a parcel never goes back to a message that was sent': (a, b) =>
     pairs(a.outbox.unsent, b.outbox.unsent).every(
