@@ -70,7 +70,10 @@ export interface Engine {
   readonly threads: Threads
 
   /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
-  readonly controls: Pick<AppControls, 'get' | 'set' | 'usage' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'>
+  readonly controls: Pick<
+    AppControls,
+    'current' | 'get' | 'set' | 'usage' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'
+  >
 
   /**
    * Accepts an input and runs the thread here until it is idle or `runForMs` have passed (0 leaves all to the worker).

@@ -4,6 +4,7 @@ import type { TurnDraft } from './draft'
 import { post } from './replies/outbox'
 
 const RETRY_MS = { least: 5000, most: 60_000 }
+export const PAUSE_NOTICE = 'I am paused just now. Your message is kept, and I will answer it when I am back.'
 
 export class PausedError extends TurnkeepError {
   override name = 'PausedError'
@@ -25,7 +26,6 @@ export function holdForPause(draft: TurnDraft): boolean {
   const tells = !told && someoneWaits && head.chat.address !== undefined && !head.parent
   const retryAt = now + Math.min(Math.max(RETRY_MS.least, Math.round((now - since) / 4)), RETRY_MS.most)
   head.work.paused = { since, retryAt, told: told || tells }
-  const text = 'I am paused just now. Your message is kept, and I will answer it when I am back.'
-  if (tells) post(draft, [{ kind: 'text', text }], { turn: head.journal.lastTurn })
+  if (tells) post(draft, [{ kind: 'text', text: PAUSE_NOTICE }], { turn: head.journal.lastTurn })
   return tells
 }

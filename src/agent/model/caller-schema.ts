@@ -14,7 +14,10 @@ function checkerOf(schema: JsonSchema): z.ZodType {
     if (key === 'patternProperties') throw new Error('"patternProperties" is not supported.')
     return key === 'pattern' && (typeof value !== 'object' || Array.isArray(value)) ? undefined : value
   }
-  return z.fromJSONSchema(JSON.parse(JSON.stringify(schema, withoutPatterns)) as JsonSchema)
+  const plain = JSON.parse(JSON.stringify(schema, withoutPatterns)) as JsonSchema
+  // Zod looks for definitions only where the named draft keeps them, and many generators name none, or another.
+  if (plain.$defs ?? plain.definitions) delete plain.$schema
+  return z.fromJSONSchema(plain, { defaultTarget: plain.definitions && !plain.$defs ? 'draft-7' : undefined })
 }
 
 export function problemWith(schema: JsonSchema): string | undefined {

@@ -37,6 +37,10 @@ function newestFiles(messages: ModelMessage[]): ModelMessage[] {
   return mapFiles(messages, (file) => ((room -= bytesOf(file)) >= 0 ? file : nameOnly(file)))
 }
 
+/** Providers take JSON only as text. */
+const jsonAsText = (file: FilePart): FilePart =>
+  file.mediaType.endsWith('json') ? { ...file, mediaType: 'text/plain' } : file
+
 function spellOut(file: FilePart): FilePart | TextPart {
   const content = file.mediaType.startsWith('text/') ? contentOf(file) : undefined
   if (content === undefined) return file
@@ -73,7 +77,7 @@ export function fitPrompt(messages: ModelMessage[], provider: string, providerTo
     const isItem = Object.values(part.providerOptions ?? {}).some((of) => of.itemId ?? of.reasoningEncryptedContent)
     return api === 'responses' ? isItem : !isItem
   }
-  const prompt = newestFiles(mendPrompt(keepParts(messages, keeps)))
+  const prompt = mapFiles(newestFiles(mendPrompt(keepParts(messages, keeps))), jsonAsText)
   if (api === 'responses') return mapFiles(prompt, spellOut)
   return api === 'messages' ? prompt : prompt.flatMap(liftFiles)
 }

@@ -107,7 +107,8 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   })
   const text = joined(said.map((reply) => (reply.kind === 'text' ? reply.text : '')))
   const isChanged =
-    agent.beforeReply !== undefined || (agent.output !== undefined && text !== (message && textOf(message)))
+    agent.beforeReply !== undefined ||
+    ((agent.output ?? body.output) !== undefined && text !== (message && textOf(message)))
   const kept = message && (isChanged ? withWords(message, text) : message)
   const packed = kept ? [packMessage(plain(kept))] : []
   const sources = await sourcesOf(run)

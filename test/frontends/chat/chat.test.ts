@@ -283,3 +283,14 @@ test("a sub-agent's approval request is answered like any other, and its call is
   expect(calls(chat)).toMatchObject([{ type: 'tool-clerk', state: 'approval-requested' }])
   expect(stack.count('delegated')).toBe(1)
 })
+
+test('during a pause the user is told, and the answer then takes the place of that notice', async () => {
+  await host.call('PUT', 'controls', { paused: true })
+  const chat = open()
+  const sending = chat.sendMessage({ text: 'Anyone there?' })
+  await waitFor(() => texts(chat)[1]?.startsWith('I am paused'), 'the notice')
+  await host.call('PUT', 'controls', { paused: false })
+  await sending
+  expect(texts(chat)).toEqual(['Anyone there?', 'Echo: Anyone there?'])
+  await expectStored(chat)
+})

@@ -63,6 +63,28 @@ describe('openai', () => {
     await expect(host.ask('x', undefined, broken)).rejects.toMatchObject({ status: 400, param: 'text.format.schema' })
   })
 
+  test("what the model says beside a call is no part of a schema's answer", async () => {
+    const format = { type: 'json_schema', name: 'place', schema: z.toJSONSchema(city) } as const
+    stack.model.next({ text: 'Let me see.', toolCalls: [{ name: 'act', input: { label: 'map' } }] }, '{"city":"Oslo"}')
+    expect((await host.ask('Look it up', undefined, { text: { format } })).output_text).toBe('{"city":"Oslo"}')
+  })
+
+  test.each([
+    ['definitions', undefined],
+    ['$defs', 'http://json-schema.org/draft-07/schema#'],
+  ])('a schema may keep its parts in %s under the draft %s', async (place, $schema) => {
+    const properties = { city: { $ref: `#/${place}/City` } }
+    const schema = { $schema, type: 'object', properties, [place]: { City: { type: 'string' } } }
+    stack.model.next('{"city":1}', '{"city":"Oslo"}')
+    const text = { format: { type: 'json_schema', name: 'place', schema } }
+    expect((await host.ask('Where?', undefined, { text })).output_text).toBe('{"city":"Oslo"}')
+  })
+
+  test('a JSON file reaches the model as text', async () => {
+    const file = { type: 'input_file', filename: 'a.json', file_data: `data:application/json;base64,${btoa('[7]')}` }
+    expect((await host.ask([{ role: 'user', content: [file] }])).output_text).toBe('Echo: [7]')
+  })
+
   test('store: false lists no thread, and leaves a stored conversation as it was', async () => {
     const kept = await host.ask('/count')
     const aside = await host.ask('/count', kept, { store: false }, 'aside')
