@@ -128,3 +128,14 @@ test('the time that an instance stood still does not count against the model', a
   await world.say('hi', { runForMs: 3_600_000 })
   expect(world.texts()).toEqual(['whole'])
 })
+
+test.each([
+  ['the model is down', {}, { status: 429, retryAfterSeconds: 3600 }],
+  ['the answer is withheld', { beforeReply: () => Promise.reject(new Error('No.')) }, 'Done.'],
+])('the user hears of an effect though %s', async (_name, hooks, answer) => {
+  const look = { ...tools.act, replay: 'safe' }
+  const world = createWorld({ tools: { ...tools, look }, ...hooks }, { model })
+  model.next({ toolCalls: ['look', 'act'].map((name) => ({ name, input: { size: 3 } })) }, answer)
+  await world.say('go')
+  expect(world.texts()).toEqual([expect.stringMatching(/^[^"]+\. "act" did complete\. Reference: /)])
+})

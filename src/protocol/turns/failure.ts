@@ -1,6 +1,6 @@
 // How a turn ends when it cannot be answered: the user is told, and the model still learns what its tools did.
-import { findExecution, readExecutions } from '../../record/executions'
-import type { ActiveTurn, StoredExecution } from '../../record/head'
+import { findExecution, readExecutions, waitOf } from '../../record/executions'
+import type { ActiveTurn, Execution, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
@@ -34,12 +34,37 @@ const EXPLANATIONS: Record<string, string> = {
 /** After these the turn's messages are sound. After any other, they may be what made it fail. */
 const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit', 'output_invalid', 'reply_withheld'])
 
-/** The model must remember what its tools did, or it would do it again. */
-async function traceOfTools(draft: TurnDraft, active: ActiveTurn, code: string): Promise<DatedMessage[]> {
-  const reported = await Promise.all((active.input.executions ?? []).map((id) => findExecution(draft, id)))
-  const ran = [...reported, ...(await readExecutions(draft, active.turn, active.turn))].flatMap((execution) =>
-    execution?.run && !execution.run.step ? [execution] : [],
+const EFFECTS: Partial<Record<StoredExecution['status'], string>> = {
+  completed: 'did complete.',
+  waiting: 'is still in progress.',
+  unknown: 'may have taken effect. Please check before trying again.',
+}
+
+async function callsOf(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
+  const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
+  return [...reported, ...(await readExecutions(draft, turn, turn))].filter(
+    (execution): execution is Execution => execution?.run !== undefined && !execution.run.step,
   )
+}
+
+/** Told only of the failure, the user would ask for the same thing again. */
+function effectsIn(calls: Execution[], { input }: ActiveTurn): string[] {
+  const lines = calls.flatMap((call) => {
+    const { id, toolName, displayName = toolName, status, run } = call
+    const matters = run.replay !== 'safe' || run.child || input.executions?.includes(id)
+    const isTold = matters && EFFECTS[status] && waitOf(call)?.for !== 'signIn'
+    return isTold ? `"${displayName}" ${EFFECTS[status]}` : []
+  })
+  return [...new Set(lines)]
+}
+
+/** The model must remember what its tools did, or it would do it again. */
+async function traceOfTools(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  code: string,
+  ran: Execution[],
+): Promise<DatedMessage[]> {
   if (ran.length === 0) return []
   if (KEEPS_MESSAGES.has(code)) {
     await reportCalls(draft, active)
@@ -59,12 +84,14 @@ export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, du
   const active = activeTurn(draft)
   const { turn } = active
   const reference = turnReference(draft.id, turn)
-  const text = `${EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'} Reference: ${reference}`
   abandonPending(draft)
+  const calls = await callsOf(draft, active)
+  const explanation = EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'
+  const text = [explanation, ...effectsIn(calls, active), `Reference: ${reference}`].join(' ')
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   addTextEvents(draft, [text])
   draft.report('turn.failed', { turn, code, reference })
-  const messages = await traceOfTools(draft, active, code)
+  const messages = await traceOfTools(draft, active, code, calls)
   await finishTurn(draft, { replies: [{ kind: 'text', text }], messages }, true)
 
   const step = unknownStep === undefined ? undefined : await findExecution(draft, unknownStep)
