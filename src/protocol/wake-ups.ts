@@ -36,7 +36,8 @@ export function missingWakeUps(
 
   const spareDelay = 2 * rules.leaseMs
   const isSpare = (at: number): boolean =>
-    at >= Math.min(first, wanted) + clockMargin(rules) && at <= Math.max(work.at, now) + spareDelay + SLACK_MS
+    at >= (first === Infinity ? wanted : first) + clockMargin(rules) &&
+    at <= Math.max(work.at, now) + spareDelay + SLACK_MS
   return untaken.some(isSpare) ? missing : [...missing, wanted + spareDelay]
 }
 

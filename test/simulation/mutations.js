@@ -45,6 +45,8 @@ exports.mutations = [
     file: 'engine/wake-ups.js', from: 'await services.records.storage.write(marker)', to: 'await Promise.resolve()' },
   { without: 'the spare wake-up', seed: 'crowd:worker:crashAfter@5', broken: LATE,
     file: 'protocol/wake-ups.js', from: 'if (work.held) return missing', to: 'return missing' },
+  { without: 'the spare of work that is over six days away', seed: 'upgrade:approval:crashBefore@86', broken: LATE,
+    file: 'protocol/wake-ups.js', from: 'first === Infinity ? wanted : first', to: 'Math.min(first, wanted)' },
   { without: 'ending a chain only if the thread has rested since', seed: 'crowd:worker', broken: LATE,
     file: 'protocol/wake-ups.js', from: 'input < (head.work.busySince', to: 'input <= (head.work.busySince' },
   { without: 'ending a chain only if a later wake-up is due soon enough', seed: 'crowd:besideReminder:outage@27', broken: LATE,
