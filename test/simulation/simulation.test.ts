@@ -34,14 +34,10 @@ test.each([
   ['crowd:pause', ['send I am paused', 'tool j2']],
   ['crowd:parts', ['j1 is longer, part 3']],
   ['erasure:retention', ['storage delete items/', 'storage delete heads/']],
-])(
-  'the tour %s reaches what it is meant to',
-  async (seed, signs) => {
-    const { output } = await simulate(['--seed', seed])
-    expect(signs.filter((sign) => !output.includes(sign))).toEqual([])
-  },
-  120_000,
-)
+])('the tour %s reaches what it is meant to', async (seed, signs) => {
+  const { output } = await simulate(['--seed', seed])
+  expect(signs.filter((sign) => !output.includes(sign))).toEqual([])
+})
 
 test('a seed gives the same schedule each time', async () => {
   const [first, second] = await Promise.all([1, 2].map(() => simulate(['--seed', 'crowd:7'])))

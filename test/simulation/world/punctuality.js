@@ -26,7 +26,7 @@ const markOf = ({ work: { lease, blocked, awaitsBuild, paused }, journal }) =>
 
 class Punctuality {
   late = new Set()
-  /** By thread: `{ since, mark }`. */
+  /** By thread: `{ since, mark, hasLostWorker }`. */
   #owed = new Map()
   #faults = []
   #endsAt = 0
@@ -43,7 +43,15 @@ class Punctuality {
     this.#check(threadId)
     const [at, mark] = [owedAt(head), markOf(head)]
     const since = at > now || before?.mark !== mark ? Math.max(at, now) : Math.min(before.since, now)
-    this.#owed.set(threadId, { since, mark })
+    const { stalls = 0 } = head.active ?? {}
+    this.#owed.set(threadId, { since, mark, hasLostWorker: stalls > 0 })
+    if (stalls > 1 && before?.mark !== mark) this.#onSuspectRun()
+  }
+
+  /** Turns that may have killed a worker run one after another, so those in that line move when one of them does. */
+  #onSuspectRun() {
+    this.checkAll()
+    for (const owed of this.#owed.values()) if (owed.hasLostWorker) owed.since = Math.max(owed.since, this.time.now)
   }
 
   onFault(fault) {
@@ -52,10 +60,16 @@ class Punctuality {
     this.#faults.push(fault)
   }
 
-  /** A host that a story ends. Crashes of one cause, such as a deployment or a killing input, are one fault. */
-  onCrash(cause) {
+  /**
+   * A host that a story ends. Crashes of one cause, such as a deployment or a killing input, are one fault. A later one
+   * is a second for those threads alone whose last wake-up it may hide: all but the `awaited`.
+   */
+  onCrash(cause, awaited = []) {
     this.#trouble(0)
-    this.#crashes.push({ cause, at: this.time.now })
+    const { now } = this.time
+    const isLater = this.#crashes.some((crash) => crash.cause === cause && crash.at < now)
+    const exposed = isLater ? [...this.#owed.keys()].filter((threadId) => !awaited.includes(threadId)) : []
+    this.#crashes.push({ cause, at: now, exposed })
   }
 
   /** A sender has given up, so what it sent may have been stored without being acknowledged. */
@@ -94,8 +108,9 @@ class Punctuality {
     const { since = Infinity } = this.#owed.get(threadId) ?? {}
     const waitedMs = this.time.now - Math.max(since, this.#endsAt)
     if (waitedMs <= BOUND_MS || this.#isExcused(threadId)) return
-    const causes = new Set(this.#crashes.filter(({ at }) => at > since - HIDDEN_MS).map(({ cause }) => cause))
-    const faults = this.#faults.length + causes.size
+    const crashes = this.#crashes.filter(({ at }) => at > since - HIDDEN_MS)
+    const causes = new Set(crashes.map(({ cause }) => cause))
+    const faults = this.#faults.length + causes.size + Number(crashes.some(({ exposed }) => exposed.includes(threadId)))
     if (waitedMs > BOUND_MS + Math.max(0, faults - 1) * HIDDEN_MS) {
       this.late.add(`thread ${threadId} stood still for ${Math.round(waitedMs / SECOND)} s after ${faults} faults`)
     }

@@ -81,7 +81,9 @@ class World {
 
   /** A crash that belongs to the story. It never returns. */
   kill(host, cause) {
-    if (!host.dead) this.punctuality.onCrash(cause)
+    const toCome = this.platform.queue.messages.filter(({ at }) => at > this.time.now)
+    const awaited = toCome.map(({ message }) => message.threadId)
+    if (!host.dead) this.punctuality.onCrash(cause, awaited)
     return new Promise(() => host.crash())
   }
 

@@ -129,9 +129,10 @@ class Conversation extends People {
 
   #watch({ active, inbox, ledger }) {
     for (const input of [active?.input, ...inbox.waiting]) if (input?.key) this.storedKeys.add(input.key)
-    for (const { id, status, run } of ledger.open) {
+    for (const { id, status, run, error } of ledger.open) {
       if (status === 'inFlight') this.intents.add(id)
-      const attempt = `${id} ${run.attempts}`
+      // A retry that was refused counts as no attempt, and only the error tells of it.
+      const attempt = `${id} ${run.attempts} ${error}`
       if (status !== 'unknown' || this.#watched.has(attempt)) continue
       this.#watched.add(attempt)
       void this.#operate(id)
