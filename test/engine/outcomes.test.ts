@@ -171,6 +171,20 @@ describe.each([false, true])('an MCP server (JSON answers: %s) under a client th
     expect(told()).toMatch(words)
   })
 
+  test('a timeout that a gateway passes on is unknown', async () => {
+    const client = await createMCPClient({ transport: { type: 'http', url: mcp.url } })
+    const world = createWorld({ tools: await client.tools() }, { model })
+    mcp.intercept = (method, response, id) =>
+      method === 'tools/call' &&
+      response
+        .writeHead(200, { 'content-type': 'application/json' })
+        .end(JSON.stringify({ jsonrpc: '2.0', id, error: { code: -32001, message: 'Upstream is slow' } }))
+    await world.say('act {"how":"hang"}')
+    mcp.intercept = () => false
+    await client.close()
+    expect(await world.executions()).toMatchObject([{ status: 'unknown', error: expect.stringContaining('Upstream') }])
+  })
+
   test("a timeout in the MCP package's own client is unknown", async () => {
     const client = new Client({ name: 'test', version: '1' })
     await client.connect(new StreamableHTTPClientTransport(new URL(mcp.url)))

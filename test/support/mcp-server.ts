@@ -36,7 +36,7 @@ export async function startMcpServer(tools, { json = false } = {}) {
   const http = createServer(async (request, response) => {
     const body = JSON.parse((await text(request).catch(() => '')) || 'null')
     mock.requests.push(body?.method ?? request.method)
-    if (mock.intercept(body?.method, response)) return
+    if (mock.intercept(body?.method, response, body?.id)) return
     const id = request.headers['mcp-session-id']
     const transport = id ? sessions.get(id)?.transport : await openSession()
     if (!transport) return void response.writeHead(404).end('Session not found')
@@ -50,7 +50,7 @@ export async function startMcpServer(tools, { json = false } = {}) {
     calls: [],
     requests: [],
     /** Returns true to keep a request from the server. */
-    intercept: (_method, _response) => false,
+    intercept: (_method, _response, _id) => false,
     forgetSessions: () => sessions.clear(),
     setTools(next) {
       tools = next

@@ -42,7 +42,8 @@ export function classifyError(cause: unknown): ModelError {
   if (cause instanceof ModelError) return cause
   const thrown: ProviderError = cause ?? {}
   const { name = '', statusCode: status } = thrown
-  const message = `${status ? `The model answered ${status}` : 'The model call failed'}: ${messageOf(cause)}`
+  const answered = status && status < 400 ? "The model's answer broke off" : `The model answered ${status}`
+  const message = `${status ? answered : 'The model call failed'}: ${messageOf(cause)}`
   const error = new ModelError(kindOf(thrown, message), message, retryAfterMs(thrown.responseHeaders))
   const inDoubt = status
     ? DOUBTFUL_STATUSES.includes(status)

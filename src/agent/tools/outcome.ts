@@ -54,8 +54,10 @@ function neverConnected({ code, syscall, message }: Described): boolean {
 
 /** A caller of an MCP tool cannot add `outcomeUnknown` to it, so a 5xx counts too. */
 function mcpAnswerLost({ name, code, statusCode, message }: Described): boolean {
-  if (name === 'McpError') return code === -32001 || (code === -32000 && /Connection closed/.test(String(message)))
-  if (name !== 'MCPClientError') return false
+  if (name !== 'McpError' && name !== 'MCPClientError') return false
+  // A gateway passes these two on from the server behind it.
+  if (code === -32001 || (code === -32000 && /Connection closed/.test(String(message)))) return true
+  if (name === 'McpError') return false
   if (typeof statusCode === 'number') return statusCode >= 500 || statusCode < 300
   return /^(Connection closed|Request timed out|Request was aborted|Failed to \w+ server response)|stream ended before/.test(
     String(message),

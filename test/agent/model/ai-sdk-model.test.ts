@@ -123,6 +123,11 @@ describe.each([
     expect(server.requests).toHaveLength(1)
   })
 
+  test('a stream that breaks off is not reported by its status of 200', async () => {
+    server.next({ text: 'a b c d e f', fault: 'cut' })
+    await expect(ask(modelOn(api))).rejects.toThrow(/^(?!The model answered)/)
+  })
+
   test('only the key of the settings is ever sent', async () => {
     jest.replaceProperty(process, 'env', { ...process.env, OPENAI_API_KEY: 'for another host' })
     await ask(modelOn(api))
