@@ -17,6 +17,11 @@ function awaitBuild({ head: { work }, now }: TurnDraft, patienceMs: number): boo
   return waits
 }
 
+/** For a step's result that this build cannot read. The step's own time bounds the wait. */
+export function leaveToOtherBuild({ head: { work }, now }: TurnDraft): void {
+  work.awaitsBuild = { since: now, retryAt: now + RETRY_MS }
+}
+
 /** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */
 export function awaitsTools(draft: TurnDraft, pending: Execution[]): boolean {
   const { tools, toolsets, startedAt, lacksAgent } = draft.rules

@@ -2,6 +2,7 @@
 import type { Handler, Turn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { leaveToOtherBuild } from '../../protocol/other-builds'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
 import { turnMessages } from '../../protocol/turns/prompt'
 import { TurnStoppedError } from '../../protocol/turns/stop'
@@ -19,9 +20,8 @@ import { loadState, turnContext } from '../turn-context'
 import { Steps } from './steps'
 
 const HANDLER_MS = 20 * 60_000
-const OTHER_BUILD_RETRY_MS = 2000
 
-export interface Handled<T> {
+interface Handled<T> {
   value: T
   replies: Reply[]
   /** Absent if the handler left the state as it was. */
@@ -59,11 +59,7 @@ export async function handle<T>(
   )
   const { handsOver, awaitsBuild } = await steps.close()
   if (isStopped(run)) throw new TurnStoppedError()
-  if (awaitsBuild) {
-    await run.save(
-      ({ head, now }) => void (head.work.awaitsBuild = { since: now, retryAt: now + OTHER_BUILD_RETRY_MS }),
-    )
-  }
+  if (awaitsBuild) await run.save(leaveToOtherBuild)
   if (handsOver) return void (await run.handOver())
   if (ended === TIMED_OUT) throw new TurnkeepError('handler_timeout', 'The handler did not finish within 20 minutes.')
 
