@@ -4,7 +4,7 @@ import { hasRegistered, registerFunctions } from './register'
 import { log } from './telemetry/log'
 
 /** A function that the agent's module has registered by itself. */
-export interface OwnFunction {
+interface OwnFunction {
   name: string
   trigger: { type: string; route?: string }
 }

@@ -36,7 +36,7 @@ export interface Settings {
   journalCleanupSchedule: string
 }
 
-export interface SettingProblem {
+interface SettingProblem {
   setting: string
   /** Completes a sentence that starts with the setting's name. It never quotes the value, which may be a secret. */
   problem: string

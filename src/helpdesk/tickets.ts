@@ -1,6 +1,6 @@
 import type { ToolContext } from 'turnkeep'
 
-export interface Ticket {
+interface Ticket {
   id: string
   title: string
   openedAt: string

@@ -9,7 +9,7 @@ import { json } from './json'
 import { HttpProblem, problemJson } from './problems'
 import type { Route, RouteGroup } from './route'
 
-export interface ServerOptions<Parts> {
+interface ServerOptions<Parts> {
   /** The function's. */
   name: string
   /** Whether the platform lets only the holder of its key reach the function. */

@@ -16,7 +16,7 @@ export interface SweepReport {
 /**
  * A provider that leaves things behind which its service does not remove. A sweep spares what was rewritten meanwhile.
  */
-export interface Sweepable {
+interface Sweepable {
   sweep(options?: SweepOptions): Promise<SweepReport>
 }
 

@@ -1,6 +1,6 @@
 // Compares a value with a JSON Schema by the names of its fields alone, which a transform seldom changes.
 
-export interface FieldSchema {
+interface FieldSchema {
   properties?: Record<string, FieldSchema | boolean>
   additionalProperties?: unknown
   required?: string[]

@@ -25,7 +25,7 @@ export interface CardAction {
   data?: unknown
 }
 
-export interface Rendered {
+interface Rendered {
   lines: string[]
   actions: CardAction[]
 }

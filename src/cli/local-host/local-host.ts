@@ -22,7 +22,7 @@ import { runTimer } from './timer-listener'
 
 const graceMs = 2000
 
-export interface StartOptions {
+interface StartOptions {
   load?(path: string): Promise<unknown>
   /** Throws to refuse a build that has loaded. */
   check?(): void

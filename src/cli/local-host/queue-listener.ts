@@ -9,7 +9,7 @@ import type { QueueOptions } from './queue-options'
 const lockSeconds = 600
 const shortestPollMs = 100
 
-export interface QueueListenerOptions extends QueueOptions {
+interface QueueListenerOptions extends QueueOptions {
   queue: StorageQueue
   poison: StorageQueue
   invoke(message: unknown, metadata: { id: string; dequeueCount: number }): Promise<unknown>

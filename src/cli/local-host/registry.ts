@@ -1,7 +1,7 @@
 import Module from 'node:module'
 
 /** The fields of a trigger binding that the local host acts on. */
-export interface Trigger {
+interface Trigger {
   type: string
   route?: string
   methods?: string[]

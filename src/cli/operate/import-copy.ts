@@ -4,7 +4,7 @@ import type { StorageV2 } from '../../storage/contract'
 import { quoteKey, StorageInputError } from '../../storage/errors'
 import type { Found, LegacyItem } from './import-sources'
 
-export interface CopyOptions {
+interface CopyOptions {
   dryRun?: boolean
   overwrite?: boolean
   onProgress(tally: Tally): void

@@ -17,7 +17,7 @@ const sessionSchema = z.object({
 })
 
 /** Where the `turnkeep dev` of this folder and its emulators listen, for the commands run beside it. */
-export type DevSession = z.infer<typeof sessionSchema>
+type DevSession = z.infer<typeof sessionSchema>
 
 export const isSet = (name: string): boolean => Boolean(process.env[name]?.trim())
 

@@ -1,7 +1,7 @@
 import type { Entry, Turn } from '../api/shapes'
 import { count, tokens } from '../format'
 
-export interface Bar {
+interface Bar {
   kind: 'wait' | 'model' | 'tool' | 'delivery' | 'warn' | 'bad'
   label: string
   note?: string

@@ -11,7 +11,7 @@ import { toolsOf } from '../tools/turn-tools'
 import { fittingAnswer } from './output'
 import { answerTurn } from './whole-prompt'
 
-export type TurnAnswer = Awaited<ReturnType<typeof answerTurn>> & { output?: unknown }
+type TurnAnswer = Awaited<ReturnType<typeof answerTurn>> & { output?: unknown }
 
 async function contextOf(run: Run, { context, sources = [] }: Setup): Promise<ModelMessage[]> {
   const numbers = await sourcesOf(run)

@@ -12,7 +12,7 @@ import { termsOf } from './approval-request'
 import { fitCall } from './check-call'
 import { toolsFor } from './turn-tools'
 
-export interface CallProblem {
+interface CallProblem {
   executionId: string
   toolName: string
   problem: string

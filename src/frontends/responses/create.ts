@@ -16,7 +16,7 @@ import type { StoredRequest } from './response'
 import { findRun, type Run } from './run'
 import { modelName, turnOptions } from './turn-options'
 
-export interface CreateOptions {
+interface CreateOptions {
   caller: Caller
   idempotencyKey?: string
   /** Where it would branch, it joins the end of the thread. */

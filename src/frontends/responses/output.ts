@@ -23,7 +23,7 @@ interface ToolItem {
 }
 
 /** Never a `function_call`, which a client would take as a request to run the tool itself. */
-export interface CallItem extends ToolItem {
+interface CallItem extends ToolItem {
   type: 'mcp_call'
   status: 'in_progress' | 'completed' | 'incomplete' | 'failed'
   output: string | null

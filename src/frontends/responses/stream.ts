@@ -3,7 +3,7 @@ import { callItem, isCall, textPart, type MessageItem, type OutputItem, type Too
 import { responseObject, type ResponseObject } from './response'
 import { answeredResponse, type Run } from './run'
 
-export interface StreamEvent {
+interface StreamEvent {
   type: string
   [field: string]: unknown
 }

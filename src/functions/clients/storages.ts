@@ -4,7 +4,7 @@ import { BlobStorage, CosmosStorage, MemoryStorage, type BlobStorageOptions, typ
 import { containers, overflowContainers } from '../resources'
 import type { Settings } from '../settings'
 
-export interface Credentials {
+interface Credentials {
   app: TokenCredential
   storageAccount: TokenCredential
 }

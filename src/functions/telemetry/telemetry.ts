@@ -6,7 +6,7 @@ import type { TelemetrySdk } from './telemetry-sdk'
 
 type Handler<Input, Result> = (input: Input, context: InvocationContext) => Result | Promise<Result>
 
-export interface Telemetry {
+interface Telemetry {
   /** Runs each invocation of a handler under the span that the Functions host made for it. */
   traced<Input, Result>(handler: Handler<Input, Result>): Handler<Input, Result>
   /** Sends what is still buffered. Absent when nothing is exported. */

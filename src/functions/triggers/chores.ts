@@ -1,7 +1,7 @@
 import type { Log } from '../../engine/ports'
 import { describeError } from '../../errors'
 
-export type Chores = Record<string, (signal: AbortSignal) => Promise<unknown>>
+type Chores = Record<string, (signal: AbortSignal) => Promise<unknown>>
 
 /** A timer's chores, each with that much time. Each runs whether or not the one before it failed. */
 export async function runChores(log: Log, event: string, budgetMs: number, chores: Chores): Promise<void> {

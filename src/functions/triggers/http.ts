@@ -5,7 +5,7 @@ import type { HttpFunction } from '../http-functions'
 import type { Runtime } from '../runtime'
 import { log } from '../telemetry/log'
 
-export interface HttpOptions {
+interface HttpOptions {
   keyed: boolean
   runtime(): Promise<Runtime>
   site: Site

@@ -22,7 +22,7 @@ export interface Request {
 }
 
 /** `allow` restarts the timeout for a body whose size has just become known. */
-export type Send<T> = (abortSignal: AbortSignal, allow: (bytes: number) => void) => Promise<T>
+type Send<T> = (abortSignal: AbortSignal, allow: (bytes: number) => void) => Promise<T>
 
 const OUTAGE_RETRY_MS = 1500
 const MS_PER_BYTE = 2000 / 1024 / 1024

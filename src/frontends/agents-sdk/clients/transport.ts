@@ -6,7 +6,7 @@ import type { BotService } from '../../bot/bot-service'
 
 const TIMEOUT_MS = 20_000
 
-export type Destination = { serviceUrl: string; unsigned?: boolean }
+type Destination = { serviceUrl: string; unsigned?: boolean }
 
 /**
  * What the SDK's clients send through. The bot's token is added to each request and is never among the default

@@ -10,7 +10,7 @@ import { placesOf } from './state-keys'
 
 type State = Record<string, unknown>
 
-export interface DraftSources {
+interface DraftSources {
   storage: StorageV2
   /** Another thread's state, or undefined if there is no such thread. */
   stateOf(threadId: string): Promise<State | undefined>

@@ -3,7 +3,7 @@ import { threadIdFor } from '../../../record/names'
 import { channelOf } from '../../bot/activity'
 
 /** Where a key's item lies in a thread's state. */
-export interface StatePlace {
+interface StatePlace {
   threadId: string
   name: string
 }
