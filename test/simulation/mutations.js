@@ -53,6 +53,8 @@ exports.mutations = [
     file: 'protocol/wake-ups.js', from: 'at <= work.at + SLACK_MS', to: 'true' },
   { without: 'ending a chain only if a later wake-up has been sent', seed: 'crowd:reminder:outage@13', broken: LATE,
     file: 'protocol/wake-ups.js', from: 'at > now + clockMargin(rules)', to: 'true' },
+  { without: "taking a child's refused wake-up for an outage", seed: 'delegation:20041', broken: /Promise 1: the child's final answer .* is failed/,
+    file: 'engine/outage.js', from: /error\.code !== .queue_unavailable./, to: 'true' },
   { without: 'telling the parent of an erased child', seed: 'delegation:erase', broken: /Promise 1: the call of .* is still waiting/,
     file: 'threads/threads.js', from: 'await this.tellParent?.(parent)', to: ';' },
 

@@ -8,7 +8,8 @@ const times = (count, act) => Promise.all(Array.from({ length: count }, (_, inde
 const rolling = (verb) => async (crowd) => {
   const { world } = crowd
   const [chat, older] = [crowd.newcomer(), world.anyHost()]
-  await crowd.time.sleep(SECOND)
+  // A host knows that it is the older by its start, which must be further back than clocks differ.
+  await crowd.time.sleep(5 * SECOND)
   void world.roll(1, 45 * SECOND)
   await crowd.say(chat, verb, { host: world.hosts.at(-1) })
   await crowd.say(chat, 'chat', { host: older.awake ? older : undefined })
