@@ -1,5 +1,6 @@
 import { join } from 'node:path'
 import { QueueClient } from '@azure/storage-queue'
+import { conversationPrefix } from '../../../src/record/names'
 import { startConnector } from '../../support/connector'
 import { azuriteConnectionString } from '../../support/emulators'
 import { startFaultProxy } from '../../support/fault-proxy'
@@ -39,7 +40,9 @@ test('a reminder that falls due while the queue refuses sends goes out with the 
   host = await start()
   await say('reminded', 'remind {}')
   queue.inject(({ method }) => method === 'POST', { status: 503 }, Infinity)
-  await waitFor(() => host.events('wakeup.failed').length > 0)
+  // A thread that the test before left unfinished may fail to be woken first.
+  const isReminded = ({ threadId }) => threadId.startsWith(conversationPrefix('reminded'))
+  await waitFor(() => host.events('wakeup.failed').some(isReminded))
   // As when every attempt has failed, and the messages are out of the worker's reach.
   await new QueueClient(storage.settings.AzureWebJobsStorage, 'wakeups').clearMessages()
   queue.reset()
