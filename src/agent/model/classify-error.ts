@@ -6,6 +6,7 @@ import { ModelError } from './ports'
 interface ProviderError {
   name?: string
   code?: unknown
+  functionality?: string
   statusCode?: number
   responseBody?: string
   responseHeaders?: Record<string, string>
@@ -30,7 +31,11 @@ function retryAfterMs(headers: Record<string, string> = {}): number | undefined 
   return candidates.find((ms) => ms >= 0)
 }
 
-function kindOf({ name = '', statusCode: status = 0, responseBody, code }: ProviderError, message: string) {
+function kindOf(
+  { name = '', statusCode: status = 0, responseBody, code, functionality }: ProviderError,
+  message: string,
+): ModelError['kind'] {
+  if (/media type/i.test(functionality ?? '')) return 'unsupported_file'
   const said = `${responseBody ?? ''} ${message} ${String(code)}`
   if ([408, 409, 429].includes(status) || status >= 500) return 'unavailable'
   if (FILTERED.test(said)) return 'filtered'

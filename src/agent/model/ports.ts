@@ -53,7 +53,7 @@ export class ModelError extends TurnkeepError {
   durationMs?: number
 
   constructor(
-    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'refused',
+    readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'unsupported_file' | 'refused',
     message: string,
     readonly retryAfterMs?: number,
   ) {

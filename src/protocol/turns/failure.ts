@@ -25,6 +25,7 @@ const EXPLANATIONS: Record<string, string> = {
   model_unavailable: 'I could not reach the language model. Please try again in a moment.',
   model_empty: 'The language model gave no answer.',
   model_overflow: 'That was too long for the language model. Please try something shorter.',
+  model_unsupported_file: 'The language model cannot read that type of file.',
   reply_withheld: 'I cannot give you that answer.',
   step_limit: 'I stopped because this took more steps than one turn allows.',
   step_outcome_unknown:

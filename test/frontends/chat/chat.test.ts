@@ -88,6 +88,15 @@ test("text, calls, sources, files and cards are the SDK's own parts, streamed an
   await expectStored(chat)
 })
 
+test('a file that the model cannot read is given as the cause, and the chat goes on', async () => {
+  const chat = open()
+  const url = 'data:application/zip;base64,UEsDBA=='
+  await chat.sendMessage({ text: 'Unpack it', files: [{ type: 'file', mediaType: 'application/zip', url }] })
+  expect(chat.error?.message).toContain('cannot read that type of file')
+  await chat.sendMessage({ text: 'Never mind' })
+  expect(textOf(chat.lastMessage)).toBe('Echo: Never mind')
+})
+
 test("a model's retry takes its words back, and a failed turn is an error", async () => {
   const chat = open()
   stack.model.next({ text: 'These words are lost half way through', fault: 'cut', chunkDelayMs: 20 }, 'Second try')
