@@ -94,16 +94,22 @@ export async function eraseThread(
   const hasContent = when(found.head) && (evenIfEmpty || exists(found.head) || (await holdsItems(storage, found)))
   const claims = hasContent ? await claimsOf(records, threadId) : []
   // Brings cleanup back to whatever is left by a crash below, or by a writer that raced the erasure and died.
-  if (hasContent) {
-    const entry: ErasedEntry = { ...INDEX_ENTRY, owed: found.head.index.owed?.write }
-    await storage.write({ [indexKey(threadId, `${timePlace('erased', clock.now())}/${ids.next(8)}`)]: entry })
+  const noteErasure = (owed: string[] | undefined): Promise<unknown> => {
+    const entry: ErasedEntry = { ...INDEX_ENTRY, owed }
+    return storage.write({ [indexKey(threadId, `${timePlace('erased', clock.now())}/${ids.next(8)}`)]: entry })
   }
+  const noted = found.head.index.owed?.write
+  let owed = noted
+  if (hasContent) await noteErasure(noted)
   const { value: erased, thread } = await records.commit(threadId, async (draft) => {
     const existed = exists(draft.head)
     const erasing = hasContent && when(draft.head) && draft.head.life.generation === found.head.life.generation
+    owed = erasing ? draft.head.index.owed?.write : undefined
     if (erasing) await writeTombstone(draft)
     return erasing && existed
   })
+  // A turn got in between the read and the commit.
+  if (owed?.some((name) => !noted?.includes(name))) await noteErasure(owed)
   await eraseChildren(records, thread)
   await updateIndex(records, thread)
   const prefix = itemsPrefix(threadId)

@@ -17,8 +17,8 @@ const down = () => Promise.reject(new StorageServiceError('storage_unavailable',
 function intercept(storage, method, start, instead) {
   const real = storage[method].bind(storage)
   return jest.spyOn(storage, method).mockImplementation((keys, options) => {
-    const [first = ''] = Array.isArray(keys) ? keys : Object.keys(keys)
-    return first.startsWith(start) ? instead(() => real(keys, options)) : real(keys, options)
+    const names = Array.isArray(keys) ? keys : Object.keys(keys)
+    return names[0]?.startsWith(start) ? instead(() => real(keys, options), names) : real(keys, options)
   })
 }
 
@@ -67,6 +67,26 @@ test('index entries that a turn writes after its erasure go with the next cleanu
   expect(await allKeys(world.threadStorage, 'index/word')).toEqual([])
   expect(await allKeys(world.threadStorage, 'index/user')).toHaveLength(1)
   expect((await world.engine.threads.list({ userId: 'bo' })).items).toHaveLength(1)
+})
+
+test("so do those of a message that got in between the erasure's read and its commit", async () => {
+  const world = createWorld(echo)
+  await world.say('hi', { user: { id: 'ann' } })
+  const [hasRead, reached, erased] = [gate(), gate(), gate()]
+  intercept(world.threadStorage, 'write', 'index/', (write, keys) => {
+    if (keys[0].startsWith('index/erased')) return (hasRead.open(), reached.opened.then(write))
+    return keys.some((key) => key.startsWith('index/word')) ? (reached.open(), erased.opened.then(write)) : write()
+  })
+  const erasing = world.instance().threads.erase(idOf())
+  await hasRead.opened
+  const saying = world.say('I am Ann')
+  await erasing
+  await (erased.open(), saying)
+  expect(await allKeys(world.threadStorage, 'index/word')).not.toEqual([])
+
+  world.skip(6 * 60_000)
+  await world.engine.cleanup()
+  expect(await allKeys(world.threadStorage, 'index/word')).toEqual([])
 })
 
 test.each([
