@@ -50,10 +50,12 @@ export class TestAgent<State extends object = AgentState> {
     return other
   }
 
-  /** `value` is what a card submitted. */
+  /** `value` is what a card submitted. An attachment with `bytes` is a file. */
   say(text: string, more: { value?: unknown; attachments?: Attachment[] } = {}): Promise<TestReply[]> {
     const { threadId } = this
-    const input = { id: randomUUID(), kind: 'message', body: { ...more, text }, user: this.#user } as const
+    const attachments = more.attachments?.map((attachment) => this.#app.channel.upload(attachment))
+    const body = { ...more, ...(attachments && { attachments }), text }
+    const input = { id: randomUUID(), kind: 'message', body, user: this.#user } as const
     const submission = { ...input, threadId, conversation: this.#conversation, address: { to: threadId } }
     let onAccepted!: () => void
     this.#app.accepting.set(threadId, new Promise((resolve) => (onAccepted = () => resolve())))

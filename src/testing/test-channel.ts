@@ -1,4 +1,5 @@
 // Stands in for Bot Service: it takes replies, and holds users' tokens.
+import type { Attachment } from '../agent/attachments'
 import type { Channel } from '../engine/ports'
 import type { Reply } from '../record/head'
 import { Unrecorded } from './unrecorded'
@@ -29,9 +30,19 @@ export class TestChannel {
   readonly approvals: { to: string; threadId: string; executionId: string }[] = []
   readonly unrecorded = new Unrecorded<void>()
   readonly #tokens = new Map<string, string>()
+  readonly #files = new Map<string | undefined, Attachment>()
 
   signIn(userId: string, connection: string, token: string): void {
     this.#tokens.set(JSON.stringify([userId, connection]), token)
+  }
+
+  /** Keeps a file for the agent to fetch, as Teams does. */
+  upload(attachment: Attachment): Attachment {
+    const { contentType, name } = attachment
+    if (!attachment.bytes) return attachment
+    const contentUrl = `test:files/${this.#files.size + 1}`
+    this.#files.set(contentUrl, attachment)
+    return { contentType, name, contentUrl }
   }
 
   /** The channel, as this host reaches it. An address is `{ to: threadId }`. */
@@ -51,6 +62,13 @@ export class TestChannel {
         await host.call('channel', `send ${what}`, () => this.unrecorded.once(question, from, take))
         this.unrecorded.heard(question)
         return {}
+      },
+      download: async (_address, { contentUrl, contentType }, { maxBytes }) => {
+        const bytes = await this.#files.get(contentUrl)?.bytes?.()
+        if (!bytes) return { problem: 'outOfReach' }
+        return bytes.length > maxBytes
+          ? { problem: 'tooLarge' }
+          : { bytes, mediaType: contentType.trim().toLowerCase() }
       },
       signIn: ({ user, connection }) => {
         const token = this.#tokens.get(JSON.stringify([user.id, connection]))

@@ -196,3 +196,15 @@ test('a schedule reaches the first user before they have said anything', async (
   const schedules = { digest: { cron: '@daily', run: ({ send }) => send({ userId: 'user', text: 'Morning.' }) } }
   expect(await testAgent({ schedules }).advance({ days: 1 })).toEqual(['Morning.'])
 })
+
+test('a file reaches the agent with its bytes, within the limits that it sets', async () => {
+  const onMessage = async ({ attachments: [file], reply }) =>
+    reply(file.bytes ? Buffer.from(await file.bytes()).toString() : 'None.')
+  const chat = testAgent({ attachments: { maxBytes: 5 }, onMessage })
+  const send = (text) =>
+    chat.say('Read it', {
+      attachments: [{ name: 'a.txt', contentType: 'text/plain', bytes: async () => Buffer.from(text) }],
+    })
+  expect(await send('short')).toEqual(['short'])
+  expect(await send('far too long')).toEqual(['None.', expect.stringContaining('larger than 5 bytes')])
+})
