@@ -228,6 +228,35 @@ describe('beforeReply', () => {
     expect((await world.history())[0].content).toMatch(/summary.*The card is \[hidden\]/s)
     expect(await everything(world)).not.toContain(SECRET)
   })
+
+  async function nearlyFull(beforeReply) {
+    const world = createWorld({ contextTokens: 2000, beforeReply }, { model })
+    for (const role of ['user', 'assistant', 'user', 'assistant'])
+      await world.stores.messages.append(idOf(), { role, content: 'word '.repeat(500) })
+    model.script = () => 'In short.'
+    return world
+  }
+
+  test('keeps a summary that it has put into a card', async () => {
+    const world = await nearlyFull(({ text }) => ({ type: 'AdaptiveCard', body: [{ type: 'TextBlock', text }] }))
+    await world.say('one')
+    expect((await world.history())[0].content).toMatch(/summary.*In short/s)
+  })
+
+  test.each([
+    ['throws on', () => Promise.reject(new Error('Down.'))],
+    ['drops', () => ''],
+  ])('the history stays, for as long as it fits, if it %s the summary', async (_name, refuse) => {
+    const world = await nearlyFull(({ final }) => (final ? undefined : refuse()))
+    await world.say('one')
+    expect(await world.history()).toHaveLength(6)
+    expect(world.logs).toContainEqual(expect.objectContaining({ event: 'summary.withheld' }))
+
+    model.script = ({ messages }) => (messages.length > 5 ? { fault: 'overflow' } : 'In short.')
+    await world.say('two')
+    expect((await world.history())[0].content).toContain('It was withheld')
+    expect(world.texts()).toEqual(['In short.', 'In short.'])
+  })
 })
 
 describe('output', () => {

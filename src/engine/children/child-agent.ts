@@ -2,6 +2,7 @@ import type { Agent } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { typesLacking } from '../../protocol/turns/turn-state'
 import type { Head } from '../../record/head'
+import { asText, repliesOf } from '../replies'
 
 /** The agents from the app's down to this thread's own. Undefined if this build has removed one of them. */
 function lineageOf(root: Agent, { parent }: Head): Agent[] | undefined {
@@ -23,6 +24,14 @@ export function removedAgent(head: Head): Agent {
   return { onMessage: refuse, types: Object.fromEntries(typesLacking(head, {}).map((name) => [name, type])) }
 }
 
+/** The words are for the parent's model, so a card that the hook makes of them is not sent to the user. */
+const passedOn =
+  (owner: Agent): Agent['beforeReply'] =>
+  async (context) => {
+    const passed = await owner.beforeReply?.({ ...context, output: undefined, final: false })
+    return asText(repliesOf(passed ?? context.text))
+  }
+
 /** A child's agent. It has only what it names itself, but inherits the model, its window and the check of its words. */
 export function childAgent(root: Agent, head: Head): Agent | undefined {
   const lineage = lineageOf(root, head)
@@ -32,9 +41,6 @@ export function childAgent(root: Agent, head: Head): Agent | undefined {
   const own = lineage.at(-1)
   // Callers of the API see a child's answer as a tool's result, so it must not get past the parent's check.
   const inherited = lineage.findLast((agent) => agent.beforeReply)
-  const beforeReply: Agent['beforeReply'] =
-    inherited && inherited !== own
-      ? (context) => inherited.beforeReply?.({ ...context, output: undefined, final: false })
-      : own?.beforeReply
+  const beforeReply: Agent['beforeReply'] = inherited && inherited !== own ? passedOn(inherited) : own?.beforeReply
   return { ...own, model: lineage[owner]?.model, contextTokens, beforeReply }
 }

@@ -3,9 +3,8 @@ import type { ModelMessage } from 'ai'
 import type { BeforeReplyContext } from '../../agent/agent'
 import { partsOf, textOf, textPart, type Part } from '../../agent/model/parts'
 import { errorCode, TurnkeepError } from '../../errors'
-import { textsOf } from '../../protocol/turns/finish'
 import type { Reply } from '../../record/head'
-import { repliesOf } from '../replies'
+import { asText, repliesOf } from '../replies'
 import type { Run } from '../run'
 import { callHook } from './call-hook'
 
@@ -24,14 +23,14 @@ export async function checkWords(run: Run, words: Words): Promise<Reply[]> {
   )
 }
 
-/** A summary that cannot pass must not fail every later turn. */
-export async function checkSummary(run: Run, text: string): Promise<string> {
-  try {
-    return textsOf(await checkWords(run, { text, output: undefined, final: false })).join('\n\n')
-  } catch (error) {
-    if (errorCode(error) !== 'reply_withheld') throw error
-    return '(It was withheld.)'
-  }
+/** Undefined if the hook lets nothing of it through. */
+export async function checkSummary(run: Run, text: string): Promise<string | undefined> {
+  const replies = await checkWords(run, { text, output: undefined, final: false }).catch((error: unknown) =>
+    errorCode(error) === 'reply_withheld' ? [] : Promise.reject(error),
+  )
+  if (replies.length > 0) return asText(replies)
+  run.services.log('warn', 'summary.withheld', { threadId: run.thread.id })
+  return undefined
 }
 
 /**

@@ -17,6 +17,8 @@ import type { Run } from '../run'
 import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
 
 const SMALLEST_PIECE = 500
+/** A summary that cannot pass must not fail every later turn. */
+const WITHHELD = '(It was withheld.)'
 
 const INSTRUCTIONS =
   'Summarise this conversation for the assistant that will carry it on. Keep names, numbers, ids, decisions, ' +
@@ -27,6 +29,8 @@ export interface Compaction {
   keepTokens: number
   /** How much the model is given to summarise at once. */
   pieceTokens: number
+  /** The prompt may still fit, so the history is not given up for a summary that `beforeReply` withholds. */
+  canWait?: boolean
   /** Asked once the summary is written. False leaves the history as it is. */
   isStillNeeded?(): Promise<boolean>
 }
@@ -101,7 +105,7 @@ export async function compact(run: Run, question: Omit<Question, 'messages'>, pl
 
   const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
   const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
-  const summary = written && (await checkSummary(run, written))
+  const summary = written && ((await checkSummary(run, written)) ?? (plan.canWait ? undefined : WITHHELD))
   const replaces = summary !== undefined && ((await plan.isStillNeeded?.()) ?? true)
   await run.save(async (draft) => {
     const active = activeTurn(draft)

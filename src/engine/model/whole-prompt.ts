@@ -70,13 +70,13 @@ export async function answerTurn(
     if (shrunk) conversation = await read()
     return shrunk
   }
-  const keep = (share: number): Promise<boolean> => {
+  const keep = (share: number, canWait = false): Promise<boolean> => {
     // When the model reports overflow, its window may be far smaller than the setting says.
     const scale = Math.min(run.services.contextTokens, tokensIn(conversation.history))
-    return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE })
+    return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE, canWait })
   }
 
-  if (isNearlyFull(run, asking, conversation)) await keep(KEEP)
+  if (isNearlyFull(run, asking, conversation)) await keep(KEEP, true)
   let outcome = await askWhole(PATIENTLY)
   for (const share of [KEEP, 0]) {
     if (!(outcome instanceof ModelError) || outcome.kind !== 'overflow') break
