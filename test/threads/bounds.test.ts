@@ -97,3 +97,21 @@ test('a step runs 100 calls, 16 at once on one state, and a takeover doubts only
   stall.open()
   await first
 })
+
+test("a step's many changes to a large state write that state once", async () => {
+  const calls = Array.from({ length: 40 }, (_, n) => ({ callId: `c${n}`, toolName: 'act', input: { n } }))
+  const content = calls.map(({ callId, ...call }) => ({ type: 'tool-call', toolCallId: callId, ...call }))
+  const usage = { inputTokens: 1, outputTokens: 1 }
+  const callModel = async ({ messages }) =>
+    messages.length === 1
+      ? { text: '', calls, usage, message: { role: 'assistant', content } }
+      : { text: 'ok', calls: [], usage, message: { role: 'assistant', content: 'ok' } }
+  const act = { inputSchema: z.object({ n: z.number() }), execute: ({ n }, { setState }) => setState({ [`n${n}`]: n }) }
+  const world = createWorld({ tools: { act } }, { callModel })
+  const large = 'x'.repeat(2_000_000)
+  await world.stores.state.save(idOf(), { large })
+  const write = jest.spyOn(world.threadStorage, 'write')
+  await world.say('go')
+  expect(Object.keys(await world.stores.state.load(idOf()))).toHaveLength(41)
+  expect(Math.floor(JSON.stringify(write.mock.calls).length / large.length)).toBe(1)
+})

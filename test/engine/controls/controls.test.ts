@@ -180,6 +180,17 @@ describe('usage', () => {
     expect(await world.engine.controls.usage({ from: days[1].key, to: days[1].key, by: 'day' })).toEqual([days[1]])
   })
 
+  test('includes the calls that summarise a history', async () => {
+    const counted = jest.fn(callModel)
+    const world = createWorld({ contextTokens: 2000 }, { callModel: counted })
+    for (const role of ['user', 'assistant', 'user', 'assistant'])
+      await world.stores.messages.append(idOf(), { role, content: 'word '.repeat(500) })
+    await world.say('hi')
+    expect(await world.events()).toContainEqual(expect.objectContaining({ type: 'compaction' }))
+    const spent = { key: 'ann', ...counts(counted.mock.calls.length), turns: 1 }
+    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([spent])
+  })
+
   test('is counted once if adding it up is cut short', async () => {
     const world = createWorld({}, { callModel })
     await world.say('hi')
