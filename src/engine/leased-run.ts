@@ -8,6 +8,7 @@ import { TurnStoppedError } from '../protocol/turns/stop'
 import { writeIndexEntries } from '../record/indexes/index-writes'
 import type { Draft, Thread } from '../record/thread'
 import { StorageServiceError } from '../storage/errors'
+import { leavesForTypesAbove } from './children/types-above'
 import { currentControls } from './controls/in-turn'
 import { deliver } from './delivery'
 import { LiveText } from './live-text'
@@ -162,6 +163,7 @@ export class LeasedRun implements Run {
   }
 
   async #runTools(executionIds: string[]): Promise<void> {
+    if (await leavesForTypesAbove(this)) return
     const outcomes = await Promise.allSettled(executionIds.map((id) => runTool(this, id)))
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }

@@ -16,7 +16,7 @@ const MOVES: Table = {
   pending:          { holds: ['retriedDuring'],              movesTo: ['awaitingApproval', 'inFlight', 'waiting', 'unknown', 'completed', 'failed'] },
   awaitingApproval: { holds: [],                             movesTo: ['pending', 'denied', 'failed'] },
   inFlight:         { holds: ['early'],                      movesTo: ['pending', 'awaitingApproval', 'waiting', 'unknown', 'completed', 'failed'] },
-  waiting:          { holds: ['waiting', 'result', 'error'], movesTo: ['pending', 'completed', 'failed'] },
+  waiting:          { holds: ['waiting', 'result', 'error'], movesTo: ['pending', 'unknown', 'completed', 'failed'] },
   unknown:          { holds: ['error'],                      movesTo: ['pending', 'waiting', 'completed', 'failed'] },
   completed:        { holds: [],                             movesTo: [] },
   failed:           { holds: [],                             movesTo: [] },

@@ -1,8 +1,10 @@
 // During a rolling update two builds run at once, and a thread may hold a call or a type that only the newer knows.
 // The older one then leaves the thread alone for a moment, so that the other can take it.
-import type { Execution } from '../record/head'
+import { executionsIn } from '../record/executions'
+import type { Execution, Head } from '../record/head'
 import { turnReference } from '../record/names'
-import type { TurnDraft } from './draft'
+import { endWithEarlyOutcome, moveExecution, uncountAttempt } from './calls/ledger'
+import { activeTurn, type TurnDraft } from './draft'
 import { post } from './replies/outbox'
 
 const RETRY_MS = 2000
@@ -17,9 +19,20 @@ function awaitBuild({ head: { work }, now }: TurnDraft, patienceMs: number): boo
   return waits
 }
 
-/** For a step's result that this build cannot read. The step's own time bounds the wait. */
-export function leaveToOtherBuild({ head: { work }, now }: TurnDraft): void {
-  work.awaitsBuild = { since: now, retryAt: now + RETRY_MS }
+/** For a type that shows only once the turn is at work: in a step's result, or in the state of an agent above. */
+export function mayLeaveToOtherBuild({ active }: Head, now: number): boolean {
+  return now - (active?.leftToOtherBuildAt ?? now) < PATIENCE_MS.beganBefore
+}
+
+/** Just before a hand-over. Calls that are in flight must not have been made. */
+export function leaveToOtherBuild(draft: TurnDraft): void {
+  const { head, now } = draft
+  head.work.awaitsBuild = { since: (activeTurn(draft).leftToOtherBuildAt ??= now), retryAt: now + RETRY_MS }
+  for (const execution of executionsIn(head, 'inFlight')) {
+    if (endWithEarlyOutcome(draft, execution)) continue
+    uncountAttempt(execution)
+    moveExecution(draft, execution, { status: 'pending' })
+  }
 }
 
 /** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */

@@ -2,7 +2,7 @@ import { executionsIn } from '../record/executions'
 import type { Execution } from '../record/head'
 import { executionTimer } from '../record/work'
 import { recordDecision } from './calls/approvals'
-import { announce, failExecution } from './calls/ledger'
+import { abandon, announce } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { withdraw } from './inputs/inbox'
 
@@ -22,7 +22,7 @@ export function fireTimers(draft: TurnDraft): void {
       execution.waiting.overdue = true
       draft.report('operation.overdue', { executionId: execution.id, toolName: execution.toolName })
     } else {
-      failExecution(draft, execution, 'The user did not sign in in time, so the tool did not run.')
+      abandon(draft, execution, 'The user did not sign in in time, so the tool did not run.')
       announce(draft, execution)
     }
   }

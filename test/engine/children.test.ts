@@ -264,3 +264,64 @@ test("a child's answer passes the parent's beforeReply, since callers see it as 
   await chat.say('go')
   expect(await chat.executions()).toMatchObject([{ toolName: 'clerk', result: 'It is [hidden].' }])
 })
+
+const clerkWith = (refund) => ({ description: 'Helps.', tools: { refund: { inputSchema, ...refund } } })
+const DELEGATES = { tool: 'clerk', input: { task: 'Refund it.' } }
+
+test("a card that the parent's beforeReply makes of a child's answer goes to the parent's model, not to the user", async () => {
+  const beforeReply = ({ text }) => ({ type: 'AdaptiveCard', body: [{ type: 'TextBlock', text }] })
+  const model = scriptedModel([DELEGATES, 'It is paid.', 'Done.'])
+  const chat = testAgent({ beforeReply, agents: { clerk: { description: 'Helps.' } } }, { model })
+  const replies = await chat.say('go')
+  expect(await chat.executions()).toMatchObject([{ result: expect.stringContaining('It is paid.') }])
+  expect(replies.map((reply) => JSON.stringify(reply))).toEqual([expect.stringContaining('Done.')])
+})
+
+test('the user is warned when one outage fails a child after its effect, and then its parent', async () => {
+  const answers = [DELEGATES, { tool: 'refund' }]
+  const model = scriptedModel(() => answers.shift() ?? { status: 503 })
+  const chat = testAgent({ agents: { clerk: clerkWith({ execute: () => 'paid' }) } }, { model })
+  await Promise.all([chat.say('go'), chat.advance({ minutes: 10 })])
+  expect(chat.replies.at(-1)).toContain('"clerk" did not finish, and may have done part of its work')
+})
+
+test('a budget that runs out in a turn lets its child finish', async () => {
+  const { world, paid } = setUp({ timeoutSeconds: 5 }, { root: { budget: { tokensPerUserPerDay: 1 } } })
+  await world.say('go')
+  await world.say('go')
+  expect(paid).toEqual(['ann'])
+  expect(world.texts()).toEqual(['clerk: pay: paid', expect.stringContaining('used up')])
+})
+
+describe("a child's approval reaches a build that cannot read the parent's state", () => {
+  class Receipt {}
+  const types = { Receipt: { is: (value) => value instanceof Receipt, encode: () => 1, decode: () => new Receipt() } }
+
+  async function approved() {
+    const execute = jest.fn(() => 'paid')
+    const old = {
+      beforeTurn: () => undefined,
+      commands: { '/keep': (turn) => void (turn.state.receipt = new Receipt()) },
+      agents: { clerk: clerkWith({ needsApproval: true, execute }) },
+    }
+    const answers = [DELEGATES, { tool: 'refund' }]
+    const chat = testAgent({ ...old, types }, { model: scriptedModel(() => answers.shift() ?? 'Noted.') })
+    await chat.say('/keep')
+    await chat.say('go')
+    await chat.deploy(old)
+    await chat.approve()
+    return { chat, execute, upgrade: () => chat.deploy({ ...old, types }) }
+  }
+
+  test.each([
+    [30, 1],
+    [90, 0],
+  ])('with the newer build back after %i s, the call runs %i times', async (seconds, runs) => {
+    const { chat, execute, upgrade } = await approved()
+    await chat.advance({ seconds })
+    await upgrade()
+    await chat.advance({ minutes: 3 })
+    expect(execute).toHaveBeenCalledTimes(runs)
+    expect(await chat.executions()).toMatchObject([{ toolName: 'clerk', status: 'completed' }])
+  })
+})

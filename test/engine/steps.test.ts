@@ -264,10 +264,30 @@ describe("a step's result holds a type that only the newer build knows", () => {
     expect([world.texts(), charge.mock.calls.length]).toEqual([['Receipt'], 1])
   })
 
+  test('the wait counts from when the older build first meets it', async () => {
+    const { world, old } = await handedOver()
+    world.skip(300_000)
+    await world.pass(45_000, old)
+    await world.pass(3000)
+    expect(world.texts()).toEqual(['Receipt'])
+  })
+
   test('without that build the turn fails, and the handler is not told that the step did', async () => {
     const { world, old, charge } = await handedOver()
     await world.pass(100_000, old)
     expect(await world.events()).toContainEqual(expect.objectContaining({ code: 'type_not_registered' }))
     expect([world.texts(), charge.mock.calls.length]).toEqual([[expect.stringContaining('Reference')], 1])
   })
+})
+
+test('the user hears of the steps that completed before their handler threw', async () => {
+  const world = createWorld({
+    async onMessage(turn) {
+      await turn.step('look', () => 1, { replay: 'safe' })
+      await turn.step('charge', () => 1)
+      await turn.step('ship', () => Promise.reject(new Error('No van.')))
+    },
+  })
+  await world.say('buy')
+  expect(world.texts()).toEqual([expect.stringMatching(/^[^"]+\. "charge" did complete\. Reference: /)])
 })

@@ -16,6 +16,8 @@ exports.mutations = [
     to: `$& if (head.ledger.open.some((e) => e.status === 'inFlight')) return this.#remember(threadId, snapshotOf(head, base.version)), true;` },
   { without: 'the fence', seed: 'chat:backlog:stallAfter@54', broken: /Promise 4: .* was repeated/,
     file: 'protocol/lease.js', from: /if \(head\.work\.lease\?\.token !== token\) throw .*/, to: 'head.work.lease ??= { token };' },
+  { without: 'the mark on a safe call that lost its worker', seed: 'crowd:killer', broken: /Promise 4: killer is failed/,
+    file: 'protocol/calls/ledger.js', from: 'execution.run.interrupted = true', to: 'void 0' },
   { without: 'the condition on a write', seed: 'search:11.3', broken: /breaks the rule that the revision rises by one/,
     file: 'record/commits/head-store.js', from: ', expectedVersion: base.version', to: '' },
   { without: 'the wait for a lease to run out', seed: 'chat:burst', broken: /a lease is taken over only once/,

@@ -29,7 +29,8 @@ export async function assertNotPaused(run: Run): Promise<void> {
 /** A turn that has begun to call tools, or reports one's outcome, may finish: the user must hear what was done. */
 export async function budgetRefusal({ services, thread }: Run): Promise<string | undefined> {
   const { input, modelSteps, turn } = activeTurn(thread)
-  if (modelSteps > 0 || input.executions) return undefined
+  const isTaskOfRunningTurn = thread.head.parent !== undefined && input.kind === 'message'
+  if (modelSteps > 0 || input.executions || isTaskOfRunningTurn) return undefined
   const whose = await services.controls.meter.exhausted(input.user)
   if (whose) services.log('warn', 'budget.exhausted', { threadId: thread.id, turn, whose })
   return whose && OVER_BUDGET[whose]

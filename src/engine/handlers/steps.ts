@@ -8,6 +8,7 @@ import { mayStart } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
 import { moveExecution, turnOfSteps } from '../../protocol/calls/ledger'
 import { activeTurn } from '../../protocol/draft'
+import { mayLeaveToOtherBuild } from '../../protocol/other-builds'
 import { assertNotStopped } from '../../protocol/turns/stop'
 import { TypeNotRegisteredError } from '../../record/errors'
 import {
@@ -34,8 +35,6 @@ type StepFunction<T> = (context: StepContext) => T | PromiseLike<T>
 
 /** The handler is left waiting and not thrown at, because it could catch the error and carry on. */
 const never = (): Promise<never> => new Promise(() => undefined)
-
-const OTHER_BUILD_MS = 60_000
 
 const insideStep = new AsyncLocalStorage<Steps>()
 
@@ -150,17 +149,12 @@ export class Steps {
     }
     // The step has had its effect. A handler must not take a result that cannot be read for its failure.
     return this.#resultOf<T>(name, execution).catch((error: unknown) => {
-      if (error instanceof TypeNotRegisteredError && this.#mayAwaitBuild(execution)) this.#awaitsBuild = true
+      const { thread, services } = this.run
+      this.#awaitsBuild ||=
+        error instanceof TypeNotRegisteredError && mayLeaveToOtherBuild(thread.head, services.clock.now())
       this.#stop(this.#awaitsBuild ? undefined : { error })
       return never()
     })
-  }
-
-  /** The build that stored the result may be running beside this one. A crash kept the thread from both for a lease. */
-  #mayAwaitBuild({ finishedAt }: Execution<'completed'>): boolean {
-    const { thread, services } = this.run
-    const since = Math.max(finishedAt, activeTurn(thread).startedAt)
-    return services.clock.now() < since + services.leaseMs + OTHER_BUILD_MS
   }
 
   async #resultOf<T>(name: string, { typed, result }: Execution<'completed'>): Promise<T> {

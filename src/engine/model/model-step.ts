@@ -14,6 +14,7 @@ import { readLog } from '../../record/logs/segment-log'
 import { packMessage } from '../../record/state/codec'
 import { addUsage } from '../../record/usage'
 import type { Message, StepEnding } from '../../record/views'
+import { leavesForTypesAbove } from '../children/types-above'
 import { budgetRefusal } from '../controls/in-turn'
 import { checkWords, withWords } from '../hooks/before-reply'
 import { setupOf } from '../hooks/before-turn'
@@ -79,6 +80,7 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   }
   const overBudget = await budgetRefusal(run)
   if (overBudget) return answerAtOnce(run, [{ kind: 'text', text: overBudget }])
+  if (await leavesForTypesAbove(run)) return
   const setup = await setupOf(run)
   if (setup.replies) return answerAtOnce(run, setup.replies)
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)

@@ -1,6 +1,7 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
 import { recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
+import { mayHaveRunBefore } from '../../protocol/calls/ledger'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
@@ -10,7 +11,6 @@ import type { Run } from '../run'
 import { isStopped, STOPPED, untilStopped } from '../stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { mayHaveActed } from './earlier-attempt'
 
 const STOP_REASON = 'The turn was stopped.'
 
@@ -38,7 +38,7 @@ export async function attempt(
   if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
   if (isStopped(run) && !started.run.child) {
-    const wasUnknown = await mayHaveActed(run.thread, started)
+    const wasUnknown = mayHaveRunBefore(started)
     return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
   }
   const stop = new AbortController()

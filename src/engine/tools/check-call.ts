@@ -5,11 +5,11 @@ import { parseInput, type CallSource } from '../../agent/tools/input'
 import { recheckInput } from '../../agent/tools/recheck-input'
 import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
 import type { ApprovalRequest } from '../../protocol/calls/approvals'
+import { mayHaveRunBefore } from '../../protocol/calls/ledger'
 import type { Execution } from '../../record/head'
 import type { User } from '../../record/views'
 import { turnContext, type Place } from '../turn-context'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
-import { mayHaveActed } from './earlier-attempt'
 import type { TurnTools } from './turn-tools'
 
 export interface Surroundings {
@@ -74,7 +74,7 @@ export async function checkCall(
     return { ...call, approvedBy: given.map(({ user }) => ({ ...user })) }
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
-  if (await mayHaveActed(place.thread, execution)) return { why: 'It now needs an approval that it does not have.' }
+  if (mayHaveRunBefore(execution)) return { why: 'It now needs an approval that it does not have.' }
   const repeatsUnknown = execution.approval?.repeatsUnknown ?? false
   const request = await requestFor(place, call, { terms, given, asker: execution.requestedBy, repeatsUnknown })
   return 'unreachable' in request

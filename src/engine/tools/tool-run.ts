@@ -4,6 +4,7 @@ import { withFilesAsText } from '../../agent/model/parts'
 import { errorIn, leavesUnknown, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/calls/endings'
+import { mayHaveRunBefore } from '../../protocol/calls/ledger'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { UnsavableValueError } from '../../record/errors'
 import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft } from '../../record/executions'
@@ -19,7 +20,6 @@ import { persistently, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
 import { checkCall, type ClearedCall, type Surroundings } from './check-call'
-import { mayHaveActed } from './earlier-attempt'
 import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
 import { statusLine } from './tool-status'
@@ -169,8 +169,8 @@ const endWith =
   () =>
     Promise.resolve(ending)
 
-const notRun = async ({ thread }: Run, execution: Execution, why: string): Promise<Effect> =>
-  endWith({ kind: 'notRun', why, wasUnknown: await mayHaveActed(thread, execution) })
+const notRun = (execution: Execution, why: string): Effect =>
+  endWith({ kind: 'notRun', why, wasUnknown: mayHaveRunBefore(execution) })
 
 async function prepare(run: Run, execution: Execution): Promise<Effect> {
   const { thread } = run
@@ -180,8 +180,8 @@ async function prepare(run: Run, execution: Execution): Promise<Effect> {
     messages: () => sharedMessages(thread),
   }
   const checked = await within(run.services.clock, CHECK_MS, checkCall(run, execution, surroundings))
-  if (checked === TIMED_OUT) return notRun(run, execution, 'Checking the call took too long.')
-  if ('why' in checked) return notRun(run, execution, checked.why)
+  if (checked === TIMED_OUT) return notRun(execution, 'Checking the call took too long.')
+  if ('why' in checked) return notRun(execution, checked.why)
   if ('askAgain' in checked) return endWith({ kind: 'askAgain', request: checked.askAgain })
   if (execution.run.child) return callChild(run, execution, checked.value as { task: string })
   return effectOf(run, execution, checked, surroundings, await sharedState(thread, run.services.types))
@@ -191,10 +191,10 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const execution = openExecution(run.thread.head, executionId)
   if (!execution?.run) return
   const effect = await persistently(run.services.clock, OWNER_PATIENCE_MS, () =>
-    prepare(run, execution).catch((error: unknown): Promise<Effect> => {
+    prepare(run, execution).catch((error: unknown): Effect => {
       // Calling this a failure of the tool would use up its approval.
       if (error instanceof StorageServiceError) throw error
-      return notRun(run, execution, messageOf(error))
+      return notRun(execution, messageOf(error))
     }),
   )
   await attempt(run, execution, effect, (change) =>

@@ -2,6 +2,7 @@
 import type { RunnableTool } from '../../agent/agent'
 import { faultOf, isProviderTool } from '../../agent/tools/options'
 import { activeTurn } from '../../protocol/draft'
+import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
@@ -20,6 +21,8 @@ export interface TurnTools {
   offered: Record<string, RunnableTool>
   /** The tool that a call may run, or why there is none. Without a reason, there is no such tool. */
   find(name: string): { tool: RunnableTool } | { why?: string }
+  /** There are none, because this build cannot read the state that an agent above shows its `beforeTurn`. */
+  lacksType?: boolean
 }
 
 /** The tools that a turn of this user would have. */
@@ -56,9 +59,11 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
 /** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
 async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
   let why = 'It is not available in this turn.'
+  let lacksType = false
   const setup = isActiveAbove(run).then((isActive) => (isActive ? setupOf(run) : { activeTools: [] }))
   const { activeTools } = await setup.catch((error: unknown) => {
     if (error instanceof StorageServiceError) throw error
+    lacksType = error instanceof TypeNotRegisteredError
     why = 'A check that comes before it failed. Ask for it again.'
     return { activeTools: [] }
   })
@@ -73,6 +78,7 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   return {
     offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => isActive(name))),
     find: (name) => (isActive(name) ? tools.find(name) : { why }),
+    lacksType,
   }
 }
 

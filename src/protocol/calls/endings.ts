@@ -6,7 +6,15 @@ import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { requestApproval, type ApprovalRequest } from './approvals'
-import { announce, endWithEarlyOutcome, failExecution, interrupt, isOfActiveTurn, moveExecution } from './ledger'
+import {
+  abandon,
+  announce,
+  endWithEarlyOutcome,
+  interrupt,
+  isOfActiveTurn,
+  moveExecution,
+  uncountAttempt,
+} from './ledger'
 
 const SIGN_IN_MS = 15 * 60_000
 /** A sub-agent that has not answered by then counts as overdue. */
@@ -45,11 +53,6 @@ function tellUser(draft: TurnDraft, execution: Execution, news: string): void {
   active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
 }
 
-/** The tool was never called, so this was no attempt. */
-function uncountAttempt(execution: Execution): void {
-  if (--execution.run.attempts === 0) execution.startedAt = undefined
-}
-
 function recordNotRun(draft: TurnDraft, execution: Execution, why: string, wasUnknown: boolean): void {
   uncountAttempt(execution)
   const news = `${wasUnknown ? 'was not run again' : 'did not run'}. ${why}`
@@ -84,7 +87,7 @@ function askToSignIn(draft: TurnDraft, execution: Execution, signIn: SignIn): vo
   const { head, now } = draft
   const { connection } = signIn
   if (!head.active || !isOfActiveTurn(head, execution)) {
-    return failExecution(draft, execution, 'It did not run, because the user is not signed in.')
+    return abandon(draft, execution, 'It did not run, because the user is not signed in.')
   }
   const asked = executionsIn(head, 'waiting').some(
     (other) => other.waiting.for === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
@@ -120,7 +123,7 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
     case 'signIn':
       return askToSignIn(draft, execution, ending)
     case 'threw':
-      return failExecution(draft, execution, ending.error)
+      return moveExecution(draft, execution, { status: 'failed', error: ending.error })
     case 'unknown':
       return moveExecution(draft, execution, { status: 'unknown', error: ending.error })
     case 'notRun':
@@ -154,7 +157,7 @@ function record(draft: TurnDraft, execution: Execution, ending: Ending): void {
 export function recordEnding(draft: TurnDraft, executionId: string, ending: Ending): void {
   const execution = openExecution(draft.head, executionId)
   if (!hasStatus(execution, 'inFlight')) return
-  if (draft.head.active) draft.head.active.stalls = 0
+  if (draft.head.active) Object.assign(draft.head.active, { stalls: 0, leftToOtherBuildAt: undefined })
   record(draft, execution, ending)
 }
 

@@ -5,7 +5,7 @@ import { addEvent } from '../../record/logs/journal'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
 import { requestApproval, type ApprovalRequest } from './approvals'
-import { failExecution } from './ledger'
+import { abandon } from './ledger'
 
 const MAX_CALLS_A_STEP = 100
 const TOO_MANY = `The tool did not run: one step may make ${MAX_CALLS_A_STEP} calls. Ask for it again in the next.`
@@ -44,8 +44,7 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
     calls.push({ callId, toolName, executionId: execution.id })
     if (intent.run.child) draft.head.children ??= {}
     const { approval } = intent
-    if (approval && 'unreachable' in approval)
-      failExecution(draft, execution, `It did not run: ${approval.unreachable}`)
+    if (approval && 'unreachable' in approval) abandon(draft, execution, `It did not run: ${approval.unreachable}`)
     else if (approval) requestApproval(draft, execution, approval)
   }
 }

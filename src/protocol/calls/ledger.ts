@@ -1,6 +1,15 @@
 // How an execution starts and ends, and how the agent comes to hear of it.
-import { executionsIn, isSettled, openCalls } from '../../record/executions'
-import type { Execution, ExecutionState, Head, Input, StoredExecution, StoredOutcome } from '../../record/head'
+import { executionsIn, findExecution, isSettled, openCalls, readExecutions } from '../../record/executions'
+import type {
+  ActiveTurn,
+  Execution,
+  ExecutionState,
+  Head,
+  Input,
+  RunPlan,
+  StoredExecution,
+  StoredOutcome,
+} from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { postDismissal } from '../children/letters'
 import type { TurnDraft } from '../draft'
@@ -20,6 +29,16 @@ export function turnOfSteps({ active }: Head): number | undefined {
 export function isOfActiveTurn(head: Head, { id, turn, run }: StoredExecution): boolean {
   return run?.step ? turn === turnOfSteps(head) : openCalls(head).some(({ executionId }) => executionId === id)
 }
+
+/** Its calls or steps, and the earlier ones that it reports. */
+export async function executionsOfTurn(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
+  const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
+  const steps = input.stepsOf ?? turn
+  return [...reported, ...(await readExecutions(draft, steps, steps))].filter((one) => one?.run !== undefined)
+}
+
+/** A sub-agent's call is safe only because it goes to the same child again. What the child does may not be. */
+export const hasEffects = ({ replay, child }: RunPlan): boolean => replay !== 'safe' || child !== undefined
 
 /** Moves an execution, and writes down what goes with that: its times, its attempts and the turn's event. */
 export function moveExecution(draft: TurnDraft, execution: Execution, next: NextState): void {
@@ -49,8 +68,20 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
   )
 }
 
-export function failExecution(draft: TurnDraft, execution: Execution, error: string): void {
-  moveExecution(draft, execution, { status: 'failed', error })
+/** Whether an earlier attempt may have had its effect, so that nobody can say "it did not run". */
+export function mayHaveRunBefore({ resolvedBy, run }: Execution): boolean {
+  return resolvedBy === 'operator' || run.interrupted === true
+}
+
+/** Ends one that will not run now. If it was to run again, it is as uncertain as it was before. */
+export function abandon(draft: TurnDraft, execution: Execution, error: string): void {
+  if (!mayHaveRunBefore(execution)) moveExecution(draft, execution, { status: 'failed', error })
+  else if (execution.status !== 'unknown') moveExecution(draft, execution, { status: 'unknown' })
+}
+
+/** The tool was never called, so this was no attempt. */
+export function uncountAttempt(execution: Execution): void {
+  if (--execution.run.attempts === 0) execution.startedAt = undefined
 }
 
 /** An operation's outcome that overtook the tool takes the place of however the tool ends. False if none did. */
@@ -69,7 +100,11 @@ export function interrupt(draft: TurnDraft, execution: Execution, ifSafe: NextSt
 
 /** Nothing runs now, so whatever is still in flight has lost its result. */
 export function interruptAll(draft: TurnDraft): void {
-  for (const execution of executionsIn(draft.head, 'inFlight')) interrupt(draft, execution, { status: 'pending' })
+  for (const execution of executionsIn(draft.head, 'inFlight')) {
+    // A sub-agent tells of its own effects.
+    if (execution.run.replay === 'safe' && !execution.run.child) execution.run.interrupted = true
+    interrupt(draft, execution, { status: 'pending' })
+  }
 }
 
 /** Queues a turn for an execution that changed outside its own. Gives the input that will report it, if one will. */

@@ -22,7 +22,7 @@ import { hasBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
-import { announce, failExecution, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { post } from '../replies/outbox'
@@ -89,7 +89,7 @@ export async function dismiss(draft: TurnDraft): Promise<void> {
   if (head.active) await stopTurn(draft, { turn: head.active.turn }, 'user')
   for (const execution of [...executionsIn(head, 'awaitingApproval'), ...executionsIn(head, 'waiting')]) {
     const hasBegunElsewhere = waitOf(execution)?.for === 'operation' && !execution.run.child
-    if (!hasBegunElsewhere) failExecution(draft, execution, 'It was withdrawn: the task is no longer wanted.')
+    if (!hasBegunElsewhere) abandon(draft, execution, 'It was withdrawn: the task is no longer wanted.')
   }
 }
 

@@ -5,10 +5,10 @@ import type { Execution, Input, StoredExecution } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { checkpointHistory, readCheckpoints } from '../../record/state/checkpoints'
-import { failExecution } from '../calls/ledger'
+import { abandon, hasEffects } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { notice, shorten } from '../turns/prompt'
-import { CHILD_STOPPED, hasEffects } from '../turns/stopped-turn'
+import { CHILD_STOPPED } from '../turns/stopped-turn'
 
 const MAX_TOLD = 50
 
@@ -91,7 +91,7 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
   const calls = executions.filter((execution) => execution.run && !execution.run.step)
   for (const call of calls.filter(isStillToCome)) {
     const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
-    if (call.turn >= first) failExecution(draft, call, why)
+    if (call.turn >= first) abandon(draft, call, why)
   }
   const acted = calls.filter(mayHaveActed)
   draft.head.ledger.actedBefore = acted.length > 0 ? [...new Set(acted.map(({ toolName }) => toolName))] : undefined

@@ -5,7 +5,7 @@ import { addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { jittered } from '../../record/ports'
 import { noteUnlinked } from '../../record/thread'
-import { announce, failExecution } from '../calls/ledger'
+import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
 import { effectsOf } from '../turns/stopped-turn'
@@ -34,9 +34,9 @@ export function standIn(threadId: string, { turn }: Parcel, { kind, stream, to, 
 function loseCard(draft: TurnDraft, executionId: string): void {
   const execution = openExecution(draft.head, executionId)
   if (hasStatus(execution, 'waiting') && waitOf(execution)?.for === 'signIn') {
-    failExecution(draft, execution, 'It did not run: the sign-in card could not be sent to the user.')
+    abandon(draft, execution, 'It did not run: the sign-in card could not be sent to the user.')
   } else if (hasStatus(execution, 'awaitingApproval') && execution.approval.cards && --execution.approval.cards === 0) {
-    failExecution(draft, execution, 'It did not run: no approver could be reached.')
+    abandon(draft, execution, 'It did not run: no approver could be reached.')
   } else {
     return
   }

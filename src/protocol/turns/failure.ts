@@ -1,11 +1,11 @@
 // How a turn ends when it cannot be answered: the user is told, and the model still learns what its tools did.
-import { findExecution, readExecutions, waitOf } from '../../record/executions'
+import { findExecution, waitOf } from '../../record/executions'
 import type { ActiveTurn, Execution, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { reportCalls } from '../calls/call-reports'
-import { announce } from '../calls/ledger'
+import { announce, executionsOfTurn, hasEffects } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { abandonPending, addTextEvents, finishTurn } from './finish'
 import { notice, shorten, turnMessages } from './prompt'
@@ -41,22 +41,17 @@ const EFFECTS: Partial<Record<StoredExecution['status'], string>> = {
   unknown: 'may have taken effect. Please check before trying again.',
 }
 
-async function callsOf(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
-  const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
-  return [...reported, ...(await readExecutions(draft, turn, turn))].filter(
-    (execution): execution is Execution => execution?.run !== undefined && !execution.run.step,
-  )
-}
+const CHILD_FAILED = 'did not finish, and may have done part of its work. Please check before trying again.'
 
 /** Told only of the failure, the user would ask for the same thing again. */
-function effectsIn(calls: Execution[], { input }: ActiveTurn): string[] {
-  const lines = calls.flatMap((call) => {
-    const { id, toolName, displayName = toolName, status, run } = call
-    const matters = run.replay !== 'safe' || run.child || input.executions?.includes(id)
-    const isTold = matters && EFFECTS[status] && waitOf(call)?.for !== 'signIn'
-    return isTold ? `"${displayName}" ${EFFECTS[status]}` : []
+function effectsIn(executions: Execution[], { input }: ActiveTurn): string {
+  const lines = executions.flatMap((execution) => {
+    const { id, toolName, displayName = toolName, status, run } = execution
+    const matters = hasEffects(run) || status === 'unknown' || input.executions?.includes(id)
+    const effect = status === 'failed' && run.child && run.attempts > 0 ? CHILD_FAILED : EFFECTS[status]
+    return matters && effect && waitOf(execution)?.for !== 'signIn' ? `"${displayName}" ${effect}` : []
   })
-  return [...new Set(lines)]
+  return shorten([...new Set(lines)].join(' '), 2000)
 }
 
 /** The model must remember what its tools did, or it would do it again. */
@@ -86,12 +81,14 @@ export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, du
   const { turn } = active
   const reference = turnReference(draft.id, turn)
   abandonPending(draft)
-  const calls = await callsOf(draft, active)
+  const executions = await executionsOfTurn(draft, active)
   const explanation = EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'
-  const text = [explanation, ...effectsIn(calls, active), `Reference: ${reference}`].join(' ')
+  const others = executions.filter(({ id }) => id !== unknownStep)
+  const text = [explanation, effectsIn(others, active), `Reference: ${reference}`].filter(Boolean).join(' ')
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   addTextEvents(draft, [text])
   draft.report('turn.failed', { turn, code, reference })
+  const calls = executions.filter(({ run }) => !run.step)
   const messages = await traceOfTools(draft, active, code, calls)
   await finishTurn(draft, { replies: [{ kind: 'text', text }], messages }, true)
 

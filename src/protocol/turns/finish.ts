@@ -5,7 +5,7 @@ import { appendMessages, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { addCheckpoint } from '../../record/state/checkpoints'
 import { markActive, noteUnlinked } from '../../record/thread'
-import { announce, failExecution, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import { abandon, announce, isOfActiveTurn } from '../calls/ledger'
 import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
 import { addressed } from '../replies/addressing'
@@ -37,9 +37,7 @@ function stillPending({ head }: TurnDraft): Execution<'pending'>[] {
 export function abandonPending(draft: TurnDraft): void {
   for (const execution of stillPending(draft)) {
     if (execution.retriedDuring === activeTurn(draft).turn) continue
-    // One that was to run again is as uncertain as it was before.
-    if (execution.resolvedBy === 'operator') moveExecution(draft, execution, { status: 'unknown' })
-    else failExecution(draft, execution, 'Its turn ended before it could finish.')
+    abandon(draft, execution, 'Its turn ended before it could finish.')
   }
 }
 

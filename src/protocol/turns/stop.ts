@@ -4,7 +4,7 @@ import { threadNotFound } from '../../record/errors'
 import { executionsIn } from '../../record/executions'
 import { exists, type Head, type Input } from '../../record/head'
 import type { StopCause } from '../../record/views'
-import { announce, failExecution } from '../calls/ledger'
+import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
 import { CHILD_STOPPED, endStoppedTurn } from './stopped-turn'
@@ -38,7 +38,7 @@ function stoppable({ active, inbox }: Head): Input[] {
 function stopChildren(draft: TurnDraft, turn: number): boolean {
   const calls = executionsIn(draft.head, 'waiting').filter((call) => call.run.child && call.turn === turn)
   for (const call of calls) {
-    failExecution(draft, call, CHILD_STOPPED)
+    abandon(draft, call, CHILD_STOPPED)
     announce(draft, call)
   }
   return calls.length > 0

@@ -1,11 +1,11 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
 import { UnsavableValueError } from '../../record/errors'
-import { findExecution, hasStatus, readExecutions, waitOf } from '../../record/executions'
-import type { ActiveTurn, Execution, Input, Reply, RunPlan, StoredExecution } from '../../record/head'
+import { hasStatus, waitOf } from '../../record/executions'
+import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import type { ExecutionStatus } from '../../record/views'
 import { reportCalls } from '../calls/call-reports'
-import { failExecution, isOfActiveTurn } from '../calls/ledger'
+import { abandon, executionsOfTurn, hasEffects, isOfActiveTurn } from '../calls/ledger'
 import { activeTurn, type TurnChange, type TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
 import { leftOut } from './failure'
@@ -21,20 +21,11 @@ const OUTCOMES: Partial<Record<ExecutionStatus, string>> = {
   unknown: 'had already begun, and I do not know whether it took effect. Please check before trying again.',
 }
 
-async function executionsOf(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
-  const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
-  const steps = input.stepsOf ?? turn
-  return [...reported, ...(await readExecutions(draft, steps, steps))].filter((one) => one?.run !== undefined)
-}
-
 const outcomeOf = ({ toolName, displayName = toolName, status }: StoredExecution): string =>
   `"${displayName}" ${OUTCOMES[status] ?? OUTCOMES.unknown}`
 
 const asksSomeone = (execution: StoredExecution): boolean =>
   hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
-
-/** A sub-agent's call is safe only because it goes to the same child again. What the child does may not be. */
-export const hasEffects = ({ replay, child }: RunPlan): boolean => replay !== 'safe' || child !== undefined
 
 /** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
 function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Execution[]): string[] {
@@ -46,7 +37,7 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
     if (run.attempts === 0 || asksSomeone(execution)) return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
-    if (!isNews && (!hasEffects(run) || isLeftToModel)) return []
+    if (!isNews && ((!hasEffects(run) && execution.status !== 'unknown') || isLeftToModel)) return []
     return outcomeOf(execution)
   })
   return [...new Set(lines)]
@@ -78,7 +69,7 @@ async function historyOf(
   } catch (error) {
     // A stopped turn has no other way to end.
     if (!(error instanceof UnsavableValueError)) throw error
-    return leftOut('was stopped', await executionsOf(draft, active))
+    return leftOut('was stopped', await executionsOfTurn(draft, active))
   }
   const names = shorten(withdrawn.map(({ toolName }) => toolName).join(', '), 2000)
   const lines = [
@@ -103,13 +94,13 @@ export function effectsOf(executions: StoredExecution[]): string[] {
 export async function endStoppedTurn(draft: TurnDraft, isScreened = false): Promise<void> {
   const active = activeTurn(draft)
   abandonPending(draft)
-  const executions = await executionsOf(draft, active)
+  const executions = await executionsOfTurn(draft, active)
   const outcomes = outcomesOf(draft, active, executions)
   // Cards leave when their turn ends, so nobody has seen these.
   active.cards = []
   const withdrawn = executions.filter((one) => asksSomeone(one) || (one.run.child && hasStatus(one, 'waiting')))
   for (const execution of withdrawn)
-    failExecution(draft, execution, execution.run.child ? CHILD_STOPPED : 'It did not run: the turn was stopped.')
+    abandon(draft, execution, execution.run.child ? CHILD_STOPPED : 'It did not run: the turn was stopped.')
 
   // Someone who stopped a turn themselves needs no word of that alone, but an open stream needs one to end it.
   const speaks = outcomes.length > 0 || active.stream !== undefined || active.input.stop === 'operator'

@@ -23,7 +23,7 @@ class World {
   calls = 0
   faults = []
   deployments = 0
-  /** Which of the agent's two editions the next hosts run. */
+  /** Which of the agent's editions the next hosts run. */
   edition = 0
   /** Errors that no fault explains, and commits that broke a rule. */
   surprises = []

@@ -7,7 +7,7 @@ const PARTS = 3
 
 class Coupon {}
 
-/** Only the second edition has the tool `novel` and the type `Coupon`. */
+/** Only the second edition has the tool `novel` and the type `Coupon`, and only the third a budget. */
 function createAgent(host, edition) {
   const doing = (options, takesMs = 20) => ({
     ...{ inputSchema: z.object({ job: z.string() }), ...options },
@@ -49,7 +49,8 @@ function createAgent(host, edition) {
     '/hang': (turn) => host.clock.sleep(3 * MINUTE).then(() => turn.reply(`${turn.args} is back`)),
   }
   const coupon = { is: (value) => value instanceof Coupon, encode: () => 0, decode: () => new Coupon() }
-  return { tools, commands, types: edition === 1 ? { Coupon: coupon } : {} }
+  const budget = edition === 2 ? { tokensPerUserPerDay: 5 } : undefined
+  return { tools, commands, budget, types: edition === 1 ? { Coupon: coupon } : {} }
 }
 
 function decide({ messages, tools }) {

@@ -18,6 +18,8 @@ class Crowd extends People {
   /** While a control was certainly set: `{ control, from, to }`. */
   spans = []
   slowJobs = new Set()
+  /** Whoever talks past their budget. */
+  spender = undefined
   #clicked = new Set()
   #set = new Set()
   #names = 0
@@ -59,6 +61,11 @@ class Crowd extends People {
       else this.world.punctuality.onAbandoned(threadOf(chat))
     }
     await Promise.all(Array.from({ length: copies }, deliver))
+  }
+
+  /** Each host writes the times and tokens that it has counted, as its own timer would have it do. */
+  flush() {
+    return Promise.all(this.world.hosts.map((host) => this.world.request(({ controls }) => controls.flush(), host)))
   }
 
   /** An operator sets a control for a while, once. */

@@ -52,7 +52,7 @@ function* eachCallEndsRightly({ world, effects, spans, delivered }, { chat, exec
     if (isRefused && !delivered.some(({ to, reply }) => to === chat && reply.text?.includes('could not be shown'))) {
       yield `6: nobody was told of the refused card of ${id}`
     }
-    const fated = isRefused ? 'denied' : { unreachable: 'failed', killer: 'failed' }[toolName]
+    const fated = isRefused ? 'denied' : { unreachable: 'failed', killer: 'unknown' }[toolName]
     const excused =
       (status === 'unknown' && world.faults.length > 0) ||
       (toolName === 'switched' && error.includes('turned this tool off') && spans.length > 0) ||
@@ -82,6 +82,14 @@ function* controlsHold({ world, spans, begun, inputs }) {
   }
 }
 
+function* budgetHolds({ world, spender }, { chat, turns }) {
+  const refused = turns.filter(({ texts }) => texts.some((text) => text.includes('used up')))
+  if (refused.length > 0 && chat !== spender) yield `of budgets: ${chat} was refused for what another had spent`
+  if (refused.some(({ of }) => of('step').length > 0)) yield 'of budgets: a turn that had begun was cut short'
+  if (chat === spender && world.faults.length === 0 && String(refused.map(({ turn }) => turn)) !== '4')
+    yield `of budgets: ${refused.length} turns were refused, and not the fourth alone`
+}
+
 async function* brokenPromises(crowd) {
   const threads = crowd.world.observer()
   for (const chat of unique([...crowd.inputs.values()].map(({ chat }) => chat))) {
@@ -96,7 +104,7 @@ async function* brokenPromises(crowd) {
     if (chat === 'group' && (await threads.get(threadId))?.user) yield 'The group has an owner.'
     // What was never acknowledged may lie where a crash left it.
     if (crowd.world.punctuality.isStranded(threadId)) continue
-    for (const check of [eachInputHasOneTurn, eachCallEndsRightly, repliesArriveInOrder]) {
+    for (const check of [eachInputHasOneTurn, eachCallEndsRightly, repliesArriveInOrder, budgetHolds]) {
       for (const text of check(crowd, record)) yield `Promise ${text}.`
     }
   }

@@ -52,7 +52,7 @@ const acts = {
     for (const isSlow of [false, false, false, false, true]) {
       await crowd.say(chat, 'untimed', { isSlow })
       await crowd.time.sleep(15 * SECOND)
-      await Promise.all(crowd.world.hosts.map((host) => crowd.world.request(({ controls }) => controls.flush(), host)))
+      await crowd.flush()
     }
   },
   pause: controlled('paused', true, false, 'pay'),
@@ -69,6 +69,17 @@ const soloActs = {
     await times(103, () => crowd.say('ann', 'chat', { kind: 'say', host }))
     await crowd.time.sleep(20 * MINUTE)
     await crowd.say('ann', 'chat')
+  },
+  /** A step costs two tokens, so the fourth message is past the limit, whichever hosts took the others. */
+  async budget(crowd) {
+    crowd.world.deploy({ edition: 2 })
+    crowd.spender = 'ann'
+    for (let n = 0; n < 4; n++) {
+      await crowd.say('ann', 'chat')
+      await crowd.flush()
+      await crowd.time.sleep(30 * SECOND)
+    }
+    await crowd.say('bob', 'pay')
   },
   /** On one host, as a small app has. */
   async killer(crowd) {
