@@ -95,6 +95,8 @@ export interface Head {
     log: SegmentLog<StoredMessage>
     /** The model's count of the last prompt, less our estimate of it. Absent while the two are close. */
     uncountedTokens?: number
+    /** `beforeReply` let no summary of it through, so the next is not written until it must be. */
+    summaryWithheld?: true
   }
 
   /** The latest one, which is the thread's state. */

@@ -230,7 +230,7 @@ describe('beforeReply', () => {
   })
 
   async function nearlyFull(beforeReply) {
-    const world = createWorld({ contextTokens: 2000, beforeReply }, { model })
+    const world = createWorld({ contextTokens: 3000, beforeReply }, { model })
     for (const role of ['user', 'assistant', 'user', 'assistant'])
       await world.stores.messages.append(idOf(), { role, content: 'word '.repeat(500) })
     model.script = () => 'In short.'
@@ -248,14 +248,13 @@ describe('beforeReply', () => {
     ['drops', () => ''],
   ])('the history stays, for as long as it fits, if it %s the summary', async (_name, refuse) => {
     const world = await nearlyFull(({ final }) => (final ? undefined : refuse()))
-    await world.say('one')
-    expect(await world.history()).toHaveLength(6)
-    expect(world.logs).toContainEqual(expect.objectContaining({ event: 'summary.withheld' }))
+    for (const text of ['one', 'two']) await world.say(text)
+    expect(await world.history()).toHaveLength(8)
+    expect(world.logs.filter(({ event }) => event === 'summary.withheld')).toHaveLength(1)
 
-    model.script = ({ messages }) => (messages.length > 5 ? { fault: 'overflow' } : 'In short.')
-    await world.say('two')
+    await world.say('word '.repeat(600))
     expect((await world.history())[0].content).toContain('It was withheld')
-    expect(world.texts()).toEqual(['In short.', 'In short.'])
+    expect(world.texts()).toEqual(Array(3).fill('In short.'))
   })
 })
 

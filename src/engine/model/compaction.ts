@@ -111,7 +111,9 @@ export async function compact(run: Run, question: Omit<Question, 'messages'>, pl
     const active = activeTurn(draft)
     addUsage(active.usage, spent.usage)
     // If someone has replaced the history through the store meanwhile, theirs stands.
-    if (!replaces || draft.head.history.edition !== edition) return
+    if (draft.head.history.edition !== edition) return
+    if (written && summary === undefined) draft.head.history.summaryWithheld = true
+    if (!replaces) return
     const kept = await readLog(draft.items, draft.head.history.log, ({ lastPosition }) => lastPosition > last.position)
     replaceHistory(draft, [{ data: notice(`A summary of the conversation so far:\n${summary}`), at: last.at }, ...kept])
     addEvent(draft, active.turn, { type: 'compaction', replaced, kept: kept.length, durationMs: spent.durationMs })

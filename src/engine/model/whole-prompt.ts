@@ -34,7 +34,7 @@ function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { his
   const tokens = historyTokens + tokensInText(instructions) + tokensIn(turn)
   // If the turn itself is what fills the window, summarising again would gain nothing.
   const gains = history.length > 1 && historyTokens > services.contextTokens * 2 * KEEP
-  return gains && tokens > services.contextTokens * COMPACT_ABOVE
+  return gains && tokens > services.contextTokens * (thread.head.history.summaryWithheld ? 1 : COMPACT_ABOVE)
 }
 
 /** By how much the model's count of a prompt exceeds our estimate, or undefined if it told us nothing. */
@@ -76,7 +76,7 @@ export async function answerTurn(
     return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE, canWait })
   }
 
-  if (isNearlyFull(run, asking, conversation)) await keep(KEEP, true)
+  if (isNearlyFull(run, asking, conversation)) await keep(KEEP, !run.thread.head.history.summaryWithheld)
   let outcome = await askWhole(PATIENTLY)
   for (const share of [KEEP, 0]) {
     if (!(outcome instanceof ModelError) || outcome.kind !== 'overflow') break
