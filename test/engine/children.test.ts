@@ -325,3 +325,26 @@ describe("a child's approval reaches a build that cannot read the parent's state
     expect(await chat.executions()).toMatchObject([{ toolName: 'clerk', status: 'completed' }])
   })
 })
+
+test.each(['never', 'safe'])(
+  'a child whose handler failed beside an unknown %s step answers once that is settled',
+  async (replay) => {
+    const [began, stall] = [gate(), gate()]
+    const pay = () => (began.open(), stall.opened)
+    const onMessage = jest.fn(async (turn) => turn.reply(await turn.step('pay', pay, { replay, timeoutSeconds: 300 })))
+    const { world, childId } = setUp({}, { child: { onMessage, timeoutSeconds: 1 } })
+    await world.say('go')
+    const working = world.engine.wake({ threadId: await childId() })
+    await began.opened
+    onMessage.mockRejectedValueOnce(new Error('A lookup is down.'))
+    const other = world.instance()
+    await world.pass(61_000, other)
+    const [step] = await world.stores.executions.list(await childId())
+    expect(step.status).toBe('unknown')
+
+    await other.resolve(await childId(), step.id, { result: 'paid' })
+    await world.pass(61_000, other)
+    expect(await world.executions()).toMatchObject([{ status: 'completed', result: 'paid' }])
+    await (stall.open(), working)
+  },
+)

@@ -70,3 +70,21 @@ test('a safe step that lost its worker, and that its handler never reaches again
   expect(await chat.executions()).toMatchObject([{ status: 'unknown' }])
   expect(chat.replies).toEqual([expect.stringContaining('"pay" may have taken effect')])
 })
+
+test('a stop does not say that it did not run while it waits for that sign-in', async () => {
+  const [paid, asked] = [gate(), gate()]
+  const execute = jest.fn((_input, { getToken }) => getToken('bank'))
+  execute.mockImplementationOnce(() => (paid.open(), gate().opened))
+  const agent = { tools: { pay: { inputSchema, replay: 'safe' as const, execute } } }
+  const model = scriptedModel(({ messages }) =>
+    messages.length === 1 ? { tool: 'pay' } : (asked.open(), gate().opened),
+  )
+  const chat = testAgent(agent, { model })
+  const saying = chat.say('pay')
+  await paid.opened
+  const goingOn = [saying, chat.deploy(agent), chat.advance({ minutes: 1 })]
+  await asked.opened
+  await Promise.all([chat.stop(), ...goingOn])
+  expect(chat.replies).toEqual([expect.stringContaining('I do not know whether it took effect')])
+  expect(JSON.stringify(await chat.history())).not.toContain('withdrawn')
+})

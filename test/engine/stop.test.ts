@@ -138,10 +138,8 @@ describe('a stop', () => {
     expect(world.texts()).toEqual(['Echo: next'])
   })
 
-  test.each([
-    ['never', 'unknown', [expect.stringContaining('I do not know whether it took effect')]],
-    ['safe', 'failed', []],
-  ])('holds when the worker died in a tool whose replay is %s', async (replay, status, texts) => {
+  test.each(['never', 'safe'])('holds when the worker died in a tool whose replay is %s', async (replay) => {
+    const texts = [expect.stringContaining('I do not know whether it took effect')]
     const stall = gate()
     const execute = jest.fn(() => stall.opened)
     const world = worldWith({ replay, execute })
@@ -150,7 +148,7 @@ describe('a stop', () => {
     const other = world.instance()
     await other.stop(idOf())
     await world.pass(32_000, other)
-    expect(await world.executions()).toMatchObject([{ status }])
+    expect(await world.executions()).toMatchObject([{ status: 'unknown' }])
     expect([execute.mock.calls.length, model.requests.length, world.texts()]).toEqual([1, 1, texts])
     stall.open()
     await saying

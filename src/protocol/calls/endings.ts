@@ -157,7 +157,9 @@ function record(draft: TurnDraft, execution: Execution, ending: Ending): void {
 export function recordEnding(draft: TurnDraft, executionId: string, ending: Ending): void {
   const execution = openExecution(draft.head, executionId)
   if (!hasStatus(execution, 'inFlight')) return
-  if (draft.head.active) Object.assign(draft.head.active, { stalls: 0, leftToOtherBuildAt: undefined })
+  const { active } = draft.head
+  if (active) active.stalls = 0
+  if (active && ending.kind !== 'notRun') active.leftToOtherBuildAt = undefined
   record(draft, execution, ending)
 }
 

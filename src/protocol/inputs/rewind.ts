@@ -19,7 +19,9 @@ async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined
 }
 
 const mayHaveActed = (execution: StoredExecution): execution is Execution =>
-  execution.run !== undefined && execution.run.attempts > 0 && hasEffects(execution.run)
+  execution.run !== undefined &&
+  execution.run.attempts > 0 &&
+  (hasEffects(execution.run) || execution.status === 'unknown')
 
 /** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
 const isStillToCome = (execution: StoredExecution): execution is Execution =>

@@ -92,9 +92,15 @@ export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, du
   const messages = await traceOfTools(draft, active, code, calls)
   await finishTurn(draft, { replies: [{ kind: 'text', text }], messages }, true)
 
-  const step = unknownStep === undefined ? undefined : await findExecution(draft, unknownStep)
-  if (!step?.run?.step) return
-  step.run.step.endedTurn = true
-  // Its outcome may have arrived since the handler was told that it was unknown.
-  if (step.status !== 'unknown') announce(draft, step)
+  // A child answers only once nothing is unknown, so there each such step must bring the handler back.
+  const awaited = executions.filter(
+    ({ id, status }) => id === unknownStep || (draft.head.parent && status === 'unknown'),
+  )
+  for (const { id } of awaited) {
+    const step = await findExecution(draft, id)
+    if (!step?.run?.step) continue
+    step.run.step.endedTurn = true
+    // Its outcome may have arrived since the handler was told that it was unknown.
+    if (step.status !== 'unknown') announce(draft, step)
+  }
 }

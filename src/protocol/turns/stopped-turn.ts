@@ -5,7 +5,7 @@ import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../..
 import type { DatedMessage } from '../../record/logs/history'
 import type { ExecutionStatus } from '../../record/views'
 import { reportCalls } from '../calls/call-reports'
-import { abandon, executionsOfTurn, hasEffects, isOfActiveTurn } from '../calls/ledger'
+import { abandon, executionsOfTurn, hasEffects, isOfActiveTurn, mayHaveRunBefore } from '../calls/ledger'
 import { activeTurn, type TurnChange, type TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
 import { leftOut } from './failure'
@@ -21,11 +21,17 @@ const OUTCOMES: Partial<Record<ExecutionStatus, string>> = {
   unknown: 'had already begun, and I do not know whether it took effect. Please check before trying again.',
 }
 
-const outcomeOf = ({ toolName, displayName = toolName, status }: StoredExecution): string =>
-  `"${displayName}" ${OUTCOMES[status] ?? OUTCOMES.unknown}`
-
 const asksSomeone = (execution: StoredExecution): boolean =>
   hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
+
+/** One that is withdrawn after an attempt that may have run is about to be so. */
+const isUnknown = (execution: Execution): boolean =>
+  execution.status === 'unknown' || (asksSomeone(execution) && mayHaveRunBefore(execution))
+
+function outcomeOf(execution: Execution): string {
+  const { toolName, displayName = toolName, status } = execution
+  return `"${displayName}" ${(!isUnknown(execution) && OUTCOMES[status]) || OUTCOMES.unknown}`
+}
 
 /** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
 function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Execution[]): string[] {
@@ -34,10 +40,11 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
     const isNews = input.executions?.includes(id)
     // The child itself tells of whatever it had begun.
     if (run.child && !run.child.answered) return []
-    if (run.attempts === 0 || asksSomeone(execution)) return isNews ? `"${displayName}" did not run.` : []
+    if (!isUnknown(execution) && (run.attempts === 0 || asksSomeone(execution)))
+      return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
-    if (!isNews && ((!hasEffects(run) && execution.status !== 'unknown') || isLeftToModel)) return []
+    if (!isNews && ((!hasEffects(run) && !isUnknown(execution)) || isLeftToModel)) return []
     return outcomeOf(execution)
   })
   return [...new Set(lines)]
@@ -71,7 +78,7 @@ async function historyOf(
     if (!(error instanceof UnsavableValueError)) throw error
     return leftOut('was stopped', await executionsOfTurn(draft, active))
   }
-  const names = shorten(withdrawn.map(({ toolName }) => toolName).join(', '), 2000)
+  const names = shorten(withdrawn.flatMap((call) => (isUnknown(call) ? [] : call.toolName)).join(', '), 2000)
   const lines = [
     input.stop === 'interrupt'
       ? 'The user stopped this turn by writing again. Answer their messages together.'
@@ -84,8 +91,9 @@ async function historyOf(
 /** For a stop that came after the turns of these executions had finished. */
 export function effectsOf(executions: StoredExecution[]): string[] {
   const lines = executions.flatMap((execution) => {
-    const { run } = execution
-    return run && run.attempts > 0 && hasEffects(run) && !asksSomeone(execution) ? outcomeOf(execution) : []
+    if (!execution.run) return []
+    const hasActed = execution.run.attempts > 0 && hasEffects(execution.run) && !asksSomeone(execution)
+    return hasActed || isUnknown(execution) ? outcomeOf(execution) : []
   })
   return [...new Set(lines)]
 }
