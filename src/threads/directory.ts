@@ -1,6 +1,6 @@
 import type { Records } from '../record/commits/records'
 import { exists } from '../record/head'
-import { indexPrefix, parseIndexKey, userPlace } from '../record/indexes/index-keys'
+import { indexPrefix, parseIndexKey, standsInForUserEntry, userPlace } from '../record/indexes/index-keys'
 import { urgencyOf } from '../record/indexes/urgency'
 import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel } from '../record/names'
 import type { Thread } from '../record/thread'
@@ -69,7 +69,8 @@ export async function eraseRemains(records: Records, userId: string): Promise<vo
     for (const { key, threadId, name } of keys.map(parseIndexKey)) {
       await eraseThread(records, threadId, (head) => !exists(head), { evenIfEmpty: true })
       // The tombstone has fenced the commit that wrote this entry, unless that had landed by then.
-      if (!(await records.read(threadId)).head.index.entries.includes(name)) await records.storage.delete([key])
+      const { head } = await records.read(threadId)
+      if (!head.index.entries.includes(name) && !standsInForUserEntry(head, name)) await records.storage.delete([key])
     }
   }
 }

@@ -1,5 +1,6 @@
 import { json } from 'node:stream/consumers'
 import { BlobStorage, CosmosStorage, MemoryStorage, StorageServiceError } from 'turnkeep/storage'
+import { listUnderOwner } from '../../src/record/indexes/index-writes'
 import { erasePerson, exportPerson } from '../../src/threads/people/personal-data'
 import { allKeys, createWorld, gate, idOf } from '../engine/world'
 import { startAzurite, startCosmos } from '../support/emulators'
@@ -34,6 +35,20 @@ test('a first message is acknowledged only once the user index has it, also rede
     expect((await erase(world, 'ann')).erased.threads).toBe(1)
     expect(await world.engine.threads.get(idOf())).toBeUndefined()
   }
+})
+
+test('a long first message that was stored, and never acknowledged, is listed once and erased', async () => {
+  const world = createWorld(echo)
+  let writes = 0
+  const fault = intercept(world.threadStorage, 'write', 'index/user', (write) => (++writes === 1 ? write() : down()))
+  await expect(world.say('long '.repeat(1000), { runForMs: 0 })).rejects.toMatchObject({ code: 'storage_unavailable' })
+  fault.mockRestore()
+  const listed = async () => (await world.engine.threads.list({ userId: 'ann' })).items
+  expect(await listed()).toHaveLength(1)
+  await listUnderOwner(world.threadStorage, await world.engine.threads.records.read(idOf()))
+  expect(await listed()).toHaveLength(1)
+  expect((await erase(world, 'ann')).erased.threads).toBe(1)
+  expect(await allKeys(world.threadStorage, 'index/user')).toEqual([])
 })
 
 test('a chat keeps the first who writes in it, and a group gets no owner', async () => {

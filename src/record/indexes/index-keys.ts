@@ -71,6 +71,11 @@ function placesByKind(head: Head): string[][] {
 
 const placeOf = (name: string): string => name.slice(0, name.lastIndexOf('/'))
 
+/** A first commit writes a user entry ahead of itself, which is the only one until the head's own has been written. */
+export function standsInForUserEntry({ index }: Head, name: string): boolean {
+  return isUserEntry(name) && (index.owed?.write ?? []).some((owed) => placeOf(owed) === placeOf(name))
+}
+
 /** For each kind, the commit id under which the head lists all of its places. Empty if it has none, or lacks one. */
 export function stampsOf(head: Head): string[] {
   const stampAt = new Map(head.index.entries.map((name) => [placeOf(name), name.slice(name.lastIndexOf('/') + 1)]))
