@@ -32,7 +32,7 @@ const storesOf = ({ threads, controls }, storage) => ({
 })
 
 class Erasures extends People {
-  /** `{ marker, chat, from, owner, sentAt, acknowledgedAt?, givenUpAt? }` */
+  /** `{ marker, verb, chat, from, owner, sentAt, acknowledgedAt?, givenUpAt? }` */
   messages = []
   /** Markers that must go, and why. */
   doomed = new Map()
@@ -51,7 +51,7 @@ class Erasures extends People {
   /** A `long` one is stored in an item of its own, before the head that links it. */
   async say(from, verb, { chat = from, owner = from, attempts, runForMs = 8 * SECOND } = {}) {
     const marker = `secret-${this.messages.length + 1}-`
-    const message = { marker, chat, from, owner, sentAt: this.time.now }
+    const message = { marker, verb, chat, from, owner, sentAt: this.time.now }
     this.messages.push(message)
     const user = { id: from }
     const submission = {
@@ -69,7 +69,9 @@ class Erasures extends People {
     const own = this.messages.filter(({ owner }) => owner === userId)
     const acknowledged = own.filter(({ acknowledgedAt }) => acknowledgedAt)
     // One that was given up may be on its way still, if a fault has held it up.
-    const lost = this.#isDelayed() ? [] : own.filter(({ givenUpAt }) => givenUpAt)
+    const givenUp = this.#isDelayed() ? [] : own.filter(({ givenUpAt }) => givenUpAt)
+    // A short first message is in the user index only by its acknowledgement, and until then counts as sent later.
+    const lost = givenUp.filter(({ verb, chat }) => verb === 'long' || acknowledged.some((one) => one.chat === chat))
     await this.insist((engine, { storage }) => build.erasePerson(storesOf(engine, storage), userId, () => undefined))
     for (const { marker, chat } of acknowledged) {
       if ((await this.#exportOf(chat)).includes(marker))
