@@ -24,7 +24,7 @@ export interface QueueOptions {
 
 export class VirtualQueue {
   /** Sent, and not yet deleted, with the delay in seconds and the time due. One that is taken out is lost. */
-  readonly messages: { message: WakeUp; delay: number; at: number }[] = []
+  readonly messages: { message: WakeUp; delay: number; at: number; taken?: true }[] = []
 
   constructor(private readonly options: QueueOptions) {}
 
@@ -38,7 +38,7 @@ export class VirtualQueue {
     if (!(delaySeconds >= 0 && delaySeconds < MAX_DELAY_SECONDS)) {
       throw new RangeError(`The queue refuses a delay of ${delaySeconds} s.`)
     }
-    const entry = { message, delay: delaySeconds, at: time.now + delaySeconds * 1000 }
+    const entry: VirtualQueue['messages'][number] = { message, delay: delaySeconds, at: time.now + delaySeconds * 1000 }
     const { messages } = this
     let holder: Host | undefined
     let cancel: (() => void) | undefined
@@ -52,6 +52,7 @@ export class VirtualQueue {
       if (holder?.awake) return
       const { host, wake } = worker()
       holder = host
+      entry.taken = true
       let finished = false
       try {
         await host.call('queue', 'receive', () => undefined)

@@ -12,7 +12,7 @@ const pairs = (before, after) =>
 const wasGivenUp = (a, b) =>
   a.active && a.active.turn === b.active?.turn
     ? b.active.stalls <= a.active.stalls
-    : b.index.unlinkedSince === undefined
+    : [undefined, a.index.unlinkedSince].includes(b.index.unlinkedSince)
 
 const ALWAYS = {
   'the revision rises by one': (a, b) => b.version.revision === a.version.revision + 1,

@@ -160,7 +160,8 @@ class World {
     this.heads.set(threadId, head)
     this.punctuality.onHead(threadId, head)
     this.on.head?.(head, threadId)
-    const queued = this.platform.queue.messages.filter(({ message }) => message.threadId === threadId)
+    // One that a worker has taken stays beside its successor until it is deleted, which a fault can prevent.
+    const queued = this.platform.queue.messages.filter((one) => one.message.threadId === threadId && !one.taken)
     if (queued.length > MAX_QUEUED + 2 * head.inbox.accepted) this.surprises.push('Wake-ups multiply.')
   }
 
