@@ -1,4 +1,6 @@
+import { OWNER_PATIENCE_MS } from '../protocol/lease'
 import type { Clock } from '../record/ports'
+import { StorageServiceError } from '../storage/errors'
 
 export const TIMED_OUT = Symbol('timed out')
 
@@ -21,4 +23,14 @@ export async function persistently<T>(clock: Clock, ms: number, work: () => Prom
       if (clock.now() > giveUpAt) throw error
     }
   }
+}
+
+/** Outwaits a short outage of storage. Any other error is the work's own, and `otherwise` gives what stands for it. */
+export function pastOutage<T>(clock: Clock, work: () => Promise<T>, otherwise: (error: unknown) => T): Promise<T> {
+  return persistently(clock, OWNER_PATIENCE_MS, () =>
+    work().catch((error: unknown) => {
+      if (error instanceof StorageServiceError) throw error
+      return otherwise(error)
+    }),
+  )
 }

@@ -19,7 +19,7 @@ exports.mutations = [
   { without: 'the mark on a safe call that lost its worker', seed: 'crowd:killer', broken: /Promise 4: killer is failed/,
     file: 'protocol/calls/ledger.js', from: 'execution.run.interrupted = true', to: 'void 0' },
   { without: 'the patience of planning a call', seed: 'crowd:refusedApprover:outage@37', broken: /ended with worker_lost/,
-    file: 'engine/tools/plan-call.js', from: /\w+\.OWNER_PATIENCE_MS/, to: '-1' },
+    file: 'engine/tools/plan-call.js', from: /\(0, \w+\.pastOutage\)/, to: '((_clock, work) => work())' },
   { without: "a first commit's own user entry", seed: 'erasure:unanswered:crashAfter@6', broken: /after its erasure/,
     file: 'record/indexes/index-keys.js', from: 'placeOf(owed) === placeOf(name)', to: 'false' },
   { without: 'the condition on a write', seed: 'search:11.3', broken: /breaks the rule that the revision rises by one/,

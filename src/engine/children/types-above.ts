@@ -1,9 +1,7 @@
 // A child's later turns ask the agents above it, whose state may hold a type that only a newer build knows.
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { leaveToOtherBuild, mayLeaveToOtherBuild } from '../../protocol/other-builds'
-import { StorageServiceError } from '../../storage/errors'
 import type { Run } from '../run'
-import { persistently } from '../time-limit'
+import { pastOutage } from '../time-limit'
 import { toolsOf } from '../tools/turn-tools'
 
 /** Comes before a model step, and before calls are made. True if the turn has been left to that build. */
@@ -11,9 +9,11 @@ export async function leavesForTypesAbove(run: Run): Promise<boolean> {
   const { parent, active } = run.thread.head
   if (!parent || active?.input.kind === 'message') return false
   const { clock } = run.services
-  const tools = await persistently(clock, OWNER_PATIENCE_MS, () =>
-    // The step or the call meets any other error itself.
-    toolsOf(run).catch((error: unknown) => (error instanceof StorageServiceError ? Promise.reject(error) : undefined)),
+  // The step or the call meets any other error itself.
+  const tools = await pastOutage(
+    clock,
+    () => toolsOf(run),
+    () => undefined,
   )
   if (!tools?.lacksType || !mayLeaveToOtherBuild(run.thread.head, clock.now())) return false
   await run.save(leaveToOtherBuild)

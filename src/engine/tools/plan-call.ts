@@ -5,13 +5,11 @@ import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf } from '../../errors'
 import type { Intent, Plan } from '../../protocol/calls/intents'
 import { activeTurn } from '../../protocol/draft'
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
-import { StorageServiceError } from '../../storage/errors'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run'
-import { persistently, TIMED_OUT, within } from '../time-limit'
+import { pastOutage, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
 import { sharedMessages } from './shared-view'
@@ -77,11 +75,10 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
 export async function planCall(run: Run, call: ModelAnswer['calls'][number]): Promise<Intent> {
   const { clock } = run.services
   // Giving up at once would cost the model's step, and count against the turn as a lost worker.
-  const planning = persistently(clock, OWNER_PATIENCE_MS, () =>
-    plan(run, call).catch((error: unknown) => {
-      if (error instanceof StorageServiceError) throw error
-      return { refusal: `The tool did not run, because checking the call failed: ${messageOf(error)}` }
-    }),
+  const planning = pastOutage(
+    clock,
+    () => plan(run, call),
+    (error) => ({ refusal: `The tool did not run, because checking the call failed: ${messageOf(error)}` }),
   )
   const planned = await within(clock, PLANNING_MS, planning)
   const timedOut = { refusal: 'The tool did not run, because checking the call took too long.' }

@@ -5,18 +5,16 @@ import { errorIn, leavesUnknown, outcomeUnknown, wordsOf } from '../../agent/too
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/calls/endings'
 import { mayHaveRunBefore } from '../../protocol/calls/ledger'
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { UnsavableValueError } from '../../record/errors'
 import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft } from '../../record/executions'
 import type { Execution } from '../../record/head'
 import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
-import { StorageServiceError } from '../../storage/errors'
 import { callChild } from '../children/child-call'
 import { conversationFiles } from '../files/attachments'
 import type { Run } from '../run'
 import { checkSource, sourcesOf } from '../sources'
-import { persistently, TIMED_OUT, within } from '../time-limit'
+import { pastOutage, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
 import { checkCall, type ClearedCall, type Surroundings } from './check-call'
@@ -190,12 +188,11 @@ async function prepare(run: Run, execution: Execution): Promise<Effect> {
 export async function runTool(run: Run, executionId: string): Promise<void> {
   const execution = openExecution(run.thread.head, executionId)
   if (!execution?.run) return
-  const effect = await persistently(run.services.clock, OWNER_PATIENCE_MS, () =>
-    prepare(run, execution).catch((error: unknown): Effect => {
-      // Calling this a failure of the tool would use up its approval.
-      if (error instanceof StorageServiceError) throw error
-      return notRun(execution, messageOf(error))
-    }),
+  // Calling an outage a failure of the tool would use up its approval.
+  const effect = await pastOutage(
+    run.services.clock,
+    () => prepare(run, execution),
+    (error) => notRun(execution, messageOf(error)),
   )
   await attempt(run, execution, effect, (change) =>
     run.proceed(async (draft) => {
