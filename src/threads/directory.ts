@@ -1,6 +1,6 @@
 import type { Records } from '../record/commits/records'
 import { exists } from '../record/head'
-import { indexPrefix, parseIndexKey, standsInForUserEntry, userPlace } from '../record/indexes/index-keys'
+import { indexPrefix, isCurrentEntry, parseIndexKey, userPlace } from '../record/indexes/index-keys'
 import { urgencyOf } from '../record/indexes/urgency'
 import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel } from '../record/names'
 import type { Thread } from '../record/thread'
@@ -70,7 +70,7 @@ export async function eraseRemains(records: Records, userId: string): Promise<vo
       await eraseThread(records, threadId, (head) => !exists(head), { evenIfEmpty: true })
       // The tombstone has fenced the commit that wrote this entry, unless that had landed by then.
       const { head } = await records.read(threadId)
-      if (!head.index.entries.includes(name) && !standsInForUserEntry(head, name)) await records.storage.delete([key])
+      if (!isCurrentEntry(head, name)) await records.storage.delete([key])
     }
   }
 }

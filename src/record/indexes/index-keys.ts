@@ -71,8 +71,9 @@ function placesByKind(head: Head): string[][] {
 
 const placeOf = (name: string): string => name.slice(0, name.lastIndexOf('/'))
 
-/** A first commit writes a user entry ahead of itself, which is the only one until the head's own has been written. */
-export function standsInForUserEntry({ index }: Head, name: string): boolean {
+/** The head lists it, or it is the user entry that a first commit wrote ahead of itself and the head's own is still owed. */
+export function isCurrentEntry({ index }: Head, name: string): boolean {
+  if (index.entries.includes(name)) return true
   return isUserEntry(name) && (index.owed?.write ?? []).some((owed) => placeOf(owed) === placeOf(name))
 }
 

@@ -1,7 +1,7 @@
 // An index entry is only a hint, and counts if the head still lists it.
 import type { Records } from '../../record/commits/records'
 import { exists } from '../../record/head'
-import { isUserEntry, parseIndexKey, standsInForUserEntry } from '../../record/indexes/index-keys'
+import { isCurrentEntry, isUserEntry, parseIndexKey } from '../../record/indexes/index-keys'
 import { HEADS } from '../../record/names'
 import type { Thread } from '../../record/thread'
 
@@ -18,8 +18,8 @@ export const newestFirst = (a: Thread, b: Thread): number =>
 export async function throughIndex(records: Records, key: string): Promise<Thread | undefined> {
   const { threadId, name } = parseIndexKey(key)
   const thread = await records.read(threadId)
-  const { entries, owed } = thread.head.index
-  if (entries.includes(name) || standsInForUserEntry(thread.head, name)) return exists(thread.head) ? thread : undefined
+  const { owed } = thread.head.index
+  if (isCurrentEntry(thread.head, name)) return exists(thread.head) ? thread : undefined
   // While the head owes its removal, it stands in for the entry that has yet to take its place.
   if (owed?.remove.includes(name)) {
     const kind = `${name.split('/')[0]}/`
