@@ -39,6 +39,16 @@ export interface Packed {
   texts: string[]
 }
 
+/** Changes a parsed value in place, in the order of its JSON. A reviver takes several times as long as the parsing. */
+function changeTexts(value: object, change: (text: string) => unknown): void {
+  const parts = value as Record<string, unknown>
+  for (const name of Array.isArray(value) ? value.keys() : Object.keys(value)) {
+    const part = parts[name]
+    if (typeof part === 'string') parts[name] = change(part)
+    else if (typeof part === 'object' && part !== null) changeTexts(part, change)
+  }
+}
+
 export function pack(value: unknown): Packed {
   const texts = new Map<string, number>()
   const structure = JSON.stringify(value, (_name, part: unknown) => {
@@ -52,8 +62,7 @@ export function pack(value: unknown): Packed {
 
 export function unpack({ structure, texts }: Packed): unknown {
   let next = 0
-  const json = inflateRawSync(Buffer.from(structure, 'base64'), { dictionary }).toString()
-  return JSON.parse(json, (_name, part: unknown) =>
-    typeof part === 'string' && part.startsWith(MARK) ? texts[part === MARK ? next++ : Number(part.slice(1))] : part,
-  )
+  const root = [JSON.parse(inflateRawSync(Buffer.from(structure, 'base64'), { dictionary }).toString()) as unknown]
+  changeTexts(root, (text) => (text.startsWith(MARK) ? texts[text === MARK ? next++ : Number(text.slice(1))] : text))
+  return root[0]
 }
