@@ -24,7 +24,7 @@ export interface QueueOptions {
 
 export class VirtualQueue {
   /** Sent, and not yet deleted, with the delay in seconds and the time due. One that is taken out is lost. */
-  readonly messages: { message: WakeUp; delay: number; at: number; taken?: true }[] = []
+  readonly messages: { message: WakeUp; delay: number; at: number; taken?: boolean }[] = []
 
   constructor(private readonly options: QueueOptions) {}
 
@@ -65,7 +65,9 @@ export class VirtualQueue {
       } catch (error) {
         onError(error)
         // A message whose deletion fails stays hidden. Only one whose function fails is given back early.
-        if (!host.dead && !finished && messages.includes(entry)) showAfter(RETRY_MS)
+        if (host.dead || finished || !messages.includes(entry)) return
+        entry.taken = false
+        showAfter(RETRY_MS)
       } finally {
         if (holder === host) holder = undefined
       }
