@@ -2,7 +2,7 @@
 import { errorCode } from '../errors'
 import { advance, handOver, type Budget, type Next } from '../protocol/advance'
 import { interruptAll } from '../protocol/calls/ledger'
-import type { TurnChange } from '../protocol/draft'
+import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
 import { TurnStoppedError } from '../protocol/turns/stop'
 import { writeIndexEntries } from '../record/indexes/index-writes'
@@ -80,8 +80,11 @@ export class LeasedRun implements Run {
     this.#next = next ?? this.#next
   }
 
-  async handOver(): Promise<void> {
-    this.#next = await this.live.save((draft) => handOver(draft, this.budget))
+  async handOver(change?: (draft: TurnDraft) => void): Promise<void> {
+    this.#next = await this.live.save((draft) => {
+      change?.(draft)
+      return handOver(draft, this.budget)
+    })
   }
 
   workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void {

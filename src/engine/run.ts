@@ -1,5 +1,5 @@
 import type { Budget, Next } from '../protocol/advance'
-import type { TurnChange } from '../protocol/draft'
+import type { TurnChange, TurnDraft } from '../protocol/draft'
 import type { Thread } from '../record/thread'
 import { LiveText } from './live-text'
 import type { Services } from './services'
@@ -19,6 +19,6 @@ export interface Run {
   proceed(change: TurnChange<unknown>): Promise<void>
   /** Runs another thread, whose lease has been taken with this token, beside this one. */
   workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void
-  /** Leaves the rest to the queue worker. */
-  handOver(): Promise<void>
+  /** Leaves the rest to the queue worker, in one commit with the change. */
+  handOver(change?: (draft: TurnDraft) => void): Promise<void>
 }

@@ -24,7 +24,7 @@ export function mayLeaveToOtherBuild({ active }: Head, now: number): boolean {
   return now - (active?.leftToOtherBuildAt ?? now) < PATIENCE_MS.beganBefore
 }
 
-/** Just before a hand-over. Calls that are in flight must not have been made. */
+/** In the commit of a hand-over. Calls that are in flight must not have been made. */
 export function leaveToOtherBuild(draft: TurnDraft): void {
   const { head, now } = draft
   head.work.awaitsBuild = { since: (activeTurn(draft).leftToOtherBuildAt ??= now), retryAt: now + RETRY_MS }

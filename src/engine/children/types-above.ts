@@ -16,7 +16,6 @@ export async function leavesForTypesAbove(run: Run): Promise<boolean> {
     () => undefined,
   )
   if (!tools?.lacksType || !mayLeaveToOtherBuild(run.thread.head, clock.now())) return false
-  await run.save(leaveToOtherBuild)
-  await run.handOver()
+  await run.handOver(leaveToOtherBuild)
   return true
 }

@@ -59,8 +59,7 @@ export async function handle<T>(
   )
   const { handsOver, awaitsBuild } = await steps.close()
   if (isStopped(run)) throw new TurnStoppedError()
-  if (awaitsBuild) await run.save(leaveToOtherBuild)
-  if (handsOver) return void (await run.handOver())
+  if (handsOver) return void (await run.handOver(awaitsBuild ? leaveToOtherBuild : undefined))
   if (ended === TIMED_OUT) throw new TurnkeepError('handler_timeout', 'The handler did not finish within 20 minutes.')
 
   const { value } = await handling
