@@ -54,16 +54,24 @@ async function seriesFor(options) {
   return series
 }
 
-/** One worker's share. The series that has had the least time goes next, so all advance together. */
+/**
+ * One worker's share. The series that has had the least time goes next, so all advance together. A part is every so
+ * many schedules of each series, and is the same however many workers share it.
+ */
 async function* runSeries(options, { worker, workers }) {
-  const endAt = Date.now() + (options.minutes ?? Infinity) * 60_000
+  const { minutes = Infinity, part = 1, parts = 1 } = options
+  const endAt = Date.now() + minutes * 60_000
   const all = await seriesFor(options)
-  let open = all.map((series, place) => ({ ...series, next: (worker + place) % workers, spent: 0 }))
+  let open = all.map((series, place) => ({
+    ...series,
+    next: part - 1 + parts * ((worker + place) % workers),
+    spent: 0,
+  }))
   while (Date.now() < endAt && (open = open.filter(({ next, length }) => next < length)).length > 0) {
     const series = open.reduce((a, b) => (b.spent < a.spent ? b : a))
     const name = series.nameAt(series.next)
     const outcome = await runSchedule(name)
-    series.next += workers
+    series.next += parts * workers
     series.spent += outcome.calls / series.weight
     yield { name, kind: series.kind, ...outcome }
   }

@@ -7,7 +7,7 @@ const { isMainThread, parentPort, Worker, workerData } = require('node:worker_th
 const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, faults: 0 }
 
 function readOptions() {
-  const texts = Object.fromEntries(['only', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
+  const texts = Object.fromEntries(['only', 'part', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
   const { values } = parseArgs({
     options: {
       ...texts,
@@ -20,7 +20,10 @@ function readOptions() {
     values[name] = Number(values[name])
     if (!(values[name] >= least)) throw new Error(`--${name} takes a number of ${least} or more.`)
   }
-  return { ...values }
+  const [part, parts] = (/^\s*(\d+)\s*\/\s*(\d+)\s*$/.exec(values.part ?? '1/1') ?? []).slice(1).map(Number)
+  if (!(part >= 1 && part <= parts)) throw new Error('--part takes one of so many parts, as in 2/4.')
+  if (values.search && parts > 1) throw new Error('The search has no parts.')
+  return { ...values, part, parts }
 }
 
 async function runOne(name) {

@@ -44,3 +44,18 @@ test('a seed gives the same schedule each time', async () => {
   expect(first.output).toContain('<<<')
   expect(first).toEqual(second)
 })
+
+test('the parts of a run add up to the whole, however many workers each has', async () => {
+  const tally = async (...args) => {
+    const { output } = await simulate(['--only', 'chat', '--mixes', '11', ...args])
+    return /^(\d+) schedules, (\d+) faults/.exec(output).slice(1).map(Number)
+  }
+  const first = await tally('--part', '1/2', '--workers', '2')
+  const second = await tally('--part', '2/2', '--workers', '1')
+  expect([first[0], second[0]]).toEqual([6, 5])
+  expect(await tally()).toEqual([11, first[1] + second[1]])
+}, 120_000)
+
+test.each(['0/2', '3/2', '2', ''])('--part "%s" is refused', async (part) => {
+  expect(await simulate(['--part', part])).toEqual({ code: 1, output: expect.stringContaining('as in 2/4') })
+})
