@@ -28,7 +28,8 @@ export async function checkSummary(run: Run, text: string): Promise<string | und
   const replies = await checkWords(run, { text, output: undefined, final: false }).catch((error: unknown) =>
     errorCode(error) === 'reply_withheld' ? [] : Promise.reject(error),
   )
-  if (replies.length > 0) return asText(replies)
+  const summary = asText(replies)
+  if (summary.trim() !== '') return summary
   run.services.log('warn', 'summary.withheld', { threadId: run.thread.id })
   return undefined
 }
