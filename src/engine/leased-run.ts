@@ -81,6 +81,8 @@ export class LeasedRun implements Run {
   }
 
   async handOver(change?: (draft: TurnDraft) => void): Promise<void> {
+    // Index writes that stay owed are due at once, which would cut short a wait for another build.
+    await this.#indexing
     this.#next = await this.live.save((draft) => {
       change?.(draft)
       return handOver(draft, this.budget)
