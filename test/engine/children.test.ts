@@ -348,3 +348,26 @@ test.each(['never', 'safe'])(
     await (stall.open(), working)
   },
 )
+
+test('a child that was dismissed begins no further step when its unknown one is settled', async () => {
+  const [began, stall] = [gate(), gate()]
+  const ship = jest.fn()
+  async function onMessage(turn) {
+    await turn.step('pay', () => (began.open(), stall.opened), { timeoutSeconds: 300 })
+    await turn.step('ship', ship)
+  }
+  const { world, childId } = setUp({}, { child: { onMessage, timeoutSeconds: 1 } })
+  await world.say('go')
+  const working = world.engine.wake({ threadId: await childId() })
+  await began.opened
+  const other = world.instance()
+  await world.pass(61_000, other)
+  expect(await other.stop(idOf(), { turn: 1 })).toBe(true)
+  await world.pass(61_000, other)
+
+  const [step] = await world.stores.executions.list(await childId())
+  await other.resolve(await childId(), step.id, { result: 'paid' })
+  await world.pass(61_000, other)
+  expect(ship).not.toHaveBeenCalled()
+  await (stall.open(), working)
+})

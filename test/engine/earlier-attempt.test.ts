@@ -1,6 +1,8 @@
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
-import { gate } from './world'
+import fixture from '../fixtures/format/1.json'
+import { callModel, agent as formatAgent } from '../threads/format-agent'
+import { createWorld, gate, idOf } from './world'
 
 const inputSchema = z.object({})
 const payOnce = () => scriptedModel(({ messages }) => (messages.length === 1 ? { tool: 'pay' } : 'Noted.'))
@@ -86,5 +88,72 @@ test('a stop does not say that it did not run while it waits for that sign-in', 
   await asked.opened
   await Promise.all([chat.stop(), ...goingOn])
   expect(chat.replies).toEqual([expect.stringContaining('I do not know whether it took effect')])
-  expect(JSON.stringify(await chat.history())).not.toContain('withdrawn')
+  const history = JSON.stringify(await chat.history())
+  expect(history).toContain('may or may not have taken effect: pay')
+  expect(history).not.toContain('withdrawn')
+})
+
+test('a turn that fails during that wait tells of it, and another call like it needs approval', async () => {
+  const paid = gate()
+  const execute = jest.fn((_input, { getToken }) => getToken('bank'))
+  execute.mockImplementationOnce(() => (paid.open(), gate().opened))
+  const agent = { tools: { pay: { inputSchema, replay: 'safe' as const, execute } } }
+  let otherwise = { status: 503 } as { status: number } | string
+  const model = scriptedModel(({ messages }) => (messages.at(-1).role === 'user' ? { tool: 'pay' } : otherwise))
+  const chat = testAgent(agent, { model })
+  const saying = chat.say('pay')
+  await paid.opened
+  await Promise.all([saying, chat.deploy(agent), chat.advance({ minutes: 5 })])
+  expect(chat.replies).toContainEqual(expect.stringContaining('"pay" may have taken effect'))
+  otherwise = 'Noted.'
+  await chat.say('pay')
+  expect(await chat.executions()).toMatchObject([{ status: 'waiting' }, { status: 'awaitingApproval' }])
+})
+
+test.each([
+  ['is stopped', (chat) => chat.stop()],
+  ['times out', (chat) => chat.advance({ minutes: 2 })],
+])('a safe call whose replay %s is unknown, and another like it needs approval', async (_name, end) => {
+  const attempts = [gate(), gate()]
+  const execute = jest.fn(() => (attempts[execute.mock.calls.length - 1].open(), gate().opened))
+  const agent = { tools: { pay: { inputSchema, replay: 'safe' as const, execute } } }
+  const model = scriptedModel(({ messages }) =>
+    JSON.stringify(messages.at(-1).content).includes('"please"') ? { tool: 'pay' } : 'Noted.',
+  )
+  const chat = testAgent(agent, { model })
+  const saying = chat.say('please')
+  await attempts[0].opened
+  const goingOn = [saying, chat.deploy(agent), chat.advance({ seconds: 20 })]
+  await attempts[1].opened
+  await Promise.all([end(chat), ...goingOn])
+  await chat.say('please')
+  expect(await chat.executions()).toMatchObject([{ status: 'unknown' }, { status: 'awaitingApproval' }])
+})
+
+test("an operator's retry that lost its worker, and then finds no sign-in, stays unknown", async () => {
+  const [began, stall] = [gate(), gate()]
+  const execute = jest.fn((_input, { getToken }) => (began.open(), stall.opened.then(() => getToken('bank'))))
+  execute.mockRejectedValueOnce(new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } }))
+  const channel = { render: async () => [], signIn: async () => ({ card: {} }) }
+  const world = createWorld({ tools: { ask: { inputSchema, execute } } }, { channel, callModel })
+  await world.say('ask')
+  const [{ id }] = await world.executions()
+  await world.engine.resolve(idOf(), id, { retry: true })
+  const working = world.engine.wake({ threadId: idOf() })
+  await began.opened
+  await world.pass(45_000, world.instance())
+  await (stall.open(), working)
+  expect(await world.executions()).toMatchObject([{ status: 'unknown', resolvedBy: 'lateResult' }])
+})
+
+test('a safe call that release 1 was about to run again is unknown if its tool is gone', async () => {
+  const items = structuredClone(fixture.items)
+  const call = items[`heads/${idOf()}`].executions.find(({ status }) => status === 'inFlight')
+  Object.assign(call, { status: 'pending', run: { ...call.run, replay: 'safe' } })
+  const world = createWorld({ types: formatAgent.types }, { callModel })
+  world.skip(fixture.now - Date.now())
+  await world.threadStorage.write(items)
+  await world.enqueue(fixture.wakeUp, 0)
+  await world.pass(300_000)
+  expect(await world.executions()).toContainEqual(expect.objectContaining({ id: call.id, status: 'unknown' }))
 })

@@ -34,11 +34,11 @@ export async function attempt(
 ): Promise<void> {
   const { id, toolName } = started
   const { timeoutMs, replay } = started.run
+  const wasUnknown = mayHaveRunBefore(started)
   // After a stall the execution may be unknown already, and an operator may have seen that it had no effect.
   if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
   if (isStopped(run) && !started.run.child) {
-    const wasUnknown = mayHaveRunBefore(started)
     return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
   }
   const stop = new AbortController()
@@ -47,7 +47,7 @@ export async function attempt(
   // Aborting any other effect would make its outcome unknown, so a stop lets it finish.
   const ended = await within(run.services.clock, timeoutMs, replay === 'safe' ? untilStopped(run, running) : running)
   if (ended === STOPPED) stop.abort(run.signal.reason)
-  const ending = ended === STOPPED ? ({ kind: 'threw', error: STOP_REASON } as const) : ended
+  const ending = ended === STOPPED ? ({ kind: wasUnknown ? 'unknown' : 'threw', error: STOP_REASON } as const) : ended
   const timeout = { kind: 'timedOut', error: `It did not finish within ${timeoutMs / 1000} s.` } as const
   if (ending === TIMED_OUT) stop.abort(new DOMException(timeout.error, 'TimeoutError'))
 

@@ -4,6 +4,7 @@ import type { ModelAnswer } from '../../agent/model/ports'
 import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf } from '../../errors'
 import type { Intent, Plan } from '../../protocol/calls/intents'
+import { isInDoubt } from '../../protocol/calls/ledger'
 import { activeTurn } from '../../protocol/draft'
 import type { Head } from '../../record/head'
 import { digest } from '../../record/names'
@@ -32,10 +33,10 @@ function hashOf(input: unknown): string {
 function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): boolean {
   if (ledger.actedBefore?.includes(name)) return true
   return ledger.open.some(
-    ({ toolName, run, status, resolvedBy }) =>
-      toolName === name &&
-      run?.inputHash === inputHash &&
-      (status === 'unknown' || run.child?.unsure || resolvedBy !== undefined),
+    (call) =>
+      call.toolName === name &&
+      call.run?.inputHash === inputHash &&
+      (isInDoubt(call) || call.run.child?.unsure || call.resolvedBy !== undefined),
   )
 }
 

@@ -12,6 +12,7 @@ import {
   endWithEarlyOutcome,
   interrupt,
   isOfActiveTurn,
+  mayHaveRunBefore,
   moveExecution,
   uncountAttempt,
 } from './ledger'
@@ -134,7 +135,10 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
       // A sub-agent goes on, and its answer comes as an input.
       if (execution.run.child)
         return recordStatus(draft, execution, { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS })
-      return interrupt(draft, execution, { status: 'failed', error: ending.error })
+      return interrupt(draft, execution, {
+        status: mayHaveRunBefore(execution) ? 'unknown' : 'failed',
+        error: ending.error,
+      })
   }
 }
 

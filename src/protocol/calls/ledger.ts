@@ -1,5 +1,5 @@
 // How an execution starts and ends, and how the agent comes to hear of it.
-import { executionsIn, findExecution, isSettled, openCalls, readExecutions } from '../../record/executions'
+import { executionsIn, findExecution, isSettled, openCalls, readExecutions, waitOf } from '../../record/executions'
 import type {
   ActiveTurn,
   Execution,
@@ -69,8 +69,17 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
 }
 
 /** Whether an earlier attempt may have had its effect, so that nobody can say "it did not run". */
-export function mayHaveRunBefore({ resolvedBy, run }: Execution): boolean {
-  return resolvedBy === 'operator' || run.interrupted === true
+export function mayHaveRunBefore({ resolvedBy, run }: StoredExecution): boolean {
+  return resolvedBy === 'operator' || run?.interrupted === true
+}
+
+export const asksSomeone = (execution: StoredExecution): boolean =>
+  execution.status === 'awaitingApproval' || waitOf(execution)?.for === 'signIn'
+
+/** It is unknown, or waits to run again after an attempt that may have had its effect. */
+export function isInDoubt(execution: StoredExecution): boolean {
+  const { status } = execution
+  return status === 'unknown' || ((status === 'pending' || asksSomeone(execution)) && mayHaveRunBefore(execution))
 }
 
 /** Ends one that will not run now. If it was to run again, it is as uncertain as it was before. */
@@ -113,8 +122,8 @@ export function announce(draft: TurnDraft, execution: StoredExecution): Input | 
   const { id, run, turn, toolName, displayName = toolName, requestedBy: user } = execution
   if (!run || isOfActiveTurn(head, execution)) return undefined
   if (run.step) {
-    // A handler that went on without its step is run again only if the step itself must.
-    const wanted = run.step.endedTurn === true || execution.status === 'pending'
+    // A handler that went on without its step, or whose task was withdrawn, is run again only if the step itself must.
+    const wanted = (run.step.endedTurn && head.parent?.ended !== 'dismissed') || execution.status === 'pending'
     if (wanted && run.step.input && !head.inbox.waiting.some(({ stepsOf }) => stepsOf === turn)) {
       head.inbox.waiting.push({ key: '', at: draft.now, ...run.step.input, user, stepsOf: turn })
     }

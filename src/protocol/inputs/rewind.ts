@@ -1,11 +1,11 @@
 // A message that takes the place of an earlier one. Only words are taken back: what tools did stands, state included.
 import { ThreadError } from '../../record/errors'
-import { findExecution, hasStatus, readExecutions, waitOf } from '../../record/executions'
+import { findExecution, hasStatus, readExecutions } from '../../record/executions'
 import type { Execution, Input, StoredExecution } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { checkpointHistory, readCheckpoints } from '../../record/state/checkpoints'
-import { abandon, hasEffects } from '../calls/ledger'
+import { abandon, asksSomeone, hasEffects, isInDoubt } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { notice, shorten } from '../turns/prompt'
 import { CHILD_STOPPED } from '../turns/stopped-turn'
@@ -19,15 +19,13 @@ async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined
 }
 
 const mayHaveActed = (execution: StoredExecution): execution is Execution =>
-  execution.run !== undefined &&
-  execution.run.attempts > 0 &&
-  (hasEffects(execution.run) || execution.status === 'unknown')
+  execution.run !== undefined && execution.run.attempts > 0 && (hasEffects(execution.run) || isInDoubt(execution))
 
 /** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
 const isStillToCome = (execution: StoredExecution): execution is Execution =>
-  hasStatus(execution, 'awaitingApproval') ||
+  asksSomeone(execution) ||
   (hasStatus(execution, 'pending') && execution.run.attempts === 0) ||
-  (hasStatus(execution, 'waiting') && (execution.run.child !== undefined || waitOf(execution)?.for === 'signIn'))
+  (hasStatus(execution, 'waiting') && execution.run.child !== undefined)
 
 /** Those that the turns from this one on made, and earlier ones that they reported. */
 async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredExecution[]> {

@@ -1,11 +1,11 @@
 // How a turn ends when it cannot be answered: the user is told, and the model still learns what its tools did.
-import { findExecution, waitOf } from '../../record/executions'
+import { findExecution } from '../../record/executions'
 import type { ActiveTurn, Execution, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { reportCalls } from '../calls/call-reports'
-import { announce, executionsOfTurn, hasEffects } from '../calls/ledger'
+import { announce, asksSomeone, executionsOfTurn, hasEffects, isInDoubt } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { abandonPending, addTextEvents, finishTurn } from './finish'
 import { notice, shorten, turnMessages } from './prompt'
@@ -47,9 +47,10 @@ const CHILD_FAILED = 'did not finish, and may have done part of its work. Please
 function effectsIn(executions: Execution[], { input }: ActiveTurn): string {
   const lines = executions.flatMap((execution) => {
     const { id, toolName, displayName = toolName, status, run } = execution
-    const matters = hasEffects(run) || status === 'unknown' || input.executions?.includes(id)
+    if (isInDoubt(execution)) return `"${displayName}" ${EFFECTS.unknown}`
+    const matters = hasEffects(run) || input.executions?.includes(id)
     const effect = status === 'failed' && run.child && run.attempts > 0 ? CHILD_FAILED : EFFECTS[status]
-    return matters && effect && waitOf(execution)?.for !== 'signIn' ? `"${displayName}" ${effect}` : []
+    return matters && effect && !asksSomeone(execution) ? `"${displayName}" ${effect}` : []
   })
   return shorten([...new Set(lines)].join(' '), 2000)
 }

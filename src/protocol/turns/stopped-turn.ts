@@ -1,11 +1,11 @@
 // How a stopped turn ends, once none of its calls is in flight: what did not run never will, and what did is told.
 import { UnsavableValueError } from '../../record/errors'
-import { hasStatus, waitOf } from '../../record/executions'
+import { hasStatus } from '../../record/executions'
 import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import type { ExecutionStatus } from '../../record/views'
 import { reportCalls } from '../calls/call-reports'
-import { abandon, executionsOfTurn, hasEffects, isOfActiveTurn, mayHaveRunBefore } from '../calls/ledger'
+import { abandon, asksSomeone, executionsOfTurn, hasEffects, isInDoubt, isOfActiveTurn } from '../calls/ledger'
 import { activeTurn, type TurnChange, type TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
 import { leftOut } from './failure'
@@ -21,16 +21,9 @@ const OUTCOMES: Partial<Record<ExecutionStatus, string>> = {
   unknown: 'had already begun, and I do not know whether it took effect. Please check before trying again.',
 }
 
-const asksSomeone = (execution: StoredExecution): boolean =>
-  hasStatus(execution, 'awaitingApproval') || waitOf(execution)?.for === 'signIn'
-
-/** One that is withdrawn after an attempt that may have run is about to be so. */
-const isUnknown = (execution: Execution): boolean =>
-  execution.status === 'unknown' || (asksSomeone(execution) && mayHaveRunBefore(execution))
-
 function outcomeOf(execution: Execution): string {
   const { toolName, displayName = toolName, status } = execution
-  return `"${displayName}" ${(!isUnknown(execution) && OUTCOMES[status]) || OUTCOMES.unknown}`
+  return `"${displayName}" ${(!isInDoubt(execution) && OUTCOMES[status]) || OUTCOMES.unknown}`
 }
 
 /** Tools' results are written for the model, and may hold what the user must not see. So only the outcome is told. */
@@ -40,11 +33,11 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
     const isNews = input.executions?.includes(id)
     // The child itself tells of whatever it had begun.
     if (run.child && !run.child.answered) return []
-    if (!isUnknown(execution) && (run.attempts === 0 || asksSomeone(execution)))
+    if (!isInDoubt(execution) && (run.attempts === 0 || asksSomeone(execution)))
       return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
-    if (!isNews && ((!hasEffects(run) && !isUnknown(execution)) || isLeftToModel)) return []
+    if (!isNews && ((!hasEffects(run) && !isInDoubt(execution)) || isLeftToModel)) return []
     return outcomeOf(execution)
   })
   return [...new Set(lines)]
@@ -78,14 +71,16 @@ async function historyOf(
     if (!(error instanceof UnsavableValueError)) throw error
     return leftOut('was stopped', await executionsOfTurn(draft, active))
   }
-  const names = shorten(withdrawn.flatMap((call) => (isUnknown(call) ? [] : call.toolName)).join(', '), 2000)
+  const namesOf = (calls: Execution[]): string => shorten(calls.map(({ toolName }) => toolName).join(', '), 2000)
+  const [notRun, unknown] = [withdrawn.filter((call) => !isInDoubt(call)), withdrawn.filter(isInDoubt)].map(namesOf)
   const lines = [
     input.stop === 'interrupt'
       ? 'The user stopped this turn by writing again. Answer their messages together.'
       : 'The user stopped this turn before you had answered. Do not take it up again unless they ask.',
-    names && `These calls were withdrawn, and will not run: ${names}.`,
+    notRun && `These calls were withdrawn, and will not run: ${notRun}.`,
+    unknown && `These calls were interrupted, and may or may not have taken effect: ${unknown}.`,
   ]
-  return [...(await turnMessages(draft, active)), { data: notice(lines.join(' ').trim()) }]
+  return [...(await turnMessages(draft, active)), { data: notice(lines.filter(Boolean).join(' ')) }]
 }
 
 /** For a stop that came after the turns of these executions had finished. */
@@ -93,7 +88,7 @@ export function effectsOf(executions: StoredExecution[]): string[] {
   const lines = executions.flatMap((execution) => {
     if (!execution.run) return []
     const hasActed = execution.run.attempts > 0 && hasEffects(execution.run) && !asksSomeone(execution)
-    return hasActed || isUnknown(execution) ? outcomeOf(execution) : []
+    return hasActed || isInDoubt(execution) ? outcomeOf(execution) : []
   })
   return [...new Set(lines)]
 }

@@ -66,7 +66,9 @@ function upgradeExecution({ run: before, ...fields }: Format1Execution): StoredE
   if (!before) return fields
   const { early, retriedDuring, ...run } = before
   const ofStatus = fields.status === 'inFlight' ? { early } : fields.status === 'pending' ? { retriedDuring } : {}
-  return { ...fields, ...ofStatus, run } as Execution
+  // Release 1 did not mark a call whose worker died. One that a sign-in has resumed looks the same.
+  const isReplayed = fields.status === 'pending' && run.replay === 'safe' && run.attempts > 0
+  return { ...fields, ...ofStatus, run: isReplayed ? { ...run, interrupted: true } : run } as Execution
 }
 
 function upgradeTurn({ steps, calls, prepared, input: { patch, ...input }, ...rest }: Format1Turn): ActiveTurn {

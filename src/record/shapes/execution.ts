@@ -64,7 +64,7 @@ export interface RunPlan {
   /** The tool states no timeout, so where it starts depends on how quick its last calls were. */
   untimed?: boolean
   attempts: number
-  /** An attempt lost its worker, and may have had its effect. */
+  /** The end of an earlier attempt was never seen, so it may have had its effect. */
   interrupted?: true
   inputHash?: string
   /** The input is as the model sent it, because what the schema makes of it is not JSON. */

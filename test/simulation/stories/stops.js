@@ -6,10 +6,14 @@ const { answer } = require('./chat/model')
 const { SECOND, MINUTE, DAY } = require('../world/timeline')
 
 const GROUP = build.threadIdFor('simulation', 'group')
-const VERBS = ['chat', 'ponder', 'flaky', 'pay', 'wire', 'grant', '/page']
+const VERBS = ['chat', 'ponder', 'flaky', 'pay', 'wire', 'grant', '/page', 'carry']
 
-const stoppingAgent = (host) => ({
-  ...createAgent(host),
+const SAFE = ['look', 'carry']
+
+const stoppingAgent = (host, _edition, agent = createAgent(host)) => ({
+  ...agent,
+  // Its effect carries the key, and it lasts long enough for a stop to meet its replay.
+  tools: { ...agent.tools, carry: { ...agent.tools.wire, replay: 'safe' } },
   whenBusy: 'interrupt',
   contextTokens: 100_000,
   afterTurn: ({ turn, events }) =>
@@ -131,18 +135,19 @@ class Stops extends Conversation {
       for (const text of said) {
         if (!this.delivered.some(({ reply }) => reply.text === text)) yield `"${text}" was never delivered`
       }
-      for (const { id, toolName, approval } of executions.filter((execution) => execution.turn === turn)) {
-        const ran = toolName !== 'look' && this.effects.some(({ key }) => key === id)
+      for (const { id, toolName, status, approval } of executions.filter((execution) => execution.turn === turn)) {
+        const ran = (!SAFE.includes(toolName) || status === 'unknown') && this.effects.some(({ key }) => key === id)
         if (ran && end.stopped === 'operator' && !said.join().includes(`"${toolName}"`))
           yield `nobody was told of ${toolName} in turn ${turn}`
         if (approval && this.delivered.some(({ reply }) => reply.executionId === id))
           yield `turn ${turn} was stopped, and asked for approval`
       }
     }
-    for (const { id, toolName, status } of executions.filter(({ toolName }) => toolName !== 'look')) {
+    for (const { id, toolName, status } of executions) {
       const runs = this.effects.filter(({ key }) => key === id).length
       const allowed = { completed: [1], unknown: [0, 1], failed: [0], denied: [0] }[status] ?? []
-      if (!allowed.includes(runs)) yield `${toolName} ran ${runs} times, and the ledger says ${status}`
+      const isRight = SAFE.includes(toolName) ? status !== 'failed' || runs <= 1 : allowed.includes(runs)
+      if (!isRight) yield `${toolName} ran ${runs} times, and the ledger says ${status}`
     }
   }
 

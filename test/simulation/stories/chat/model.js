@@ -8,7 +8,7 @@ const CALLS = {
   charge: ['pay'],
   deny: ['grant'],
   ignore: ['grant'],
-  ...Object.fromEntries(['vote', 'assign', 'settle', 'cut'].map((name) => [name, [name]])),
+  ...Object.fromEntries(['vote', 'assign', 'settle', 'cut', 'carry'].map((name) => [name, [name]])),
   blunder: ['broken', 'no_such_tool', 'pay'],
   ...Object.fromEntries(['wire', 'dawdle', 'vanish', 'grant', 'order', 'rush', 'remind', 'mail'].map((n) => [n, [n]])),
 }
