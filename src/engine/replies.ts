@@ -43,13 +43,14 @@ export function repliesOf(replies: Replies): Reply[] {
 
 export const joined = (texts: (string | undefined)[]): string => texts.filter((text) => text?.trim()).join('\n\n')
 
+function wordsIn(reply: Reply): string | undefined {
+  if (reply.kind !== 'activity') return (reply as { text?: string }).text
+  const { text, attachments } = reply.activity as { text?: unknown; attachments?: unknown[] }
+  return attachments?.length || String(text ?? '').trim() ? JSON.stringify(reply.activity) : undefined
+}
+
 /** For a model to read, in place of a person. A card holds words that have passed too. */
-export const asText = (replies: Reply[]): string =>
-  joined(
-    replies.map((reply) =>
-      reply.kind === 'activity' ? JSON.stringify(reply.activity) : (reply as { text?: string }).text,
-    ),
-  )
+export const asText = (replies: Reply[]): string => joined(replies.map(wordsIn))
 
 /** Adds a text at one end, as part of the reply there if that is a text too. */
 export function withText(replies: Reply[], where: 'before' | 'after', text: string): Reply[] {

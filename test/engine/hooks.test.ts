@@ -247,6 +247,7 @@ describe('beforeReply', () => {
     ['throws on', () => Promise.reject(new Error('Down.'))],
     ['drops', () => ''],
     ['leaves only suggestions of', () => ({ text: '', suggestions: ['More'] })],
+    ['makes an empty activity of', () => ({ text: ' ' })],
   ])('the history stays, for as long as it fits, if it %s the summary', async (_name, refuse) => {
     const world = await nearlyFull(({ final }) => (final ? undefined : refuse()))
     for (const text of ['one', 'two']) await world.say(text)
