@@ -349,25 +349,46 @@ test.each(['never', 'safe'])(
   },
 )
 
-test('a child that was dismissed begins no further step when its unknown one is settled', async () => {
-  const [began, stall] = [gate(), gate()]
-  const ship = jest.fn()
-  async function onMessage(turn) {
-    await turn.step('pay', () => (began.open(), stall.opened), { timeoutSeconds: 300 })
-    await turn.step('ship', ship)
-  }
-  const { world, childId } = setUp({}, { child: { onMessage, timeoutSeconds: 1 } })
-  await world.say('go')
-  const working = world.engine.wake({ threadId: await childId() })
-  await began.opened
-  const other = world.instance()
-  await world.pass(61_000, other)
-  expect(await other.stop(idOf(), { turn: 1 })).toBe(true)
-  await world.pass(61_000, other)
+describe.each([
+  ['handler', (pay, ship) => ({ onMessage: (turn) => turn.step('pay', pay).then(() => turn.step('ship', ship)) })],
+  ['model', (pay, ship) => ({ tools: { pay: { inputSchema, execute: pay }, ship: { inputSchema, execute: ship } } })],
+])('a child with a %s was dismissed while a payment was unknown', (_kind, childWith) => {
+  /** It ships once it hears of the payment. */
+  const shipping = (request) =>
+    /call of pay.*completed/.test(request.messages.at(-1).content)
+      ? callModel({ instructions: 'ship', messages: [{ role: 'user', content: 'go' }] })
+      : callModel(request)
 
-  const [step] = await world.stores.executions.list(await childId())
-  await other.resolve(await childId(), step.id, { result: 'paid' })
-  await world.pass(61_000, other)
-  expect(ship).not.toHaveBeenCalled()
-  await (stall.open(), working)
+  test.each([{ result: 'paid' }, { retry: true }])('and begins nothing new after %j', async (resolution) => {
+    const pay = jest.fn(async () => 'paid').mockRejectedValueOnce(Object.assign(new Error(), { code: 'ECONNRESET' }))
+    const ship = jest.fn()
+    const agent = above('clerk', { instructions: 'pay', timeoutSeconds: 1, ...childWith(pay, ship) })
+    const world = createWorld(agent, { callModel: shipping })
+    await world.say('go')
+    await world.pass(1000)
+    expect(await world.engine.stop(idOf(), { turn: 1 })).toBe(true)
+    await world.pass(1000)
+
+    const [{ childThreadId }] = await world.executions()
+    const [{ id }] = await world.stores.executions.list(childThreadId)
+    await world.engine.resolve(childThreadId, id, resolution)
+    await world.pass(61_000)
+    expect(await world.stores.executions.list(childThreadId)).toMatchObject([{ toolName: 'pay', status: 'completed' }])
+    expect(ship).not.toHaveBeenCalled()
+  })
+})
+
+test("a task needs approval again while its child's interrupted call waits for a sign-in", async () => {
+  const paid = gate()
+  const execute = jest.fn((_input, { getToken }) => getToken('bank'))
+  execute.mockImplementationOnce(() => (paid.open(), gate().opened))
+  const agent = { agents: { clerk: clerkWith({ replay: 'safe', execute }) } }
+  const moves = { go: DELEGATES, 'Refund it.': { tool: 'refund' } }
+  const model = scriptedModel(({ messages }) => moves[messages.at(-1).content[0]?.text] ?? 'Noted.')
+  const chat = testAgent(agent, { model })
+  const saying = chat.say('go')
+  await paid.opened
+  await Promise.all([saying, chat.deploy(agent), chat.advance({ minutes: 2 })])
+  await chat.say('go')
+  expect(await chat.executions()).toMatchObject([{ status: 'waiting' }, { status: 'awaitingApproval' }])
 })

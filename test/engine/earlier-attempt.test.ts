@@ -1,6 +1,8 @@
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
+import { inputKey } from '../../src/record/names'
 import fixture from '../fixtures/format/1.json'
+import { waitFor } from '../support/wait-for'
 import { callModel, agent as formatAgent } from '../threads/format-agent'
 import { createWorld, gate, idOf } from './world'
 
@@ -156,4 +158,78 @@ test('a safe call that release 1 was about to run again is unknown if its tool i
   await world.enqueue(fixture.wakeUp, 0)
   await world.pass(300_000)
   expect(await world.executions()).toContainEqual(expect.objectContaining({ id: call.id, status: 'unknown' }))
+})
+
+/** The first attempt at `pay` loses its worker. Gives the chat once `replay` has been called. */
+async function replayed(
+  replay,
+  agentWith = (execute) => ({ tools: { pay: { inputSchema, replay: 'safe', execute } } }),
+) {
+  const [first, second] = [gate(), gate()]
+  const execute = jest.fn(() => (second.open(), replay()))
+  execute.mockImplementationOnce(() => (first.open(), gate().opened))
+  const agent = agentWith(execute) as never
+  const chat = testAgent(agent, { model: payOnce() })
+  const saying = chat.say('pay')
+  await first.opened
+  const goingOn = Promise.all([saying, chat.deploy(agent), chat.advance({ seconds: 20 })])
+  await second.opened
+  return { chat, goingOn }
+}
+
+describe.each([
+  ['call', undefined],
+  ['step', (pay) => ({ onMessage: (turn) => turn.step('pay', pay, { replay: 'safe' }) })],
+])('the replay of a safe %s', (_kind, agentWith) => {
+  test.each([
+    ['a broken connection', 'unknown', new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })],
+    ['a refused connection', 'unknown', new TypeError('fetch failed', { cause: { syscall: 'connect' } })],
+    ['an answer', 'failed', new Error('The card was declined.')],
+  ])('that throws %s is %s', async (_name, status, error) => {
+    const { chat, goingOn } = await replayed(() => Promise.reject(error), agentWith)
+    await goingOn
+    expect(await chat.executions()).toMatchObject([{ status }])
+  })
+
+  test('that was stopped is settled by its own result', async () => {
+    const answer = gate()
+    const { chat, goingOn } = await replayed(() => answer.opened, agentWith)
+    await Promise.all([chat.stop(), goingOn])
+    answer.open('paid')
+    await chat.advance({ minutes: 1 })
+    expect(await chat.executions()).toMatchObject([{ status: 'completed', result: 'paid' }])
+  })
+})
+
+test('a message that is sent again while its safe step has no worker finds that step unknown', async () => {
+  const [began, stall] = [gate(), gate()]
+  const pay = jest.fn(() => (began.open(), stall.opened))
+  const world = createWorld({ onMessage: (turn) => turn.step('pay', pay, { replay: 'safe' }) })
+  const saying = world.say('pay', { id: 'first', body: { text: 'pay', meta: 'of the API' } })
+  await began.opened
+  const engine = world.instance()
+  await world.say('pay', { id: 'again', replaces: inputKey('first'), engine, runForMs: 0 })
+  pay.mockImplementation(async () => 'paid twice')
+  await world.pass(45_000, engine)
+  expect([pay.mock.calls.length, await world.executions()]).toMatchObject([1, [{ status: 'unknown' }]])
+  await (stall.open(), saying)
+})
+
+test("an operator's retry outlives a stop of its turn, and the model is not told that the call failed", async () => {
+  const [began, slow] = [gate(), gate()]
+  const execute = jest.fn(() => 'paid').mockImplementationOnce((_input, { outcomeUnknown }) => outcomeUnknown())
+  const tools = { pay: { inputSchema, execute }, slow: { inputSchema, execute: () => (began.open(), slow.opened) } }
+  const calls = ['pay', 'slow'].map((toolName) => ({ callId: toolName, toolName, input: {} }))
+  const content = calls.map(({ callId, ...call }) => ({ type: 'tool-call', toolCallId: callId, ...call }))
+  const both = async (request) => ({ ...(await callModel(request)), message: { role: 'assistant', content }, calls })
+  const world = createWorld({ tools }, { callModel: jest.fn(callModel).mockImplementationOnce(both) })
+  const saying = world.say('go')
+  await began.opened
+  await waitFor(async () => (await world.executions())[0].status === 'unknown')
+  await world.engine.resolve(idOf(), (await world.executions())[0].id, { retry: true })
+  await world.engine.stop(idOf(), { turn: 1 })
+  await (slow.open('done'), saying)
+  await world.pass(1000)
+  expect(await world.executions()).toMatchObject([{ status: 'completed', result: 'paid' }, { status: 'completed' }])
+  expect(JSON.stringify(await world.history())).not.toContain('failed')
 })

@@ -40,6 +40,10 @@ exports.mutations = [
     file: 'protocol/calls/approval-terms.js', from: 'if (!first) return', to: 'return' },
   { without: 'the check for a stop before a call starts', seed: 'stops:46', broken: /Stops: a call started in turn \d+ after its stop/,
     file: 'engine/handlers/steps.js', from: /\(0, \w+\.assertNotStopped\)\(draft\);/, to: '' },
+  { without: "refusing a dismissed child's call", seed: 'delegation:withdrawn', broken: /Promise 4: .* was repeated by a child/,
+    file: 'engine/tools/plan-call.js', from: 'return { refusal: WITHDRAWN }', to: '' },
+  { without: 'leaving a stopped replay unknown', seed: 'stops:1', broken: /Stops: carry ran 2 times, and the ledger says failed/,
+    file: 'engine/tools/attempt.js', from: 'wasUnknown ? "unknown" : "threw"', to: '"threw"' },
   { without: 'the check for a disabled tool', seed: 'crowd:disabledTool', broken: /Controls: the tool of j\d+ began/,
     file: 'engine/tools/turn-tools.js', from: 'return { why: DISABLED }', to: '' },
 

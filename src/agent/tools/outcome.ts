@@ -77,10 +77,13 @@ function broke(link: Described): boolean {
 
 /**
  * Whether a call that threw this is `unknown` and not `failed`. One that is safe to repeat loses nothing by failing,
- * unless its author says so.
+ * unless its author says so. After an interrupted attempt, only an answer from the other side settles it.
  */
-export function leavesUnknown(error: unknown, replay: 'never' | 'safe' = 'never'): boolean {
-  return chainOf(error).some((link) => isOutcomeUnknown(link) || (replay !== 'safe' && broke(link)))
+export function leavesUnknown(error: unknown, replay: 'never' | 'safe' = 'never', interrupted = false): boolean {
+  return chainOf(error).some(
+    (link) =>
+      isOutcomeUnknown(link) || (interrupted ? broke(link) || neverConnected(link) : replay !== 'safe' && broke(link)),
+  )
 }
 
 /** Some clients throw a response's body, which `String` would make "[object Object]", or throw at. */

@@ -20,7 +20,7 @@ import {
   readExecutions,
   roomLeft,
 } from '../../record/executions'
-import type { Execution, StoredExecution } from '../../record/head'
+import type { Execution, RunPlan, StoredExecution } from '../../record/head'
 import { restore } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { inspect, toJson } from '../../record/state/savable'
@@ -111,14 +111,15 @@ export class Steps {
     if (!key) throw this.#refusal(name, 'is used twice in parallel branches. Put an id in the name of each.')
 
     const thrown: unknown[] = []
-    const running = this.#execute(name, key, options, async (context) => {
+    const running = this.#execute(name, key, options, async (context, { interrupted }) => {
       try {
         const value = await insideStep.run(this, effect, context)
         if (isOutcomeUnknown(value)) throw value
         return this.#endingOf(value)
       } catch (error) {
         thrown.push(error)
-        return { kind: leavesUnknown(error, options.replay) ? 'unknown' : 'threw', error: messageOf(wordsOf(error)) }
+        const kind = leavesUnknown(error, options.replay, interrupted) ? 'unknown' : 'threw'
+        return { kind, error: messageOf(wordsOf(error)) }
       }
     }).catch((error: unknown) => this.#stop({ error }))
     this.#running.add(running)
@@ -192,7 +193,7 @@ export class Steps {
     toolName: string,
     key: string,
     { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: StepOptions,
-    effect: (context: StepContext) => Promise<Ending>,
+    effect: (context: StepContext, plan: RunPlan) => Promise<Ending>,
   ): Promise<StoredExecution | 'full' | undefined> {
     const { run } = this
     const turn = this.#turn
@@ -206,6 +207,8 @@ export class Steps {
     if ((await currentControls(run)).paused) return this.#stop()
     const started = await run.save(async (draft) => {
       assertNotStopped(draft)
+      // A sub-agent that was dismissed gets here when an operator has settled a step that it had begun.
+      if (!known && draft.head.parent?.ended === 'dismissed') return void (activeTurn(draft).input.stop = 'user')
       if (!known && roomLeft(draft.head) <= 0) return 'full'
       const { user: requestedBy } = activeTurn(draft).input
       const fields = { turn, toolName, requestedBy, input: draft.items.keep(null) }
@@ -218,7 +221,7 @@ export class Steps {
     if (started === 'full' || !hasStatus(started, 'inFlight')) return started
 
     const call = (abortSignal: AbortSignal): Promise<Ending> =>
-      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
+      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown }, started.run)
     // Taken from the commit, since finding it in the journal reads all of the turn's steps.
     let ended: StoredExecution | undefined
     await attempt(run, started, call, (change) =>

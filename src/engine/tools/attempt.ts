@@ -59,7 +59,7 @@ export async function attempt(
     throw error
   } finally {
     // An error after the abort may be the abort's own doing, and says nothing of the effect.
-    if (ending === TIMED_OUT && replay !== 'safe') {
+    if ((ended === TIMED_OUT || ended === STOPPED) && (replay !== 'safe' || wasUnknown)) {
       void running.then((late) =>
         ['threw', 'unknown'].includes(late.kind) ? undefined : recordLate(run, started, late),
       )

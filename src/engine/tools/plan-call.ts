@@ -17,6 +17,7 @@ import { sharedMessages } from './shared-view'
 import { toolsOf } from './turn-tools'
 
 const PLANNING_MS = 60_000
+const WITHDRAWN = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
 
 function hashOf(input: unknown): string {
   const sorted = (_key: string, part: unknown): unknown =>
@@ -41,6 +42,7 @@ function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): bool
 }
 
 async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ refusal: string } | Plan> {
+  if (run.thread.head.parent?.ended === 'dismissed') return { refusal: WITHDRAWN }
   const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
   const found = tools.find(call.toolName)
   if (!('tool' in found)) {

@@ -156,7 +156,8 @@ async function effectOf(
       return { ...ending, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: ending.result }) }
     } catch (error) {
       const message = messageOf(call.tokens.hideIn(wordsOf(error)))
-      if (leavesUnknown(error, execution.run.replay)) return { kind: 'unknown', error: message }
+      if (leavesUnknown(error, execution.run.replay, execution.run.interrupted))
+        return { kind: 'unknown', error: message }
       return call.tokens.signIn ?? { kind: 'threw', error: message }
     }
   }

@@ -44,6 +44,9 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
         reason: execution.error,
         note: 'The call was interrupted. It may or may not have taken effect. Tell the user so, and assume neither.',
       })
+    // An operator has asked for it to run again, too late for a turn that is ending.
+    case 'pending':
+      return json({ status: 'unknown', note: `The call was interrupted, and may have taken effect. ${later}` })
     case 'denied': {
       const expired = execution.approval?.decision === 'expired'
       return json({ status: 'denied', note: `It did not run: ${expired ? 'the request expired' : 'it was denied'}.` })

@@ -122,8 +122,8 @@ export function announce(draft: TurnDraft, execution: StoredExecution): Input | 
   const { id, run, turn, toolName, displayName = toolName, requestedBy: user } = execution
   if (!run || isOfActiveTurn(head, execution)) return undefined
   if (run.step) {
-    // A handler that went on without its step, or whose task was withdrawn, is run again only if the step itself must.
-    const wanted = (run.step.endedTurn && head.parent?.ended !== 'dismissed') || execution.status === 'pending'
+    // A handler that went on without its step is run again only if the step itself must.
+    const wanted = run.step.endedTurn === true || execution.status === 'pending'
     if (wanted && run.step.input && !head.inbox.waiting.some(({ stepsOf }) => stepsOf === turn)) {
       head.inbox.waiting.push({ key: '', at: draft.now, ...run.step.input, user, stepsOf: turn })
     }

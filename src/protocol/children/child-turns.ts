@@ -2,6 +2,7 @@
 import { isSettled, readExecutions } from '../../record/executions'
 import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
 import { addUsage } from '../../record/usage'
+import { isInDoubt } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { shorten } from '../turns/prompt'
 import { postReport } from './letters'
@@ -21,7 +22,7 @@ export async function takeFromChildren({ head, items }: TurnDraft, active: Activ
 }
 
 export function isUnsure({ ledger }: Head): boolean {
-  return ledger.open.some(({ status, run }) => status === 'unknown' || (run?.child?.unsure && !isSettled(status)))
+  return ledger.open.some((call) => isInDoubt(call) || (call.run?.child?.unsure && !isSettled(call.status)))
 }
 
 /** An unknown outcome holds the answer back too: told of it, the parent could hand the task to a new child. */

@@ -32,7 +32,7 @@ import { isUnsure } from './child-turns'
 import { postReport } from './letters'
 
 const UNSURE =
-  'One of its calls was interrupted, and may or may not have taken effect. It waits for an operator to find out. ' +
+  'One of its calls was interrupted, and may or may not have taken effect. You will be told once that is known. ' +
   'Tell the user so, assume neither, and do not ask for it again.'
 
 const ERASED =

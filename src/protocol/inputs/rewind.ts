@@ -38,23 +38,28 @@ async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredEx
 }
 
 /**
- * In the commit that accepts the input. What it replaces is stopped, so no further step can begin. Nobody can be
- * asked about a handler's step, so a handler runs again only on the same text, and then finds its steps done.
+ * Nobody can be asked about a handler's step, so a handler runs again only on the same text, and then finds its steps
+ * done. False if steps have acted that this input would not find.
  */
+async function takeOverSteps(draft: TurnDraft, input: Input, first: number): Promise<boolean> {
+  const acted = (await readExecutions(draft, first)).filter(mayHaveActed)
+  const [turn, ...others] = new Set(acted.filter(({ run }) => run.step).map((step) => step.turn))
+  if (turn === undefined) return true
+  const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
+  const isSame = opening?.type === 'input' && opening.text === (await draft.items.load(input.body)).text
+  if (!isSame || others.length > 0) return false
+  input.stepsOf = turn
+  return true
+}
+
+/** In the commit that accepts the input. What it replaces is stopped, so no further step can begin. */
 export async function acceptReplacement(draft: TurnDraft, input: Input, replaces: string): Promise<void> {
-  const { head, items } = draft
+  const { head } = draft
   input.replaces = replaces
   const first = await turnOf(draft, replaces)
-  const steps = first === undefined ? [] : (await readExecutions(draft, first)).filter(mayHaveActed)
-  const [turn, ...others] = new Set(steps.filter(({ run }) => run.step).map((step) => step.turn))
-  if (turn !== undefined) {
-    const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
-    const isSame = opening?.type === 'input' && opening.text === (await items.load(input.body)).text
-    if (!isSame || others.length > 0) {
-      const message = 'Something has been done since that message, and it cannot be taken back. Send a new message.'
-      throw new ThreadError('message_acted_on', message)
-    }
-    input.stepsOf = turn
+  if (first !== undefined && !(await takeOverSteps(draft, input, first))) {
+    const message = 'Something has been done since that message, and it cannot be taken back. Send a new message.'
+    throw new ThreadError('message_acted_on', message)
   }
   const running = head.active && head.active.status !== 'prepared' ? [head.active.input] : []
   const sent = [...running, ...head.inbox.waiting].filter(({ kind, key }) => kind === 'message' && key !== '')
@@ -83,7 +88,10 @@ export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
   // A message that interrupts is answered together with the one before it.
   if (kind === 'message' && !executions && !fragments && !stop) draft.head.ledger.actedBefore = undefined
   const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
-  if (first !== undefined) await rewind(draft, first)
+  if (first === undefined) return
+  // A safe step that was in flight when the input came may have turned out unknown.
+  await takeOverSteps(draft, input, first)
+  await rewind(draft, first)
 }
 
 async function rewind(draft: TurnDraft, first: number): Promise<void> {

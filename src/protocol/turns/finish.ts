@@ -1,6 +1,6 @@
 // The one commit that closes a turn's journal, extends the history, leaves a checkpoint and fills the outbox.
 import { executionsIn } from '../../record/executions'
-import type { Execution, Reply, StoredState, TurnResult } from '../../record/head'
+import type { Reply, StoredState, TurnResult } from '../../record/head'
 import { appendMessages, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { addCheckpoint } from '../../record/state/checkpoints'
@@ -29,14 +29,10 @@ export function addTextEvents(draft: TurnDraft, texts: string[]): void {
   for (const text of texts) if (text !== '') addEvent(draft, activeTurn(draft).turn, { type: 'text', text })
 }
 
-function stillPending({ head }: TurnDraft): Execution<'pending'>[] {
-  return executionsIn(head, 'pending').filter((execution) => isOfActiveTurn(head, execution))
-}
-
 /** What was still to run never will, unless an operator asked for it too late for this turn. */
 export function abandonPending(draft: TurnDraft): void {
-  for (const execution of stillPending(draft)) {
-    if (execution.retriedDuring === activeTurn(draft).turn) continue
+  for (const execution of executionsIn(draft.head, 'pending')) {
+    if (!isOfActiveTurn(draft.head, execution) || execution.retriedDuring === activeTurn(draft).turn) continue
     abandon(draft, execution, 'Its turn ended before it could finish.')
   }
 }
@@ -48,7 +44,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const body = await items.load(input.body)
   const { meta, messages: given, replyTo, sendsReplies } = body
   abandonPending(draft)
-  const retries = stillPending(draft)
+  const retries = executionsIn(head, 'pending').filter(({ retriedDuring }) => retriedDuring === turn)
   if (active.status === 'calling') await applyPatches(draft, active)
 
   await takeFromChildren(draft, active)

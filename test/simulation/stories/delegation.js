@@ -22,6 +22,11 @@ function createAgent(host, edition = 0) {
     /** Outlasts the parent's wait. */
     slow: doing({}, 40 * SECOND),
     asked: doing({ needsApproval: true }, 100),
+    /** Its connection breaks once the other side has acted. */
+    cut: {
+      ...doing({ timeoutSeconds: 3 }),
+      execute: (input, context) => tools.quick.execute(input, context).then(() => context.outcomeUnknown()),
+    },
   }
   const clerk = { description: 'Does it.', instructions: 'clerk', tools, timeoutSeconds: 20 }
   const office = { description: 'Has it done.', instructions: 'office', agents: { clerk } }
@@ -34,6 +39,7 @@ function createAgent(host, edition = 0) {
 function decide({ instructions, messages }) {
   const { role, content } = messages.at(-1)
   if (role === 'tool') return say(content[0].output.value.status ?? content[0].output.value)
+  if (/call of cut .* is now completed/.test(content)) return call(['quick'], { task: messages[0].content })
   if (content.startsWith('[Turnkeep]')) return say(/is now \w+: "?([^"\n]*)/.exec(content)?.[1] ?? 'news')
   const [agent, tool] = content.split(' ')
   return call([{ clerk: tool, office: 'clerk' }[instructions] ?? agent], { task: content })
@@ -66,6 +72,13 @@ class Delegation extends People {
     const submission = { threadId: THREAD, id: text, kind: 'message', body: { text }, user: bea }
     await this.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
     return text
+  }
+
+  async stopLater(task) {
+    await this.time.sleep(HOUR)
+    const { items } = await this.world.observer().executions(THREAD, { limit: 100 })
+    const { turn } = items.find(({ input }) => input.task === task) ?? {}
+    if (turn) await this.insist((engine) => engine.stop(THREAD, { turn }))
   }
 
   /** The operator looks under attention, and settles what is unknown by asking the outside system. */
@@ -112,13 +125,7 @@ const acts = {
       (talk) => talk.ask(what),
     ]),
   ),
-  async stop(talk) {
-    const task = await talk.ask('office asked', ' stopped')
-    await talk.time.sleep(HOUR)
-    const { items } = await talk.world.observer().executions(THREAD, { limit: 100 })
-    const { turn } = items.find(({ input }) => input.task === task) ?? {}
-    if (turn) await talk.insist((engine) => engine.stop(THREAD, { turn }))
-  },
+  stop: async (talk) => talk.stopLater(await talk.ask('office asked', ' stopped')),
   /** An operator erases the child alone: while its parent's turn waits, or long after. */
   async erase(talk) {
     const task = await talk.ask(talk.world.chance.pick(['clerk slow', 'clerk asked', 'office asked']), ' erased')
@@ -130,6 +137,11 @@ const acts = {
       return talk.insist((engine) => engine.threads.erase(childThreadId))
     }
   },
+}
+
+const soloActs = {
+  /** The operator settles the child's call only after the stop, and the child's model then wants to go on. */
+  withdrawn: async (talk) => talk.stopLater(await talk.ask('clerk cut', ' withdrawn')),
 }
 
 async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
@@ -145,7 +157,7 @@ async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
       yield `4: "${task}" was repeated by a child`
     if (task.endsWith('stopped')) {
       if (runs.length > 0 || (id && status !== 'failed')) yield `4: "${task}" went on after its stop`
-    } else if (task.endsWith('erased')) {
+    } else if (/(erased|withdrawn)$/.test(task)) {
       if (id && status !== 'failed' && status !== 'completed') yield `1: the call of "${task}" is still ${status}`
     } else if (status === 'completed' && result === 'done') {
       if (runs.length === 0 || heard.length !== 1) yield `1: the answer to "${task}" was heard ${heard.length} times`
@@ -170,6 +182,7 @@ async function* eachOccurrenceIsSentOnce({ world, startedAt, endedAt }) {
 module.exports = {
   People: Delegation,
   acts,
+  soloActs,
   world: { cast: { createAgent, answer: modelOf(decide) } },
   /** Its operator and its timer look in only for a few hours after the last act. */
   longestFaultMs: 11 * MINUTE,
