@@ -50,6 +50,8 @@ class Delegation extends People {
   effects = []
   cards = new Set()
   retried = new Set()
+  /** Tasks that a child had answered before their stop: an office reports that its clerk failed. */
+  answeredEarly = new Set()
 
   constructor(world) {
     super(world)
@@ -77,7 +79,8 @@ class Delegation extends People {
   async stopLater(task) {
     await this.time.sleep(HOUR)
     const { items } = await this.world.observer().executions(THREAD, { limit: 100 })
-    const { turn } = items.find(({ input }) => input.task === task) ?? {}
+    const { turn, status } = items.find(({ input }) => input.task === task) ?? {}
+    if (status === 'completed') this.answeredEarly.add(task)
     if (turn) await this.insist((engine) => engine.stop(THREAD, { turn }))
   }
 
@@ -144,7 +147,7 @@ const soloActs = {
   withdrawn: async (talk) => talk.stopLater(await talk.ask('clerk cut', ' withdrawn')),
 }
 
-async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
+async function* eachTaskIsDoneOnce({ world, tasks, effects, retried, answeredEarly }) {
   const threads = world.observer()
   const calls = (await threads.executions(THREAD, { limit: 100 })).items
   const events = (await threads.turns(THREAD, { limit: 1000 })).items.flatMap((turn) => turn.events.map((e) => e.event))
@@ -156,7 +159,8 @@ async function* eachTaskIsDoneOnce({ world, tasks, effects, retried }) {
     if (more.length > 0 || runs.length > (retried.has(runs[0]?.key) ? 2 : 1))
       yield `4: "${task}" was repeated by a child`
     if (task.endsWith('stopped')) {
-      if (runs.length > 0 || (id && status !== 'failed')) yield `4: "${task}" went on after its stop`
+      const expected = isExcused && answeredEarly.has(task) ? 'completed' : 'failed'
+      if (runs.length > 0 || (id && status !== expected)) yield `4: "${task}" went on after its stop`
     } else if (/(erased|withdrawn)$/.test(task)) {
       if (id && status !== 'failed' && status !== 'completed') yield `1: the call of "${task}" is still ${status}`
     } else if (status === 'completed' && result === 'done') {
