@@ -73,6 +73,8 @@ exports.mutations = [
     file: 'protocol/lease.js', from: 'Number(lostAnother) >= 2', to: 'Number(lostAnother) >= 99' },
   { without: 'the limit on long runs', seed: 'crowd:hung', broken: LATE,
     file: 'engine/intake/worker.js', from: 'MAX_LONG_RUNS = 16', to: 'MAX_LONG_RUNS = 99' },
+  { without: 'ending a wake-up whose work failed, once the next is sent', seed: 'crowd:worker:outage@10', broken: /Wake-ups multiply/,
+    file: 'engine/intake/worker.js', from: /\??\.catch\(\(error\) => this\.#interrupted\(threadId, error\)\)/g, to: '' },
   { without: "the wait for a newer build's tool", seed: 'crowd:newTool:crashBefore@21', broken: /Promise 4: novel is failed/,
     file: 'protocol/other-builds.js', from: 'return !!lacking &&', to: 'return false &&' },
   { without: "the wait for a newer build's type", seed: 'crowd:newType', broken: /Promise 7: \w+ was turned away/,

@@ -7,7 +7,7 @@ const { SECOND, MINUTE, START, createChance } = require('./timeline')
 
 const { Host, Timeline, Unreachable } = build
 
-/** For one thread, beside the two that each of its inputs may bring. */
+/** For one thread, beside the two that each of its inputs may bring, and may bring again whenever it is repeated. */
 const MAX_QUEUED = 80
 /** How long a sender waits for an answer. */
 const REQUEST_MS = 15 * SECOND
@@ -33,6 +33,8 @@ class World {
   heads = new Map()
   hosts = []
   #started = 0
+  /** Requests that were answered with a failure, which their senders repeat. */
+  #failedRequests = 0
   #hasTypes = true
   #downUntil = {}
 
@@ -118,6 +120,7 @@ class World {
       const reply = (outcome) => {
         if (host.dead) return
         cancel()
+        if (!outcome) this.#failedRequests++
         resolve(outcome)
       }
       send(host.engine, host).then(
@@ -162,7 +165,8 @@ class World {
     this.on.head?.(head, threadId)
     // One that a worker has taken stays beside its successor until it is deleted, which a fault can prevent.
     const queued = this.platform.queue.messages.filter((one) => one.message.threadId === threadId && !one.taken)
-    if (queued.length > MAX_QUEUED + 2 * head.inbox.accepted) this.surprises.push('Wake-ups multiply.')
+    const deliveries = head.inbox.accepted + this.#failedRequests
+    if (queued.length > MAX_QUEUED + 2 * deliveries) this.surprises.push('Wake-ups multiply.')
   }
 
   newHost(name, skewMs) {
