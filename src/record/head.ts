@@ -18,7 +18,7 @@ export * from './shapes/log'
 export type * from './shapes/parcel'
 export type * from './shapes/turn'
 
-export const FORMAT = 2
+export const FORMAT = 3
 
 export interface Head {
   format: typeof FORMAT

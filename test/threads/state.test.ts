@@ -78,7 +78,7 @@ test.each([
 })
 
 test.each([
-  ['a later format', () => ({ format: 3 })],
+  ['a later format', () => ({ format: 4 })],
   ['a feature that this build lacks', (head) => ({ ...head, features: ['teleport'] })],
 ])('a record with %s is neither read nor overwritten', async (_name, later) => {
   const storage = new MemoryStorage()

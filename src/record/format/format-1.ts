@@ -1,6 +1,5 @@
-// Turns a head that release 1 stored into today's. Sealed items are read as they are.
+// Turns a head that release 1 stored into one of format 2. Sealed items are read as they are.
 import {
-  FORMAT,
   type ActiveTurn,
   type Execution,
   type Head,
@@ -19,6 +18,7 @@ import {
   type TurnFields,
   type Wait,
 } from '../head'
+import type { Format2Head } from './format-2'
 
 type Format1Parcel = ParcelFields & { attempts: number; notBefore?: number }
 
@@ -84,11 +84,10 @@ function upgradeParcel({ attempts, notBefore, ...fields }: Format1Parcel): Parce
     : { ...fields, status: 'retrying', attempts, notBefore }
 }
 
-export function upgrade(old: Format1Head): Head {
+export function fromFormat1(old: Format1Head): Format2Head {
   const { generation, createdAt, activeAt, erasedAt, lease, wakeUps, busySince, blocked } = old
   const { reminders, accepted, lastSubmitted, recent, lastTurn, lastTurnFailed, expiredTurn, sequence, open } = old
   return {
-    format: FORMAT,
     version: { revision: old.revision, commits: old.commits },
     life: { generation, createdAt, activeAt, erasedAt },
     chat: { conversation: old.conversation, address: old.address, uninstalled: old.uninstalled },

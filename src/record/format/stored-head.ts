@@ -3,17 +3,18 @@ import { ThreadError } from '../errors'
 import type { Head } from '../head'
 import { entriesFrom, stampsOf } from '../indexes/index-keys'
 import { assertFormat } from '../logs/item-shelf'
-import { upgrade, type Format1Head } from './format-1'
+import { fromFormat1, type Format1Head } from './format-1'
+import { fromFormat2, type Format2Head } from './format-2'
 import { pack, unpack, type Packed } from './packing'
 
-export type StoredHead = (Pick<Head, 'format' | 'features'> & Packed) | Format1Head
+export type StoredHead = ({ format: 2 | Head['format']; features?: string[] } & Packed) | Format1Head
 
-/** What later builds may add to format 2, and this one knows. */
+/** What later builds may add to today's format, and this one knows. */
 const KNOWN_FEATURES: string[] = []
 
 export function openHead(stored: StoredHead, what: string): Head {
   assertFormat(stored, what)
-  if (stored.format === 1) return upgrade(stored)
+  if (stored.format === 1) return fromFormat2(fromFormat1(stored))
   const { format, features } = stored
   const unknown = features?.find((feature) => !KNOWN_FEATURES.includes(feature))
   if (unknown !== undefined) {
@@ -22,7 +23,8 @@ export function openHead(stored: StoredHead, what: string): Head {
       `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
     )
   }
-  const head = { format, features, ...(unpack(stored) as Omit<Head, 'format'>) }
+  const fields = { features, ...(unpack(stored) as Format2Head) }
+  const head = format === 2 ? fromFormat2(fields) : { format, ...fields }
   head.index.entries = entriesFrom(head, head.index.entries)
   return head
 }

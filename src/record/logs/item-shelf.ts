@@ -37,7 +37,7 @@ function partKeys(path: string): string[] {
 }
 
 export function assertFormat(item: { format?: unknown }, what: string): void {
-  if (item.format === 1 || item.format === FORMAT) return
+  if (item.format === 1 || item.format === 2 || item.format === FORMAT) return
   const found = JSON.stringify(item.format)
   throw new ThreadError(
     'unknown_format',
