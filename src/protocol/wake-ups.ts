@@ -17,6 +17,11 @@ const MAX_NOTED = 4
 /** Another instance's clock may have set a time, so one that is less than this away proves nothing. */
 export const clockMargin = ({ leaseMs }: Rules): number => leaseMs / 6
 
+/** A wake-up cannot be taken before it is due. */
+const isStillQueued = (rules: Rules, at: number, now: number): boolean => at > now + clockMargin(rules)
+
+const comesInTime = (at: number, workAt: number): boolean => at <= workAt + SLACK_MS
+
 export function noteWakeUp({ head }: Draft, at: number): void {
   head.work.wakeUps = [...new Set([...(head.work.wakeUps ?? []), at])].slice(-MAX_NOTED)
 }
@@ -28,9 +33,9 @@ export function missingWakeUps(
   known: number[],
   now: number,
 ): number[] {
-  const untaken = known.filter((at) => at > now + clockMargin(rules))
+  const untaken = known.filter((at) => isStillQueued(rules, at, now))
   const wanted = Math.min(Math.max(work.at, now), now + MAX_DELAY_MS)
-  const first = work.at > now ? Math.min(...untaken.filter((at) => at <= work.at + SLACK_MS)) : Infinity
+  const first = work.at > now ? Math.min(...untaken.filter((at) => comesInTime(at, work.at))) : Infinity
   const missing = first === Infinity ? [wanted] : []
   if (work.held) return missing
 
