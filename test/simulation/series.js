@@ -77,4 +77,4 @@ async function* runSeries(options, { worker, workers }) {
   }
 }
 
-module.exports = { runSeries }
+module.exports = { runSeries, strideOver }

@@ -7,7 +7,9 @@ const { isMainThread, parentPort, Worker, workerData } = require('node:worker_th
 const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, faults: 0 }
 
 function readOptions() {
-  const texts = Object.fromEntries(['only', 'part', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]))
+  const texts = Object.fromEntries(
+    ['only', 'part', 'without', ...Object.keys(NUMBERS)].map((name) => [name, { type: 'string' }]),
+  )
   const { values } = parseArgs({
     options: {
       ...texts,
@@ -31,6 +33,24 @@ async function runOne(name) {
   const { problems } = await run(name, console.log)
   console.log(problems.join('\n') || 'Every promise held.')
   return problems.length
+}
+
+/** Each thread does this for itself, before it loads the product. */
+function mutate(name) {
+  const mutation = require('./mutations').mutations.find(({ without }) => without === name)
+  if (!mutation) throw new Error(`test/simulation/mutations.js has no mutation without "${name}".`)
+  require('./rules').breakRules(mutation.breaks)
+  return mutation
+}
+
+async function runHunt(mutation) {
+  const { name, problems, others, tried } = await require('./hunt').hunt(mutation)
+  const replay = `npm run simulate -- --without "${mutation.without}" --seed ${name}`
+  const lines = name
+    ? [`Caught by schedule ${tried} of the hunt. To see it: ${replay}`, ...problems]
+    : [`NOT CAUGHT by the ${tried} schedules of ${mutation.act}.`, ...others.slice(0, 8)]
+  console.log(lines.join('\n  '))
+  return name ? 0 : 1
 }
 
 async function work({ options, ...share }, onResult) {
@@ -59,10 +79,15 @@ async function runMany(options) {
 
 async function main() {
   const options = readOptions()
-  let failures = options.seed ? 0 : await runMany(options)
+  const mutation = options.without === undefined ? undefined : mutate(options.without)
+  let failures = 0
+  if (!options.seed) failures = mutation && !options.only ? await runHunt(mutation) : await runMany(options)
   for (const name of options.seed ?? []) failures += await runOne(name)
   process.exitCode = failures > 0 ? 1 : 0
 }
 
 if (isMainThread) void main()
-else void work(workerData, (result) => parentPort.postMessage(result))
+else {
+  if (workerData.options.without) mutate(workerData.options.without)
+  void work(workerData, (result) => parentPort.postMessage(result))
+}

@@ -1,7 +1,7 @@
-// The compiled code under test. SIMULATED_BUILD names another copy, such as one that was broken on purpose.
+// The compiled code under test.
 const { join } = require('node:path')
 
-const load = (path) => require(join(process.env.SIMULATED_BUILD ?? join(__dirname, '..', '..', '..', 'dist'), path))
+const load = (path) => require(join(__dirname, '..', '..', '..', 'dist', path))
 
 exports.build = {
   ...load('storage/memory-storage'),
