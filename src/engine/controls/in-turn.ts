@@ -1,8 +1,6 @@
 // What a running turn asks of the controls, and tells them.
-import type { ModelAnswer } from '../../agent/model/ports'
 import { timedName } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
-import { activeTurn } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { PausedError } from '../../protocol/pause'
 import type { Execution } from '../../record/head'
@@ -10,10 +8,6 @@ import type { Controls } from '../../threads/controls/controls'
 import type { Run } from '../run'
 import { persistently, TIMED_OUT, within } from '../time-limit'
 
-const OVER_BUDGET = {
-  person: 'You have used up your allowance for today. It begins anew at midnight UTC.',
-  app: 'This agent has used up its allowance for today. It begins anew at midnight UTC.',
-}
 /** No request lasts longer, so a call that does is simply slow. */
 const TIMED_MS = 10_000
 
@@ -24,26 +18,6 @@ export function currentControls({ services: { clock, controls } }: Run): Promise
 
 export async function assertNotPaused(run: Run): Promise<void> {
   if ((await currentControls(run)).paused) throw new PausedError()
-}
-
-/** A turn that has begun to call tools, or reports one's outcome, may finish: the user must hear what was done. */
-export async function budgetRefusal({ services, thread }: Run): Promise<string | undefined> {
-  const { input, modelSteps, turn } = activeTurn(thread)
-  const isTaskOfRunningTurn = thread.head.parent !== undefined && input.kind === 'message'
-  if (modelSteps > 0 || input.executions || isTaskOfRunningTurn) return undefined
-  const whose = await services.controls.meter.exhausted(input.user)
-  if (whose) services.log('warn', 'budget.exhausted', { threadId: thread.id, turn, whose })
-  return whose && OVER_BUDGET[whose]
-}
-
-const countedTurns = new WeakMap<Run, number>()
-
-export function countUsage(run: Run, { modelId = '', usage }: ModelAnswer): void {
-  const active = activeTurn(run.thread)
-  const { modelSteps, turn } = active
-  const beginsTurn = modelSteps === 0 && !run.thread.head.parent && countedTurns.get(run) !== turn
-  countedTurns.set(run, turn)
-  run.services.controls.meter.count(active, modelId, usage, beginsTurn)
 }
 
 /** One that outlasts its request is made known at once, since the platform may stop this instance before it ends. */

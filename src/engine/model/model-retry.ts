@@ -5,7 +5,8 @@ import { isLeased } from '../../protocol/lease'
 import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
 import { addUsage } from '../../record/usage'
-import { assertNotPaused, countUsage } from '../controls/in-turn'
+import { assertNotPaused } from '../controls/in-turn'
+import { countedCall } from '../controls/spending'
 import type { Run } from '../run'
 import { orStop } from '../stopping'
 import { count, inSpan } from '../telemetry'
@@ -36,7 +37,7 @@ export type Outcome = TimedAnswer | ModelError
 const recorded = new WeakSet<Outcome>()
 
 async function attempt(run: Run, question: Question, onText: (text: string) => void): Promise<ModelAnswer> {
-  const { clock, callModel } = run.services
+  const { clock } = run.services
   const stop = new AbortController()
   const abort = (): void => stop.abort()
   const startedAt = clock.now()
@@ -57,7 +58,7 @@ async function attempt(run: Run, question: Question, onText: (text: string) => v
   run.signal.throwIfAborted()
   run.signal.addEventListener('abort', abort)
   try {
-    const answering = orStop(run, callModel({ ...question, signal: stop.signal, onChunk }))
+    const answering = orStop(run, countedCall(run, { ...question, signal: stop.signal, onChunk }))
     for (let left = SILENCE_MS; left > 0; left = Math.min(heardAt + SILENCE_MS, startedAt + ATTEMPT_MS) - clock.now()) {
       const answer = await within(clock, left, answering)
       if (answer === TIMED_OUT) continue
@@ -110,7 +111,6 @@ export async function askModel(
       const answer = await inSpan('model', { 'turnkeep.attempt': attempts }, () => attempt(run, question, onText))
       count('tokens', answer.usage.inputTokens, { direction: 'input' })
       count('tokens', answer.usage.outputTokens, { direction: 'output' })
-      countUsage(run, answer)
       if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
       return { ...answer, durationMs: clock.now() - startedAt }
     } catch (error) {

@@ -4,7 +4,7 @@ import type { ModelAnswer } from '../../agent/model/ports'
 import { TurnkeepError } from '../../errors'
 import { recordIntents, type Intent } from '../../protocol/calls/intents'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
-import { failTurn } from '../../protocol/turns/failure'
+import { effectsOfTurn, failTurn } from '../../protocol/turns/failure'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
 import { addTurnMessage, notice, shorten, turnMessages } from '../../protocol/turns/prompt'
 import { endStoppedTurn, unlessStopped } from '../../protocol/turns/stopped-turn'
@@ -15,7 +15,7 @@ import { packMessage } from '../../record/state/codec'
 import { addUsage } from '../../record/usage'
 import type { Message, StepEnding } from '../../record/views'
 import { leavesForTypesAbove } from '../children/types-above'
-import { budgetRefusal } from '../controls/in-turn'
+import { underBudget, type Refusal } from '../controls/budget'
 import { checkWords, withWords } from '../hooks/before-reply'
 import { setupOf } from '../hooks/before-turn'
 import { joined, withText } from '../replies'
@@ -58,28 +58,36 @@ function shownAs(replies: Reply[]): StoredMessage[] {
 }
 
 /** The message may be the very thing that the hook keeps from the model, so it stays out of the history. */
-async function answerAtOnce(run: Run, replies: Reply[]): Promise<void> {
-  const finish = async (draft: TurnDraft): Promise<void> => {
-    const texts = textsOf(replies)
-    addTextEvents(draft, texts)
-    const said = texts.map((content) => ({ role: 'assistant', content }) as const)
-    const added = [notice('A message was answered without you, and is left out here.'), ...said]
-    const messages = [...(await readLog(draft.items, activeTurn(draft).messages)), ...added.map((data) => ({ data }))]
-    await finishTurn(draft, { replies, messages })
-  }
-  await run.proceed(unlessStopped(finish))
+async function finishWithoutModel(draft: TurnDraft, replies: Reply[]): Promise<void> {
+  const texts = textsOf(replies)
+  addTextEvents(draft, texts)
+  const said = texts.map((content) => ({ role: 'assistant', content }) as const)
+  const added = [notice('A message was answered without you, and is left out here.'), ...said]
+  const messages = [...(await readLog(draft.items, activeTurn(draft).messages)), ...added.map((data) => ({ data }))]
+  await finishTurn(draft, { replies, messages })
+}
+
+const answerAtOnce = (run: Run, replies: Reply[]): Promise<void> =>
+  run.proceed(unlessStopped((draft) => finishWithoutModel(draft, replies)))
+
+/** A call that was approved together with the question has run all the same, and the user must hear of it. */
+async function refuse(draft: TurnDraft, { text }: Refusal): Promise<void> {
+  await finishWithoutModel(draft, [{ kind: 'text', text: joined([text, await effectsOfTurn(draft)]) }])
 }
 
 /** Asks the model once, and commits either the end of the turn or the intents of the tools that it calls. */
-export async function modelStep(run: Run, body: InputBody): Promise<void> {
+export function modelStep(run: Run, body: InputBody): Promise<void> {
+  return underBudget(run, body, (refusal) => step(run, body, refusal))
+}
+
+async function step(run: Run, body: InputBody, overBudget: Refusal | undefined): Promise<void> {
   const { agent, contextTokens } = run.services
   const { maxSteps = 25 } = agent
   const { modelSteps, messages, input, cards } = activeTurn(run.thread)
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
-  const overBudget = await budgetRefusal(run)
-  if (overBudget) return answerAtOnce(run, [{ kind: 'text', text: overBudget }])
+  if (overBudget && !overBudget.mayReport) return run.proceed(unlessStopped((draft) => refuse(draft, overBudget)))
   if (await leavesForTypesAbove(run)) return
   const setup = await setupOf(run)
   if (setup.replies) return answerAtOnce(run, setup.replies)
@@ -103,6 +111,13 @@ export async function modelStep(run: Run, body: InputBody): Promise<void> {
   }
 
   const final = calls.length === 0
+  // Each new request for approval would buy another turn past the budget.
+  if (overBudget && !final) {
+    return run.proceed((draft) => {
+      recordStep(draft)
+      return unlessStopped(() => refuse(draft, overBudget))(draft)
+    })
+  }
   const said = await checkWords(run, { text: answer.text, output, final }).catch(async (error: unknown) => {
     await run.save(recordStep)
     throw error

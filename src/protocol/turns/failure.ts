@@ -55,6 +55,12 @@ function effectsIn(executions: Execution[], { input }: ActiveTurn): string {
   return shorten([...new Set(lines)].join(' '), 2000)
 }
 
+/** For the user, when the model will not tell them. */
+export async function effectsOfTurn(draft: TurnDraft): Promise<string> {
+  const active = activeTurn(draft)
+  return effectsIn(await executionsOfTurn(draft, active), active)
+}
+
 /** The model must remember what its tools did, or it would do it again. */
 async function traceOfTools(
   draft: TurnDraft,
