@@ -72,7 +72,7 @@ export interface Engine {
   /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
   readonly controls: Pick<
     AppControls,
-    'current' | 'get' | 'set' | 'usage' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'
+    'current' | 'get' | 'set' | 'usage' | 'usageByUser' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'
   >
 
   /**

@@ -14,6 +14,7 @@ import {
 import { queues, storageConnection } from './resources'
 import type { Runtime, RuntimeOptions } from './runtime'
 import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
+import { beforeSigterm, withinGrace } from './shutdown'
 import { log, withInvocation } from './telemetry/log'
 import { createTelemetry } from './telemetry/telemetry'
 
@@ -54,9 +55,10 @@ export function registerFunctions(agent: Agent, { omit = [], include = [], ...st
   registered = true
 
   const settings = checkedSettings(agent)
+  let started: Runtime | undefined
   const runtime = once(async (): Promise<Runtime> => {
     if (settings instanceof SettingsError) throw settings
-    return (await import('./runtime')).createRuntime(agent, settings, { ...outlasting, ...storages })
+    return (started = (await import('./runtime')).createRuntime(agent, settings, { ...outlasting, ...storages }))
   })
   agent.hosted?.connect?.(runtime)
 
@@ -72,7 +74,9 @@ export function registerFunctions(agent: Agent, { omit = [], include = [], ...st
   // eslint-disable-next-line @typescript-eslint/no-require-imports
   const { app } = require('@azure/functions') as typeof import('@azure/functions')
   app.setup({ enableHttpStream: true })
-  if (flush) app.hook.appTerminate(flush)
+  const finish = (): Promise<void> => withinGrace([started?.writeUsage(), flush?.()])
+  app.hook.appTerminate(finish)
+  if (sound && !sound.local) beforeSigterm(finish)
   for (const target of served) {
     // With a setting at fault the keys stay, and those who have one get only the error.
     const keyed = target.key === 'always' || (target.key === 'unlessSignIn' && !site.auth)

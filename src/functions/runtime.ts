@@ -31,6 +31,8 @@ export interface Runtime extends BotApp {
   credential(): TokenCredential
   /** The model that the settings name. */
   model(): Promise<LanguageModel>
+  /** Writes what this instance has counted. A failure is logged. */
+  writeUsage(): Promise<void>
 }
 
 export interface RuntimeOptions {
@@ -73,16 +75,21 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     contextTokens: settings.modelContextTokens,
     startedAt: performance.timeOrigin,
   })
-  flushOften(engine, log)
+  const writeUsage = (): Promise<void> =>
+    engine.controls.flush().catch((error: unknown) => log('warn', 'usage.unwritten', describeError(error)))
+  // An instance with nothing to write makes no request. One that is killed loses what it has counted since.
+  setInterval(() => void writeUsage(), FLUSH_MS).unref()
   const identity = settings.auth && createIdentity(settings.auth)
-  return { ...parts, settings, storageQueues, engine, identity, dispatch: dispatchFor(agent), credential: () => app }
-}
-
-/** An instance with nothing to write makes no request. One that is killed loses what it has counted since. */
-function flushOften({ controls }: Engine, log: Log): void {
-  const flush = (): Promise<void> =>
-    controls.flush().catch((error: unknown) => log('warn', 'usage.unwritten', describeError(error)))
-  setInterval(() => void flush(), FLUSH_MS).unref()
+  return {
+    ...parts,
+    settings,
+    storageQueues,
+    engine,
+    identity,
+    writeUsage,
+    dispatch: dispatchFor(agent),
+    credential: () => app,
+  }
 }
 
 function createIdentity(auth: AuthSettings): Identity {

@@ -33,6 +33,7 @@ export interface Settings {
   turnLeaseSeconds: number
   journalRetentionDays: number
   threadRetentionDays?: number
+  usageRetentionDays: number
   journalCleanupSchedule: string
 }
 
@@ -129,6 +130,7 @@ const schema = z.object({
   TURN_LEASE_SECONDS: number('a number from 2 to 3600', (seconds) => seconds >= 2 && seconds <= 3600).default(30),
   JOURNAL_RETENTION_DAYS: number('a number of days, 0 or more, such as 30 or 0.5', () => true).default(30),
   THREAD_RETENTION_DAYS: number('a number of days above 0; unset it to keep history', (days) => days > 0).optional(),
+  USAGE_RETENTION_DAYS: number('a number of days, 0 or more, such as 400', () => true).default(400),
   JOURNAL_CLEANUP_SCHEDULE: schedule.default(hourly),
 })
 
@@ -202,6 +204,7 @@ function toSettings(values: z.output<typeof schema>, local: boolean): Settings {
     turnLeaseSeconds: values.TURN_LEASE_SECONDS,
     journalRetentionDays: values.JOURNAL_RETENTION_DAYS,
     threadRetentionDays: values.THREAD_RETENTION_DAYS,
+    usageRetentionDays: values.USAGE_RETENTION_DAYS,
     journalCleanupSchedule: values.JOURNAL_CLEANUP_SCHEDULE,
   }
 }

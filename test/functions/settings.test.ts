@@ -17,6 +17,7 @@ describe('settings', () => {
       turnLeaseSeconds: 30,
       journalRetentionDays: 30,
       threadRetentionDays: undefined,
+      usageRetentionDays: 400,
     })
   })
 
@@ -43,6 +44,7 @@ describe('settings', () => {
     ['JOURNAL_RETENTION_DAYS', '-1'],
     ['JOURNAL_RETENTION_DAYS', '0,5'],
     ['THREAD_RETENTION_DAYS', '0'],
+    ['USAGE_RETENTION_DAYS', 'a year'],
     ['BOT_ALLOWED_TENANTS', ','],
     ['MODEL_BASE_URL', 'localhost:11434/v1'],
     ['JOURNAL_CLEANUP_SCHEDULE', '@daily'],

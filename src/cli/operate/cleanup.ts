@@ -5,8 +5,8 @@ import { storedRuntime } from './stored-runtime'
 
 export const help = `Usage: turnkeep cleanup [agent-module] [--dry-run]
 
-Removes what is past JOURNAL_RETENTION_DAYS and THREAD_RETENTION_DAYS, as the journalCleanup timer does.
-It is safe beside a running app, and safe to interrupt.
+Removes what is past JOURNAL_RETENTION_DAYS, THREAD_RETENTION_DAYS and USAGE_RETENTION_DAYS, as the journalCleanup
+timer does. It is safe beside a running app, and safe to interrupt.
 
   --dry-run  Count what would be removed, and remove nothing.`
 
@@ -21,6 +21,7 @@ export async function run(args: string[]): Promise<number> {
   console.log(`The journal is kept for ${journalRetentionDays} days, and history ${history}.`)
 
   const report = await engine.cleanup({ dryRun })
+  if (!dryRun) await engine.controls.cleanUp(settings.usageRetentionDays)
   let expired = 0
   for (const storage of [threadStorage, dataStorage]) {
     if (isSweepable(storage)) expired += (await storage.sweep({ dryRun })).removed

@@ -18,10 +18,14 @@ async function loadUsage(length: number): Promise<Record<'days' | 'users' | 'mod
   const dates = Array.from({ length }, (_, n) =>
     new Date(Date.now() - (length - 1 - n) * DAY_MS).toISOString().slice(0, 10),
   )
-  const read = async (by: string): Promise<UsageRow[]> =>
-    (await getJson<{ usage: UsageRow[] }>('usage', { query: { from: dates[0], to: dates.at(-1), by }, seconds: 60 }))
-      .usage
-  const [used, users, models] = await Promise.all([read('day'), read('user'), read('model')])
+  const read = async (by: string, limit?: number): Promise<UsageRow[]> =>
+    (
+      await getJson<{ usage: UsageRow[] }>('usage', {
+        query: { from: dates[0], to: dates.at(-1), by, limit },
+        seconds: 60,
+      })
+    ).usage
+  const [used, users, models] = await Promise.all([read('day'), read('user', TOP), read('model')])
   const none = { turns: 0, inputTokens: 0, cachedInputTokens: 0, outputTokens: 0 }
   return { days: dates.map((key) => used.find((row) => row.key === key) ?? { key, ...none }), users, models }
 }

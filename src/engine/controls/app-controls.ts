@@ -1,9 +1,11 @@
 // This instance's view of what holds for the whole app, and what it has to tell the others.
 import type { Agent } from '../../agent/agent'
 import { Records } from '../../record/commits/records'
+import type { Page } from '../../record/views'
 import { controlsItem, type Controls, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'
-import type { UsageCounts, UsageQuery } from '../../threads/controls/usage-log'
+import type { UsageQuery, UsersQuery } from '../../threads/controls/usage-log'
+import type { UsageSum } from '../../threads/controls/usage-rows'
 import { Meter } from './meter'
 import { ToolTimes } from './tool-times'
 
@@ -15,7 +17,7 @@ export class AppControls {
   constructor(records: Records, budget: Agent['budget']) {
     this.#item = controlsItem(records)
     this.meter = new Meter(records, this.#item, budget)
-    this.toolTimes = new ToolTimes(this.#item)
+    this.toolTimes = new ToolTimes(this.#item, records.clock)
   }
 
   /** Undefined if what is known here is too old to go by. */
@@ -51,9 +53,14 @@ export class AppControls {
     return { paused, disabledTools }
   }
 
-  async usage(query: UsageQuery): Promise<(UsageCounts & { key: string })[]> {
+  async usage(query: UsageQuery): Promise<UsageSum[]> {
     await this.meter.flush()
     return this.meter.log.report(query)
+  }
+
+  async usageByUser(query: UsersQuery): Promise<Page<UsageSum>> {
+    await this.meter.flush()
+    return this.meter.log.users(query)
   }
 
   async usageOf(userIds: string[]): Promise<object[]> {
@@ -66,8 +73,8 @@ export class AppControls {
     await this.meter.log.erase(userIds)
   }
 
-  cleanUp(signal: AbortSignal): Promise<void> {
-    return this.meter.log.cleanUp(signal)
+  cleanUp(retentionDays: number, signal?: AbortSignal): Promise<void> {
+    return this.meter.log.cleanUp(retentionDays, signal)
   }
 
   /** Writes the usage and the tools' times that have gathered here. */

@@ -1,20 +1,24 @@
 // Counts the tokens that this instance spends, and says when a budget is used up.
 import { LRUCache } from 'lru-cache'
+import pLimit from 'p-limit'
 import type { Agent } from '../../agent/agent'
 import type { Records } from '../../record/commits/records'
 import type { ActiveTurn } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { Usage, User } from '../../record/views'
-import { dayOf, spentKey, type Spent, type StoredControls } from '../../threads/controls/controls'
+import { appSpentKeys, dayOf, spentKey, type Spent, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'
-import { mergeRows, UsageLog, withoutErased, type UsageBatch, type UsageRow } from '../../threads/controls/usage-log'
+import { UsageLog } from '../../threads/controls/usage-log'
+import { tokensOf, withoutErased, type UsageBatch, type UsageRow } from '../../threads/controls/usage-rows'
 
 const REMEMBERED_WRITERS = 40
+const BATCH_ROWS = 2000
+const WRITES_AT_ONCE = 32
 
 /** Who a turn's tokens count against. Their Entra object id is the same in every channel. */
 const payerOf = (user: User | undefined): string => normalUserId(user?.aadObjectId ?? user?.id ?? '')
 
-const tokensIn = (rows: UsageRow[]): number => rows.reduce((sum, row) => sum + row.inputTokens + row.outputTokens, 0)
+const tokensIn = (rows: UsageRow[]): number => rows.reduce((sum, row) => sum + tokensOf(row), 0)
 const spentOn = (day: string, spent: Spent | undefined): number => (spent?.day === day ? spent.tokens : 0)
 
 /** Tokens of a day that has passed no longer count against anything. */
@@ -33,7 +37,7 @@ interface Unwritten extends UsageBatch {
 
 export class Meter {
   readonly log: UsageLog
-  readonly #people = new LRUCache<string, SharedItem<Spent>>({ max: 5000 })
+  readonly #totals = new LRUCache<string, SharedItem<Spent>>({ max: 5000 })
   #unwritten: Unwritten[] = []
   #open: Unwritten | undefined
   #writer: string | undefined
@@ -52,7 +56,7 @@ export class Meter {
   count({ input: { user }, startedAt }: ActiveTurn, model: string, usage: Usage, beginsTurn: boolean): void {
     const { inputTokens, outputTokens, cachedInputTokens = 0 } = usage
     const day = this.#today
-    if (this.#open?.day !== day) {
+    if (this.#open?.day !== day || this.#open.rows.length >= BATCH_ROWS) {
       const writer = (this.#writer ??= this.records.ids.next(16))
       this.#open = { writer, number: ++this.#batches, day, since: startedAt, rows: [], counted: new Set() }
       this.#unwritten.push(this.#open)
@@ -61,28 +65,37 @@ export class Meter {
     this.#open.since = Math.min(this.#open.since, startedAt)
     const { rows } = this.#open
     rows.push({ user: payerOf(user), model, turns: Number(beginsTurn), inputTokens, cachedInputTokens, outputTokens })
-    if (rows.length % 1000 === 0) this.#open.rows = mergeRows(rows)
   }
 
   /** Begins the read that `exhausted` needs. */
   prepare(user: User | undefined): void {
-    this.#spentBy(user, this.#today)
-      ?.current()
-      .catch(() => undefined)
+    for (const total of [this.#spentBy(user, this.#today), ...this.#spentByApp(this.#today)])
+      total?.current().catch(() => undefined)
   }
 
-  /** Whose budget for today is used up, if one is. */
-  async exhausted(user: User | undefined): Promise<'person' | 'app' | undefined> {
+  /** The tokens that are left of today's budgets. Infinity where there is none. */
+  async left(user: User | undefined): Promise<{ person: number; app: number }> {
     const { tokensPerDay = Infinity, tokensPerUserPerDay = Infinity } = this.budget
     const day = this.#today
     const uncounted = (payer: string): UsageRow[] =>
       this.#unwritten.flatMap((batch) => (batch.day === day && !batch.counted.has(payer) ? batch.rows : []))
 
-    const own = await this.#spentBy(user, this.#today)?.current()
+    const [own, ...parts] = await Promise.all([
+      this.#spentBy(user, day)?.current(),
+      ...this.#spentByApp(day).map((part) => part.current()),
+    ])
     const ownRows = own && uncounted(payerOf(user)).filter((row) => row.user === payerOf(user))
-    if (ownRows && spentOn(day, own) + tokensIn(ownRows) >= tokensPerUserPerDay) return 'person'
-    if (tokensPerDay === Infinity) return undefined
-    return spentOn(day, this.controls.last?.spent) + tokensIn(uncounted('')) >= tokensPerDay ? 'app' : undefined
+    const byApp = [...parts, this.controls.last?.spent].reduce((sum, part) => sum + spentOn(day, part), 0)
+    return {
+      person: ownRows ? tokensPerUserPerDay - spentOn(day, own) - tokensIn(ownRows) : Infinity,
+      app: parts.length > 0 ? tokensPerDay - byApp - tokensIn(uncounted('')) : Infinity,
+    }
+  }
+
+  /** Whose budget for today is used up, if one is. */
+  async exhausted(user: User | undefined): Promise<'person' | 'app' | undefined> {
+    const { person, app } = await this.left(user)
+    return person <= 0 ? 'person' : app <= 0 ? 'app' : undefined
   }
 
   /** Writes what has been counted. Whatever it could not write is kept for the next time. */
@@ -101,19 +114,16 @@ export class Meter {
   async #write({ counted, ...batch }: Unwritten): Promise<void> {
     const { day } = batch
     const rows = withoutErased(batch, await this.controls.current())
-    const once = async (payer: string, count: () => Promise<unknown> | undefined): Promise<void> => {
-      if (!counted.has(payer)) await count()
-      counted.add(payer)
-    }
-    if (this.budget.tokensPerDay !== undefined) {
-      const tokens = tokensIn(rows)
-      await once('', () => this.controls.update((stored) => ({ ...stored, spent: plus(stored.spent, batch, tokens) })))
-    }
-    const payers = this.budget.tokensPerUserPerDay === undefined ? [] : [...new Set(rows.map(({ user }) => user))]
+    const tokensBy = new Map([['', tokensIn(rows)]])
+    for (const row of rows) if (row.user) tokensBy.set(row.user, (tokensBy.get(row.user) ?? 0) + tokensOf(row))
+    const parts = this.#spentByApp(day)
+    const ownPart = parts[parseInt(batch.writer.slice(-2), 16) % parts.length]
+    const limit = pLimit(WRITES_AT_ONCE)
     const counts = await Promise.allSettled(
-      payers.filter(Boolean).map((payer) => {
-        const tokens = tokensIn(rows.filter(({ user }) => user === payer))
-        return once(payer, () => this.#spentBy({ id: payer }, day)?.update((spent) => plus(spent, batch, tokens)))
+      [...tokensBy].map(async ([payer, tokens]) => {
+        const total = payer ? this.#spentBy({ id: payer }, day) : ownPart
+        if (total && !counted.has(payer)) await limit(() => total.update((spent) => plus(spent, batch, tokens)))
+        counted.add(payer)
       }),
     )
     for (const count of counts) if (count.status === 'rejected') throw count.reason
@@ -122,9 +132,17 @@ export class Meter {
 
   #spentBy(user: User | undefined, day: string): SharedItem<Spent> | undefined {
     if (!user || this.budget.tokensPerUserPerDay === undefined) return undefined
-    const key = spentKey(day, payerOf(user))
-    if (!this.#people.has(key)) this.#people.set(key, new SharedItem(this.records, key, { day, tokens: 0 }))
-    return this.#people.get(key)
+    return this.#total(spentKey(day, payerOf(user)), day)
+  }
+
+  #spentByApp(day: string): SharedItem<Spent>[] {
+    return this.budget.tokensPerDay === undefined ? [] : appSpentKeys(day).map((key) => this.#total(key, day))
+  }
+
+  #total(key: string, day: string): SharedItem<Spent> {
+    const total = this.#totals.get(key) ?? new SharedItem<Spent>(this.records, key, { day, tokens: 0 })
+    this.#totals.set(key, total)
+    return total
   }
 
   get #today(): string {

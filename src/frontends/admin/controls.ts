@@ -1,10 +1,11 @@
 import { z } from 'zod'
 import type { Agent } from '../../agent/agent'
 import { access } from '../../http/access/rules'
-import { refuseQuery } from '../../http/input'
+import { refuseQuery, wholeNumber } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 import { route } from '../../http/route'
 import { dayOf } from '../../threads/controls/controls'
+import { MAX_USERS } from '../../threads/controls/usage-log'
 
 const DEFAULT_DAYS = 30
 
@@ -69,6 +70,11 @@ export const routes = [
         .toLowerCase()
         .pipe(z.enum(['day', 'user', 'model']))
         .optional(),
+      limit: wholeNumber(1)
+        .pipe(z.number().max(MAX_USERS))
+        .optional()
+        .describe('How many users. 100,000 by default, and at most.'),
+      cursor: z.string().trim().optional(),
     }),
     answer: z.object({
       usage: z.array(
@@ -84,13 +90,19 @@ export const routes = [
           outputTokens: count,
         }),
       ),
+      cursor: z.string().optional().describe('Present if more users follow.'),
     }),
     async handle({ query, audit }, { engine }) {
-      const { by = 'day', to = dayOf(Date.now()) } = query
+      const { by = 'day', limit, cursor, to = dayOf(Date.now()) } = query
       const { from = dayOf(Date.parse(to) - (DEFAULT_DAYS - 1) * 86_400_000) } = query
       if (query.to && from > to) throw new HttpProblem(400, 'invalid_request', '"from" is later than "to".')
+      if (by !== 'user' && (limit ?? cursor) !== undefined) {
+        throw new HttpProblem(400, 'invalid_request', '"limit" and "cursor" go only with by=user.')
+      }
       audit('usage.read', { by })
-      return { usage: await engine.controls.usage({ from, to, by }) }
+      if (by !== 'user') return { usage: await engine.controls.usage({ from, to, by }) }
+      const { items: usage, ...more } = await engine.controls.usageByUser({ from, to, limit, cursor })
+      return { usage, ...more }
     },
   }),
 ]

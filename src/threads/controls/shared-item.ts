@@ -1,6 +1,6 @@
 import { FORMAT } from '../../record/head'
 import { assertFormat } from '../../record/logs/item-shelf'
-import type { Clock } from '../../record/ports'
+import { jittered, type Clock, type Ids } from '../../record/ports'
 import type { StorageV2 } from '../../storage/contract'
 import { StorageServiceError } from '../../storage/errors'
 
@@ -9,6 +9,12 @@ const FRESH_MS = 10_000
 /** An instance that knows a value does not wait longer than this for a newer one. */
 const SLOW_READ_MS = 2000
 
+export interface SharedPorts {
+  storage: StorageV2
+  clock: Clock
+  ids: Ids
+}
+
 /** One item that all instances share. Each reads it at most once in ten seconds. */
 export class SharedItem<T extends object> {
   #known: { value: T; version: string | undefined } | undefined
@@ -16,7 +22,7 @@ export class SharedItem<T extends object> {
   #reading: Promise<void> | undefined
 
   constructor(
-    private readonly ports: { storage: StorageV2; clock: Clock },
+    private readonly ports: SharedPorts,
     private readonly key: string,
     private readonly empty: T,
   ) {}
@@ -62,12 +68,16 @@ export class SharedItem<T extends object> {
     return result.status === 'succeeded'
   }
 
-  /** The change runs again whenever another writer gets in first. */
+  /** The change runs again whenever another writer gets in first. If it gives back what it was given, nothing is written. */
   async update(change: (value: T) => T): Promise<T> {
+    const { clock, ids } = this.ports
     for (let attempts = 0; attempts < 20; attempts++) {
+      // The first attempt may have lost only because its copy was old.
+      if (attempts > 1) await clock.sleep(jittered(ids, attempts * 20))
       if (!this.#known || attempts > 0) await this.read()
-      const value = change(this.last ?? this.empty)
-      if (await this.replace(value)) return value
+      const before = this.last ?? this.empty
+      const value = change(before)
+      if (value === before || (await this.replace(value))) return value
     }
     throw new StorageServiceError('storage_failed', 'Too many writers are changing this at once. Try again.')
   }

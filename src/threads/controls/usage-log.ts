@@ -1,39 +1,18 @@
-// Each instance writes its usage in batches, which are later added up into one item for each day.
+// Each instance writes its usage in batches, which are later added up by day.
+import pLimit from 'p-limit'
 import { FORMAT } from '../../record/head'
 import { normalUserId } from '../../record/names'
-import type { Clock } from '../../record/ports'
-import type { StorageV2 } from '../../storage/contract'
+import type { Page } from '../../record/views'
 import { keysUnder } from '../erase'
-import { dayOf, personHash, SPENT, spentKey, wasErasedSince, type StoredControls } from './controls'
-import { SharedItem } from './shared-item'
+import { mapAll } from '../map-ahead'
+import { invalidCursor } from '../paging'
+import { dayOf, SPENT, spentKey, withErased, type StoredControls } from './controls'
+import type { SharedItem, SharedPorts } from './shared-item'
+import { BATCHES, batchKey, DAYS, pageOf, PAGES, UsageDay } from './usage-day'
+import { mergeRows, Sums, tokensOf, type UsageBatch, type UsageRow, type UsageSum } from './usage-rows'
 
-const BATCHES = 'usage/batches/'
-const DAYS = 'usage/days/'
-/** Longer than a batch waits for the cleanup that adds it up. */
-const ERASED_MS = 2 * 86_400_000
-
-export interface UsageCounts {
-  turns: number
-  inputTokens: number
-  cachedInputTokens: number
-  outputTokens: number
-}
-
-export interface UsageRow extends UsageCounts {
-  /** Empty for turns that had no user, and for people who have been erased. */
-  user: string
-  model: string
-}
-
-export interface UsageBatch {
-  /** A writer writes its batches in the order of their numbers, each once the one before it stands. */
-  writer: string
-  number: number
-  day: string
-  /** When the earliest of its turns began. Whoever has been erased since is not named. */
-  since: number
-  rows: UsageRow[]
-}
+const DAY_MS = 86_400_000
+export const MAX_USERS = 100_000
 
 export interface UsageQuery {
   from: string
@@ -41,139 +20,130 @@ export interface UsageQuery {
   by: 'day' | 'user' | 'model'
 }
 
-interface Day {
-  rows: UsageRow[]
-  /** By writer, the number of the last batch that was added. One that is still there, or is written again, is not. */
-  upTo: Record<string, number>
+export interface UsersQuery extends Omit<UsageQuery, 'by'> {
+  limit?: number
+  cursor?: string
 }
 
-function addUp<Row extends UsageCounts>(rows: Row[], keyOf: (row: Row) => string): Row[] {
-  const sums = new Map<string, Row>()
-  for (const row of rows) {
-    const sum = sums.get(keyOf(row))
-    if (!sum) sums.set(keyOf(row), { ...row })
-    else
-      for (const field of ['turns', 'inputTokens', 'cachedInputTokens', 'outputTokens'] as const)
-        sum[field] += row[field]
-  }
-  return [...sums.values()]
+/** A place in the order of users: those with the most tokens first, and then by id. */
+type Rank = { tokens: number; key: string }
+
+const rankOf = (sum: UsageSum): Rank => ({ tokens: tokensOf(sum), key: sum.key })
+const compare = (a: Rank, b: Rank): number => b.tokens - a.tokens || Number(a.key > b.key) - Number(a.key < b.key)
+const byRank = (a: UsageSum, b: UsageSum): number => compare(rankOf(a), rankOf(b))
+const cursorAt = ({ tokens, key }: Rank): string => `${tokens}.${Buffer.from(key).toString('base64url')}`
+
+function rankAt(cursor: string): Rank {
+  const [, tokens, key] = /^(\d{1,16})\.([\w-]*)$/.exec(cursor) ?? []
+  if (key === undefined) throw invalidCursor()
+  return { tokens: Number(tokens), key: Buffer.from(key, 'base64url').toString() }
 }
 
-export const mergeRows = (rows: UsageRow[]): UsageRow[] =>
-  addUp(rows, ({ user, model }) => JSON.stringify([user, model]))
-
-const isAmong = (userIds: string[], user: string): boolean => userIds.some((id) => normalUserId(id) === user)
-
-/** The tokens were spent all the same, so they stay in the totals by day and model. */
-function withoutPeople(rows: UsageRow[], leaves: (user: string) => boolean): UsageRow[] {
-  return mergeRows(rows.map((row) => (leaves(row.user) ? { ...row, user: '' } : row)))
+function keyed(key: string, { turns, inputTokens, cachedInputTokens, outputTokens }: UsageRow): UsageSum {
+  return { key, turns, inputTokens, cachedInputTokens, outputTokens }
 }
 
-export function withoutErased({ rows, since }: UsageBatch, controls: StoredControls): UsageRow[] {
-  return withoutPeople(rows, (user) => wasErasedSince(controls, user, since))
-}
+const sumsByKey = (): Sums<UsageSum> => new Sums<UsageSum>(({ key }) => key)
 
 export class UsageLog {
+  /** Reports that are asked for together would otherwise each add the same batches. */
+  readonly #oneAtATime = pLimit(1)
+
   constructor(
-    private readonly ports: { storage: StorageV2; clock: Clock },
+    private readonly ports: SharedPorts,
     private readonly controls: SharedItem<StoredControls>,
   ) {}
 
   /** Harmless to repeat. */
   async write(batch: UsageBatch): Promise<void> {
-    const key = `${BATCHES}${batch.day}/${batch.writer}/${String(batch.number).padStart(10, '0')}`
-    await this.ports.storage.write({ [key]: { format: FORMAT, ...batch } })
+    await this.ports.storage.write({ [batchKey(batch)]: { format: FORMAT, ...batch } })
   }
 
-  /** Days in order, and users and models with the most tokens first. */
-  async report({ from, to, by }: UsageQuery): Promise<(UsageCounts & { key: string })[]> {
-    await this.#addUpBatches()
-    let sums: (UsageCounts & { key: string })[] = []
-    for await (const day of this.#days()) {
-      if (day < from || day > to) continue
-      const { rows } = await this.#day(day).read()
-      const keyed = rows.map(({ user, model, ...counts }) => ({ key: { day, user, model }[by], ...counts }))
-      sums = addUp([...sums, ...keyed], ({ key }) => key)
-    }
-    const tokens = ({ inputTokens, outputTokens }: UsageCounts): number => inputTokens + outputTokens
-    return sums.sort((a, b) => (by === 'day' ? a.key.localeCompare(b.key) : tokens(b) - tokens(a)))
+  /** Days in order, and users and models with the most tokens first. Of users it gives the first page. */
+  async report({ from, to, by }: UsageQuery): Promise<UsageSum[]> {
+    if (by === 'user') return (await this.users({ from, to })).items
+    const sums = sumsByKey()
+    for (const day of await this.#days(from, to))
+      sums.add((await day.totals()).map((row) => keyed(by === 'day' ? day.day : row.model, row)))
+    return sums.rows.sort(by === 'day' ? (a, b) => a.key.localeCompare(b.key) : byRank)
   }
 
-  async cleanUp(signal: AbortSignal): Promise<void> {
-    await this.#addUpBatches(signal)
-    const today = SPENT + dayOf(this.ports.clock.now())
-    for await (const keys of keysUnder(this.ports.storage, SPENT)) {
-      const past = keys.filter((key) => key < today)
-      await this.ports.storage.delete(past)
-      if (past.length < keys.length || signal.aborted) return
+  /** Adds up one page's people at a time and keeps only the leaders, so its memory follows `limit`. */
+  async users({ from, to, limit = MAX_USERS, cursor }: UsersQuery): Promise<Page<UsageSum>> {
+    const after = cursor === undefined ? undefined : rankAt(cursor)
+    let leaders: UsageSum[] = []
+    const consider = (sums: UsageSum[], room: number): void => {
+      for (const sum of sums) if (!after || compare(after, rankOf(sum)) < 0) leaders.push(sum)
+      if (leaders.length > room) leaders = leaders.sort(byRank).slice(0, limit + 1)
     }
-  }
-
-  async #addUpBatches(signal?: AbortSignal): Promise<void> {
-    for await (const keys of keysUnder(this.ports.storage, BATCHES)) {
-      const dayOfKey = (key: string): string => key.slice(BATCHES.length).split('/')[0] ?? ''
-      for (const day of new Set(keys.map(dayOfKey))) {
-        if (signal?.aborted) return
-        await this.#addUp(
-          day,
-          keys.filter((key) => dayOfKey(key) === day),
-        )
-      }
+    const nobody = sumsByKey()
+    const people = new Map(PAGES.map((page) => [page, sumsByKey()]))
+    const add = (page: string, rows: UsageRow[]): void => {
+      for (const row of rows) (row.user ? people.get(page) : nobody)?.add([keyed(row.user, row)])
     }
+    const yesterday = dayOf(this.ports.clock.now() - DAY_MS)
+    const readers = await mapAll(await this.#days(from, to), async (day) => {
+      const { unmoved, read } = await day.open()
+      // Only a recent day's rows can still move. The others are added up at once, so that many days fit in memory.
+      if (day.day < yesterday) for (const [page, rows] of unmoved) add(page, rows.splice(0))
+      return read
+    })
+    await mapAll(PAGES, async (page) => {
+      for (const read of readers) add(page, await read(page))
+      consider(people.get(page)?.rows ?? [], 2 * limit)
+      people.delete(page)
+    })
+    consider(nobody.rows, 0)
+    const last = leaders.length > limit ? leaders[limit - 1] : undefined
+    return { items: leaders.slice(0, limit), ...(last && { cursor: cursorAt(rankOf(last)) }) }
   }
 
   async rowsOf(userIds: string[]): Promise<(UsageRow & { day: string })[]> {
-    await this.#addUpBatches()
+    const users = userIds.map(normalUserId)
     const found = []
-    for await (const day of this.#days()) {
-      const { rows } = await this.#day(day).read()
-      found.push(...rows.filter(({ user }) => isAmong(userIds, user)).map((row) => ({ day, ...row })))
+    for (const day of await this.#days()) {
+      const rows = (await Promise.all([...new Set(users.map(pageOf))].map((await day.open()).read))).flat()
+      found.push(...mergeRows(rows.filter(({ user }) => users.includes(user))).map((row) => ({ day: day.day, ...row })))
     }
     return found
   }
 
   async erase(userIds: string[]): Promise<void> {
+    const users = [...new Set(userIds.map(normalUserId))]
     const at = this.ports.clock.now()
-    await this.controls.update(({ erased = [], ...rest }) => ({
-      ...rest,
-      erased: [
-        ...erased.filter((one) => one.at > at - ERASED_MS),
-        ...userIds.map((id) => ({ person: personHash(id), at })),
-      ],
-    }))
-    for (const day of new Set((await this.rowsOf(userIds)).map((row) => row.day))) {
-      await this.#day(day).update((stored) => ({
-        ...stored,
-        rows: withoutPeople(stored.rows, (user) => isAmong(userIds, user)),
-      }))
+    await this.controls.update((stored) => withErased(stored, users, at))
+    await mapAll(await this.#days(), (day) => day.erase(users))
+    await this.ports.storage.delete([at, at - DAY_MS].flatMap((time) => users.map((id) => spentKey(dayOf(time), id))))
+    // A provider may keep large values apart, also those that were overwritten.
+    await this.ports.storage.purge?.('usage/')
+  }
+
+  /** A day goes once all of it is older than the retention. */
+  async cleanUp(retentionDays: number, signal?: AbortSignal): Promise<void> {
+    const { storage, clock } = this.ports
+    const firstKept = dayOf(Math.max(0, clock.now() - retentionDays * DAY_MS))
+    for (const day of await this.#days(undefined, firstKept, signal))
+      if (day.day < firstKept && !signal?.aborted) await day.delete()
+    const today = SPENT + dayOf(clock.now())
+    for await (const keys of keysUnder(storage, SPENT, 1000)) {
+      const past = keys.filter((key) => key < today)
+      await storage.delete(past)
+      if (past.length < keys.length || signal?.aborted) return
     }
-    await this.ports.storage.delete([
-      ...new Set([at, at - 86_400_000].flatMap((time) => userIds.map((id) => spentKey(dayOf(time), id)))),
-    ])
   }
 
-  /** The day is read before its batches, so if another instance adds one meanwhile, this write loses. */
-  async #addUp(day: string, keys: string[]): Promise<void> {
-    const { storage } = this.ports
-    const item = this.#day(day)
-    const before = await item.read()
-    const batches = [...(await storage.read<UsageBatch>(keys))]
-      .flatMap(({ value }) => value ?? [])
-      .filter(({ writer, number }) => number > (before.upTo[writer] ?? 0))
-    if (batches.length === 0) return void (await storage.delete(keys))
-    const controls = await this.controls.read()
-    const rows = mergeRows([...before.rows, ...batches.flatMap((batch) => withoutErased(batch, controls))])
-    const upTo = { ...before.upTo }
-    for (const { writer, number } of batches) upTo[writer] = Math.max(upTo[writer] ?? 0, number)
-    if (await item.replace({ rows, upTo })) await storage.delete(keys)
-    else await this.#addUp(day, keys)
+  /** Those that have usage, once the batches have been added up. */
+  async #days(from = '', to = '9', signal?: AbortSignal): Promise<UsageDay[]> {
+    await this.#oneAtATime(async () => {
+      for (const day of await this.#daysUnder(BATCHES)) await day.addBatches(signal)
+    })
+    return (await this.#daysUnder(DAYS)).filter(({ day }) => day >= from && day <= to)
   }
 
-  #day(day: string): SharedItem<Day> {
-    return new SharedItem<Day>(this.ports, DAYS + day, { rows: [], upTo: {} })
-  }
-
-  async *#days(): AsyncGenerator<string> {
-    for await (const keys of keysUnder(this.ports.storage, DAYS)) yield* keys.map((key) => key.slice(DAYS.length))
+  async #daysUnder(prefix: string): Promise<UsageDay[]> {
+    const days = new Set<string>()
+    for await (const keys of keysUnder(this.ports.storage, prefix, 1000))
+      for (const key of keys) days.add(key.split('/')[2] ?? '')
+    return [...days].map((day) => new UsageDay(this.ports, this.controls, day))
   }
 }

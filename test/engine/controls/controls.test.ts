@@ -227,7 +227,7 @@ describe('usage', () => {
   })
 
   test.each([
-    ['tokensPerDay', 'controls'],
+    ['tokensPerDay', 'usage/spent/'],
     ['tokensPerUserPerDay', 'usage/spent/'],
   ])('counts once against %s if the answer to its write is lost', async (limit, prefix) => {
     const world = createWorld({ budget: { [limit]: 150 } }, { callModel })
