@@ -93,9 +93,9 @@ describe('beforeTurn', () => {
 
   test.each([
     [() => Promise.reject(new Error('The index is down.')), 'The index is down.'],
-    [() => ({ activeTool: [] }), '"activeTool", which is none of'],
-    [() => ({ activeTools: 'a' }), 'must be a list of names'],
-    [() => ({ model: 'gpt' }), 'must be an AI SDK model'],
+    [() => ({ activeTool: [] }), 'Unrecognized key: "activeTool"'],
+    [() => ({ activeTools: 'a' }), 'expected array, received string\n  → at activeTools'],
+    [() => ({ model: 'gpt' }), 'expected an AI SDK model'],
     [() => ({ sources: [{}] }), 'needs a "title"'],
     [() => 'No.', 'returns nothing, or an object'],
   ])('fails the turn once if it throws or returns what it cannot: %#', async (hook, message) => {

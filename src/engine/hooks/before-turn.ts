@@ -1,4 +1,5 @@
 // What `beforeTurn` says of the running turn. It is asked once by each worker that has a part in the turn.
+import { z } from 'zod'
 import type { TurnSetup } from '../../agent/agent'
 import { messageOf, TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
@@ -13,31 +14,27 @@ import { callHook } from './call-hook'
 
 export type Setup = Omit<TurnSetup, 'reply'> & { replies?: Reply[] }
 
-const isText = (value: unknown): boolean => typeof value === 'string'
-const isObject = (value: unknown): boolean => typeof value === 'object' && !Array.isArray(value)
+/** It is strict, because a misspelt `activeTools` or `reply` would let through what it was meant to stop. */
+const turnSetup = z.strictObject({
+  instructions: z.string().nullish(),
+  context: z.string().nullish(),
+  sources: z.array(z.unknown()).nullish(),
+  activeTools: z.array(z.string()).nullish(),
+  // A copy would lose the model's class, so it is passed on as it is.
+  model: z.custom((model) => typeof model === 'object', 'Invalid input: expected an AI SDK model').nullish(),
+  settings: z.looseObject({}).nullish(),
+  reply: z.unknown().optional(),
+} satisfies Record<keyof TurnSetup, z.ZodType>)
 
-const FIELDS: Record<keyof TurnSetup, [is: string, test: (value: unknown) => boolean]> = {
-  instructions: ['a text', isText],
-  context: ['a text', isText],
-  sources: ['a list of { title, url, text }', Array.isArray],
-  activeTools: ['a list of names', (value) => Array.isArray(value) && value.every(isText)],
-  model: ['an AI SDK model', isObject],
-  settings: ['an object', isObject],
-  reply: ['a text, a card or a list of those', (value) => isText(value) || typeof value === 'object'],
-}
-
-/** A misspelt `activeTools` or `reply` that was passed over would let through what it was meant to stop. */
 function checked(returned: unknown): Setup {
-  if (returned === undefined || returned === null) return {}
-  const names = Object.keys(FIELDS).join(', ')
-  if (!isObject(returned)) throw new Error(`It returns nothing, or an object with any of: ${names}.`)
-  const given = Object.entries(returned).filter(([, value]) => value !== undefined && value !== null)
-  for (const [name, value] of given) {
-    if (!Object.hasOwn(FIELDS, name)) throw new Error(`It returned "${name}", which is none of: ${names}.`)
-    const [is, test] = FIELDS[name as keyof TurnSetup]
-    if (!test(value)) throw new Error(`Its "${name}" must be ${is}.`)
+  const { data, error } = turnSetup.safeParse(returned ?? {})
+  if (error) {
+    throw new Error(
+      `It returns nothing, or an object with any of: ${turnSetup.keyof().options.join(', ')}.\n${z.prettifyError(error)}`,
+    )
   }
-  const { reply, sources, ...setup } = Object.fromEntries(given) as TurnSetup
+  const given = Object.entries(data).filter(([, value]) => value !== null)
+  const { reply, sources, ...setup }: TurnSetup = Object.fromEntries(given)
   return reply === undefined
     ? { ...setup, sources: sources?.map(checkSource) }
     : { replies: repliesOf(reply), activeTools: [] }
