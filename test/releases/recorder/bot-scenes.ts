@@ -1,9 +1,8 @@
-import type { FaultProxy } from '../../support/fault-proxy'
-import { waitFor, type Host } from '../../support/host'
-import type { Stage } from '../stage'
+import { waitFor } from '../../support/host'
+import type { Studio } from './scene'
 
 /** A hosted bot: a finished conversation, and turns killed after a step and on both sides of the user state's write. */
-export async function recordBot(stage: Stage, proxy: FaultProxy, startHost: (settings?: object) => Promise<Host>) {
+export async function recordBot({ stage, proxy, startHost }: Studio) {
   const host = await startHost()
   const [talked, afterStep, beforeWrite, afterWrite] = Array.from({ length: 4 }, () => stage.activities())
   const message = await stage.say(talked, 'count', 'here 1, all 1')

@@ -1,19 +1,30 @@
-// Usage: npx jiti test/release-1/recorder/record.ts <checkout of the release, installed and compiled>
+// Usage: npx jiti test/releases/recorder/record.ts <release> <its checkout, installed and compiled> [recording] [provider]
 import assert from 'node:assert'
 import { copyFileSync, mkdirSync, mkdtempSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
-import { join, resolve } from 'node:path'
+import { dirname, join, resolve } from 'node:path'
 import { brotliCompressSync } from 'node:zlib'
 import { azuriteConnectionString } from '../../support/emulators'
 import { startFaultProxy } from '../../support/fault-proxy'
 import { startStorage } from '../../support/host'
 import { queuesOf, readStored, type QueuedMessage } from '../raw-storage'
-import { agentPath, CONNECTOR } from '../recording'
+import { CONNECTOR, programPath, PROVIDERS, recordingPath, type RecordingName } from '../recording'
 import { createClock, startStage, type Provider, type Stage } from '../stage'
 import { recordAgent } from './agent-scenes'
 import { recordBot } from './bot-scenes'
+import { recordControls } from './controls-scenes'
+import { recordFeatures } from './feature-scenes'
+import type { Studio } from './scene'
 
-const release = resolve(process.argv[2])
+const scenes: Record<RecordingName, (studio: Studio) => Promise<object>> = {
+  agent: recordAgent,
+  bot: recordBot,
+  features: recordFeatures,
+  controls: recordControls,
+}
+
+const [release, checkoutPath, onlyName, onlyProvider] = process.argv.slice(2)
+const checkout = resolve(checkoutPath)
 // Long past, so that every run of the tests shows that they do not depend on the date.
 const BEGINS_AT = Date.parse('2024-03-04T09:05:00Z')
 const OPENS_AFTER_SECONDS = 300
@@ -38,12 +49,12 @@ async function drainQueues({ storage }: Stage, clock: ReturnType<typeof createCl
   return messages
 }
 
-async function record(program: string, provider: Provider, play: typeof recordAgent | typeof recordBot) {
+async function record(name: RecordingName, provider: Provider) {
   const folder = mkdtempSync(join(tmpdir(), 'turnkeep-recorder-'))
   const agent = join(folder, 'agent.cjs')
-  copyFileSync(agentPath(program), agent)
+  copyFileSync(programPath(name), agent)
   mkdirSync(join(folder, 'node_modules'))
-  symlinkSync(release, join(folder, 'node_modules', 'turnkeep'))
+  symlinkSync(checkout, join(folder, 'node_modules', 'turnkeep'))
 
   // The emulators inherit this environment.
   const emulatorClock = createClock(join(folder, 'clock'))
@@ -57,18 +68,24 @@ async function record(program: string, provider: Provider, play: typeof recordAg
     ...(cosmos
       ? { COSMOS_ENDPOINT: proxy.url }
       : { AzureWebJobsStorage: azuriteConnectionString({ ...azurite, blobPort: proxy.port }) }),
-    NODE_PATH: join(release, 'node_modules'),
+    NODE_PATH: join(checkout, 'node_modules'),
     RECORDING: '1',
   }
-  const { startHost } = await import(join(release, 'test', 'support', 'host.ts'))
+  const { startHost } = await import(join(checkout, 'test', 'support', 'host.ts'))
   try {
-    const notes = await play(stage, proxy, (more) => stage.startHost(agent, { ...settings, ...more }, startHost))
+    const notes = await scenes[name]({
+      stage,
+      proxy,
+      startHost: (more) => stage.startHost(agent, { ...settings, ...more }, startHost),
+    })
     const opensAt = stage.clock.now() + OPENS_AFTER_SECONDS * 1000
     const messages = await drainQueues(stage, emulatorClock)
     const text = JSON.stringify({ opensAt, stored: await readStored(stage.storage), messages, notes })
     const bytes = brotliCompressSync(text.replaceAll(stage.connector.url, CONNECTOR))
-    writeFileSync(join(__dirname, '..', 'recordings', `${program}-${provider}.json.br`), bytes)
-    console.log(`${program} on ${provider}: ${bytes.length} bytes, ${messages.length} queue messages`)
+    const path = recordingPath(Number(release), name, provider)
+    mkdirSync(dirname(path), { recursive: true })
+    writeFileSync(path, bytes)
+    console.log(`${name} on ${provider}: ${bytes.length} bytes, ${messages.length} queue messages`)
   } finally {
     await Promise.all([stage.stop(), proxy.stop()])
     rmSync(folder, { recursive: true })
@@ -76,9 +93,9 @@ async function record(program: string, provider: Provider, play: typeof recordAg
 }
 
 async function main() {
-  for (const provider of ['blob', 'cosmos'] as const) {
-    await record('agent', provider, recordAgent)
-    await record('bot', provider, recordBot)
+  for (const name of onlyName ? [onlyName] : Object.keys(scenes)) {
+    for (const provider of onlyProvider ? [onlyProvider] : PROVIDERS)
+      await record(name as RecordingName, provider as Provider)
   }
 }
 

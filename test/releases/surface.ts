@@ -2,18 +2,10 @@
 import { execFileSync } from 'node:child_process'
 import { join } from 'node:path'
 
-export const reportName = (entry: string) => `turnkeep${entry.slice(1).replaceAll('/', '-')}`
-
-/** The names that an entry has at run time. A report also lists classes that are exported as types alone. */
-export function valuesOf(packageFolder: string, entry: string): string[] {
-  const script = `JSON.stringify(Object.keys(require('turnkeep${entry.slice(1)}')))`
-  return JSON.parse(String(execFileSync(process.execPath, ['-p', script], { cwd: packageFolder })))
-}
-
 /** The functions that an app gets from `registerFunctions`. */
 export function functionsOf(packageFolder: string) {
   const env = { AzureWebJobsStorage: 'UseDevelopmentStorage=true' }
-  const script = join(__dirname, 'fixtures', 'triggers.cjs')
+  const script = join(__dirname, 'preloads', 'triggers.cjs')
   const triggers = JSON.parse(String(execFileSync(process.execPath, [script], { cwd: packageFolder, env })))
   return Object.keys(triggers).map((name) => {
     const { type, route, methods, authLevel, queueName, connection, schedule } = triggers[name]

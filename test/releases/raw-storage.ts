@@ -3,7 +3,7 @@ import { isUtf8 } from 'node:buffer'
 import { CosmosClient } from '@azure/cosmos'
 import { BlobServiceClient } from '@azure/storage-blob'
 import { QueueServiceClient } from '@azure/storage-queue'
-import pLimit from 'p-limit'
+import pMap from 'p-map'
 import type { Azurite, Cosmos } from '../support/emulators'
 
 type Emulators = { azurite: Azurite; cosmos?: Cosmos }
@@ -16,10 +16,7 @@ export const queuesOf = ({ connectionString }: Azurite) => QueueServiceClient.fr
 const clientOf = ({ endpoint, key }: Cosmos) =>
   new CosmosClient({ endpoint, key, connectionPolicy: { enableEndpointDiscovery: false } })
 
-function each<T, U>(list: T[], work: (item: T) => Promise<U>) {
-  const limit = pLimit(8)
-  return Promise.all(list.map((item) => limit(() => work(item))))
-}
+const each = <T, U>(list: T[], work: (item: T) => Promise<U>) => pMap(list, work, { concurrency: 8 })
 
 async function readBlobs(azurite: Azurite) {
   const account = blobsOf(azurite)

@@ -1,8 +1,10 @@
 import { mkdtempSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import type { IncomingMessage, ServerResponse } from 'node:http'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { startConnector, type Activity } from '../support/connector'
 import { startHost, startStorage, waitFor, type Host } from '../support/host'
+import { sendJson } from '../support/json-server'
 import { startModelServer } from '../support/model-server'
 import { teamsChat } from '../support/teams-activities'
 import { botToken, startIdentity } from '../support/teams-identity'
@@ -13,6 +15,9 @@ export type Stage = Awaited<ReturnType<typeof startStage>>
 /** A Teams conversation, as a recording remembers it. */
 export type Chat = { id: string; user: { id: string; name: string; aadObjectId: string } }
 
+/** The message that makes the scripted model call a tool. */
+export const use = (tool: string, label: string, more = {}) => `${tool} ${JSON.stringify({ label, ...more })}`
+
 /** A date that can be set, for the processes that are started with its `settings`. */
 export function createClock(file: string) {
   const set = (time: number) => {
@@ -20,7 +25,7 @@ export function createClock(file: string) {
     renameSync(`${file}.new`, file)
   }
   set(Date.now())
-  const NODE_OPTIONS = `--require ${JSON.stringify(join(__dirname, 'fixtures', 'clock.cjs'))}`
+  const NODE_OPTIONS = `--require ${JSON.stringify(join(__dirname, 'preloads', 'clock.cjs'))}`
   return {
     set,
     now: () => Date.now() + Number(readFileSync(file, 'utf8')),
@@ -28,10 +33,17 @@ export function createClock(file: string) {
   }
 }
 
+/** A file's address holds its bytes, so the connector of a later run can serve it too. */
+function serveFile(_body, { url }: IncomingMessage, response: ServerResponse) {
+  const [, bytes] = /^\/v3\/attachments\/([\w-]+)\/views\/original$/.exec(url) ?? []
+  if (!bytes) return sendJson(response, 404, { error: { code: 'NotFound' } })
+  response.end(Buffer.from(bytes, 'base64url'))
+}
+
 /** Everything around a host, and the public routes to it. The recorder and the tests both act through this. */
 export async function startStage(storage: Awaited<ReturnType<typeof startStorage>>) {
   const servers = await Promise.all([
-    startConnector(),
+    startConnector(undefined, serveFile),
     startIdentity(),
     startTokenService(botToken),
     startModelServer(),
@@ -72,6 +84,7 @@ export async function startStage(storage: Awaited<ReturnType<typeof startStorage
     (await ok('GET', `threads?conversationId=${encodeURIComponent(id)}`)).threads[0]
   const hears = ({ id }: Chat, text: string) =>
     waitFor(() => connector.texts(id).some((said) => said?.includes(text)), `a reply with "${text}"`)
+  const effects = () => readFileSync(settings.EFFECTS, 'utf8').split('\n')
 
   return {
     ...{ storage, connector, tokenService, model, folder, clock, settings, call, ok, post, activities, thread, hears },
@@ -87,16 +100,30 @@ export async function startStage(storage: Awaited<ReturnType<typeof startStorage
       await hears(chat, reply)
       return message
     },
+    attachment: (name: string, contentType: string, bytes: Buffer) => ({
+      ...{ name, contentType },
+      contentUrl: `${connector.url}/v3/attachments/${bytes.toString('base64url')}/views/original`,
+    }),
+    /** Presses a button of a card. */
+    click: (chat: Chat, { type, verb, data }: Activity) =>
+      post(activities(chat).invoke('adaptiveCard/action', { action: { type, verb, data } })),
+    rate(chat: Chat, replyToId: string, reaction: string, feedbackText?: string) {
+      const value = { actionName: 'feedback', actionValue: { reaction, feedback: JSON.stringify({ feedbackText }) } }
+      return post(activities(chat).invoke('message/submitAction', value, { replyToId }))
+    },
+    /** Posts what `useChat` would, and gives the stream's text. */
+    useChat: async (id: string, text: string, trigger = 'submit-message') => {
+      const messages = [{ id: text.replace(/\W/g, ''), role: 'user', parts: [{ type: 'text', text }] }]
+      return (await hosts.at(-1).post('/api/chat', { id, messages, trigger })).text()
+    },
     ask: (input: unknown, previous?: { id: string }, more = {}, headers = {}) =>
       ok('POST', 'v1/responses', { input, previous_response_id: previous?.id, ...more }, headers),
     reaches: (chat: Chat, status: string) =>
       waitFor(() => thread(chat).then((found) => found?.status === status && found), `a thread to be ${status}`),
     executions: async (chat: Chat) => (await ok('GET', `threads/${(await thread(chat)).id}/executions`)).executions,
+    effects,
     /** How often a side effect has happened on this stage. */
-    count: (label: string) =>
-      readFileSync(settings.EFFECTS, 'utf8')
-        .split('\n')
-        .filter((line) => line === label).length,
+    count: (label: string) => effects().filter((line) => line === label).length,
     async stop() {
       await Promise.all(hosts.map((host) => host.kill()))
       await Promise.all([storage, ...servers].map((server) => server.stop()))

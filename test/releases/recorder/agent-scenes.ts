@@ -1,30 +1,12 @@
-import type { FaultProxy } from '../../support/fault-proxy'
-import { waitFor, type Host } from '../../support/host'
+import { waitFor } from '../../support/host'
 import { echoScript } from '../../support/model-server'
-import type { Chat, Stage } from '../stage'
-import { recordSettled, use } from './settled-scenes'
-
-const never = () => new Promise<never>(() => {})
-
-/** Begins a chat, without waiting for a request that may end only with its host. */
-function begin(stage: Stage, text: string, known?: Chat) {
-  const chat = stage.activities(known)
-  const message = chat.message(text)
-  stage.post(message).catch(() => {})
-  return { ...chat, message }
-}
-
-async function withCard<T extends Chat>(stage: Stage, chat: T) {
-  const { attachments } = await waitFor(() => stage.connector.messages(chat.id).find((sent) => sent.attachments))
-  return { ...chat, card: attachments[0].content }
-}
+import { use, type Stage } from '../stage'
+import { acquaintance, begin, never, withCard, type Studio } from './scene'
+import { recordSettled } from './settled-scenes'
 
 /** Threads that wait for a person, an outside system or a time. */
 async function recordWaiting(stage: Stage) {
-  const approver = stage.activities()
-  await stage.say(approver, 'hello', 'Echo')
-  await stage.reaches(approver, 'idle')
-  await waitFor(async () => (await stage.ok('GET', `threads?userId=${approver.user.aadObjectId}`)).threads.length)
+  const approver = await acquaintance(stage)
   const chats = {
     approval: await withCard(stage, begin(stage, use('pay', 'approved'))),
     denial: await withCard(stage, begin(stage, use('pay', 'denied'))),
@@ -74,7 +56,7 @@ async function recordRunning(stage: Stage) {
 }
 
 /** Two hosts are killed in turn. The second finds what the first left, and lacks a type that the first had. */
-export async function recordAgent(stage: Stage, proxy: FaultProxy, startHost: (settings?: object) => Promise<Host>) {
+export async function recordAgent({ stage, proxy, startHost }: Studio) {
   const first = await startHost({ TURN_LEASE_SECONDS: '8' })
   const settled = await recordSettled(stage)
   const [blocked, halfErased, leaver] = Array.from({ length: 3 }, () => stage.activities())

@@ -1,15 +1,15 @@
-// What release 1 stored for an agent opens whole. Nothing here looks at how today's build stores it.
+// What each release stored for an agent opens whole. Nothing here looks at how today's build stores it.
 import { runCommand, waitFor } from '../support/host'
 import { readStored } from './raw-storage'
-import { agentPath, openRecording, type Opened } from './recording'
+import { openRecording, programPath, recordingsSince, type Opened } from './recording'
 
 const DAY = 86_400_000
 
-describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provider) => {
+describe.each(recordingsSince(1))('what release %i left on %s', (release, provider) => {
   let stage: Opened
   let notes: Opened['notes']
   beforeAll(async () => {
-    stage = await openRecording('agent', provider)
+    stage = await openRecording(release, 'agent', provider)
     notes = stage.notes
   })
   afterAll(() => stage?.stop())
@@ -19,12 +19,10 @@ describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provide
     JSON.stringify(stage.model.requests.find(({ userText }) => userText === text).messages)
   const talksOn = (chat) => stage.say(chat, 'and now?', 'Echo: and now?')
   const pathOf = async (chat) => `threads/${(await stage.thread(chat)).id}`
-  const click = (chat, { type, verb, data }) =>
-    stage.post(stage.activities(chat).invoke('adaptiveCard/action', { action: { type, verb, data } }))
   const stored = async () => JSON.stringify(await readStored(stage.storage))
 
   describe('finished work', () => {
-    test('is exported as release 1 exported it', async () => {
+    test('is exported as that release exported it', async () => {
       for (const { format: _, ...exported } of notes.exports) {
         expect(await stage.ok('GET', `threads/${exported.thread.id}/export`)).toMatchObject(exported)
       }
@@ -155,9 +153,9 @@ describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provide
 
     test("the asker's old cards approve once, and deny", async () => {
       const { approval, denial } = notes
-      await click(approval, approval.card.actions[0])
-      await click(approval, approval.card.actions[0])
-      await click(denial, denial.card.actions[1])
+      await stage.click(approval, approval.card.actions[0])
+      await stage.click(approval, approval.card.actions[0])
+      await stage.click(denial, denial.card.actions[1])
       await stage.hears(approval, 'did approved')
       await Promise.all([approval, denial].map(talksOn))
       expect(await stage.executions(denial)).toMatchObject([{ status: 'denied' }])
@@ -166,9 +164,9 @@ describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provide
 
     test("an approver's old card works for them alone", async () => {
       const { asker, approver } = notes
-      await click(asker, approver.card.actions[0])
+      await stage.click(asker, approver.card.actions[0])
       expect(await stage.executions(asker)).toMatchObject([{ status: 'awaitingApproval' }])
-      await click(approver, approver.card.actions[0])
+      await stage.click(approver, approver.card.actions[0])
       await stage.hears(asker, 'did granted')
       await Promise.all([asker, approver].map(talksOn))
       expect(stage.count('granted')).toBe(1)
@@ -234,7 +232,9 @@ describe.each(['blob', 'cosmos'] as const)('what release 1 left on %s', (provide
     const later = Math.max(Date.now(), stage.clock.now() + 31 * DAY)
     for (const days of [2, 4]) {
       stage.clock.set(later + days * DAY)
-      expect(await runCommand(['cleanup', agentPath('agent')], { settings: stage.settings })).toMatchObject({ code: 0 })
+      expect(await runCommand(['cleanup', programPath('agent')], { settings: stage.settings })).toMatchObject({
+        code: 0,
+      })
     }
     const now = await stage.ok('GET', `threads/${thread.id}/export`)
     expect(now.turns).toEqual([])

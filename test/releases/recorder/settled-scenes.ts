@@ -1,6 +1,4 @@
-import type { Stage } from '../stage'
-
-export const use = (tool: string, label: string, more = {}) => `${tool} ${JSON.stringify({ label, ...more })}`
+import { use, type Stage } from '../stage'
 
 /** Conversations that have no work left, each with what the release exported for it. */
 export async function recordSettled(stage: Stage) {

@@ -2,9 +2,9 @@
 import { join } from 'node:path'
 import { readSettings } from '../../src/functions/settings'
 import { runCommand, startHost } from '../support/host'
-import commands from './api/commands.json'
-import routes from './api/routes.json'
-import settings from './api/settings.json'
+import commands from './1/commands.json'
+import routes from './1/routes.json'
+import settings from './1/settings.json'
 import { functionsOf, operationsOf } from './surface'
 
 test('every function keeps its name, trigger, route, methods and key', () => {

@@ -1,10 +1,10 @@
-// What release 1 stored for a hosted Agents SDK bot opens whole.
+// What each release stored for a hosted Agents SDK bot opens whole.
 import { waitFor } from '../support/host'
-import { openRecording, type Opened } from './recording'
+import { openRecording, recordingsSince, type Opened } from './recording'
 
-describe.each(['blob', 'cosmos'] as const)('a bot that release 1 hosted on %s', (provider) => {
+describe.each(recordingsSince(1))('a bot that release %i hosted on %s', (release, provider) => {
   let stage: Opened
-  beforeAll(async () => void (stage = await openRecording('bot', provider)))
+  beforeAll(async () => void (stage = await openRecording(release, 'bot', provider)))
   afterAll(() => stage?.stop())
 
   test('keeps conversation and user state, and knows an old message', async () => {
@@ -15,7 +15,7 @@ describe.each(['blob', 'cosmos'] as const)('a bot that release 1 hosted on %s', 
     await stage.say(stage.activities({ user: talked.user }), 'count', 'here 1, all 3')
   })
 
-  test('edits a message that release 1 sent', async () => {
+  test('edits a message that the release sent', async () => {
     const { talked } = stage.notes
     await stage.post(stage.activities(talked).message('edit'))
     const edit = await waitFor(() => stage.connector.calls.find(({ method }) => method === 'PUT'))
