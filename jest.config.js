@@ -11,7 +11,7 @@ module.exports = {
   transform: { '\\.[cm]?[jt]s$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [
-    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|zod(?=/.*[.]js$))/)',
+    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|p-map|zod(?=/.*[.]js$))/)',
   ],
   moduleNameMapper: {
     '^turnkeep$': '<rootDir>/src/index.ts',

@@ -1,3 +1,4 @@
+import pMap from 'p-map'
 import type { Records } from '../record/commits/records'
 import { exists } from '../record/head'
 import { indexPrefix, isCurrentEntry, parseIndexKey, userPlace } from '../record/indexes/index-keys'
@@ -9,7 +10,6 @@ import { MAX_PAGE_SIZE } from '../storage/call-input'
 import { eraseThread, keysUnder } from './erase'
 import { HEADS_AT_ONCE, newestFirst, threadIdOfHead, throughIndex } from './finding/entries'
 import { matcherOf, searchThreads, type Search } from './finding/search'
-import { mapAll } from './map-ahead'
 import { PAGE_SIZE } from './paging'
 
 export interface ThreadFilter extends Search {
@@ -32,7 +32,7 @@ async function pageOfThreads(records: Records, prefix: string, filter: ThreadFil
   let { cursor } = filter
   do {
     const page = await records.storage.list(prefix, { limit: botChats ? MAX_PAGE_SIZE : limit - found.size, cursor })
-    for (const thread of await mapAll(page.keys.filter(isWanted), read, HEADS_AT_ONCE)) {
+    for (const thread of await pMap(page.keys.filter(isWanted), read, { concurrency: HEADS_AT_ONCE })) {
       if (thread && exists(thread.head) && matches(thread)) found.set(thread.id, thread)
     }
     cursor = page.cursor

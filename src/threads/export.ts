@@ -1,3 +1,4 @@
+import { pMapIterable } from 'p-map'
 import { executionView, readExecutions } from '../record/executions'
 import { base64Of, filesOf } from '../record/files'
 import {
@@ -16,8 +17,7 @@ import { displayable, unpackMessage } from '../record/state/codec'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
-import { mapAhead } from './map-ahead'
-import { byTurn } from './paging'
+import { byTurn, LARGE_READS_AT_ONCE } from './paging'
 import { summaryOf } from './summary'
 
 /** The shape of an export, which is not that of what is stored. */
@@ -28,7 +28,7 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
   const { head, items } = thread
   // As text, what is loaded ahead takes the least memory.
   const each = <T>(source: Iterable<T> | AsyncIterable<T>, view: (item: T) => Promise<unknown>): JsonText =>
-    jsonArray(mapAhead(source, async (item) => jsonOf(await view(item))))
+    jsonArray(pMapIterable(source, async (item) => jsonOf(await view(item)), { concurrency: LARGE_READS_AT_ONCE }))
   const files = async (stored: StoredFile[] = []): Promise<object[] | undefined> => {
     const view = async (file: StoredFile): Promise<object> => ({
       ...file,

@@ -1,11 +1,11 @@
 // Lists ratings across threads. The index has one entry for each rated thread, by the time of its latest rating.
+import pMap from 'p-map'
 import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
 import { indexPrefix } from '../record/indexes/index-keys'
 import { ratingOf, readRecords, turnsBetween } from '../record/logs/journal'
 import type { Feedback, Page, Rating } from '../record/views'
 import { HEADS_AT_ONCE, throughIndex } from './finding/entries'
-import { mapAll } from './map-ahead'
 import { PAGE_SIZE } from './paging'
 
 export interface FeedbackFilter {
@@ -56,7 +56,7 @@ export async function listFeedback(records: Records, filter: FeedbackFilter): Pr
       limit: THREADS_A_BATCH,
       cursor: batch ?? undefined,
     })
-    const all = (await mapAll(page.keys, (key) => ratingsBehind(records, key), HEADS_AT_ONCE)).flat()
+    const all = (await pMap(page.keys, (key) => ratingsBehind(records, key), { concurrency: HEADS_AT_ONCE })).flat()
     // For a moment a thread may have two entries.
     const ranked = [...new Map(all.map((rating) => [rankOf(rating), rating]))].sort(([a], [b]) => (a < b ? 1 : -1))
     for (const [rank, rating] of ranked) {

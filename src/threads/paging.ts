@@ -1,12 +1,14 @@
+import { pMapIterable } from 'p-map'
 import { ThreadError } from '../record/errors'
 import { spanOf } from '../record/logs/segment-log'
 import type { Thread } from '../record/thread'
 import type { Page, PageOptions } from '../record/views'
-import { mapAhead } from './map-ahead'
 
 export const PAGE_SIZE = 50
 /** A page ends with the entry that takes its JSON past this. */
 export const PAGE_BYTES = 4 * 1024 * 1024
+/** For reads that may each give a state of several megabytes. */
+export const LARGE_READS_AT_ONCE = 4
 const TURNS_AT_ONCE = 64
 
 type ReadTurns<T> = (thread: Thread, first: number, last: number) => Promise<T[]>
@@ -73,7 +75,9 @@ export async function pageByTurn<T extends { turn: number }, View>(
 
   const items: View[] = []
   let bytes = 0
-  for await (const item of mapAhead(wanted, (stored) => view(thread, stored))) {
+  for await (const item of pMapIterable(wanted, (stored) => view(thread, stored), {
+    concurrency: LARGE_READS_AT_ONCE,
+  })) {
     items.push(item)
     if ((bytes += jsonBytes(item)) >= PAGE_BYTES) break
   }

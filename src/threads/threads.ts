@@ -1,3 +1,4 @@
+import { pMapIterable } from 'p-map'
 import type { Records } from '../record/commits/records'
 import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
@@ -34,8 +35,7 @@ import { exportThread } from './export'
 import { listFeedback, type FeedbackFilter } from './feedback'
 import { threadIdOfHead } from './finding/entries'
 import type { JsonText } from './json-text'
-import { mapAhead } from './map-ahead'
-import { jsonBytes, numberCursor, PAGE_BYTES, PAGE_SIZE, pageByTurn } from './paging'
+import { jsonBytes, LARGE_READS_AT_ONCE, numberCursor, PAGE_BYTES, PAGE_SIZE, pageByTurn } from './paging'
 import { concernsOf, summaryOf } from './summary'
 
 type DatedMessageView = Model.Message & { position: number; time: string }
@@ -80,7 +80,7 @@ export class Threads {
     })
     const items: Attention[] = []
     let bytes = 0
-    for await (const item of mapAhead(page.items, view)) {
+    for await (const item of pMapIterable(page.items, view, { concurrency: LARGE_READS_AT_ONCE })) {
       // The cursor is storage's, so only a shorter list can give one that ends sooner.
       if (bytes >= PAGE_BYTES) return this.attention({ ...options, limit: items.length })
       items.push(item)
@@ -227,7 +227,10 @@ export class Threads {
   /** Restores the state of every thread, and says where that fails. It changes nothing. */
   async *check(): AsyncGenerator<CheckResult> {
     for await (const keys of keysUnder(this.records.storage, HEADS)) {
-      for await (const result of mapAhead(keys, (key) => this.#check(threadIdOfHead(key)))) if (result) yield result
+      const results = pMapIterable(keys, (key) => this.#check(threadIdOfHead(key)), {
+        concurrency: LARGE_READS_AT_ONCE,
+      })
+      for await (const result of results) if (result) yield result
     }
   }
 

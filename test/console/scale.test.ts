@@ -1,4 +1,4 @@
-import pLimit from 'p-limit'
+import pMap from 'p-map'
 import { Records } from '../../src/record/commits/records'
 import { systemClock } from '../../src/record/ports'
 import { BlobStorage, MemoryStorage } from '../../src/storage'
@@ -36,8 +36,7 @@ async function addThreads(storage, from: number, to: number) {
       ? new ToolExecutionStore(records).record(`t${n}`, { toolName: 'pay', input: { n }, status: 'unknown' })
       : new MessageStore(records).append(`t${n}`, [{ role: 'user', content: 'hello' }])
   }
-  const limit = pLimit(16)
-  await Promise.all(Array.from({ length: to - from }, (_, n) => limit(add, from + n)))
+  await pMap(Array.from({ length: to - from }), (_, n) => add(from + n), { concurrency: 16 })
 }
 
 /** The first two pages of each list, as the console asks for them, on an instance that has cached nothing. */

@@ -1,5 +1,5 @@
 // A client that keeps the conversation itself sends our output items back, whole or by their ids alone.
-import pLimit from 'p-limit'
+import pMap from 'p-map'
 import type { Engine } from '../../engine/engine-api'
 import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { owns } from '../../http/access/ownership'
@@ -99,8 +99,7 @@ async function expand(sent: SentItem[], stored: StoredItems, previous?: Response
     const message = `"${path}.id" names no item. It may have been erased, or have passed the retention of the journal.`
     throw new ResponsesError('item_not_found', message, `${path}.id`)
   }
-  const limit = pLimit(READS_AT_ONCE)
-  return (await Promise.all(sent.map((item, index) => limit(whole, item, index)))).flat()
+  return (await pMap(sent, whole, { concurrency: READS_AT_ONCE })).flat()
 }
 
 const isAnswer = ({ item }: Placed): boolean => 'role' in item && item.role === 'assistant'

@@ -1,5 +1,5 @@
 // The rules of the journal: open turns in the head, and everything finished in one log.
-import pLimit from 'p-limit'
+import pMap from 'p-map'
 import { ThreadError, TurnAlreadyFinishedError, TurnFinishedError } from '../errors'
 import {
   emptyLog,
@@ -182,8 +182,8 @@ export async function turnView(thread: Thread, { shown, ratings, ...stored }: St
 }
 
 export async function readTurns(thread: Thread, first = 0, last = Infinity): Promise<JournalTurn[]> {
-  const limit = pLimit(READS_AT_ONCE)
-  return Promise.all((await readStoredTurns(thread, first, last)).map((stored) => limit(turnView, thread, stored)))
+  const turns = await readStoredTurns(thread, first, last)
+  return pMap(turns, (stored) => turnView(thread, stored), { concurrency: READS_AT_ONCE })
 }
 
 /** The events of all turns after a sequence number, in order, with few of them in memory at once. */

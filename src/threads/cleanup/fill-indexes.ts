@@ -1,11 +1,11 @@
 // A commit brings a thread's index entries up to date, but an idle thread of an earlier release gets no commit.
+import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import { oweIndexWrites, owesIndexWrites } from '../../record/indexes/index-keys'
 import { updateIndex } from '../../record/indexes/index-writes'
 import { HEADS } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
 import { threadIdOfHead } from '../finding/entries'
-import { mapAll } from '../map-ahead'
 
 /** A release that adds an index takes a new name here, and so goes through the threads again. */
 const BOOKMARK = 'upgrades/words-and-status'
@@ -34,7 +34,7 @@ export async function fillIndexes(
         onFailure(threadId, error)
         return error
       })
-    const errors = await mapAll(page.keys.map(threadIdOfHead), visit, THREADS_AT_ONCE)
+    const errors = await pMap(page.keys.map(threadIdOfHead), visit, { concurrency: THREADS_AT_ONCE })
     // The page is tried again after a failure that passes. A thread that is damaged must not hold up the rest.
     if (errors.some((error) => error instanceof StorageServiceError)) return
     cursor = page.cursor

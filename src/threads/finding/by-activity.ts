@@ -1,10 +1,10 @@
 // The index by activity moves a thread once in RELIST_MS, so its order is only near the true one. A page therefore
 // reads on past its last thread, until no later entry can hold a newer one.
+import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import { indexPrefix, listedTime, parseIndexKey } from '../../record/indexes/index-keys'
 import { digest } from '../../record/names'
 import { RELIST_MS, type Thread } from '../../record/thread'
-import { mapAll } from '../map-ahead'
 import { HEADS_AT_ONCE, newestFirst, throughIndex } from './entries'
 
 /** The order is exact while no more threads than this are listed within RELIST_MS. Past it, none is lost. */
@@ -93,7 +93,7 @@ export class ActivityWalk {
       const thread = await throughIndex(this.records, entry.key)
       return thread && this.walk.matches(thread) ? [{ ...entry, thread }] : []
     }
-    for (const entry of (await mapAll(entries, read, HEADS_AT_ONCE)).flat()) {
+    for (const entry of (await pMap(entries, read, { concurrency: HEADS_AT_ONCE })).flat()) {
       if (entry.thread || this.#window.length > 0) this.#window.push(entry)
     }
     return true

@@ -1,4 +1,5 @@
 // Threads by name, status and owner, the most recently active first. The indexes narrow them down, and heads decide.
+import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import type { Head } from '../../record/head'
 import { indexPrefix, parseIndexKey, userPlace } from '../../record/indexes/index-keys'
@@ -9,7 +10,6 @@ import { RELIST_MS, type Thread } from '../../record/thread'
 import type { Page } from '../../record/views'
 import { isHidden } from '../../record/work'
 import { MAX_PAGE_SIZE } from '../../storage/call-input'
-import { mapAll } from '../map-ahead'
 import { invalidCursor, PAGE_SIZE } from '../paging'
 import { ActivityWalk, type Bookmark } from './by-activity'
 import { HEADS_AT_ONCE, newestFirst, throughIndex } from './entries'
@@ -112,7 +112,9 @@ export async function searchThreads(records: Records, search: Search): Promise<P
   const candidates = await candidatesFor(records, search)
 
   if (candidates && !from && (candidates.size <= FEW || after)) {
-    const read = await mapAll([...candidates.values()], (keys) => firstThrough(records, keys), HEADS_AT_ONCE)
+    const read = await pMap([...candidates.values()], (keys) => firstThrough(records, keys), {
+      concurrency: HEADS_AT_ONCE,
+    })
     const found = read.flat().filter(matches).sort(newestFirst)
     const last = found.length > limit ? found[limit - 1] : undefined
     return {

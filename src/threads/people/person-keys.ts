@@ -1,7 +1,7 @@
+import pMap from 'p-map'
 import { MAX_KEY_LENGTH } from '../../storage/call-input'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
-import { mapAll } from '../map-ahead'
 import type { Person } from './person'
 
 /** Someone who only ever wrote in groups has no thread to say which channel they used. */
@@ -60,5 +60,5 @@ export async function keysIn(storage: StorageV2, ranges: KeyRange[]): Promise<st
     for await (const keys of keysUnder(storage, prefix, 1000)) found.push(...(wanted ? keys.filter(wanted) : keys))
     return found
   }
-  return [...new Set((await mapAll(ranges, list, 8)).flat())]
+  return [...new Set((await pMap(ranges, list, { concurrency: 8 })).flat())]
 }

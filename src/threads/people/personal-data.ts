@@ -1,7 +1,8 @@
+import pMap, { pMapIterable } from 'p-map'
 import { digest } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
 import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
-import { mapAhead, mapAll } from '../map-ahead'
+import { LARGE_READS_AT_ONCE } from '../paging'
 import type { Threads } from '../threads'
 import { findPerson, type Person } from './person'
 import { dataRanges, keysIn, recordRanges, type KeyRange } from './person-keys'
@@ -90,11 +91,12 @@ export async function erasePerson(
 }
 
 function valuesOf(storage: StorageV2, keys: string[]): AsyncIterable<[string, unknown]> {
-  return mapAhead(keys, async (key) => [key, (await storage.read([key])).get(key).value])
+  const entry = async (key: string): Promise<[string, unknown]> => [key, (await storage.read([key])).get(key).value]
+  return pMapIterable(keys, entry, { concurrency: LARGE_READS_AT_ONCE })
 }
 
 async function remove(storage: StorageV2, ranges: KeyRange[]): Promise<number> {
   const results = await storage.delete(await keysIn(storage, ranges))
-  await mapAll(ranges, async ({ prefix }) => storage.purge?.(prefix))
+  await pMap(ranges, async ({ prefix }) => storage.purge?.(prefix), { concurrency: 4 })
   return [...results].filter(({ status }) => status === 'succeeded').length
 }

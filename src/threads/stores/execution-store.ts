@@ -1,3 +1,4 @@
+import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import {
@@ -18,8 +19,8 @@ import { commitAndIndex } from '../../record/indexes/index-writes'
 import { toJson } from '../../record/state/savable'
 import { markActive, type Draft } from '../../record/thread'
 import type { ExecutionStatus, ToolExecution } from '../../record/views'
-import { mapAll } from '../map-ahead'
 import { claimOperationId, findByOperationId, releaseClaims } from '../operation-claims'
+import { LARGE_READS_AT_ONCE } from '../paging'
 import { assertTurnNumber } from './event-store'
 
 const STATUSES: ExecutionStatus[] = [
@@ -119,7 +120,9 @@ export class ToolExecutionStore {
   /** Oldest first. */
   list(threadId: string): Promise<ToolExecution[]> {
     return this.records.view(threadId, async (thread) =>
-      mapAll(await readExecutions(thread), (execution) => executionView(thread, execution)),
+      pMap(await readExecutions(thread), (execution) => executionView(thread, execution), {
+        concurrency: LARGE_READS_AT_ONCE,
+      }),
     )
   }
 
