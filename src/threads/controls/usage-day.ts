@@ -1,8 +1,9 @@
 // One day's usage. A quiet day is a single item. When that item fills, its rows move to 256 pages, which people are
 // spread over by the hash of their id, and it keeps their totals. So no item grows with the day, and one page finds a person.
+import pMap from 'p-map'
 import { assertFormat } from '../../record/logs/item-shelf'
 import { keysUnder } from '../erase'
-import { mapAll } from '../map-ahead'
+import { LARGE_READS_AT_ONCE } from '../paging'
 import { personHash, wasErasedSince, type StoredControls } from './controls'
 import { SharedItem, type SharedPorts } from './shared-item'
 import { mergeRows, withoutErased, withoutPeople, type UsageBatch, type UsageRow } from './usage-rows'
@@ -175,10 +176,13 @@ export class UsageDay {
       // The page is chosen by the name, so that instances agree on it even if only one knows of an erasure.
       for (const row of batch.rows) added.get(pageOf(row.user))?.push(wasErased(row.user) ? { ...row, user: '' } : row)
     }
-    await mapAll([...added], ([page, more]) =>
-      this.#page(page).update((stored) =>
-        stored.moves >= moves ? stored : { moves, rows: mergeRows([...stored.rows.map(unpack), ...more]).map(pack) },
-      ),
+    await pMap(
+      [...added],
+      ([page, more]) =>
+        this.#page(page).update((stored) =>
+          stored.moves >= moves ? stored : { moves, rows: mergeRows([...stored.rows.map(unpack), ...more]).map(pack) },
+        ),
+      { concurrency: LARGE_READS_AT_ONCE },
     )
   }
 

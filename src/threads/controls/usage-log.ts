@@ -1,11 +1,11 @@
 // Each instance writes its usage in batches, which are later added up by day.
 import pLimit from 'p-limit'
+import pMap from 'p-map'
 import { FORMAT } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { Page } from '../../record/views'
 import { keysUnder } from '../erase'
-import { mapAll } from '../map-ahead'
-import { invalidCursor } from '../paging'
+import { invalidCursor, LARGE_READS_AT_ONCE } from '../paging'
 import { dayOf, SPENT, spentKey, withErased, type StoredControls } from './controls'
 import type { SharedItem, SharedPorts } from './shared-item'
 import { BATCHES, batchKey, DAYS, pageOf, PAGES, UsageDay } from './usage-day'
@@ -82,17 +82,25 @@ export class UsageLog {
       for (const row of rows) (row.user ? people.get(page) : nobody)?.add([keyed(row.user, row)])
     }
     const yesterday = dayOf(this.ports.clock.now() - DAY_MS)
-    const readers = await mapAll(await this.#days(from, to), async (day) => {
-      const { unmoved, read } = await day.open()
-      // Only a recent day's rows can still move. The others are added up at once, so that many days fit in memory.
-      if (day.day < yesterday) for (const [page, rows] of unmoved) add(page, rows.splice(0))
-      return read
-    })
-    await mapAll(PAGES, async (page) => {
-      for (const read of readers) add(page, await read(page))
-      consider(people.get(page)?.rows ?? [], 2 * limit)
-      people.delete(page)
-    })
+    const readers = await pMap(
+      await this.#days(from, to),
+      async (day) => {
+        const { unmoved, read } = await day.open()
+        // Only a recent day's rows can still move. The others are added up at once, so that many days fit in memory.
+        if (day.day < yesterday) for (const [page, rows] of unmoved) add(page, rows.splice(0))
+        return read
+      },
+      { concurrency: LARGE_READS_AT_ONCE },
+    )
+    await pMap(
+      PAGES,
+      async (page) => {
+        for (const read of readers) add(page, await read(page))
+        consider(people.get(page)?.rows ?? [], 2 * limit)
+        people.delete(page)
+      },
+      { concurrency: LARGE_READS_AT_ONCE },
+    )
     consider(nobody.rows, 0)
     const last = leaders.length > limit ? leaders[limit - 1] : undefined
     return { items: leaders.slice(0, limit), ...(last && { cursor: cursorAt(rankOf(last)) }) }
@@ -112,7 +120,7 @@ export class UsageLog {
     const users = [...new Set(userIds.map(normalUserId))]
     const at = this.ports.clock.now()
     await this.controls.update((stored) => withErased(stored, users, at))
-    await mapAll(await this.#days(), (day) => day.erase(users))
+    await pMap(await this.#days(), (day) => day.erase(users), { concurrency: LARGE_READS_AT_ONCE })
     await this.ports.storage.delete([at, at - DAY_MS].flatMap((time) => users.map((id) => spentKey(dayOf(time), id))))
     // A provider may keep large values apart, also those that were overwritten.
     await this.ports.storage.purge?.('usage/')
