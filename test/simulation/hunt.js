@@ -4,6 +4,7 @@ const { search } = require('./search')
 const { strideOver } = require('./series')
 
 const MAX_MIXES = 600
+const MAX_SEEDS = 4
 
 /** The numbers of the calls that an act makes when nothing fails, in an order that soon covers the whole of it. */
 async function callsOf(tour, wanted = /./) {
@@ -23,7 +24,10 @@ async function* outcomesOf({ act, fault, at }) {
   } else if (act.endsWith(':mixes')) {
     for (let seed = 1; seed <= MAX_MIXES; seed++) yield run(act.replace(/mixes$/, seed))
   } else if (fault) {
-    for (const call of await callsOf(act, at)) yield run(`${act}:${fault}@${call}`)
+    // Under one seed, all is as in the run without a fault until the fault comes, so each call is met.
+    for (let seed = 1; seed <= MAX_SEEDS; seed++) {
+      for (const call of await callsOf(`${act}/${seed}`, at)) yield run(`${act}:${fault}@${call}/${seed}`)
+    }
   } else {
     yield run(act)
   }

@@ -5,10 +5,12 @@
 // act     Where to look: `<story>:<act>`, `<story>:mixes`, or `search`.
 // fault   If the act needs one to show the break. It is tried at each of the act's calls, or those that match `at`.
 // broken  What the checker must say.
+const { fileOf } = require('./rules')
 const { DAY } = require('./world/timeline')
 
 const LATE = /Two minutes: /
 
+const ruleNamed = (name) => require(fileOf(name))[name]
 const gives = (value) => () => () => value
 const resolves = (value) => () => async () => value
 
@@ -21,6 +23,36 @@ const writingBy = (write) => (real) =>
     this.storage = storage
     return replacing
   }
+
+const UNMARKED_THEFT = {
+  isLeased: gives(false),
+  claimLease: (real) => (draft, token) => {
+    draft.head.work.lease = undefined
+    real(draft, token)
+  },
+}
+
+const takenOver = new Set()
+const notingTakeovers = (real) => (draft, token) => {
+  if (draft.head.work.lease) takenOver.add(draft.id)
+  else takenOver.delete(draft.id)
+  real(draft, token)
+}
+
+const DOUBT_AFTER_TAKEOVER = {
+  claimLease: notingTakeovers,
+  recordEnding: (real) => (draft, id, ending) =>
+    real(draft, id, takenOver.has(draft.id) ? { kind: 'unknown', error: 'A worker was lost.' } : ending),
+}
+
+/** The turn fails, and blames a model that has missed no call. */
+const FAILURE_AFTER_TAKEOVER = {
+  claimLease: notingTakeovers,
+  think: (real) => (run) => {
+    if (!takenOver.delete(run.thread.id)) return real(run)
+    return run.proceed((draft) => ruleNamed('failTurn')(draft, { code: 'model_unavailable', detail: 'It is down.' }))
+  },
+}
 
 // prettier-ignore
 exports.mutations = [
@@ -45,7 +77,7 @@ exports.mutations = [
     breaks: { mayHaveRunBefore: gives(false) } },
   { without: 'the patience of planning a call', act: 'crowd:refusedApprover', fault: 'outage', at: /storage read/, broken: /ended with worker_lost/,
     breaks: { pastOutage: () => (_clock, work) => work() } },
-  { without: "a first commit's own user entry", act: 'erasure:unanswered', fault: 'crashAfter', broken: /after its erasure/,
+  { without: "a first commit's own user entry", act: 'erasure:unanswered', fault: 'crashAfter', at: /write/, broken: /after its erasure/,
     breaks: { isCurrentEntry: () => (head, name) => head.index.entries.includes(name) } },
   { without: 'the condition on a write', act: 'search', broken: /breaks the rule that the revision rises by one/,
     breaks: { 'HeadStore.replace': writingBy((storage, changes, { mode }) => storage.write(changes, { mode })) } },
@@ -95,7 +127,7 @@ exports.mutations = [
     breaks: { comesInTime: gives(true) } },
   { without: 'ending a chain only if a later wake-up has been sent', act: 'crowd:reminder', fault: 'outage', broken: LATE,
     breaks: { isStillQueued: gives(true) } },
-  { without: "taking a child's refused wake-up for an outage", act: 'delegation:clerk-slow', fault: 'lostRequest', at: /queue/, broken: /Promise 1: the child's final answer .* is failed/,
+  { without: "taking a child's refused wake-up for an outage", act: 'delegation:clerk-slow', fault: 'lostRequest', at: /queue send \+[03]0?s/, broken: /Promise 1: the child's final answer .* is failed/,
     breaks: { asOutage: () => (work) => work } },
   { without: 'telling the parent of an erased child', act: 'delegation:erase', broken: /Promise 1: the call of .* is still waiting/,
     breaks: { 'Threads.erase': (real) => function (...args) { return real.apply(Object.assign(this, { tellParent: undefined }), args) } } },
@@ -112,11 +144,28 @@ exports.mutations = [
   { without: "the wait for a newer build's type", act: 'crowd:newType', broken: /Promise 7: \w+ was turned away/,
     breaks: { awaitTypes: (real) => (draft, ...rest) => real({ ...draft, rules: { ...draft.rules, startedAt: Infinity } }, ...rest) } },
 
+  // A fault excuses only what it can have caused.
+  { without: 'the wait for a lease, or any mark of the takeover', act: 'chat:burst', broken: /a lease is taken over only once/,
+    breaks: UNMARKED_THEFT },
+  { without: 'the wait for a lease that the same host holds', act: 'crowd:oneHost', broken: /lost a lease that had not run out/,
+    breaks: UNMARKED_THEFT },
+  { without: "an input's sender, in a thread that ends up stranded", act: 'crowd:givesUp', fault: 'crashAfter', at: /write heads/, broken: /is put down to nobody, in a stranded thread/,
+    breaks: { acceptInput: (real) => (draft, submission, ...rest) => real(draft, { ...submission, user: { id: 'nobody' } }, ...rest) } },
+  { without: 'the wake-up of an input that waits behind an unacknowledged one', act: 'crowd:givesUp', fault: 'crashAfter', at: /write heads/, broken: LATE,
+    breaks: { ensureWakeUps: (real) => async (services, thread, options) => thread.head.inbox.waiting.length > 1 || real(services, thread, options) } },
+  { without: "a step's result after a takeover", act: 'chat:/page', fault: 'crashAfter', broken: /ended with step_outcome_unknown/,
+    breaks: DOUBT_AFTER_TAKEOVER },
+  { without: "a tool's result after a takeover", act: 'crowd:worker', fault: 'crashAfter', at: /model/, broken: /Promise 4: pay is unknown/,
+    breaks: DOUBT_AFTER_TAKEOVER },
+  ...['crowd:worker', 'upgrade:message', 'stops:mixes', 'teams:mixes', 'callers:replace'].map((act) => (
+    { without: `a turn that outlives its worker, in ${act}`, act, fault: 'crashAfter', broken: /ended with model_unavailable/,
+      breaks: FAILURE_AFTER_TAKEOVER })),
+
   // Erased means erased.
   { without: "the owner's index entry before an acknowledgement", act: 'erasure:firstMessage', broken: /outlived its erasure/,
     breaks: { listUnderOwner: resolves() } },
   { without: 'keeping the first owner', act: 'erasure:guest', broken: /holds another's chat/,
     breaks: { ownerOf: () => (_head, { user }) => ({ user }) } },
-  { without: 'erasing what a first commit left unlinked', act: 'erasure:unanswered', fault: 'crashBefore', broken: /Erasure: \S+ is in items/,
+  { without: 'erasing what a first commit left unlinked', act: 'erasure:unanswered', fault: 'crashBefore', at: /write/, broken: /Erasure: \S+ is in items/,
     breaks: { eraseRemains: resolves() } },
 ]

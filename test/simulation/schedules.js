@@ -1,5 +1,6 @@
 // A schedule is some acts of a story and the faults that they meet. Its name is all that is needed to run it again:
 // `<story>:<act>`, `<story>:<act>:<fault>@<call>`, or `<story>:<number>` for a random mix.
+// A tour's chance is seeded by the number of its call, unless its name ends with another seed, as in `/2`.
 const { stories } = require('./stories')
 const { QUIET_MS } = require('./world/people')
 const { SECOND, MINUTE, HOUR, DAY, createChance } = require('./world/timeline')
@@ -12,10 +13,10 @@ const FAULTS = {
 }
 
 /** One act, or with `all` each in turn, and one fault. */
-function tour({ acts, soloActs }, name, kind, call) {
+function tour({ acts, soloActs }, name, kind, call, seed) {
   const chosen = name === 'all' ? Object.values(acts) : [{ ...acts, ...soloActs }[name]]
   const plan = (number) => (number === call ? { kind, ms: FAULTS[kind] } : undefined)
-  return { seed: call || 1, plan, acts: chosen.map((act) => ({ act, pauseMs: QUIET_MS })) }
+  return { seed: seed || call || 1, plan, acts: chosen.map((act) => ({ act, pauseMs: QUIET_MS })) }
 }
 
 /** A few acts that mostly overlap, up to six faults close together, clocks that differ, and senders who give up. */
@@ -49,17 +50,18 @@ async function play(people, holding, choose) {
   process.off('unhandledRejection', onRejection)
   const broken = rested ? [...world.punctuality.broken()] : ['It never came to rest.']
   if (rested) for await (const text of await people.brokenPromises()) broken.push(text)
-  return { problems: [...new Set([...broken, ...world.surprises])], calls: world.calls, faults: world.faults.length }
+  const problems = [...new Set([...broken, ...world.surprises])]
+  return { problems, calls: world.calls, faults: world.faults.length, excuses: [...world.excuses] }
 }
 
 function runSchedule(name, trace) {
-  const [, storyName, part, kind, call] = /^(\w+):([^:]+)(?::(\w+)@(\d+))?$/.exec(name) ?? []
+  const [, storyName, part, kind, call, seed] = /^(\w+):([^:]+?)(?::(\w+)@(\d+))?(?:\/(\d+))?$/.exec(name) ?? []
   const story = stories[storyName]
   const isMix = /^\d+$/.test(part)
   if (!story || !(isMix || toursOf(story).includes(part)) || (kind && !(kind in FAULTS))) {
     throw new Error(`No schedule is named ${name}.`)
   }
-  const { acts, ...setting } = isMix ? mix(story, Number(part)) : tour(story, part, kind, Number(call))
+  const { acts, ...setting } = isMix ? mix(story, Number(part)) : tour(story, part, kind, Number(call), Number(seed))
   const people = new story.People(new World({ ...setting, ...story.world, trace }))
   return play(people, () => people.hold(acts))
 }

@@ -3,6 +3,7 @@ const { once } = require('node:events')
 const { availableParallelism } = require('node:os')
 const { parseArgs } = require('node:util')
 const { isMainThread, parentPort, Worker, workerData } = require('node:worker_threads')
+const { EXCUSES } = require('./world/excuses')
 
 const NUMBERS = { minutes: 0.01, mixes: 1, from: 1, workers: 1, switches: 0, faults: 0 }
 
@@ -30,8 +31,9 @@ function readOptions() {
 
 async function runOne(name) {
   const run = name.startsWith('search') ? require('./search').replay : require('./schedules').runSchedule
-  const { problems } = await run(name, console.log)
+  const { problems, excuses } = await run(name, console.log)
   console.log(problems.join('\n') || 'Every promise held.')
+  for (const excuse of excuses) console.log(`Excused: ${EXCUSES[excuse]}`)
   return problems.length
 }
 
@@ -61,7 +63,9 @@ async function work({ options, ...share }, onResult) {
 async function runMany(options) {
   const { workers = availableParallelism() } = options
   const tally = { schedules: 0, tours: 0, faults: 0, failures: 0 }
-  const onResult = ({ name, kind, problems, faults }) => {
+  const used = Object.fromEntries(Object.keys(EXCUSES).map((excuse) => [excuse, []]))
+  const onResult = ({ name, kind, problems, faults, excuses }) => {
+    for (const excuse of excuses) used[excuse].push(name)
     tally.faults += faults
     if (kind === 'tours') tally.tours++
     if (++tally.schedules % 10_000 === 0) console.log(`${tally.schedules} so far`)
@@ -72,6 +76,10 @@ async function runMany(options) {
   const shares = Array.from({ length: workers }, (_, worker) => ({ options, worker, workers }))
   const inThread = (share) => once(new Worker(__filename, { workerData: share }).on('message', onResult), 'exit')
   await Promise.all(shares.map((share) => (share.worker === 0 ? work(share, onResult) : inThread(share))))
+  console.log('How many schedules needed each excuse, and the first that did:')
+  for (const [excuse, names] of Object.entries(used)) {
+    console.log(`${String(names.length).padStart(7)}  ${EXCUSES[excuse]} ${names[0] ?? ''}`.trimEnd())
+  }
   const tours = tally.tours > 0 ? ` (${tally.tours} of tours)` : ''
   console.log(`${tally.schedules} schedules${tours}, ${tally.faults} faults, ${tally.failures} failed.`)
   return tally.failures

@@ -1,6 +1,6 @@
 import { simulate } from './run-simulation'
 
-const passed = /^(\d+) schedules.*, \d+ faults, 0 failed\.\n$/
+const passed = /^(\d+) schedules.*, \d+ faults, 0 failed\.$/m
 
 test('the promises hold with faults along the tour of each act, and in random mixes', async () => {
   const { output } = await simulate(['--quick'])
@@ -39,6 +39,13 @@ test.each([
   expect(signs.filter((sign) => !output.includes(sign))).toEqual([])
 })
 
+test('a run says how many schedules needed each excuse, and names one that shows it', async () => {
+  const { output } = await simulate(['--only', 'crowd:once', '--workers', '1'])
+  expect(output).toMatch(/^ +0 {2}A turn failed at a step .* ran\.$/m)
+  const [, seed] = /^ +[1-9]\d* {2}Work stood still whose sender .* (crowd:once:\S+)$/m.exec(output)
+  expect((await simulate(['--seed', seed])).output).toContain('Excused: Work stood still whose sender')
+})
+
 test('a seed gives the same schedule each time', async () => {
   const [first, second] = await Promise.all([1, 2].map(() => simulate(['--seed', 'crowd:7'])))
   expect(first.output).toContain('<<<')
@@ -48,7 +55,7 @@ test('a seed gives the same schedule each time', async () => {
 test('the parts of a run add up to the whole, however many workers each has', async () => {
   const tally = async (...args) => {
     const { output } = await simulate(['--only', 'chat', '--mixes', '11', ...args])
-    return /^(\d+) schedules, (\d+) faults/.exec(output).slice(1).map(Number)
+    return /^(\d+) schedules, (\d+) faults/m.exec(output).slice(1).map(Number)
   }
   const first = await tally('--part', '1/2', '--workers', '2')
   const second = await tally('--part', '2/2', '--workers', '1')

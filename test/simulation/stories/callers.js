@@ -66,7 +66,7 @@ class Callers extends People {
       await engine.wakeLater(threadId)
       if (original) await engine.threads.branch(original.threadId, 1, threadId, conversation)
     }
-    if (!(await this.say(chat, LONG, { attempts, before }))) this.world.punctuality.onAbandoned(threadId)
+    if (!(await this.say(chat, LONG, { attempts, before }))) this.world.punctuality.onAbandoned(LONG)
     await this.time.sleep(HOUR)
     for (const { execution } of await this.world.observer().concerns(threadId)) {
       await this.insist((engine) => engine.resolve(threadId, execution.id, { error: 'Never mind.' }))
@@ -82,15 +82,14 @@ class Callers extends People {
     if (keys.length > 0) this.problems.push('a temporary thread left items')
   }
 
-  #watch({ active, inbox, ledger, life, index }, threadId) {
-    const isListed = index.entries.some((name) => name.startsWith('activity/'))
-    if (isListed && !ledger.open.some(({ status }) => status === 'unknown'))
+  #watch({ turn, waiting, executions, isErased, generation, isListed }, threadId) {
+    if (isListed && !executions.some(({ status }) => status === 'unknown'))
       this.problems.push('a temporary thread is listed')
     const since = this.settledAt.get(threadId)
-    const isBusy = active || inbox.waiting.length + ledger.open.length > 0
-    if (life.erasedAt === undefined) this.settledAt.set(threadId, isBusy ? Infinity : Math.min(since, this.time.now))
+    const isBusy = turn || waiting.length + executions.length > 0
+    if (!isErased) this.settledAt.set(threadId, isBusy ? Infinity : Math.min(since, this.time.now))
     // Its time is taken before the write, which may stall. A thread that never existed has no time.
-    else if (life.generation === 1 && this.time.now < since + 10 * MINUTE - 2 * LONGEST_FAULT_MS) {
+    else if (generation === 1 && this.time.now < since + 10 * MINUTE - 2 * LONGEST_FAULT_MS) {
       this.problems.push('a temporary thread was erased early')
     }
   }
@@ -114,7 +113,10 @@ const acts = {
     const { items } = await people.world.observer().messages(chat.threadId)
     const said = items.map(({ content }) => content).filter((content) => /^(hello|pay)/.test(content))
     // A turn that lost all of its workers is left out of the history.
-    const hasFailed = (await people.turnsIn(chat.threadId)).some(({ failure }) => failure)
+    const failures = (await people.turnsIn(chat.threadId)).flatMap(({ failure }) => failure ?? [])
+    const hasFailed = failures.length > 0
+    for (const failure of failures)
+      if (!people.excusesFailure(failure)) people.problems.push(`a turn ended with ${failure}`)
     const isRight = hasFailed ? !said.includes('pay 1') && !said.includes('pay 2') : String(said) === 'hello,pay 3'
     if (!isRight) people.problems.push(`the history holds ${said}`)
   },

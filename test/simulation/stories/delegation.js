@@ -151,7 +151,7 @@ async function* eachTaskIsDoneOnce({ world, tasks, effects, retried, answeredEar
   const threads = world.observer()
   const calls = (await threads.executions(THREAD, { limit: 100 })).items
   const events = (await threads.turns(THREAD, { limit: 1000 })).items.flatMap((turn) => turn.events.map((e) => e.event))
-  const isExcused = world.faults.length > 3 || world.faults.some(({ kind }) => kind === 'outage')
+  const isExcused = () => world.excuse('childFailed', world.faults.length > 3 || world.mishaps.lostModelCalls > 3)
   for (const task of tasks) {
     const runs = effects.filter((effect) => effect.task === task)
     const [{ id, status, result } = {}, ...more] = calls.filter(({ input }) => input.task === task)
@@ -159,26 +159,26 @@ async function* eachTaskIsDoneOnce({ world, tasks, effects, retried, answeredEar
     if (more.length > 0 || runs.length > (retried.has(runs[0]?.key) ? 2 : 1))
       yield `4: "${task}" was repeated by a child`
     if (task.endsWith('stopped')) {
-      const expected = isExcused && answeredEarly.has(task) ? 'completed' : 'failed'
+      const expected = answeredEarly.has(task) && isExcused() ? 'completed' : 'failed'
       if (runs.length > 0 || (id && status !== expected)) yield `4: "${task}" went on after its stop`
     } else if (/(erased|withdrawn)$/.test(task)) {
       if (id && status !== 'failed' && status !== 'completed') yield `1: the call of "${task}" is still ${status}`
     } else if (status === 'completed' && result === 'done') {
       if (runs.length === 0 || heard.length !== 1) yield `1: the answer to "${task}" was heard ${heard.length} times`
-    } else if (status === 'waiting' || result === 'pending' || !isExcused) {
+    } else if (status === 'waiting' || result === 'pending' || !isExcused()) {
       yield `1: the child's final answer to "${task}" is ${result ?? status}`
     }
   }
 }
 
 async function* eachOccurrenceIsSentOnce({ world, startedAt, endedAt }) {
-  const isExcused = world.faults.length > 3
   for (const id of PEOPLE) {
     const { items } = await world.observer().turns(build.threadIdFor('simulation', id), { limit: 1000 })
     const times = items.flatMap(({ events }) => /^digest (\d+)/.exec(events[0].event.text)?.[1] ?? []).map(Number)
     if (new Set(times).size < times.length) yield `3: ${id} got a digest twice`
     for (let at = Math.ceil(startedAt / EVERY_MS) * EVERY_MS; at < endedAt - 2 * HOUR; at += EVERY_MS) {
-      if (!times.includes(at) && !isExcused) yield `1: ${id} missed the digest of ${new Date(at).toISOString()}`
+      if (!times.includes(at) && !world.excuse('digestMissed', world.faults.length > 3))
+        yield `1: ${id} missed the digest of ${new Date(at).toISOString()}`
     }
   }
 }

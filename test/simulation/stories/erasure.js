@@ -61,7 +61,7 @@ class Erasures extends People {
     }
     const outcome = await this.insist((engine) => engine.submit(submission, { runForMs }), { attempts })
     message[outcome ? 'acknowledgedAt' : 'givenUpAt'] = this.time.now
-    if (!outcome) this.world.punctuality.onAbandoned(threadOf(chat))
+    if (!outcome) this.world.punctuality.onAbandoned(submission.id)
     return message
   }
 
@@ -69,7 +69,7 @@ class Erasures extends People {
     const own = this.messages.filter(({ owner }) => owner === userId)
     const acknowledged = own.filter(({ acknowledgedAt }) => acknowledgedAt)
     // One that was given up may be on its way still, if a fault has held it up.
-    const givenUp = this.#isDelayed() ? [] : own.filter(({ givenUpAt }) => givenUpAt)
+    const givenUp = own.filter(({ givenUpAt }) => givenUpAt && !this.world.excuse('lateWriter', this.#isDelayed()))
     // A short first message is in the user index only by its acknowledgement, and until then counts as sent later.
     const lost = givenUp.filter(({ verb, chat }) => verb === 'long' || acknowledged.some((one) => one.chat === chat))
     await this.insist((engine, { storage }) => build.erasePerson(storesOf(engine, storage), userId, () => undefined))
@@ -82,9 +82,12 @@ class Erasures extends People {
     await this.time.sleep(HOUR)
     await this.cleanUp()
     // Only a writer that was held up for longer than the second pass waits may leave something for the sweep.
-    if (this.world.faults.every(({ ms }) => ms < 2 * MINUTE) && this.world.faults.length < 3) {
-      await this.#expectGone(markers, 'an hour after its erasure')
-    }
+    const { faults } = this.world
+    await this.#expectGone(
+      markers,
+      'an hour after its erasure',
+      faults.length > 2 || faults.some(({ ms }) => ms >= 2 * MINUTE),
+    )
   }
 
   async expectKept({ marker, chat, acknowledgedAt }) {
@@ -123,11 +126,11 @@ class Erasures extends People {
     return exported ? textOf(exported) : ''
   }
 
-  async #expectGone(markers, when) {
+  async #expectGone(markers, when, mayBeLate = false) {
     const { storage } = this.world
     for (const { key, value } of await storage.read((await storage.list('', { limit: 1000 })).keys)) {
       const found = markers.find((marker) => JSON.stringify(value).includes(marker))
-      if (found) this.problems.push(`${found} is in ${key} ${when}`)
+      if (found && !this.world.excuse('lateWriter', mayBeLate)) this.problems.push(`${found} is in ${key} ${when}`)
     }
   }
 }

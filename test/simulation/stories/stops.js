@@ -1,5 +1,5 @@
 // A group whose turns are stopped and interrupted, with an archive behind `afterTurn`.
-const { createAgent } = require('./chat/agent')
+const { createAgent, stepsOf } = require('./chat/agent')
 const { build } = require('../world/build')
 const { Conversation } = require('./chat/conversation')
 const { answer } = require('./chat/model')
@@ -46,10 +46,10 @@ class Stops extends Conversation {
   }
 
   /** From the commit of its stop on, a turn may only end. */
-  #watch({ active, ledger }) {
-    const mark = active?.input.stop && {
-      turn: active.turn,
-      started: ledger.open.filter(({ status }) => status === 'inFlight').map(({ id, run }) => `${id} ${run.attempts}`),
+  #watch({ turn, executions }) {
+    const mark = turn?.isStopped && {
+      turn: turn.number,
+      started: executions.filter(({ status }) => status === 'inFlight').map(({ id, attempts }) => `${id} ${attempts}`),
     }
     if (mark && this.#mark?.turn === mark.turn && mark.started.some((call) => !this.#mark.started.includes(call))) {
       this.problems.push(`a call started in turn ${mark.turn} after its stop`)
@@ -91,9 +91,10 @@ class Stops extends Conversation {
   async brokenPromises() {
     const { world } = this
     // A host that stands still outlasts the hook's minute.
-    if (world.faults.some(({ kind }) => kind.startsWith('stall'))) {
-      world.surprises = world.surprises.filter((text) => !/^afterTurn.failed: .*TimeoutError/.test(text))
-    }
+    const hasStalled = world.faults.some(({ kind }) => kind.startsWith('stall'))
+    world.surprises = world.surprises.filter(
+      (text) => !(/^afterTurn.failed: .*TimeoutError/.test(text) && world.excuse('afterTurnStalled', hasStalled)),
+    )
     const threads = world.observer()
     const turns = (await threads.turns(GROUP, { limit: 1000 })).items.map(({ turn, events }) => {
       const of = (type) => events.map(({ event }) => event).filter((event) => event.type === type)
@@ -123,6 +124,9 @@ class Stops extends Conversation {
     for (const { turn, job, input, end, of } of turns) {
       const isCommand = input.text.startsWith('/')
       if (!end) yield `turn ${turn} never finished`
+      const failure = end?.status === 'failed' && of('error').at(-1).code
+      if (failure && !this.excusesFailure(failure, { steps: stepsOf(job, turns, executions) }))
+        yield `turn ${turn} ended with ${failure}`
       if (this.stopped.has(job) && !end?.stopped) yield `turn ${turn} went on after its stop`
       if (!end?.stopped) continue
       if (end.stopped === 'operator' && !this.named.has(job)) yield `turn ${turn} was hit by another's stop`
@@ -158,7 +162,7 @@ class Stops extends Conversation {
     for (const { turn, events } of this.archived) {
       if (events.length !== turns[turn - 1].events.length) yield `afterTurn got a part of turn ${turn}`
     }
-    if (this.world.faults.length === 0 && this.archived.length > turns.length)
+    if (this.archived.length > turns.length && !this.world.excuse('repeatedDelivery', this.world.faults.length > 0))
       yield 'afterTurn was repeated with no fault'
   }
 }

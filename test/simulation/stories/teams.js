@@ -64,22 +64,22 @@ class Teams extends Conversation {
     })
   }
 
-  #watch({ active, ledger, outbox }) {
-    const copies = [
-      ...ledger.open.flatMap(({ approval }) => approval?.copies ?? []),
-      ...outbox.unsent.map(({ edits }) => edits),
-    ]
-    for (const id of [active?.stream?.state, ...copies.map((copy) => copy?.messageId)]) this.stored.add(id)
+  #watch({ turn, executions, unsent }) {
+    const cards = [...executions.flatMap(({ cardIds }) => cardIds), ...unsent.map(({ editedCardId }) => editedCardId)]
+    for (const id of [turn?.streamId, ...cards]) this.stored.add(id)
   }
 
   /** With no fault, every one is within reach. */
   #isOwed(id) {
-    return this.world.faults.length === 0 || this.stored.has(id)
+    return this.stored.has(id) || !this.world.excuse('idNeverStored', this.world.faults.length > 0)
   }
 
   /** A worker that has stood still may send what it had in hand after the thread has moved on. */
   get #hasStalled() {
-    return this.world.faults.some(({ kind }) => /^stall|^late/.test(kind))
+    return this.world.excuse(
+      'stalledSender',
+      this.world.faults.some(({ kind }) => /^stall|^late/.test(kind)),
+    )
   }
 
   #beginStream() {
@@ -114,7 +114,8 @@ class Teams extends Conversation {
       engine.rate(THREAD, id, { reaction: 'like', text, user: { id: 'ann' } }, 4 * SECOND),
     )
     if (value) this.ratings.push(text)
-    else if (this.world.faults.length === 0) this.problems.push(`the rating of "${text}" found no turn`)
+    else if (!this.world.excuse('ratingUnmatched', this.world.faults.length > 0))
+      this.problems.push(`the rating of "${text}" found no turn`)
   }
 
   async #send(verb) {
@@ -143,6 +144,9 @@ class Teams extends Conversation {
     const threads = this.world.observer()
     const turns = (await threads.turns(THREAD, { limit: 1000 })).items
     const listed = (await threads.feedback({ limit: 1000 })).items
+    for (const { turn, failure } of await this.turnsIn(THREAD)) {
+      if (failure && !this.excusesFailure(failure)) this.problems.push(`turn ${turn} ended with ${failure}`)
+    }
     let exported = ''
     for await (const piece of await threads.export(THREAD)) exported += piece
     return [...this.problems, ...this.#problemsIn(turns, listed, JSON.parse(exported))].map((text) => `Teams: ${text}.`)
@@ -165,7 +169,9 @@ class Teams extends Conversation {
       if (!listed.some((rating) => rating.text === text)) yield `the rating of "${text}" is lost`
     for (const { content, files = [] } of messages.filter(({ content }) => /^file j/.test(content))) {
       const isKept = files.length === 1 && atob(files[0].base64) === FILE
-      if (!isKept && !(content.includes('left out') && this.world.faults.length > 0)) yield `"${content}" lost its file`
+      const mayBeLeftOut =
+        content.includes('left out') && this.world.faults.some(({ service }) => service === 'connector')
+      if (!isKept && !this.world.excuse('fileLeftOut', mayBeLeftOut)) yield `"${content}" lost its file`
     }
   }
 }

@@ -54,9 +54,11 @@ class Upgrade extends People {
     const turns = await this.turnsIn(threadId)
     const places = expected.map((word) => delivered.findIndex((text) => text.includes(word)))
     // A turn that fails answers with a reference only. Of the four workers that it may lose, the upgrade took one.
-    const hasLostFour = world.faults.length === 3 && turns.every(({ failure }) => !failure || failure === 'worker_lost')
-    const mayFail = hasLostFour || world.faults.length > 3 || world.faults.some(({ kind }) => kind === 'outage')
-    if (!mayFail || !turns.some(({ failure }) => failure)) {
+    const failures = turns.flatMap(({ failure }) => failure ?? [])
+    for (const failure of failures) {
+      if (!this.excusesFailure(failure, { lostBefore: 1 })) yield `Upgrade: a turn ended with ${failure}.`
+    }
+    if (failures.length === 0) {
       for (const word of expected.filter((_, index) => places[index] < 0)) yield `Upgrade: no reply told of "${word}".`
       if (places[0] > places[1] || places[1] > places[2]) yield 'Upgrade: the replies were out of order.'
     }

@@ -31,6 +31,31 @@ class People {
     }
   }
 
+  /**
+   * Whether faults explain a turn's failure. `steps` are the executions of its handler, as the observer gives them,
+   * each with `isSafe`. `lostBefore` counts the workers that the story itself has ended.
+   */
+  excusesFailure(failure, { steps = [], lostBefore = this.world.deployments } = {}) {
+    const { world } = this
+    const met = ({ id }) => world.mishaps.during(id)
+    // After a crash a safe step runs again, so only a timeout can end it.
+    const mayTimeOut = (step) => met(step).some(({ kind }) => !kind.startsWith('crash'))
+    const mayBeUnknown = (step) => (step.isSafe ? mayTimeOut(step) : met(step).length > 0)
+    const hasFailed = (step) => step.status === 'failed' && (step.isSafe || step.resolvedBy === 'operator')
+    switch (failure) {
+      case 'model_unavailable':
+        return world.excuse('modelLost', world.mishaps.lostModelCalls > 3)
+      case 'worker_lost':
+        return world.excuse('workersLost', world.faults.length + lostBefore > 3)
+      case 'step_outcome_unknown':
+        return world.excuse('stepDisturbed', steps.some(mayBeUnknown))
+      case 'step_failed':
+        return world.excuse('stepDisturbed', steps.filter(hasFailed).some(mayBeUnknown))
+      default:
+        return false
+    }
+  }
+
   /** A thread's turns. `of(type)` gives a turn's events of that type. */
   async turnsIn(threadId) {
     const { items } = await this.world.observer().turns(threadId, { limit: 1000 })

@@ -1,4 +1,5 @@
 // After any one fault, acknowledged work moves within two minutes of the fault's end. This watches every thread for it.
+const { build } = require('./build')
 const { SECOND, MINUTE } = require('./timeline')
 
 const BOUND_MS = 2 * MINUTE
@@ -6,35 +7,34 @@ const BOUND_MS = 2 * MINUTE
 const HIDDEN_MS = 11 * MINUTE
 
 /** When a worker owes the thread its next step. It is worked out apart from the product's `dueAt`, which it tests. */
-function owedAt({ work, inbox, active, outbox, ledger }) {
-  if (work.lease) return 0
-  const destinationOf = ({ approver, letter }) => (approver ?? letter)?.threadId
-  const firsts = outbox.unsent.filter((p, _, all) => p === all.find((q) => destinationOf(q) === destinationOf(p)))
+function owedAt({ lease, turn, waiting, reminderTimes, unsent, executions }) {
+  if (lease) return 0
+  const destinationOf = ({ toPerson, toThread }) => toPerson ?? toThread
+  const firsts = unsent.filter((p, _, all) => p === all.find((q) => destinationOf(q) === destinationOf(p)))
   return Math.min(
-    active || inbox.waiting.length > 0 ? 0 : Infinity,
+    turn || waiting.length > 0 ? 0 : Infinity,
     ...firsts.map(({ notBefore = 0 }) => notBefore),
-    ...inbox.reminders.map(({ at }) => at),
-    ...ledger.open.map(({ status, approval, waiting }) =>
-      status === 'awaitingApproval' ? approval.expiresAt : (!waiting?.overdue && waiting?.dueAt) || Infinity,
-    ),
+    ...reminderTimes,
+    ...executions.map(({ approvalExpiresAt, waitEndsAt }) => approvalExpiresAt ?? waitEndsAt ?? Infinity),
   )
 }
 
 /** Changes when a worker has been at the thread, be it only to find that it must wait. Another's commit leaves it. */
-const markOf = ({ work: { lease, blocked, awaitsBuild, paused }, journal }) =>
-  String([lease?.token, lease?.until, journal.lastTurn, ...[blocked, awaitsBuild, paused].map((wait) => wait?.retryAt)])
+const markOf = ({ lease, counts, retryTimes }) => String([lease?.token, lease?.until, counts.turns, ...retryTimes])
 
 class Punctuality {
   late = new Set()
-  /** By thread: `{ since, mark, hasLostWorker }`. */
+  /** By thread: `{ since, mark, hasLostWorker }`, and the keys of the inputs that it `holds` and has `held` since it last rested. */
   #owed = new Map()
   #faults = []
   #endsAt = 0
   #crashes = []
+  /** The keys of inputs whose senders gave up. */
   #abandoned = new Set()
 
-  constructor(time) {
-    this.time = time
+  constructor(world) {
+    this.world = world
+    this.time = world.time
   }
 
   onHead(threadId, head) {
@@ -42,10 +42,15 @@ class Punctuality {
     const before = this.#owed.get(threadId)
     this.#check(threadId)
     const [at, mark] = [owedAt(head), markOf(head)]
-    const since = at > now || before?.mark !== mark ? Math.max(at, now) : Math.min(before.since, now)
-    const { stalls = 0 } = head.active ?? {}
-    this.#owed.set(threadId, { since, mark, hasLostWorker: stalls > 0 })
-    if (stalls > 1 && before?.mark !== mark) this.#onSuspectRun()
+    const holds = [head.turn, ...head.waiting].flatMap((input) => input?.key || [])
+    const isJoined = holds.some((key) => !before?.held.has(key))
+    // The time of an input that joins unacknowledged work counts from its own arrival.
+    const isAfresh = at > now || before?.mark !== mark || (this.#isUnacknowledged(threadId) && isJoined)
+    const since = isAfresh ? Math.max(at, now) : Math.min(before.since, now)
+    const { takeovers = 0 } = head.turn ?? {}
+    const held = new Set(at === Infinity ? [] : [...(before?.held ?? []), ...holds])
+    this.#owed.set(threadId, { since, mark, holds, held, hasLostWorker: takeovers > 0 })
+    if (takeovers > 1 && before?.mark !== mark) this.#onSuspectRun()
   }
 
   /** Turns that may have killed a worker run one after another, so those in that line move when one of them does. */
@@ -73,8 +78,8 @@ class Punctuality {
   }
 
   /** A sender has given up, so what it sent may have been stored without being acknowledged. */
-  onAbandoned(threadId) {
-    this.#abandoned.add(threadId)
+  onAbandoned(inputId) {
+    this.#abandoned.add(build.inputKey(inputId))
   }
 
   checkAll() {
@@ -98,10 +103,18 @@ class Punctuality {
     this.#endsAt = Math.max(this.#endsAt, this.time.now + ms)
   }
 
+  /** Nothing is owed to a sender who gave up, but that excuses no delay to another's input. */
+  #isUnacknowledged(threadId) {
+    const { holds, held } = this.#owed.get(threadId)
+    const isAbandoned = (key) => this.#abandoned.has(key)
+    return [...held].some(isAbandoned) && holds.every(isAbandoned)
+  }
+
   /** A message that was stored while the queue was down is woken even though its sender has gone. */
   #isExcused(threadId) {
     const isOfQueue = ({ service, kind }) => service === 'queue' && !/crash/.test(kind)
-    return this.#abandoned.has(threadId) && (this.#crashes.length > 0 || !this.#faults.every(isOfQueue))
+    const mayLackWakeUp = this.#crashes.length > 0 || !this.#faults.every(isOfQueue)
+    return this.world.excuse('unacknowledged', this.#isUnacknowledged(threadId) && mayLackWakeUp)
   }
 
   #check(threadId) {
@@ -111,7 +124,7 @@ class Punctuality {
     const crashes = this.#crashes.filter(({ at }) => at > since - HIDDEN_MS)
     const causes = new Set(crashes.map(({ cause }) => cause))
     const faults = this.#faults.length + causes.size + Number(crashes.some(({ exposed }) => exposed.includes(threadId)))
-    if (waitedMs > BOUND_MS + Math.max(0, faults - 1) * HIDDEN_MS) {
+    if (!this.world.excuse('hiddenWakeUp', waitedMs <= BOUND_MS + (faults - 1) * HIDDEN_MS)) {
       this.late.add(`thread ${threadId} stood still for ${Math.round(waitedMs / SECOND)} s after ${faults} faults`)
     }
   }

@@ -1,6 +1,10 @@
 // The real engine on several hosts, with the storage, queue and channel that they share.
 const { build } = require('./build')
 const { brokenByCommit } = require('./commits')
+const { EXCUSES } = require('./excuses')
+const { readHead } = require('./head')
+const { Leases } = require('./leases')
+const { Mishaps } = require('./mishaps')
 const { Platform } = require('./platform')
 const { Punctuality } = require('./punctuality')
 const { SECOND, MINUTE, START, createChance } = require('./timeline')
@@ -27,9 +31,11 @@ class World {
   edition = 0
   /** Errors that no fault explains, and commits that broke a rule. */
   surprises = []
-  /** Set by the story's people: how the channel takes a message, a sign-in, and each head as it is stored. */
+  /** The names of those that this schedule needed. */
+  excuses = new Set()
+  /** Set by the story's people: how the channel takes a message, a sign-in, and each head's facts as it is stored. */
   on = {}
-  /** The last one stored, by thread. */
+  /** The facts of the last one stored, by thread. */
   heads = new Map()
   hosts = []
   #started = 0
@@ -37,6 +43,7 @@ class World {
   #failedRequests = 0
   #hasTypes = true
   #downUntil = {}
+  #leases = new Leases(this)
 
   /** `plan` gives the fault for the call of that number, if it has one. `engine` holds options of `createEngine`. */
   constructor({ seed, plan, cast, trace, maxSkewMs = 0, start = START, size = 3, engine = {} }) {
@@ -44,7 +51,8 @@ class World {
     this.time = new Timeline(start)
     this.chance = createChance(seed)
     this.platform = new Platform(this)
-    this.punctuality = new Punctuality(this.time)
+    this.punctuality = new Punctuality(this)
+    this.mishaps = new Mishaps(this.time)
     this.trace = trace && ((text) => trace(`${((this.time.now - start) / SECOND).toFixed(3).padStart(12)}  ${text}`))
   }
 
@@ -60,7 +68,15 @@ class World {
     return this.chance.pick(hosts)
   }
 
+  /** Whether a check that has failed may pass. excuses.js has the names. */
+  excuse(name, isJustified) {
+    if (!(name in EXCUSES)) throw new Error(`world/excuses.js has no excuse named ${name}.`)
+    if (isJustified) this.excuses.add(name)
+    return Boolean(isJustified)
+  }
+
   onCrash(host) {
+    this.mishaps.add(host, 'host', { kind: 'crash' })
     this.trace?.(`${host.name} dies`)
   }
 
@@ -75,6 +91,7 @@ class World {
     const operation = `${service} ${what.split(' ')[0]}`
     if (fault?.kind === 'outage') this.#downUntil[operation] = this.time.now + fault.ms
     if (this.time.now < this.#downUntil[operation]) fault = { kind: 'lostRequest' }
+    if (fault) this.mishaps.add(host, service, fault)
     this.trace?.(
       `${host.name} #${this.calls} ${service} ${what}${fault ? `  <<< ${fault.kind} ${fault.ms ?? ''}` : ''}`,
     )
@@ -156,16 +173,20 @@ class World {
     return this.pickHost(this.hosts.filter(({ awake }) => awake))
   }
 
-  #onStored(key, value) {
+  #onStored(key, value, writer) {
     if (!key.startsWith('heads/')) return
-    const [threadId, head] = [key.slice('heads/'.length), build.openHead(value, key)]
-    this.surprises.push(...brokenByCommit(this.heads.get(threadId), head, this.time.now + this.maxSkewMs))
+    const threadId = key.slice('heads/'.length)
+    const { facts: head, invalid } = readHead(value, key)
+    if (invalid) this.surprises.push(`Commit ${head.revision} was stored. ${invalid}`)
+    this.surprises.push(...brokenByCommit(this.heads.get(threadId), head))
+    this.#leases.onHead(threadId, head, writer)
+    this.mishaps.onHead(threadId, head, writer)
     this.heads.set(threadId, head)
     this.punctuality.onHead(threadId, head)
     this.on.head?.(head, threadId)
     // One that a worker has taken stays beside its successor until it is deleted, which a fault can prevent.
     const queued = this.platform.queue.messages.filter((one) => one.message.threadId === threadId && !one.taken)
-    const deliveries = head.inbox.accepted + this.#failedRequests
+    const deliveries = head.counts.inputs + this.#failedRequests
     if (queued.length > MAX_QUEUED + 2 * deliveries) this.surprises.push('Wake-ups multiply.')
   }
 
@@ -178,6 +199,7 @@ class World {
     Object.assign(host, { world: this, edition: this.edition, storage: this.#storageOf(host) })
     host.log = (_level, event, fields) => {
       this.trace?.(`${host.name} logs ${event} ${JSON.stringify(fields)}`)
+      if (event === 'lease.lost') this.#leases.onLost(fields.threadId, host)
       const code = fields?.error
       if (code && !UNAVAILABLE.has(code)) this.surprises.push(`${event}: ${JSON.stringify(fields)}`)
     }
@@ -210,7 +232,7 @@ class World {
       const results = await storage.write(changes, options)
       for (const { key, status } of results) {
         if (status !== 'succeeded') this.trace?.(`${host.name} gets ${status}`)
-        else this.#onStored(key, changes[key])
+        else this.#onStored(key, changes[key], host)
       }
       return results
     }

@@ -103,4 +103,10 @@ function createAgent(host, edition = 0) {
   return { tools, commands, types: { Money: money }, contextTokens: 2000 }
 }
 
-module.exports = { createAgent, Money }
+/** The steps that the handler of a job made, in any of its runs. */
+const stepsOf = (job, turns, executions) =>
+  executions
+    .filter(({ turn }) => turns.some((one) => one.turn === turn && one.job === job && one.input.text.startsWith('/')))
+    .map((step) => ({ ...step, isSafe: step.toolName === 'look' }))
+
+module.exports = { createAgent, Money, stepsOf }

@@ -74,7 +74,7 @@ class Conversation extends People {
       const passing = ['turn_not_started', 'turn_still_running', 'type_not_registered']
       const { value, refusal } = (await this.insist(send, { passing, attempts, host })) ?? {}
       if (refusal) this.world.surprises.push(`${input.text} was refused with ${refusal}.`)
-      if (!value) return this.world.punctuality.onAbandoned(THREAD)
+      if (!value) return this.world.punctuality.onAbandoned(job)
       input.acknowledgedAt ??= this.time.now
       if (waits) input.answers.push(value)
     }
@@ -127,12 +127,12 @@ class Conversation extends People {
     if (effect.name === 'order') for (const result of ['shipped', 'lost']) void complete(2 * DAY, result)
   }
 
-  #watch({ active, inbox, ledger }) {
-    for (const input of [active?.input, ...inbox.waiting]) if (input?.key) this.storedKeys.add(input.key)
-    for (const { id, status, run, error } of ledger.open) {
+  #watch({ turn, waiting, executions }) {
+    for (const input of [turn, ...waiting]) if (input?.key) this.storedKeys.add(input.key)
+    for (const { id, status, attempts, error } of executions) {
       if (status === 'inFlight') this.intents.add(id)
       // A retry that was refused counts as no attempt, and only the error tells of it.
-      const attempt = `${id} ${run.attempts} ${error}`
+      const attempt = `${id} ${attempts} ${error}`
       if (status !== 'unknown' || this.#watched.has(attempt)) continue
       this.#watched.add(attempt)
       void this.#operate(id)

@@ -1,6 +1,6 @@
 // The first seven promises of docs/guarantees.md, checked against what the outside saw and what is stored at the end.
 const { isDeepStrictEqual } = require('node:util')
-const { createAgent, Money } = require('./agent')
+const { createAgent, Money, stepsOf } = require('./agent')
 const { build } = require('../../world/build')
 const { BY_OPERATOR, THREAD } = require('./conversation')
 const { HALF } = require('./model')
@@ -32,7 +32,8 @@ async function readRecord(talk) {
   // A handler runs again, on the same message, once an operator has settled the step that ended its turn.
   const endedByStep = (job, before) =>
     turns.some((t) => t.turn < before && t.job === job && t.failure === 'step_outcome_unknown')
-  const unheard = [...talk.inputs.values()].filter(({ acknowledgedAt }) => acknowledgedAt === undefined)
+  // A turn that has no job, such as a reminder's, may have come of any.
+  const isUnheard = (job) => [...talk.inputs].some(([one, input]) => (job ?? one) === one && !input.acknowledgedAt)
   return {
     turns,
     firstTurns: turns.filter(({ job, turn }) => job && !endedByStep(job, turn)),
@@ -40,27 +41,25 @@ async function readRecord(talk) {
     concerns: await threads.concerns(THREAD),
     status: (await threads.get(THREAD))?.status,
     /** A fault can hide a wake-up for ten minutes. Nothing is owed, in any time, to a sender who got no answer. */
-    allowedMs: unheard.length > 0 ? Infinity : (12 + 11 * world.faults.length) * MINUTE,
+    isLate: (job, ms) =>
+      ms > (12 + 11 * world.faults.length) * MINUTE && !world.excuse('unacknowledged', isUnheard(job)),
   }
 }
 
-function* acknowledgedIsKept({ inputs, world, completions }, { turns, firstTurns, executions, allowedMs, status }) {
+function* acknowledgedIsKept(talk, { turns, firstTurns, executions, isLate, status }) {
+  const { inputs, completions } = talk
   for (const [job, { acknowledgedAt, text }] of inputs) {
     if (acknowledgedAt && !firstTurns.some((turn) => turn.job === job)) yield `"${text}" had no turn`
   }
-  for (const { turn, finished, dueAt, endedAt, failure, input } of turns) {
+  for (const { turn, job, finished, dueAt, endedAt, failure, input } of turns) {
     if (!finished) yield `turn ${turn} never finished`
-    if (endedAt - dueAt > allowedMs)
+    if (isLate(job, endedAt - dueAt))
       yield `turn ${turn} was stranded for ${Math.round((endedAt - dueAt) / MINUTE)} minutes`
     const fated = { filtered: 'model_filtered', '/throw': 'handler_failed', '/kill': 'worker_lost' }[
       input.text.split(' ')[0]
     ]
-    const excused =
-      (failure?.startsWith('step_') && world.faults.length + world.deployments > 0) ||
-      (failure === 'model_unavailable' &&
-        (world.faults.length > 3 || world.faults.some(({ kind }) => kind === 'outage'))) ||
-      (failure === 'worker_lost' && world.faults.length + world.deployments > 3)
-    if (failure !== fated && !excused) yield `turn ${turn} ended with ${failure ?? 'success'}`
+    if (failure !== fated && !talk.excusesFailure(failure, { steps: stepsOf(job, turns, executions) }))
+      yield `turn ${turn} ended with ${failure ?? 'success'}`
   }
   for (const { id, toolName, input, status, result, operationId, finishedAt } of executions) {
     const heard = turns.some(({ of }) => of('toolEnd').some((end) => end.executionId === id && end.status === status))
@@ -183,7 +182,7 @@ function* recordAgrees(_talk, { turns, executions }) {
   }
 }
 
-function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, concerns, allowedMs }) {
+function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, concerns, isLate }) {
   const nameOf = ({ text, executionId }) => text ?? executionId
   const blocked = ({ reply }) => /^I cannot open this conversation|could not be shown/.test(reply.text)
   const seen = delivered.filter((d) => d.to === 'ann' && !blocked(d) && nameOf(d.reply))
@@ -203,13 +202,14 @@ function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, co
       owed.push(name)
       const at = seen.find(({ reply }) => nameOf(reply) === name)?.at
       if (at === undefined) yield `"${name}" was never delivered`
-      else if (at - endedAt > allowedMs) yield `"${name}" was stranded in the outbox`
+      else if (isLate(job, at - endedAt)) yield `"${name}" was stranded in the outbox`
     }
   }
   const names = seen.map(({ reply }) => nameOf(reply))
   if (!isDeepStrictEqual(unique(names), unique(owed))) yield 'the first deliveries are not the stored replies in order'
+  if (names.length > owed.length && !world.excuse('repeatedDelivery', world.faults.length > 0))
+    yield 'a reply was repeated with no fault to cause it'
   if (world.faults.length > 0) return
-  if (names.length > owed.length) yield 'a reply was repeated with no fault to cause it'
   const [first, second] = offered.filter(({ reply }) => reply.text?.includes('(throttled)'))
   if (second && second.at - first.at < 10 * SECOND) yield 'Retry-After was not honoured'
 }

@@ -58,7 +58,7 @@ class Crowd extends People {
       const { value, refusal } = (await this.insist((engine) => engine.submit(submission, { runForMs }), options)) ?? {}
       if (value) input.acknowledgedAt ??= this.time.now
       else if (refusal) input.refusal = refusal
-      else this.world.punctuality.onAbandoned(threadOf(chat))
+      else this.world.punctuality.onAbandoned(job)
     }
     await Promise.all(Array.from({ length: copies }, deliver))
   }

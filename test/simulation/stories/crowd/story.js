@@ -62,6 +62,13 @@ const acts = {
 }
 
 const soloActs = {
+  /** The first and the last are not sent again, so a crash can strand them. The one between is owed its answer. */
+  async givesUp(crowd) {
+    for (const attempts of [1, undefined, 1]) {
+      await crowd.say('ann', 'pay', { attempts, runForMs: 0 })
+      await crowd.time.sleep(5 * MINUTE)
+    }
+  },
   async fullInbox(crowd) {
     void crowd.say('ann', 'ponder')
     await crowd.time.sleep(SECOND)
@@ -85,6 +92,11 @@ const soloActs = {
   async killer(crowd) {
     crowd.world.size = 1
     await times(5, (n) => crowd.say(crowd.newcomer(), n === 2 ? 'killer' : 'ponder'))
+  },
+  /** The second message finds the thread in the hands of a worker on its own host. */
+  async oneHost(crowd) {
+    crowd.world.size = 1
+    await Promise.all([crowd.say('ann', 'ponder'), crowd.time.sleep(SECOND).then(() => crowd.say('ann', 'chat'))])
   },
   async hung(crowd) {
     crowd.world.size = 1

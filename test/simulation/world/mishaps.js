@@ -1,0 +1,46 @@
+// Which faults and crashes met which executions, so that a fault excuses only what it can have caused.
+const { SECOND } = require('./timeline')
+
+/** A write that failed is repeated this soon, and one that has left a host arrives sooner. */
+const AFTERMATH_MS = 5 * SECOND
+
+class Mishaps {
+  /** `{ host, service, kind, from, to }`. An outage is listed as each of the calls that it loses. */
+  #all = []
+  /** Attempts at executions, while they were stored as in flight: `{ threadId, id, attempts, host, from, to }`. */
+  #flights = []
+
+  constructor(time) {
+    this.time = time
+  }
+
+  add(host, service, { kind, ms = 0 }) {
+    const lastsMs = /stall|late/.test(kind) ? ms : 0
+    this.#all.push({ host, service, kind, from: this.time.now, to: this.time.now + lastsMs + AFTERMATH_MS })
+  }
+
+  onHead(threadId, { executions }, host) {
+    const { now } = this.time
+    const open = this.#flights.filter((flight) => flight.threadId === threadId && flight.to === Infinity)
+    const running = executions.filter(({ status }) => status === 'inFlight')
+    const isAmong = (list, { id, attempts }) => list.some((one) => one.id === id && one.attempts === attempts)
+    for (const flight of open) if (!isAmong(running, flight)) flight.to = now
+    for (const { id, attempts } of running.filter((execution) => !isAmong(open, execution))) {
+      this.#flights.push({ threadId, id, attempts, host, from: now, to: Infinity })
+    }
+  }
+
+  /** What befell the hosts that ran an execution, while they ran it. */
+  during(executionId) {
+    const flights = this.#flights.filter(({ id }) => id === executionId)
+    return this.#all.filter((one) =>
+      flights.some(({ host, from, to }) => one.host === host && one.from <= to && one.to >= from),
+    )
+  }
+
+  get lostModelCalls() {
+    return this.#all.filter(({ service, kind }) => service === 'model' && !/crash/.test(kind)).length
+  }
+}
+
+module.exports = { Mishaps }
