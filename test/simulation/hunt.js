@@ -4,7 +4,7 @@ const { search } = require('./search')
 const { strideOver } = require('./series')
 
 const MAX_MIXES = 600
-const MAX_SEEDS = 4
+const MAX_SEEDS = 5
 
 /** The numbers of the calls that an act makes when nothing fails, in an order that soon covers the whole of it. */
 async function callsOf(tour, wanted = /./) {

@@ -75,7 +75,7 @@ exports.mutations = [
     breaks: { holdLease: (real) => (draft, token) => real(draft, (draft.head.work.lease ??= { token }).token) } },
   { without: 'the doubt about a safe call that lost its worker', act: 'crowd:killer', broken: /Promise 4: killer is failed/,
     breaks: { mayHaveRunBefore: gives(false) } },
-  { without: 'the patience of planning a call', act: 'crowd:refusedApprover', fault: 'outage', at: /storage read/, broken: /ended with worker_lost/,
+  { without: 'the patience of planning a call', act: 'crowd:refusedApprover', fault: 'outage', at: /storage list/, broken: /ended with worker_lost/,
     breaks: { pastOutage: () => (_clock, work) => work() } },
   { without: "a first commit's own user entry", act: 'erasure:unanswered', fault: 'crashAfter', at: /write/, broken: /after its erasure/,
     breaks: { isCurrentEntry: () => (head, name) => head.index.entries.includes(name) } },

@@ -50,6 +50,12 @@ const acts = {
   },
 }
 
+const soloActs = {
+  /** Its sender stops waiting while the turn before it runs, so it is withdrawn, and sent again. */
+  waitInLine: (talk) =>
+    Promise.all([talk.say('ponder'), talk.time.sleep(SECOND).then(() => talk.say('chat', { waits: true }))]),
+}
+
 class Chat extends Conversation {
   async hold(acts) {
     await Promise.all([this.meetApprover(), this.say('/count')])
@@ -64,4 +70,4 @@ class Chat extends Conversation {
   }
 }
 
-module.exports = { People: Chat, acts, toursAll: true, world: { cast: { createAgent, answer } } }
+module.exports = { People: Chat, acts, soloActs, toursAll: true, world: { cast: { createAgent, answer } } }
