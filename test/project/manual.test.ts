@@ -3,11 +3,13 @@ import { existsSync, mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync, 
 import { basename, dirname, join, resolve } from 'node:path'
 
 const root = resolve(__dirname, '../..')
-const pages = [join(root, 'README.md'), ...readdirSync(join(root, 'docs')).map((name) => join(root, 'docs', name))]
+const pages = ['README.md', 'CHANGELOG.md', ...readdirSync(join(root, 'docs')).map((name) => join('docs', name))]
+  .map((name) => join(root, name))
   .filter((path) => path.endsWith('.md'))
   .map((path) => ({ path, text: readFileSync(path, 'utf8') }))
 
-test("the manual's samples and the examples compile", () => {
+// A program that follows a release's manual keeps working. One compiler run checks all of them, since each takes seconds.
+test("the samples of today's manual and of each release's, and the examples, compile", () => {
   mkdirSync(join(root, '.cache'), { recursive: true })
   const folder = mkdtempSync(join(root, '.cache/samples-'))
   try {
@@ -18,7 +20,7 @@ test("the manual's samples and the examples compile", () => {
     }
     expect(readdirSync(folder).length).toBeGreaterThan(10)
     const compilerOptions = { noEmit: true, declaration: false, rootDir: root, jsx: 'react-jsx' }
-    const include = ['*.ts', '../../examples/**/*.ts', '../../examples/**/*.tsx']
+    const include = ['*.ts', '../../examples/**/*.ts', '../../examples/**/*.tsx', '../../test/releases/*/samples/*.ts']
     writeFileSync(
       join(folder, 'tsconfig.json'),
       JSON.stringify({ extends: '../../tsconfig.json', compilerOptions, include }),

@@ -1,15 +1,21 @@
-// The routes, settings and commands of release 1, as api/ lists them. Today's build may add to them, and nothing else.
+// The routes, settings and commands of each release. Today's build may add to them, and nothing else.
+// A release's folder lists all of its routes, and the settings and commands that it added.
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { readSettings } from '../../src/functions/settings'
 import { runCommand, startHost } from '../support/host'
-import commands from './1/commands.json'
-import routes from './1/routes.json'
-import settings from './1/settings.json'
+import { RELEASES } from './recording'
 import { functionsOf, operationsOf } from './surface'
+
+const listed = (name: string) =>
+  RELEASES.map((release) => JSON.parse(readFileSync(join(__dirname, String(release), `${name}.json`), 'utf8')))
+const routes = listed('routes')
+const settings = Object.assign({}, ...listed('settings'))
+const commands = listed('commands').flatMap((added) => Object.entries<string[]>(added))
 
 test('every function keeps its name, trigger, route, methods and key', () => {
   const functions = functionsOf(join(__dirname, '..', '..'))
-  for (const { methods, ...released } of routes.functions) {
+  for (const { methods, ...released } of routes.flatMap((release) => release.functions)) {
     expect(functions.find(({ name }) => name === released.name)).toMatchObject({
       ...released,
       ...(methods && { methods: expect.arrayContaining(methods) }),
@@ -21,7 +27,8 @@ test('every operation takes what it took, and needs nothing more', async () => {
   const host = await startHost()
   try {
     const operations = operationsOf(await (await host.get('/api/openapi.json')).json())
-    const breaks = Object.entries(routes.operations).flatMap(([name, { takes, needs }]) => {
+    const released = routes.flatMap((release) => Object.entries<(typeof operations)[string]>(release.operations))
+    const breaks = released.flatMap(([name, { takes, needs }]) => {
       const now = operations[name]
       if (!now) return [`${name} is gone`]
       return [
@@ -41,6 +48,8 @@ test.each(Object.keys(settings))('the setting %s takes what it took, and keeps i
     AzureWebJobsStorage__accountName: 'account',
     COSMOS_ENDPOINT: 'https://cosmos.example',
     MODEL_NAME: 'model',
+    AUTH_ISSUER: 'https://issuer.example',
+    AUTH_AUDIENCE: 'app',
   }
   const read = (value: string) => readSettings({ ...others, [name]: value })
   const { takes, default: byDefault } = settings[name]
@@ -49,7 +58,7 @@ test.each(Object.keys(settings))('the setting %s takes what it took, and keeps i
 })
 
 // Arguments are checked in order, so a complaint about the last shows that the rest were taken, and nothing runs.
-test.each(Object.entries(commands))('the command %s takes %j', async (command, args) => {
+test.each(commands)('the command %s takes %j', async (command, args) => {
   const { code, stderr } = await runCommand([command, ...args, '--no-such-flag'])
   expect(stderr).toContain("'--no-such-flag'")
   expect(code).toBe(2)

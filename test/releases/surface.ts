@@ -2,7 +2,7 @@
 import { execFileSync } from 'node:child_process'
 import { join } from 'node:path'
 
-/** The functions that an app gets from `registerFunctions`. */
+/** The functions that an exported agent gets. */
 export function functionsOf(packageFolder: string) {
   const env = { AzureWebJobsStorage: 'UseDevelopmentStorage=true' }
   const script = join(__dirname, 'preloads', 'triggers.cjs')

@@ -1,0 +1,3 @@
+import { defineAgent, registerFunctions } from 'turnkeep'
+
+registerFunctions(defineAgent({ instructions: 'Be brief.' }), { omit: ['storageGateway'] })
