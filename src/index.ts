@@ -1,4 +1,4 @@
-export { registerFunctions, type OptionalRouteName, type RegisterOptions, type RouteName } from './functions/register'
+export { registerFunctions, type RegisterOptions, type RouteName } from './functions/register'
 export { TurnkeepError } from './errors'
 export {
   DuplicateOperationError,

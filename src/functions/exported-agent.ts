@@ -1,5 +1,5 @@
 import type { Agent } from '../agent/agent'
-import { httpFunctions, optionalNames, type HttpFunction, type OptionalRouteName } from './http-functions'
+import { httpFunctions, type HttpFunction, type RouteName } from './http-functions'
 import { hasRegistered, registerFunctions } from './register'
 import { log } from './telemetry/log'
 
@@ -9,16 +9,18 @@ interface OwnFunction {
   trigger: { type: string; route?: string }
 }
 
+/** An exported agent cannot pass `omit`, so these give way to a function of its own that has their name or route. */
+const GIVES_WAY: readonly RouteName[] = ['chat', 'controls']
+
 /** Serves a module's exported agent, unless the module has called `registerFunctions` with options of its own. */
 export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {
   if (hasRegistered()) return
-  const optional = httpFunctions.filter(({ name }) => optionalNames.includes(name))
-  const include = optional.flatMap((target) => {
-    const taken = own.find((other) => collides(target, other))
+  const omit = httpFunctions.flatMap((target) => {
+    const taken = GIVES_WAY.includes(target.name) && own.find((other) => collides(target, other))
     if (taken) log('warn', 'function.left_out', { function: target.name, takenBy: taken.name })
-    return taken ? [] : [target.name as OptionalRouteName]
+    return taken ? [target.name] : []
   })
-  registerFunctions(agent, { include })
+  registerFunctions(agent, { omit })
 }
 
 export function collides(

@@ -15,12 +15,8 @@ export type RouteName =
   | 'console'
   | 'openApi'
   | 'health'
-  | OptionalRouteName
-
-/** The HTTP functions that an app which registers its own has only if it asks, since it may be using their names. */
-export type OptionalRouteName = 'chat' | 'controls'
-
-export const optionalNames: readonly RouteName[] = ['chat', 'controls']
+  | 'chat'
+  | 'controls'
 
 export type HttpFunction = {
   name: RouteName

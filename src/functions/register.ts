@@ -3,14 +3,7 @@ import type { Site } from '../http/site'
 import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
 import { registeredProblems, reportOptions } from './agent-options'
-import {
-  httpFunctions,
-  optionalNames,
-  routesOf,
-  type HttpFunction,
-  type OptionalRouteName,
-  type RouteName,
-} from './http-functions'
+import { httpFunctions, routesOf, type HttpFunction, type RouteName } from './http-functions'
 import { queues, storageConnection } from './resources'
 import type { Runtime, RuntimeOptions } from './runtime'
 import { cleanupSchedule, readSettings, SettingsError, type Settings } from './settings'
@@ -18,7 +11,7 @@ import { beforeSigterm, withinGrace } from './shutdown'
 import { log, withInvocation } from './telemetry/log'
 import { createTelemetry } from './telemetry/telemetry'
 
-export type { OptionalRouteName, RouteName }
+export type { RouteName }
 
 export interface RegisterOptions {
   /** Where threads are kept, in place of the provider that the settings name. */
@@ -27,8 +20,6 @@ export interface RegisterOptions {
   dataStorage?: StorageV2
   /** HTTP functions that the app should not expose. */
   omit?: readonly RouteName[]
-  /** HTTP functions that the app has only if it asks for them. */
-  include?: readonly OptionalRouteName[]
 }
 
 let registered = false
@@ -44,8 +35,8 @@ export function expectNewBuild(parts: RuntimeOptions): void {
 }
 
 /** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
-export function registerFunctions(agent: Agent, { omit = [], include = [], ...storages }: RegisterOptions = {}): void {
-  const served = chooseFunctions(omit, include)
+export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): void {
+  const served = chooseFunctions(omit)
   if (registered) {
     const detail =
       'An app has one agent, so this call of registerFunctions is ignored. Give the others to it as "agents".'
@@ -111,18 +102,12 @@ export function registerFunctions(agent: Agent, { omit = [], include = [], ...st
   })
 }
 
-function chooseFunctions(omit: readonly RouteName[], include: readonly RouteName[]): HttpFunction[] {
+function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
+  const names = httpFunctions.map(({ name }) => name)
   // A misspelt name would leave open a route that was meant to be closed.
-  checkNames('omit', omit, [...new Set([...httpFunctions.map(({ name }) => name), ...optionalNames])])
-  checkNames('include', include, optionalNames)
-  return httpFunctions.filter(
-    ({ name }) => !omit.includes(name) && (include.includes(name) || !optionalNames.includes(name)),
-  )
-}
-
-function checkNames(option: string, given: readonly string[], names: readonly string[]): void {
-  const unknown = given.find((name) => !names.includes(name))
-  if (unknown !== undefined) throw new TypeError(`Cannot ${option} "${unknown}". The routes are: ${names.join(', ')}.`)
+  const unknown = omit.find((name) => !names.includes(name))
+  if (unknown !== undefined) throw new TypeError(`Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
+  return httpFunctions.filter(({ name }) => !omit.includes(name))
 }
 
 /** Throwing at start-up would leave a deployment with no functions and no explanation. */

@@ -1,11 +1,10 @@
 import { matchRoute } from '../../src/cli/local-host/route-match'
 import { collides } from '../../src/functions/exported-agent'
-import { httpFunctions, optionalNames } from '../../src/functions/http-functions'
+import { httpFunctions } from '../../src/functions/http-functions'
 import { expectLeanFirstReply } from '../support/first-reply'
 import { registeredApp } from '../support/registered-app'
 
 const agent = { onMessage() {} }
-const optional = httpFunctions.map(({ name }) => name).filter((name) => optionalNames.includes(name))
 const namesIn = ({ functions }) => functions.map(({ name }) => name)
 
 test("a bot's first reply loads no other routes", () => expectLeanFirstReply())
@@ -22,15 +21,12 @@ test('a second call of registerFunctions changes nothing, and points to "agents"
   ])
 })
 
-test('an app that registers its functions has the optional ones only if it includes them', () => {
-  const optionalIn = (options) =>
-    namesIn(registeredApp((turnkeep) => turnkeep.registerFunctions(agent, options))).filter((name) =>
-      optionalNames.includes(name),
-    )
-  expect(optionalIn({})).toEqual([])
-  expect(optionalIn({ include: ['chat', 'controls'] })).toEqual(optional)
-  expect(optionalIn({ include: ['chat', 'controls'], omit: ['chat', 'controls'] })).toEqual([])
-  expect(() => optionalIn({ include: ['Chat'] })).toThrow('Cannot include "Chat". The routes are: chat, controls.')
+test('an app that registers its functions has those of an exported agent, less what it omits', () => {
+  const served = (options) => namesIn(registeredApp((turnkeep) => turnkeep.registerFunctions(agent, options)))
+  const all = namesIn(registeredApp(agent))
+  expect(served({})).toEqual(all)
+  expect(served({ omit: ['chat', 'controls'] })).toEqual(all.filter((name) => !['chat', 'controls'].includes(name)))
+  expect(() => served({ omit: ['Chat'] })).toThrow('Cannot omit "Chat". The routes are: messages, ')
 })
 
 describe('an exported agent', () => {
@@ -60,7 +56,7 @@ describe('an exported agent', () => {
   ])("gives way to the app's own %j in %j", (own, taken) => {
     expect(rows.filter((row) => collides(row, own)).map(({ name }) => name)).toEqual(taken)
     const served = namesIn(registeredApp(agent, {}, [own]))
-    expect(optional.filter((name) => !served.includes(name))).toEqual(optional.filter((name) => taken.includes(name)))
+    expect(httpFunctions.map(({ name }) => name).filter((name) => !served.includes(name))).toEqual(taken)
   })
 
   test('can have one function for two words, on the local host too', () => {
