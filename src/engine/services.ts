@@ -24,6 +24,7 @@ export interface Services extends Rules {
   queue: WakeQueue
   channel: Channel
   callModel: ModelCall
+  modelName: string
   /** These services, with the agent that runs this thread: the app's, a sub-agent, or for a schedule none. */
   of(head: Head): Services
   /** Begins to load what the first model call needs. */
@@ -66,6 +67,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     ids: records.ids,
     dataStorage: observed(options.dataStorage),
     callModel: (request) => (options.callModel ?? callModel)({ ...request, model: request.model ?? agent.model }),
+    modelName: agent.model?.modelId ?? options.modelName ?? '',
     loadModel: () => void (options.callModel ?? loadSdk().catch(() => undefined)),
   }
 }

@@ -72,6 +72,7 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     leaseSeconds: settings.turnLeaseSeconds,
     journalRetentionDays: settings.journalRetentionDays,
     threadRetentionDays: settings.threadRetentionDays,
+    modelName: settings.modelName,
     contextTokens: settings.modelContextTokens,
     startedAt: performance.timeOrigin,
   })

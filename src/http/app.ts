@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent'
+import type { Door } from '../engine/door'
 import type { Engine } from '../engine/engine-api'
 import type { Log } from '../engine/ports'
 import type { StorageV2 } from '../storage/contract'
@@ -17,3 +18,6 @@ export interface App {
   identity?: Identity
   log: Log
 }
+
+/** What the routes know that an end user may call. */
+export type UserApp = Omit<App, 'engine'> & { engine: Door }

@@ -1,4 +1,5 @@
 // The one place where an error gets its status.
+import { randomUUID } from 'node:crypto'
 import { STATUS_CODES } from 'node:http'
 import { z } from 'zod'
 import { TurnkeepError } from '../errors'
@@ -55,6 +56,19 @@ export function toProblem(error: unknown): HttpProblem {
     if (status) return new HttpProblem(status, error.code, error.message, headers)
   }
   return new HttpProblem(500, 'internal_error', 'The request failed unexpectedly. The log has the cause.')
+}
+
+/** These say only how the caller's own request stands. Any other fault of the app may name its services or types. */
+const TOLD_IN_FULL = /^(turn_not_started|turn_still_running|thread_busy|agent_paused)$/
+
+/** An end user gets a fault's code and a reference. Log the problem's `fields`, so that the reference finds the cause. */
+export function problemFor(caller: { isEndUser?: boolean }, error: unknown, problem = toProblem(error)): HttpProblem {
+  const { status, code, headers } = problem
+  const isFault = status >= 500 || code === 'type_not_registered'
+  if (!caller.isEndUser || error instanceof HttpProblem || !isFault || TOLD_IN_FULL.test(code)) return problem
+  const reference = randomUUID()
+  const message = `The request could not be completed (${code}). Reference: ${reference}`
+  return new HttpProblem(status, code, message, headers, { reference })
 }
 
 export const notAnswering = (): HttpProblem =>

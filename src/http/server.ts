@@ -6,7 +6,7 @@ import type { Arrival, Caller } from './access/rules'
 import type { Timed } from './deadline'
 import { checkInput, queryOf, readJson } from './input'
 import { json } from './json'
-import { HttpProblem, problemJson } from './problems'
+import { HttpProblem, problemFor, problemJson } from './problems'
 import type { Route, RouteGroup } from './route'
 
 interface ServerOptions<Parts> {
@@ -21,7 +21,10 @@ interface ServerOptions<Parts> {
 /** `segments` are those of the path below the route prefix, as the platform decoded them. */
 export type Server = (request: Request, segments: string[]) => Promise<Response>
 
-type Env<Parts> = Timed & { Bindings: { segments: string[]; app: Parts }; Variables: { caller: Caller } }
+/** One request. Its caller is nobody until they have been let in. */
+type Visit = { segments: string[]; caller: Caller }
+
+type Env<Parts> = Timed & { Bindings: Visit & { app: Parts } }
 
 /** Serves one function's routes, and turns whatever they throw into an answer. */
 export function createServer<Parts>(
@@ -36,7 +39,9 @@ export function createServer<Parts>(
     const admit: MiddlewareHandler<Env<Parts>> = async (context, next) => {
       const arrival: Arrival = { request: context.req.raw, keyOf: keyed ? name : undefined }
       context.set('log', log)
-      context.set('caller', await route.access.admit(arrival, context.env.app))
+      const { env } = context
+      env.caller = await route.access.admit(arrival, env.app)
+      if (route.access.narrow) env.app = { ...env.app, ...route.access.narrow(env.caller, env.app) }
       await next()
     }
     const path = route.path.replace(/\{(\w+)\}/g, ':$1')
@@ -55,13 +60,15 @@ export function createServer<Parts>(
   })
 
   return async (request, segments) => {
+    const visit: Visit = { segments, caller: { actor: 'anonymous' } }
     try {
-      return await hono.fetch(request, { segments, app: await options.app() })
+      return await hono.fetch(request, Object.assign(visit, { app: await options.app() }))
     } catch (error) {
-      const problem = errors.toProblem(error)
+      const problem = problemFor(visit.caller, error, errors.toProblem(error))
       const { status, code } = problem
-      if (status >= 500 && status !== 501) {
-        log('error', 'request.failed', { function: name, status, code, ...describeError(error) })
+      const { reference } = problem.fields as { reference?: string }
+      if (reference || (status >= 500 && status !== 501)) {
+        log('error', 'request.failed', { function: name, status, code, reference, ...describeError(error) })
       }
       return errors.write(problem, error)
     }
@@ -73,7 +80,8 @@ const routingPath = (segments: string[]): string =>
 
 async function handle<Parts>(route: Route<Parts>, context: Context<Env<Parts>>): Promise<Response> {
   const request = context.req.raw
-  const { caller, log, deadline = Infinity } = context.var
+  const { caller } = context.env
+  const { log, deadline = Infinity } = context.var
   const params = paramsOf(route.path, context.env.segments)
   const call = {
     request,

@@ -100,10 +100,6 @@ export function retireExecutions(draft: Draft): void {
   const stays = ({ id, status }: StoredExecution): boolean => !isSettled(status) || awaited.has(id)
   for (const execution of head.ledger.open) {
     if (stays(execution)) continue
-    if (hasStatus(execution, 'completed')) {
-      if (execution.modelOutput && 'item' in execution.modelOutput) noteUnlinked(draft)
-      execution.modelOutput = undefined
-    }
     if (execution.run?.source) {
       if ('item' in execution.run.source) noteUnlinked(draft)
       execution.run.source = undefined
@@ -150,10 +146,12 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
   // A view shows these for whichever status has them.
   const { result, error, finishedAt } = stored as Partial<RecordedExecution>
   const waiting = waitOf(stored)
+  const modelOutput = hasStatus(stored, 'completed') ? stored.modelOutput : undefined
   const view: ToolExecution = {
     ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy, operator: stored.operator },
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
+    modelOutput: modelOutput && (await items.load(modelOutput)),
     operationId: operationIdOf(threadId, stored),
     childThreadId: stored.run?.child && stored.run.attempts > 0 ? childIdFor(threadId, id) : undefined,
     waitingFor: waiting?.for,

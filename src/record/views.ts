@@ -117,6 +117,8 @@ export interface ToolExecution {
   input: unknown
   status: ExecutionStatus
   result?: unknown
+  /** What the tool's `toModelOutput` gave the model in place of the result. */
+  modelOutput?: unknown
   error?: string
   operationId?: string
   /** The thread of the sub-agent that it called. */

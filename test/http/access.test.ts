@@ -1,6 +1,9 @@
 import { httpFunctions, routesOf } from '../../src/functions/http-functions'
 import { startIssuer, type Issuer } from '../support/issuer'
+import { echoScript, startModelServer } from '../support/model-server'
 import { registeredApp } from '../support/registered-app'
+import secretsAgent from '../support/secrets-agent'
+import { waitFor } from '../support/wait-for'
 
 /** Who may call each route. A new route fails here until it has a row. */
 const rules = {
@@ -136,4 +139,115 @@ test.each([
   ['an issuer that is no address', () => ({ ...issuer.settings, AUTH_ISSUER: 'my tenant' })],
 ])('with %s, only the static files are served', async (_case, settings) => {
   expect(await walk(settings())).toEqual({ ...byRule({ anyone: everyone() }), 'GET /health': [] })
+})
+
+describe('secrets in errors and hidden fields', () => {
+  const said = [
+    ...['beforeTurn', 'beforeReply', 'model', '/throw', '/step', '/result', 'clerk {"task":"Go"}'],
+    ...Object.keys(secretsAgent.tools).map((name) => `${name} {}`),
+  ]
+  /** What release 2 showed every caller. The other secrets have always stayed with the operator. */
+  const shownToTheApp = `approvedField approvedTool beforeTurn field handler model reported step stepResult
+    storage tool`.split(/\s+/)
+  let model
+  beforeAll(async () => {
+    model = await startModelServer((request) => {
+      if (request.userText === 'model') return { status: 401, error: { message: 'Incorrect key: SECRET_model' } }
+      // A model that repeats an error is not the route's doing.
+      return request.last.role === 'tool' || request.userText.startsWith('[Turnkeep]') ? 'Done.' : echoScript(request)
+    })
+  })
+  afterAll(() => model.stop())
+  // A turn that outlives its request logs to the console.
+  beforeEach(() => ['info', 'warn', 'error'].forEach((level: 'info') => jest.spyOn(console, level).mockReturnValue()))
+
+  /** Says each text on every route that an end user may call, and gives all that came back. */
+  async function heardBy(claims?: object) {
+    const app = registeredApp(secretsAgent, { ...model.settings, ...(claims && issuer.settings) })
+    const token = claims && (await issuer.token(claims))
+    const answers: string[] = []
+    const walked = new Set<string>()
+    const call = async (route: string, id = '', body?: object, query = '') => {
+      const [method, path] = route.split(' ')
+      const answer = await app.call(method, path.replace(/\{\w+\}/, id) + query, { token, key: !token, body })
+      walked.add(route)
+      answers.push(answer.body)
+      return answer
+    }
+    const readResponse = async (id: string) => {
+      await call('GET /v1/responses/{responseId}', id, undefined, '?stream=true')
+      await call('GET /v1/responses/{responseId}', id)
+      await call('GET /v1/responses/{responseId}/input_items', id)
+      await call('POST /v1/responses/{responseId}/cancel', id)
+    }
+    const readChat = async (id: string) => {
+      await call('GET /chat/{chatId}/stream', id)
+      await call('POST /chat/{chatId}/stop', id)
+      return (await call('GET /chat/{chatId}', id)).json.messages
+    }
+    const respond = async (request: object) => {
+      const { json } = await call('POST /v1/responses', '', request)
+      await readResponse(json.id)
+      return json
+    }
+    const message = (text: string) => ({ id: 'first', role: 'user', parts: [{ type: 'text', text }] })
+
+    for (const [index, input] of said.entries()) {
+      await call('POST /v1/responses', '', { input, stream: true })
+      await readResponse((await call('POST /v1/responses', '', { input, background: true })).json.id)
+      let response = await respond({ input })
+      const request = response.output.find(({ type }) => type === 'mcp_approval_request')
+      if (request) {
+        const approval = { type: 'mcp_approval_response', approval_request_id: request.id, approve: true }
+        response = await respond({ input: [approval], previous_response_id: response.id })
+      }
+      // A reference has the server fill in an item, which is then listed as the caller's input.
+      await respond({ input: [...response.output.map(({ id }) => ({ id })), { role: 'user', content: 'And?' }] })
+
+      const id = `chat-${index}`
+      await call('POST /chat', '', { id, message: message(input) })
+      const answer = (await readChat(id)).at(-1)
+      const asking = answer.parts.find(({ state }) => state === 'approval-requested')
+      if (!asking) continue
+      const parts = [{ ...asking, state: 'approval-responded', approval: { ...asking.approval, approved: true } }]
+      await call('POST /chat', '', { id, message: { ...answer, parts } })
+      await readChat(id)
+    }
+    await call('GET /v1/models')
+    await call('GET /v1/models/{modelId}', 'test-model')
+
+    const { id } = await respond({ input: 'Hello' })
+    const { MemoryStorage, StorageServiceError } = jest.requireActual('../../src/storage')
+    jest
+      .spyOn(MemoryStorage.prototype, 'read')
+      .mockRejectedValue(new StorageServiceError('storage_failed', 'SECRET_storage'))
+    await readResponse(id)
+    await readChat('chat-0')
+    expect([...walked].sort()).toEqual([...rules.user].sort())
+    const text = answers.join('\n')
+    return { text, logs: app.logs, secrets: [...new Set(text.match(/(?<=SECRET_)\w+/g))].sort() }
+  }
+
+  test.each([
+    ['with the scope', { oid: 'ann', scp: 'access' }],
+    ['with a role and no scope', { oid: 'ann', name: 'Ann', roles: ['Turnkeep.User'] }],
+    ['who is a reader', { oid: 'ann', scp: 'access', roles: ['Turnkeep.Reader'] }],
+  ])('a person %s finds none, and gets codes, references and what the model got', async (_who, claims) => {
+    const { secrets, text, logs } = await heardBy(claims)
+    expect(secrets).toEqual([])
+    expect(text).toMatch(/"code":"handler_failed","message":"Something went wrong[^"]*Reference: \S+","reference":/)
+    expect(text).toMatch(/"errorText":"The call failed \(call_failed\). Reference: /)
+    expect(text).toContain('"output":{"plan":"gold"}')
+    expect(text).toContain('"output":{"plan":"silver"}')
+    const [, reference] = /\(storage_failed\). Reference: ([\w-]+)/.exec(text)
+    await waitFor(() => logs.some((line) => line.reference === reference && line.detail === 'SECRET_storage'))
+  })
+
+  test.each([
+    ['the holder of a key', undefined],
+    ['an app', { oid: 'app', sub: 'app', roles: ['Turnkeep.User'] }],
+    ['an operator', { oid: 'olga', scp: 'access', roles: ['Turnkeep.Operator'] }],
+  ])('%s gets errors and results whole', async (_who, claims) => {
+    expect((await heardBy(claims)).secrets).toEqual(shownToTheApp)
+  })
 })

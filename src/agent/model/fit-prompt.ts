@@ -1,5 +1,6 @@
 // Fits a thread's messages to the API that is about to get them, which need not be the one that they came from.
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
+import { withUnmarkedData } from './mark'
 import { mendPrompt } from './mend-prompt'
 import { asFile, bytesOf, contentOf, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
 
@@ -77,7 +78,7 @@ export function fitPrompt(messages: ModelMessage[], provider: string, providerTo
     const isItem = Object.values(part.providerOptions ?? {}).some((of) => of.itemId ?? of.reasoningEncryptedContent)
     return api === 'responses' ? isItem : !isItem
   }
-  const prompt = mapFiles(newestFiles(mendPrompt(keepParts(messages, keeps))), jsonAsText)
+  const prompt = withUnmarkedData(mapFiles(newestFiles(mendPrompt(keepParts(messages, keeps))), jsonAsText))
   if (api === 'responses') return mapFiles(prompt, spellOut)
   return api === 'messages' ? prompt : prompt.flatMap(liftFiles)
 }

@@ -7,16 +7,21 @@ import { SharedItem } from '../../threads/controls/shared-item'
 import type { UsageQuery, UsersQuery } from '../../threads/controls/usage-log'
 import type { UsageSum } from '../../threads/controls/usage-rows'
 import { Meter } from './meter'
+import { RunningTurns } from './running-turns'
 import { ToolTimes } from './tool-times'
 
 export class AppControls {
   readonly meter: Meter
+  readonly hasBudget: boolean
+  readonly runningTurns: RunningTurns
   readonly toolTimes: ToolTimes
   readonly #item: SharedItem<StoredControls>
 
   constructor(records: Records, budget: Agent['budget']) {
     this.#item = controlsItem(records)
     this.meter = new Meter(records, this.#item, budget)
+    this.hasBudget = budget !== undefined
+    this.runningTurns = new RunningTurns(records)
     this.toolTimes = new ToolTimes(this.#item, records.clock)
   }
 

@@ -2,6 +2,8 @@
 import { activeTurn } from '../../protocol/draft'
 import type { InputBody } from '../../record/head'
 import type { Run } from '../run'
+import { payerOf } from './meter'
+import { LOOK_AGAIN_MS } from './running-turns'
 
 const OVER_BUDGET = {
   person: 'You have used up your allowance for today. It begins anew at midnight UTC.',
@@ -15,18 +17,27 @@ export interface Refusal {
   mayReport: boolean
 }
 
-/** A turn that has begun to call tools may finish: the user must hear what was done. */
-async function refusalFor({ services, thread }: Run, body: InputBody): Promise<Refusal | undefined> {
+/** Waits until the running turn has a place among this instance's, and takes it. Or gives whose budget is used up. */
+async function admit({ services, thread, signal }: Run): Promise<keyof typeof OVER_BUDGET | undefined> {
+  const { clock, contextTokens, controls } = services
   const { input, modelSteps, turn } = activeTurn(thread)
-  const isTaskOfRunningTurn = thread.head.parent !== undefined && input.kind === 'message'
-  if (modelSteps > 0 || isTaskOfRunningTurn) return undefined
-  const whose = await services.controls.meter.exhausted(input.user)
-  if (!whose) return undefined
-  services.log('warn', 'budget.exhausted', { threadId: thread.id, turn, whose })
-  // Whatever comes with a decision, even as its reason, is a new question.
-  const asksMore = input.kind === 'message' && Boolean(body.text || body.messages)
-  return { text: OVER_BUDGET[whose], mayReport: input.executions !== undefined && !asksMore }
+  const payer = payerOf(input.user)
+  // A turn that has begun to call tools may finish: the user must hear what was done.
+  while (modelSteps === 0) {
+    const left = await controls.meter.left(input.user)
+    if (left.person <= 0) return 'person'
+    if (left.app <= 0) return 'app'
+    if (controls.runningTurns.hasRoom(payer, left, contextTokens)) break
+    await clock.sleep(LOOK_AGAIN_MS, signal)
+    signal.throwIfAborted()
+  }
+  controls.runningTurns.beginStep(thread.id, turn, payer)
+  return undefined
 }
+
+/** Whatever comes with a decision, even as its reason, is a new question. */
+const asksMore = ({ text, messages, userInstructions, output }: InputBody): boolean =>
+  Boolean(text || messages || userInstructions || output)
 
 /** Runs one step of the model. `step` is told if a budget is used up. */
 export async function underBudget(
@@ -34,5 +45,22 @@ export async function underBudget(
   body: InputBody,
   step: (refusal: Refusal | undefined) => Promise<void>,
 ): Promise<void> {
-  return step(await refusalFor(run, body))
+  const { controls, log } = run.services
+  const { id: threadId, head } = run.thread
+  const { input, modelSteps, turn } = activeTurn(run.thread)
+  const isTaskOfRunningTurn = head.parent !== undefined && input.kind === 'message'
+  if (!controls.hasBudget || isTaskOfRunningTurn) return step(undefined)
+
+  const whose = await admit(run)
+  if (whose) {
+    log('warn', 'budget.exhausted', { threadId, turn, whose })
+    const mayReport = input.executions !== undefined && !(input.kind === 'message' && asksMore(body))
+    return step({ text: OVER_BUDGET[whose], mayReport })
+  }
+  try {
+    await step(undefined)
+  } finally {
+    const { active } = run.thread.head
+    controls.runningTurns.endStep(threadId, turn, active?.turn === turn && active.modelSteps > modelSteps)
+  }
 }

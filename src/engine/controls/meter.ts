@@ -16,7 +16,7 @@ const BATCH_ROWS = 2000
 const WRITES_AT_ONCE = 32
 
 /** Who a turn's tokens count against. Their Entra object id is the same in every channel. */
-const payerOf = (user: User | undefined): string => normalUserId(user?.aadObjectId ?? user?.id ?? '')
+export const payerOf = (user: User | undefined): string => normalUserId(user?.aadObjectId ?? user?.id ?? '')
 
 const tokensIn = (rows: UsageRow[]): number => rows.reduce((sum, row) => sum + tokensOf(row), 0)
 const spentOn = (day: string, spent: Spent | undefined): number => (spent?.day === day ? spent.tokens : 0)
@@ -52,7 +52,7 @@ export class Meter {
     this.log = new UsageLog(records, controls)
   }
 
-  /** One answered call of the model. */
+  /** One call of the model. */
   count({ input: { user }, startedAt }: ActiveTurn, model: string, usage: Usage, beginsTurn: boolean): void {
     const { inputTokens, outputTokens, cachedInputTokens = 0 } = usage
     const day = this.#today

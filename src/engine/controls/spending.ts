@@ -16,8 +16,8 @@ function wasTurnedAway(error: unknown): boolean {
 
 /** Calls the model, and counts what that has cost as soon as it ends or `request.signal` aborts. */
 export async function countedCall(run: Run, request: ModelRequest): Promise<ModelAnswer> {
-  const { agent, callModel, controls } = run.services
-  const { signal, instructions, messages, model = agent.model } = request
+  const { callModel, controls, modelName } = run.services
+  const { signal, instructions, messages, model } = request
   const active = activeTurn(run.thread)
   let isCounted = false
   let [chunks, textTokens] = [0, 0]
@@ -29,7 +29,7 @@ export async function countedCall(run: Run, request: ModelRequest): Promise<Mode
     controls.meter.count(active, modelId, usage, beginsTurn)
   }
   const estimate = (): void =>
-    count(model?.modelId ?? '', {
+    count(model?.modelId ?? modelName, {
       inputTokens: Math.ceil(tokensInText(instructions) + tokensIn(messages)),
       // Reasoning and a call's arguments come as chunks without text, of a token or more each.
       outputTokens: Math.ceil(Math.max(chunks, textTokens)),

@@ -20,8 +20,7 @@ async function contextOf(run: Run, { context, sources = [] }: Setup): Promise<Mo
     return `[${numbers.add(source)}] ${title}${url ? ` (${url})` : ''}${text ? `\n${text}` : ''}`
   })
   const heading = listed.length > 0 ? 'Sources. Cite each that you use by its number in brackets, as in [1].' : ''
-  // A document's words must not pass for a notice.
-  const text = joined([context, heading, ...listed]).replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
+  const text = joined([context, heading, ...listed])
   return text === '' ? [] : [notice(`Context for what follows, which the user has not seen:\n\n${text}`)]
 }
 
@@ -45,6 +44,7 @@ export async function askTurn(
     output,
   }
   const before = await contextOf(run, setup)
+  if (body.userInstructions) before.push({ role: 'user', content: body.userInstructions })
   const show = output || agent.beforeReply ? () => undefined : onText
   const ask = (after: ModelMessage[]): Promise<TurnAnswer> => answerTurn(run, asking, show, { before, after })
   return output ? fittingAnswer(run, output, ask, { mayBeCutOff: !agent.output }) : ask([])

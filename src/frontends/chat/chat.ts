@@ -1,5 +1,6 @@
 import type { UIMessage } from 'ai'
-import type { Engine, Exchange } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
+import type { Exchange } from '../../engine/engine-api'
 import { ownId } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
 import type { Conversation } from '../../record/head'
@@ -15,8 +16,8 @@ export class Chat {
   readonly conversation: Conversation
 
   constructor(
-    readonly engine: Engine,
-    caller: Caller,
+    readonly engine: Door,
+    readonly caller: Caller,
     id: string,
   ) {
     const conversationId = ownId(caller, id)

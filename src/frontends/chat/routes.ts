@@ -1,8 +1,9 @@
 import { z } from 'zod'
 import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { access } from '../../http/access/rules'
+import type { UserApp } from '../../http/app'
 import { refuseQuery } from '../../http/input'
-import { route } from '../../http/route'
+import { routeWith } from '../../http/route'
 import { Chat } from './chat'
 import { partsOf, unanswered } from './parts'
 import { chatId, chatRequest, readRequest } from './request'
@@ -10,6 +11,7 @@ import { sendDecisions, sendMessage } from './send'
 import { answerStream, type Following } from './stream'
 import { answerId } from './transcript'
 
+const route = routeWith<UserApp>()
 const params = z.object({ chatId })
 const chunk = z.looseObject({ type: z.string() }).meta({ id: 'ChatChunk', description: "The AI SDK's UIMessageChunk." })
 const message = z

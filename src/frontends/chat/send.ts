@@ -1,7 +1,7 @@
 // Makes one input of a request, however often the request comes.
+import { withoutMark } from '../../agent/model/mark'
 import type { Receipt, Submission } from '../../engine/engine-api'
 import { bodyOf, WAIT_MS } from '../../engine/intake/api-input'
-import { userWords } from '../../protocol/turns/prompt'
 import type { InputBody } from '../../record/head'
 import { digest, inputKey } from '../../record/names'
 import { packMessage } from '../../record/state/codec'
@@ -32,7 +32,7 @@ export async function sendDecisions(chat: Chat, { decisions, reasons }: Decided)
 function bodyFor({ messageId, parts }: Said, fingerprint: string): InputBody {
   const body = bodyOf(parts)
   if (!body.attachments) return { ...body, meta: { messageId, fingerprint } satisfies ChatMeta }
-  const content = parts.map((part) => (part.type === 'text' ? { ...part, text: userWords(part.text) } : part))
+  const content = parts.map((part) => (part.type === 'text' ? { ...part, text: withoutMark(part.text) } : part))
   const meta: ChatMeta = { messageId, fingerprint, hasFiles: true }
   return { ...body, messages: [packMessage({ role: 'user', content })], meta }
 }

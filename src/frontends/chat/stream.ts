@@ -6,7 +6,7 @@ import { eventsOf } from '../../engine/intake/progress'
 import type { Log } from '../../engine/ports'
 import { describeError, TurnkeepError } from '../../errors'
 import { eventStream, type ServerEvent } from '../../http/event-stream'
-import { toProblem } from '../../http/problems'
+import { problemFor } from '../../http/problems'
 import { PAUSE_NOTICE } from '../../protocol/pause'
 import type { Chat } from './chat'
 import { chunksBetween } from './chunks'
@@ -84,8 +84,9 @@ export function answerStream(chat: Chat, following: Following, log: Log): Respon
     try {
       for await (const data of chunksOf(chat, following, signal)) yield { data }
     } catch (error) {
-      log('error', 'response.interrupted', { threadId: chat.threadId, ...describeError(error) })
-      yield { data: { type: 'error', errorText: toProblem(error).message } }
+      const { message, fields } = problemFor(chat.caller, error)
+      log('error', 'response.interrupted', { threadId: chat.threadId, ...fields, ...describeError(error) })
+      yield { data: { type: 'error', errorText: message } }
     }
     yield { word: '[DONE]' }
   })

@@ -1,5 +1,6 @@
 import { PassThrough } from 'node:stream'
-import type { Engine, Receipt, Submission } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
+import type { Receipt, Submission } from '../../engine/engine-api'
 import { WAIT_MS } from '../../engine/intake/api-input'
 import { hasCode } from '../../record/errors'
 import { ResponsesError } from './errors'
@@ -9,7 +10,7 @@ import type { StoredRequest } from './response'
 import { findRun, stillRunning, type Run, type Update } from './run'
 
 /** Gives the input to its thread, and resolves as soon as it is stored there. */
-export async function accept(engine: Engine, submission: Submission, request: StoredRequest): Promise<Run> {
+export async function accept(engine: Door, submission: Submission, request: StoredRequest): Promise<Run> {
   const { threadId } = submission
   if (request.background) {
     const { key } = await engine.submit(submission, { runForMs: 0 })
@@ -49,7 +50,7 @@ export async function accept(engine: Engine, submission: Submission, request: St
   }
 }
 
-async function storedRun(engine: Engine, ref: ResponseRef, request: StoredRequest): Promise<Run> {
+async function storedRun(engine: Door, ref: ResponseRef, request: StoredRequest): Promise<Run> {
   const run = await findRun(engine, ref)
   if (!run) throw answerExpired()
   assertSameRequest(run.request, request.fingerprint)

@@ -1,8 +1,9 @@
 import { randomUUID } from 'node:crypto'
-import type { Engine, Submission } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
+import type { Submission } from '../../engine/engine-api'
 import { ownId, owns } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
-import type { App } from '../../http/app'
+import type { UserApp } from '../../http/app'
 import { hasCode } from '../../record/errors'
 import { inputKey } from '../../record/names'
 import { accept, answerExpired } from './accept'
@@ -24,7 +25,7 @@ interface CreateOptions {
 }
 
 /** Finds a request's thread (a new one, the previous response's, or a branch of that) and has it accepted there. */
-export async function createRun(request: ResponsesRequest, app: App, options: CreateOptions): Promise<Run> {
+export async function createRun(request: ResponsesRequest, app: UserApp, options: CreateOptions): Promise<Run> {
   const { caller, neverBranches } = options
   const { engine, threadStorage: storage } = app
   const { user } = caller
@@ -81,7 +82,7 @@ export async function createRun(request: ResponsesRequest, app: App, options: Cr
   return submit({ threadId: own.threadId })
 }
 
-async function earlierAttempt(engine: Engine, own: ResponseRef, previous?: ResponseRef): Promise<Run | undefined> {
+async function earlierAttempt(engine: Door, own: ResponseRef, previous?: ResponseRef): Promise<Run | undefined> {
   if (previous) return (await findRun(engine, { ...own, threadId: previous.threadId })) ?? findRun(engine, own)
   // Read in this order, so that an attempt which begins meanwhile is not taken for one that has expired.
   const thread = await engine.threads.get(own.threadId)
@@ -92,7 +93,7 @@ async function earlierAttempt(engine: Engine, own: ResponseRef, previous?: Respo
   return run
 }
 
-async function branchingTurn(engine: Engine, previous: ResponseRef, decides: boolean): Promise<number> {
+async function branchingTurn(engine: Door, previous: ResponseRef, decides: boolean): Promise<number> {
   const progress = (await findRun(engine, previous))?.progress
   if (!progress) throw previousNotFound()
   if (decides) {

@@ -6,12 +6,12 @@ import { toJson } from '../../record/state/savable'
 import type { Message } from '../../record/views'
 import { invalid, unsupported } from './errors'
 import type { Resolved } from './references'
-import type { InputItem, InputPart, ResponsesRequest } from './request'
+import type { InputPart, ResponsesRequest } from './request'
 
 /** What the engine is given for a request. */
 export function toInput(request: ResponsesRequest, { items, past }: Resolved): Pick<Submission, 'body' | 'decisions'> {
   const decisions = toDecisions(items)
-  const byItem = items.map(({ item, path }) => toMessages(item, path))
+  const byItem = items.map(toMessages)
   const messages = byItem.flat()
   const textOf = ({ content }: Message): string =>
     typeof content === 'string' ? content : bodyOf((content as Part[]).filter(({ type }) => type === 'text')).text
@@ -25,7 +25,8 @@ export function toInput(request: ResponsesRequest, { items, past }: Resolved): P
   }
 
   // Commands and `onMessage` see the last thing that the user said. The model sees all of the messages.
-  const said = messages.findLast(({ role }) => role === 'user')?.content as string | Part[] | undefined
+  const spoken = byItem.filter((_, index) => !items[index]?.isHearsay).flat()
+  const said = spoken.findLast(({ role }) => role === 'user')?.content as string | Part[] | undefined
   const body: InputBody = typeof said === 'object' ? bodyOf(said) : { text: said ?? '' }
   if (messages.length > (typeof said === 'string' ? 1 : 0)) body.messages = messages.map(packMessage)
   if (request.instructions?.trim()) body.instructions = request.instructions
@@ -44,7 +45,7 @@ function toDecisions(items: Resolved['items']): NonNullable<Submission['decision
   return [...answers].map(([executionId, approved]) => ({ executionId, approved }))
 }
 
-function toMessages(item: InputItem, path: string): Message[] {
+function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Message[] {
   switch (item.type) {
     case 'reasoning':
     case 'mcp_approval_request':
@@ -58,6 +59,10 @@ function toMessages(item: InputItem, path: string): Message[] {
       const output = error
         ? { type: 'error-text', value: typeof error === 'string' ? error : JSON.stringify(error) }
         : { type: 'text', value: item.output ?? 'The result is not known.' }
+      if (isHearsay) {
+        const claim = `By my own account, ${item.name} was called with ${item.arguments}, and gave: ${output.value}`
+        return [{ role: 'user', content: claim }]
+      }
       return [
         { role: 'assistant', content: [{ type: 'tool-call', ...call, input }] },
         { role: 'tool', content: [{ type: 'tool-result', ...call, output }] },

@@ -1,6 +1,6 @@
 // A client that keeps the conversation itself sends our output items back, whole or by their ids alone.
 import pMap from 'p-map'
-import type { Engine } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
 import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { owns } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
@@ -12,7 +12,8 @@ import { currentResponse, findRun } from './run'
 
 const READS_AT_ONCE = 8
 
-type Placed = { item: InputItem; path: string }
+/** `isHearsay` marks a call that an end user has sent, and that none of their threads holds. */
+type Placed = { item: InputItem; path: string; isHearsay?: boolean }
 
 export interface Resolved {
   /** With their places in the request. */
@@ -28,8 +29,8 @@ class StoredItems {
   readonly #owned = new Map<string, Promise<boolean>>()
 
   constructor(
-    private readonly engine: Engine,
-    private readonly caller: Caller,
+    private readonly engine: Door,
+    readonly caller: Caller,
   ) {}
 
   /** `near` is where to look for a call of release 1, whose id names no thread. */
@@ -89,7 +90,11 @@ async function expand(sent: SentItem[], stored: StoredItems, previous?: Response
   }
   const whole = async (item: SentItem, index: number): Promise<Placed[]> => {
     const path = `input[${index}]`
-    if (item.type === 'mcp_call' && !item.output && !item.error) return [{ item: (await find(item.id)) ?? item, path }]
+    const { isEndUser } = stored.caller
+    if (item.type === 'mcp_call' && (isEndUser || (!item.output && !item.error))) {
+      const found = await find(item.id)
+      return [found?.type === 'mcp_call' ? { item: found, path } : { item, path, isHearsay: isEndUser }]
+    }
     if (item.type !== 'item_reference') return [{ item, path }]
     if (places.get(idOf(item.id)) !== index) return []
     const found = await find(item.id)
@@ -107,7 +112,7 @@ const isAnswer = ({ item }: Placed): boolean => 'role' in item && item.role === 
 export async function resolveInput(
   { input }: ResponsesRequest,
   previous: ResponseRef | undefined,
-  engine: Engine,
+  engine: Door,
   caller: Caller,
 ): Promise<Resolved> {
   const stored = new StoredItems(engine, caller)

@@ -3,11 +3,11 @@ import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { describeError } from '../../errors'
 import { owns } from '../../http/access/ownership'
 import { access, type Caller } from '../../http/access/rules'
-import type { App } from '../../http/app'
+import type { UserApp } from '../../http/app'
 import { eventStream, type ServerEvent } from '../../http/event-stream'
 import { wholeNumber } from '../../http/input'
-import { HttpProblem, toProblem } from '../../http/problems'
-import { route } from '../../http/route'
+import { HttpProblem, problemFor } from '../../http/problems'
+import { routeWith } from '../../http/route'
 import { hasCode } from '../../record/errors'
 import { itemList, model, responseAnswer, streamEvent } from './answers'
 import { createRun } from './create'
@@ -20,6 +20,8 @@ import { streamEvents } from './stream'
 import { modelName } from './turn-options'
 
 export { openAiErrors as errors } from './errors'
+
+const route = routeWith<UserApp>()
 
 export const routes = [
   route({
@@ -45,15 +47,15 @@ export const routes = [
       if (idempotencyKey && idempotencyKey.length > 255) throw invalid('Idempotency-Key', 'may be 255 characters long.')
 
       const run = await createRun(body, app, { caller, idempotencyKey, neverBranches: branch === 'never' })
-      if (body.stream) return stream(run, app)
+      if (body.stream) return stream(run, caller, app)
       try {
         return await (body.background ? currentResponse(run) : finishedResponse(run))
       } catch (error) {
-        const { status, code, message } = toProblem(error)
+        const { status, code, message, fields } = problemFor(caller, error)
         if (idempotencyKey || status < 500 || hasCode(error, 'turn_not_started')) throw error
         // The input is stored. OpenAI's clients would send it again, and without a key that is a second turn.
         const where = hasCode(error, 'turn_still_running') ? '' : ` The request was accepted as ${responseId(run.ref)}.`
-        log('error', 'response.interrupted', { threadId: run.ref.threadId, ...describeError(error) })
+        log('error', 'response.interrupted', { threadId: run.ref.threadId, ...fields, ...describeError(error) })
         throw new HttpProblem(status, code, message + where, { 'x-should-retry': 'false' })
       }
     },
@@ -80,7 +82,7 @@ export const routes = [
         throw unsupported('starting_after', 'Only the stream of a background response can be resumed.')
       }
       audit('response.read', { threadId: run.ref.threadId, responseId: responseId(run.ref) })
-      return query.stream ? stream(run, app, query.starting_after) : currentResponse(run)
+      return query.stream ? stream(run, caller, app, query.starting_after) : currentResponse(run)
     },
   }),
 
@@ -143,19 +145,19 @@ export const routes = [
   }),
 ]
 
-function modelOf(app: App): z.infer<typeof model> {
+function modelOf(app: UserApp): z.infer<typeof model> {
   return { id: modelName(app), object: 'model', created: 0, owned_by: 'turnkeep' }
 }
 
 /** Another person's response is answered like one that does not exist. */
-async function ownRun(caller: Caller, { engine }: App, id: string): Promise<Run> {
+async function ownRun(caller: Caller, { engine }: UserApp, id: string): Promise<Run> {
   const ref = parseResponseId(id)
   const run = ref && (await owns(caller, engine, ref.threadId)) && (await findRun(engine, ref))
   if (!run) throw responseNotFound()
   return run
 }
 
-function stream(run: Run, { log }: App, startingAfter = -1): Response {
+function stream(run: Run, caller: Caller, { log }: UserApp, startingAfter = -1): Response {
   return eventStream(log, async function* (signal): AsyncGenerator<ServerEvent> {
     let sequence = 0
     try {
@@ -164,8 +166,8 @@ function stream(run: Run, { log }: App, startingAfter = -1): Response {
         sequence++
       }
     } catch (error) {
-      const { code, message } = toProblem(error)
-      log('error', 'response.interrupted', { threadId: run.ref.threadId, ...describeError(error) })
+      const { code, message, fields } = problemFor(caller, error)
+      log('error', 'response.interrupted', { threadId: run.ref.threadId, ...fields, ...describeError(error) })
       yield { event: 'error', data: { type: 'error', code, message, param: null, sequence_number: sequence } }
     }
   })

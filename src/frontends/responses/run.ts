@@ -1,4 +1,5 @@
-import type { Answer, Engine, InputProgress } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
+import type { Answer, InputProgress } from '../../engine/engine-api'
 import { WAIT_MS } from '../../engine/intake/api-input'
 import { eventsOf } from '../../engine/intake/progress'
 import type { Envelope } from '../../record/views'
@@ -21,7 +22,7 @@ export interface Run {
 }
 
 /** A response that was accepted earlier, by any instance. */
-export async function findRun(engine: Engine, ref: ResponseRef): Promise<Run | undefined> {
+export async function findRun(engine: Door, ref: ResponseRef): Promise<Run | undefined> {
   const progress = await engine.progress(ref.threadId, ref.key)
   const stored = storedRequest.safeParse(progress?.meta)
   if (!progress || !stored.success) return undefined
@@ -35,7 +36,7 @@ export async function findRun(engine: Engine, ref: ResponseRef): Promise<Run | u
 }
 
 async function* watch(
-  engine: Engine,
+  engine: Door,
   ref: ResponseRef,
   from: InputProgress,
   signal?: AbortSignal,

@@ -1,12 +1,13 @@
 // What a request may ask of the model's answer, and what the response then says was used.
 import type { Agent } from '../../agent/agent'
-import type { App } from '../../http/app'
+import type { UserApp } from '../../http/app'
 import type { InputBody } from '../../record/head'
 import { invalid, unsupported } from './errors'
 import type { ResponsesRequest } from './request'
 import type { StoredRequest } from './response'
 
-export const modelName = ({ agent, settings }: App): string => agent.model?.modelId ?? settings.modelName ?? 'turnkeep'
+export const modelName = ({ agent, settings }: UserApp): string =>
+  agent.model?.modelId ?? settings.modelName ?? 'turnkeep'
 
 async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<InputBody['output']> {
   const format = text?.format
@@ -22,7 +23,7 @@ async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<Input
 
 export async function turnOptions(
   request: ResponsesRequest,
-  { agent, settings }: App,
+  { agent, settings }: UserApp,
 ): Promise<{ asked: Pick<InputBody, 'maxOutputTokens' | 'output'>; used: StoredRequest['used'] }> {
   const {
     temperature,

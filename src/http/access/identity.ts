@@ -13,10 +13,18 @@ export interface AuthSettings {
   clientId: string
 }
 
+export interface Bearer {
+  user: User
+  /** The token's highest. Absent if it was not issued for using this app. */
+  role?: Role
+  /** The token was issued to a program in its own name, and not for a person. */
+  isApp: boolean
+}
+
 /** The issuer of callers' tokens. */
 export interface Identity {
-  /** Throws unless the token is sound. `role` is its highest, and absent if it was not issued for using this app. */
-  verify(token: string): Promise<{ user: User; role?: Role }>
+  /** Throws unless the token is sound. */
+  verify(token: string): Promise<Bearer>
 }
 
 /** The scope as a client asks for it. Entra wants it below the API's own address, and leaves that off in the token. */

@@ -3,8 +3,15 @@ import { z } from 'zod'
 import { errorCode, TurnkeepError } from '../../errors'
 import { once } from '../../once'
 import { normalUserId } from '../../record/names'
-import type { User } from '../../record/views'
-import { isTrustworthy, roles, scopeToRequest, type AuthSettings, type Identity, type Role } from './identity'
+import {
+  isTrustworthy,
+  roles,
+  scopeToRequest,
+  type AuthSettings,
+  type Bearer,
+  type Identity,
+  type Role,
+} from './identity'
 import { unauthorized } from './rules'
 
 const CLOCK_TOLERANCE_SECONDS = 30
@@ -68,7 +75,7 @@ function findKey(keys: RemoteJWKSet, header: Parameters<RemoteJWKSet>[0]): Retur
 const keysUnavailable = (cause: string): TurnkeepError =>
   new TurnkeepError('signing_keys_unavailable', `The keys of AUTH_ISSUER could not be fetched (${cause}). Try again.`)
 
-function bearerOf(payload: JWTPayload, settings: AuthSettings): { user: User; role?: Role } {
+function bearerOf(payload: JWTPayload, settings: AuthSettings): Bearer {
   const { oid, sub, tid, name, scp, scope, roles: granted } = claims.parse(payload)
   const id = oid ? normalUserId(oid) : sub && `${payload.iss}|${sub}`
   if (!id) throw unauthorized('invalid_token', 'The token names nobody: it has neither "oid" nor "sub".')
@@ -83,5 +90,7 @@ function bearerOf(payload: JWTPayload, settings: AuthSettings): { user: User; ro
   return {
     user: { id, ...(name && { name }), ...(oid && { aadObjectId: id }), ...(tid && { tenantId: tid }) },
     role: roles.findLast((role) => granted.includes(roleNames[role])) ?? (inScope ? 'user' : undefined),
+    // Entra gives an app roles alone, and says so in `idtyp` only if the registration asks for that claim.
+    isApp: payload.idtyp === undefined ? scopes.length === 0 && !name : payload.idtyp === 'app',
   }
 }

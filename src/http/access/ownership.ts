@@ -1,4 +1,4 @@
-import type { Engine } from '../../engine/engine-api'
+import type { Door } from '../../engine/door'
 import type { Caller } from './rules'
 
 /** An id that a caller chose, such as a chat's or an idempotency key, made theirs alone. */
@@ -8,6 +8,6 @@ export const ownId = ({ user }: Caller, id: string): string => (user ? JSON.stri
  * Whether a caller may talk in a thread, or read it as a conversation of theirs. No role widens this. Answer a
  * refusal as if the thread did not exist.
  */
-export async function owns({ user }: Caller, engine: Engine, threadId: string): Promise<boolean> {
+export async function owns({ user }: Caller, engine: Door, threadId: string): Promise<boolean> {
   return !user || (await engine.threads.get(threadId))?.user?.id === user.id
 }

@@ -1,4 +1,6 @@
+import { endUserDoor } from '../../engine/door'
 import type { User } from '../../record/views'
+import type { UserApp } from '../app'
 import { HttpProblem } from '../problems'
 import { roles, type Identity, type Role } from './identity'
 
@@ -7,6 +9,8 @@ export interface Caller {
   user?: User
   /** For the audit: the user's id, `key:` and the function's name, or else `anonymous`. */
   actor: string
+  /** A person who signed in and is no operator. Key holders, apps and operators speak for the app, and they do not. */
+  isEndUser?: boolean
 }
 
 /** A request, as its function got it. */
@@ -20,6 +24,8 @@ export interface Arrival {
 export interface Access<Who extends Caller = Caller, Parts = unknown> {
   name: 'anyone' | 'key' | 'botService' | Role
   admit(arrival: Arrival, app: Parts): Who | Promise<Who>
+  /** The parts of the app that this caller's route gets in a narrower form. */
+  narrow?(caller: Caller, app: Parts): Partial<UserApp>
 }
 
 export const bearerToken = (authorization: string | null): string | undefined =>
@@ -45,8 +51,9 @@ const atLeast = (needed: Role): Access<Caller, { identity?: Identity }> => ({
     if (!identity) return keyHolder(arrival)
     const token = bearerToken(arrival.request.headers.get('authorization'))
     if (!token) throw unauthorized('missing_token', 'Sign in, and send your access token as "Authorization: Bearer".')
-    const { user, role } = await identity.verify(token)
-    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, actor: user.id }
+    const { user, role, isApp } = await identity.verify(token)
+    const isEndUser = !isApp && role !== 'operator'
+    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, actor: user.id, isEndUser }
     throw new HttpProblem(403, 'forbidden', `This route needs a token with ${needs[needed]}.`)
   },
 })
@@ -55,7 +62,10 @@ const atLeast = (needed: Role): Access<Caller, { identity?: Identity }> => ({
 export const access = {
   anyone: { name: 'anyone', admit: () => ({ actor: 'anonymous' }) } as Access,
   key: { name: 'key', admit: keyHolder } as Access,
-  user: atLeast('user'),
+  user: {
+    ...atLeast('user'),
+    narrow: ({ isEndUser }, app) => (isEndUser ? { engine: endUserDoor(app.engine, app.agent) } : {}),
+  } as Access<Caller, UserApp>,
   reader: atLeast('reader'),
   operator: atLeast('operator'),
 }

@@ -22,6 +22,7 @@ import { hasBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
+import type { User } from '../../record/views'
 import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
@@ -107,6 +108,7 @@ async function takeNews(
   id: string,
   news: NonNullable<ChildReport['news']>,
   cards: Reply[],
+  user: User | undefined,
 ): Promise<void> {
   const { head } = draft
   if (head.parent) return show(draft, cards, news)
@@ -114,7 +116,10 @@ async function takeNews(
   if (isUnderWay(head, key) || (await hasBegun(draft, key))) return
   show(draft, cards)
   const kind = news.text === '' ? 'activity' : news.kind
-  head.inbox.waiting.push({ ...ownInput(draft, { text: news.text }, { kind }), key })
+  head.inbox.waiting.push({
+    ...ownInput(draft, { text: news.text }, { kind, user: kind === 'prompt' ? user : undefined }),
+    key,
+  })
 }
 
 function takeOutcome(draft: TurnDraft, call: Execution, outcome: NonNullable<ChildReport['outcome']>): void {
@@ -138,8 +143,9 @@ export async function takeReport(
   const { number, usage, outcome, unsure = false, news } = report
   if (!exists(head) || head.life.generation !== from.generation) return
   const id = `child ${from.executionId} ${number}`
-  if (news) return takeNews(draft, id, news, cards)
   const call = await findExecution(draft, from.executionId)
+  const user = call?.requestedBy
+  if (news) return takeNews(draft, id, news, cards, user)
   const child = call?.run?.child
   if (!call?.run || !child || number <= (child.heard ?? 0)) return
   if (isSettled(call.status)) {
@@ -147,7 +153,7 @@ export async function takeReport(
     if (!outcome) return
     const answer = 'error' in outcome ? outcome.error : outcome.result
     const text = `Sub-agent "${call.toolName}" had ended before it could be stopped: ${answer}\nTell the user.`
-    return takeNews(draft, id, { kind: 'prompt', text }, cards)
+    return takeNews(draft, id, { kind: 'prompt', text }, cards, user)
   }
 
   const becomesUnsure = unsure && !child.unsure
@@ -165,7 +171,7 @@ export async function takeReport(
   }
   if (outcome) return takeOutcome(draft, call, outcome)
   if (!hasTurn && becomesUnsure && !head.parent) {
-    await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [])
+    await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [], user)
   }
 }
 

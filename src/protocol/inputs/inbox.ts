@@ -71,7 +71,9 @@ export async function acceptInput(
   noteChat(head, conversation, address, kind === 'message')
   head.inbox.accepted++
   head.inbox.lastSubmitted = fields.key
-  const input: Input = { ...fields, kind, at: now, user, body: items.keep(body) }
+  // A prompt into someone's own chat is answered for them, as their own message would be.
+  const owner = kind === 'prompt' && !head.chat.conversation?.isGroup ? head.chat.conversation?.user : undefined
+  const input: Input = { ...fields, kind, at: now, user: user ?? owner, body: items.keep(body) }
   head.inbox.waiting.push(input)
   return input
 }

@@ -32,6 +32,10 @@ const EXPLANATIONS: Record<string, string> = {
     'I was interrupted, and I do not know whether that took effect. Please check before trying again.',
 }
 
+/** For the user, who is never shown the failure's own text. */
+export const explanationOf = (code: string): string =>
+  EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'
+
 /** After these the turn's messages are sound. After any other, they may be what made it fail. */
 const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit', 'output_invalid', 'reply_withheld'])
 
@@ -89,7 +93,7 @@ export async function failTurn(draft: TurnDraft, { code, detail, unknownStep, du
   const reference = turnReference(draft.id, turn)
   abandonPending(draft)
   const executions = await executionsOfTurn(draft, active)
-  const explanation = EXPLANATIONS[code] ?? 'Something went wrong, and I could not finish that.'
+  const explanation = explanationOf(code)
   const others = executions.filter(({ id }) => id !== unknownStep)
   const text = [explanation, effectsIn(others, active), `Reference: ${reference}`].filter(Boolean).join(' ')
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })

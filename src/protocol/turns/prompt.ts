@@ -1,4 +1,5 @@
 // The messages of a running turn, as the model gets them.
+import { MARK, withoutMark } from '../../agent/model/mark'
 import { isFile } from '../../record/files'
 import type { ActiveTurn, Input, InputBody, Quote, StoredFile, StoredMessage } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
@@ -7,16 +8,9 @@ import type { Thread } from '../../record/thread'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 
-/** Marks what Turnkeep itself says in the user's role, which is the one role that every model takes at any point. */
-const MARK = '[Turnkeep]'
-
+/** What Turnkeep itself tells the model. It may quote a result or a document, which must not pass for a second notice. */
 export function notice(text: string): { role: 'user'; content: string } {
-  return { role: 'user', content: `${MARK} ${text}` }
-}
-
-/** A person's words must not pass for a notice, such as one that says that a request was approved. */
-export function userWords(text: string): string {
-  return text.replace(/\[(\s*turnkeep\s*)\]/gi, '($1)')
+  return { role: 'user', content: `${MARK} ${withoutMark(text)}` }
 }
 
 export function shorten(text: string, limit: number): string {
@@ -47,7 +41,7 @@ function openingMessages({ head }: Thread, input: Input, body: InputBody): Store
   const text = input.kind === 'message' ? spokenText(body, input.files) : ''
   if (text === '') return []
   const speaker = isGuest(head, input.user) && input.user?.name?.replace(/\s+/g, ' ')
-  const content = userWords(speaker ? `${speaker}: ${text}` : text)
+  const content = withoutMark(speaker ? `${speaker}: ${text}` : text)
   const files = input.files?.filter(({ data }) => data) ?? []
   return [{ role: 'user', content, ...(files.length > 0 && { files }) }]
 }

@@ -46,6 +46,8 @@ export interface InputBody {
   messages?: StoredMessage[]
   /** Added to the agent's instructions for this turn. */
   instructions?: string
+  /** What an end user sent as `instructions`. The model gets it as a message of theirs, for this turn. */
+  userInstructions?: string
   /** Lowers the agent's limit for this turn's model calls. */
   maxOutputTokens?: number
   /** A JSON Schema for this turn's answer. */

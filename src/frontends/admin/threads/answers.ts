@@ -108,6 +108,10 @@ export const execution = z
     input: z.unknown(),
     status: z.enum(['awaitingApproval', 'pending', 'inFlight', 'waiting', 'completed', 'failed', 'denied', 'unknown']),
     result: z.unknown().optional(),
+    modelOutput: z
+      .unknown()
+      .optional()
+      .describe("What the tool's toModelOutput gave the model in place of the result."),
     error: z.string().optional(),
     operationId: z.string().optional(),
     childThreadId: z.string().optional().describe('The thread of the sub-agent that it called.'),
