@@ -12,6 +12,7 @@ import type { StorageV2 } from '../storage/contract'
 import { childrenOf } from './children'
 import { releaseClaims } from './operation-claims'
 import { byTurn } from './paging'
+import { noteAliases } from './people/aliases'
 
 type Claim = { id: string; operationId: string }
 
@@ -100,6 +101,9 @@ export async function eraseThread(
   }
   const noted = found.head.index.owed?.write
   let owed = noted
+  // The person's usage and data outlast this thread, and must still be found under either of their ids.
+  const { user, channelId } = found.head.chat.conversation ?? {}
+  if (hasContent && !found.head.parent) await noteAliases(storage, user, channelId)
   if (hasContent) await noteErasure(noted)
   const { value: erased, thread } = await records.commit(threadId, async (draft) => {
     const existed = exists(draft.head)

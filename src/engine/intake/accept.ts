@@ -2,6 +2,7 @@
 import { type Budget } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import type { TurnDraft } from '../../protocol/draft'
+import { isGuest } from '../../protocol/inputs/address'
 import { acceptInput } from '../../protocol/inputs/inbox'
 import { acceptReplacement } from '../../protocol/inputs/rewind'
 import { interruptFor } from '../../protocol/turns/stop'
@@ -10,6 +11,7 @@ import type { Input } from '../../record/head'
 import { listUnderOwner } from '../../record/indexes/index-writes'
 import { inputKey } from '../../record/names'
 import type { Thread } from '../../record/thread'
+import { noteAliases } from '../../threads/people/aliases'
 import { decideThroughParent } from '../children/decisions'
 import type { Receipt, Submission } from '../engine-api'
 import { type Services } from '../services'
@@ -43,7 +45,7 @@ async function applyDecisions(
   }
 }
 
-/** Resolves only when the commit, a wake-up and the owner's index entry all stand. `waits` is for a caller who takes the answer itself. */
+/** Resolves only when the commit, a wake-up and what finds the sender's data all stand. `waits` is for a caller who takes the answer itself. */
 export function accept(
   services: Services,
   submission: Submission,
@@ -64,6 +66,8 @@ export function accept(
       return { ordinal: draft.head.inbox.accepted }
     })
     await listUnderOwner(services.records.storage, thread)
+    if (isGuest(thread.head, submission.user))
+      await noteAliases(services.records.storage, submission.user, thread.head.chat.conversation?.channelId)
     return { receipt: { key, duplicate: ordinal === undefined }, thread, working }
   })
 }

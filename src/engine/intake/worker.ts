@@ -8,6 +8,7 @@ import { noteWakeUp, planWake } from '../../protocol/wake-ups'
 import { executionsIn } from '../../record/executions'
 import type { Head } from '../../record/head'
 import { dueAt, erasesAt } from '../../record/work'
+import { hasUnsettledChild } from '../../threads/children'
 import { eraseThread } from '../../threads/erase'
 import { runAfterTurn } from '../hooks/after-turn'
 import { LeasedRun } from '../leased-run'
@@ -62,8 +63,7 @@ export class Worker {
 
   async #work(threadId: string, { head, isDue, budget }: Found): Promise<void> {
     const { clock, leaseMs } = this.services
-    const hasExpired = (latest: Head): boolean => (erasesAt(latest) ?? Infinity) <= clock.now()
-    if (hasExpired(head)) return void (await eraseThread(this.services.records, threadId, hasExpired))
+    if (this.#hasExpired(head)) return this.#eraseTemporary(threadId)
     // Without them the run waits for them itself.
     if (isDue) await within(clock, leaseMs / 10, this.services.controls.current()).catch(() => undefined)
     if (isDue && head.work.lease) {
@@ -86,6 +86,16 @@ export class Worker {
       .catch(() => undefined)
       .finally(() => (this.#suspect = undefined))
     return this.#attend(await starting)
+  }
+
+  readonly #hasExpired = (head: Head): boolean => (erasesAt(head) ?? Infinity) <= this.services.clock.now()
+
+  /** While a sub-agent has something unsettled, the thread's time begins anew. */
+  async #eraseTemporary(threadId: string): Promise<void> {
+    const { records } = this.services
+    if (await hasUnsettledChild(records, await records.read(threadId)))
+      await commit(this.services, threadId, ({ head }) => void (head.life.settledAt = undefined))
+    else await eraseThread(records, threadId, this.#hasExpired)
   }
 
   /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. `afterTurn` runs beside that. */

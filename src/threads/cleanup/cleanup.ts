@@ -5,6 +5,7 @@ import { exists } from '../../record/head'
 import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/indexes/index-keys'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Draft } from '../../record/thread'
+import { hasUnsettledChild } from '../children'
 import { eraseThread, finishErasure, keysUnder } from '../erase'
 import { releaseClaims } from '../operation-claims'
 import { fillIndexes } from './fill-indexes'
@@ -98,8 +99,9 @@ class Cleanup {
   }
 
   async #eraseIfIdle(threadId: string, cutoff: number): Promise<boolean> {
-    const { head } = await this.records.read(threadId)
-    if (!exists(head) || !isIdleSince(head, cutoff)) return false
+    const thread = await this.records.read(threadId)
+    if (!exists(thread.head) || !isIdleSince(thread.head, cutoff)) return false
+    if (await hasUnsettledChild(this.records, thread)) return false
     if (this.options.dryRun) this.#counted.add(threadId)
     else if (!(await eraseThread(this.records, threadId, (current) => isIdleSince(current, cutoff)))) return false
     this.report.threads++

@@ -3,18 +3,36 @@ import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import { oweIndexWrites, owesIndexWrites } from '../../record/indexes/index-keys'
 import { updateIndex } from '../../record/indexes/index-writes'
+import { walkEvents } from '../../record/logs/journal'
 import { HEADS } from '../../record/names'
+import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { threadIdOfHead } from '../finding/entries'
+import { noteAliases } from '../people/aliases'
 
-/** A release that adds an index takes a new name here, and so goes through the threads again. */
 const BOOKMARK = 'upgrades/words-and-status'
+/** A release that adds an index raises this, and so goes through the threads again. */
+const PASS = 2
 const PAGE_SIZE = 100
 const PAGES_A_RUN = 20
 const THREADS_AT_ONCE = 8
 
+/** Earlier releases did not note who wrote in a group. Its journal still names them. */
+async function noteMembers({ storage }: Records, thread: Thread): Promise<void> {
+  const { isGroup, channelId } = thread.head.chat.conversation ?? {}
+  if (!isGroup || thread.head.parent) return
+  const noted = new Set<string>()
+  for await (const { event } of walkEvents(thread, 0)) {
+    if (event.type !== 'input' || !event.user?.aadObjectId || noted.has(event.user.id)) continue
+    noted.add(event.user.id)
+    await noteAliases(storage, event.user, channelId)
+  }
+}
+
 async function fill(records: Records, threadId: string): Promise<void> {
-  if (!owesIndexWrites((await records.read(threadId)).head)) return
+  const found = await records.read(threadId)
+  await noteMembers(records, found)
+  if (!owesIndexWrites(found.head)) return
   const { thread } = await records.commit(threadId, ({ head, ids }) => oweIndexWrites(head, ids.next(8)))
   await updateIndex(records, thread)
 }
@@ -26,7 +44,8 @@ export async function fillIndexes(
   signal?: AbortSignal,
 ): Promise<void> {
   const { storage } = records
-  let { cursor, done } = (await storage.read<{ cursor?: string; done: boolean }>([BOOKMARK])).value(BOOKMARK) ?? {}
+  const bookmark = (await storage.read<{ pass?: number; cursor?: string; done?: boolean }>([BOOKMARK])).value(BOOKMARK)
+  let { cursor, done } = (bookmark?.pass === PASS ? bookmark : undefined) ?? {}
   for (let pages = 0; !done && pages < PAGES_A_RUN && !signal?.aborted; pages++) {
     const page = await storage.list(HEADS, { cursor, limit: PAGE_SIZE })
     const visit = (threadId: string): Promise<unknown> =>
@@ -39,6 +58,6 @@ export async function fillIndexes(
     if (errors.some((error) => error instanceof StorageServiceError)) return
     cursor = page.cursor
     done = cursor === undefined
-    await storage.write({ [BOOKMARK]: { format: 1, cursor, done } })
+    await storage.write({ [BOOKMARK]: { format: 1, pass: PASS, cursor, done } })
   }
 }

@@ -4,7 +4,7 @@ import { dropRecords } from '../../record/logs/journal'
 import { readLog, rewriteLog, spanOf, walkLog } from '../../record/logs/segment-log'
 import { unpackMessage } from '../../record/state/codec'
 import { noteUnlinked, type Draft } from '../../record/thread'
-import { dueAt } from '../../record/work'
+import { hasSettled } from '../../record/work'
 
 export interface Expired {
   turns: number
@@ -12,6 +12,9 @@ export interface Expired {
   executions: StoredExecution[]
   messages: number
 }
+
+/** A sub-agent's history is its task, so it keeps all of that until its call is over. */
+const owesAnswer = ({ parent }: Head): boolean => parent !== undefined && !parent.ended
 
 export async function expireJournal(draft: Draft, cutoff: number): Promise<Expired> {
   const { head } = draft
@@ -62,6 +65,10 @@ async function trim(draft: Draft, log: SegmentLog<StoredMessage>, cutoff: number
 /** Removes every message from before the cutoff: from the history, from earlier editions, and from the journal. */
 export async function expireMessages(draft: Draft, cutoff: number, journalCutoff: number): Promise<Expired> {
   const { head, items, now } = draft
+  if (owesAnswer(head)) {
+    head.index.oldestAt = now
+    return { turns: 0, checkpoints: 0, executions: [], messages: 0 }
+  }
   const expired = await expireJournal(draft, journalCutoff)
   let oldestAt = head.life.activeAt > cutoff ? head.life.activeAt : now
   const trimmed = async (log: SegmentLog<StoredMessage>): Promise<SegmentLog<StoredMessage>> => {
@@ -89,7 +96,7 @@ export async function expireMessages(draft: Draft, cutoff: number, journalCutoff
   return expired
 }
 
-/** A thread that has a reminder set, or waits for something, is not idle. */
+/** A thread is not idle while anything in it runs, waits or needs a person. */
 export function isIdleSince(head: Head, cutoff: number): boolean {
-  return head.life.activeAt <= cutoff && dueAt({ ...head, index: { ...head.index, owed: undefined } }) === undefined
+  return head.life.activeAt <= cutoff && !head.work.lease && hasSettled(head) && !owesAnswer(head)
 }

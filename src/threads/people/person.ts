@@ -1,5 +1,8 @@
 import { normalUserId } from '../../record/names'
+import type { StorageV2 } from '../../storage/contract'
+import { keysUnder } from '../erase'
 import type { Threads } from '../threads'
+import { aliasesPrefix, type Alias } from './aliases'
 
 /** Everything by which one person's data is found. */
 export interface Person {
@@ -10,8 +13,13 @@ export interface Person {
   threadIds: string[]
 }
 
-/** Follows a person's threads to their other ids, and those ids to further threads. */
-export async function findPerson(threads: Threads, userId: string, known?: Person): Promise<Person> {
+/** Follows a person's threads and aliases to their other ids, and those ids to further threads. */
+export async function findPerson(
+  threads: Threads,
+  storage: StorageV2,
+  userId: string,
+  known?: Person,
+): Promise<Person> {
   const ids = new Set([userId, normalUserId(userId), ...(known?.ids ?? [])])
   const channels = new Set(known?.channels)
   const threadIds = new Set(known?.threadIds)
@@ -20,6 +28,12 @@ export async function findPerson(threads: Threads, userId: string, known?: Perso
       threadIds.add(threadId)
       if (channelId) channels.add(channelId)
       for (const other of [user?.id, user?.aadObjectId]) if (other) ids.add(other)
+    }
+    for await (const keys of keysUnder(storage, aliasesPrefix(id))) {
+      for (const { value: alias } of await storage.read<Alias>(keys)) {
+        if (alias) ids.add(alias.id).add(normalUserId(alias.id))
+        if (alias?.channelId) channels.add(alias.channelId)
+      }
     }
   }
   return { ids: [...ids], channels: [...channels], threadIds: [...threadIds] }

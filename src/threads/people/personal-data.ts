@@ -4,6 +4,7 @@ import type { StorageV2 } from '../../storage/contract'
 import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
 import { LARGE_READS_AT_ONCE } from '../paging'
 import type { Threads } from '../threads'
+import { aliasesPrefix } from './aliases'
 import { findPerson, type Person } from './person'
 import { dataRanges, keysIn, recordRanges, type KeyRange } from './person-keys'
 
@@ -20,20 +21,24 @@ type Found = Pick<Person, 'ids'> & { userId: string }
 /** For this long after an erasure, a repeat of it is not taken to mean the id without its spaces. */
 const PADDED_ID_SECONDS = 30 * 86_400
 
+const THREADS_A_PLAN = 200
+const THREADS_AT_ONCE = 8
+
 const planKey = (id: string): string => `erasures/${digest(id, 32)}`
 
 /**
- * Spaces round an id are taken for a slip of the hand, unless someone is known by just that id. Only the threads tie
- * a person's ids together, and an erased thread is no longer listed, so an erasure that was cut short adds its plan.
+ * Spaces round an id are taken for a slip of the hand, unless someone is known by just that id. An erased thread
+ * is no longer listed, and no longer ties a person's ids together, so an erasure that was cut short adds its plan.
  */
 async function whoIs(stores: PersonalStores, userId: string): Promise<{ userId: string; person: Person }> {
   const { threads, threadStorage, dataStorage } = stores
   const plan = (await threadStorage.read<Person>([planKey(userId)])).value(planKey(userId))
-  const person = await findPerson(threads, userId, plan)
+  const person = await findPerson(threads, threadStorage, userId, plan)
   const meant =
     userId === userId.trim() ||
     plan !== undefined ||
     person.threadIds.length > 0 ||
+    (await keysIn(threadStorage, [{ prefix: aliasesPrefix(userId) }])).length > 0 ||
     (await keysIn(dataStorage, dataRanges(person))).length > 0 ||
     (await keysIn(threadStorage, recordRanges(person))).length > 0
   return meant ? { userId, person } : whoIs(stores, userId.trim())
@@ -73,14 +78,23 @@ export async function erasePerson(
   const { threads, dataStorage, threadStorage } = stores
   const { userId, person } = await whoIs(stores, typedId)
   onFound(userId, person)
-  await threadStorage.write(Object.fromEntries(person.ids.map((id) => [planKey(id), person])))
 
   // Threads go first: that stops their turns, which could write more data.
-  for (const threadId of person.threadIds) await threads.erase(threadId)
+  const left = [...person.threadIds]
+  do {
+    // The plan names only those that are being erased, so it stays small however many there are.
+    const threadIds = left.splice(0, THREADS_A_PLAN)
+    await threadStorage.write(Object.fromEntries(person.ids.map((id) => [planKey(id), { ...person, threadIds }])))
+    await pMap(threadIds, (threadId) => threads.erase(threadId), { concurrency: THREADS_AT_ONCE })
+  } while (left.length > 0)
   for (const id of person.ids) await threads.eraseRemains(id)
   await stores.usage.eraseUsageOf(person.ids)
   const data = await remove(dataStorage, dataRanges(person))
   const records = await remove(threadStorage, recordRanges(person))
+  await remove(
+    threadStorage,
+    person.ids.map((id) => ({ prefix: aliasesPrefix(id) })),
+  )
 
   for (const id of [...person.ids.filter((other) => other !== userId), userId]) {
     if (id === id.trim()) await threadStorage.delete([planKey(id)])
