@@ -210,6 +210,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>
+  /** Tried in order while the model is throttled or down. */
+  fallbackModels?: Exclude<LanguageModel, string>[]
   /** The AI SDK's call settings, such as `temperature` and `providerOptions`. */
   settings?: ModelSettings
   tools?: Record<string, AnyTool<State> | AiSdkTool | ProviderTool>

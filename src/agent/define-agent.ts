@@ -129,6 +129,9 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
     check(complete, `Type "${name}" needs "is", "encode" and "decode".`)
   }
   check(typeof agent.model !== 'string', '"model" is an AI SDK model. To choose one by name, set MODEL_NAME.')
+  const { fallbackModels = [] } = agent
+  const areModels = Array.isArray(fallbackModels) && fallbackModels.every((one) => typeof one?.doStream === 'function')
+  check(areModels, '"fallbackModels" is a list of AI SDK models, and not of their names.')
   check([undefined, 'queue', 'interrupt'].includes(agent.whenBusy), `"whenBusy" is 'queue' or 'interrupt'.`)
   for (const name of ['beforeTurn', 'beforeReply', 'afterTurn'] as const) {
     check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)

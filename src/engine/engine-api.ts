@@ -31,8 +31,8 @@ export interface Answer {
   events: Envelope[]
 }
 
-/** `meta` is that of the input's body. `stopping` is set from a stop until the turn has ended. */
-export type InputProgress = { meta?: unknown; acceptedAt: string; stopping?: StopCause } & (
+/** `meta` is that of the input's body. `stopping` is set from a stop until the turn has ended. `delay` tells a person why it is held. */
+export type InputProgress = { meta?: unknown; acceptedAt: string; stopping?: StopCause; delay?: string } & (
   | { status: 'queued' }
   | { status: 'running'; turn: number; events: Envelope[] }
   | { status: 'finished'; answer: Answer }
@@ -151,6 +151,9 @@ export interface Engine {
 
   /** Has `afterTurn` try the turn that it is held up at now, or pass over it. Throws `after_turn_not_found`. */
   settleAfterTurn(threadId: string, turn: number, action: 'retry' | 'dismiss'): Promise<void>
+
+  /** Runs the input of a turn whose hold ran out again, or forgets it. Throws `unanswered_turn_not_found`. */
+  settleUnanswered(threadId: string, turn: number, action: 'retry' | 'dismiss'): Promise<void>
 
   /** Has a blocked thread try again now: after its type is back, or its checkpoint was deleted. */
   resume(threadId: string): Promise<void>

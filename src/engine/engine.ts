@@ -7,7 +7,9 @@ import { settleReply } from '../protocol/replies/outbox'
 import { settleAfterTurn } from '../protocol/turns/after-turn'
 import { stopTurn } from '../protocol/turns/stop'
 import { typesLacking } from '../protocol/turns/turn-state'
+import { settleUnanswered } from '../protocol/turns/unanswered'
 import { executionView, parseOperationId } from '../record/executions'
+import { liftHold } from '../record/work'
 import { cleanUp } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
@@ -101,9 +103,12 @@ export function createEngine(options: EngineOptions): Engine {
     settleAfterTurn: (threadId, turn, action) =>
       commitAndWake(services, threadId, (draft) => settleAfterTurn(draft, turn, action)),
 
+    settleUnanswered: (threadId, turn, action) =>
+      commitAndWake(services, threadId, (draft) => settleUnanswered(draft, turn, action)),
+
     resume: (threadId) =>
       commitAndWake(services, threadId, ({ head }) => {
-        if (typesLacking(head, services.of(head).types).length === 0) head.work.blocked = undefined
+        if (typesLacking(head, services.of(head).types).length === 0) liftHold(head, 'missingTypes')
       }),
 
     wake: (message) => worker.wake(message),

@@ -11,7 +11,7 @@ import type { StorageV2 } from '../storage/contract'
 import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
-import { count, observed, recordTurnTime } from './telemetry'
+import { count, observed, recordHold, recordTurnTime } from './telemetry'
 
 export interface Services extends Rules {
   agent: Agent
@@ -113,8 +113,10 @@ export async function commit<T>(
   const { active } = committed.thread.head
   if (active?.input.stop) services.stops.emit(threadId, active.turn)
   for (const [event, fields] of reports) {
-    services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
+    if (event === 'hold.begun' || event === 'hold.prolonged') recordHold(Number(fields.heldMs), String(fields.reason))
+    if (event !== 'hold.prolonged') services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
     if (event === 'turn.rated') count('feedback', 1, { reaction: String(fields.reaction) })
+    if (event === 'hold.begun') count('holds', 1, { reason: String(fields.reason) })
     if (event === 'turn.takeover') count('takeovers')
     if (event === 'execution.unknown') count('executions.unknown')
     if (event === 'turn.finished') recordTurnTime(Number(fields.durationMs), String(fields.status))

@@ -44,6 +44,14 @@ export function recordWaitingAge(ms: number): void {
     .record(ms / 1000)
 }
 
+/** Each look at a held thread. The largest in a period is the age of the longest hold. */
+export function recordHold(ms: number, reason: string): void {
+  metrics
+    .getMeter('turnkeep')
+    .createHistogram('turnkeep.hold.age', { unit: 's' })
+    .record(ms / 1000, { reason })
+}
+
 /** An input carries this, so that its turn is one trace on however many instances it runs. */
 export function currentTraceparent(): string | undefined {
   const span = trace.getActiveSpan()?.spanContext()

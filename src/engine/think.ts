@@ -2,9 +2,9 @@
 import { ModelError } from '../agent/model/ports'
 import { messageOf, TurnkeepError } from '../errors'
 import { activeTurn } from '../protocol/draft'
+import { PausedError } from '../protocol/hold'
 import { commandIn } from '../protocol/inputs/commands'
 import { LeaseLostError } from '../protocol/lease'
-import { PausedError } from '../protocol/pause'
 import { failTurn } from '../protocol/turns/failure'
 import { addTextEvents, finishTurn } from '../protocol/turns/finish'
 import { TurnStoppedError } from '../protocol/turns/stop'
@@ -16,6 +16,7 @@ import { takeFiles } from './files/take-files'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
 import { isScreened } from './hooks/before-turn'
+import { holdOrFail, ModelDownError } from './model/model-retry'
 import { modelStep } from './model/model-step'
 import type { Run } from './run'
 import { isStopped } from './stopping'
@@ -55,7 +56,15 @@ export async function think(run: Run): Promise<void> {
     // These are no fault of the input, so the turn is left for the next worker.
     if (error instanceof StorageServiceError) throw error
     if (run.signal.aborted && !isStopped(run)) throw new LeaseLostError()
-    if (error instanceof PausedError) return run.proceed(() => undefined)
+    if (error instanceof PausedError || error instanceof ModelDownError) {
+      const hold = unlessStopped(
+        (draft) => error instanceof ModelDownError && holdOrFail(draft, error),
+        isScreened(run),
+      )
+      await run.proceed(hold)
+      // The notice of the hold may have ended the channel's stream.
+      return run.live.close()
+    }
     const failure = {
       code: error instanceof TurnkeepError ? error.code : 'handler_failed',
       detail: messageOf(error),

@@ -4,16 +4,15 @@ import { errorCode, messageOf } from '../errors'
 import { executionsIn, hasStatus, openCalls, openExecution } from '../record/executions'
 import type { Execution, Head, Parcel, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
-import { hasTurnToRun } from '../record/work'
+import { hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './calls/call-reports'
 import { moveExecution } from './calls/ledger'
 import type { TurnDraft } from './draft'
+import { awaitsTools, awaitTypes, holdForPause, staysHeld } from './hold'
 import { beginTurn, isUnderWay } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
 import { claimLease } from './lease'
-import { awaitsTools, awaitTypes } from './other-builds'
-import { holdForPause } from './pause'
 import { nextParcel } from './replies/outbox'
 import { fireTimers } from './timers'
 import { failTurn } from './turns/failure'
@@ -70,6 +69,12 @@ function rest({ head }: TurnDraft): Next {
   return { do: 'stop' }
 }
 
+/** The notice of a hold is sent before the thread rests. */
+function restHeld(draft: TurnDraft): Next {
+  const parcel = nextParcel(draft)
+  return parcel ? { do: 'deliver', parcel } : rest(draft)
+}
+
 function pendingCalls({ head }: TurnDraft): Execution[] {
   return openCalls(head)
     .map(({ executionId }) => openExecution(head, executionId))
@@ -93,13 +98,14 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (!hasTurnToRun(head)) return rest(draft)
   // It is ended by the worker, which may have a stream to close, and never has to wait for another.
   if (head.active?.input.stop) return { do: 'think' }
-  const { paused } = rules.controls
-  if (paused) return holdForPause(draft) ? advance(draft, budget) : rest(draft)
-  if (paused === undefined && head.work.paused) return { do: 'controls' }
-  head.work.paused = undefined
   const lacking = typesLacking(head, rules.types)
-  if (lacking.length > 0) return awaitTypes(draft, lacking) ? advance(draft, budget) : rest(draft)
-  head.work.blocked = undefined
+  const { paused } = rules.controls
+  if (lacking.length > 0) awaitTypes(draft, lacking)
+  else if (paused) holdForPause(draft)
+  if (lacking.length > 0 || paused) return restHeld(draft)
+  if (paused === undefined && holdOf(head, 'paused')) return { do: 'controls' }
+  liftHold(head, 'missingTypes', 'paused')
+  if (await staysHeld(draft)) return restHeld(draft)
   const answered = budget.waitsFor !== undefined && !isUnderWay(head, budget.waitsFor)
   if (now >= budget.until || answered) return handOver(draft, budget)
 
@@ -118,7 +124,7 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
 
   const pending = pendingCalls(draft)
   if (awaitsTools(draft, pending)) return rest(draft)
-  head.work.awaitsBuild = undefined
+  liftHold(head, 'otherBuild')
   if (pending.length > 0) {
     if (paused === undefined) return { do: 'controls' }
     // The rest stay pending until these have ended, so that a crash leaves no doubt about them.

@@ -1,6 +1,7 @@
 // The head holds all that is live in a thread. Times are milliseconds since 1970. docs/architecture.md has the format.
-import type { StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
+import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { StoredExecution } from './shapes/execution'
+import type { Hold, UnansweredTurn } from './shapes/hold'
 import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import type { ParentLink } from './shapes/kin'
@@ -10,6 +11,7 @@ import type { ActiveTurn } from './shapes/turn'
 
 export type * from './shapes/checkpoint'
 export type * from './shapes/execution'
+export type * from './shapes/hold'
 export type * from './shapes/input'
 export type * from './shapes/journal'
 export type * from './shapes/kin'
@@ -55,6 +57,7 @@ export interface Head {
     waiting: Input[]
     /** Inputs whose time has not come. */
     reminders: Input[]
+    unanswered?: UnansweredTurn[]
     /** How many inputs the thread has ever accepted, and the key of the last. */
     accepted: number
     lastSubmitted?: string
@@ -68,10 +71,7 @@ export interface Head {
     wakeUps?: number[]
     /** The ordinal of the first input since the thread last had no work. */
     busySince?: number
-    /** The last worker lacked a tool or a type that a newer build may have. */
-    awaitsBuild?: { since: number; retryAt?: number }
-    paused?: { since: number; retryAt: number; told: boolean }
-    blocked?: { missingTypes: string[]; since: number; retryAt: number; told?: boolean }
+    hold?: Hold
   }
 
   active?: ActiveTurn
@@ -97,6 +97,7 @@ export interface Head {
     uncountedTokens?: number
     /** `beforeReply` let no summary of it through, so the next is not written until it must be. */
     summaryWithheld?: true
+    omitted?: Omission[]
   }
 
   /** The latest one, which is the thread's state. */

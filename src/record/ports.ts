@@ -36,7 +36,12 @@ export const randomIds: Ids = {
       .slice(0, length),
 }
 
+/** A whole number from `least` to `most`. */
+export function between(ids: Ids, least: number, most: number): number {
+  return Math.round(least + ((most - least) * parseInt(ids.next(2), 16)) / 255)
+}
+
 /** A wait between half of `ms` and all of it, so that rivals do not retry in step. */
 export function jittered(ids: Ids, ms: number): number {
-  return Math.round(ms * (0.5 + parseInt(ids.next(2), 16) / 510))
+  return between(ids, ms / 2, ms)
 }

@@ -47,7 +47,10 @@ export type ThreadEvent =
       skipped?: true
     }
   | { type: 'text'; text: string }
-  | { type: 'step'; durationMs: number; usage: Usage; ending?: StepEnding }
+  /** `model` is set if one of `fallbackModels` answered. */
+  | { type: 'step'; durationMs: number; usage: Usage; ending?: StepEnding; model?: string }
+  /** The turn begins to wait. */
+  | { type: 'hold'; reason: 'model' | 'budget' }
   | { type: 'toolStart'; executionId: string; toolName: string }
   | { type: 'toolEnd'; executionId: string; toolName: string; status: ExecutionStatus }
   | { type: 'approval'; executionId: string; toolName: string; decision: 'requested' | Decision; user?: User }
@@ -191,6 +194,7 @@ export interface Blockage {
 export type Concern = { since: string } & (
   | { kind: 'unknownExecution' | 'waitingApproval' | 'overdueOperation'; execution: ToolExecution }
   | ({ kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] } & Blockage)
+  | { kind: 'unansweredTurn'; turn: number; reason: 'model' | 'budget'; text: string }
   | { kind: 'failingAfterTurn'; turn: number; attempts: number; reason: string }
   | {
       kind: 'undeliveredReply'
@@ -221,6 +225,12 @@ export interface ThreadSummary {
   /** The sequence number of the newest event. */
   sequence: number
   waitingInputs: number
+  /** Why its turn cannot run just now, and when it is tried again. */
+  hold?: {
+    reason: 'paused' | 'otherBuild' | 'unreadableValue' | 'missingTypes' | 'model' | 'budget'
+    since: string
+    retryAt: string
+  }
   /** In a sub-agent's thread: the call that began it, and the sub-agent's name. */
   parent?: { threadId: string; turn: number; executionId: string; agent: string }
   /** In a thread of the Responses API, the response to go on from. */

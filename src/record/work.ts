@@ -1,6 +1,6 @@
 // What a thread still has to do, and what it needs a person for.
 import { hasStatus, waitOf } from './executions'
-import type { Head, OwedTurns, Parcel, StoredExecution } from './head'
+import type { Head, Hold, OwedTurns, Parcel, StoredExecution } from './head'
 
 /** No turn begins while this many of the thread's own parcels wait, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
@@ -40,11 +40,26 @@ function isOverdue(execution: StoredExecution): boolean {
   return waiting?.for === 'operation' && waiting.overdue === true
 }
 
+export function holdOf<Reason extends Hold['reason']>({ work }: Head, reason: Reason): Hold<Reason> | undefined {
+  return work.hold?.reason === reason ? (work.hold as Hold<Reason>) : undefined
+}
+
+/** Ends the hold, if it has one of these reasons. */
+export function liftHold({ work }: Head, ...reasons: Hold['reason'][]): void {
+  if (work.hold && reasons.includes(work.hold.reason)) work.hold = undefined
+}
+
+/** The held turn has been stopped, or it waits for a budget ahead of an input that need not. */
+export function isHeldInVain(head: Head): boolean {
+  const isInTheWay = holdOf(head, 'budget') && head.inbox.waiting.some(({ kind }) => kind !== 'prompt')
+  return head.active?.input.stop !== undefined || isInTheWay === true
+}
+
 function workTimes(head: Head): (number | undefined)[] {
   return [
     head.afterTurn?.notBefore,
     ...firstParcels(head).map(sendableAt),
-    hasTurnToRun(head) ? ((head.work.paused ?? head.work.blocked ?? head.work.awaitsBuild)?.retryAt ?? 0) : undefined,
+    hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),
     ...head.ledger.open.map(executionTimer),
   ]
@@ -84,8 +99,12 @@ export function isFailing(owed: OwedTurns | undefined): owed is OwedTurns {
   return owed !== undefined && owed.attempts >= 5
 }
 
-export function needsAttention({ afterTurn, work, outbox, ledger }: Head): boolean {
-  return (
-    work.blocked !== undefined || isFailing(afterTurn) || outbox.undelivered.length > 0 || ledger.open.some(concernOf)
-  )
+/** Something other than an execution waits for an operator. */
+export function isStuck(head: Head): boolean {
+  const { afterTurn, inbox, outbox } = head
+  return Boolean(holdOf(head, 'missingTypes') ?? inbox.unanswered ?? outbox.undelivered[0]) || isFailing(afterTurn)
+}
+
+export function needsAttention(head: Head): boolean {
+  return isStuck(head) || head.ledger.open.some(concernOf)
 }

@@ -203,7 +203,9 @@ export class TestApp implements Network {
 
   async #callModel(host: Host, request: ModelRequest): Promise<ModelAnswer> {
     const { callAiSdk } = await import('../agent/model/ai-sdk-model')
-    const model = this.#model ?? request.model ?? this.#agent.model
+    // A fallback that is not scripted would reach a real service.
+    const isScriptedFallback = request.fallback && request.model?.provider === 'turnkeep'
+    const model = (isScriptedFallback ? request.model : this.#model) ?? request.model ?? this.#agent.model
     if (!model) {
       const advice = 'Give the test one: testAgent(agent, { model: scriptedModel([...]) }).'
       throw this.#refusal(new TurnkeepError('invalid_test', `This turn needs a model. ${advice}`))

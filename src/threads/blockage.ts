@@ -4,6 +4,7 @@ import { walkLog } from '../record/logs/segment-log'
 import { missingTypes } from '../record/state/checkpoints'
 import { noteUnlinked, type Draft, type Thread } from '../record/thread'
 import type { Blockage, StateTypes } from '../record/views'
+import { holdOf } from '../record/work'
 
 const MAX_ROLL_BACK = 20
 
@@ -45,8 +46,8 @@ export async function blockageOf(thread: Thread, types: StateTypes): Promise<Blo
 
 /** Drops only what this build cannot open, so it does nothing to a thread that has been mended since. */
 export function discardPendingState(draft: Draft, types: StateTypes): void {
-  const { active, inbox, work } = draft.head
-  if (!work.blocked) return
+  const { active, inbox } = draft.head
+  if (!holdOf(draft.head, 'missingTypes')) return
   const [next] = inbox.waiting
   if (active && lacks(active.state, types)) active.state = undefined
   if (active?.status === 'calling') active.patches = active.patches.filter(({ patch }) => !lacks(patch, types))

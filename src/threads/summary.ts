@@ -7,10 +7,10 @@ import { statusOf } from '../record/indexes/status'
 import { concernSince, urgency } from '../record/indexes/urgency'
 import { isoTime, type Thread } from '../record/thread'
 import type { Concern, StateTypes, ThreadSummary } from '../record/views'
-import { concernOf, isFailing } from '../record/work'
+import { concernOf, holdOf, isFailing } from '../record/work'
 import { blockageOf } from './blockage'
 
-/** Of an undelivered reply. Its turn has the whole. */
+/** Of an undelivered reply, or an unanswered input. Its turn has the whole. */
 const SHOWN_LENGTH = 4000
 
 function parentOf({ threadId, executionId, path }: ParentLink): ThreadSummary['parent'] {
@@ -20,6 +20,7 @@ function parentOf({ threadId, executionId, path }: ParentLink): ThreadSummary['p
 export function summaryOf({ id, head }: Thread): ThreadSummary {
   const { channelId, conversationId, user, title, isGroup = false } = head.chat.conversation ?? {}
   const { lastSubmitted } = head.inbox
+  const { hold } = head.work
   return {
     ...{ id, channelId, conversationId, user, title, isGroup },
     uninstalled: head.chat.uninstalled ?? false,
@@ -29,6 +30,7 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
     turns: head.journal.lastTurn,
     sequence: head.journal.sequence,
     waitingInputs: head.inbox.waiting.length,
+    ...(hold && { hold: { reason: hold.reason, since: isoTime(hold.since), retryAt: isoTime(hold.retryAt) } }),
     ...(head.parent && { parent: parentOf(head.parent) }),
     ...(channelId === 'responses' &&
       lastSubmitted &&
@@ -38,13 +40,9 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
 
 /** The most urgent first. */
 export async function concernsOf(thread: Thread, types: StateTypes): Promise<Concern[]> {
-  const {
-    ledger,
-    work: { blocked },
-    checkpoint,
-    outbox,
-  } = thread.head
+  const { ledger, inbox, checkpoint, outbox } = thread.head
   const concerns: Concern[] = []
+  const blocked = holdOf(thread.head, 'missingTypes')
   if (blocked) {
     const { missingTypes, since } = blocked
     concerns.push({
@@ -73,6 +71,10 @@ export async function concernsOf(thread: Thread, types: StateTypes): Promise<Con
       text,
       ...(attachments && { attachments }),
     })
+  }
+  for (const { turn, at, reason, input } of inbox.unanswered ?? []) {
+    const text = shorten((await thread.items.load(input.body)).text, SHOWN_LENGTH)
+    concerns.push({ kind: 'unansweredTurn', since: isoTime(at), turn, reason, text })
   }
   const { afterTurn } = thread.head
   if (isFailing(afterTurn)) {

@@ -32,7 +32,6 @@ test.each([
   ['a filtered prompt', [{ fault: 'filteredPrompt' }], 'model_filtered'],
   ['a filtered answer', [{ text: 'poison', fault: 'filteredOutput' }], 'model_filtered'],
   ['a wrong key', [{ status: 401 }], 'model_refused'],
-  ['a model that stays down', Array(6).fill({ status: 500, retryAfterSeconds: 0 }), 'model_unavailable'],
   ['a wait past the deadline', [{ status: 429, retryAfterSeconds: 3600 }], 'model_unavailable'],
   ['an input too long for the model', [{ fault: 'overflow' }], 'model_overflow'],
 ])('%s ends the turn with a reference, and leaves the history clean', async (_name, answers, code) => {

@@ -56,6 +56,8 @@ const rules = {
     'DELETE /threads/{threadId}/pending-state',
     'POST /threads/{threadId}/resume',
     'POST /threads/{threadId}/stop',
+    'POST /threads/{threadId}/turns/{turn}/unanswered/retry',
+    'DELETE /threads/{threadId}/turns/{turn}/unanswered',
     'POST /threads/{threadId}/turns/{turn}/after-turn/retry',
     'DELETE /threads/{threadId}/turns/{turn}/after-turn',
     'PUT /controls',

@@ -15,6 +15,7 @@ import { fitPrompt } from './fit-prompt'
 import { mendCall, saysSomething } from './mend-prompt'
 import { partsOf } from './parts'
 import { ModelError, type Model, type ModelAnswer, type ModelRequest } from './ports'
+import { messagesFor, signed } from './sealed'
 
 const descriptions = new WeakMap<object, ToolSet[string]>()
 
@@ -34,7 +35,12 @@ function describeAll(tools: ModelRequest['tools']): ToolSet {
   return Object.fromEntries(entries) as ToolSet
 }
 
-function prepare(model: Model, { output }: ModelRequest): Model {
+/** The headers of a stream, whose `Retry-After` the SDK drops from an error that comes later. */
+interface Heard {
+  headers?: Record<string, string>
+}
+
+function prepare(model: Model, { output }: ModelRequest, heard: Heard): Model {
   return wrapLanguageModel({
     model,
     middleware: {
@@ -43,6 +49,11 @@ function prepare(model: Model, { output }: ModelRequest): Model {
       // The SDK's own `output` would parse the whole text again at each chunk.
       transformParams: async ({ params }) =>
         output ? { ...params, responseFormat: { type: 'json', schema: await asSchema(output).jsonSchema } } : params,
+      wrapStream: async ({ doStream }) => {
+        const result = await doStream()
+        heard.headers = result.response?.headers
+        return result
+      },
     },
   })
 }
@@ -86,7 +97,7 @@ function answerOf(step: StepResult<ToolSet>): ModelAnswer {
   }
 }
 
-async function ask(model: Model, request: ModelRequest): Promise<ModelAnswer> {
+async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<ModelAnswer> {
   const { settings, instructions, signal } = request
   const tools = describeAll(request.tools)
   const providerTools = Object.keys(tools).filter((name) => tools[name]?.type === 'provider')
@@ -95,9 +106,9 @@ async function ask(model: Model, request: ModelRequest): Promise<ModelAnswer> {
   const errors: unknown[] = []
   const result = streamText({
     ...settings,
-    model: prepare(model, request),
+    model: prepare(model, request, heard),
     instructions,
-    messages: fitPrompt(request.messages, model.provider, providerTools),
+    messages: fitPrompt(messagesFor(model, request), model.provider, providerTools),
     allowSystemInMessages: true,
     tools,
     abortSignal: signal,
@@ -111,9 +122,11 @@ async function ask(model: Model, request: ModelRequest): Promise<ModelAnswer> {
   for await (const part of result.stream) request.onChunk(part.type === 'text-delta' ? part.text : '')
   if (errors.length > 0) throw errors[0]
   if (!step) throw new ModelError('unavailable', 'The stream ended before the answer did.')
-  return answerOf(step)
+  const answer = answerOf(step)
+  return { ...answer, message: answer.message && signed(answer.message, model, request) }
 }
 
 export function callAiSdk(model: Model, request: ModelRequest): Promise<ModelAnswer> {
-  return ask(model, request).catch((error: unknown) => Promise.reject(classifyError(error)))
+  const heard: Heard = {}
+  return ask(model, request, heard).catch((error: unknown) => Promise.reject(classifyError(error, heard.headers)))
 }

@@ -2,9 +2,11 @@
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
 import { withUnmarkedData } from './mark'
 import { mendPrompt } from './mend-prompt'
-import { asFile, bytesOf, contentOf, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
+import { asFile, bytesOf, contentOf, isProvidersOwn, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
 
 export const MAX_FILE_BYTES = 16 * 2 ** 20
+/** Azure OpenAI refuses a request with more. */
+const MAX_IMAGES = 50
 
 function keepParts(messages: ModelMessage[], keeps: (part: Part) => boolean): ModelMessage[] {
   return messages.map((message) =>
@@ -13,9 +15,6 @@ function keepParts(messages: ModelMessage[], keeps: (part: Part) => boolean): Mo
       : message,
   )
 }
-
-const isProvidersOwn = (part: Part): part is Extract<Part, { toolName: string }> =>
-  part.type === 'tool-result' || (part.type === 'tool-call' && part.providerExecuted === true)
 
 /** Without all that a server may stop accepting: files, sealed reasoning, and the work of a provider's own tools. */
 export function plainest(messages: ModelMessage[]): ModelMessage[] | undefined {
@@ -35,7 +34,11 @@ export function plainest(messages: ModelMessage[]): ModelMessage[] | undefined {
 
 function newestFiles(messages: ModelMessage[]): ModelMessage[] {
   let room = MAX_FILE_BYTES
-  return mapFiles(messages, (file) => ((room -= bytesOf(file)) >= 0 ? file : nameOnly(file)))
+  let images = 0
+  return mapFiles(messages, (file) => {
+    const isTooMany = file.mediaType.startsWith('image') && ++images > MAX_IMAGES
+    return !isTooMany && (room -= bytesOf(file)) >= 0 ? file : nameOnly(file)
+  })
 }
 
 /** Providers take JSON only as text. */

@@ -10,6 +10,11 @@ export function partsOf({ content }: ModelMessage): Part[] {
   return typeof content === 'string' ? [textPart(content)] : content
 }
 
+/** The call or the result of a tool that the provider ran itself, in an assistant's message. */
+export function isProvidersOwn(part: Part): part is Extract<Part, { toolName: string }> {
+  return part.type === 'tool-result' || (part.type === 'tool-call' && part.providerExecuted === true)
+}
+
 export function textOf(message: ModelMessage): string {
   return partsOf(message)
     .map((part) => (part.type === 'text' ? part.text : ''))

@@ -15,6 +15,8 @@ export type Model = Exclude<LanguageModel, string>
 export interface ModelRequest {
   /** In place of the agent's, or the one that the settings name. */
   model?: Model
+  /** Set if `model` is one of the agent's `fallbackModels`: its place among them, from 1. */
+  fallback?: number
   settings?: ModelSettings
   /** Asks for an answer in JSON that fits this. Whether it does is for the caller to check. */
   output?: FlexibleSchema

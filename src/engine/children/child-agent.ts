@@ -38,9 +38,11 @@ export function childAgent(root: Agent, head: Head): Agent | undefined {
   if (!lineage) return undefined
   const owner = lineage.findLastIndex(({ model }) => model)
   const { contextTokens } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.contextTokens) ?? {}
+  // One that names a model of its own may have done so to keep its data from the others.
+  const { fallbackModels } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.fallbackModels) ?? {}
   const own = lineage.at(-1)
   // Callers of the API see a child's answer as a tool's result, so it must not get past the parent's check.
   const inherited = lineage.findLast((agent) => agent.beforeReply)
   const beforeReply: Agent['beforeReply'] = inherited && inherited !== own ? passedOn(inherited) : own?.beforeReply
-  return { ...own, model: lineage[owner]?.model, contextTokens, beforeReply }
+  return { ...own, model: lineage[owner]?.model, fallbackModels, contextTokens, beforeReply }
 }

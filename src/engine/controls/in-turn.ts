@@ -1,8 +1,8 @@
 // What a running turn asks of the controls, and tells them.
 import { timedName } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
+import { PausedError } from '../../protocol/hold'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { PausedError } from '../../protocol/pause'
 import type { Execution } from '../../record/head'
 import type { Controls } from '../../threads/controls/controls'
 import type { Run } from '../run'

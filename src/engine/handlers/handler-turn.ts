@@ -2,7 +2,7 @@
 import type { Handler, Turn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
-import { leaveToOtherBuild } from '../../protocol/other-builds'
+import { leaveToOtherBuild } from '../../protocol/hold'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
 import { turnMessages } from '../../protocol/turns/prompt'
 import { TurnStoppedError } from '../../protocol/turns/stop'

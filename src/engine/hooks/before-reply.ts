@@ -48,5 +48,5 @@ export function withWords(message: ModelMessage, text: string): ModelMessage | u
     const isSealed = Object.values(part.providerOptions ?? {}).some((options) => options.reasoningEncryptedContent)
     return isSealed ? [{ ...part, text: '' }] : []
   })
-  return content.some(({ type }) => type !== 'reasoning') ? ({ role: 'assistant', content } as ModelMessage) : undefined
+  return content.some(({ type }) => type !== 'reasoning') ? ({ ...message, content } as ModelMessage) : undefined
 }

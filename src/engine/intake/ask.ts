@@ -1,12 +1,13 @@
 // A caller who waits for the answer, wherever the turn runs.
+import { PausedError } from '../../protocol/hold'
 import { isUnderWay, withdraw } from '../../protocol/inputs/inbox'
-import { PausedError } from '../../protocol/pause'
 import { stateOf } from '../../protocol/turns/turn-state'
 import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
 import { executionsIn } from '../../record/executions'
 import { hasBegun } from '../../record/logs/recent-keys'
 import { missingTypes } from '../../record/state/checkpoints'
 import type { Thread } from '../../record/thread'
+import { holdOf } from '../../record/work'
 import type { Answer, AskOptions, Submission } from '../engine-api'
 import { commit, type Services } from '../services'
 import { within } from '../time-limit'
@@ -85,7 +86,7 @@ export async function ask(services: Services, submission: Submission, options: A
         await within(clock, until - clock.now(), working)
         return answer
       }
-      const blocked = thread.head.work.blocked && missingTypes(stateOf(thread.head), types).length > 0
+      const blocked = holdOf(thread.head, 'missingTypes') && missingTypes(stateOf(thread.head), types).length > 0
       if (blocked || !isUnderWay(thread.head, key)) break
     }
 

@@ -1,3 +1,4 @@
+import { holdNotice } from '../../protocol/hold'
 import type { Records } from '../../record/commits/records'
 import { hasCode } from '../../record/errors'
 import type { Input } from '../../record/head'
@@ -32,6 +33,7 @@ export async function openProgress(thread: Thread, input: Input): Promise<InputP
     meta: (await thread.items.load(input.body)).meta,
     acceptedAt: isoTime(input.at),
     stopping: input.stop,
+    delay: holdNotice(thread.head),
   }
   const open = active?.input === input && journal.open.find(({ turn }) => turn === active.turn)
   if (!open) return { ...known, status: 'queued' }

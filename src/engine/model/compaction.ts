@@ -14,7 +14,8 @@ import type { Usage } from '../../record/views'
 import { withFiles } from '../files/attachments'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run'
-import { askModel, BRIEFLY, setAside, type Question } from './model-retry'
+import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Question } from './model-retry'
+import { withOmissions } from './omissions'
 
 const SMALLEST_PIECE = 500
 /** A summary that cannot pass must not fail every later turn. */
@@ -31,6 +32,8 @@ export interface Compaction {
   pieceTokens: number
   /** The prompt may still fit, so the history is not given up for a summary that `beforeReply` withholds. */
   canWait?: boolean
+  /** The model has just answered a shorter prompt, so a 429 or a 500 may be about the length of a piece. */
+  isModelUp?: boolean
   /** Asked once the summary is written. False leaves the history as it is. */
   isStillNeeded?(): Promise<boolean>
 }
@@ -58,8 +61,8 @@ async function summarise(
   run: Run,
   question: Omit<Question, 'messages'>,
   older: ModelMessage[],
-  { pieceTokens, spent }: { pieceTokens: number; spent: Spent },
-): Promise<string | undefined> {
+  { pieceTokens, isModelUp, spent }: Compaction & { spent: Spent },
+): Promise<string | ModelError | undefined> {
   let rest = (plainest(older) ?? older).map(lineOf).join('\n')
   const longest = Math.max(SMALLEST_PIECE, Math.floor(pieceTokens * BYTES_PER_TOKEN))
   let length = longest
@@ -67,8 +70,9 @@ async function summarise(
   while (rest !== '') {
     const content = (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + rest.slice(0, length)
     const asked = { ...bareQuestion(question, [{ role: 'user', content }]), instructions: INSTRUCTIONS }
-    const outcome = await askModel(run, asked, BRIEFLY)
+    const outcome = await askModel(run, asked, isModelUp || summary !== '' ? BRIEFLY : QUICKLY)
     if (outcome instanceof ModelError) {
+      if (isUnavailable(outcome) && !isModelUp) return outcome
       await setAside(run, outcome)
       // Crumbs would get through mere throttling too, and make a poor summary.
       const shortest = outcome.kind === 'unavailable' ? Math.max(longest / 4, SMALLEST_PIECE) : SMALLEST_PIECE
@@ -76,7 +80,7 @@ async function summarise(
         length = Math.ceil(Math.min(length, rest.length) / 2)
         continue
       }
-      if (outcome.kind !== 'filtered') return undefined
+      if (outcome.kind !== 'filtered') return isUnavailable(outcome) ? outcome : undefined
       // A piece that the filter stops would otherwise fail every later turn.
       summary += '\n(A part of the conversation could not be summarised.)'
     } else {
@@ -90,14 +94,16 @@ async function summarise(
   return summary
 }
 
-/** False if the history is as it was: there was nothing to replace, or the model gave no summary. */
+/** False if the history is as it was: there was nothing to replace, or the model gave no summary. Throws if it is down. */
 export async function compact(run: Run, question: Omit<Question, 'messages'>, plan: Compaction): Promise<boolean> {
-  const { edition, log } = run.thread.head.history
+  const { edition, log, omitted } = run.thread.head.history
   const entries = await readLog(run.thread.items, log)
-  const history = await withFiles(
+  const stored = await withFiles(
     run.thread.items,
     entries.map(({ data }) => data),
   )
+  const positions = entries.map(({ position }) => position)
+  const history = withOmissions(stored, positions, omitted).messages
   const replaced =
     history.length - newestWithin(history, { tokens: plan.keepTokens, messages: MAX_MESSAGES / 4 }).length
   const last = entries[replaced - 1]
@@ -105,6 +111,10 @@ export async function compact(run: Run, question: Omit<Question, 'messages'>, pl
 
   const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
   const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
+  if (written instanceof ModelError) {
+    if (spent.usage.inputTokens > 0) await run.save((draft) => addUsage(activeTurn(draft).usage, spent.usage))
+    throw written
+  }
   const summary = written && ((await checkSummary(run, written)) ?? (plan.canWait ? undefined : WITHHELD))
   const replaces = summary !== undefined && ((await plan.isStillNeeded?.()) ?? true)
   await run.save(async (draft) => {

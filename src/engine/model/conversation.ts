@@ -1,15 +1,18 @@
 import type { ModelMessage } from 'ai'
 import { activeTurn } from '../../protocol/draft'
 import { turnMessages } from '../../protocol/turns/prompt'
-import type { StoredMessage } from '../../record/head'
+import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
 import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import { withFiles } from '../files/attachments'
+import { withOmissions, type History } from './omissions'
 
 export interface Conversation {
   history: ModelMessage[]
   turn: ModelMessage[]
+  /** The history with these parts left out as well. */
+  without(more: Omission[]): History
 }
 
 export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpackMessage(data) as ModelMessage
@@ -24,5 +27,9 @@ export async function conversationOf(thread: Thread): Promise<Conversation> {
     thread.items,
     [...history, ...turn].map(({ data }) => data),
   )
-  return { history: messages.slice(0, history.length), turn: messages.slice(history.length) }
+  const { omitted = [] } = thread.head.history
+  const stored = messages.slice(0, history.length)
+  const positions = history.map(({ position }) => position)
+  const without = (more: Omission[]): History => withOmissions(stored, positions, [...omitted, ...more])
+  return { history: omitted.length > 0 ? without([]).messages : stored, turn: messages.slice(history.length), without }
 }

@@ -4,9 +4,9 @@ import { ModelError } from '../../agent/model/ports'
 import { notice } from '../../protocol/turns/prompt'
 import type { Run } from '../run'
 import { bareQuestion } from './compaction'
-import { askModel, BRIEFLY, setAside, type Outcome, type Question } from './model-retry'
+import { askModel, isUnavailable, QUICKLY, setAside, type Outcome, type Question } from './model-retry'
 
-const HARMLESS = notice('This only tests the connection. Answer "OK".')
+export const HARMLESS = notice('This only tests the connection. Answer "OK".')
 
 /** An answer that the filter cut short has no cause: the server took its prompt. */
 export function isFilteredPrompt(outcome: Outcome): boolean {
@@ -23,7 +23,8 @@ export async function filterStopsHistory(
   history: ModelMessage[],
 ): Promise<boolean> {
   const probe = async (before: ModelMessage[]): Promise<Outcome> => {
-    const outcome = await askModel(run, bareQuestion(asking, [...before, HARMLESS]), BRIEFLY)
+    const outcome = await askModel(run, bareQuestion(asking, [...before, HARMLESS]), QUICKLY)
+    if (isUnavailable(outcome)) throw outcome
     await setAside(run, outcome)
     return outcome
   }

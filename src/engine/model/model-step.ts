@@ -4,6 +4,7 @@ import type { ModelAnswer } from '../../agent/model/ports'
 import { TurnkeepError } from '../../errors'
 import { recordIntents, type Intent } from '../../protocol/calls/intents'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { holdForBudget } from '../../protocol/hold'
 import { effectsOfTurn, failTurn } from '../../protocol/turns/failure'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
 import { addTurnMessage, notice, shorten, turnMessages } from '../../protocol/turns/prompt'
@@ -14,6 +15,7 @@ import { readLog } from '../../record/logs/segment-log'
 import { packMessage } from '../../record/state/codec'
 import { addUsage } from '../../record/usage'
 import type { Message, StepEnding } from '../../record/views'
+import { liftHold } from '../../record/work'
 import { leavesForTypesAbove } from '../children/types-above'
 import { underBudget, type Refusal } from '../controls/budget'
 import { checkWords, withWords } from '../hooks/before-reply'
@@ -24,6 +26,7 @@ import { sourcesOf } from '../sources'
 import { STOPPED, untilStopped } from '../stopping'
 import { planCall } from '../tools/plan-call'
 import { unpack } from './conversation'
+import { assertMayAsk } from './model-retry'
 import { askTurn } from './turn-answer'
 
 /** Follows the model's words, for the user. */
@@ -87,7 +90,10 @@ async function step(run: Run, body: InputBody, overBudget: Refusal | undefined):
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
+  // Nobody can send a reminder or a schedule's prompt again, so it waits.
+  if (overBudget && input.kind === 'prompt') return run.proceed(unlessStopped(holdForBudget))
   if (overBudget && !overBudget.mayReport) return run.proceed(unlessStopped((draft) => refuse(draft, overBudget)))
+  assertMayAsk(run)
   if (await leavesForTypesAbove(run)) return
   const setup = await setupOf(run)
   if (setup.replies) return answerAtOnce(run, setup.replies)
@@ -102,8 +108,15 @@ async function step(run: Run, body: InputBody, overBudget: Refusal | undefined):
     const active = activeTurn(draft)
     active.modelSteps++
     active.stalls = 0
+    liftHold(draft.head, 'model', 'budget')
     addUsage(active.usage, usage)
-    addEvent(draft, active.turn, { type: 'step', durationMs, usage, ...(ending && { ending }) })
+    addEvent(draft, active.turn, {
+      type: 'step',
+      durationMs,
+      usage,
+      ...(ending && { ending }),
+      ...(answer.fallback && { model: answer.modelId }),
+    })
     if (uncountedTokens !== undefined) {
       // A small difference changes no decision, and is not worth its bytes.
       draft.head.history.uncountedTokens = Math.abs(uncountedTokens) > contextTokens / 50 ? uncountedTokens : undefined

@@ -4,17 +4,34 @@
 import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
-import { newestWithin, tokensIn } from '../../agent/model/prompt-size'
+import { BYTES_PER_TOKEN, newestWithin, tokensIn } from '../../agent/model/prompt-size'
+import { isPromptSuspect } from '../../protocol/hold'
 import { notice } from '../../protocol/turns/prompt'
+import type { Omission } from '../../record/head'
 import type { Run } from '../run'
-import type { Compaction } from './compaction'
+import { bareQuestion, type Compaction } from './compaction'
 import type { Conversation } from './conversation'
-import { askModel, BRIEFLY, ONCE, PATIENTLY, setAside, type Outcome, type Patience, type Question } from './model-retry'
+import { HARMLESS } from './filtered-history'
+import {
+  askModel,
+  BRIEFLY,
+  isUnavailable,
+  ONCE,
+  QUICKLY,
+  setAside,
+  type Outcome,
+  type Patience,
+  type Question,
+} from './model-retry'
+import { fewestOf, refusedParts } from './omissions'
 
 /** No model's window is smaller, so a history below this is not what makes a prompt too long. */
 const LONG_TOKENS = 1000
+/** No quota by the minute takes this long to be renewed. */
+const LONG_WAIT_MS = 600_000
 const SHARES = [1 / 2, 1 / 4, 1 / 8, 0]
 const LEFT_OUT = notice('Earlier messages are left out here. Ask about them, rather than guess or do anything again.')
+const AGAIN: Patience = { ...BRIEFLY, isTrial: true }
 
 interface Prompt {
   asking: Omit<Question, 'messages'>
@@ -24,63 +41,138 @@ interface Prompt {
 }
 
 /** Some servers answer an overflow with a stream that holds nothing at all. */
-export function isInDoubt(outcome: Outcome): boolean {
+function isInDoubt(outcome: Outcome): boolean {
   if (outcome instanceof ModelError) return outcome.promptInDoubt
   return !outcome.message && outcome.usage.outputTokens === 0
 }
 
 const isAnswer = (outcome: Outcome): boolean => !(outcome instanceof ModelError) && outcome.message !== undefined
 
-/** The history in ever smaller forms. `isCut` is false for the one that lacks only files and the like. */
-function* lesserHistories(
-  history: ModelMessage[],
-  first: Outcome,
-): Generator<{ part: ModelMessage[]; isCut: boolean }> {
-  const plain = plainest(history)
-  const isRefused = first instanceof ModelError && first.kind !== 'unavailable'
-  if (plain && isRefused) yield { part: plain, isCut: false }
+const isFiltered = (outcome: Outcome): boolean => outcome instanceof ModelError && outcome.kind === 'filtered'
+
+/** A long prompt that keeps getting 429 or 500 is tried again only after a tiny one. Throws if that is refused too. */
+export async function answersLittle(run: Run, asking: Prompt['asking'], { history }: Conversation): Promise<boolean> {
+  if (!isPromptSuspect(run.thread.head, run.services.clock.now()) || tokensIn(history) < LONG_TOKENS) return false
+  const outcome = await askModel(run, bareQuestion(asking, [HARMLESS]), QUICKLY)
+  if (isUnavailable(outcome)) throw outcome
+  await setAside(run, outcome)
+  return true
+}
+
+/** A 429 or a 500 is taken for an outage, unless the model has just answered or names a wait that no quota explains. */
+export function mayBeThePrompt(outcome: Outcome, isModelUp: boolean): boolean {
+  return isInDoubt(outcome) && (!isUnavailable(outcome) || isModelUp || (outcome.retryAfterMs ?? 0) > LONG_WAIT_MS)
+}
+
+/** The history in ever smaller forms. */
+function* lesserHistories(history: ModelMessage[], isRefused: boolean): Generator<ModelMessage[]> {
   const tokens = tokensIn(history)
   if (tokens < LONG_TOKENS) return
   let tried = history.length
   for (const share of SHARES) {
     const part = newestWithin(history, { tokens: tokens * share })
-    if (part.length < tried) yield { part: [LEFT_OUT, ...((isRefused && plainest(part)) || part)], isCut: true }
+    if (part.length < tried) yield [LEFT_OUT, ...((isRefused && plainest(part)) || part)]
     tried = part.length
   }
 }
 
-/** `shorter` answered a prompt that held `acceptedTokens` of the history. It is the last resort. */
-async function settleCause(run: Run, prompt: Prompt, shorter: Outcome, acceptedTokens?: number): Promise<Outcome> {
-  let whole = await prompt.askWhole(BRIEFLY)
-  const askAgain = async (patience: Patience): Promise<void> => {
-    await setAside(run, whole)
-    whole = await prompt.askWhole(patience)
-  }
-  if (isInDoubt(whole) && acceptedTokens !== undefined) {
-    await setAside(run, whole)
-    const shrunk = await prompt.shrink({
-      keepTokens: acceptedTokens / 2,
-      pieceTokens: Math.max(acceptedTokens, tokensIn(prompt.conversation.history) / 8),
-      isStillNeeded: () => askAgain(BRIEFLY).then(() => isInDoubt(whole)),
-    })
-    if (shrunk) await askAgain(PATIENTLY)
-  }
-  // What the filter stops is not answered by a way around it.
-  const stands = isAnswer(whole) || (whole instanceof ModelError && whole.kind === 'filtered')
-  await setAside(run, stands ? shorter : whole)
-  if (!stands) run.services.log('warn', 'model.shortened', { threadId: run.thread.id })
-  return stands ? whole : shorter
+/** A harmless message that is somewhat longer than these. */
+function asLongAs(messages: ModelMessage[]): ModelMessage {
+  const filler = 'a 1 '.repeat(Math.ceil((tokensIn(messages) * BYTES_PER_TOKEN) / 3))
+  return { ...HARMLESS, content: `${filler}\n${HARMLESS.content}` }
 }
 
-export async function tryShorter(run: Run, first: Outcome, prompt: Prompt): Promise<Outcome> {
-  const { history, turn } = prompt.conversation
-  let outcome = first
-  for (const { part, isCut } of lesserHistories(history, first)) {
-    await setAside(run, outcome)
-    // Its text is not shown as it grows, since a better answer may follow.
-    outcome = await askModel(run, { ...prompt.asking, messages: [...part, ...turn] }, ONCE)
-    if (isAnswer(outcome)) return settleCause(run, prompt, outcome, isCut ? tokensIn(part) : undefined)
-    if (!isInDoubt(outcome)) break
+/** The search for why the model does not answer one prompt. Its calls show no text, since a better answer may follow. */
+class Search {
+  /** The latest answer to a prompt that held less than the whole. */
+  #answer: Outcome | undefined
+
+  constructor(
+    private readonly run: Run,
+    private readonly prompt: Prompt,
+    private whole: Outcome,
+  ) {}
+
+  async result(): Promise<Outcome> {
+    const { history, without } = this.prompt.conversation
+    const isRefused = this.whole instanceof ModelError && !isUnavailable(this.whole)
+    const parts = isRefused ? await refusedParts(without([]).omissible, this.#acceptsWithout) : []
+    if (parts.length > 0) return (await this.#isRefusedAgain()) ? this.#omit(parts) : this.#end(this.whole)
+
+    for (const part of lesserHistories(history, isRefused)) {
+      if (await this.#accepts(part)) return this.#settleCause(tokensIn(part))
+    }
+    return this.whole
   }
-  return outcome
+
+  /** The model has answered with `acceptedTokens` of the history. */
+  async #settleCause(acceptedTokens: number): Promise<Outcome> {
+    const { history, turn, without } = this.prompt.conversation
+    if (!(await this.#isRefusedAgain())) return this.#end(this.whole)
+    // The history is not too long if it leaves room for another message of this size. A filter may be what refuses both.
+    const padded = await this.#ask([...history, asLongAs(turn)])
+    await setAside(this.run, padded)
+    if (!isInDoubt(padded)) return this.#end(this.whole)
+
+    await setAside(this.run, this.whole)
+    const shrunk = await this.prompt.shrink({
+      keepTokens: acceptedTokens / 2,
+      pieceTokens: Math.max(acceptedTokens, tokensIn(history) / 8),
+      isModelUp: true,
+      isStillNeeded: () => this.#isRefusedAgain(),
+    })
+    if (shrunk) await this.#isRefusedAgain()
+    // Throttling is waited out, and what the filter stops is not answered by a way around it.
+    if (isAnswer(this.whole) || isFiltered(this.whole) || isUnavailable(this.whole)) return this.#end(this.whole)
+
+    // A history that could not even be summarised may hold one message that the model refuses.
+    const messages = shrunk ? [] : await fewestOf(without([]).omissible.messages, this.#acceptsWithout)
+    if (messages.length === 1 && (await this.#acceptsWithout(messages))) return this.#omit(messages)
+    this.run.services.log('warn', 'model.shortened', { threadId: this.run.thread.id })
+    return this.#end(this.#answer ?? this.whole)
+  }
+
+  async #isRefusedAgain(): Promise<boolean> {
+    await setAside(this.run, this.whole)
+    this.whole = await this.prompt.askWhole(AGAIN)
+    return isInDoubt(this.whole)
+  }
+
+  /** Throws if the filter or an outage gets in the way, since nothing can be learnt then. */
+  async #ask(messages: ModelMessage[]): Promise<Outcome> {
+    await setAside(this.run, this.whole)
+    const outcome = await askModel(this.run, { ...this.prompt.asking, messages }, ONCE)
+    const isOutage = isUnavailable(outcome) && !(isUnavailable(this.whole) && outcome.promptInDoubt)
+    if (isOutage || isFiltered(outcome)) throw await this.#end(outcome)
+    return outcome
+  }
+
+  async #accepts(history: ModelMessage[]): Promise<boolean> {
+    const outcome = await this.#ask([...history, ...this.prompt.conversation.turn])
+    const unused = isAnswer(outcome) ? this.#answer : outcome
+    if (isAnswer(outcome)) this.#answer = outcome
+    if (unused) await setAside(this.run, unused)
+    return isAnswer(outcome)
+  }
+
+  readonly #acceptsWithout = (omitted: Omission[]): Promise<boolean> =>
+    this.#accepts(this.prompt.conversation.without(omitted).messages)
+
+  /** Later turns leave these out from the start. The latest answer is the one that lacked only them. */
+  async #omit(omitted: Omission[]): Promise<Outcome> {
+    if (isUnavailable(this.whole)) return this.#end(this.whole)
+    await this.run.save(({ head: { history } }) => void (history.omitted = [...(history.omitted ?? []), ...omitted]))
+    this.run.services.log('warn', 'history.omitted', { threadId: this.run.thread.id, omitted })
+    return this.#end(this.#answer ?? this.whole)
+  }
+
+  /** Journals the calls whose outcomes are not used. */
+  async #end(outcome: Outcome): Promise<Outcome> {
+    for (const other of [this.whole, this.#answer]) if (other && other !== outcome) await setAside(this.run, other)
+    return outcome
+  }
+}
+
+export function tryShorter(run: Run, first: Outcome, prompt: Prompt): Promise<Outcome> {
+  return new Search(run, prompt, first).result()
 }

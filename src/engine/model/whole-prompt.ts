@@ -9,14 +9,14 @@ import { conversationOf, type Conversation } from './conversation'
 import { filterStopsHistory, isFilteredPrompt } from './filtered-history'
 import {
   askModel,
-  PATIENTLY,
+  QUICKLY,
   setAside,
   type Outcome,
   type Patience,
   type Question,
   type TimedAnswer,
 } from './model-retry'
-import { isInDoubt, tryShorter } from './shorter-prompt'
+import { answersLittle, mayBeThePrompt, tryShorter } from './shorter-prompt'
 
 /** Shares of the window: history is summarised above the first, down to the second, in pieces of the third. */
 const COMPACT_ABOVE = 0.8
@@ -55,10 +55,11 @@ export async function answerTurn(
   { before, after }: { before: ModelMessage[]; after: ModelMessage[] },
 ): Promise<TimedAnswer & { uncountedTokens?: number }> {
   const read = async (): Promise<Conversation> => {
-    const { history, turn } = await conversationOf(run.thread)
-    return { history, turn: [...before, ...turn, ...after] }
+    const stored = await conversationOf(run.thread)
+    return { ...stored, turn: [...before, ...stored.turn, ...after] }
   }
   let conversation = await read()
+  const isModelUp = await answersLittle(run, asking, conversation)
   const askWhole = async (patience: Patience): Promise<Outcome & { uncountedTokens?: number }> => {
     const messages = [...conversation.history, ...conversation.turn]
     const outcome = await askModel(run, { ...asking, messages }, patience, onText)
@@ -73,27 +74,28 @@ export async function answerTurn(
   const keep = (share: number, canWait = false): Promise<boolean> => {
     // When the model reports overflow, its window may be far smaller than the setting says.
     const scale = Math.min(run.services.contextTokens, tokensIn(conversation.history))
-    return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE, canWait })
+    return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE, canWait, isModelUp })
   }
 
   if (isNearlyFull(run, asking, conversation)) await keep(KEEP, !run.thread.head.history.summaryWithheld)
-  let outcome = await askWhole(PATIENTLY)
+  let outcome = await askWhole(QUICKLY)
   for (const share of [KEEP, 0]) {
     if (!(outcome instanceof ModelError) || outcome.kind !== 'overflow') break
     // The history is not given up for an input that may be too long by itself.
     if (tokensIn(conversation.history) * (share > 0 ? 2 : 1) <= tokensIn(conversation.turn)) break
     await setAside(run, outcome)
     if (!(await keep(share))) break
-    outcome = await askWhole(PATIENTLY)
+    outcome = await askWhole(QUICKLY)
   }
   // The summary may repeat what the filter objects to, and is then given up in its turn.
   for (let round = 0; round < 2 && isFilteredPrompt(outcome); round++) {
     if (!(await filterStopsHistory(run, asking, conversation.history))) break
     await setAside(run, outcome)
     if (!(await shrink({ keepTokens: 0, pieceTokens: tokensIn(conversation.history) * FILTERED_PIECE }))) break
-    outcome = await askWhole(PATIENTLY)
+    outcome = await askWhole(QUICKLY)
   }
-  if (isInDoubt(outcome)) outcome = await tryShorter(run, outcome, { asking, conversation, askWhole, shrink })
+  if (mayBeThePrompt(outcome, isModelUp))
+    outcome = await tryShorter(run, outcome, { asking, conversation, askWhole, shrink })
   if (outcome instanceof ModelError) throw outcome
   return outcome
 }

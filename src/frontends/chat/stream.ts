@@ -7,7 +7,6 @@ import type { Log } from '../../engine/ports'
 import { describeError, TurnkeepError } from '../../errors'
 import { eventStream, type ServerEvent } from '../../http/event-stream'
 import { problemFor } from '../../http/problems'
-import { PAUSE_NOTICE } from '../../protocol/pause'
 import type { Chat } from './chat'
 import { chunksBetween } from './chunks'
 import { partsOf, statusOf, type AnswerPart, type AnswerStatus, type FindExecution } from './parts'
@@ -44,12 +43,6 @@ function findingAnew(chat: Chat): (progress: LiveProgress) => FindExecution {
   }
 }
 
-const isPaused = ({ engine }: Chat): Promise<boolean> =>
-  engine.controls.current().then(
-    ({ paused }) => paused,
-    () => false,
-  )
-
 async function* chunksOf(chat: Chat, following: Following, signal: AbortSignal): AsyncGenerator<UIMessageChunk> {
   const { input, messageId, earlier = [] } = following
   let { shown = [] } = following
@@ -60,8 +53,8 @@ async function* chunksOf(chat: Chat, following: Following, signal: AbortSignal):
     if (!progress) break
     const parts = await partsOf([...earlier, progress], finder(progress))
     // A chat has no address to send the notice to. It is taken back once the turn goes on.
-    if (progress.status !== 'finished' && parts.length === 0 && (await isPaused(chat))) {
-      parts.push({ type: 'text', text: PAUSE_NOTICE, state: 'done' })
+    if (progress.delay && !parts.some((part) => part.type === 'text' && part.state === 'streaming')) {
+      parts.push({ type: 'text', text: progress.delay, state: 'done' })
     }
     yield* chunksBetween(shown, parts)
     shown = parts

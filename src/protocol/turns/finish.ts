@@ -5,6 +5,7 @@ import { appendMessages, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { addCheckpoint } from '../../record/state/checkpoints'
 import { markActive, noteUnlinked } from '../../record/thread'
+import { liftHold } from '../../record/work'
 import { abandon, announce, isOfActiveTurn } from '../calls/ledger'
 import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
@@ -74,6 +75,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   markActive(draft)
   head.journal.lastTurnFailed = failed || undefined
   head.active = undefined
+  liftHold(head, 'model', 'budget', 'unreadableValue')
   if (draft.rules.hasAfterTurn) oweAfterTurn(draft, turn)
   for (const execution of retries) announce(draft, execution)
   draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })

@@ -4,6 +4,7 @@ import { hasStatus } from '../../record/executions'
 import type { ActiveTurn, Execution, Input, Reply, StoredExecution } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import type { ExecutionStatus } from '../../record/views'
+import { holdOf } from '../../record/work'
 import { reportCalls } from '../calls/call-reports'
 import { abandon, asksSomeone, executionsOfTurn, hasEffects, isInDoubt, isOfActiveTurn } from '../calls/ledger'
 import { activeTurn, type TurnChange, type TurnDraft } from '../draft'
@@ -105,8 +106,10 @@ export async function endStoppedTurn(draft: TurnDraft, isScreened = false): Prom
   for (const execution of withdrawn)
     abandon(draft, execution, execution.run.child ? CHILD_STOPPED : 'It did not run: the turn was stopped.')
 
-  // Someone who stopped a turn themselves needs no word of that alone, but an open stream needs one to end it.
-  const speaks = outcomes.length > 0 || active.stream !== undefined || active.input.stop === 'operator'
+  // Someone who stopped a turn themselves needs no word of that alone, but an open stream needs one to end it,
+  // and so does the promise of a delayed answer.
+  const isPromised = holdOf(draft.head, 'model')?.notified && active.input.stop === 'user'
+  const speaks = outcomes.length > 0 || active.stream !== undefined || isPromised || active.input.stop === 'operator'
   const text = speaks ? ['Stopped.', ...outcomes].join(' ') : ''
   const replies: Reply[] = speaks ? [{ kind: 'text', text }] : []
   addTextEvents(draft, [text])

@@ -4,7 +4,7 @@ import { oweIndexWrites } from '../indexes/index-keys'
 import { keysToSeal } from '../logs/recent-keys'
 import { nextSegment, seal, SEGMENT_LENGTH } from '../logs/segment-log'
 import type { Draft } from '../thread'
-import { dueAt, firstParcels, hasSettled, hasTurnToRun } from '../work'
+import { dueAt, firstParcels, hasSettled, hasTurnToRun, holdOf } from '../work'
 
 /** Every write carries the tails, and every seal is a write: sealing at this length, or this many turns, balances the two. */
 const TAILS_LENGTH = 3000
@@ -36,7 +36,8 @@ export async function tidy(draft: Draft, before: { accepted: number }, commitId:
 
   oweIndexWrites(head, commitId)
 
-  if (!hasTurnToRun(head)) head.work.awaitsBuild = head.work.paused = undefined
+  // Missing types need an operator even while no input waits for them.
+  if (!hasTurnToRun(head) && !holdOf(head, 'missingTypes')) head.work.hold = undefined
   // A sub-agent's thread is erased with its parent's.
   const isOver = head.chat.conversation?.temporary && !head.parent && hasSettled(head)
   head.life.settledAt = isOver ? (head.life.settledAt ?? now) : undefined

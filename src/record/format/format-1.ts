@@ -37,7 +37,7 @@ type Format1Turn = Omit<TurnFields, 'modelSteps'> & {
 export type Format1Head = Head['version'] &
   Head['life'] &
   Head['chat'] &
-  Head['work'] &
+  Format2Head['work'] &
   Omit<Head['journal'], 'log'> & {
     format: 1
     recent: string

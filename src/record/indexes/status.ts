@@ -1,13 +1,13 @@
 import { isSettled } from '../executions'
 import type { Head, StoredExecution } from '../head'
 import type { ThreadSummary } from '../views'
-import { concernOf, isFailing } from '../work'
+import { concernOf, isStuck } from '../work'
 
 export type ThreadStatus = ThreadSummary['status']
 
-function isTroubled({ afterTurn, ledger, work, outbox }: Head): boolean {
-  const troubled = ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
-  return troubled || isFailing(afterTurn) || work.blocked !== undefined || outbox.undelivered.length > 0
+function isTroubled(head: Head): boolean {
+  const troubled = head.ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
+  return troubled || isStuck(head)
 }
 
 /** The engine's calls are pending or in flight only while it runs a turn. */

@@ -2,7 +2,7 @@
 import { waitOf } from '../executions'
 import type { Head, StoredExecution } from '../head'
 import type { Concern } from '../views'
-import { concernOf, isFailing } from '../work'
+import { concernOf, holdOf, isFailing } from '../work'
 
 const KINDS: string[] = [
   'blockedCheckpoint',
@@ -13,9 +13,10 @@ const KINDS: string[] = [
   'waitingApproval',
 ]
 
-/** Sorts as text. */
+/** Sorts as text. Stored index entries hold these ranks, so a new kind shares the rank of an old one. */
 export function urgency(kind: Concern['kind'], since: number): string {
-  return `${KINDS.indexOf(kind)}${String(Math.floor(since)).padStart(13, '0')}`
+  const rank = KINDS.indexOf(kind === 'unansweredTurn' ? 'undeliveredReply' : kind)
+  return `${rank}${String(Math.floor(since)).padStart(13, '0')}`
 }
 
 export function concernSince(execution: StoredExecution): number {
@@ -23,9 +24,12 @@ export function concernSince(execution: StoredExecution): number {
 }
 
 /** That of the thread's most urgent concern. */
-export function urgencyOf({ afterTurn, work, outbox, ledger }: Head): string {
+export function urgencyOf(head: Head): string {
+  const { afterTurn, inbox, outbox, ledger } = head
+  const blocked = holdOf(head, 'missingTypes')
   const all = [
-    work.blocked && urgency('blockedCheckpoint', work.blocked.since),
+    blocked && urgency('blockedCheckpoint', blocked.since),
+    ...(inbox.unanswered ?? []).map(({ at }) => urgency('unansweredTurn', at)),
     ...(isFailing(afterTurn) ? [urgency('failingAfterTurn', afterTurn.since)] : []),
     ...outbox.undelivered.map(({ at }) => urgency('undeliveredReply', at)),
     ...ledger.open.map((execution) => {

@@ -25,7 +25,7 @@ export function replaceHistory(draft: Draft, messages: DatedMessage[]): void {
   }
   head.history.edition++
   head.history.log = emptyLog()
-  head.history.uncountedTokens = head.history.summaryWithheld = undefined
+  head.history.uncountedTokens = head.history.summaryWithheld = head.history.omitted = undefined
   appendMessages(draft, messages)
 }
 

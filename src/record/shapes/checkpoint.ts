@@ -4,6 +4,12 @@ import type { Payload, SegmentLog } from './log'
 /** A message of plain text as it is, and any other as JSON text or, if it holds bytes or URLs, as the codec's. */
 export type StoredMessage = (Message & { files?: StoredFile[] }) | string
 
+/**
+ * A part of the history that the model refuses, by its message's position: all that is sealed up to that message, one of
+ * its files, counted from the last, or the message itself.
+ */
+export type Omission = `sealed ${number}` | `file ${number}.${number}` | `message ${number}`
+
 /** A file from a chat: its bytes in base64, or why it was left out. */
 export interface StoredFile {
   name?: string

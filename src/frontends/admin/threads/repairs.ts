@@ -105,6 +105,36 @@ export const repairRoutes = [
   }),
 
   route({
+    id: 'retryUnanswered',
+    summary: 'Run an unanswered turn again',
+    method: 'post',
+    path: '/threads/{threadId}/turns/{turn}/unanswered/retry',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, 'unanswered.retry', { turn })
+      await app.engine.settleUnanswered(threadId, turn, 'retry')
+    },
+  }),
+
+  route({
+    id: 'dismissUnanswered',
+    summary: 'Forget an unanswered turn',
+    method: 'delete',
+    path: '/threads/{threadId}/turns/{turn}/unanswered',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, 'unanswered.dismiss', { turn })
+      await app.engine.settleUnanswered(threadId, turn, 'dismiss')
+    },
+  }),
+
+  route({
     id: 'retryAfterTurn',
     summary: 'Have a failing afterTurn try again now',
     method: 'post',

@@ -1,0 +1,43 @@
+// A turn whose hold has run out fails, and its input is kept until an operator runs it again or dismisses it.
+import { ThreadError } from '../../record/errors'
+import type { ActiveTurn, Input, UnansweredTurn } from '../../record/head'
+import { markActive, noteUnlinked } from '../../record/thread'
+import { executionsOfTurn } from '../calls/ledger'
+import { activeTurn, type TurnDraft } from '../draft'
+import { ownInput } from '../inputs/inbox'
+import { failTurn, type Failure } from './failure'
+import { shorten } from './prompt'
+
+/** As many as the inbox takes. The journal still has the text of older ones. */
+const MAX_UNANSWERED = 100
+
+/** A failed turn that made calls stays in the history. Its input would then ask for those calls a second time. */
+async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<Input> {
+  const { input } = active
+  if ((await executionsOfTurn(draft, active)).length === 0) return { ...input, key: '', replaces: undefined }
+  const { text, replyTo } = await draft.items.load(input.body)
+  const request = `You could not finish your answer to ${JSON.stringify(shorten(text, 300))}. Finish it now, and do not repeat the calls that you have made.`
+  return ownInput(draft, { text: request, replyTo }, { kind: 'prompt', user: input.user })
+}
+
+export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reason'], failure: Failure): Promise<void> {
+  const { head, now } = draft
+  const active = activeTurn(draft)
+  // A caller who waits, or a sub-agent's parent, gets the failure and decides what to do. A temporary thread keeps nothing.
+  if (active.input.deadline === undefined && !head.parent && !head.chat.conversation?.temporary) {
+    const unanswered = { turn: active.turn, at: now, reason, input: await inputToRunAgain(draft, active) }
+    head.inbox.unanswered = [...(head.inbox.unanswered ?? []), unanswered].slice(-MAX_UNANSWERED)
+  }
+  await failTurn(draft, failure)
+}
+
+export function settleUnanswered(draft: TurnDraft, turn: number, action: 'retry' | 'dismiss'): void {
+  const { inbox } = draft.head
+  const found = inbox.unanswered?.find((one) => one.turn === turn)
+  if (!found) throw new ThreadError('unanswered_turn_not_found', `Turn ${turn} is not listed as unanswered.`)
+  const others = inbox.unanswered?.filter((one) => one !== found)
+  inbox.unanswered = others?.length ? others : undefined
+  if (action === 'dismiss') return noteUnlinked(draft)
+  markActive(draft)
+  inbox.waiting.push({ ...found.input, at: draft.now })
+}
