@@ -4,7 +4,9 @@ import globals from 'globals'
 import tseslint from 'typescript-eslint'
 
 export default tseslint.config(
-  { ignores: ['dist/', 'deploy/', '.cache/', '.turnkeep/'] },
+  {
+    ignores: ['dist/', 'deploy/', '.cache/', '.turnkeep/', 'src/console/api/openapi.d.ts', 'test/releases/*/samples/'],
+  },
   js.configs.recommended,
   tseslint.configs.recommended,
   {

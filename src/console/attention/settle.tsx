@@ -1,7 +1,7 @@
 import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import { mayOperate, site } from '../account/site'
-import type { Execution } from '../api/shapes'
+import type { Answer, Execution } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { ActionButton, DialogButton } from '../parts/actions'
 import { Json } from '../parts/values'
@@ -32,7 +32,7 @@ export function mayApprove({ requestedBy, approval }: Execution): boolean {
 function Decide({ threadId, execution }: Props): VNode {
   const decide = (approved: boolean) => async (): Promise<string> => {
     const path = threadPath(threadId, 'executions', execution.id, 'decide')
-    const { changed } = await change<{ changed: boolean }>('POST', path, { body: { approved } })
+    const { changed } = await change<Answer<'decideExecution'>>('POST', path, { body: { approved } })
     if (!changed) return `${execution.toolName} was already decided, or had expired. Nothing changed.`
     return `${approved ? 'Approved' : 'Denied'} ${execution.toolName}.`
   }

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact'
 import { useCallback, useEffect, useState } from 'preact/hooks'
 import { serves } from '../account/site'
 import { getJson } from '../api/request'
-import type { Thread, UsageRow } from '../api/shapes'
+import type { Answer, UsageRow } from '../api/shapes'
 import { count, tokens } from '../format'
 import { Loaded } from '../parts/loaded'
 import { Empty } from '../parts/states'
@@ -20,7 +20,7 @@ async function loadUsage(length: number): Promise<Record<'days' | 'users' | 'mod
   )
   const read = async (by: string, limit?: number): Promise<UsageRow[]> =>
     (
-      await getJson<{ usage: UsageRow[] }>('usage', {
+      await getJson<Answer<'getUsage'>>('usage', {
         query: { from: dates[0], to: dates.at(-1), by, limit },
         seconds: 60,
       })
@@ -119,7 +119,7 @@ function UserName({ id }: { id: string }): VNode {
   const [name, setName] = useState<string>()
   useEffect(() => {
     if (!serves('threads')) return
-    getJson<{ threads: Thread[] }>('threads', { query: { userId: id, limit: 1 }, unasked: true }).then(
+    getJson<Answer<'listThreads'>>('threads', { query: { userId: id, limit: 1 }, unasked: true }).then(
       ({ threads }) => setName(threads[0]?.user?.name),
       () => undefined,
     )

@@ -2,7 +2,7 @@ import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import { isOwnChat, mayOperate, serves } from '../account/site'
 import { isMissing, request } from '../api/request'
-import type { Thread } from '../api/shapes'
+import type { Answer, Thread } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { Concerns } from '../attention/concern'
 import { count, threadName } from '../format'
@@ -92,7 +92,7 @@ function Erasure({ thread, onClose }: { thread: Thread; onClose(): void }): VNod
 
 function Heading({ thread, running, onErase }: { thread: Thread; running?: number; onErase(): void }): VNode {
   const stop = async (): Promise<string> => {
-    const { stopped } = await change<{ stopped: boolean }>('POST', threadPath(thread.id, 'stop'), {
+    const { stopped } = await change<Answer<'stopTurn'>>('POST', threadPath(thread.id, 'stop'), {
       body: { turn: running },
     })
     return stopped ? `Stopped turn ${running}.` : `Turn ${running} had already ended.`

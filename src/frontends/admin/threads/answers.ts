@@ -36,23 +36,6 @@ export const message = z
   .object({ role: z.enum(['system', 'user', 'assistant', 'tool']), content: z.unknown(), position: z.int(), time })
   .meta({ id: 'Message', description: "In the AI SDK's ModelMessage shape." })
 
-export const envelope = z
-  .object({
-    id: z.string(),
-    sequence: z.int(),
-    turn: z.int(),
-    time,
-    event: z.looseObject({ type: z.string() }).describe('A ThreadEvent. Its other fields depend on its type.'),
-  })
-  .meta({ id: 'Envelope' })
-
-const delivery = z.object({
-  status: z.enum(['delivered', 'undelivered']),
-  time,
-  attempts: z.int(),
-  reason: z.string().optional(),
-})
-
 const attachments = z
   .array(
     z.object({
@@ -63,6 +46,93 @@ const attachments = z
     }),
   )
   .optional()
+
+const executionStatus = z.enum([
+  'awaitingApproval',
+  'pending',
+  'inFlight',
+  'waiting',
+  'completed',
+  'failed',
+  'denied',
+  'unknown',
+])
+const decision = z.enum(['approved', 'denied', 'expired'])
+
+const usage = z
+  .object({ inputTokens: z.int(), outputTokens: z.int(), cachedInputTokens: z.int(), reasoningTokens: z.int() })
+  .partial({ cachedInputTokens: true, reasoningTokens: true })
+  .meta({ id: 'Usage' })
+
+const ofExecution = { executionId: z.string(), toolName: z.string() }
+const durationMs = z.number().optional()
+
+const event = z
+  .discriminatedUnion('type', [
+    z.object({
+      type: z.literal('input'),
+      kind: z.enum(['message', 'prompt', 'say', 'execution', 'activity']),
+      text: z.string(),
+      user: user.optional(),
+      waitedMs: z.number().optional(),
+      files: attachments,
+      skipped: z.literal(true).optional().describe('It was stopped while it waited, so its turn did nothing.'),
+    }),
+    z.object({ type: z.literal('text'), text: z.string() }),
+    z.object({
+      type: z.literal('step'),
+      durationMs: z.number(),
+      usage,
+      ending: z.enum(['cutOff', 'empty']).optional(),
+    }),
+    z.object({ type: z.literal('toolStart'), ...ofExecution }),
+    z.object({ type: z.literal('toolEnd'), ...ofExecution, status: executionStatus }),
+    z.object({
+      type: z.literal('approval'),
+      ...ofExecution,
+      decision: z.enum(['requested', ...decision.options]),
+      user: user.optional(),
+    }),
+    z.object({ type: z.literal('compaction'), replaced: z.int(), kept: z.int(), durationMs }),
+    z.object({
+      type: z.literal('retry'),
+      cause: z.enum(['model', 'takeover', 'conflict']),
+      attempt: z.int(),
+      detail: z.string().optional(),
+      durationMs,
+    }),
+    z.object({
+      type: z.literal('error'),
+      code: z.string(),
+      message: z.string(),
+      reference: z.string().optional(),
+      durationMs,
+    }),
+    z.object({
+      type: z.literal('turnEnd'),
+      status: z.enum(['completed', 'failed']),
+      usage,
+      stopped: z.enum(['user', 'operator', 'interrupt']).optional(),
+    }),
+  ])
+  .meta({ id: 'ThreadEvent', description: 'A later release may add other types of event.' })
+
+export const envelope = z
+  .object({
+    id: z.string(),
+    sequence: z.int(),
+    turn: z.int(),
+    time,
+    event,
+  })
+  .meta({ id: 'Envelope' })
+
+const delivery = z.object({
+  status: z.enum(['delivered', 'undelivered']),
+  time,
+  attempts: z.int(),
+  reason: z.string().optional(),
+})
 
 const source = z.object({ number: z.int(), title: z.string(), url: z.string().optional(), text: z.string().optional() })
 
@@ -93,7 +163,7 @@ const approval = z.object({
   selfApproval: z.boolean().optional(),
   approvedBy: z.array(user).optional(),
   expiresAt: time,
-  decision: z.enum(['approved', 'denied', 'expired']).optional(),
+  decision: decision.optional(),
   decidedBy: user.optional(),
   decidedAt: time.optional(),
 })
@@ -106,7 +176,7 @@ export const execution = z
     toolName: z.string(),
     displayName: z.string().optional(),
     input: z.unknown(),
-    status: z.enum(['awaitingApproval', 'pending', 'inFlight', 'waiting', 'completed', 'failed', 'denied', 'unknown']),
+    status: executionStatus,
     result: z.unknown().optional(),
     modelOutput: z
       .unknown()
