@@ -18,7 +18,7 @@ export interface Bearer {
   /** The token's highest. Absent if it was not issued for using this app. */
   role?: Role
   /** The token was issued to a program in its own name, and not for a person. */
-  isApp: boolean
+  isApp?: true
 }
 
 /** The issuer of callers' tokens. */

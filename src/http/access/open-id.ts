@@ -87,10 +87,11 @@ function bearerOf(payload: JWTPayload, settings: AuthSettings): Bearer {
   // The setting may be the scope as clients ask for it, and Entra puts only its last word in the token.
   const wanted = scopeToRequest(settings)
   const inScope = scopes.some((one) => one === settings.scope || scopeToRequest({ ...settings, scope: one }) === wanted)
+  // Entra gives an app roles alone, and says so in `idtyp` only if the registration asks for that claim.
+  const isApp = payload.idtyp === undefined ? scopes.length === 0 && !name : payload.idtyp === 'app'
   return {
     user: { id, ...(name && { name }), ...(oid && { aadObjectId: id }), ...(tid && { tenantId: tid }) },
     role: roles.findLast((role) => granted.includes(roleNames[role])) ?? (inScope ? 'user' : undefined),
-    // Entra gives an app roles alone, and says so in `idtyp` only if the registration asks for that claim.
-    isApp: payload.idtyp === undefined ? scopes.length === 0 && !name : payload.idtyp === 'app',
+    ...(isApp && { isApp }),
   }
 }
