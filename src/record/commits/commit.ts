@@ -51,7 +51,7 @@ export class Commit {
   async run(): Promise<void> {
     try {
       const { outcomes, head } = await this.#applyUntilStored()
-      await this.#removeUnused()
+      await this.#removeUnused(head)
       const thread = {
         id: this.threadId,
         head,
@@ -187,9 +187,14 @@ export class Commit {
     }
   }
 
-  /** Items of attempts that lost. Removing them now keeps a turn from leaving content behind an erasure. */
-  async #removeUnused(): Promise<void> {
-    const unused = [...this.#added.written].filter((path) => !this.#added.used.has(path))
+  /** Items of attempts that lost, and discarded ones. Removing them now keeps their content from outliving an erasure. */
+  async #removeUnused(head: Head): Promise<void> {
+    const { written, used, discarded } = this.#added
+    const isLinked = (path: string): boolean => JSON.stringify(head).includes(`"item":"${path.split('/').at(-1)}"`)
+    const unused = [
+      ...[...written].filter((path) => !used.has(path)),
+      ...[...discarded].filter((path) => !isLinked(path)),
+    ]
     // Cleanup finds whatever this misses.
     if (unused.length > 0) await this.ports.shelf.remove(unused).catch(() => undefined)
   }

@@ -9,7 +9,7 @@ const INLINE_LENGTH = 2048
 const LINKABLE_MS = 3_600_000
 
 /** A bundle holds several sections, each linked by itself as `<id>:<section>`, so that one write seals them all. */
-type ItemKind = 'segment' | 'payload' | 'bundle'
+type ItemKind = 'segment' | 'payload' | 'payloadInBrief' | 'bundle'
 
 /** Something to seal, and how its owner then links it. */
 export interface Section {
@@ -28,6 +28,8 @@ export class NewItems {
   readonly written = new Set<string>()
   /** Those that the current attempt made. */
   used = new Set<string>()
+  /** Brief items, of this commit or an earlier one, that an attempt has given up. */
+  readonly discarded = new Set<string>()
   readonly #idByContent = new Map<string, string>()
 
   constructor(private readonly ports: { clock: Clock; ids: Ids }) {}
@@ -105,5 +107,16 @@ export class Items {
 
   keep<T>(value: T): Payload<T> {
     return this.keepText(JSON.stringify(value) ?? 'null') as Payload<T>
+  }
+
+  /** For what must not outlast its use. Only the head may link it, and it never shares its item with a lasting payload. */
+  keepBriefly<T>(value: T): Payload<T> {
+    const json = JSON.stringify(value) ?? 'null'
+    return json.length <= INLINE_LENGTH ? { json } : { item: this.add('payloadInBrief', json), brief: true }
+  }
+
+  /** A brief item is deleted as soon as the commit stands, if the head no longer links it. */
+  discard(payload: Payload | undefined): void {
+    if (payload && 'item' in payload && payload.brief) this.added?.discarded.add(this.folder + payload.item)
   }
 }

@@ -1,7 +1,7 @@
 // How content of any size is kept: in place while it is small, and otherwise in items that are linked.
 
-/** A JSON value kept in place as text or, if large, in an item of its own. */
-export type Payload<T = unknown> = ({ json: string } | { item: string }) & { readonly holds?: T }
+/** A JSON value kept in place as text or, if large, in an item of its own. See `Items.keepBriefly` for `brief`. */
+export type Payload<T = unknown> = ({ json: string } | { item: string; brief?: true }) & { readonly holds?: T }
 
 /** `position` never falls along a log. */
 export interface Entry<T> {
