@@ -1,7 +1,7 @@
 module.exports = {
   roots: ['<rootDir>/test'],
   testMatch: ['**/*.test.ts'],
-  testPathIgnorePatterns: ['/test/system/'],
+  testPathIgnorePatterns: ['system/', ...require('./test/long')].map((start) => `/test/${start}`),
   // It guards against a hang, and leaves room for a machine that is several times slower.
   testTimeout: 240_000,
   // Jest would take one worker on two cores, and most tests wait on other processes.
