@@ -7,6 +7,7 @@ import type { Head } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
+import { Room } from '../room'
 import type { StorageV2 } from '../storage/contract'
 import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
@@ -19,6 +20,8 @@ export interface Services extends Rules {
   clock: Clock
   records: Records
   controls: AppControls
+  /** Turns wait here before they fetch a file, or load files for the model. */
+  fileRoom: Room
   ids: Ids
   dataStorage: StorageV2
   queue: WakeQueue
@@ -42,7 +45,7 @@ export interface Services extends Rules {
 
 type Shared = Pick<
   Services,
-  'records' | 'controls' | 'startedAt' | 'texts' | 'latestTexts' | 'statuses' | 'stops' | 'of'
+  'records' | 'controls' | 'fileRoom' | 'startedAt' | 'texts' | 'latestTexts' | 'statuses' | 'stops' | 'of'
 >
 
 function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Services {
@@ -78,6 +81,7 @@ export function createServices(options: EngineOptions): Services {
   const shared: Shared = {
     records,
     controls: new AppControls(records, agent.budget),
+    fileRoom: new Room(),
     startedAt: options.startedAt ?? records.clock.now(),
     texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
     statuses: new EventEmitter<Record<string, [string, string]>>().setMaxListeners(0),
