@@ -8,6 +8,7 @@ module.exports = {
   maxWorkers: Math.max(2, Math.min(6, require('node:os').availableParallelism() - 1)),
   testSequencer: '<rootDir>/test/support/slow-first.js',
   globalSetup: '<rootDir>/test/support/global-setup.js',
+  setupFilesAfterEnv: ['<rootDir>/test/support/end-async-storage.ts'],
   transform: { '\\.[cm]?[jt]s$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [
