@@ -43,6 +43,7 @@ module.exports = [
   'console/scale',
   'cost/',
   'engine/controls/usage-at-scale',
+  'frontends/uploads',
   'threads/finding',
   'threads/memory',
 ]

@@ -5,7 +5,7 @@ import { Part } from './part'
 import { useDurableChat, type Message } from './use-durable-chat'
 
 function Page({ id }: { id: string }): ReactNode {
-  const { messages, status, error, catchingUp, ...chat } = useDurableChat(id)
+  const { messages, status, error, catchingUp, loadEarlier, ...chat } = useDurableChat(id)
   const answering = status === 'submitted' || status === 'streaming'
   const busy = answering || catchingUp
   const decide = (id: string, approved: boolean): void => void chat.addToolApprovalResponse({ id, approved })
@@ -30,6 +30,11 @@ function Page({ id }: { id: string }): ReactNode {
       </header>
       <div role="log">
         <div>
+          {loadEarlier && (
+            <button disabled={busy} onClick={() => void loadEarlier()}>
+              Show earlier messages
+            </button>
+          )}
           {messages.map((message) => (
             <article key={message.id} className={message.role}>
               {message.parts.map((part, index) => (

@@ -18,10 +18,10 @@ const { outputFiles } = await build({
 })
 
 const server = createServer((incoming, outgoing) => {
-  const { pathname } = new URL(incoming.url, 'http://page')
+  const { pathname, search } = new URL(incoming.url, 'http://page')
   if (/^\/api\/chat(\/|$)/.test(pathname)) {
     const { method, headers } = incoming
-    const passed = request(AGENT_URL + pathname, { method, headers }, (answer) => {
+    const passed = request(AGENT_URL + pathname + search, { method, headers }, (answer) => {
       pipeline(answer, outgoing.writeHead(answer.statusCode, answer.headers), () => undefined)
     })
     return incoming.pipe(passed).on('error', () => outgoing.destroy())

@@ -20,13 +20,28 @@ const transport = new DefaultChatTransport<Message>({
   }),
 })
 
+interface Page {
+  messages: Message[]
+  /** Present if there are earlier messages. */
+  cursor?: string
+}
+
+async function getPage(url: string): Promise<Page> {
+  const response = await fetch(url)
+  if (!response.ok) throw new Error(`The chat could not be loaded (${response.status}).`)
+  return (await response.json()) as Page
+}
+
 const isAnswered = (last?: Message): boolean =>
   !last || (last.role === 'assistant' && last.metadata?.status !== 'running')
 
-/** `useChat`, which also loads the stored messages and rejoins a running answer: at first, and when a stream breaks. */
-export function useDurableChat(id: string): UseChatHelpers<Message> & { catchingUp: boolean } {
+/** `useChat`, which also loads the last messages and rejoins a running answer: at first, and when a stream breaks. */
+export function useDurableChat(
+  id: string,
+): UseChatHelpers<Message> & { catchingUp: boolean; loadEarlier?: () => Promise<void> } {
   const url = `${API}/${encodeURIComponent(id)}`
   const [catchingUp, setCatchingUp] = useState(true)
+  const [earlier, setEarlier] = useState<string>()
   const chat = useChat<Message>({
     id,
     transport,
@@ -40,10 +55,11 @@ export function useDurableChat(id: string): UseChatHelpers<Message> & { catching
     if (!catchingUp) return
     let wanted = true
     async function load(): Promise<boolean> {
-      const response = await fetch(url)
-      if (!response.ok) return false
-      const { messages } = (await response.json()) as { messages: Message[] }
-      if (wanted) setMessages(messages)
+      const { messages, cursor } = await getPage(url)
+      if (wanted) {
+        setMessages(messages)
+        setEarlier(cursor)
+      }
       return isAnswered(messages.at(-1))
     }
     void (async () => {
@@ -58,6 +74,13 @@ export function useDurableChat(id: string): UseChatHelpers<Message> & { catching
     return () => void (wanted = false)
   }, [catchingUp, url, setMessages, resumeStream, clearError])
 
+  async function loadEarlier(): Promise<void> {
+    const { messages, cursor } = await getPage(`${url}?cursor=${earlier}`)
+    // A second click may have brought the same page.
+    setMessages((later) => [...messages.filter(({ id }) => !later.some((one) => one.id === id)), ...later])
+    setEarlier(cursor)
+  }
+
   // The SDK's own `stop` only closes the connection. This one ends the turn, and the stream tells how it ended.
   const stop = async (): Promise<void> => void (await fetch(`${url}/stop`, { method: 'POST' }))
 
@@ -67,5 +90,5 @@ export function useDurableChat(id: string): UseChatHelpers<Message> & { catching
     // `sendAutomaticallyWhen` looks only at the last message, and the user may have written on since.
     if (!isInLast) await chat.sendMessage()
   }
-  return { ...chat, stop, addToolApprovalResponse, catchingUp }
+  return { ...chat, stop, addToolApprovalResponse, catchingUp, loadEarlier: earlier ? loadEarlier : undefined }
 }

@@ -44,7 +44,14 @@ export type LiveProgress = InputProgress & { liveText?: string }
 /** `input` is its key or, where no caller sent it, the number of its turn. */
 export type Exchange = InputProgress & { input: string | number; text: string }
 
-export type Given = Pick<InputBody, 'text' | 'attachments'> & { messages?: Message[] }
+export interface ExchangeRange {
+  /** How many finished turns, counted from the last. */
+  limit: number
+  /** Only turns with a lower number. */
+  before?: number
+}
+
+export type Given = Pick<InputBody, 'text'> & { messages?: Message[] }
 
 export interface AskOptions {
   /** How long the caller can wait. The turn runs in this request for that long. */
@@ -98,11 +105,11 @@ export interface Engine {
     signal: AbortSignal,
   ): AsyncIterable<LiveProgress | undefined>
 
-  /** The turns that the journal keeps, and then the callers' inputs that wait. */
-  exchanges(threadId: string, options?: { onlyUnderWay?: boolean }): Promise<Exchange[]>
+  /** The last turns that the journal keeps, oldest first. Without `before`, the running and waiting inputs follow. */
+  exchanges(threadId: string, range?: ExchangeRange): Promise<Exchange[]>
 
-  /** What a caller's input held. Undefined where `progress` is. */
-  given(threadId: string, key: string): Promise<Given | undefined>
+  /** What a caller's input held. Undefined where `progress` is. Its `turn`, if known, spares a search. */
+  given(threadId: string, key: string, turn?: number): Promise<Given | undefined>
 
   /** Comes before a temporary thread is made, which must be erased even if its maker dies and is never repeated. */
   wakeLater(threadId: string): Promise<void>

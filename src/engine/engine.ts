@@ -15,6 +15,7 @@ import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
 import { signedIn } from './children/letters'
 import type { Engine } from './engine-api'
+import { whileHeld } from './files/given-files'
 import { accept, keyFor } from './intake/accept'
 import { ask } from './intake/ask'
 import { takeDecision } from './intake/decision'
@@ -43,25 +44,26 @@ export function createEngine(options: EngineOptions): Engine {
     ),
     controls: services.controls,
 
-    async submit(submission, { runForMs, onAccepted }) {
-      const until = clock.now() + runForMs
-      const key = keyFor(services, submission)
-      const { receipt, working } = await accept(services, submission, { key, until, waits: false })
-      onAccepted?.(receipt)
-      await within(clock, until - clock.now(), working)
-      return receipt
-    },
+    submit: (submission, { runForMs, onAccepted }) =>
+      whileHeld(submission.body, async () => {
+        const until = clock.now() + runForMs
+        const key = keyFor(services, submission)
+        const { receipt, working } = await accept(services, submission, { key, until, waits: false })
+        onAccepted?.(receipt)
+        await within(clock, until - clock.now(), working)
+        return receipt
+      }),
 
-    ask: (submission, askOptions) => ask(services, submission, askOptions),
+    ask: (submission, askOptions) => whileHeld(submission.body, () => ask(services, submission, askOptions)),
 
     progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
 
     followProgress: (threadId, input, signal) => follow(services, threadId, input, signal),
 
-    exchanges: (threadId, { onlyUnderWay = false } = {}) =>
-      records.view(threadId, (thread) => exchangesOf(thread, onlyUnderWay)),
+    exchanges: (threadId, range = { limit: Infinity }) =>
+      records.view(threadId, (thread) => exchangesOf(thread, range)),
 
-    given: (threadId, key) => records.view(threadId, (thread) => givenTo(thread, key)),
+    given: (threadId, key, turn) => records.view(threadId, (thread) => givenTo(thread, key, turn)),
 
     wakeLater: (threadId) => wakeLater(services, threadId),
 

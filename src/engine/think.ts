@@ -12,6 +12,7 @@ import { unlessStopped } from '../protocol/turns/stopped-turn'
 import { StorageServiceError } from '../storage/errors'
 import { assertNotPaused } from './controls/in-turn'
 import { StepUnknownError } from './errors'
+import { promptFileBytes } from './files/attachments'
 import { takeFiles } from './files/take-files'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
@@ -46,7 +47,8 @@ async function dispatch(run: Run): Promise<void> {
   if (handler) return runHandler(run, handler, body, command.args)
 
   run.live.open(run.thread, active, body)
-  return agent.onMessage ? runHandler(run, agent.onMessage, body) : modelStep(run, body)
+  if (agent.onMessage) return runHandler(run, agent.onMessage, body)
+  return run.services.fileRoom.use(await promptFileBytes(run.thread), () => modelStep(run, body), run.signal)
 }
 
 export async function think(run: Run): Promise<void> {

@@ -1,10 +1,11 @@
 import type { MiddlewareHandler } from 'hono'
 import { z } from 'zod'
+import { requestRoom } from '../room'
 import { HttpProblem } from './problems'
 
 export const megabyte = 1024 * 1024
 
-/** Reads a body as JSON, whatever type it claims. Throws `body_too_large` (413) or `invalid_json` (400). */
+/** Reads a body as JSON, whatever type it claims. Throws `body_too_large`, `invalid_json` or `instance_busy`. */
 export async function readJson(request: Request, limitBytes = megabyte, mayBeEmpty = false): Promise<unknown> {
   const bytes = await readBytes(request, limitBytes)
   return mayBeEmpty && bytes.length === 0 ? undefined : parseJson(bytes)
@@ -21,26 +22,48 @@ export function checkInput<T>(schema: z.ZodType<T>, input: unknown): T {
   throw new HttpProblem(400, 'invalid_request', causes.join('; '))
 }
 
+const roomTaken = new WeakMap<Request, number>()
+
+/** Comes when the request's handler has ended, and no longer holds its body. */
+export function letGoOfBody(request: Request): void {
+  requestRoom.giveBack(roomTaken.get(request) ?? 0)
+  roomTaken.delete(request)
+}
+
+/** It gives back its room at once, so that of several requests which arrive together, some get through. */
+function tooBusy(request: Request): HttpProblem {
+  letGoOfBody(request)
+  const detail = 'This instance has too many large requests under way. Nothing was done. Send the request again.'
+  return new HttpProblem(503, 'instance_busy', detail, { 'retry-after': '5' })
+}
+
+/** Room is taken as the bytes arrive, so that a caller who only announces a large body keeps nobody out. */
 async function readBytes(request: Request, limitBytes: number): Promise<Buffer> {
   const tooLarge = (): HttpProblem => {
     const limit = limitBytes % megabyte === 0 ? `${limitBytes / megabyte} MB` : `${limitBytes} bytes`
     return new HttpProblem(413, 'body_too_large', `The request body is over the limit of ${limit}.`)
   }
-  if (Number(request.headers.get('content-length')) > limitBytes) throw tooLarge()
+  const announced = Number(request.headers.get('content-length')) || 0
+  if (announced > limitBytes) throw tooLarge()
 
   const chunks: Uint8Array[] = []
   let size = 0
+  let refusal: HttpProblem | undefined
   try {
     // Cancelling would close the connection before the caller has the refusal.
     for await (const chunk of request.body?.values({ preventCancel: true }) ?? []) {
-      size += chunk.byteLength
-      if (size > limitBytes) break
+      const grown = size + chunk.byteLength
+      if (grown > limitBytes) refusal = tooLarge()
+      else if (!requestRoom.fits(Math.max(grown, announced), size)) refusal = tooBusy(request)
+      if (refusal) break
+      requestRoom.take(chunk.byteLength)
+      roomTaken.set(request, (size = grown))
       chunks.push(chunk)
     }
   } catch {
     throw new HttpProblem(400, 'body_incomplete', 'The connection closed before the whole request body arrived.')
   }
-  if (size > limitBytes) throw tooLarge()
+  if (refusal) throw refusal
   return Buffer.concat(chunks)
 }
 

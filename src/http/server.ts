@@ -4,7 +4,7 @@ import type { Log } from '../engine/ports'
 import { describeError } from '../errors'
 import type { Arrival, Caller } from './access/rules'
 import type { Timed } from './deadline'
-import { checkInput, queryOf, readJson } from './input'
+import { checkInput, letGoOfBody, queryOf, readJson } from './input'
 import { json } from './json'
 import { HttpProblem, problemFor, problemJson } from './problems'
 import type { Route, RouteGroup } from './route'
@@ -71,6 +71,8 @@ export function createServer<Parts>(
         log('error', 'request.failed', { function: name, status, code, reference, ...describeError(error) })
       }
       return errors.write(problem, error)
+    } finally {
+      letGoOfBody(request)
     }
   }
 }

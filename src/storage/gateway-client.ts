@@ -44,6 +44,15 @@ export class GatewayClient {
       const type = response.headers.get('content-type') ?? ''
       if (type.startsWith(status === 200 ? 'application/json' : 'application/problem+json')) {
         const answer = (await response.json()) as object
+        // The gateway has not read the request, so it is sent again as a throttled one is.
+        if ('code' in answer && answer.code === 'instance_busy') {
+          const retryAfterInMs = Number(response.headers.get('retry-after')) * 1000
+          throw Object.assign(new Error('The gateway is busy.'), {
+            statusCode: 503,
+            code: 'ServerBusy',
+            retryAfterInMs,
+          })
+        }
         // A failure that names no keys does not say what was changed.
         if (status < 500 || 'errors' in answer || request.repeatable) return answer
       } else {

@@ -1,6 +1,6 @@
 import { pMapIterable } from 'p-map'
 import { executionView, readExecutions } from '../record/executions'
-import { base64Of, filesOf } from '../record/files'
+import { base64Of, filesOf, hasPlaces, loadMessage } from '../record/files'
 import {
   type Input,
   type ParcelFields,
@@ -13,7 +13,7 @@ import {
 import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/logs/journal'
 import { walkLog } from '../record/logs/segment-log'
 import { checkpointInfo, displayState } from '../record/state/checkpoints'
-import { displayable, unpackMessage } from '../record/state/codec'
+import { displayable } from '../record/state/codec'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
@@ -32,6 +32,7 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
   const files = async (stored: StoredFile[] = []): Promise<object[] | undefined> => {
     const view = async (file: StoredFile): Promise<object> => ({
       ...file,
+      hash: undefined,
       data: undefined,
       base64: await base64Of(items, file),
     })
@@ -39,9 +40,9 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
   }
   const messages = (log: SegmentLog<StoredMessage>): JsonText =>
     each(walkLog(items, log, 'asc'), async ({ at, data }) => ({
-      ...(displayable(unpackMessage(data)) as object),
+      ...(displayable(await loadMessage(items, data)) as object),
       time: isoTime(at),
-      files: await files(filesOf(data)),
+      files: hasPlaces(data) ? undefined : await files(filesOf(data)),
     }))
   const state = (stored: StoredState | undefined): JsonText => jsonLater(() => displayState(thread, stored))
   const input = async ({ kind, at, user, body, files: taken }: Input): Promise<object> => ({

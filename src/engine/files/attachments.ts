@@ -1,16 +1,17 @@
 // Files as users' code and the model get them.
-import type { FilePart, ModelMessage } from 'ai'
+import type { FilePart, ModelMessage, TextPart } from 'ai'
 import { modelsRead, type Attachment } from '../../agent/attachments'
 import { MAX_FILE_BYTES } from '../../agent/model/fit-prompt'
-import { asFile, contentOf, nameOnly, partsOf, textPart } from '../../agent/model/parts'
+import { asFile, contentOf, nameOnly, partsOf } from '../../agent/model/parts'
 import { activeTurn } from '../../protocol/draft'
 import { turnMessages } from '../../protocol/turns/prompt'
-import { base64Of, filesOf, isFile } from '../../record/files'
+import { base64Of, filesOf, fillPlaces, hasPlaces, isFile, linkFiles } from '../../record/files'
 import type { Input, InputBody, StoredFile, StoredMessage } from '../../record/head'
 import type { Items } from '../../record/logs/items'
 import { readLog } from '../../record/logs/segment-log'
 import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
+import { SMALL_BYTES } from '../../room'
 
 function readable(items: Items, file: StoredFile): Attachment {
   const { name, contentType, data } = file
@@ -22,22 +23,24 @@ function readable(items: Items, file: StoredFile): Attachment {
 function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
   const message = unpackMessage(stored) as ModelMessage
   const parts = message.role === 'user' ? partsOf(message).flatMap((part) => asFile(part) ?? []) : []
+  const files = [...filesOf(stored)]
   const given = parts.map((part): Attachment => {
     const content = contentOf(part)
     const label = { contentType: part.mediaType, ...(part.filename !== undefined && { name: part.filename }) }
+    if (content === '') return { ...readable(items, files.shift() ?? label), ...label }
     if (content === undefined)
       return { ...label, contentUrl: String((part.data as { url?: unknown }).url ?? part.data) }
     const bytes = (): Promise<Uint8Array> =>
       Promise.resolve(typeof content === 'string' ? Buffer.from(content, 'base64') : Buffer.from(content))
     return { ...label, bytes }
   })
-  return [...filesOf(stored).map((file) => readable(items, file)), ...given]
+  return [...files.map((file) => readable(items, file)), ...given]
 }
 
 /** All that came with an input, cards included, in the order in which it was sent. */
 export function attachmentsOf(items: Items, { files = [] }: Pick<Input, 'files'>, body: InputBody): Attachment[] {
   // A caller of the API sends its files within its messages.
-  if (body.messages) return body.messages.flatMap((message) => attachmentsIn(items, message))
+  if (body.messages) return linkFiles(body.messages, files).flatMap((message) => attachmentsIn(items, message))
   const taken = [...files]
   return structuredClone(body.attachments ?? []).map((attachment) => {
     const file = isFile(attachment) ? taken.shift() : undefined
@@ -45,34 +48,53 @@ export function attachmentsOf(items: Items, { files = [] }: Pick<Input, 'files'>
   })
 }
 
+/** A caller of the API decides what its model can read. */
+const shownFiles = (stored: StoredMessage): StoredFile[] =>
+  filesOf(stored).filter(({ contentType }) => hasPlaces(stored) || modelsRead(contentType))
+
+function newestThatFit(messages: StoredMessage[]): StoredFile[] {
+  let room = MAX_FILE_BYTES
+  return messages
+    .flatMap(shownFiles)
+    .reverse()
+    .filter(({ size = 0 }) => (room -= size) >= 0)
+}
+
 /** Only the newest files that fit a prompt are read from storage. */
 export async function withFiles(items: Items, messages: StoredMessage[]): Promise<ModelMessage[]> {
-  let room = MAX_FILE_BYTES
-  const fits = new Set(
-    messages
-      .flatMap(filesOf)
-      .reverse()
-      .filter(({ contentType, size = 0 }) => modelsRead(contentType) && (room -= size) >= 0),
-  )
-  const partOf = async (file: StoredFile): Promise<FilePart | ReturnType<typeof textPart>> => {
+  const fits = new Set(newestThatFit(messages))
+  const filled = async (part: FilePart, file: StoredFile): Promise<FilePart | TextPart> =>
+    fits.has(file) ? { ...part, data: await base64Of(items, file) } : nameOnly(part)
+  const partOf = (file: StoredFile): Promise<FilePart | TextPart> => {
     // Providers take every kind of text as plain text, and few take it under its own name.
     const mediaType = /^text\/|json$/.test(file.contentType) ? 'text/plain' : file.contentType
-    const part: FilePart = { type: 'file', mediaType, filename: file.name, data: '' }
-    return fits.has(file) ? { ...part, data: await base64Of(items, file) } : nameOnly(part)
+    return filled({ type: 'file', mediaType, filename: file.name, data: '' }, file)
   }
   return Promise.all(
     messages.map(async (stored) => {
+      if (hasPlaces(stored)) return fillPlaces(stored, filled) as Promise<ModelMessage>
       const message = unpackMessage(stored) as ModelMessage
-      const shown = filesOf(stored).filter(({ contentType }) => modelsRead(contentType))
+      const shown = shownFiles(stored)
       if (shown.length === 0) return message
       return { ...message, content: [...partsOf(message), ...(await Promise.all(shown.map(partOf)))] } as ModelMessage
     }),
   )
 }
 
+async function storedConversation(thread: Thread): Promise<StoredMessage[]> {
+  const logs = [readLog(thread.items, thread.head.history.log), turnMessages(thread, activeTurn(thread))]
+  return (await Promise.all(logs)).flat().map(({ data }) => data)
+}
+
 /** The files of the whole conversation, those of the newest message first. */
 export async function conversationFiles(thread: Thread): Promise<Attachment[]> {
-  const { items, head } = thread
-  const messages = [...(await readLog(items, head.history.log)), ...(await turnMessages(thread, activeTurn(thread)))]
-  return messages.reverse().flatMap(({ data }) => attachmentsIn(items, data))
+  return (await storedConversation(thread)).reverse().flatMap((stored) => attachmentsIn(thread.items, stored))
+}
+
+/** What the files of the next prompt take in memory, as base64. A tool's file stands within its message. */
+export async function promptFileBytes(thread: Thread): Promise<number> {
+  const messages = await storedConversation(thread)
+  const within = messages.map((stored) => (typeof stored === 'string' ? stored.length : 0))
+  const apart = newestThatFit(messages).map(({ size = 0 }) => Math.ceil((size * 4) / 3))
+  return [...within.filter((length) => length > SMALL_BYTES), ...apart].reduce((sum, bytes) => sum + bytes, 0)
 }

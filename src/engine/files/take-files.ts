@@ -89,14 +89,18 @@ export async function takeFiles(run: Run, body: InputBody): Promise<void> {
   for (const next of wanted.slice(activeTurn(run.thread).input.files?.length ?? 0)) {
     // A message that interrupts often asks about the file before it.
     if ((activeTurn(run.thread).input.stop ?? 'interrupt') !== 'interrupt') return
-    const taken = await take(run, next, limits)
-    await run.save((draft) => {
-      const active = activeTurn(draft)
-      const files = (active.input.files = [...(active.input.files ?? []), stored(draft, next, taken)])
-      active.stalls = 0
-      // A turn that fails, or is a command, leaves its files out of the history.
-      noteUnlinked(draft)
-      if (files.length === wanted.length) tellOfLeftOut(draft, files, sent.slice(wanted.length))
-    })
+    const takeNext = async (): Promise<void> => {
+      const taken = await take(run, next, limits)
+      await run.save((draft) => {
+        const active = activeTurn(draft)
+        const files = (active.input.files = [...(active.input.files ?? []), stored(draft, next, taken)])
+        active.stalls = 0
+        // A turn that fails, or is a command, leaves its files out of the history.
+        noteUnlinked(draft)
+        if (files.length === wanted.length) tellOfLeftOut(draft, files, sent.slice(wanted.length))
+      })
+    }
+    // Its size is not known yet, and it is held both as bytes and as base64.
+    await run.services.fileRoom.use(2 * limits.maxBytes, takeNext, run.signal)
   }
 }

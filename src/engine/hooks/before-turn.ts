@@ -47,7 +47,11 @@ async function ask(run: Run, place: Place = run): Promise<Setup> {
   const text = bodies.map((one) => one.text).join('\n')
   const { value, verb, quotes = [] } = structuredClone(bodies.at(-1)) ?? {}
   const { input } = activeTurn(thread)
-  const attachments = bodies.flatMap((one) => attachmentsOf(thread.items, one === bodies.at(-1) ? input : {}, one))
+  // Those that the hook has yet to let through are the last, and bring their files.
+  const withFiles = [...(input.unscreened ?? []), input]
+  const attachments = bodies.flatMap((one, at) =>
+    attachmentsOf(thread.items, withFiles.at(at - bodies.length) ?? {}, one),
+  )
   return callHook(
     run,
     'beforeTurn',

@@ -1,14 +1,17 @@
 import type { UIMessage } from 'ai'
+import pMap from 'p-map'
 import type { Door } from '../../engine/door'
-import type { Exchange } from '../../engine/engine-api'
+import type { Exchange, ExchangeRange } from '../../engine/engine-api'
+import { dataUrlOf, type Part } from '../../engine/intake/api-input'
 import { ownId } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
 import type { Conversation } from '../../record/head'
 import { threadIdFor } from '../../record/names'
 import { partsOf, statusOf, type FindExecution } from './parts'
-import { answerId, roundsOf, type Round } from './transcript'
+import { answerId, pageOfRounds, roundsBack, turnOf, type Round } from './transcript'
 
 const CHANNEL = 'chat'
+const ROUNDS_AT_ONCE = 8
 
 /** One caller's chat. Its thread's id is made from who they are, so no id that they send leads to another's. */
 export class Chat {
@@ -27,31 +30,22 @@ export class Chat {
 
   readonly findExecution: FindExecution = (id, threadId = this.threadId) => this.engine.threads.execution(threadId, id)
 
-  async rounds(): Promise<Round[]> {
-    return roundsOf(await this.engine.exchanges(this.threadId))
+  readonly #exchanges = (range: ExchangeRange): Promise<Exchange[]> => this.engine.exchanges(this.threadId, range)
+
+  /** Newest first. */
+  rounds(): AsyncGenerator<Round> {
+    return roundsBack(this.#exchanges)
   }
 
   /** The running turn, and then the messages that wait. */
   underWay(): Promise<Exchange[]> {
-    return this.engine.exchanges(this.threadId, { onlyUnderWay: true })
+    return this.engine.exchanges(this.threadId, { limit: 0 })
   }
 
-  async messages(): Promise<UIMessage[]> {
-    const [rounds, executions] = await Promise.all([this.rounds(), this.#executions()])
-    const find: FindExecution = async (id, threadId) => {
-      const known = executions.get(id)
-      // One that was open may have moved on before the turns were read.
-      return known?.finishedAt ? known : this.findExecution(id, threadId)
-    }
-    const messages: UIMessage[] = []
-    for (const round of rounds) {
-      if (round.said) messages.push(await this.#question(round.said, round.exchanges[0]))
-      const parts = await partsOf(round.exchanges, find)
-      const status = statusOf(round.exchanges.at(-1) ?? round.exchanges[0])
-      if (parts.length === 0 && (status === 'running' || !round.said)) continue
-      messages.push({ id: answerId(round.exchanges[0].input), role: 'assistant', metadata: { status }, parts })
-    }
-    return messages
+  async messages(limit: number, cursor?: string): Promise<{ messages: UIMessage[]; cursor?: string }> {
+    const { items, ...more } = await pageOfRounds(this.#exchanges, limit, cursor)
+    const messages = await pMap(items, (round) => this.#messagesOf(round), { concurrency: ROUNDS_AT_ONCE })
+    return { messages: messages.flat(), ...more }
   }
 
   async stop(): Promise<boolean> {
@@ -64,23 +58,20 @@ export class Chat {
     return stopped
   }
 
-  async #executions(): Promise<Map<string, Awaited<ReturnType<FindExecution>>>> {
-    const executions = new Map<string, Awaited<ReturnType<FindExecution>>>()
-    let cursor: string | undefined
-    do {
-      const page = await this.engine.threads.executions(this.threadId, { cursor, limit: 200 })
-      for (const execution of page.items) executions.set(execution.id, execution)
-      cursor = page.cursor
-    } while (cursor !== undefined)
-    return executions
+  async #messagesOf({ said, exchanges }: Round): Promise<UIMessage[]> {
+    const question = said ? [await this.#question(said, exchanges[0])] : []
+    const parts = await partsOf(exchanges, this.findExecution)
+    const status = statusOf(exchanges.at(-1) ?? exchanges[0])
+    if (parts.length === 0 && (status === 'running' || !said)) return question
+    return [...question, { id: answerId(exchanges[0].input), role: 'assistant', metadata: { status }, parts }]
   }
 
-  async #question({ messageId, hasFiles }: NonNullable<Round['said']>, { input, text }: Exchange): Promise<UIMessage> {
-    const { attachments = [] } = (hasFiles && (await this.engine.given(this.threadId, String(input)))) || {}
-    const files = attachments.map(({ contentType: mediaType, contentUrl: url = '', name: filename }) => ({
-      type: 'file' as const,
-      ...{ mediaType, url, filename },
-    }))
+  async #question({ messageId, hasFiles }: NonNullable<Round['said']>, exchange: Exchange): Promise<UIMessage> {
+    const { input, text } = exchange
+    const given = hasFiles ? await this.engine.given(this.threadId, String(input), turnOf(exchange)) : undefined
+    const files = ((given?.messages?.[0]?.content ?? []) as Part[])
+      .filter((part) => part.type === 'file')
+      .map((file) => ({ type: file.type, mediaType: file.mediaType, url: dataUrlOf(file), filename: file.filename }))
     return { id: messageId, role: 'user', parts: text === '' ? files : [...files, { type: 'text', text }] }
   }
 }

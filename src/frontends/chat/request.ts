@@ -36,6 +36,8 @@ const responded = z.object({
 export interface Said {
   messageId: string
   parts: Part[]
+  /** The id of the user's message before it, if the client has sent that too. */
+  follows?: string
   /** The client has dropped what followed this message. */
   action: 'send' | 'edit' | 'regenerate'
 }
@@ -53,7 +55,10 @@ export function readRequest(request: z.infer<typeof chatRequest>): Said | Decide
   // An approval may be answered in a message that is no longer the last.
   const named = messageId && !regenerates ? messages.findLast((one) => one.id === messageId) : undefined
   const last = named ?? messages.at(-1)
-  if (last?.role === 'user') return said(last, regenerates ? 'regenerate' : named ? 'edit' : 'send')
+  if (last?.role === 'user') {
+    const follows = messages.slice(0, messages.lastIndexOf(last)).findLast(({ role }) => role === 'user')?.id
+    return { ...said(last, regenerates ? 'regenerate' : named ? 'edit' : 'send'), follows }
+  }
   const decided = last?.role === 'assistant' && !regenerates ? decidedIn(last.parts) : undefined
   if (decided?.decisions.length) return decided
   throw invalid('"messages" must end with one whose role is "user", or hold the answer to an approval request.')

@@ -2,7 +2,7 @@ import { z } from 'zod'
 import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
 import { access } from '../../http/access/rules'
 import type { UserApp } from '../../http/app'
-import { refuseQuery } from '../../http/input'
+import { refuseQuery, wholeNumber } from '../../http/input'
 import { routeWith } from '../../http/route'
 import { Chat } from './chat'
 import { partsOf, unanswered } from './parts'
@@ -49,16 +49,26 @@ export const routes = [
 
   route({
     id: 'getChat',
-    summary: "Get a chat's messages",
+    summary: "Get a page of a chat's messages: the last, or those before the cursor",
     method: 'get',
     path: '/chat/{chatId}',
     access: access.user,
     params,
-    answer: z.object({ messages: z.array(message) }),
-    async handle({ caller, params: { chatId }, audit }, { engine }) {
+    query: z.object({
+      limit: wholeNumber(1)
+        .pipe(z.number().max(200))
+        .optional()
+        .describe('Questions with their answers. 50 by default.'),
+      cursor: z.string().trim().optional(),
+    }),
+    answer: z.object({
+      messages: z.array(message).describe('Oldest first.'),
+      cursor: z.string().optional().describe('Present if there are earlier messages.'),
+    }),
+    async handle({ caller, params: { chatId }, query: { limit = 50, cursor }, audit }, { engine }) {
       const chat = new Chat(engine, caller, chatId)
       audit('chat.read', { threadId: chat.threadId })
-      return { messages: await chat.messages() }
+      return chat.messages(limit, cursor)
     },
   }),
 
@@ -98,7 +108,7 @@ export const routes = [
 
 /** Which message an input's turn belongs to. */
 async function placeOf(chat: Chat, input: Following['input']): Promise<Following> {
-  for (const round of await chat.rounds()) {
+  for await (const round of chat.rounds()) {
     const index = round.exchanges.findIndex((exchange) => exchange.input === input)
     if (index >= 0)
       return { input, messageId: answerId(round.exchanges[0].input), earlier: round.exchanges.slice(0, index) }

@@ -7,7 +7,7 @@ import { digest, inputKey } from '../../record/names'
 import { packMessage } from '../../record/state/codec'
 import type { Chat } from './chat'
 import type { Decided, Said } from './request'
-import { metaOf, type ChatMeta } from './transcript'
+import { firstIdOf, firstOf, metaOf, type ChatMeta, type Round } from './transcript'
 
 type Input = Pick<Submission, 'id' | 'body' | 'decisions' | 'replaces'>
 
@@ -33,8 +33,20 @@ function bodyFor({ messageId, parts }: Said, fingerprint: string): InputBody {
   const body = bodyOf(parts)
   if (!body.attachments) return { ...body, meta: { messageId, fingerprint } satisfies ChatMeta }
   const content = parts.map((part) => (part.type === 'text' ? { ...part, text: withoutMark(part.text) } : part))
-  const meta: ChatMeta = { messageId, fingerprint, hasFiles: true }
+  const fileBytes = parts.reduce((sum, part) => sum + (part.type === 'file' ? part.data.length : 0), 0)
+  const meta: ChatMeta = { messageId, fingerprint, hasFiles: true, fileBytes }
   return { ...body, messages: [packMessage({ role: 'user', content })], meta }
+}
+
+async function findRound(chat: Chat, { messageId, follows }: Said): Promise<{ round?: Round; isLast?: boolean }> {
+  let isLast = true
+  for await (const round of chat.rounds()) {
+    if (!round.said) continue
+    if (round.said.messageId === messageId) return { round, isLast }
+    if (round.said.messageId === follows) break
+    isLast = false
+  }
+  return {}
 }
 
 /** Gives the key of the input that answers the request. */
@@ -42,7 +54,7 @@ export async function sendMessage(chat: Chat, said: Said): Promise<string> {
   const { messageId, action } = said
   const fingerprint = digest(bodyOf(said.parts), 16, 'base64url')
   const body = bodyFor(said, fingerprint)
-  const firstId = JSON.stringify(['send', messageId])
+  const firstId = firstIdOf(messageId)
   if (action === 'send') {
     const { key, duplicate } = await submit(chat, { id: firstId, body })
     const meta = duplicate ? metaOf((await chat.engine.progress(chat.threadId, key)) ?? {}) : undefined
@@ -50,15 +62,13 @@ export async function sendMessage(chat: Chat, said: Said): Promise<string> {
     if (!meta || ('fingerprint' in meta && meta.fingerprint === fingerprint)) return key
   }
 
-  const rounds = await chat.rounds()
-  const place = rounds.findIndex((round) => round.said?.messageId === messageId)
-  const round = rounds[place]
+  const { round, isLast } = await findRound(chat, said)
   // It never arrived, and this is the client's retry.
   if (!round?.said) return (await submit(chat, { id: firstId, body })).key
 
   const [current] = round.exchanges
   const key = String(current.input)
-  const isSame = round.said.fingerprint === fingerprint && !rounds.slice(place + 1).some((later) => later.said)
+  const isSame = round.said.fingerprint === fingerprint && isLast
   const isAnswering = current.status !== 'finished' && !current.stopping
   const wasAsked = action === 'regenerate' ? isAnswering : isAnswering || key !== inputKey(firstId)
   if (isSame && wasAsked) {
@@ -67,5 +77,7 @@ export async function sendMessage(chat: Chat, said: Said): Promise<string> {
     return key
   }
   const id = JSON.stringify(['replace', key, fingerprint])
-  return (await submit(chat, { id, body, replaces: round.said.firstKey })).key
+  const first = firstOf(round.said, current)
+  const meta = { ...(body.meta as ChatMeta), first }
+  return (await submit(chat, { id, body: { ...body, meta }, replaces: first.key })).key
 }

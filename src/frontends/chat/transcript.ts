@@ -1,24 +1,42 @@
-// The thread's turns as a chat: each message of the user's with its answer, less those that were replaced.
+// The thread's turns as a chat: each message of the user's with its answer, less those that were replaced. It is read
+// from its end, so that a page costs the same however long the chat is.
 import { z } from 'zod'
-import type { Exchange } from '../../engine/engine-api'
+import type { Exchange, ExchangeRange } from '../../engine/engine-api'
 import { eventsOf } from '../../engine/intake/progress'
+import { inputKey } from '../../record/names'
+import type { Page } from '../../record/views'
+import { invalidCursor, PAGE_BYTES } from '../../threads/paging'
+
+const TURNS_AT_ONCE = 16
 
 /** Stored with each input. */
 const chatMeta = z.union([
-  z.object({ messageId: z.string(), fingerprint: z.string(), hasFiles: z.boolean().optional() }),
+  z.object({
+    messageId: z.string(),
+    fingerprint: z.string(),
+    hasFiles: z.boolean().optional(),
+    fileBytes: z.number().optional(),
+    /** Set if it takes the place of an earlier message: the input that first held that place, and its turn. */
+    first: z.object({ key: z.string(), turn: z.number().optional() }).optional(),
+  }),
   z.object({ decided: z.array(z.string()) }),
 ])
 
 export type ChatMeta = z.infer<typeof chatMeta>
 
+type Said = Extract<ChatMeta, { messageId: string }>
+type First = NonNullable<Said['first']>
+
 export interface Round {
-  /** Absent if the agent spoke unasked. `firstKey` is the input that first held this place. */
-  said?: Extract<ChatMeta, { messageId: string }> & { firstKey: string }
+  /** Absent if the agent spoke unasked. */
+  said?: Said
   /** The turn that answered, and those that followed the user's decisions on its calls. */
   exchanges: [Exchange, ...Exchange[]]
 }
 
-export const metaOf = (exchange: { meta?: unknown }): ChatMeta | undefined => chatMeta.safeParse(exchange.meta).data
+/** A turn that an operator has run again has no key, and stands as if the agent had spoken unasked. */
+export const metaOf = ({ meta, input }: { meta?: unknown; input?: Exchange['input'] }): ChatMeta | undefined =>
+  typeof input === 'number' ? undefined : chatMeta.safeParse(meta).data
 
 /** An answer is named for its first input, so one that is made again is another message. */
 export const answerId = (input: Exchange['input']): string => `answer-${input}`
@@ -33,25 +51,118 @@ function approvalsIn(exchange: Exchange): string[] {
   ]
 }
 
-export function roundsOf(exchanges: Exchange[]): Round[] {
+/** The id under which a message is first submitted. */
+export const firstIdOf = (messageId: string): string => JSON.stringify(['send', messageId])
+
+export function turnOf(exchange: Exchange): number | undefined {
+  if (exchange.status === 'queued') return undefined
+  return exchange.status === 'running' ? exchange.turn : exchange.answer.turn
+}
+
+/** The input that first held the place of this message, which may be its own. */
+export function firstOf({ messageId, first }: Said, exchange: Exchange): First {
+  const key = inputKey(firstIdOf(messageId))
+  return first ?? { key, turn: exchange.input === key ? turnOf(exchange) : undefined }
+}
+
+type ReadExchanges = (range: ExchangeRange) => Promise<Exchange[]>
+
+/** Gives a chat's exchanges one by one, newest first. */
+class Backwards {
+  #ahead: Exchange[] = []
+  #hasEnded = false
+
+  constructor(
+    private readonly read: ReadExchanges,
+    private before: number | undefined,
+  ) {}
+
+  async peek(): Promise<Exchange | undefined> {
+    if (this.#ahead.length === 0 && !this.#hasEnded) {
+      this.#ahead = await this.read({ limit: TURNS_AT_ONCE, before: this.before })
+      this.#hasEnded = this.#ahead.filter(({ status }) => status === 'finished').length < TURNS_AT_ONCE
+      this.before = this.#ahead[0] && turnOf(this.#ahead[0])
+    }
+    return this.#ahead.at(-1)
+  }
+
+  async next(): Promise<Exchange | undefined> {
+    return (await this.peek()) && this.#ahead.pop()
+  }
+
+  /** Passes over all that a message has replaced. Where the first one's turn was not noted, it must be searched for. */
+  async skipPast({ key, turn }: First): Promise<void> {
+    if (turn === undefined) {
+      let skipped
+      do skipped = await this.next()
+      while (skipped && skipped.input !== key)
+    } else {
+      this.#ahead = this.#ahead.filter((exchange) => (turnOf(exchange) ?? Infinity) < turn)
+      this.before = Math.min(this.before ?? turn, turn)
+    }
+  }
+}
+
+/** A turn that follows a decision joins the round that asked. Without that round it goes to `left`, or has its own. */
+function roundsOf(exchanges: Exchange[], left?: Exchange[]): Round[] {
   const rounds: Round[] = []
-  const placeOf = new Map<string, number>()
-  const askedIn = new Map<string, Round>()
+  const askedIn = new Map<string, Exchange[]>()
   for (const exchange of exchanges) {
     const meta = metaOf(exchange)
-    let round = meta && 'decided' in meta ? askedIn.get(meta.decided[0] ?? '') : undefined
-    if (round) {
-      round.exchanges.push(exchange)
-    } else if (meta && 'messageId' in meta) {
-      const place = placeOf.get(meta.messageId) ?? rounds.length
-      const replaced = rounds[place]?.said?.messageId === meta.messageId ? rounds.splice(place)[0] : undefined
-      round = { said: { ...meta, firstKey: replaced?.said?.firstKey ?? String(exchange.input) }, exchanges: [exchange] }
-      placeOf.set(meta.messageId, rounds.push(round) - 1)
+    let joined = meta && 'decided' in meta ? (askedIn.get(meta.decided[0] ?? '') ?? left) : undefined
+    if (joined) {
+      joined.push(exchange)
     } else {
-      round = { exchanges: [exchange] }
+      const round: Round = { said: meta && 'messageId' in meta ? meta : undefined, exchanges: [exchange] }
       rounds.push(round)
+      joined = round.exchanges
     }
-    for (const id of approvalsIn(exchange)) askedIn.set(id, round)
+    for (const id of approvalsIn(exchange)) askedIn.set(id, joined)
   }
   return rounds
+}
+
+/**
+ * The last rounds before the cursor, oldest first. Files end a page early. A cursor is the number of the turn to go back
+ * from, followed by the numbers of later turns that belong to earlier rounds.
+ */
+export async function pageOfRounds(read: ReadExchanges, limit: number, cursor?: string): Promise<Page<Round>> {
+  if (cursor !== undefined && !/^\d{1,15}(\.\d{1,15}){0,500}$/.test(cursor)) throw invalidCursor()
+  const [before, ...later] = cursor?.split('.').map(Number) ?? []
+  const exchanges: Exchange[] = []
+  for (const turn of later) exchanges.push(...(await read({ limit: 1, before: turn + 1 })))
+
+  const backwards = new Backwards(read, before)
+  let [rounds, bytes] = [0, 0]
+  let next: Exchange | undefined
+  while ((next = await backwards.peek())) {
+    if ((rounds >= limit || bytes >= PAGE_BYTES) && next.status === 'finished') break
+    await backwards.next()
+    exchanges.unshift(next)
+    const meta = metaOf(next)
+    if (meta && 'decided' in meta) continue
+    rounds++
+    if (!meta) continue
+    // Release 2 did not note the size.
+    bytes += meta.fileBytes ?? (meta.hasFiles ? PAGE_BYTES / 4 : 0)
+    const first = firstOf(meta, next)
+    if (first.key !== next.input) await backwards.skipPast(first)
+  }
+  if (next?.status !== 'finished') return { items: roundsOf(exchanges) }
+  const left: Exchange[] = []
+  const items = roundsOf(exchanges, left)
+  return { items, cursor: [next.answer.turn + 1, ...left.flatMap((exchange) => turnOf(exchange) ?? [])].join('.') }
+}
+
+/** From the newest round back, for as long as the caller goes on. */
+export async function* roundsBack(read: ReadExchanges): AsyncGenerator<Round> {
+  let cursor: string | undefined
+  // Most callers want the last, and a page reads one turn more than it gives.
+  let limit = TURNS_AT_ONCE - 1
+  do {
+    const page = await pageOfRounds(read, limit, cursor)
+    yield* page.items.reverse()
+    cursor = page.cursor
+    limit = 10 * TURNS_AT_ONCE - 1
+  } while (cursor !== undefined)
 }

@@ -66,7 +66,7 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const answer = answered ? items.keep({ replies, result: ending.result, meta, acceptedAt: input.at }) : undefined
   const shown = shownIn(replies)
   await closeTurn(draft, turn, {
-    ...(answer && { input: input.key, answer, body: given && input.body }),
+    ...(answer && { input: input.key, answer, body: given && input.body, files: given && input.files }),
     ...(shown && { shown: items.keep(shown) }),
   })
   appendMessages(draft, ending.messages ?? [])

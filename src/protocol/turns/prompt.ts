@@ -1,6 +1,6 @@
 // The messages of a running turn, as the model gets them.
 import { MARK, withoutMark } from '../../agent/model/mark'
-import { isFile } from '../../record/files'
+import { isFile, linkFiles } from '../../record/files'
 import type { ActiveTurn, Input, InputBody, Quote, StoredFile, StoredMessage } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { readLog } from '../../record/logs/segment-log'
@@ -36,7 +36,7 @@ function spokenText({ text, quotes = [], value, verb, attachments = [] }: InputB
 
 /** The messages with which an input opens its turn. */
 function openingMessages({ head }: Thread, input: Input, body: InputBody): StoredMessage[] {
-  if (body.messages) return body.messages
+  if (body.messages) return linkFiles(body.messages, input.files)
   if (input.kind === 'prompt') return [notice(body.text)]
   const text = input.kind === 'message' ? spokenText(body, input.files) : ''
   if (text === '') return []

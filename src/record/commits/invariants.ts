@@ -31,7 +31,9 @@ const INVARIANTS: Record<string, (head: Head) => boolean> = {
     areDistinct([...outbox.unsent, ...outbox.undelivered].map(({ id }) => id)),
 
   'the checkpoint is of history that has been written': ({ checkpoint, history }) =>
-    !checkpoint || (checkpoint.edition <= history.edition && checkpoint.position <= history.position),
+    !checkpoint ||
+    checkpoint.edition < history.edition ||
+    (checkpoint.edition === history.edition && checkpoint.position <= history.position),
 
   'an erased thread holds no content': ({ life, chat, inbox, active, ledger, outbox, history, checkpoint, journal }) =>
     life.erasedAt === undefined ||

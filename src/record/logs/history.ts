@@ -1,6 +1,6 @@
 // History only grows within an edition, so a checkpoint names its history by edition and position alone.
+import { loadMessages } from '../files'
 import { emptyLog, type Entry, type StoredMessage } from '../head'
-import { unpackMessage } from '../state/codec'
 import { noteUnlinked, type Draft, type Thread } from '../thread'
 import type { Message } from '../views'
 import { addRecord } from './journal'
@@ -30,5 +30,5 @@ export function replaceHistory(draft: Draft, messages: DatedMessage[]): void {
 }
 
 export async function readHistory({ head, items }: Thread): Promise<Message[]> {
-  return (await readLog(items, head.history.log)).map(({ data }) => unpackMessage(data))
+  return loadMessages(items, await readLog(items, head.history.log))
 }

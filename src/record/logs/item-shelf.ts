@@ -1,5 +1,6 @@
 // How immutable items are stored, and the cache in front of them.
 import { LRUCache } from 'lru-cache'
+import { Room } from '../../room'
 import type { StorageV2 } from '../../storage/contract'
 import { ThreadError } from '../errors'
 import { pack, unpack, type Packed } from '../format/packing'
@@ -52,13 +53,16 @@ export class ItemShelf {
     sizeCalculation: (text) => text.length + 200,
   })
   readonly #loading = new Map<string, Promise<string>>()
+  readonly #room = new Room()
 
   constructor(private readonly storage: StorageV2) {}
 
   read(path: string): string | Promise<string> {
     const known = this.#cache.get(path) ?? this.#loading.get(path)
     if (known !== undefined) return known
-    const loading = this.#load(path).finally(() => this.#loading.delete(path))
+    // A large item is held twice while it loads: in parts, and whole.
+    const bytes = 2 * (partKeys(path).length - 1) * PART_LENGTH
+    const loading = this.#room.use(bytes, () => this.#load(path)).finally(() => this.#loading.delete(path))
     this.#loading.set(path, loading)
     return loading
   }

@@ -10,11 +10,13 @@ export type StoredMessage = (Message & { files?: StoredFile[] }) | string
  */
 export type Omission = `sealed ${number}` | `file ${number}.${number}` | `message ${number}`
 
-/** A file from a chat: its bytes in base64, or why it was left out. */
+/** A file that someone sent: its bytes in base64, or why it was left out. */
 export interface StoredFile {
   name?: string
   contentType: string
   size?: number
+  /** Tells a file that a caller sends again. */
+  hash?: string
   data?: Payload<string>
   leftOut?: string
 }

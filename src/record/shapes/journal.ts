@@ -1,5 +1,5 @@
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
-import type { StoredCheckpoint, StoredMessage } from './checkpoint'
+import type { StoredCheckpoint, StoredFile, StoredMessage } from './checkpoint'
 import type { StoredExecution } from './execution'
 import type { InputBody } from './input'
 import type { Payload, SegmentLog } from './log'
@@ -20,6 +20,8 @@ export interface FinishedTurn {
   answer?: Payload<Partial<TurnResult> & { meta?: unknown; acceptedAt: number }>
   /** Kept where the text of its first event is not all that the caller gave. */
   body?: Payload<InputBody>
+  /** Those that have their places in the body's messages. */
+  files?: StoredFile[]
   shown?: Payload<Pick<JournalTurn, 'attachments' | 'sources'>>
 }
 

@@ -8,8 +8,9 @@ import {
   type StoredMessage,
   type StoredState,
 } from '../head'
+import { replaceHistory } from '../logs/history'
 import { addRecord, dropRecords, findRecord, readRecords, turnsBetween } from '../logs/journal'
-import { readLog } from '../logs/segment-log'
+import { readLog, rewriteLog, type SpanFilter } from '../logs/segment-log'
 import { digest } from '../names'
 import { isoTime, noteUnlinked, type Draft, type Thread } from '../thread'
 import type { CheckpointInfo, StateTypes } from '../views'
@@ -108,6 +109,15 @@ async function editionOf(thread: Thread, { edition }: StoredCheckpoint): Promise
 export async function checkpointHistory(thread: Thread, checkpoint: StoredCheckpoint): Promise<Entry<StoredMessage>[]> {
   const entries = await readLog(thread.items, await editionOf(thread, checkpoint))
   return entries.filter(({ position }) => position <= checkpoint.position)
+}
+
+/** Begins an edition with the checkpoint's history. It shares that history's segments, so it reads only the last. */
+export async function returnHistoryTo(draft: Draft, checkpoint: StoredCheckpoint): Promise<void> {
+  const { position } = checkpoint
+  const isLater: SpanFilter = ({ lastPosition }) => lastPosition > position
+  const log = await rewriteLog(draft.items, await editionOf(draft, checkpoint), isLater, () => undefined)
+  replaceHistory(draft, [])
+  Object.assign(draft.head.history, { log, position })
 }
 
 /** Deleting the latest makes the one before it the latest. */

@@ -1,4 +1,5 @@
 import type { Records } from '../../record/commits/records'
+import { loadMessages } from '../../record/files'
 import { commitAndIndex } from '../../record/indexes/index-writes'
 import {
   addCheckpoint,
@@ -13,7 +14,6 @@ import {
   readCheckpoints,
   restoreCheckpoint,
 } from '../../record/state/checkpoints'
-import { unpackMessage } from '../../record/state/codec'
 import { markActive } from '../../record/thread'
 import type { Checkpoint, CheckpointInfo, StateTypes } from '../../record/views'
 
@@ -64,7 +64,7 @@ export class StateStore {
       return {
         ...checkpointInfo(checkpoint, this.types),
         state: await restoreCheckpoint<State>(thread, checkpoint, this.types),
-        history: (await checkpointHistory(thread, checkpoint)).map(({ data }) => unpackMessage(data)),
+        history: await loadMessages(thread.items, await checkpointHistory(thread, checkpoint)),
       }
     })
   }

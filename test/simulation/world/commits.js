@@ -16,7 +16,8 @@ const ALWAYS = {
 
 const WITHIN_A_GENERATION = {
   'no turn, message or execution is uncounted': (a, b) =>
-    ['turns', 'messages', 'executions'].every((name) => b.counts[name] >= a.counts[name]),
+    ['turns', 'editions', 'executions'].every((name) => b.counts[name] >= a.counts[name]) &&
+    (b.counts.editions > a.counts.editions || b.counts.messages >= a.counts.messages),
 
   'a turn that has ended does not run again': (a, b) =>
     !b.turn || b.turn.number === a.turn?.number || b.turn.number > a.counts.turns,

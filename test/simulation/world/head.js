@@ -33,6 +33,7 @@ function factsOf({ version, life, chat, inbox, work, active, ledger, outbox, his
       inputs: inbox.accepted,
       events: journal.sequence,
       turns: journal.lastTurn,
+      editions: history.edition,
       messages: history.position,
       executions: ledger.recorded,
     },
