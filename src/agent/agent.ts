@@ -25,9 +25,9 @@ export interface InProgress {
 }
 
 export interface StepContext {
-  /** The execution's id: the same on every attempt. */
+  /** The same on every attempt at one act. */
   idempotencyKey: string
-  /** Aborts at the timeout and, if the call is safe to repeat, when its turn is stopped. */
+  /** Aborts at the timeout and, if the call is `readOnly`, when its turn is stopped. */
   abortSignal: AbortSignal
   /** Throw this if the effect may have happened, as after a 5xx. The call is then not repeated unasked. */
   outcomeUnknown(reason?: string): Error
@@ -67,11 +67,17 @@ export type ForInput<Input, Value> = Value | ((input: Input, context: ApprovalCo
 export interface ToolOptions<Input = unknown> {
   /** The name shown to people, on approval cards and in the console. */
   title?: string
-  /** `safe` lets an interrupted call run again. By default it becomes `unknown`. */
+  /** It changes nothing. It may run any number of times, is aborted by a stop, and is never `unknown`. */
+  readOnly?: boolean
+  /** `safe` is for an effect that honours `idempotencyKey`: if its answer is lost, it runs again under the same key. */
   replay?: 'never' | 'safe'
+  /** Two identical calls in a row are two effects, as with rolling a die. */
+  repeatable?: boolean
+  /** Names the business act, such as `refund:A-1002`. Of this tool's calls with that key, in any thread, one takes effect. */
+  onceKey?: (input: Input) => string
   /** 60 by default. */
   timeoutSeconds?: number
-  /** By default, true if `approvers`, `approvalThread`, `approvalsNeeded` or `selfApproval: false` is set. */
+  /** Only `false` waives it. By default, true if `approvers`, `approvalThread`, `approvalsNeeded` or `selfApproval: false` is set. */
   needsApproval?: ForInput<Input, boolean>
   /** Ids or Entra object ids of those who decide, in place of the person who asked. */
   approvers?: ForInput<Input, readonly string[]>
@@ -118,6 +124,8 @@ export interface Toolset {
 }
 
 export interface StepOptions {
+  /** It changes nothing, so it is run again after a crash, and is never `unknown`. */
+  readOnly?: boolean
   replay?: 'never' | 'safe'
   /** 60 by default. */
   timeoutSeconds?: number
@@ -138,7 +146,7 @@ export interface Turn<State = AgentState> extends TurnContext {
   state: State
   /** Text, `{ text, suggestions }`, an Adaptive Card or any activity. It is sent once the turn has finished. */
   reply(reply: string | object): void
-  /** Runs a side effect under the protection that a tool has. Its function must not change `state`. */
+  /** Runs a side effect under the protection that a tool has. Use a name once in a turn. The function must not change `state`. */
   step<T>(name: string, run: (context: StepContext) => T | PromiseLike<T>, options?: StepOptions): Promise<T>
   history(): Promise<Message[]>
   /** Empties the history when the turn finishes. The journal stays. */
@@ -165,8 +173,11 @@ export interface HostedBot {
    * Makes those writes, after the turn's outcome is stored as prepared. It is called again with the same `id` after a
    * crash, perhaps by two workers at once, and must apply them once. `conflict` runs the turn again.
    */
-  apply(shared: unknown, context: { id: string; storage: StorageV2 }): Promise<'applied' | 'conflict'>
+  apply(shared: unknown, context: { id: string; storage: StorageV2 }): Promise<Applied>
 }
+
+/** @internal `unrecognised`: they are not there now, and it cannot be told whether an earlier call made them. */
+export type Applied = 'applied' | 'conflict' | 'unrecognised'
 
 /** Any `tool()`, whatever its input. */
 export type AnyTool<State = AgentState> = Omit<Tool<never, State>, 'inputSchema'> & { inputSchema: FlexibleSchema }

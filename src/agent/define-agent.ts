@@ -1,8 +1,9 @@
 import { TurnkeepError } from '../errors'
-import type { Agent, AgentState, RunnableTool, Schedule, Tool, ToolOptions, Toolset } from './agent'
+import type { RunPlan } from '../record/head'
+import type { Agent, AgentState, RunnableTool, Schedule, StepOptions, Tool, ToolOptions, Toolset } from './agent'
 import { isProviderTool } from './tools/options'
 
-export const DEFAULT_TIMEOUT_SECONDS = 60
+const DEFAULT_TIMEOUT_SECONDS = 60
 export const MAX_APPROVERS = 20
 const MAX_DEPTH = 3
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
@@ -19,7 +20,13 @@ const isPositive = (value: number | undefined, max = Number.MAX_SAFE_INTEGER): b
 const isSchema = (value: unknown): boolean =>
   typeof value === 'function' || ['~standard', 'jsonSchema'].some((name) => name in Object(value))
 
-export function checkEffect(what: string, { replay, timeoutSeconds }: Pick<Tool, 'replay' | 'timeoutSeconds'>): void {
+/** What is stored of a tool's or a step's options. */
+export function planOf({ readOnly, replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: StepOptions): RunPlan {
+  return { replay: readOnly ? 'readOnly' : replay, timeoutMs: timeoutSeconds * 1000, attempts: 0 }
+}
+
+export function checkEffect(what: string, { readOnly, replay, timeoutSeconds }: StepOptions): void {
+  check([undefined, true, false].includes(readOnly), `${what}: "readOnly" is true or false.`)
   check([undefined, 'never', 'safe'].includes(replay), `${what}: "replay" is 'never' or 'safe'.`)
   check(
     isPositive(timeoutSeconds, MAX_TIMEOUT_SECONDS),
@@ -42,6 +49,14 @@ function checkOptions(what: string, options: ToolOptions<never>): void {
   )
   check(isText(approvalThread), `${what}: "approvalThread" is a thread id, or a function that gives one.`)
   check(isText(approvalSummary), `${what}: "approvalSummary" is a function that gives a sentence.`)
+  check([undefined, true, false].includes(options.repeatable), `${what}: "repeatable" is true or false.`)
+  if (options.onceKey !== undefined) {
+    check(
+      typeof options.onceKey === 'function',
+      `${what}: "onceKey" is a function that names the act, given the input.`,
+    )
+    check(!options.readOnly, `${what}: a "readOnly" tool has no act for "onceKey" to name. Remove one of them.`)
+  }
   checkEffect(what, options)
 }
 

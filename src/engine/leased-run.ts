@@ -8,6 +8,7 @@ import { TurnStoppedError } from '../protocol/turns/stop'
 import { writeIndexEntries } from '../record/indexes/index-writes'
 import type { Draft, Thread } from '../record/thread'
 import { StorageServiceError } from '../storage/errors'
+import { freeOnce } from '../threads/once-claims'
 import { leavesForTypesAbove } from './children/types-above'
 import { currentControls } from './controls/in-turn'
 import { deliver } from './delivery'
@@ -17,6 +18,8 @@ import { commit, type Services } from './services'
 import { isStopped } from './stopping'
 import { TurnSpan } from './telemetry'
 import { think } from './think'
+import { persistently } from './time-limit'
+import { checkCalls } from './tools/check-call'
 import { runTool } from './tools/tool-run'
 import { ensureWakeUps, keepWakeUpAhead } from './wake-ups'
 
@@ -150,6 +153,13 @@ export class LeasedRun implements Run {
         return this.proceed(() => undefined)
       case 'think':
         return think(this)
+      case 'check':
+        if (await leavesForTypesAbove(this)) return
+        return checkCalls(this, next.calls)
+      case 'free': {
+        const { clock, records } = this.services
+        return this.proceed(await persistently(clock, OWNER_PATIENCE_MS, () => freeOnce(records.storage, next.claims)))
+      }
       case 'tools':
         return this.#runTools(next.executionIds)
       case 'deliver': {
@@ -168,7 +178,6 @@ export class LeasedRun implements Run {
   }
 
   async #runTools(executionIds: string[]): Promise<void> {
-    if (await leavesForTypesAbove(this)) return
     const outcomes = await Promise.allSettled(executionIds.map((id) => runTool(this, id)))
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }

@@ -63,6 +63,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     commands: Object.keys(agent.commands ?? {}),
     tools: Object.keys({ ...agent.tools, ...agent.agents }),
     toolsets: Object.keys(agent.toolsets ?? {}),
+    subAgents: Object.keys(agent.agents ?? {}),
     hosted: agent.hosted !== undefined,
     contextTokens: agent.contextTokens ?? options.contextTokens ?? 128_000,
     leaseMs: Math.ceil(options.leaseSeconds) * 1000,

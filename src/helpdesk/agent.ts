@@ -24,7 +24,7 @@ export default defineAgent<{ count?: number }>({
       title: 'List tickets',
       description: "List the user's own tickets.",
       inputSchema: z.object({}),
-      replay: 'safe',
+      readOnly: true,
       execute: (_input, context) => ticketsOf(context),
     }),
 

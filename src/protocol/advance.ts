@@ -1,12 +1,13 @@
 // After each change by the holder of the lease, and in the same commit, the thread moves on as far as rules alone
 // can take it. That is why a step costs one write and not three.
 import { errorCode, messageOf } from '../errors'
-import { executionsIn, hasStatus, openCalls, openExecution } from '../record/executions'
-import type { Execution, Head, Parcel, RunPlan } from '../record/head'
+import { executionsIn } from '../record/executions'
+import type { Execution, Head, OnceClaim, Parcel, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
 import { hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './calls/call-reports'
+import { nextCalls } from './calls/gate'
 import { moveExecution } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { awaitsTools, awaitTypes, holdForPause, staysHeld } from './hold'
@@ -23,7 +24,6 @@ import { noteWakeUp } from './wake-ups'
 const MAX_STALLS = 3
 /** Time to commit a result before the request returns. */
 const MARGIN_MS = 500
-const CALLS_AT_ONCE = 16
 /** A tool that states no timeout starts in a request if that has this many times as long left as its calls have taken. */
 const QUICK_FACTOR = 8
 
@@ -40,6 +40,8 @@ export interface Budget {
 
 export type Next =
   | { do: 'deliver'; parcel: Parcel }
+  | { do: 'free'; claims: OnceClaim[] }
+  | { do: 'check'; calls: Execution[] }
   | { do: 'tools'; executionIds: string[] }
   | { do: 'think' | 'controls' | 'index' | 'stop' }
 
@@ -52,7 +54,7 @@ export function timedName({ parent }: Head, toolName: string): string {
 export function mayStart(budget: Budget, now: number, run: RunPlan, slowestMs = Infinity): boolean {
   if (now >= budget.until) return false
   const neededMs = run.untimed ? Math.min(run.timeoutMs, slowestMs * QUICK_FACTOR) : run.timeoutMs
-  return !budget.inRequest || run.replay === 'safe' || now + neededMs + MARGIN_MS <= budget.until
+  return !budget.inRequest || run.replay !== 'never' || now + neededMs + MARGIN_MS <= budget.until
 }
 
 /** Gives up the lease. Whatever is left to do is then due at once, so a wake-up follows. */
@@ -75,10 +77,16 @@ function restHeld(draft: TurnDraft): Next {
   return parcel ? { do: 'deliver', parcel } : rest(draft)
 }
 
-function pendingCalls({ head }: TurnDraft): Execution[] {
-  return openCalls(head)
-    .map(({ executionId }) => openExecution(head, executionId))
-    .filter((execution) => hasStatus(execution, 'pending'))
+/** Starts the calls that have passed the gate in this commit, or has them put through it. */
+function startCalls(draft: TurnDraft, calls: Execution[], budget: Budget): Next {
+  const { head, now, rules, cleared = [] } = draft
+  const fits = ({ run, toolName }: Execution): boolean =>
+    mayStart(budget, now, run, rules.controls.toolTimes.slowest(timedName(head, toolName)))
+  // A claim comes before anyone is asked, and a card need not wait for the worker.
+  if (!calls.every(fits) && !calls.some(({ run }) => run.once && !run.once.claimed)) return handOver(draft, budget)
+  if (!calls.every(({ id }) => cleared.includes(id))) return { do: 'check', calls }
+  for (const call of calls) moveExecution(draft, call, { status: 'inFlight' })
+  return { do: 'tools', executionIds: calls.map(({ id }) => id) }
 }
 
 /** Takes the lease, and gives what to do first. */
@@ -93,6 +101,8 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (executionsIn(head, 'inFlight').length > 0) return undefined
   fireTimers(draft)
 
+  // Before anyone hears that the act has not happened, and asks for it again.
+  if (head.ledger.toFree) return { do: 'free', claims: head.ledger.toFree }
   const parcel = nextParcel(draft)
   if (parcel) return { do: 'deliver', parcel }
   if (!hasTurnToRun(head)) return rest(draft)
@@ -122,19 +132,10 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
     return advance(draft, budget)
   }
 
-  const pending = pendingCalls(draft)
+  const pending = nextCalls(head)
   if (awaitsTools(draft, pending)) return rest(draft)
   liftHold(head, 'otherBuild')
-  if (pending.length > 0) {
-    if (paused === undefined) return { do: 'controls' }
-    // The rest stay pending until these have ended, so that a crash leaves no doubt about them.
-    const starting = pending.slice(0, CALLS_AT_ONCE)
-    const fits = ({ run, toolName }: Execution): boolean =>
-      mayStart(budget, now, run, rules.controls.toolTimes.slowest(timedName(head, toolName)))
-    if (!starting.every(fits)) return handOver(draft, budget)
-    for (const execution of starting) moveExecution(draft, execution, { status: 'inFlight' })
-    return { do: 'tools', executionIds: starting.map(({ id }) => id) }
-  }
+  if (pending.length > 0) return paused === undefined ? { do: 'controls' } : startCalls(draft, pending, budget)
   try {
     await reportCalls(draft, active)
   } catch (error) {

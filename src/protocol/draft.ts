@@ -15,6 +15,7 @@ export interface Rules {
   /** The names of its tools, and of the toolsets whose tools begin with theirs. */
   tools: string[]
   toolsets: string[]
+  subAgents: string[]
   /** When this instance began. */
   startedAt: number
   controls: {
@@ -47,6 +48,8 @@ export type Report = [event: keyof typeof REPORT_LEVELS, fields: Record<string, 
 
 export interface TurnDraft extends Draft {
   rules: Rules
+  /** The ids of the calls that have passed the gate in this commit. */
+  cleared?: string[]
   /** Logged and counted only if the commit lands, and once, however often the change runs. */
   report(...report: Report): void
 }

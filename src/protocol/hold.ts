@@ -1,14 +1,12 @@
 // A hold keeps a thread's inputs while its turn cannot run: the agent is paused, this build lacks something, the model
 // is down, or a budget is used up. The worker gives up the lease, and a wake-up brings the next one at `retryAt`.
 import { TurnkeepError } from '../errors'
-import { executionsIn } from '../record/executions'
 import type { Execution, Head, Hold, HoldReason, Input, ModelHold } from '../record/head'
 import { addEvent } from '../record/logs/journal'
 import { readLog } from '../record/logs/segment-log'
 import { turnReference } from '../record/names'
 import { between } from '../record/ports'
 import { holdOf, isHeldInVain } from '../record/work'
-import { endWithEarlyOutcome, moveExecution, uncountAttempt } from './calls/ledger'
 import { activeTurn, type TurnDraft } from './draft'
 import { post } from './replies/outbox'
 import type { Failure } from './turns/failure'
@@ -100,14 +98,9 @@ export function mayLeaveToOtherBuild(head: Head, now: number): boolean {
   return now - (holdOf(head, 'unreadableValue')?.since ?? now) < BUILD_PATIENCE_MS.beganBefore
 }
 
-/** In the commit of a hand-over. Calls that are in flight must not have been made. */
+/** In the commit of a hand-over. */
 export function leaveToOtherBuild(draft: TurnDraft): void {
   hold(draft, { reason: 'unreadableValue' }, BUILD_RETRY_MS)
-  for (const execution of executionsIn(draft.head, 'inFlight')) {
-    if (endWithEarlyOutcome(draft, execution)) continue
-    uncountAttempt(execution)
-    moveExecution(draft, execution, { status: 'pending' })
-  }
 }
 
 /** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */

@@ -1,6 +1,6 @@
 // The head holds all that is live in a thread. Times are milliseconds since 1970. docs/architecture.md has the format.
 import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
-import type { StoredExecution } from './shapes/execution'
+import type { Doubt, OnceClaim, StoredExecution } from './shapes/execution'
 import type { Hold, UnansweredTurn } from './shapes/hold'
 import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
@@ -46,6 +46,8 @@ export interface Head {
 
   chat: { conversation?: Conversation; address?: Address; uninstalled?: boolean }
 
+  /** The id of the conversation's first thread. Set once the conversation has branched. */
+  origin?: string
   /** Set in a sub-agent's thread. */
   parent?: ParentLink
   /** Set once it has called a sub-agent. A tombstone names the children that a worker might still try to begin. */
@@ -81,8 +83,10 @@ export interface Head {
     open: StoredExecution[]
     /** How many the thread has ever had. */
     recorded: number
-    /** Tools that acted in answers which the latest message has replaced. Another call of one needs approval. */
-    actedBefore?: string[]
+    /** Those that no open call stands for, such as about the tools that acted in an answer that was taken back. */
+    doubts?: Doubt[]
+    /** The claims of calls that have ended without an effect. */
+    toFree?: OnceClaim[]
   }
 
   outbox: { unsent: Parcel[]; undelivered: Parcel<'undelivered'>[] }

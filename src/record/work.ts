@@ -58,6 +58,7 @@ export function isHeldInVain(head: Head): boolean {
 function workTimes(head: Head): (number | undefined)[] {
   return [
     head.afterTurn?.notBefore,
+    head.ledger.toFree && 0,
     ...firstParcels(head).map(sendableAt),
     hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),

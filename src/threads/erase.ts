@@ -1,7 +1,9 @@
+import { effectOf } from '../protocol/calls/effects'
+import { freeOnceKey } from '../protocol/calls/ledger'
 import { childIdFor } from '../record/children'
 import type { Records } from '../record/commits/records'
 import { hasCode } from '../record/errors'
-import { readExecutions } from '../record/executions'
+import { isSettled, readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
 import { INDEX_ENTRY, indexKey, timePlace, type IndexEntry } from '../record/indexes/index-keys'
 import { updateIndex } from '../record/indexes/index-writes'
@@ -10,6 +12,7 @@ import { headKey, itemsPrefix } from '../record/names'
 import type { Draft, Thread } from '../record/thread'
 import type { StorageV2 } from '../storage/contract'
 import { childrenOf } from './children'
+import { freeOnce } from './once-claims'
 import { releaseClaims } from './operation-claims'
 import { byTurn } from './paging'
 import { noteAliases } from './people/aliases'
@@ -35,8 +38,12 @@ export async function writeTombstone(draft: Draft): Promise<void> {
   const begun = await recentKeys(draft).catch((error: unknown) =>
     hasCode(error, 'item_missing') ? [head.inbox.recent.latest] : Promise.reject(error),
   )
+  // A call that has done nothing never will, so its act is free for another.
+  for (const call of head.ledger.open)
+    if (call.run && !isSettled(call.status) && effectOf(call) === 'nothing') freeOnceKey(draft, call)
   draft.head = {
     ...empty,
+    ledger: { ...empty.ledger, toFree: head.ledger.toFree },
     version: head.version,
     children: head.children && {
       unborn: [
@@ -114,6 +121,8 @@ export async function eraseThread(
   })
   // A turn got in between the read and the commit.
   if (owed?.some((name) => !noted?.includes(name))) await noteErasure(owed)
+  const { toFree } = thread.head.ledger
+  if (toFree) await records.commit(threadId, await freeOnce(storage, toFree))
   await eraseChildren(records, thread)
   await updateIndex(records, thread)
   const prefix = itemsPrefix(threadId)

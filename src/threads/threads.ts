@@ -1,4 +1,5 @@
 import { pMapIterable } from 'p-map'
+import { addDoubts, lastingDoubts } from '../protocol/calls/doubts'
 import type { Records } from '../record/commits/records'
 import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
@@ -201,7 +202,7 @@ export class Threads {
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
   async branch(fromId: string, turn: number, toId: string, conversation: Conversation): Promise<void> {
-    const { history, state } = await this.records.view(fromId, async (thread) => {
+    const { history, state, origin, doubts } = await this.records.view(fromId, async (thread) => {
       const checkpoint = await findCheckpoint(thread, String(turn))
       if (!checkpoint) {
         throw new ThreadError('checkpoint_not_found', `The checkpoint of turn ${turn} has expired or was deleted.`)
@@ -211,13 +212,19 @@ export class Threads {
       return {
         history: await checkpointHistory(thread, checkpoint),
         state: text === undefined ? undefined : { text, types: checkpoint.state?.types ?? [] },
+        ...{ origin: thread.head.origin, doubts: lastingDoubts(thread.head) },
       }
     })
+    // From now on it must look for doubts in its branches too.
+    if (!origin)
+      await commitAndIndex(this.records, fromId, ({ head }) => void (exists(head) && (head.origin ??= fromId)))
     await commitAndIndex(this.records, toId, (draft) => {
       const { head } = draft
       if (head.version.revision > 0) return
       markActive(draft)
       head.chat.conversation = conversation
+      head.origin = origin ?? fromId
+      addDoubts(head, doubts)
       head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)
       appendMessages(draft, history)
       addCheckpoint(draft, state && keepState(draft, state), 0)

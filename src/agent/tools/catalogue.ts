@@ -26,7 +26,7 @@ function signInTool(name: string, toolset: Toolset): RunnableTool {
   return {
     description: `Asks the user to sign in to ${name}, whose tools you get once they have.`,
     inputSchema: z.object({}),
-    replay: 'safe',
+    readOnly: true,
     execute: async (_input, context) => `Signed in. ${name} has ${(await toolset.list(context)).size} tools.`,
   }
 }

@@ -88,3 +88,14 @@ export async function storedCall(
   if (!(await schemaOf(tool)).validate) source.schemaHash = await schemaHash(tool)
   return { input, unparsed, source }
 }
+
+/**
+ * What tells one call from another. That is the parsed input, in which the schema may have evened out spaces and letter
+ * case. If the schema also makes values up, such as an id, which would hide a repeat, it is what the model sent.
+ */
+export async function steadyPartOf(tool: HasSchema, args: unknown, input: unknown): Promise<unknown> {
+  if (isDeepStrictEqual(args, input)) return input
+  const again = await parseInput(tool, args)
+  const isSteady = 'value' in again && isDeepStrictEqual(describeValue(again.value), input)
+  return isSteady ? input : args
+}

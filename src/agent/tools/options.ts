@@ -6,6 +6,7 @@ const AGENT_OPTIONS = Object.keys({
   ...{ instructions: 0, model: 0, settings: 0, tools: 0, toolsets: 0, commands: 0, onMessage: 0, types: 0, welcome: 0 },
   ...{
     budget: 0,
+    fallbackModels: 0,
     maxSteps: 0,
     whenBusy: 0,
     output: 0,
@@ -23,7 +24,7 @@ const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']
 const OWN_OPTIONS = Object.keys({
   ...{ description: 0, title: 0, inputSchema: 0, execute: 0, toModelOutput: 0, replay: 0, timeoutSeconds: 0 },
   ...{ needsApproval: 0, approvers: 0, selfApproval: 0, approvalsNeeded: 0, approvalThread: 0, approvalSummary: 0 },
-  ...{ approvalTimeoutSeconds: 0, toolsetTool: 0 },
+  ...{ approvalTimeoutSeconds: 0, toolsetTool: 0, readOnly: 0, repeatable: 0, onceKey: 0 },
 } satisfies Record<keyof RunnableTool, 0>)
 
 const AI_SDK_OPTIONS = `type id args isProviderExecuted supportsDeferredResults outputSchema contextSchema strict
@@ -57,6 +58,12 @@ function approvalOptionMeant(key: string, value: unknown): string | undefined {
   return near ?? (Array.isArray(value) ? 'approvers' : 'needsApproval')
 }
 
+/** Passed over, a misspelt `onceKey` would let its act happen twice. */
+function safeguardMeant(key: string, value: unknown): string | undefined {
+  const isOnceKey = typeof value === 'function' && /^once(_?key)?$/i.test(key)
+  return isOnceKey ? 'onceKey' : approvalOptionMeant(key, value)
+}
+
 /** A tool that a model's provider defines, such as web search. Most are also run by the provider. */
 export function isProviderTool(tool: object | undefined): boolean {
   return (tool as { type?: unknown } | undefined)?.type === 'provider'
@@ -71,10 +78,12 @@ export function impliesApproval(tool: ToolOptions<never>): boolean {
 /** Why the tool must not run, if its author asked for an approval that nobody would be asked for. */
 export function faultOf(name: string, tool: ToolOptions<never>): string | undefined {
   for (const [key, value] of Object.entries(tool)) {
-    const meant = !TOOL_OPTIONS.includes(key) && approvalOptionMeant(key, value)
+    const meant = !TOOL_OPTIONS.includes(key) && safeguardMeant(key, value)
     if (meant) return `Tool "${name}" cannot run: "${key}" is not an option. Write "${meant}".`
   }
-  if (isProviderTool(tool) && !('execute' in tool && tool.execute) && (tool.needsApproval ?? impliesApproval(tool))) {
+  if (!isProviderTool(tool) || ('execute' in tool && tool.execute)) return undefined
+  if (tool.onceKey) return `Tool "${name}" cannot run: the model's provider runs it, so "onceKey" cannot be kept.`
+  if (tool.needsApproval ?? impliesApproval(tool)) {
     return `Tool "${name}" cannot run: the model's provider runs it, so nobody can be asked to approve it.`
   }
   return undefined
@@ -97,7 +106,7 @@ export function optionProblems(agent: Agent): { faults: string[]; warnings: stri
     .map((key) => ignored('The agent', key, AGENT_OPTIONS))
   for (const [name, tool] of tools) {
     for (const [key, value] of Object.entries(tool)) {
-      if (TOOL_OPTIONS.includes(key) || approvalOptionMeant(key, value)) continue
+      if (TOOL_OPTIONS.includes(key) || safeguardMeant(key, value)) continue
       warnings.push(ignored(`Tool "${name}"`, key, TOOL_OPTIONS))
     }
   }

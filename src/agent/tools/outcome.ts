@@ -19,6 +19,12 @@ interface Described {
   code?: unknown
   syscall?: unknown
   statusCode?: unknown
+  status?: unknown
+  /** Where axios, got and ky keep the answer, and where the AWS SDKs do. */
+  response?: Pick<Described, 'status' | 'statusCode'> | null
+  $metadata?: { httpStatusCode?: unknown } | null
+  /** Beside a numeric `code`, it marks an error of gRPC. */
+  metadata?: unknown
   cause?: unknown
   errors?: unknown
   /** Where Stripe's client and database drivers keep the cause. */
@@ -52,13 +58,23 @@ function neverConnected({ code, syscall, message }: Described): boolean {
   return connecting || syscall === 'connect' || syscall === 'getaddrinfo' || code === 'UND_ERR_CONNECT_TIMEOUT'
 }
 
-/** A caller of an MCP tool cannot add `outcomeUnknown` to it, so a 5xx counts too. */
+/** UNKNOWN, DEADLINE_EXCEEDED, INTERNAL and UNAVAILABLE. */
+const GRPC_LOST = new Set<unknown>([2, 4, 13, 14])
+const RPC_INTERNAL_ERROR = -32603
+
+/** A server that fails, or a gateway that gives up on it, may do so after the effect. */
+function serverFailed({ statusCode, status, code, response, $metadata, metadata }: Described): boolean {
+  const statuses = [statusCode, status, code, response?.status, response?.statusCode, $metadata?.httpStatusCode]
+  const is5xx = (one: unknown): boolean => ['number', 'string'].includes(typeof one) && /^5\d\d$/.test(String(one))
+  return statuses.some(is5xx) || code === RPC_INTERNAL_ERROR || (metadata !== undefined && GRPC_LOST.has(code))
+}
+
 function mcpAnswerLost({ name, code, statusCode, message }: Described): boolean {
   if (name !== 'McpError' && name !== 'MCPClientError') return false
   // A gateway passes these two on from the server behind it.
   if (code === -32001 || (code === -32000 && /Connection closed/.test(String(message)))) return true
   if (name === 'McpError') return false
-  if (typeof statusCode === 'number') return statusCode >= 500 || statusCode < 300
+  if (typeof statusCode === 'number') return statusCode < 300
   return /^(Connection closed|Request timed out|Request was aborted|Failed to \w+ server response)|stream ended before/.test(
     String(message),
   )
@@ -69,21 +85,15 @@ function broke(link: Described): boolean {
   if (neverConnected(link)) return false
   // A wrapper often copies the code of its cause, which knows better when it happened.
   if (typeof code === 'string' && causesOf(link).some((cause) => cause.code === code)) return false
-  if (BROKEN.has(String(code)) || String(code).startsWith('HPE_')) return true
+  if (serverFailed(link) || BROKEN.has(String(code)) || String(code).startsWith('HPE_')) return true
   if (/^E(HOST|NET)(UNREACH|DOWN)$/.test(String(code)) && syscall !== undefined) return true
   // Generated clients often name the class, and leave `name` as "Error".
   return [name, link.constructor?.name].some((one) => /(Timeout|Abort)Error$/.test(String(one))) || mcpAnswerLost(link)
 }
 
-/**
- * Whether a call that threw this is `unknown` and not `failed`. One that is safe to repeat loses nothing by failing,
- * unless its author says so. After an interrupted attempt, only an answer from the other side settles it.
- */
-export function leavesUnknown(error: unknown, replay: 'never' | 'safe' = 'never', interrupted = false): boolean {
-  return chainOf(error).some(
-    (link) =>
-      isOutcomeUnknown(link) || (interrupted ? broke(link) || neverConnected(link) : replay !== 'safe' && broke(link)),
-  )
+/** Whether the call that threw this may have had its effect all the same. */
+export function isAnswerLost(error: unknown): boolean {
+  return chainOf(error).some((link) => isOutcomeUnknown(link) || broke(link))
 }
 
 /** Some clients throw a response's body, which `String` would make "[object Object]", or throw at. */
@@ -105,5 +115,8 @@ export function errorIn(result: unknown): Error | undefined {
   const { isError, content } = (result ?? {}) as { isError?: unknown; content?: ({ text?: unknown } | null)[] }
   if (isError !== true || !Array.isArray(content)) return undefined
   const texts = content.flatMap((part) => (typeof part?.text === 'string' ? part.text : []))
-  return new Error(texts.join('\n') || 'The tool reported an error.')
+  const message = texts.join('\n') || 'The tool reported an error.'
+  // A server that is built on the MCP SDK sends the protocol's errors in this form too.
+  const code = /^MCP error (-\d+):/.exec(message)?.[1]
+  return Object.assign(new Error(message), code && { name: 'McpError', code: Number(code) })
 }

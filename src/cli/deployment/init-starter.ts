@@ -8,7 +8,7 @@ export default defineAgent({
       description: 'Tell the time in a time zone.',
       inputSchema: z.object({ timeZone: z.string().describe('An IANA name, such as Europe/Paris') }),
       // Reading a clock changes nothing, so an interrupted call may run again.
-      replay: 'safe',
+      readOnly: true,
       timeoutSeconds: 5,
       execute: ({ timeZone }) => new Date().toLocaleString('en-GB', { timeZone }),
     }),

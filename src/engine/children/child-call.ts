@@ -46,23 +46,23 @@ async function passOnDecisions({ services }: Run, call: Execution): Promise<void
 /** The report is committed to this thread, so it is this thread that is watched. */
 async function waitForReport(run: Run, call: Execution, childId: string, timeout: AbortSignal): Promise<Ending> {
   const { services, thread } = run
-  let { child = {} } = call.run
+  let plan = call.run
   let stopped = false
   const first = services.records.cached(thread.id)
   try {
     for await (const { head } of services.records.watch(thread.id, AbortSignal.any([timeout, run.signal]), first)) {
       const current = openExecution(head, call.id)
       if (!hasStatus(current, 'inFlight')) break
-      child = current.run.child ?? child
+      plan = current.run
       stopped = head.active?.input.stop !== undefined
-      if (current.early || child.paused || stopped) break
+      if (current.early || plan.child?.paused || stopped) break
     }
     // The outbox would do this too, but only once the turn's other calls have ended.
     if (stopped || isStopped(run)) await commitAndWake(services, childId, dismiss)
   } catch {
     // The answer then comes as an input.
   }
-  return { kind: 'inProgress', result: standingOf(child), dueInMs: CHILD_DUE_MS }
+  return { kind: 'inProgress', result: standingOf(plan), dueInMs: CHILD_DUE_MS }
 }
 
 /** The child exists, with a wake-up behind it, before the call's time begins. So the call can always end by waiting. */

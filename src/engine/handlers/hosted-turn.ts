@@ -7,6 +7,7 @@ import { move } from '../../protocol/moves'
 import { addTextEvents, finishTurn, textsOf, type TurnEnding } from '../../protocol/turns/finish'
 import { assertNotStopped } from '../../protocol/turns/stop'
 import { unlessStopped } from '../../protocol/turns/stopped-turn'
+import { completeRetriedWrites, failWithUnknownWrites } from '../../protocol/turns/unknown-writes'
 import type { InputBody, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
@@ -18,6 +19,7 @@ import { handle, keepChanged } from './handler-turn'
 const MAX_CONFLICTS = 50
 
 function finish(draft: TurnDraft, ending: TurnEnding): Promise<void> {
+  completeRetriedWrites(draft)
   addTextEvents(draft, textsOf(ending.replies))
   return finishTurn(draft, ending)
 }
@@ -59,9 +61,10 @@ export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Prom
 
   const { id, outcome, state } = active.prepared
   const { shared, ...result } = await run.thread.items.load(outcome)
-  if ((await bot.apply(shared, { id, storage })) === 'applied') {
-    return run.proceed((draft) => finish(draft, { ...result, state }))
-  }
+  const applied = await bot.apply(shared, { id, storage })
+  if (applied === 'applied') return run.proceed((draft) => finish(draft, { ...result, state }))
+  // If this worker prepared the turn itself, nobody has tried before it, and its writes simply came too late.
+  if (applied === 'unrecognised' && status === 'prepared') return run.proceed(failWithUnknownWrites)
   const { conflicts = 0 } = active
   if (conflicts >= MAX_CONFLICTS) {
     throw new TurnkeepError('shared_state_contended', `Other conversations changed its state ${MAX_CONFLICTS} times.`)

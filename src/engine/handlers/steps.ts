@@ -1,35 +1,30 @@
-// `turn.step()`: side effects of a handler, found again by name and count when the handler runs again.
+// `turn.step()`: side effects of a handler, found again by name when the handler runs again.
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext, StepOptions } from '../../agent/agent'
-import { checkEffect, DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
-import { isOutcomeUnknown, leavesUnknown, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
-import { messageOf, TurnkeepError } from '../../errors'
+import { checkEffect, planOf } from '../../agent/define-agent'
+import { isOutcomeUnknown, outcomeUnknown } from '../../agent/tools/outcome'
+import { TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
-import { moveExecution, turnOfSteps } from '../../protocol/calls/ledger'
-import { activeTurn } from '../../protocol/draft'
-import { mayLeaveToOtherBuild } from '../../protocol/other-builds'
-import { assertNotStopped } from '../../protocol/turns/stop'
+import { turnOfSteps } from '../../protocol/calls/ledger'
+import { startStep, type StepPlan, type StepRefusal } from '../../protocol/calls/steps'
+import { mayLeaveToOtherBuild } from '../../protocol/hold'
 import { TypeNotRegisteredError } from '../../record/errors'
-import {
-  addExecution,
-  findExecution,
-  hasStatus,
-  MAX_UNSETTLED,
-  openExecution,
-  readExecutions,
-  roomLeft,
-} from '../../record/executions'
-import type { Execution, RunPlan, StoredExecution } from '../../record/head'
+import { findExecution, hasStatus, MAX_UNSETTLED, openExecution, readExecutions } from '../../record/executions'
+import type { Execution, StoredExecution } from '../../record/head'
+import { listInConversation } from '../../record/indexes/index-writes'
 import { restore } from '../../record/state/checkpoints'
-import { encode } from '../../record/state/codec'
-import { inspect, toJson } from '../../record/state/savable'
 import { currentControls } from '../controls/in-turn'
 import { StepUnknownError } from '../errors'
 import type { Run } from '../run'
 import { attempt } from '../tools/attempt'
-import { StepKeys } from './step-keys'
 import { StepOrder } from './step-order'
+import { returned, threw, toThrow, type Thrown } from './step-values'
+
+const REFUSALS: Record<StepRefusal, [code: string, message: string]> = {
+  full: ['too_many_executions', `This thread has ${MAX_UNSETTLED} unsettled executions already.`],
+  mayRepeat: ['step_may_repeat', 'The request may be a repeat, so its step did not run. Send an Idempotency-Key.'],
+}
 
 type StepFunction<T> = (context: StepContext) => T | PromiseLike<T>
 
@@ -41,7 +36,7 @@ const insideStep = new AsyncLocalStorage<Steps>()
 export class Steps {
   /** Resolves if the turn must go on in the worker, or this run cannot go on at all. */
   readonly interrupted: Promise<void>
-  readonly #keys = new StepKeys()
+  readonly #uses = new Map<string, number>()
   readonly #running = new Set<Promise<unknown>>()
   readonly #turn: number
   readonly #order: StepOrder
@@ -83,7 +78,7 @@ export class Steps {
     return (await running.finally(() => this.#running.delete(running))) ?? never()
   }
 
-  async #known(key: string): Promise<StoredExecution | undefined> {
+  async #known(key: string | undefined): Promise<StoredExecution | undefined> {
     this.#earlier ??= readExecutions(this.run.thread, this.#turn, this.#turn).then(
       (executions) => new Map(executions.map((execution) => [execution.run?.step?.key, execution])),
     )
@@ -107,28 +102,29 @@ export class Steps {
       throw this.#refusal(name, 'is inside another step, which is skipped when the handler runs again. Move it out.')
     }
     if (this.#closed) return never()
-    const key = this.#keys.open(name)
-    if (!key) throw this.#refusal(name, 'is used twice in parallel branches. Put an id in the name of each.')
+    const use = (this.#uses.get(name) ?? 0) + 1
+    this.#uses.set(name, use)
+    const key = `${use} ${name}`
+    // Releases 1 and 2 counted a name's uses, and the steps that they stored are still found.
+    if (use > 1 && !(await this.#known(key))) {
+      throw this.#refusal(name, 'is used twice in one turn. Put an id in the name of each, as in `charge ${order.id}`.')
+    }
 
-    const thrown: unknown[] = []
-    const running = this.#execute(name, key, options, async (context, { interrupted }) => {
+    const { types } = this.run.services
+    const plan = { toolName: name, input: null, run: { ...planOf(options), step: { key } } }
+    const running = this.#execute(plan, async (context) => {
       try {
         const value = await insideStep.run(this, effect, context)
-        if (isOutcomeUnknown(value)) throw value
-        return this.#endingOf(value)
+        return isOutcomeUnknown(value) ? threw(value, types) : returned(value, types)
       } catch (error) {
-        thrown.push(error)
-        const kind = leavesUnknown(error, options.replay, interrupted) ? 'unknown' : 'threw'
-        return { kind, error: messageOf(wordsOf(error)) }
+        return threw(error, types)
       }
     }).catch((error: unknown) => this.#stop({ error }))
     this.#running.add(running)
-    const execution = await running.finally(() => this.#running.delete(running))
-    if (!execution) return never()
-
-    const { order } = (execution !== 'full' && execution.run?.step) || {}
-    const tell = (): Promise<T> => this.#told<T>(name, execution, thrown).finally(() => this.#keys.close(key))
-    return this.#order.settle(tell, order)
+    const step = await running.finally(() => this.#running.delete(running))
+    if (!step) return never()
+    if (typeof step === 'string') throw new TurnkeepError(...REFUSALS[step])
+    return this.#order.settle(() => this.#told<T>(name, step), step.run?.step?.order)
   }
 
   /** It fails the turn, even if the handler catches it or is not awaiting this step. */
@@ -139,29 +135,31 @@ export class Steps {
   }
 
   /** What the handler gets of a step that has ended. */
-  async #told<T>(name: string, execution: StoredExecution | 'full', thrown: unknown[]): Promise<T> {
-    if (execution === 'full') {
-      throw new TurnkeepError('too_many_executions', `This thread has ${MAX_UNSETTLED} unsettled executions already.`)
+  async #told<T>(name: string, step: StoredExecution): Promise<T> {
+    const { thread, services } = this.run
+    if (step.status === 'unknown') throw new StepUnknownError(name, step.id)
+    if (hasStatus(step, 'completed')) {
+      const { typed, result } = step
+      return this.#read<T>(async () =>
+        typed
+          ? restore<T>(thread, typed, `Step "${name}"`, services.types)
+          : ((result && (await thread.items.load(result))) as T),
+      )
     }
-    if (execution.status === 'unknown') throw new StepUnknownError(name, execution.id)
-    if (execution.status === 'failed' && thrown.length > 0) throw thrown[0]
-    if (!hasStatus(execution, 'completed') || execution.error !== undefined) {
-      throw new TurnkeepError('step_failed', ('error' in execution && execution.error) || `It is ${execution.status}.`)
-    }
-    // The step has had its effect. A handler must not take a result that cannot be read for its failure.
-    return this.#resultOf<T>(name, execution).catch((error: unknown) => {
+    const { thrown, error = `It is ${step.status}.` } = hasStatus(step, 'failed') ? step : {}
+    if (!thrown) throw new TurnkeepError('step_failed', error)
+    throw toThrow(await this.#read(() => restore<Thrown>(thread, thrown, `Step "${name}"`, services.types)))
+  }
+
+  /** A handler must not take an outcome that cannot be read for the step's failure. */
+  #read<T>(load: () => Promise<T>): Promise<T> {
+    return load().catch((error: unknown) => {
       const { thread, services } = this.run
       this.#awaitsBuild ||=
         error instanceof TypeNotRegisteredError && mayLeaveToOtherBuild(thread.head, services.clock.now())
       this.#stop(this.#awaitsBuild ? undefined : { error })
       return never()
     })
-  }
-
-  async #resultOf<T>(name: string, { typed, result }: Execution<'completed'>): Promise<T> {
-    const { thread, services } = this.run
-    if (typed) return restore<T>(thread, typed, `Step "${name}"`, services.types)
-    return (result && (await thread.items.load(result))) as T
   }
 
   /** Without a failure, it is a hand-over. */
@@ -173,55 +171,34 @@ export class Steps {
     return undefined
   }
 
-  #endingOf(value: unknown): Ending {
-    if (value === undefined) return { kind: 'returned' }
-    const { types } = this.run.services
-    let typed
-    try {
-      typed = inspect(value, 'the result', types).isJson ? undefined : encode(value, 'the result', types)
-    } catch {
-      // What state could not hold, such as an SDK's response object, is kept as its JSON.
-    }
-    try {
-      return { kind: 'returned', result: toJson(value, 'the result'), typed }
-    } catch (error) {
-      return { kind: 'returned', note: `The step ran. ${messageOf(error)}` }
-    }
+  /** Runs the step until it has an outcome. A safe one whose answer was lost is pending again. */
+  async #execute(
+    plan: StepPlan,
+    effect: (context: StepContext) => Promise<Ending>,
+  ): Promise<StoredExecution | StepRefusal | undefined> {
+    let step: StoredExecution | StepRefusal | undefined = await this.#known(plan.run.step?.key)
+    if (step && step.status !== 'pending') return step
+    do step = await this.#attempt(plan, step?.id, effect)
+    while (typeof step === 'object' && step.status === 'pending')
+    return step
   }
 
-  async #execute(
-    toolName: string,
-    key: string,
-    { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS }: StepOptions,
-    effect: (context: StepContext, plan: RunPlan) => Promise<Ending>,
-  ): Promise<StoredExecution | 'full' | undefined> {
+  async #attempt(
+    plan: StepPlan,
+    knownId: string | undefined,
+    effect: (context: StepContext) => Promise<Ending>,
+  ): Promise<StoredExecution | StepRefusal | undefined> {
     const { run } = this
-    const turn = this.#turn
-    const known = await this.#known(key)
-    if (known && known.status !== 'pending') return known
-
-    const plan = { replay, timeoutMs: timeoutSeconds * 1000, attempts: 0, step: { key } }
-    // The next worker would reach this step no sooner, unless this one has finished a step for it.
-    const nextIsNoBetter = !run.budget.inRequest && !this.#progressed
-    if (!nextIsNoBetter && !mayStart(run.budget, run.services.clock.now(), plan)) return this.#stop()
+    // A worker always runs one step before it hands over. Otherwise hand-overs could loop.
+    const mustRun = !run.budget.inRequest && !this.#progressed
+    if (!mustRun && !mayStart(run.budget, run.services.clock.now(), plan.run)) return this.#stop()
     if ((await currentControls(run)).paused) return this.#stop()
-    const started = await run.save(async (draft) => {
-      assertNotStopped(draft)
-      // A sub-agent that was dismissed gets here when an operator has settled a step that it had begun.
-      if (!known && draft.head.parent?.ended === 'dismissed') return void (activeTurn(draft).input.stop = 'user')
-      if (!known && roomLeft(draft.head) <= 0) return 'full'
-      const { user: requestedBy } = activeTurn(draft).input
-      const fields = { turn, toolName, requestedBy, input: draft.items.keep(null) }
-      const execution = known
-        ? await findExecution(draft, known.id)
-        : addExecution(draft, { ...fields, run: { ...plan } })
-      if (hasStatus(execution, 'pending')) moveExecution(draft, execution, { status: 'inFlight' })
-      return execution
-    })
-    if (started === 'full' || !hasStatus(started, 'inFlight')) return started
+    const started = await run.save((draft) => startStep(draft, plan, knownId))
+    if (typeof started === 'string' || !hasStatus(started, 'inFlight')) return started
+    await listInConversation(run.services.records.storage, run.thread)
 
     const call = (abortSignal: AbortSignal): Promise<Ending> =>
-      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown }, started.run)
+      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
     // Taken from the commit, since finding it in the journal reads all of the turn's steps.
     let ended: StoredExecution | undefined
     await attempt(run, started, call, (change) =>

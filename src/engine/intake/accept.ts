@@ -2,6 +2,7 @@
 import { type Budget } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import type { TurnDraft } from '../../protocol/draft'
+import { heedDuringHold } from '../../protocol/hold'
 import { isGuest } from '../../protocol/inputs/address'
 import { acceptInput } from '../../protocol/inputs/inbox'
 import { acceptReplacement } from '../../protocol/inputs/rewind'
@@ -62,6 +63,7 @@ export function accept(
       if (!input) return {}
       await applyDecisions(services, draft, input, submission.decisions)
       if (submission.replaces) await acceptReplacement(draft, input, submission.replaces)
+      await heedDuringHold(draft, input)
       if (services.agent.whenBusy === 'interrupt') await interruptFor(draft, input)
       return { ordinal: draft.head.inbox.accepted }
     })

@@ -51,7 +51,7 @@ export class Worker {
     const now = services.clock.now()
     const plan = planWake(services, head, message, now)
     if (!plan) return undefined
-    const waitedMs = now - (waitingSince(head) ?? now)
+    const waitedMs = now - (waitingSince(head, now) ?? now)
     recordWaitingAge(waitedMs)
     if (plan.isDue) services.controls.prepare()
     if (waitedMs > LATE_MS) services.log('warn', 'input.late', { threadId: message.threadId, waitedMs })
@@ -170,12 +170,12 @@ interface Started {
 }
 
 function hasEffectUnderWay(head: Head): boolean {
-  return executionsIn(head, 'inFlight').some(({ run }) => run.replay !== 'safe')
+  return executionsIn(head, 'inFlight').some(({ run }) => run.replay === 'never')
 }
 
-/** A tool that is running is within its timeout, and a pause is meant, so neither is late. */
-function waitingSince(head: Head): number | undefined {
-  if (head.work.paused) return undefined
+/** A tool that is running is within its timeout, and a hold has an alert of its own, so neither is late. */
+function waitingSince(head: Head, now: number): number | undefined {
+  if (head.work.hold && head.work.hold.retryAt > now - LATE_MS) return undefined
   const stuck = executionsIn(head, 'inFlight').length === 0 ? head.active : undefined
   return (stuck?.input ?? head.inbox.waiting[0])?.at
 }

@@ -24,7 +24,7 @@ import { joined, withText } from '../replies'
 import type { Run } from '../run'
 import { sourcesOf } from '../sources'
 import { STOPPED, untilStopped } from '../stopping'
-import { planCall } from '../tools/plan-call'
+import { planCalls } from '../tools/plan-call'
 import { unpack } from './conversation'
 import { assertMayAsk } from './model-retry'
 import { askTurn } from './turn-answer'
@@ -51,7 +51,7 @@ function endingOf({ message, cutOff }: ModelAnswer): StepEnding | undefined {
 /** Arguments that were cut off may still parse, as `{}` does, so no call of such an answer runs. */
 async function intentsOf(run: Run, { calls, cutOff }: ModelAnswer): Promise<Intent[]> {
   if (cutOff) return calls.map(({ callId, toolName }) => ({ callId, toolName, refusal: CUT_OFF_CALL }))
-  return Promise.all(calls.map((call) => planCall(run, call)))
+  return planCalls(run, calls)
 }
 
 /** What the model learns of replies that were sent in its name. */

@@ -3,11 +3,12 @@
 import type { ScheduledMessage, SendResult } from '../../agent/agent'
 import { errorCode, TurnkeepError } from '../../errors'
 import { recordEnding } from '../../protocol/calls/endings'
-import { moveExecution, turnOfSteps } from '../../protocol/calls/ledger'
+import { moveExecution } from '../../protocol/calls/ledger'
+import { addStep } from '../../protocol/calls/steps'
 import { acceptInput } from '../../protocol/inputs/inbox'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { assertNotStopped } from '../../protocol/turns/stop'
-import { addExecution, hasStatus, openExecution } from '../../record/executions'
+import { hasStatus, openExecution } from '../../record/executions'
 import type { Execution } from '../../record/head'
 import { digest, inputKey, normalUserId } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
@@ -78,8 +79,8 @@ export class Sends {
     const id = await run.save((draft) => {
       assertNotStopped(draft)
       const plan = { replay: 'safe', timeoutMs: OWNER_PATIENCE_MS, attempts: 0, step: { key } } as const
-      const fields = { turn: turnOfSteps(draft.head) ?? 0, toolName: 'send', input: draft.items.keep(target) }
-      const execution = openExecution(draft.head, known?.id) ?? addExecution(draft, { ...fields, run: { ...plan } })
+      const execution =
+        openExecution(draft.head, known?.id) ?? addStep(draft, { toolName: 'send', input: target, run: plan })
       if (hasStatus(execution, 'pending')) moveExecution(draft, execution, { status: 'inFlight' })
       return execution.id
     })
@@ -88,7 +89,7 @@ export class Sends {
         ? await patiently(() => this.#submit(id, target.threadId, message))
         : { sent: false, ...target }
     await run.save((draft) =>
-      recordEnding(draft, id, result.sent ? { kind: 'returned' } : { kind: 'threw', error: result.reason }),
+      recordEnding(draft, id, result.sent ? { kind: 'returned' } : { kind: 'refused', error: result.reason }),
     )
     if (!result.sent)
       run.services.log('warn', 'schedule.unsent', { threadId: run.thread.id, executionId: id, ...result })

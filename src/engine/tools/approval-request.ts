@@ -1,5 +1,5 @@
 // Asks a tool's own functions who must approve a call, and finds where those people can be reached.
-import type { ApprovalContext, ForInput, Tool } from '../../agent/agent'
+import type { ApprovalContext, ForInput, RunnableTool } from '../../agent/agent'
 import { MAX_APPROVERS } from '../../agent/define-agent'
 import { impliesApproval } from '../../agent/tools/options'
 import { askerOf, idsOf, idsOfConsent, overlap } from '../../protocol/calls/approval-terms'
@@ -15,7 +15,7 @@ const DAY_SECONDS = 86_400
 const MAX_SUMMARY = 500
 
 export interface CallToApprove {
-  tool: Tool
+  tool: RunnableTool
   /** What the tool would get. */
   value: unknown
   /** What the card shows. */
@@ -43,7 +43,8 @@ const conversationOf = ({ id, head }: Place['thread']): string => head.parent?.r
 /** Undefined if the tool needs no approval for this call. */
 export async function termsOf({ thread }: Place, call: CallToApprove): Promise<ApprovalTerms | undefined> {
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
-  if (!(await optionFor(call, needsApproval))) return undefined
+  // Only `false` waives it. A function that gives `undefined` has usually met a case that its author did not think of.
+  if ((await optionFor(call, needsApproval)) === false) return undefined
   const terms: ApprovalTerms = { approvers: await approversOf(call) }
   if (approvalsNeeded !== 1) terms.needed = approvalsNeeded
   if (selfApproval === false) terms.selfApproval = false

@@ -1,10 +1,10 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
-import { recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
-import { mayHaveRunBefore } from '../../protocol/calls/ledger'
+import { CHILD_GOES_ON, isTriedAgain, recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
+import { jittered } from '../../record/ports'
 import { timeCall } from '../controls/in-turn'
 import { commitUnasked } from '../intake/outside-commit'
 import type { Run } from '../run'
@@ -13,6 +13,7 @@ import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
 
 const STOP_REASON = 'The turn was stopped.'
+const RETRY_PAUSE_MS = 500
 
 /** It reports its own failure as an ending, and never rejects. */
 export type Effect = (signal: AbortSignal) => Promise<Ending>
@@ -33,36 +34,41 @@ export async function attempt(
   commit: (change: TurnChange<void>) => Promise<unknown>,
 ): Promise<void> {
   const { id, toolName } = started
-  const { timeoutMs, replay } = started.run
-  const wasUnknown = mayHaveRunBefore(started)
+  const { timeoutMs, replay, child, attempts } = started.run
+  const { clock, ids } = run.services
   // After a stall the execution may be unknown already, and an operator may have seen that it had no effect.
-  if (run.signal.aborted || !isLeased(run.thread.head, run.services.clock.now())) await run.save(() => undefined)
+  if (run.signal.aborted || !isLeased(run.thread.head, clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
-  if (isStopped(run) && !started.run.child) {
-    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON, wasUnknown })))
+  if (isStopped(run) && !child) {
+    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON })))
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => effect(stop.signal))
   if (started.run.untimed) void timeCall(run, started, running)
-  // Aborting any other effect would make its outcome unknown, so a stop lets it finish.
-  const ended = await within(run.services.clock, timeoutMs, replay === 'safe' ? untilStopped(run, running) : running)
+  // Aborting a call with an effect of its own would make its outcome unknown, so a stop lets it finish.
+  const hasOwnEffect = replay !== 'readOnly' && !child
+  const ended = await within(clock, timeoutMs, hasOwnEffect ? running : untilStopped(run, running))
+  const timeout = `It did not finish within ${timeoutMs / 1000} s.`
   if (ended === STOPPED) stop.abort(run.signal.reason)
-  const ending = ended === STOPPED ? ({ kind: wasUnknown ? 'unknown' : 'threw', error: STOP_REASON } as const) : ended
-  const timeout = { kind: 'timedOut', error: `It did not finish within ${timeoutMs / 1000} s.` } as const
-  if (ending === TIMED_OUT) stop.abort(new DOMException(timeout.error, 'TimeoutError'))
+  if (ended === TIMED_OUT) stop.abort(new DOMException(timeout, 'TimeoutError'))
+  // A sub-agent whose time is up goes on, and its answer comes as an input.
+  const overtime: Ending = child ? CHILD_GOES_ON : { kind: 'lost', error: timeout }
+  const ending: Ending =
+    ended === STOPPED ? { kind: 'threw', error: STOP_REASON } : ended === TIMED_OUT ? overtime : ended
 
   try {
-    await commit((draft) => recordEnding(draft, id, ending === TIMED_OUT ? timeout : ending))
+    if (isTriedAgain(started, ending)) {
+      await clock.sleep(jittered(ids, RETRY_PAUSE_MS * attempts), run.signal, { backoff: true })
+    }
+    await commit((draft) => recordEnding(draft, id, ending))
   } catch (error) {
-    const leaseLost = error instanceof LeaseLostError
-    if (ending !== TIMED_OUT && (replay !== 'safe' || !leaseLost)) await recordLate(run, started, ending)
+    if (ended !== TIMED_OUT && (hasOwnEffect || !(error instanceof LeaseLostError)))
+      await recordLate(run, started, ending)
     throw error
   } finally {
     // An error after the abort may be the abort's own doing, and says nothing of the effect.
-    if ((ended === TIMED_OUT || ended === STOPPED) && (replay !== 'safe' || wasUnknown)) {
-      void running.then((late) =>
-        ['threw', 'unknown'].includes(late.kind) ? undefined : recordLate(run, started, late),
-      )
+    if (ended === TIMED_OUT && hasOwnEffect) {
+      void running.then((late) => (['threw', 'lost'].includes(late.kind) ? undefined : recordLate(run, started, late)))
     }
   }
 }

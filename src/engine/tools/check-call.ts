@@ -1,83 +1,80 @@
-// The one place where a stored call is checked just before it starts, by the build that is about to run it.
+// Puts a stored call through the gate, by the build that is about to run it.
 import type { ModelMessage } from 'ai'
 import type { RunnableTool } from '../../agent/agent'
-import { parseInput, type CallSource } from '../../agent/tools/input'
+import type { CallSource } from '../../agent/tools/input'
 import { recheckInput } from '../../agent/tools/recheck-input'
-import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
-import type { ApprovalRequest } from '../../protocol/calls/approvals'
-import { mayHaveRunBefore } from '../../protocol/calls/ledger'
-import type { Execution } from '../../record/head'
-import type { User } from '../../record/views'
+import { messageOf } from '../../errors'
+import { applyVerdict, type Verdict } from '../../protocol/calls/gate'
+import { openCalls } from '../../record/executions'
+import type { Execution, Head } from '../../record/head'
+import type { Run } from '../run'
+import { STOPPED, untilStopped } from '../stopping'
+import { pastOutage, TIMED_OUT, within } from '../time-limit'
 import { turnContext, type Place } from '../turn-context'
-import { requestFor, termsOf, type CallToApprove } from './approval-request'
-import type { TurnTools } from './turn-tools'
+import type { CallToApprove } from './approval-request'
+import { judge } from './gate'
+import { sharedMessages } from './shared-view'
+import { toolsOf, type TurnTools } from './turn-tools'
 
-export interface Surroundings {
-  tools: TurnTools
-  toolCallId: string
-  messages(): Promise<ModelMessage[]>
+const CHECK_MS = 60_000
+
+/**
+ * Runs a check that calls users' code. An outage of storage is outwaited: calling it a failure would cost the model's
+ * step, or use up an approval.
+ */
+export async function checked<T>(run: Run, check: () => Promise<T>, refuse: (why: string) => T): Promise<T> {
+  const { clock } = run.services
+  const checking = pastOutage(clock, check, (error) => refuse(`checking the call failed: ${messageOf(error)}`))
+  const outcome = await within(clock, CHECK_MS, checking)
+  return outcome === TIMED_OUT ? refuse('checking the call took too long.') : outcome
 }
 
-export interface ClearedCall {
-  tool: RunnableTool
-  input: unknown
-  value: unknown
-  approvedBy: User[]
+/** The model's own id for the call, while it has one. */
+export function toolCallIdOf(head: Head, { id }: Execution): string {
+  return openCalls(head).find(({ executionId }) => executionId === id)?.callId ?? id
 }
 
-const MOMENT_MS = 10_000
-
-/** One that was planned a moment ago has been checked then, unless a deployment may have come in between. */
-function hasWaited({ thread, services }: Place, { approval, turn, createdAt, run }: Execution): boolean {
-  const isFresh = createdAt >= Math.max(services.startedAt, services.clock.now() - MOMENT_MS)
-  return approval !== undefined || turn !== thread.head.active?.turn || run.attempts > 1 || !isFresh
+export function toolFor(tools: TurnTools, { toolName, run }: Execution): { tool: RunnableTool } | { why: string } {
+  const found = tools.find(toolName)
+  if (!('tool' in found)) return { why: found.why ?? 'The tool no longer exists.' }
+  const isSame = run.toolsetTool === undefined || run.toolsetTool === found.tool.toolsetTool
+  return isSame ? found : { why: 'Its name now means another tool.' }
 }
 
 /** The call as this build's tool would take it, or why it cannot. */
 export async function fitCall(
   place: Place,
-  execution: Execution,
-  { tools, toolCallId, messages }: Surroundings,
-): Promise<(CallToApprove & { tool: RunnableTool }) | { why: string }> {
+  call: Execution,
+  tools: TurnTools,
+  messages: () => Promise<ModelMessage[]>,
+): Promise<CallToApprove | { why: string }> {
   const { thread, services } = place
-  const { unparsed, source: kept, toolsetTool } = execution.run
-  const found = tools.find(execution.toolName)
-  if (!('tool' in found)) return { why: found.why ?? 'The tool no longer exists.' }
+  const found = toolFor(tools, call)
+  if ('why' in found) return found
   const { tool } = found
-  if (toolsetTool !== undefined && toolsetTool !== tool.toolsetTool) return { why: 'Its name now means another tool.' }
-
-  const input = await thread.items.load(execution.input)
+  const { unparsed, source: kept } = call.run
+  const input = await thread.items.load(call.input)
   const source = kept && ((await thread.items.load(kept)) as CallSource)
-  const parsed = hasWaited(place, execution)
-    ? await recheckInput(tool, { input, unparsed, source }, services.clock.now() - execution.createdAt)
-    : await (unparsed ? parseInput(tool, input) : { value: input })
+  const parsed = await recheckInput(tool, { input, unparsed, source }, services.clock.now() - call.createdAt)
   if ('error' in parsed) return { why: `The tool has changed, and its input no longer fits: ${parsed.error}.` }
   const context: CallToApprove['context'] = async () => ({
-    ...turnContext(place, execution.requestedBy),
-    ...{ toolCallId, messages: await messages() },
+    ...turnContext(place, call.requestedBy),
+    ...{ toolCallId: toolCallIdOf(thread.head, call), messages: await messages() },
   })
   return { tool, input, value: parsed.value, context }
 }
 
-export async function checkCall(
-  place: Place,
-  execution: Execution,
-  surroundings: Surroundings,
-): Promise<ClearedCall | { why: string } | { askAgain: ApprovalRequest }> {
-  const call = await fitCall(place, execution, surroundings)
-  if ('why' in call) return call
-  const terms = hasWaited(place, execution) ? await termsOf(place, call) : undefined
-  const given = consentsOf(execution.approval).filter(
-    (consent) => !terms || mayApprove(terms, place.thread.head, execution, consent),
-  )
-  if (!terms || given.length >= (terms.needed ?? 1))
-    return { ...call, approvedBy: given.map(({ user }) => ({ ...user })) }
+async function verdictOn(run: Run, call: Execution): Promise<Verdict> {
+  const fitted = await fitCall(run, call, await toolsOf(run), () => sharedMessages(run.thread))
+  return 'why' in fitted ? { kind: 'refuse', why: fitted.why } : judge(run, call, fitted)
+}
 
-  // A denial would say that it did not run, which nobody knows of a call that is being tried again.
-  if (mayHaveRunBefore(execution)) return { why: 'It now needs an approval that it does not have.' }
-  const repeatsUnknown = execution.approval?.repeatsUnknown ?? false
-  const request = await requestFor(place, call, { terms, given, asker: execution.requestedBy, repeatsUnknown })
-  return 'unreachable' in request
-    ? { why: `Its approvers have changed, and ${request.unreachable}` }
-    : { askAgain: request }
+/** One commit stores the verdicts, and starts the calls that may run. */
+export async function checkCalls(run: Run, calls: Execution[]): Promise<void> {
+  const refuse = (why: string): Verdict => ({ kind: 'refuse', why: why.charAt(0).toUpperCase() + why.slice(1) })
+  const judging = calls.map(async (call) => [call.id, await checked(run, () => verdictOn(run, call), refuse)] as const)
+  const verdicts = await untilStopped(run, Promise.all(judging))
+  await run.proceed((draft) => {
+    if (verdicts !== STOPPED) for (const [id, verdict] of verdicts) applyVerdict(draft, id, verdict)
+  })
 }

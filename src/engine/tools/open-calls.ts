@@ -26,7 +26,7 @@ function hasYetToRun(execution: StoredExecution): execution is Execution {
 
 async function problemOf(place: Place, execution: Execution): Promise<string | undefined> {
   const tools = await toolsFor(place, execution.requestedBy)
-  const call = await fitCall(place, execution, { tools, toolCallId: execution.id, messages: () => Promise.resolve([]) })
+  const call = await fitCall(place, execution, tools, () => Promise.resolve([]))
   if ('why' in call) return `It would not run. ${call.why}`
   const terms = await termsOf(place, call)
   const isHonoured = !terms || (execution.approval && !isStricter(terms, execution.approval))

@@ -1,23 +1,31 @@
-// Checks the model's tool calls, and makes of each a plan for the ledger or a refusal.
-import { DEFAULT_TIMEOUT_SECONDS } from '../../agent/define-agent'
+// Checks the calls in a model's answer, and makes of each a plan for the ledger or a refusal.
+import type { Agent, RunnableTool } from '../../agent/agent'
+import { planOf } from '../../agent/define-agent'
 import type { ModelAnswer } from '../../agent/model/ports'
-import { parseInput, storedCall } from '../../agent/tools/input'
+import { parseInput, steadyPartOf, storedCall } from '../../agent/tools/input'
 import { messageOf } from '../../errors'
-import type { Intent, Plan } from '../../protocol/calls/intents'
-import { isInDoubt } from '../../protocol/calls/ledger'
+import { effectOf } from '../../protocol/calls/effects'
+import type { Intent, Plan, Refused } from '../../protocol/calls/intents'
+import { executionsOfTurn } from '../../protocol/calls/ledger'
+import { repeatOf, type EarlierCalls, type NewCall } from '../../protocol/calls/repeats'
+import { isDismissed } from '../../protocol/children/letters'
 import { activeTurn } from '../../protocol/draft'
-import type { Head } from '../../record/head'
+import type { Execution } from '../../record/head'
 import { digest } from '../../record/names'
+import type { Thread } from '../../record/thread'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run'
-import { pastOutage, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
-import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import type { CallToApprove } from './approval-request'
+import { checked } from './check-call'
+import { judge, onceOf, sharedRelatives } from './gate'
 import { sharedMessages } from './shared-view'
 import { toolsOf } from './turn-tools'
 
-const PLANNING_MS = 60_000
 const WITHDRAWN = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
+
+type ModelCall = ModelAnswer['calls'][number]
+type Parsed = NewCall & Omit<Plan, 'verdict'> & { toApprove: CallToApprove }
 
 function hashOf(input: unknown): string {
   const sorted = (_key: string, part: unknown): unknown =>
@@ -27,24 +35,25 @@ function hashOf(input: unknown): string {
   return digest(JSON.stringify(input, sorted), 16, 'base64url')
 }
 
-/**
- * The tool acted in an answer that was taken back. Or the model was told `unknown`, and has not heard otherwise: an
- * outcome that came since is still in the inbox.
- */
-function repeatsUnknown({ ledger }: Head, name: string, inputHash: string): boolean {
-  if (ledger.actedBefore?.includes(name)) return true
-  return ledger.open.some(
-    (call) =>
-      call.toolName === name &&
-      call.run?.inputHash === inputHash &&
-      (isInDoubt(call) || call.run.child?.unsure || call.resolvedBy !== undefined),
-  )
+/** Whether a function decides on approval, which may depend on what the call before it has done. */
+function decidesByFunction(options: Pick<RunnableTool, 'needsApproval'> | false): boolean {
+  return options && typeof options.needsApproval === 'function' && (options as RunnableTool).readOnly !== true
 }
 
-async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ refusal: string } | Plan> {
-  if (run.thread.head.parent?.ended === 'dismissed') return { refusal: WITHDRAWN }
+function hasSuchTool({
+  tools = {},
+  toolsets = {},
+  agents = {},
+}: Pick<Agent, 'tools' | 'toolsets' | 'agents'>): boolean {
+  const all = [...Object.values(tools), ...Object.values(toolsets).flatMap((toolset) => Object.values(toolset.tools))]
+  return (all as RunnableTool[]).some(decidesByFunction) || (Object.values(agents) as Agent[]).some(hasSuchTool)
+}
+
+async function parse(run: Run, call: ModelCall): Promise<Refused | Parsed> {
+  const { toolName, callId: toolCallId } = call
+  if (isDismissed(run.thread.head)) return { refusal: WITHDRAWN }
   const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
-  const found = tools.find(call.toolName)
+  const found = tools.find(toolName)
   if (!('tool' in found)) {
     return { refusal: found.why ?? `There is no such tool. The tools are: ${Object.keys(tools.offered).join(', ')}.` }
   }
@@ -53,37 +62,69 @@ async function plan(run: Run, call: ModelAnswer['calls'][number]): Promise<{ ref
   const parsed = await parseInput(tool, call.input)
   if ('error' in parsed) return { refusal: `The arguments are invalid. Correct them and call again. ${parsed.error}` }
 
-  const { input, unparsed, source } = await storedCall(tool, call.input, parsed.value)
-  const inputHash = hashOf(input)
-  const repeats = repeatsUnknown(run.thread.head, call.toolName, inputHash)
-  const asker = activeTurn(run.thread).input.user
+  const { value } = parsed
+  const { input, unparsed, source } = await storedCall(tool, call.input, value)
+  const { input: asked, modelSteps } = activeTurn(run.thread)
+  const { agents = {} } = run.services.agent
+  const subAgent = Object.hasOwn(agents, toolName) ? (agents[toolName] as Agent) : undefined
+  const once = await onceOf(toolName, tool, value)
+  const plan = planOf(tool)
   const context: CallToApprove['context'] = async () => {
-    return { ...turnContext(run, asker), toolCallId: call.callId, messages: await sharedMessages(run.thread) }
+    return { ...turnContext(run, asked.user), toolCallId, messages: await sharedMessages(run.thread) }
   }
-  const toApprove = { tool, input, value: parsed.value, context }
-  const terms = (await termsOf(run, toApprove)) ?? (repeats ? {} : undefined)
-  const child = Object.hasOwn(run.services.agent.agents ?? {}, call.toolName) ? {} : undefined
-  const { replay = 'never', timeoutSeconds = DEFAULT_TIMEOUT_SECONDS, toolsetTool } = tool
-  const untimed = (replay === 'never' && tool.timeoutSeconds === undefined) || undefined
   return {
-    input,
-    displayName: tool.title,
-    run: { replay, timeoutMs: timeoutSeconds * 1000, untimed, attempts: 0, inputHash, unparsed, toolsetTool, child },
-    // Any other call seldom waits, and can then be checked by the names of its fields.
-    source: terms || 'args' in source || 'schemaHash' in source ? source : undefined,
-    approval: terms && (await requestFor(run, toApprove, { terms, asker, repeatsUnknown: repeats })),
+    ...{ toolName, input, source, displayName: tool.title, requestedBy: asked.user },
+    repeatable: tool.repeatable === true,
+    toApprove: { tool, input, value, context },
+    run: {
+      ...{ ...plan, unparsed, toolsetTool: tool.toolsetTool, child: subAgent && {} },
+      untimed: (plan.replay === 'never' && tool.timeoutSeconds === undefined) || undefined,
+      inputHash: hashOf(await steadyPartOf(tool, call.input, input)),
+      modelStep: modelSteps + 1,
+      once: once === undefined ? undefined : { id: once },
+      serial: (subAgent ? hasSuchTool(subAgent) : decidesByFunction(tool)) || undefined,
+    },
   }
 }
 
-export async function planCall(run: Run, call: ModelAnswer['calls'][number]): Promise<Intent> {
-  const { clock } = run.services
-  // Giving up at once would cost the model's step, and count against the turn as a lost worker.
-  const planning = pastOutage(
-    clock,
-    () => plan(run, call),
-    (error) => ({ refusal: `The tool did not run, because checking the call failed: ${messageOf(error)}` }),
+/** A request that another branch has open cannot be answered from this one, so only what has begun there counts. */
+function openCallsIn(own: Thread, { id, head }: Thread): Execution[] {
+  const isOfOwnBranch = (head.parent?.rootId ?? id) === (own.head.parent?.rootId ?? own.id)
+  return head.ledger.open
+    .filter((call) => call.run !== undefined)
+    .filter((call) => isOfOwnBranch || effectOf(call) !== 'nothing')
+}
+
+async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {
+  const { thread } = run
+  const active = activeTurn(thread)
+  const [ofTurn, relatives] = await Promise.all([executionsOfTurn(thread, active), sharedRelatives(run)])
+  const open = [thread, ...relatives].flatMap((one) => openCallsIn(thread, one))
+  return { turn: active.turn, ofTurn, open, warnedOf: active.warnedOf ?? [] }
+}
+
+async function admit(run: Run, call: Parsed, siblings: NewCall[]): Promise<Refused | Plan> {
+  const isRead = call.run.replay === 'readOnly'
+  const repeat = isRead ? ({ verdict: 'run' } as const) : repeatOf(call, { ...(await earlierCalls(run)), siblings })
+  if (repeat.verdict === 'refuse') return { refusal: repeat.why, warnsOf: repeat.warnsOf }
+  const { input, source, displayName, toApprove } = call
+  const plan = {
+    ...call.run,
+    key: 'key' in repeat ? repeat.key : undefined,
+    insisted: repeat.verdict === 'ask' || undefined,
+  }
+  return { input, source, displayName, run: plan, verdict: await judge(run, { ...call, run: plan }, toApprove) }
+}
+
+export async function planCalls(run: Run, calls: ModelCall[]): Promise<Intent[]> {
+  const refuse = (why: string): Refused => ({ refusal: `The tool did not run, because ${why}` })
+  const parsed = await Promise.all(calls.map((call) => checked(run, () => parse(run, call), refuse)))
+  return Promise.all(
+    parsed.map(async (one, index) => {
+      const siblings = parsed.slice(0, index).filter((other) => 'run' in other)
+      const planned = 'refusal' in one ? one : await checked(run, () => admit(run, one, siblings), refuse)
+      const { callId, toolName } = calls[index] as ModelCall
+      return { callId, toolName, ...planned }
+    }),
   )
-  const planned = await within(clock, PLANNING_MS, planning)
-  const timedOut = { refusal: 'The tool did not run, because checking the call took too long.' }
-  return { callId: call.callId, toolName: call.toolName, ...(planned === TIMED_OUT ? timedOut : planned) }
 }

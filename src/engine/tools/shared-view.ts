@@ -9,7 +9,7 @@ import { loadState } from '../turn-context'
 const states = new WeakMap<Thread, Promise<AgentState>>()
 const conversations = new WeakMap<Thread, Promise<ModelMessage[]>>()
 
-function shared<T>(known: WeakMap<Thread, Promise<T>>, thread: Thread, load: () => Promise<T>): Promise<T> {
+export function shared<T>(known: WeakMap<Thread, Promise<T>>, thread: Thread, load: () => Promise<T>): Promise<T> {
   const loading = known.get(thread) ?? load()
   known.set(thread, loading)
   loading.catch(() => known.delete(thread))

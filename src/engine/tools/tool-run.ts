@@ -1,13 +1,14 @@
 // Calls a tool, with the context that it is promised.
 import type { AgentState, InProgress, Reminder, RunnableTool, ToolContext } from '../../agent/agent'
 import { withFilesAsText } from '../../agent/model/parts'
-import { errorIn, leavesUnknown, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
+import { parseInput } from '../../agent/tools/input'
+import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/calls/endings'
-import { mayHaveRunBefore } from '../../protocol/calls/ledger'
 import { UnsavableValueError } from '../../record/errors'
-import { derivedOperationId, MAX_UNSETTLED, openCalls, openExecution, roomLeft } from '../../record/executions'
+import { derivedOperationId, MAX_UNSETTLED, openExecution, roomLeft } from '../../record/executions'
 import type { Execution } from '../../record/head'
+import { listInConversation } from '../../record/indexes/index-writes'
 import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
 import { callChild } from '../children/child-call'
@@ -17,14 +18,13 @@ import { checkSource, sourcesOf } from '../sources'
 import { pastOutage, TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
-import { checkCall, type ClearedCall, type Surroundings } from './check-call'
+import { toolCallIdOf, toolFor } from './check-call'
 import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
 import { statusLine } from './tool-status'
 import { toolsOf } from './turn-tools'
 
 const WEEK_SECONDS = 7 * 86_400
-const CHECK_MS = 60_000
 const CONVERSION_MS = 3000
 const LAST_TIME = 8.64e15
 
@@ -43,6 +43,7 @@ class Call {
   constructor(
     private readonly run: Run,
     readonly tokens: Tokens,
+    private readonly isReadOnly: boolean,
   ) {}
 
   setState(patch: AgentState): void {
@@ -54,6 +55,9 @@ class Call {
   }
 
   schedule(reminder: Reminder): void {
+    if (this.isReadOnly) {
+      throw new TurnkeepError('invalid_reminder', 'A reminder is an effect, so a "readOnly" tool cannot set one.')
+    }
     const now = this.run.services.clock.now()
     const at = Math.round('at' in reminder ? new Date(reminder.at).getTime() : now + reminder.inSeconds * 1000)
     const [kind, text] =
@@ -117,24 +121,22 @@ async function modelOutputOf(
 async function effectOf(
   run: Run,
   execution: Execution,
-  cleared: ClearedCall,
-  at: Surroundings,
-  state: AgentState,
+  { tool, input, value }: { tool: RunnableTool; input: unknown; value: unknown },
 ): Promise<Effect> {
   const { thread } = run
-  const { id, requestedBy } = execution
-  const { tool, input, value, approvedBy } = cleared
-  const { toolCallId } = at
-  const call = new Call(run, new Tokens(run, requestedBy))
+  const { id, requestedBy, approval } = execution
+  const approvedBy = (approval?.given ?? []).filter(({ lapsed }) => !lapsed).map(({ user }) => ({ ...user }))
+  const toolCallId = toolCallIdOf(thread.head, execution)
+  const call = new Call(run, new Tokens(run, requestedBy), execution.run.replay === 'readOnly')
   const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, requestedBy),
     ...{ toolCallId, approvedBy, outcomeUnknown },
-    idempotencyKey: id,
+    idempotencyKey: execution.run.key ?? id,
     operationId: derivedOperationId(thread.id, id),
-    messages: await at.messages(),
+    messages: await sharedMessages(thread),
     attachments: await conversationFiles(thread),
-    state,
+    state: await sharedState(thread, run.services.types),
     setState: (patch) => call.setState(patch),
     schedule: (reminder) => call.schedule(reminder),
     getToken: (connection) => call.tokens.get(connection),
@@ -156,34 +158,27 @@ async function effectOf(
       return { ...ending, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: ending.result }) }
     } catch (error) {
       const message = messageOf(call.tokens.hideIn(wordsOf(error)))
-      if (leavesUnknown(error, execution.run.replay, execution.run.interrupted))
-        return { kind: 'unknown', error: message }
+      if (isAnswerLost(error)) return { kind: 'lost', error: message }
       return call.tokens.signIn ?? { kind: 'threw', error: message }
     }
   }
 }
 
-const endWith =
-  (ending: Ending): Effect =>
+const notRun =
+  (why: string): Effect =>
   () =>
-    Promise.resolve(ending)
-
-const notRun = (execution: Execution, why: string): Effect =>
-  endWith({ kind: 'notRun', why, wasUnknown: mayHaveRunBefore(execution) })
+    Promise.resolve({ kind: 'notRun', why })
 
 async function prepare(run: Run, execution: Execution): Promise<Effect> {
-  const { thread } = run
-  const surroundings: Surroundings = {
-    tools: await toolsOf(run),
-    toolCallId: openCalls(thread.head).find(({ executionId }) => executionId === execution.id)?.callId ?? execution.id,
-    messages: () => sharedMessages(thread),
-  }
-  const checked = await within(run.services.clock, CHECK_MS, checkCall(run, execution, surroundings))
-  if (checked === TIMED_OUT) return notRun(execution, 'Checking the call took too long.')
-  if ('why' in checked) return notRun(execution, checked.why)
-  if ('askAgain' in checked) return endWith({ kind: 'askAgain', request: checked.askAgain })
-  if (execution.run.child) return callChild(run, execution, checked.value as { task: string })
-  return effectOf(run, execution, checked, surroundings, await sharedState(thread, run.services.types))
+  const { thread, services } = run
+  const found = toolFor(await toolsOf(run), execution)
+  if ('why' in found) return notRun(found.why)
+  const input = await thread.items.load(execution.input)
+  const parsed = execution.run.unparsed ? await parseInput(found.tool, input) : { value: structuredClone(input) }
+  if ('error' in parsed) return notRun(parsed.error)
+  if (execution.run.child) return callChild(run, execution, parsed.value as { task: string })
+  await listInConversation(services.records.storage, thread)
+  return effectOf(run, execution, { ...found, input, value: parsed.value })
 }
 
 export async function runTool(run: Run, executionId: string): Promise<void> {
@@ -193,7 +188,7 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const effect = await pastOutage(
     run.services.clock,
     () => prepare(run, execution),
-    (error) => notRun(execution, messageOf(error)),
+    (error) => notRun(messageOf(error)),
   )
   await attempt(run, execution, effect, (change) =>
     run.proceed(async (draft) => {

@@ -1,5 +1,5 @@
 import type { CloudAdapter, Storage, TurnContext } from '@microsoft/agents-hosting'
-import type { Agent, HostedBot, HostedTurn } from '../../agent/agent'
+import type { Agent, Applied, HostedBot, HostedTurn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import type { StorageV2 } from '../../storage/contract'
 import { expectsReplies } from '../bot/activity'
@@ -73,12 +73,9 @@ async function run(bot: Bot, adapter: CloudAdapter, turn: HostedTurn): ReturnTyp
   }
 }
 
-async function apply(
-  { threadId, writes, moved }: Shared,
-  id: string,
-  storage: StorageV2,
-): Promise<'applied' | 'conflict'> {
-  if (!(await applyWrites(storage, writes, writeId(threadId, id)))) return 'conflict'
+async function apply({ threadId, writes, moved }: Shared, id: string, storage: StorageV2): Promise<Applied> {
+  const applied = await applyWrites(storage, writes, writeId(threadId, id))
+  if (applied !== 'applied') return applied
   // The turn is now sure to finish. A copy left here would outlive the thread's erasure, and then come back.
   await Promise.all(moved.map(({ key, version }) => storage.delete([key], { expectedVersion: version })))
   return 'applied'

@@ -11,6 +11,7 @@ import { previousNotFound, ResponsesError, unsupported } from './errors'
 import { assertSameRequest, claimKey, fingerprintOf } from './idempotency'
 import { isTemporary, ownThread, parseResponseId, responseId, type ResponseRef } from './ids'
 import { toInput } from './input'
+import { openToolsIn } from './open-calls'
 import { resolveInput } from './references'
 import type { ResponsesRequest } from './request'
 import type { StoredRequest } from './response'
@@ -20,6 +21,8 @@ import { modelName, turnOptions } from './turn-options'
 interface CreateOptions {
   caller: Caller
   idempotencyKey?: string
+  /** The client says that it has sent this request before. */
+  isRetry: boolean
   /** Where it would branch, it joins the end of the thread. */
   neverBranches: boolean
 }
@@ -56,8 +59,16 @@ export async function createRun(request: ResponsesRequest, app: UserApp, options
   }
   const id = idempotencyKey ?? randomUUID()
   const own = ownThread(id, previous, { user, temporary })
+  // With a key, a retry finds its first run. With a previous response, the thread knows its own calls.
+  const isRetry = options.isRetry && !idempotencyKey
+  const openTools = previous ? [] : openToolsIn(resolved.items.map(({ item }) => item))
+  const mayRepeat = isRetry || openTools.length > 0 ? { isRetry, openTools } : undefined
   const submit = (target: Pick<Submission, 'threadId' | 'conversation' | 'after'>): Promise<Run> =>
-    accept(engine, { id, kind: 'message', body: { ...body, ...asked, meta }, user, decisions, ...target }, meta)
+    accept(
+      engine,
+      { id, kind: 'message', body: { ...body, ...asked, meta }, user, decisions, mayRepeat, ...target },
+      meta,
+    )
 
   if (idempotencyKey) {
     await claimKey(storage, idempotencyKey, meta.fingerprint)

@@ -1,10 +1,16 @@
 import { digest } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
 import { ResponsesError } from './errors'
-import type { ResponsesRequest } from './request'
+import type { ResponsesRequest, SentItem } from './request'
 
 const CLAIM_SECONDS = 24 * 3600
-const KEEPS_ID = new Set<string | undefined>(['mcp_call', 'item_reference'])
+
+/** Leaves out what says nothing about the response that is asked for. */
+function withoutLabels(item: SentItem): object {
+  if (item.type === 'mcp_call') return { ...item, status: undefined }
+  if (item.type === 'mcp_approval_request') return { type: item.type }
+  return item.type === 'item_reference' ? item : { ...item, id: undefined }
+}
 
 /** Equal for requests that ask for the same response. `stream` only says how to deliver it. */
 export function fingerprintOf(request: ResponsesRequest): string {
@@ -12,10 +18,7 @@ export function fingerprintOf(request: ResponsesRequest): string {
   const { store, max_output_tokens: limit, text } = request
   const labels = Object.entries(metadata ?? {}).sort(([a], [b]) => (a < b ? -1 : 1))
   // A retry may cross a deployment, so a request that release 1 took keeps the fingerprint that it had there.
-  const items =
-    typeof input === 'string'
-      ? input
-      : input.map((item) => (KEEPS_ID.has(item.type) ? item : { ...item, id: undefined }))
+  const items = typeof input === 'string' ? input : input.map(withoutLabels)
   const format = text?.format?.type === 'text' ? undefined : text?.format
   const options = store === false || limit || format ? [[store === false, limit ?? 0, format ?? '']] : []
   return digest([items, model || '', instructions || '', previous || '', Boolean(background), labels, ...options], 32)

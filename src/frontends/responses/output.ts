@@ -48,6 +48,8 @@ export function isCall(event: ThreadEvent): event is ToolEvent {
   return event.type === 'toolStart' || (event.type === 'toolEnd' && event.status !== 'awaitingApproval')
 }
 
+export const UNKNOWN_OUTCOME = 'The call was interrupted. Whether it took effect is unknown.'
+
 const callStatus: Partial<Record<ExecutionStatus, CallItem['status']>> = {
   completed: 'completed',
   failed: 'failed',
@@ -61,7 +63,7 @@ export function callItem(event: ToolEvent, execution: ToolExecution | undefined)
   const result = execution?.result ?? null
   const problem =
     ended === 'unknown'
-      ? 'The call was interrupted. Whether it took effect is unknown.'
+      ? UNKNOWN_OUTCOME
       : status === 'failed' && (execution?.error ?? `The call ${ended === 'denied' ? 'was not approved' : 'failed'}.`)
   return {
     type: 'mcp_call',

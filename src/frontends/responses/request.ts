@@ -45,8 +45,13 @@ const pastCall = z.object({
   arguments: z.string(),
   output: z.string().nullish(),
   error: z.unknown().optional(),
+  status: z.string().nullish(),
 })
-const pastApprovalRequest = z.object({ type: z.literal('mcp_approval_request'), id })
+const pastApprovalRequest = z.object({
+  type: z.literal('mcp_approval_request'),
+  id,
+  name: z.string().max(200).nullish(),
+})
 // Another model's, in a history that the client has brought along. It means nothing to ours.
 const pastReasoning = z.object({ type: z.literal('reasoning'), id })
 const reference = z.object({ type: z.literal('item_reference'), id: z.string().trim().min(1).max(200) })

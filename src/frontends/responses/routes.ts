@@ -32,6 +32,12 @@ export const routes = [
     access: access.user,
     headers: z.object({
       'Idempotency-Key': z.string().optional(),
+      'X-Stainless-Retry-Count': z
+        .string()
+        .optional()
+        .meta({
+          description: "OpenAI's clients count their retries here. Without a key, a retry's effects need approval.",
+        }),
       'Turnkeep-Branch': z
         .literal('never')
         .optional()
@@ -42,11 +48,21 @@ export const routes = [
     checkBody: parseRequest,
     answer: responseAnswer,
     otherAnswers: { 'text/event-stream': streamEvent },
-    async handle({ caller, body, headers: { 'Idempotency-Key': idempotencyKey, 'Turnkeep-Branch': branch } }, app) {
+    async handle({ caller, body, headers }, app) {
+      const {
+        'Idempotency-Key': idempotencyKey,
+        'Turnkeep-Branch': branch,
+        'X-Stainless-Retry-Count': retries,
+      } = headers
       const { log } = app
       if (idempotencyKey && idempotencyKey.length > 255) throw invalid('Idempotency-Key', 'may be 255 characters long.')
 
-      const run = await createRun(body, app, { caller, idempotencyKey, neverBranches: branch === 'never' })
+      const run = await createRun(body, app, {
+        caller,
+        idempotencyKey,
+        isRetry: Number(retries) > 0,
+        neverBranches: branch === 'never',
+      })
       if (body.stream) return stream(run, caller, app)
       try {
         return await (body.background ? currentResponse(run) : finishedResponse(run))

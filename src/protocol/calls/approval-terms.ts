@@ -27,7 +27,12 @@ export function isAsked({ approvers, thread }: ApprovalTerms, asker: User | unde
   return overlap(idsOfConsent(consent), approvers ?? idsOf(asker))
 }
 
-export function mayApprove(terms: ApprovalTerms, head: Head, execution: StoredExecution, consent: Consent): boolean {
+export function mayApprove(
+  terms: ApprovalTerms,
+  head: Head,
+  execution: Pick<StoredExecution, 'requestedBy'>,
+  consent: Consent,
+): boolean {
   const { approvers, thread, needed = 1, selfApproval = true } = terms
   // Whoever holds the key is the asker of a turn that has no user, and stands for nobody else.
   if (consent.byOperator) return !execution.requestedBy && !approvers && !thread && needed === 1 && selfApproval

@@ -9,6 +9,7 @@ import type { TurnDraft } from '../draft'
 import { move } from '../moves'
 import { addTurnMessage, notice, shorten } from '../turns/prompt'
 import { applyPatches } from '../turns/turn-state'
+import { noteReported } from './doubts'
 
 type Output = ToolResultPart['output']
 
@@ -92,6 +93,7 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
     const { callId: toolCallId, toolName } = call
     const output = await reportOf(draft, call)
     const execution = openExecution(draft.head, call.executionId)
+    if (execution?.run) noteReported(draft.head, execution)
     if (toolCallId !== undefined) {
       results.push({ type: 'tool-result', toolCallId, toolName, output })
     } else if (execution) {

@@ -3,20 +3,21 @@ import { executionsIn, hasStatus, openExecution } from '../../record/executions'
 import type { ActiveTurn, Execution, Payload, Reply } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
+import { liftHold } from '../../record/work'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
-import { requestApproval, type ApprovalRequest } from './approvals'
+import { refuseCall } from './gate'
 import {
   abandon,
   announce,
   endWithEarlyOutcome,
-  interrupt,
   isOfActiveTurn,
-  mayHaveRunBefore,
   moveExecution,
+  runAgain,
   uncountAttempt,
 } from './ledger'
 
+const SAFE_ATTEMPTS = 3
 const SIGN_IN_MS = 15 * 60_000
 /** A sub-agent that has not answered by then counts as overdue. */
 export const CHILD_DUE_MS = 7 * 86_400_000
@@ -37,34 +38,26 @@ export type Ending =
   | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Effects)
   /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
   | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
-  | { kind: 'threw'; error: string }
-  | { kind: 'timedOut'; error: string }
-  /** The effect may or may not have happened. */
-  | { kind: 'unknown'; error: string }
-  /** The check at its start stopped it. `wasUnknown` if an earlier attempt may have had its effect. */
-  | { kind: 'notRun'; why: string; wasUnknown: boolean }
-  | { kind: 'askAgain'; request: ApprovalRequest }
+  /** It says that it had no effect. A step also keeps what it has `thrown`. */
+  | { kind: 'threw'; error: string; thrown?: EncodedState }
+  /** It certainly had no effect, and no earlier attempt had. */
+  | { kind: 'refused'; error: string }
+  /** Its answer was lost, or its time ran out, so the effect may or may not have happened. */
+  | { kind: 'lost'; error: string; thrown?: EncodedState }
+  /** It was stopped between the commit that started it and the call of the tool. */
+  | { kind: 'notRun'; why: string }
 
-/** In Turnkeep's own words, since someone is waiting for the call and a model may not pass the reason on. */
-function tellUser(draft: TurnDraft, execution: Execution, news: string): void {
-  const { active } = draft.head
-  if (!active || !isOfActiveTurn(draft.head, execution)) return
-  const text = `${execution.displayName ?? execution.toolName} ${news}`
-  addEvent(draft, active.turn, { type: 'error', code: 'call_not_honoured', message: text })
-  active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
+export const CHILD_GOES_ON: Ending = { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS }
+
+/** After an attempt whose end was not seen, a later error does not prove that nothing happened. */
+function leavesDoubt({ run }: Execution, { kind }: Ending): boolean {
+  if (run.replay === 'readOnly' || run.child) return false
+  return kind === 'lost' || (kind === 'threw' && run.inDoubt === true)
 }
 
-function recordNotRun(draft: TurnDraft, execution: Execution, why: string, wasUnknown: boolean): void {
-  uncountAttempt(execution)
-  const news = `${wasUnknown ? 'was not run again' : 'did not run'}. ${why}`
-  if (execution.approval || execution.turn !== draft.head.active?.turn) tellUser(draft, execution, news)
-  moveExecution(draft, execution, { status: wasUnknown ? 'unknown' : 'failed', error: `The tool ${news}` })
-}
-
-function askAgain(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
-  uncountAttempt(execution)
-  tellUser(draft, execution, 'has not run yet. Who must approve it has changed, so approval has been asked again.')
-  requestApproval(draft, execution, request)
+/** Whether a call that started like this, and ended like that, gets another attempt under the same key. */
+export function isTriedAgain(started: Execution, ending: Ending): boolean {
+  return leavesDoubt(started, ending) && started.run.replay === 'safe' && started.run.attempts < SAFE_ATTEMPTS
 }
 
 type SignIn = Extract<Ending, { kind: 'signIn' }>
@@ -100,7 +93,20 @@ function askToSignIn(draft: TurnDraft, execution: Execution, signIn: SignIn): vo
   })
 }
 
-function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): void {
+function recordError(
+  draft: TurnDraft,
+  execution: Execution,
+  ending: Ending & { error: string },
+  started: Execution,
+): void {
+  const { error, thrown } = ending as Extract<Ending, { kind: 'threw' }>
+  if (isTriedAgain(started, ending)) return runAgain(draft, execution)
+  if (leavesDoubt(started, ending)) return moveExecution(draft, execution, { status: 'unknown', error })
+  moveExecution(draft, execution, { status: 'failed', error, thrown: thrown && keepState(draft, thrown) })
+}
+
+/** `started` is the execution as it was when this attempt began. */
+function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending, started: Execution): void {
   const keep = (value: unknown): Payload | undefined => (value === undefined ? undefined : draft.items.keep(value))
   if (endWithEarlyOutcome(draft, execution)) return
   switch (ending.kind) {
@@ -123,34 +129,30 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending): v
     }
     case 'signIn':
       return askToSignIn(draft, execution, ending)
-    case 'threw':
-      return moveExecution(draft, execution, { status: 'failed', error: ending.error })
-    case 'unknown':
-      return moveExecution(draft, execution, { status: 'unknown', error: ending.error })
     case 'notRun':
-      return recordNotRun(draft, execution, ending.why, ending.wasUnknown)
-    case 'askAgain':
-      return askAgain(draft, execution, ending.request)
-    case 'timedOut':
-      // A sub-agent goes on, and its answer comes as an input.
-      if (execution.run.child)
-        return recordStatus(draft, execution, { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS })
-      return interrupt(draft, execution, {
-        status: mayHaveRunBefore(execution) ? 'unknown' : 'failed',
-        error: ending.error,
-      })
+      uncountAttempt(execution)
+      return refuseCall(draft, execution, ending.why, !execution.run.child && started.run.inDoubt === true)
+    default:
+      return recordError(draft, execution, ending, started)
   }
 }
 
+/** A call that runs under an earlier one's key is the same act, and sets no reminder a second time. */
+function setReminders(draft: TurnDraft, { id, run, requestedBy: user }: Execution, { reminders = [] }: Effects): void {
+  const { inbox } = draft.head
+  const setBy = run.replay === 'safe' ? (run.key ?? id) : undefined
+  if (setBy && [...inbox.reminders, ...inbox.waiting].some((input) => input.setBy === setBy)) return
+  for (const { at, kind, text } of reminders)
+    inbox.reminders.push({ ...ownInput(draft, { text }, { kind, user, setBy }), at })
+}
+
 /** The result, its reminders and its change to the state are one commit. */
-function record(draft: TurnDraft, execution: Execution, ending: Ending): void {
-  const { inbox, active } = draft.head
-  recordStatus(draft, execution, ending)
+function record(draft: TurnDraft, execution: Execution, ending: Ending, started = execution): void {
+  const { active } = draft.head
+  recordStatus(draft, execution, ending, started)
   const input = announce(draft, execution)
-  const { patch, reminders = [] } = ending as Effects
-  for (const { at, kind, text } of reminders) {
-    inbox.reminders.push({ ...ownInput(draft, { text }, { kind, user: execution.requestedBy }), at })
-  }
+  setReminders(draft, execution, ending as Effects)
+  const { patch } = ending as Effects
   if (!patch) return
   if (input) input.patch = keepState(draft, patch)
   else if (active?.status === 'calling')
@@ -163,7 +165,7 @@ export function recordEnding(draft: TurnDraft, executionId: string, ending: Endi
   if (!hasStatus(execution, 'inFlight')) return
   const { active } = draft.head
   if (active) active.stalls = 0
-  if (active && ending.kind !== 'notRun') active.leftToOtherBuildAt = undefined
+  if (ending.kind !== 'notRun') liftHold(draft.head, 'unreadableValue')
   record(draft, execution, ending)
 }
 
@@ -172,8 +174,8 @@ export function recordLateEnding(draft: TurnDraft, started: Execution, ending: E
   const execution = openExecution(draft.head, started.id)
   if (!execution?.run || execution.run.attempts !== started.run.attempts) return
   if (!['inFlight', 'unknown', 'pending'].includes(execution.status)) return
-  // These settle nothing, and only the holder of the lease can send cards.
-  if (ending.kind === 'unknown' || ending.kind === 'askAgain' || (ending.kind === 'notRun' && ending.wasUnknown)) return
+  const settlesNothing = leavesDoubt(started, ending) || (ending.kind === 'notRun' && started.run.inDoubt)
+  if (settlesNothing) return
   execution.resolvedBy = 'lateResult'
-  record(draft, execution, ending)
+  record(draft, execution, ending, started)
 }

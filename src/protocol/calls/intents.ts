@@ -4,8 +4,7 @@ import type { OpenCall, RunPlan } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
-import { requestApproval, type ApprovalRequest } from './approvals'
-import { abandon } from './ledger'
+import { applyVerdict, type Verdict } from './gate'
 
 const MAX_CALLS_A_STEP = 100
 const TOO_MANY = `The tool did not run: one step may make ${MAX_CALLS_A_STEP} calls. Ask for it again in the next.`
@@ -16,11 +15,17 @@ export interface Plan {
   input: unknown
   run: RunPlan
   /** Becomes the plan's `source`. */
-  source?: object
-  approval?: ApprovalRequest | { unreachable: string }
+  source: object
+  verdict: Verdict
 }
 
-export type Intent = Pick<OpenCall, 'callId' | 'toolName'> & ({ refusal: string } | Plan)
+/** `warnsOf` is the earlier call that the refusal tells the model not to repeat. */
+export interface Refused {
+  refusal: string
+  warnsOf?: string
+}
+
+export type Intent = Pick<OpenCall, 'callId' | 'toolName'> & (Refused | Plan)
 
 export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   const active = activeTurn(draft)
@@ -33,18 +38,17 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
     if ('refusal' in intent || roomLeft(draft.head) <= 0) {
       const refusal = 'refusal' in intent ? intent.refusal : full
       calls.push({ callId, toolName, refusal })
+      if ('refusal' in intent && intent.warnsOf) (active.warnedOf ??= []).push(intent.warnsOf)
       addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}` })
       continue
     }
     const execution = addExecution(draft, {
       ...{ turn: active.turn, toolName, displayName: intent.displayName, requestedBy: active.input.user },
       input: draft.items.keep(intent.input),
-      run: { ...structuredClone(intent.run), source: intent.source && draft.items.keep(intent.source) },
+      run: { ...structuredClone(intent.run), source: draft.items.keep(intent.source) },
     })
     calls.push({ callId, toolName, executionId: execution.id })
     if (intent.run.child) draft.head.children ??= {}
-    const { approval } = intent
-    if (approval && 'unreachable' in approval) abandon(draft, execution, `It did not run: ${approval.unreachable}`)
-    else if (approval) requestApproval(draft, execution, approval)
+    if (intent.verdict.kind !== 'claim') applyVerdict(draft, execution.id, intent.verdict)
   }
 }

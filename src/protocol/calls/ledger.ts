@@ -6,16 +6,17 @@ import type {
   ExecutionState,
   Head,
   Input,
-  RunPlan,
   StoredExecution,
   StoredOutcome,
 } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
+import type { Thread } from '../../record/thread'
 import { postDismissal } from '../children/letters'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { move } from '../moves'
 import { closeCopies } from '../replies/card-copies'
+import { effectOf } from './effects'
 
 /** A status with its fields, less the time, which the move adds. */
 type NextState = Exclude<ExecutionState, { finishedAt: number }> | StoredOutcome | { status: 'denied' }
@@ -31,14 +32,16 @@ export function isOfActiveTurn(head: Head, { id, turn, run }: StoredExecution): 
 }
 
 /** Its calls or steps, and the earlier ones that it reports. */
-export async function executionsOfTurn(draft: TurnDraft, { input, turn }: ActiveTurn): Promise<Execution[]> {
+export async function executionsOfTurn(draft: Thread, { input, turn }: ActiveTurn): Promise<Execution[]> {
   const reported = await Promise.all((input.executions ?? []).map((id) => findExecution(draft, id)))
   const steps = input.stepsOf ?? turn
   return [...reported, ...(await readExecutions(draft, steps, steps))].filter((one) => one?.run !== undefined)
 }
 
-/** A sub-agent's call is safe only because it goes to the same child again. What the child does may not be. */
-export const hasEffects = ({ replay, child }: RunPlan): boolean => replay !== 'safe' || child !== undefined
+/** The claim is outside the thread, so the head keeps a list of those to free until a worker has done it. */
+export function freeOnceKey({ head: { ledger } }: Pick<TurnDraft, 'head'>, { id: callId, run }: Execution): void {
+  if (run.once) (ledger.toFree ??= []).push({ id: run.once.id, callId })
+}
 
 /** Moves an execution, and writes down what goes with that: its times, its attempts and the turn's event. */
 export function moveExecution(draft: TurnDraft, execution: Execution, next: NextState): void {
@@ -50,12 +53,14 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
   move(execution, { ...next, ...(isSettled(status) && { finishedAt: now }) } as ExecutionState)
   execution.updatedAt = now
   if (isSettled(status)) postDismissal(draft, execution)
+  if (isSettled(status) && effectOf(execution) === 'nothing') freeOnceKey(draft, execution)
   if (status === 'inFlight') {
     execution.startedAt ??= now
     run.attempts++
   }
   if (run.step) run.step.order = status === 'inFlight' ? undefined : (run.step.order ?? head.journal.sequence)
   if (status === 'unknown') {
+    run.inDoubt = true
     draft.report('execution.unknown', { executionId, toolName })
     if (run.step && active) run.step.input = { kind: active.input.kind, body: active.input.body }
   }
@@ -68,23 +73,16 @@ export function moveExecution(draft: TurnDraft, execution: Execution, next: Next
   )
 }
 
-/** Whether an earlier attempt may have had its effect, so that nobody can say "it did not run". */
-export function mayHaveRunBefore({ resolvedBy, run }: StoredExecution): boolean {
-  return resolvedBy === 'operator' || run?.interrupted === true
-}
-
 export const asksSomeone = (execution: StoredExecution): boolean =>
   execution.status === 'awaitingApproval' || waitOf(execution)?.for === 'signIn'
 
-/** It is unknown, or waits to run again after an attempt that may have had its effect. */
-export function isInDoubt(execution: StoredExecution): boolean {
-  const { status } = execution
-  return status === 'unknown' || ((status === 'pending' || asksSomeone(execution)) && mayHaveRunBefore(execution))
-}
+/** A sub-agent tells of its own effects, so this is never true of its call. */
+export const isInDoubt = (call: Execution): boolean => !call.run.child && effectOf(call) === 'unknown'
 
 /** Ends one that will not run now. If it was to run again, it is as uncertain as it was before. */
 export function abandon(draft: TurnDraft, execution: Execution, error: string): void {
-  if (!mayHaveRunBefore(execution)) moveExecution(draft, execution, { status: 'failed', error })
+  const { inDoubt, child } = execution.run
+  if (!inDoubt || child) moveExecution(draft, execution, { status: 'failed', error })
   else if (execution.status !== 'unknown') moveExecution(draft, execution, { status: 'unknown' })
 }
 
@@ -101,18 +99,19 @@ export function endWithEarlyOutcome(draft: TurnDraft, execution: Execution): boo
   return true
 }
 
-/** For a call whose end was not seen: its worker died, or its time ran out. */
-export function interrupt(draft: TurnDraft, execution: Execution, ifSafe: NextState): void {
-  if (endWithEarlyOutcome(draft, execution)) return
-  moveExecution(draft, execution, execution.run.replay === 'safe' ? ifSafe : { status: 'unknown' })
+/** Has a call run again whose end was not seen. */
+export function runAgain(draft: TurnDraft, execution: Execution): void {
+  const { run } = execution
+  if (run.replay === 'safe' && !run.child) run.inDoubt = true
+  moveExecution(draft, execution, { status: 'pending' })
 }
 
 /** Nothing runs now, so whatever is still in flight has lost its result. */
 export function interruptAll(draft: TurnDraft): void {
   for (const execution of executionsIn(draft.head, 'inFlight')) {
-    // A sub-agent tells of its own effects.
-    if (execution.run.replay === 'safe' && !execution.run.child) execution.run.interrupted = true
-    interrupt(draft, execution, { status: 'pending' })
+    if (endWithEarlyOutcome(draft, execution)) continue
+    if (execution.run.replay === 'never') moveExecution(draft, execution, { status: 'unknown' })
+    else runAgain(draft, execution)
   }
 }
 

@@ -72,7 +72,6 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
   const { actor = 'operator', user } = resolution.by ?? {}
   execution.resolvedBy = 'operator'
   execution.operator = user
-  if (retry && execution.run) execution.run.interrupted = true
   const again = { status: 'pending', retriedDuring: draft.head.active?.turn } as const
   change(draft, execution, retry ? again : stored(draft, resolution))
   draft.report('audit', {

@@ -2,7 +2,8 @@
 import { isSettled, readExecutions } from '../../record/executions'
 import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
 import { addUsage } from '../../record/usage'
-import { isInDoubt } from '../calls/ledger'
+import { unknownIn } from '../calls/doubts'
+import { toolsThatActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
 import { shorten } from '../turns/prompt'
 import { postReport } from './letters'
@@ -21,8 +22,9 @@ export async function takeFromChildren({ head, items }: TurnDraft, active: Activ
   }
 }
 
-export function isUnsure({ ledger }: Head): boolean {
-  return ledger.open.some((call) => isInDoubt(call) || (call.run?.child?.unsure && !isSettled(call.status)))
+export function doubtsToReport(head: Head): Pick<ChildReport, 'unsure' | 'doubts'> {
+  const doubts = unknownIn(head)
+  return doubts.length > 0 ? { unsure: true, doubts } : {}
 }
 
 /** An unknown outcome holds the answer back too: told of it, the parent could hand the task to a new child. */
@@ -57,9 +59,10 @@ export async function reportToParent(
     if (text === '' && cards.length === 0) return
     report.news = { kind: asItIs || text === '' ? 'say' : 'prompt', text: text && news }
   } else if (hasMoreToDo(head, failed)) {
-    report.unsure = isUnsure(head)
+    Object.assign(report, doubtsToReport(head))
   } else {
     parent.ended = 'answered'
+    report.acted = toolsThatActed((await readExecutions(draft)).filter((call) => call.run !== undefined))
     report.outcome = failed || input.stop ? { error: await failureOf(draft, text || 'Stopped.') } : { result: text }
   }
   postReport(draft, report, cards)

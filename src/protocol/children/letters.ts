@@ -1,7 +1,10 @@
 // A parent and its child tell each other things through their outboxes, so that no crash can lose a word.
 import { childIdFor } from '../../record/children'
-import type { ChildReport, Execution, Letter, Reply } from '../../record/head'
+import type { ChildReport, Execution, Head, Letter, Reply } from '../../record/head'
 import type { TurnDraft } from '../draft'
+
+/** The parent wants no answer from this sub-agent any more. */
+export const isDismissed = ({ parent }: Head): boolean => parent?.ended === 'dismissed'
 
 function post({ head, items, ids, now }: TurnDraft, letter: Letter, cards: Reply[]): void {
   const start = { status: 'queued', reply: 0, part: 0, turn: head.journal.lastTurn } as const

@@ -17,19 +17,21 @@ import {
   type Input,
   type ParentLink,
   type Reply,
+  type RunPlan,
 } from '../../record/head'
-import { hasBegun } from '../../record/logs/recent-keys'
+import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
+import { addDoubts } from '../calls/doubts'
 import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { post } from '../replies/outbox'
 import { stopTurn } from '../turns/stop'
 import { effectsOf } from '../turns/stopped-turn'
-import { isUnsure } from './child-turns'
+import { doubtsToReport } from './child-turns'
 import { postReport } from './letters'
 
 const UNSURE =
@@ -41,9 +43,9 @@ const ERASED =
   'Tell the user so, and do not ask for it again unless they do.'
 
 /** What the parent's model is told of a call that goes on without it. */
-export function standingOf({ unsure, asks }: ChildCall): string {
-  if (unsure) return UNSURE
-  return asks?.length ? 'The sub-agent has asked for approval.' : 'The sub-agent has not finished yet.'
+export function standingOf({ inDoubt, child }: RunPlan): string {
+  if (inDoubt) return UNSURE
+  return child?.asks?.length ? 'The sub-agent has asked for approval.' : 'The sub-agent has not finished yet.'
 }
 
 /** False if the child has been begun before, or must never be. */
@@ -64,6 +66,9 @@ export function beginChild(
     path: [...(above?.path ?? []), call.toolName],
   }
   head.chat = structuredClone({ conversation: chat.conversation, address: chat.address })
+  head.origin = parent.head.origin
+  // Whoever approved the sub-agent's call in spite of the doubts is not asked again for each of its own.
+  if (!call.approval?.repeatsUnknown) addDoubts(head, parent.head.ledger.doubts ?? [])
   head.inbox.accepted++
   head.inbox.waiting.push(ownInput(draft, { text: task }, { kind: 'message', user: call.requestedBy, traceparent }))
   return true
@@ -99,10 +104,10 @@ function show(draft: TurnDraft, cards: Reply[], news?: ChildReport['news']): voi
   if (!parent) return chat.address && post(draft, cards, { turn: journal.lastTurn })
   // The child's own word may stand for its whole line, so it is passed on as it is.
   const late = parent.ended && { kind: 'say' as const, text: '' }
-  if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late, unsure: isUnsure(draft.head) }, cards)
+  if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late, ...doubtsToReport(draft.head) }, cards)
 }
 
-/** It stays in the inbox under its key, by which a repeat of the same report is known. */
+/** A repeat of the same report is known by its key, also in a sub-agent that only passes the news on. */
 async function takeNews(
   draft: TurnDraft,
   id: string,
@@ -111,9 +116,12 @@ async function takeNews(
   user: User | undefined,
 ): Promise<void> {
   const { head } = draft
-  if (head.parent) return show(draft, cards, news)
   const key = inputKey(id)
   if (isUnderWay(head, key) || (await hasBegun(draft, key))) return
+  if (head.parent) {
+    noteBegun(head, key)
+    return show(draft, cards, news)
+  }
   show(draft, cards)
   const kind = news.text === '' ? 'activity' : news.kind
   head.inbox.waiting.push({
@@ -140,7 +148,7 @@ export async function takeReport(
   cards: Reply[],
 ): Promise<void> {
   const { head, items } = draft
-  const { number, usage, outcome, unsure = false, news } = report
+  const { number, usage, outcome, acted, unsure, doubts = unsure ? [{}] : undefined, news } = report
   if (!exists(head) || head.life.generation !== from.generation) return
   const id = `child ${from.executionId} ${number}`
   const call = await findExecution(draft, from.executionId)
@@ -156,8 +164,10 @@ export async function takeReport(
     return takeNews(draft, id, { kind: 'prompt', text }, cards, user)
   }
 
-  const becomesUnsure = unsure && !child.unsure
-  Object.assign(child, { heard: number, paused: !outcome, answered: outcome !== undefined, unsure })
+  const becomesUnsure = unsure && !call.run.inDoubt
+  call.run.inDoubt = unsure || undefined
+  child.doubts = doubts ?? child.doubts
+  Object.assign(child, { heard: number, paused: !outcome, answered: outcome !== undefined, acted })
   if (usage) addUsage((child.usage ??= { inputTokens: 0, outputTokens: 0 }), usage)
   for (const card of cards) {
     if (card.kind === 'approval') (child.asks ??= []).push({ threadId: card.threadId, executionId: card.executionId })

@@ -15,6 +15,7 @@ import { addEvent } from '../../record/logs/journal'
 import { hasBegun, lastBegun, noteBegun } from '../../record/logs/recent-keys'
 import { markActive } from '../../record/thread'
 import type { InputKind, User } from '../../record/views'
+import { doubtsAbout } from '../calls/doubts'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
 import { filesIn } from '../turns/shown'
@@ -41,6 +42,8 @@ export interface Submission {
   replaces?: string
   /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
   decisions?: { executionId: string; approved: boolean }[]
+  /** Why tools may have acted on this request already, in a run that we cannot see. */
+  mayRepeat?: { isRetry: boolean; openTools: string[] }
 }
 
 export function isUnderWay({ inbox, active }: Head, key: string): boolean {
@@ -74,6 +77,7 @@ export async function acceptInput(
   // A prompt into someone's own chat is answered for them, as their own message would be.
   const owner = kind === 'prompt' && !head.chat.conversation?.isGroup ? head.chat.conversation?.user : undefined
   const input: Input = { ...fields, kind, at: now, user: user ?? owner, body: items.keep(body) }
+  if (submission.mayRepeat) input.doubts = doubtsAbout(draft.rules, submission.mayRepeat)
   head.inbox.waiting.push(input)
   return input
 }

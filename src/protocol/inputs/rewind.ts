@@ -5,7 +5,9 @@ import type { Execution, Input, StoredExecution } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { checkpointHistory, readCheckpoints } from '../../record/state/checkpoints'
-import { abandon, asksSomeone, hasEffects, isInDoubt } from '../calls/ledger'
+import { addDoubts, forgetDoubts } from '../calls/doubts'
+import { mayHaveActed, toolsThatActed } from '../calls/effects'
+import { abandon, asksSomeone } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { notice, shorten } from '../turns/prompt'
 import { CHILD_STOPPED } from '../turns/stopped-turn'
@@ -18,8 +20,8 @@ async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined
   return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
 }
 
-const mayHaveActed = (execution: StoredExecution): execution is Execution =>
-  execution.run !== undefined && execution.run.attempts > 0 && (hasEffects(execution.run) || isInDoubt(execution))
+const hasActed = (execution: StoredExecution): execution is Execution =>
+  execution.run !== undefined && mayHaveActed(execution)
 
 /** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
 const isStillToCome = (execution: StoredExecution): execution is Execution =>
@@ -42,7 +44,7 @@ async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredEx
  * done. False if steps have acted that this input would not find.
  */
 async function takeOverSteps(draft: TurnDraft, input: Input, first: number): Promise<boolean> {
-  const acted = (await readExecutions(draft, first)).filter(mayHaveActed)
+  const acted = (await readExecutions(draft, first)).filter(hasActed)
   const [turn, ...others] = new Set(acted.filter(({ run }) => run.step).map((step) => step.turn))
   if (turn === undefined) return true
   const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
@@ -85,8 +87,9 @@ async function describe({ items }: TurnDraft, execution: StoredExecution): Promi
 /** Just before an input's turn begins. */
 export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
   const { kind, replaces, executions, fragments, stop } = input
-  // A message that interrupts is answered together with the one before it.
-  if (kind === 'message' && !executions && !fragments && !stop) draft.head.ledger.actedBefore = undefined
+  // A message that interrupts is answered together with the one before it. A sub-agent has its parent's doubts.
+  if (kind === 'message' && !executions && !fragments && !stop && !draft.head.parent) forgetDoubts(draft.head)
+  addDoubts(draft.head, input.doubts ?? [])
   const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
   if (first === undefined) return
   // A safe step that was in flight when the input came may have turned out unknown.
@@ -101,12 +104,14 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
     const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
     if (call.turn >= first) abandon(draft, call, why)
   }
-  const acted = calls.filter(mayHaveActed)
-  draft.head.ledger.actedBefore = acted.length > 0 ? [...new Set(acted.map(({ toolName }) => toolName))] : undefined
+  addDoubts(
+    draft.head,
+    toolsThatActed(calls.filter(hasActed)).map((tool) => ({ tool })),
+  )
 
   const history = await historyBefore(draft, first)
   if (history) replaceHistory(draft, history)
-  const standing = calls.filter((call) => mayHaveActed(call) || call.turn < first).slice(-MAX_TOLD)
+  const standing = calls.filter((call) => hasActed(call) || call.turn < first).slice(-MAX_TOLD)
   const told = await Promise.all(standing.map((call) => describe(draft, call)))
   const lines = [
     history ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',

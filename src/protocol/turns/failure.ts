@@ -5,7 +5,8 @@ import type { DatedMessage } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { reportCalls } from '../calls/call-reports'
-import { announce, asksSomeone, executionsOfTurn, hasEffects, isInDoubt } from '../calls/ledger'
+import { mayHaveActed } from '../calls/effects'
+import { announce, asksSomeone, executionsOfTurn, isInDoubt } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { abandonPending, addTextEvents, finishTurn } from './finish'
 import { notice, shorten, turnMessages } from './prompt'
@@ -23,6 +24,7 @@ export interface Failure {
 const EXPLANATIONS: Record<string, string> = {
   model_filtered: 'I cannot help with that, because the content filter stopped it.',
   model_unavailable: 'I could not reach the language model. Please try again in a moment.',
+  budget_exhausted: 'I could not do something that was due, because the allowance was used up.',
   model_empty: 'The language model gave no answer.',
   model_overflow: 'That was too long for the language model. Please try something shorter.',
   model_unsupported_file: 'The language model cannot read that type of file.',
@@ -52,7 +54,7 @@ function effectsIn(executions: Execution[], { input }: ActiveTurn): string {
   const lines = executions.flatMap((execution) => {
     const { id, toolName, displayName = toolName, status, run } = execution
     if (isInDoubt(execution)) return `"${displayName}" ${EFFECTS.unknown}`
-    const matters = hasEffects(run) || input.executions?.includes(id)
+    const matters = mayHaveActed(execution) || input.executions?.includes(id)
     const effect = status === 'failed' && run.child && run.attempts > 0 ? CHILD_FAILED : EFFECTS[status]
     return matters && effect && !asksSomeone(execution) ? `"${displayName}" ${effect}` : []
   })

@@ -6,7 +6,8 @@ import type { DatedMessage } from '../../record/logs/history'
 import type { ExecutionStatus } from '../../record/views'
 import { holdOf } from '../../record/work'
 import { reportCalls } from '../calls/call-reports'
-import { abandon, asksSomeone, executionsOfTurn, hasEffects, isInDoubt, isOfActiveTurn } from '../calls/ledger'
+import { mayHaveActed } from '../calls/effects'
+import { abandon, asksSomeone, executionsOfTurn, isInDoubt, isOfActiveTurn } from '../calls/ledger'
 import { activeTurn, type TurnChange, type TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
 import { leftOut } from './failure'
@@ -38,7 +39,7 @@ function outcomesOf({ head }: TurnDraft, { input }: ActiveTurn, executions: Exec
       return isNews ? `"${displayName}" did not run.` : []
     // What the model has heard of, it can tell in the answer that follows.
     const isLeftToModel = input.stop === 'interrupt' && !isOfActiveTurn(head, execution)
-    if (!isNews && ((!hasEffects(run) && !isInDoubt(execution)) || isLeftToModel)) return []
+    if (!isNews && (!mayHaveActed(execution) || isLeftToModel)) return []
     return outcomeOf(execution)
   })
   return [...new Set(lines)]
@@ -86,11 +87,7 @@ async function historyOf(
 
 /** For a stop that came after the turns of these executions had finished. */
 export function effectsOf(executions: StoredExecution[]): string[] {
-  const lines = executions.flatMap((execution) => {
-    if (!execution.run) return []
-    const hasActed = execution.run.attempts > 0 && hasEffects(execution.run) && !asksSomeone(execution)
-    return hasActed || isInDoubt(execution) ? outcomeOf(execution) : []
-  })
+  const lines = executions.flatMap((call) => (call.run && mayHaveActed(call) ? outcomeOf(call) : []))
   return [...new Set(lines)]
 }
 

@@ -68,7 +68,7 @@ function upgradeExecution({ run: before, ...fields }: Format1Execution): StoredE
   const ofStatus = fields.status === 'inFlight' ? { early } : fields.status === 'pending' ? { retriedDuring } : {}
   // Release 1 did not mark a call whose worker died. One that a sign-in has resumed looks the same.
   const isReplayed = fields.status === 'pending' && run.replay === 'safe' && run.attempts > 0
-  return { ...fields, ...ofStatus, run: isReplayed ? { ...run, interrupted: true } : run } as Execution
+  return { ...fields, ...ofStatus, run: isReplayed ? { ...run, inDoubt: true } : run } as Execution
 }
 
 function upgradeTurn({ steps, calls, prepared, input: { patch, ...input }, ...rest }: Format1Turn): ActiveTurn {

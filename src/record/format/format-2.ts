@@ -1,5 +1,5 @@
 // Turns a head that release 2 stored into today's. Sealed items are read as they are.
-import { FORMAT, type Head } from '../head'
+import { FORMAT, type ChildCall, type Head } from '../head'
 
 interface Format2Holds {
   work: {
@@ -11,7 +11,7 @@ interface Format2Holds {
 }
 
 /** Today's head, and beside its fields those that format 2 had in their place. */
-export type Format2Head = Omit<Head, 'format'> & Format2Holds
+export type Format2Head = Omit<Head, 'format'> & Format2Holds & { ledger: { actedBefore?: string[] } }
 
 /** Format 2 could have several at once. Missing types come first, because the indexes list them. */
 function upgradeHolds(head: Format2Head): void {
@@ -31,11 +31,26 @@ function upgradeHolds(head: Format2Head): void {
   }
 }
 
+/** Format 2 kept doubt in five places. A sub-agent did not say which of its tools was unknown, so any may have been. */
+function upgradeDoubts(head: Format2Head): void {
+  const { actedBefore, ...ledger } = head.ledger
+  head.ledger = { ...ledger, doubts: actedBefore?.map((tool) => ({ tool })) }
+  for (const { run, status, resolvedBy } of ledger.open) {
+    if (!run) continue
+    const old: { interrupted?: true; child?: ChildCall & { unsure?: boolean } } = run
+    const wasUnknown = resolvedBy === 'operator' || resolvedBy === 'lateResult'
+    if (old.child ? old.child.unsure : (old.interrupted ?? (status === 'unknown' || wasUnknown))) run.inDoubt = true
+    if (old.child?.unsure) old.child.doubts = [{}]
+    delete old.interrupted
+    delete old.child?.unsure
+  }
+}
+
 /**
  * Each changes one part of the head in place. None may change which index entries the head wants
  * (`indexes/index-keys.ts`), because the names of the stored ones are worked out from the upgraded head.
  */
-const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds]
+const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds, upgradeDoubts]
 
 export function fromFormat2(head: Format2Head): Head {
   for (const upgrade of UPGRADES) upgrade(head)

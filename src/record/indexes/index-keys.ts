@@ -33,6 +33,19 @@ export function userPlace(userId: string): string {
   return `user/${digest(normalUserId(userId), 24)}`
 }
 
+export const CONVERSATION_ENTRY = 'conversation/'
+
+/** Lists the sub-agents and branches of that first thread which have an open call with effects. */
+export function conversationPlace(firstThreadId: string): string {
+  return CONVERSATION_ENTRY + digest(firstThreadId, 24)
+}
+
+function conversationPlaces({ origin, parent, ledger }: Head): string[] {
+  const firstThreadId = origin ?? parent?.rootId
+  const hasOpenEffect = ledger.open.some(({ run }) => run && run.replay !== 'readOnly')
+  return firstThreadId !== undefined && hasOpenEffect ? [conversationPlace(firstThreadId)] : []
+}
+
 export function timePlace(index: TimeIndex, time: number): string {
   return `${index}/${padded(time)}`
 }
@@ -66,6 +79,7 @@ function placesByKind(head: Head): string[][] {
     status === 'idle' || !isListed ? [] : [`status/${status}`],
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
     head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
+    conversationPlaces(head),
   ]
 }
 

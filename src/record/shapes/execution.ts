@@ -41,6 +41,8 @@ export interface Consent {
   /** The thread that they were shown to be a member of. */
   thread?: string
   byOperator?: true
+  /** It no longer counts, because a later build asks other people. */
+  lapsed?: true
 }
 
 export interface Approval extends ApprovalTerms {
@@ -57,16 +59,42 @@ export interface Approval extends ApprovalTerms {
   decidedAt?: number
 }
 
+/** A tool may have acted already. With no `tool`, any may have. */
+export interface Doubt {
+  tool?: string
+  /** The hash of the act's `onceKey`. */
+  once?: string
+  /** It is not forgotten when the next message begins. */
+  lasting?: true
+}
+
+/** The claim that a call has on its `onceKey`, or may have. */
+export interface OnceClaim {
+  id: string
+  callId: string
+}
+
 /** How the engine runs an execution. */
 export interface RunPlan {
-  replay: 'never' | 'safe'
+  /** Whether it may run again: never, only under the same key, or freely because it changes nothing. */
+  replay: 'never' | 'safe' | 'readOnly'
   timeoutMs: number
   /** The tool states no timeout, so where it starts depends on how quick its last calls were. */
   untimed?: boolean
   attempts: number
-  /** The end of an earlier attempt was never seen, so it may have had its effect. */
-  interrupted?: true
+  /** An attempt's end was never seen, so it may have had its effect. It stays set until the model is told the truth. */
+  inDoubt?: true
+  /** Its idempotency key, if that is an earlier call's id and not its own. */
+  key?: string
   inputHash?: string
+  /** Which of its turn's model steps made it. */
+  modelStep?: number
+  /** It repeats a call that has taken effect, although the model was told so. */
+  insisted?: true
+  /** It does not run beside another such call, because whether it needs approval may depend on that one's effect. */
+  serial?: true
+  /** The hash of its `onceKey`. */
+  once?: { id: string; claimed?: true }
   /** The input is as the model sent it, because what the schema makes of it is not JSON. */
   unparsed?: boolean
   /** What a later build needs to check the input again, until the call has settled. */
@@ -77,7 +105,7 @@ export interface RunPlan {
   child?: ChildCall
   /** Set if it is a handler's `turn.step()`, and not a tool's call. */
   step?: {
-    /** Its count in the turn, and its name. */
+    /** What the handler's next run finds it by. */
     key: string
     /** Rises with the time at which it first ended. */
     order?: number
@@ -98,7 +126,12 @@ export type StoredOutcome =
       /** What could not be saved. */
       error?: string
     }
-  | { status: 'failed'; error: string }
+  | {
+      status: 'failed'
+      error: string
+      /** What a step threw. */
+      thrown?: StoredState
+    }
 
 export type Wait =
   { for: 'operation'; dueAt: number; overdue?: boolean } | { for: 'signIn'; connection: string; dueAt: number }

@@ -1,5 +1,6 @@
 import type { InputKind, StopCause, User } from '../views'
 import type { StoredFile, StoredMessage, StoredState } from './checkpoint'
+import type { Doubt } from './execution'
 import type { Payload } from './log'
 
 export interface Conversation {
@@ -80,6 +81,10 @@ export interface Input {
   replaces?: string
   /** Set if a caller waits for the answer: the input is withdrawn if its turn has not begun by then. */
   deadline?: number
+  /** It may repeat a request whose first run we cannot see. */
+  doubts?: Doubt[]
+  /** For a reminder that a safe call has set: the call's key. */
+  setBy?: string
   traceparent?: string
   /** Its turn starts nothing more, and ends as soon as no call is in flight. */
   stop?: StopCause

@@ -1,5 +1,6 @@
 // What ties a sub-agent's thread to the call that made it.
 import type { Usage, User } from '../views'
+import type { Doubt } from './execution'
 import type { Payload } from './log'
 import type { Reply } from './parcel'
 
@@ -28,8 +29,10 @@ export interface ChildCall {
   paused?: boolean
   /** The attempt that was under way when a decision came, and so has not passed it on. */
   missedBy?: number
-  /** One of its calls has an unknown outcome. */
-  unsure?: boolean
+  /** Its calls whose outcome was unknown. They cast their doubt until the parent's model has its answer. */
+  doubts?: Doubt[]
+  /** The tools that it had used for effects when it answered. */
+  acted?: string[]
   /** Tokens that no turn of the parent has counted yet, and cards that none has shown. */
   usage?: Usage
   cards?: Payload<Reply>[]

@@ -1,4 +1,5 @@
 import type { Usage } from '../views'
+import type { Doubt } from './execution'
 import type { Payload } from './log'
 
 /** What a child tells its parent after each turn. Its cards are the parcel's replies. */
@@ -8,7 +9,11 @@ export interface ChildReport {
   usage?: Usage
   /** The final answer. */
   outcome?: { result: string } | { error: string }
+  /** With the answer: the tools that it used for effects. */
+  acted?: string[]
+  /** One of its calls has an unknown outcome. Release 2 did not say which. */
   unsure?: boolean
+  doubts?: Doubt[]
   /** What it has to say once the call is over: a text for the user, or one for the parent's model. */
   news?: { kind: 'say' | 'prompt'; text: string }
 }

@@ -28,8 +28,8 @@ export interface TurnFields {
   conflicts?: number
   /** Takeovers since the turn last made progress. */
   stalls: number
-  /** When a build first met something in it that it could not read, if it has made no progress since. */
-  leftToOtherBuildAt?: number
+  /** The ids of the calls that the model has been told not to repeat. */
+  warnedOf?: string[]
   usage: Usage
   /** They join the history when the turn finishes. */
   messages: SegmentLog<StoredMessage>

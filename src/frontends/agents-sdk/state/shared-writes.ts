@@ -1,5 +1,6 @@
 // Makes a turn's writes to shared items once, and all of them or none, from single-key conditional writes. All but
 // the last are staged beside the old value; the last is the decider, and whoever meets a staged value looks there.
+import type { Applied } from '../../../agent/agent'
 import { digest } from '../../../record/names'
 import type { StorageV2, StorageValue } from '../../../storage/contract'
 import { valueText } from '../../../storage/value-text'
@@ -24,7 +25,8 @@ export async function loadItem(storage: StorageV2, key: string): Promise<LoadedI
   for (;;) {
     const item = await readItem(storage, key)
     if (!item.staged) return item
-    await unstage(storage, key, item, await decide(storage, item.staged.decider, item.staged.id))
+    const { decider, id } = item.staged
+    await unstage(storage, key, item, (await decide(storage, decider, id)).applied.includes(id))
   }
 }
 
@@ -38,13 +40,14 @@ export function checkWrites(writes: SharedWrite[]): void {
 }
 
 /** Whether the writes count, by this call or an earlier one with the same id. If not, they never will. */
-export async function applyWrites(storage: StorageV2, writes: SharedWrite[], id: string): Promise<boolean> {
+export async function applyWrites(storage: StorageV2, writes: SharedWrite[], id: string): Promise<Applied> {
   const decider = writes.at(-1)
-  if (!decider) return true
+  if (!decider) return 'applied'
   const others = writes.slice(0, -1)
   const stages = await Promise.all(others.map((write) => stage(storage, write, id, decider)))
   const wrote = stages.every(Boolean) && (await replaceItem(storage, decider, committed(decider, id)))
-  const counts = wrote || (await decide(storage, decider, id))
+  const decided = wrote ? undefined : await decide(storage, decider, id)
+  const counts = !decided || decided.applied.includes(id)
   await Promise.all(
     others.map(async ({ key }) => {
       // The thread's next turn replaces this id in the decider, so nothing may be left that depends on it.
@@ -53,14 +56,23 @@ export async function applyWrites(storage: StorageV2, writes: SharedWrite[], id:
       }
     }),
   )
-  return counts
+  if (counts) return 'applied'
+  return mayHaveForgotten(decided.applied, decider.applied) ? 'unrecognised' : 'conflict'
+}
+
+const threadOf = (id: string): string => id.slice(0, id.indexOf(':') + 1)
+
+/** An item forgets its oldest write first. So while it knows one from before the turn, it would know the turn's too. */
+function mayHaveForgotten(now: string[], before: string[]): boolean {
+  if (before.some((id) => now.includes(id))) return false
+  const hasLostAThread = before.some((id) => !now.some((other) => threadOf(other) === threadOf(id)))
+  return now.length >= THREADS_REMEMBERED || hasLostAThread
 }
 
 function committed({ applied, after }: SharedWrite, id: string): SharedItem {
-  const thread = id.slice(0, id.indexOf(':') + 1)
   return {
     value: after,
-    applied: [...applied.filter((other) => !other.startsWith(thread)), id].slice(-THREADS_REMEMBERED),
+    applied: [...applied.filter((other) => threadOf(other) !== threadOf(id)), id].slice(-THREADS_REMEMBERED),
   }
 }
 
@@ -78,11 +90,11 @@ function unstage(storage: StorageV2, key: string, item: LoadedItem, counts: bool
   return replaceItem(storage, { key, version: item.version }, { value, applied: item.applied })
 }
 
-/** Whether the decider took the write. If it still could, it gets a new version first, so that the answer stays true. */
-async function decide(storage: StorageV2, decider: Decider, id: string): Promise<boolean> {
+/** The decider, which lists the write if it took it. If it still could, it gets a new version first, so that it never will. */
+async function decide(storage: StorageV2, decider: Decider, id: string): Promise<LoadedItem> {
   for (;;) {
     const item = await readItem(storage, decider.key)
-    if (item.applied.includes(id)) return true
-    if (item.version !== decider.version || (await replaceItem(storage, decider, item))) return false
+    const isDecided = item.applied.includes(id) || item.version !== decider.version
+    if (isDecided || (await replaceItem(storage, decider, item))) return item
   }
 }

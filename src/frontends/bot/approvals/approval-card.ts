@@ -7,7 +7,7 @@ export const APPROVAL_VERB = 'turnkeep.approval'
 
 /** Of a message's 40,000 units, this much may be arguments. */
 const PAGE_LENGTH = 30_000
-const REPEAT_WARNING = 'An earlier call with the same arguments may already have taken effect. Approving runs it again.'
+const REPEAT_WARNING = 'An earlier call of this tool may already have taken effect. Approving runs it again.'
 
 /** A `TextRun` is the one element whose text is not read as Markdown. */
 const plain = (text: string, style?: object, block?: object): object => ({

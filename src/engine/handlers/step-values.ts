@@ -1,0 +1,86 @@
+// A step's result or error is stored, and the handler gets the stored form. So its first run sees what a replay sees.
+import { isAnswerLost, wordsOf } from '../../agent/tools/outcome'
+import { messageOf, TurnkeepError } from '../../errors'
+import type { Ending } from '../../protocol/calls/endings'
+import type { EncodedState } from '../../record/state/checkpoints'
+import { encode } from '../../record/state/codec'
+import { classOf, inspect, toJson, typeOf } from '../../record/state/savable'
+import type { StateTypes } from '../../record/views'
+
+const MAX_DEPTH = 8
+const BUILT_IN: Record<string, ErrorConstructor | undefined> = { TypeError, RangeError, SyntaxError, URIError }
+
+/** `error` for an `Error` whose class is not in `types`, and `value` for anything else. */
+export type Thrown = { value: unknown } | { error: { name: string; message: string; isOurs: boolean; fields: object } }
+
+/** The value without what cannot be stored: references back to itself, and objects such as sockets and requests. */
+function plainPartOf(value: unknown, seen = new Set<unknown>(), depth = 0): unknown {
+  if (typeof value === 'function' || typeof value === 'symbol') return undefined
+  if (typeof value !== 'object' || value === null) return value
+  const kind = classOf(value)
+  if (kind === 'Date') return value
+  const isKept = depth === 0 || kind === 'Object' || kind === 'Array'
+  if (!isKept || seen.has(value) || depth > MAX_DEPTH) return undefined
+  seen.add(value)
+  const partOf = (part: unknown): unknown => plainPartOf(part, seen, depth + 1)
+  if (Array.isArray(value)) return value.map(partOf)
+  const fields = Object.entries(value).map(([name, part]) => [name, partOf(part)] as const)
+  return Object.fromEntries(fields.filter(([name, part]) => part !== undefined && name !== '__proto__'))
+}
+
+/** The first of these forms that can be stored. */
+function firstOf<T>(...forms: (() => T)[]): T | undefined {
+  for (const form of forms) {
+    try {
+      return form()
+    } catch {
+      // The next form keeps less.
+    }
+  }
+  return undefined
+}
+
+/** The step has had its effect, so a result that cannot be stored whole is no failure. */
+export function returned(value: unknown, types: StateTypes): Ending {
+  if (value === undefined) return { kind: 'returned' }
+  const stored = (kept: unknown, note?: string): Ending => {
+    // What state could not hold, such as an instance of an SDK's class, is kept as its JSON.
+    const typed = firstOf(() =>
+      inspect(kept, 'the result', types).isJson ? undefined : encode(kept, 'the result', types),
+    )
+    return { kind: 'returned', result: toJson(kept, 'the result'), typed, note }
+  }
+  const ending = firstOf(
+    () => stored(value),
+    () => stored(plainPartOf(value), 'The step ran. Only the plain fields of its result could be saved.'),
+  )
+  return ending ?? { kind: 'returned', note: 'The step ran. Its result could not be saved.' }
+}
+
+export function threw(value: unknown, types: StateTypes): Ending {
+  const error = messageOf(wordsOf(value))
+  const isError = Object.prototype.toString.call(value) === '[object Error]' || value instanceof Error
+  const keep = (thrown: Thrown): EncodedState => encode(thrown, 'the error', types)
+  const keepError = (fields: object): EncodedState => {
+    const { name = 'Error', message = error } = isError ? (value as Error) : {}
+    return keep({
+      error: { name: String(name), message: String(message), isOurs: value instanceof TurnkeepError, fields },
+    })
+  }
+  // A `code` may be a getter of the error's class.
+  const code = (): object => plainPartOf({ code: (value as { code?: unknown }).code }) as object
+  const thrown = firstOf(
+    () =>
+      isError && !typeOf(value, types) ? keepError({ ...code(), ...(plainPartOf(value) as object) }) : keep({ value }),
+    () => (isError ? keepError(code()) : keep({ value: plainPartOf(value) })),
+    () => keepError({}),
+  )
+  return { kind: isAnswerLost(value) ? 'lost' : 'threw', error, thrown }
+}
+
+export function toThrow(thrown: Thrown): unknown {
+  if ('value' in thrown) return thrown.value
+  const { name, message, isOurs, fields } = thrown.error
+  const Class = Object.hasOwn(BUILT_IN, name) ? BUILT_IN[name] : undefined
+  return Object.assign(isOurs ? new TurnkeepError('', message) : new (Class ?? Error)(message), fields, { name })
+}

@@ -1,0 +1,85 @@
+// The one gate that every call of a tool, a toolset or a sub-agent passes: when the model makes it, and again whenever
+// it starts in a later commit. docs/guarantees.md lists the rules.
+import type { RunnableTool } from '../../agent/agent'
+import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
+import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
+import { effectOf } from '../../protocol/calls/effects'
+import type { Verdict } from '../../protocol/calls/gate'
+import { isOfActiveTurn } from '../../protocol/calls/ledger'
+import type { Doubt, Execution } from '../../record/head'
+import type { Thread } from '../../record/thread'
+import { relativesOf } from '../../threads/finding/relatives'
+import { claimOnce, onceIdOf } from '../../threads/once-claims'
+import type { Run } from '../run'
+import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import { shared } from './shared-view'
+
+const TAKEN = 'This has been done already, or is being done, and it may happen only once.'
+
+/** A call that is stored has an `id`. */
+export type Candidate = Pick<Execution, 'toolName' | 'requestedBy' | 'approval' | 'run'> & { id?: string }
+
+const relatives = new WeakMap<Thread, Promise<Thread[]>>()
+
+/** Calls that are judged together share one look at the rest of the conversation. */
+export function sharedRelatives({ services, thread }: Run): Promise<Thread[]> {
+  return shared(relatives, thread, () => relativesOf(services.records, thread))
+}
+
+export async function onceOf(toolName: string, { onceKey }: RunnableTool, value: unknown): Promise<string | undefined> {
+  if (!onceKey) return undefined
+  const key: unknown = await onceKey(value)
+  if (typeof key !== 'string' || key.trim() === '') throw new Error('Its "onceKey" must give a text that is not empty.')
+  return onceIdOf(toolName, key)
+}
+
+async function doubtsFor(run: Run): Promise<Doubt[]> {
+  const { head } = run.thread
+  const now = run.services.clock.now()
+  // A call that was tried again and has ended well is about to be reported, together with the one that is judged.
+  const open = head.ledger.open.filter(
+    (call) => !call.run || !isOfActiveTurn(head, call) || effectOf(call) === 'unknown',
+  )
+  const heads = [{ ...head, ledger: { ...head.ledger, open } }, ...(await sharedRelatives(run)).map(({ head }) => head)]
+  return [...(head.ledger.doubts ?? []), ...heads.flatMap((one) => doubtsOfCalls(one, now))]
+}
+
+async function isDoubted(run: Run, { toolName, run: plan }: Candidate): Promise<boolean> {
+  const goesOn = plan.inDoubt ?? (plan.child && plan.attempts > 0)
+  if (plan.replay === 'readOnly' || goesOn) return false
+  // A sub-agent takes the doubts with it, and its own calls are asked about.
+  const doubts = (await doubtsFor(run)).filter(({ tool }) => tool !== undefined || !plan.child)
+  return doubts.some((doubt) => concerns(doubt, toolName, plan.once?.id))
+}
+
+/** Gives nothing once the call holds its `onceKey`, or if it has none. */
+async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove): Promise<Verdict | undefined> {
+  const { id: callId, toolName, run: plan } = call
+  // One that may have acted keeps the claim that it has, whatever a new build would make of it.
+  const id = (plan.once && plan.inDoubt ? undefined : await onceOf(toolName, tool, value)) ?? plan.once?.id
+  if (id === undefined) return undefined
+  if (callId === undefined || id !== plan.once?.id) return { kind: 'claim', once: id }
+  const holds = plan.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
+  return holds ? undefined : { kind: 'refuse', why: TAKEN }
+}
+
+export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
+  const unclaimed = await claim(run, call, toApprove)
+  if (unclaimed) return unclaimed
+
+  const consents = consentsOf(call.approval)
+  const [own, doubted] = await Promise.all([termsOf(run, toApprove), consents.length === 0 && isDoubted(run, call)])
+  const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.run.insisted ?? false)
+  const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
+  const given = consents.filter((consent) => !terms || mayApprove(terms, run.thread.head, call, consent))
+  if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given }
+
+  // A denial would say that it did not run, which nobody knows of a call that is being tried again.
+  if (call.run.inDoubt) return { kind: 'refuse', why: 'It now needs an approval that it does not have.' }
+  const request = await requestFor(run, toApprove, { terms, given, asker: call.requestedBy, repeatsUnknown })
+  if (!('unreachable' in request)) return { kind: 'ask', request }
+  return {
+    kind: 'refuse',
+    why: `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`,
+  }
+}

@@ -1,0 +1,84 @@
+// A doubt says that a tool may have acted already, without the model or the user knowing it. While one stands, a call
+// of that tool needs approval, whatever its input.
+import type { Doubt, Execution, Head } from '../../record/head'
+import type { Rules } from '../draft'
+import { effectOf } from './effects'
+
+const MAX_DOUBTS = 50
+
+function doubtsOfCall({ toolName, run }: Execution): Doubt[] {
+  if (run.child) return run.child.doubts ?? []
+  return run.inDoubt ? [{ tool: toolName, once: run.once?.id }] : []
+}
+
+const callsOf = ({ ledger }: Head): Execution[] => ledger.open.filter((call) => call.run !== undefined)
+
+/** What a sub-agent reports to its parent. */
+export function unknownIn(head: Head): Doubt[] {
+  return callsOf(head)
+    .filter((call) => effectOf(call) === 'unknown')
+    .flatMap(doubtsOfCall)
+}
+
+/**
+ * The doubts that this thread's calls cast on its conversation. One whose outcome has come still counts until the model
+ * has been told, and so does one that was running when its worker died.
+ */
+export function doubtsOfCalls(head: Head, now: number): Doubt[] {
+  return callsOf(head).flatMap((call) => {
+    const isOrphaned =
+      call.status === 'inFlight' && (head.work.lease?.until ?? 0) <= now && effectOf(call) === 'underWay'
+    return doubtsOfCall(isOrphaned ? { ...call, run: { ...call.run, inDoubt: true } } : call)
+  })
+}
+
+/** Two different `onceKey`s name two different acts. */
+export function concerns({ tool, once }: Doubt, toolName: string, onceId: string | undefined): boolean {
+  const isOtherAct = once !== undefined && onceId !== undefined && once !== onceId
+  return (tool === undefined || tool === toolName) && !isOtherAct
+}
+
+/** Past the limit, they become one doubt about every tool. */
+function fewest(doubts: Doubt[]): Doubt[] {
+  const all = [...new Map(doubts.map((one) => [JSON.stringify([one.tool, one.lasting]), one])).values()]
+  return all.length > MAX_DOUBTS ? [{ lasting: all.find(({ lasting }) => lasting)?.lasting }] : all
+}
+
+/** For doubts that no call of this thread stands for. */
+export function addDoubts({ ledger }: Head, added: Doubt[]): void {
+  if (added.length > 0) ledger.doubts = fewest([...(ledger.doubts ?? []), ...added])
+}
+
+/** A history stays in its thread, and so do its doubts. Nobody knows which tools its open sub-agents have called. */
+export function doubtsAbout(
+  { subAgents }: Rules,
+  { isRetry, openTools }: { isRetry: boolean; openTools: string[] },
+): Doubt[] {
+  const ofHistory = openTools.map((name): Doubt => ({
+    tool: subAgents.includes(name) ? undefined : name,
+    lasting: true,
+  }))
+  return fewest(isRetry ? [{}, ...ofHistory] : ofHistory)
+}
+
+export const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ lasting }) => lasting) ?? []
+
+/** A new message is a new request. */
+export function forgetDoubts(head: Head): void {
+  const kept = lastingDoubts(head)
+  head.ledger.doubts = undefined
+  addDoubts(head, kept)
+}
+
+/** In the commit that tells the model how a call stands. Two outcomes would invite it to try again unasked. */
+export function noteReported(head: Head, call: Execution): void {
+  const { toolName, status, approval, run } = call
+  if (effectOf(call) !== 'unknown' && !run.child) run.inDoubt = undefined
+  if (status === 'denied' && approval?.repeatsUnknown) addDoubts(head, [{ tool: toolName }])
+  if (status === 'failed' && run.child && effectOf(call) !== 'nothing') {
+    addDoubts(
+      head,
+      (run.child.acted ?? [toolName]).map((tool) => ({ tool })),
+    )
+  }
+}

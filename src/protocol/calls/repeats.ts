@@ -1,0 +1,71 @@
+// What happens when the model makes a call that it has made before.
+import { isSettled } from '../../record/executions'
+import type { Execution, RunPlan } from '../../record/head'
+import type { User } from '../../record/views'
+import { effectOf } from './effects'
+
+const UNDER_WAY =
+  'It did not run: the same call is awaiting approval or in progress, and no second one was made. Do not call it again.'
+const TWICE = 'It did not run: you made the same call twice in one answer, and only the first counts.'
+const DONE =
+  'It did not run again: you have just made the same call, and that took effect. ' +
+  'Repeat it only if the user wants it to happen twice. They will then be asked.'
+
+/** A call that the model has just made. */
+export interface NewCall {
+  toolName: string
+  requestedBy?: User
+  run: Pick<RunPlan, 'replay' | 'inputHash' | 'child' | 'once' | 'modelStep'>
+  repeatable: boolean
+}
+
+export interface EarlierCalls {
+  turn: number
+  /** Those before it in the same answer. */
+  siblings: NewCall[]
+  /** Those that the running turn has made or reported, oldest first. */
+  ofTurn: Execution[]
+  /** Those of the whole conversation that are unsettled, or that the model has yet to hear of. */
+  open: Execution[]
+  /** The ids of the calls that the model has been told not to repeat. */
+  warnedOf: string[]
+}
+
+export type Repeat =
+  /** `key` is the idempotency key of an earlier call, which this one takes. */
+  | { verdict: 'run'; key?: string }
+  | { verdict: 'ask'; key?: string }
+  | { verdict: 'refuse'; why: string; warnsOf?: string }
+
+/** In a group, two people who ask for the same thing want it twice. */
+const areSame = (a: NewCall, b: Omit<NewCall, 'repeatable'>): boolean =>
+  a.toolName === b.toolName && a.run.inputHash === b.run.inputHash && a.requestedBy?.id === b.requestedBy?.id
+
+/** The calls of one answer run side by side, so only a later answer's can come between two others. */
+function hasEffectSince(first: Execution, { turn, ofTurn }: EarlierCalls): boolean {
+  const stepOf = (call: Execution): number => (call.turn === turn ? (call.run.modelStep ?? 0) : 0)
+  return ofTurn.some((other) => stepOf(other) > stepOf(first) && effectOf(other) !== 'nothing')
+}
+
+export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
+  const { repeatable, run } = call
+  if (run.replay === 'readOnly') return { verdict: 'run' }
+  const isSame = (other: Omit<NewCall, 'repeatable'>): boolean => areSame(call, other)
+  const isOfTurn = ({ id }: Execution): boolean => earlier.ofTurn.some((other) => other.id === id)
+  const open = earlier.open.filter((other) => isSame(other) && !(repeatable && isOfTurn(other)))
+  const isLeftUnknown = (other: Execution): boolean => effectOf(other) === 'unknown' && other.status !== 'pending'
+  if (!open.every(isLeftUnknown)) return { verdict: 'refuse', why: UNDER_WAY }
+  if (repeatable) return { verdict: 'run' }
+  if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: TWICE }
+
+  const isKeyed = run.replay === 'safe' && !run.child
+  const keyOf = (first: Execution): string | undefined => (isKeyed ? (first.run.key ?? first.id) : undefined)
+  // The doubt about the first has this one approved. Under the first one's key, it can only finish the same act.
+  if (open[0]) return { verdict: 'run', key: keyOf(open[0]) }
+  const same = earlier.ofTurn.filter(isSame)
+  const first = same.findLast((other) => effectOf(other) === 'done') ?? same.at(-1)
+  if (!first || hasEffectSince(first, earlier)) return { verdict: 'run' }
+  const isDone = isSettled(first.status) && effectOf(first) === 'done'
+  if (!isDone || (isKeyed && !first.approval && !run.once)) return { verdict: 'run', key: keyOf(first) }
+  return earlier.warnedOf.includes(first.id) ? { verdict: 'ask' } : { verdict: 'refuse', why: DONE, warnsOf: first.id }
+}
