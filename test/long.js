@@ -17,6 +17,7 @@ module.exports = [
   'frontends/agents-sdk/handler',
   'frontends/bot/ai-bot',
   'frontends/bot/sign-in',
+  'frontends/outage',
   'frontends/responses/clients',
   'frontends/responses/crashes',
   'functions/triggers/journal-cleanup',
@@ -44,6 +45,7 @@ module.exports = [
   'cost/',
   'engine/controls/usage-at-scale',
   'frontends/uploads',
+  'engine/outage-figures',
   'threads/finding',
   'threads/memory',
 ]

@@ -17,7 +17,12 @@ var alerts = [
   {
     event: 'input.late'
     severity: 2
-    description: 'An input waited too long for its turn. Check the queue worker and the rate limit of the model.'
+    description: 'An input waited too long for its turn. Check the queue worker, and what ran before it in its thread.'
+  }
+  {
+    event: 'hold.long'
+    severity: 2
+    description: 'A turn has been held for over ten minutes. The reason in the log line says whether it waits for the model, a budget, a build or the end of a pause.'
   }
   {
     event: 'reply.undelivered'

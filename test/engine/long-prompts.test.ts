@@ -9,6 +9,7 @@ const isSummary = ({ messages }) => String(messages[0].content).startsWith('Summ
 const usual = (request) => (isSummary(request) ? 'THE GIST' : echoScript(request))
 const sizeOf = ({ messages }) => JSON.stringify(messages).length
 const throttled = { status: 429, retryAfterSeconds: 0 }
+const answers = (world) => world.texts().filter((text) => !text.includes('delayed'))
 const compactions = async (world) => (await world.events()).filter(({ type }) => type === 'compaction').length
 
 /** A thread with that many messages of that many characters. */
@@ -41,10 +42,12 @@ test.each([
   const world = await threadOf(count + (count % 2), 1000)
   model.script = (request) => (isTooLong(request) ? refusal : usual(request))
   await world.say('one')
+  // A 429 or a 500 counts as an outage for the first minute.
+  await world.pass(90_000)
   expect(JSON.stringify(model.requests.at(-1).messages)).toContain('THE GIST')
   const asked = model.requests.length
   await world.say('two')
-  expect(world.texts().slice(1)).toEqual(['Echo: one', 'Echo: two'])
+  expect(answers(world).slice(1)).toEqual(['Echo: one', 'Echo: two'])
   expect([await compactions(world), model.requests.length - asked]).toEqual([1, 1])
 })
 
@@ -54,27 +57,67 @@ test('throttling never replaces the history, however many requests it lasts', as
     let left = refused
     model.script = (request) => (left-- > 0 ? throttled : usual(request))
     await world.say(`turn ${refused}`)
-    expect(world.texts().at(-1)).toMatch(refused < 10 ? `Echo: turn ${refused}` : 'could not reach')
-    if (refused < 10) expect(JSON.stringify(model.requests.at(-1).messages)).toContain('#0#')
+    await world.pass(20 * 60_000)
+    expect(world.texts().at(-1)).toBe(`Echo: turn ${refused}`)
+    expect(JSON.stringify(model.requests.at(-1).messages)).toContain('#0#')
   }
   expect([await compactions(world), model.requests.filter(isSummary)]).toEqual([0, []])
 })
 
-test('a quota with room for a short prompt only gets an answer, and replaces nothing', async () => {
+test('a quota with room for a short prompt only is waited out, and the answer has the whole history', async () => {
   const world = await threadOf(40, 1000)
   let room = 8000
   model.script = (request) => (tokensOf(request) > room ? throttled : ((room -= tokensOf(request)), usual(request)))
   await world.say('one')
+  await world.pass(5 * 60_000)
+  expect(answers(world)).toEqual(['Echo: hi'])
+  const spent = 8000 - room
+  model.script = usual
+  await world.pass(2 * 60_000)
   expect([world.texts().at(-1), await compactions(world)]).toEqual(['Echo: one', 0])
-  expect(await world.history()).toHaveLength(42)
-  expect((await world.events()).at(-1).usage.inputTokens).toBe(8000 - room)
+  expect(model.requests.at(-1).messages).toHaveLength(42)
+  expect((await world.events()).at(-1).usage.inputTokens).toBeGreaterThanOrEqual(
+    spent + tokensOf(model.requests.at(-1)),
+  )
 })
 
-test('a history that is refused for what it holds is not replaced, and the message is answered', async () => {
+test('a history that is refused for what it holds loses that one message, which is found once', async () => {
   const world = await threadOf(40, 1000)
   model.script = (request) => (JSON.stringify(request.messages).includes('#3#') ? { status: 400 } : usual(request))
   await world.say('one')
-  expect([world.texts().at(-1), await compactions(world)]).toEqual(['Echo: one', 0])
+  const asked = model.requests.length
+  await world.say('two')
+  expect([world.texts().slice(1), await compactions(world)]).toEqual([['Echo: one', 'Echo: two'], 0])
+  expect(model.requests).toHaveLength(asked + 1)
+  expect(JSON.stringify(model.requests.at(-1).messages).match(/#\d+#/g)).toHaveLength(39)
+})
+
+test.each([
+  ['content_policy_violation', 400, 'model_filtered'],
+  ['content_policy_violation', 500, 'model_filtered'],
+  ['a_code_of_its_own', 400, 'model_refused'],
+])('%s with status %i, for a message and its history together, costs no history', async (code, status, failure) => {
+  const world = await threadOf(40, 1000)
+  const isStopped = ({ messages, userText }) => userText === 'bad' && JSON.stringify(messages).includes('#3#')
+  model.script = (request) => (isStopped(request) ? { status, error: { code } } : usual(request))
+  await world.say('bad')
+  expect((await world.events()).findLast(({ type }) => type === 'error').code).toBe(failure)
+  await world.say('next')
+  expect(model.requests.at(-1).messages).toHaveLength(42)
+})
+
+test.each([
+  ['history that is near the window', { contextTokens: 12_000 }, []],
+  ['an overflow', {}, [{ fault: 'overflow' }]],
+])('an outage while %s is summarised holds the turn', async (_name, agent, first) => {
+  const world = await threadOf(40, 1000, agent)
+  model.next(...first)
+  model.script = () => ({ status: 503, retryAfterSeconds: 20 })
+  await world.say('one')
+  expect([model.requests.length - first.length, await compactions(world)]).toEqual([1, 0])
+  model.script = usual
+  await world.pass(60_000)
+  expect(answers(world)).toEqual(['Echo: hi', 'Echo: one'])
 })
 
 test('a message that is refused by itself costs no history', async () => {

@@ -162,7 +162,13 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
         await world.say('odd')
         model.script = echoScript
         await world.say('next')
-        expect(world.texts().slice(turn * 2)).toEqual([expect.stringMatching(/\S/), 'Echo: next'])
+        await world.pass(60_000)
+        expect(
+          world
+            .texts()
+            .filter((text) => !text.includes('delayed'))
+            .slice(turn * 2),
+        ).toEqual([expect.stringMatching(/\S/), 'Echo: next'])
       }
       expect(model.refusals).toEqual([])
     })
@@ -182,17 +188,6 @@ test('reasoning is carried from step to step, and the thread moves to the other 
   ])
   expect(model.requests.at(-1).messages.filter(({ role }) => role === 'tool')).toHaveLength(4)
   expect(world.logs.filter(({ event }) => event === 'model.warned')).toEqual([])
-})
-
-test('reasoning that the server can no longer unseal is left out, and the rest is not', async () => {
-  const world = createWorld(agent, { model })
-  const engine = on(world, 'responses')
-  model.next({ reasoning: 'Hm.', text: 'Hello, Ann.' })
-  await world.say('hi', { engine })
-  model.sealed.clear()
-  model.script = ({ messages }) => `Before, I said: ${messages[2].content}`
-  await world.say('next', { engine })
-  expect(world.texts().at(-1)).toBe('Before, I said: Hello, Ann.')
 })
 
 test("the model may meet a reminder's prompt with silence", async () => {

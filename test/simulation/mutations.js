@@ -161,6 +161,18 @@ exports.mutations = [
     { without: `a turn that outlives its worker, in ${act}`, act, fault: 'crashAfter', broken: /ended with model_unavailable/,
       breaks: FAILURE_AFTER_TAKEOVER })),
 
+  // No accepted input is dropped.
+  { without: 'the hold for a model that is down', act: 'outages:seconds', broken: /Outages: j\d+ was dropped/,
+    breaks: { holdForModel: () => (draft, _outage, failure) => ruleNamed('failTurn')(draft, failure) } },
+  { without: 'keeping the input of a turn whose hold ran out', act: 'outages:hours', broken: /Outages: j\d+ was dropped/,
+    breaks: { giveUpTurn: () => (draft, _reason, failure) => ruleNamed('failTurn')(draft, failure) } },
+  { without: "a prompt's longer patience", act: 'outages:hours', broken: /Outages: j3 failed before its time/,
+    breaks: { 'hold:PATIENCE_MS': (real) => ({ ...real, other: real.message }) } },
+  { without: 'running only the rest of a turn that has made calls', act: 'outages:hours', broken: /Outages: j1 was paid twice/,
+    breaks: { inputToRunAgain: () => async (_draft, { input }) => ({ ...input, key: '' }) } },
+  { without: "the wait for a model's Retry-After", act: 'outages:throttled', broken: /before its Retry-After/,
+    breaks: { modelWaitMs: gives(1000) } },
+
   // Erased means erased.
   { without: "the owner's index entry before an acknowledgement", act: 'erasure:firstMessage', broken: /outlived its erasure/,
     breaks: { listUnderOwner: resolves() } },

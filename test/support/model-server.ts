@@ -46,6 +46,8 @@ export interface ModelAnswer {
   /** That error's `message`, `code` or `param`. */
   error?: object
   retryAfterSeconds?: number
+  /** Responses only: a 200 whose stream has this `error` event after a while, as Azure throttles and filters. */
+  streamError?: { code: string; afterMs: number }
   /** `cut` drops the connection half way through; `filteredOutput` and `length` end a stream for that reason. */
   fault?: 'cut' | 'length' | 'filteredPrompt' | 'filteredOutput' | 'overflow'
 }
@@ -119,8 +121,8 @@ async function respond(request: ModelRequest, answer: ModelAnswer, response: Ser
   if (fault === 'filteredPrompt') return refuse(response, 400, 'content_filter', 'The prompt was filtered.')
   if (fault === 'overflow')
     return refuse(response, 400, 'context_length_exceeded', "This model's maximum context length was exceeded.")
+  const headers = retryAfterSeconds === undefined ? {} : { 'retry-after': String(retryAfterSeconds) }
   if (status) {
-    const headers = retryAfterSeconds === undefined ? {} : { 'retry-after': String(retryAfterSeconds) }
     return refuse(response, status, String(status), `Scripted failure ${status}.`, headers, answer.error)
   }
 
@@ -144,7 +146,14 @@ async function respond(request: ModelRequest, answer: ModelAnswer, response: Ser
 
   if (request.api === 'responses') {
     const events = responseEvents(request, answer, { calls: tool_calls, usage, sealed })
-    response.writeHead(200, { 'content-type': 'text/event-stream' })
+    response.writeHead(200, { 'content-type': 'text/event-stream', ...headers })
+    if (answer.streamError) {
+      const { code, afterMs } = answer.streamError
+      for (const type of ['response.created', 'response.in_progress']) await send({ ...events[0], type })
+      await sleep(afterMs)
+      await send({ type: 'error', sequence_number: 2, error: { type: code, code, message: 'Scripted.', param: null } })
+      return response.end()
+    }
     for (const event of fault === 'cut' ? events.slice(0, events.length / 2) : events) {
       await send(event)
       if (answer.chunkDelayMs) await sleep(answer.chunkDelayMs, undefined, { ref: false })

@@ -161,3 +161,18 @@ test('a blocked thread is offered only the repairs that help, with what they los
     ['Counted 1', 'Counted 2'],
   ])
 })
+
+test('a held turn shows as delayed, and one whose hold ran out is run again', async () => {
+  stack.answer('held', { status: 429, retryAfterSeconds: 120 })
+  const chat = await stack.open()
+  await say(chat, 'held')
+  await see(chat, 'The answer is delayed')
+  await see(await stack.open('threads'), 'Delayed: model')
+  await button(chat, 'Stop').click()
+
+  stack.answer('too late', { status: 429, retryAfterSeconds: 7200 })
+  await stack.tell('unanswered', 'too late')
+  const page = await openAttention(1)
+  await button(concern(page, 'Unanswered turn').filter({ hasText: 'too late' }), 'Run again').click()
+  await waitFor(() => stack.connector.texts('unanswered').includes('Echo: too late'))
+})

@@ -224,6 +224,7 @@ test('each alert reaches the given address, and waits for an event that the code
     'execution.unknown',
     'turn.failed',
     'input.late',
+    'hold.long',
     'reply.undelivered',
     'wakeup.poisoned',
     'work.late',

@@ -17,6 +17,7 @@ const kinds: Record<Concern['kind'], [string, Tone]> = {
   blockedCheckpoint: ['Blocked checkpoint', 'bad'],
   unknownExecution: ['Unknown execution', 'bad'],
   undeliveredReply: ['Undelivered reply', 'bad'],
+  unansweredTurn: ['Unanswered turn', 'bad'],
   failingAfterTurn: ['Failing afterTurn', 'warn'],
   overdueOperation: ['Overdue operation', 'warn'],
   waitingApproval: ['Waiting approval', 'warn'],
@@ -31,7 +32,7 @@ const rank = ({ concern }: Item): number => Object.keys(kinds).indexOf(concern.k
 const byUrgency = (a: Item, b: Item): number =>
   rank(a) - rank(b) || Date.parse(a.concern.since) - Date.parse(b.concern.since)
 const keyOf = ({ thread, concern }: Item): string =>
-  `${thread.id} ${concern.kind} ${'execution' in concern ? concern.execution.id : 'replyId' in concern ? concern.replyId : ''}`
+  `${thread.id} ${concern.kind} ${'execution' in concern ? concern.execution.id : 'replyId' in concern ? concern.replyId : concern.kind === 'unansweredTurn' ? concern.turn : ''}`
 
 export function Concerns({ items, named }: { items: Item[]; named?: boolean }): VNode {
   const draw = ({ thread, concern }: Item, settled: boolean): VNode => {
@@ -103,6 +104,19 @@ function describe(threadId: string, concern: Concern): Description {
       actions: <Redeliver threadId={threadId} replyId={concern.replyId} />,
     }
   }
+  if (concern.kind === 'unansweredTurn') {
+    return {
+      text: (
+        <>
+          <a href={threadLink(threadId, concern.turn)}>Turn {concern.turn}</a> failed, because{' '}
+          {concern.reason === 'model' ? 'the model stayed down' : 'the budget stayed used up'} for as long as it could
+          wait.
+        </>
+      ),
+      detail: <p class="quoted">{concern.text}</p>,
+      actions: <RunAgain threadId={threadId} turn={concern.turn} />,
+    }
+  }
   if (concern.kind === 'failingAfterTurn') {
     return {
       text: (
@@ -157,6 +171,26 @@ function Redeliver({ threadId, replyId }: { threadId: string; replyId: string })
         act={() => change('DELETE', path).then(() => 'Dismissed the reply.')}
       >
         <p>It will never be sent. Its text stays in the turn’s journal.</p>
+      </DialogButton>
+    </div>
+  )
+}
+
+function RunAgain({ threadId, turn }: { threadId: string; turn: number }): VNode {
+  const path = threadPath(threadId, 'turns', turn, 'unanswered')
+  return (
+    <div class="actions">
+      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => 'The turn will run again.')}>
+        Run again
+      </ActionButton>
+      <DialogButton
+        label="Dismiss…"
+        title={`Leave turn ${turn} unanswered?`}
+        confirm="Dismiss turn"
+        danger
+        act={() => change('DELETE', path).then(() => 'Dismissed the turn.')}
+      >
+        <p>It will not run again. Its input stays in the turn’s journal.</p>
       </DialogButton>
     </div>
   )

@@ -10,6 +10,9 @@ function doing(turn: Turn | undefined): { what: string; isRetry?: boolean } {
   const events = turn?.events.map(({ event }) => event) ?? []
   const last = events.at(-1)
   if (!last) return { what: 'Waiting for the turn to begin.' }
+  if (events.findLast(({ type }) => type === 'hold' || type === 'step')?.type === 'hold') {
+    return { what: 'The answer is delayed, because the language model is busy or down.', isRetry: true }
+  }
   if (last.type === 'retry' && last.cause === 'model') {
     return { what: `The model call failed. Retrying, attempt ${last.attempt + 1}. ${last.detail ?? ''}`, isRetry: true }
   }

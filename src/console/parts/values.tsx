@@ -25,6 +25,25 @@ export function Status({ status }: { status: keyof typeof statuses }): VNode {
   return <span class={`badge ${tone}`}>{label}</span>
 }
 
+const holds: Record<NonNullable<Thread['hold']>['reason'], string> = {
+  model: 'Delayed: model',
+  budget: 'Delayed: budget',
+  paused: 'Delayed: paused',
+  otherBuild: 'Delayed: deployment',
+  unreadableValue: 'Delayed: deployment',
+  missingTypes: 'Blocked',
+}
+
+/** A held thread counts as running, and says what it waits for instead. */
+export function ThreadStatus({ thread: { status, hold } }: { thread: Thread }): VNode {
+  if (!hold || status !== 'running') return <Status status={status} />
+  return (
+    <span class="badge warn" title={`Since ${new Date(hold.since).toLocaleString()}`}>
+      {holds[hold.reason]}
+    </span>
+  )
+}
+
 const clock = new Store(0)
 setInterval(() => clock.set(clock.value + 1), 20_000)
 

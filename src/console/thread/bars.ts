@@ -12,6 +12,7 @@ interface Bar {
 }
 
 const retries = { takeover: 'Takeover', conflict: 'Conflict retry' }
+const holds = { model: 'Held for the model', budget: 'Held for the budget' }
 const endings = { cutOff: 'cut off', empty: 'empty' }
 const toolNotes: Record<string, string> = { awaitingApproval: 'needs approval', completed: '' }
 
@@ -20,7 +21,8 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
   const bars: Bar[] = []
   const openTools = new Map<string, Bar>()
   let last: number | undefined
-  let retrying = false
+  /** What the turn waits for after its last event. */
+  let waitsFor: string | undefined
 
   for (const { event, time } of events) {
     if (event.type === 'text') continue
@@ -33,7 +35,7 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
     // Format 1 journals time a step from its first attempt, and a failed call not at all.
     const addCall = (kind: Bar['kind'], label: string, durationMs = Infinity, note?: string): void => {
       const from = Math.max(at - durationMs, last ?? at)
-      if (retrying && last !== undefined && from > last) add('wait', 'Model retry', last, 'pause').to = from
+      if (waitsFor && last !== undefined && from > last) add('wait', waitsFor, last, 'pause').to = from
       add(kind, label, from, note)
     }
     switch (event.type) {
@@ -65,6 +67,8 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
         // The bar of a tool that was cut short already covers the time.
         else add('warn', retries[event.cause], openTools.size > 0 ? at : (last ?? at), `attempt ${event.attempt}`)
         break
+      case 'hold':
+        break
       case 'compaction':
         addCall('model', 'Compaction', event.durationMs, count(event.replaced, 'message'))
         break
@@ -77,7 +81,8 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
         if (event.stopped) add('warn', 'Until stopped', last ?? at)
     }
     last = at
-    retrying = event.type === 'retry' && event.cause === 'model'
+    if (event.type === 'hold') waitsFor = holds[event.reason]
+    else waitsFor = event.type === 'retry' && event.cause === 'model' ? (waitsFor ?? 'Model retry') : undefined
   }
 
   const end = last ?? now
@@ -87,7 +92,7 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
   if (!finished && openTools.size === 0) {
     bars.push({
       kind: 'wait',
-      label: retrying ? 'Model retry' : 'Working',
+      label: waitsFor ?? 'Working',
       from: end,
       to: Math.max(now, end),
       running: true,

@@ -6,7 +6,7 @@ import { threadName } from '../format'
 import { Icon } from '../parts/icon'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
-import { Status, Time } from '../parts/values'
+import { ThreadStatus, Time } from '../parts/values'
 import { threadLink } from '../place'
 import { Store } from '../store'
 
@@ -112,7 +112,7 @@ function Table({ threads: fresh, turn }: { threads: Thread[]; turn?: number }): 
                 <Time time={thread.lastActivityAt} />
               </td>
               <td>
-                <Status status={thread.status} />
+                <ThreadStatus thread={thread} />
               </td>
             </tr>
           ))}

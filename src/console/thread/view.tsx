@@ -8,7 +8,7 @@ import { Concerns } from '../attention/concern'
 import { count, threadName } from '../format'
 import { ActionButton, Dialog } from '../parts/actions'
 import { Empty, LateFailure, Loading } from '../parts/states'
-import { Status, Time } from '../parts/values'
+import { ThreadStatus, Time } from '../parts/values'
 import { chatLink, threadLink } from '../place'
 import { Checkpoints } from './checkpoints'
 import { lastList } from './list'
@@ -110,7 +110,7 @@ function Heading({ thread, running, onErase }: { thread: Thread; running?: numbe
     <header class="page-head">
       <div class="title">
         <h1>{threadName(thread)}</h1>
-        <Status status={thread.status} />
+        <ThreadStatus thread={thread} />
         {thread.waitingInputs > 0 && <span class="badge plain">{count(thread.waitingInputs, 'input')} queued</span>}
         {thread.uninstalled && <span class="badge warn">Bot uninstalled</span>}
       </div>

@@ -93,7 +93,13 @@ class Search {
     private whole: Outcome,
   ) {}
 
-  async result(): Promise<Outcome> {
+  result(): Promise<Outcome> {
+    return this.#search().catch((error: unknown) =>
+      error instanceof ModelError ? this.#end(error) : Promise.reject(error),
+    )
+  }
+
+  async #search(): Promise<Outcome> {
     const { history, without } = this.prompt.conversation
     const isRefused = this.whole instanceof ModelError && !isUnavailable(this.whole)
     const parts = isRefused ? await refusedParts(without([]).omissible, this.#acceptsWithout) : []
@@ -143,7 +149,7 @@ class Search {
     await setAside(this.run, this.whole)
     const outcome = await askModel(this.run, { ...this.prompt.asking, messages }, ONCE)
     const isOutage = isUnavailable(outcome) && !(isUnavailable(this.whole) && outcome.promptInDoubt)
-    if (isOutage || isFiltered(outcome)) throw await this.#end(outcome)
+    if (isOutage || isFiltered(outcome)) throw outcome
     return outcome
   }
 

@@ -8,5 +8,6 @@ exports.stories = {
   delegation: require('./delegation'),
   teams: require('./teams'),
   stops: require('./stops'),
+  outages: require('./outages'),
   callers: require('./callers'),
 }

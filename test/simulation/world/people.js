@@ -44,7 +44,7 @@ class People {
     const hasFailed = (step) => step.status === 'failed' && (step.isSafe || step.resolvedBy === 'operator')
     switch (failure) {
       case 'model_unavailable':
-        return world.excuse('modelLost', world.mishaps.lostModelCalls > 3)
+        return world.excuse('modelLost', world.mishaps.lostModelCalls > 1 && world.faults.some(({ ms }) => ms > MINUTE))
       case 'worker_lost':
         return world.excuse('workersLost', world.faults.length + lostBefore > 3)
       case 'step_outcome_unknown':
@@ -54,6 +54,12 @@ class People {
       default:
         return false
     }
+  }
+
+  /** Whether this is the notice of a hold for the model, which lost calls explain. It is no reply of any turn. */
+  isDelayNotice(text = '') {
+    const { world } = this
+    return text.startsWith('My answer is delayed') && world.excuse('delayNotice', world.mishaps.lostModelCalls > 0)
   }
 
   /** A thread's turns. `of(type)` gives a turn's events of that type. */

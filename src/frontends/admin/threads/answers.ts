@@ -24,6 +24,14 @@ export const thread = z
     turns: z.int().describe('The number of the newest turn.'),
     sequence: z.int().describe('The sequence number of the newest event.'),
     waitingInputs: z.int(),
+    hold: z
+      .object({
+        reason: z.enum(['paused', 'otherBuild', 'unreadableValue', 'missingTypes', 'model', 'budget']),
+        since: time,
+        retryAt: time,
+      })
+      .optional()
+      .describe('Why its turn cannot run just now, and when it is tried again.'),
     parent: z
       .object({ threadId: z.string(), turn: z.int(), executionId: z.string(), agent: z.string() })
       .optional()
@@ -84,7 +92,9 @@ const event = z
       durationMs: z.number(),
       usage,
       ending: z.enum(['cutOff', 'empty']).optional(),
+      model: z.string().optional().describe('Set if one of the fallback models answered.'),
     }),
+    z.object({ type: z.literal('hold'), reason: z.enum(['model', 'budget']) }),
     z.object({ type: z.literal('toolStart'), ...ofExecution }),
     z.object({ type: z.literal('toolEnd'), ...ofExecution, status: executionStatus }),
     z.object({
@@ -213,6 +223,13 @@ export const checkpoint = z
 export const concern = z
   .discriminatedUnion('kind', [
     z.object({ kind: z.enum(['unknownExecution', 'waitingApproval', 'overdueOperation']), since: time, execution }),
+    z.object({
+      kind: z.literal('unansweredTurn'),
+      since: time,
+      turn: z.int(),
+      reason: z.enum(['model', 'budget']).describe('What the turn waited for in vain.'),
+      text: z.string().describe('Up to 4,000 characters of the input that would run again.'),
+    }),
     z.object({
       kind: z.literal('failingAfterTurn'),
       since: time,

@@ -89,7 +89,7 @@ class Conversation extends People {
     const attempt = reply.text?.includes('(throttled)') && this.world.on.attempt(reply.text)
     if (attempt === 1) throw new build.DeliveryError('retry', 'The channel answered 429.', 10 * SECOND)
     if (attempt === 2) throw new build.DeliveryError('retry', 'The channel answered 502.')
-    this.delivered.push(seen)
+    if (!this.isDelayNotice(reply.text)) this.delivered.push(seen)
     if (reply.kind === 'approval') void this.#click({ ann, boss, chief }[to], reply)
     if (reply.activity?.signIn) void this.#signIn()
     return {}

@@ -87,7 +87,7 @@ class Crowd extends People {
     if (to === AWAY || (to === PLAIN && reply.kind === 'approval')) {
       throw new build.DeliveryError('refused', 'The channel answered 400.')
     }
-    this.delivered.push({ to, reply })
+    if (!this.isDelayNotice(reply.text)) this.delivered.push({ to, reply })
     if (reply.kind === 'approval') void this.#approve(to, reply)
     return {}
   }
