@@ -11,13 +11,14 @@ import { storage } from './measures/storage'
 import { throughput } from './measures/throughput'
 import { tools } from './measures/tools'
 import { trips } from './measures/trips'
+import { usage } from './measures/usage'
 import { isQuick } from './rig/sampling'
 import { providers, startStack } from './rig/stack'
 import { printTable, type Measure, type Row } from './table'
 
 const measures: Record<string, Measure> = {
   ...{ requests, trips, bytes, burst, cleanup, prefix },
-  ...{ tools, reply, throughput, storage, start, memory, large },
+  ...{ tools, reply, throughput, storage, start, memory, large, usage },
 }
 
 const named = process.argv

@@ -106,7 +106,7 @@ export interface Engine {
   ): AsyncIterable<LiveProgress | undefined>
 
   /** The last turns that the journal keeps, oldest first. Without `before`, the running and waiting inputs follow. */
-  exchanges(threadId: string, range?: ExchangeRange): Promise<Exchange[]>
+  exchanges(threadId: string, range: ExchangeRange): Promise<Exchange[]>
 
   /** What a caller's input held. Undefined where `progress` is. Its `turn`, if known, spares a search. */
   given(threadId: string, key: string, turn?: number): Promise<Given | undefined>

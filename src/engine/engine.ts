@@ -60,8 +60,7 @@ export function createEngine(options: EngineOptions): Engine {
 
     followProgress: (threadId, input, signal) => follow(services, threadId, input, signal),
 
-    exchanges: (threadId, range = { limit: Infinity }) =>
-      records.view(threadId, (thread) => exchangesOf(thread, range)),
+    exchanges: (threadId, range) => records.view(threadId, (thread) => exchangesOf(thread, range)),
 
     given: (threadId, key, turn) => records.view(threadId, (thread) => givenTo(thread, key, turn)),
 

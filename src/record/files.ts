@@ -1,6 +1,6 @@
 // Files are items of their own, which messages only link. So a long history loads without them.
 import type { FilePart, ModelMessage } from 'ai'
-import type { StoredAttachment, StoredFile, StoredMessage } from './head'
+import type { Payload, StoredAttachment, StoredFile, StoredMessage } from './head'
 import type { Items } from './logs/items'
 import { unpackMessage } from './state/codec'
 import type { Message } from './views'
@@ -55,3 +55,11 @@ export const loadMessage = (items: Items, stored: StoredMessage): Promise<Messag
 
 export const loadMessages = (items: Items, entries: { data: StoredMessage }[]): Promise<Message[]> =>
   Promise.all(entries.map(({ data }) => loadMessage(items, data)))
+
+/** For another thread, which must keep its files when this one is erased. */
+export async function copyFiles(stored: StoredMessage, from: Items, to: Items): Promise<StoredMessage> {
+  if (typeof stored === 'string' || !stored.files) return stored
+  const copy = async (file: StoredFile): Promise<StoredFile> =>
+    file.data ? { ...file, data: to.keepText(await from.payloadText(file.data)) as Payload<string> } : file
+  return { ...stored, files: await Promise.all(stored.files.map(copy)) }
+}

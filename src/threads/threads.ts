@@ -3,6 +3,7 @@ import { addDoubts, lastingDoubts } from '../protocol/calls/doubts'
 import type { Records } from '../record/commits/records'
 import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
+import { copyFiles, filesOf, loadMessage } from '../record/files'
 import { exists, type Conversation, type ParentLink } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
 import { appendMessages } from '../record/logs/history'
@@ -23,10 +24,10 @@ import {
   restore,
   restoreCheckpoint,
 } from '../record/state/checkpoints'
-import { unpackMessage } from '../record/state/codec'
-import { isoTime, markActive, type Thread } from '../record/thread'
+import { isoTime, markActive, type Draft, type Thread } from '../record/thread'
 import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'
+import { Room } from '../room'
 import { StorageServiceError } from '../storage/errors'
 import { discardPendingState } from './blockage'
 import { childrenOf } from './children'
@@ -52,6 +53,9 @@ interface CheckResult {
 
 /** Threads as an operator sees them. An unknown or erased thread reads as empty. */
 export class Threads {
+  /** A branch holds its copies of the files until they are written. */
+  readonly #branchRoom = new Room()
+
   constructor(
     private readonly records: Records,
     private readonly typesOf: (thread: Thread) => Model.StateTypes,
@@ -112,8 +116,9 @@ export class Threads {
       let bytes = 0
       for await (const { position, at, data } of walkLog(items, head.history.log, order, wants)) {
         if (found.length === limit || bytes >= PAGE_BYTES) return { items: found, cursor: String(position) }
-        found.push({ ...unpackMessage(data), position, time: isoTime(at) })
-        bytes += jsonBytes(data)
+        const message = await loadMessage(items, data)
+        found.push({ ...message, position, time: isoTime(at) })
+        bytes += jsonBytes(message)
       }
       return { items: found }
     })
@@ -202,7 +207,7 @@ export class Threads {
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
   async branch(fromId: string, turn: number, toId: string, conversation: Conversation): Promise<void> {
-    const { history, state, origin, doubts } = await this.records.view(fromId, async (thread) => {
+    const { from, history, state, origin, doubts } = await this.records.view(fromId, async (thread) => {
       const checkpoint = await findCheckpoint(thread, String(turn))
       if (!checkpoint) {
         throw new ThreadError('checkpoint_not_found', `The checkpoint of turn ${turn} has expired or was deleted.`)
@@ -210,6 +215,7 @@ export class Threads {
       assertRestorable(checkpoint.state, `Checkpoint ${turn}`, this.typesOf(thread))
       const text = checkpoint.state && (await thread.items.payloadText(checkpoint.state.encoded))
       return {
+        from: thread.items,
         history: await checkpointHistory(thread, checkpoint),
         state: text === undefined ? undefined : { text, types: checkpoint.state?.types ?? [] },
         ...{ origin: thread.head.origin, doubts: lastingDoubts(thread.head) },
@@ -218,7 +224,7 @@ export class Threads {
     // From now on it must look for doubts in its branches too.
     if (!origin)
       await commitAndIndex(this.records, fromId, ({ head }) => void (exists(head) && (head.origin ??= fromId)))
-    await commitAndIndex(this.records, toId, (draft) => {
+    const fill = async (draft: Draft): Promise<void> => {
       const { head } = draft
       if (head.version.revision > 0) return
       markActive(draft)
@@ -226,9 +232,12 @@ export class Threads {
       head.origin = origin ?? fromId
       addDoubts(head, doubts)
       head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)
-      appendMessages(draft, history)
+      for (const { at, data } of history)
+        appendMessages(draft, [{ at, data: await copyFiles(data, from, draft.items) }])
       addCheckpoint(draft, state && keepState(draft, state), 0)
-    })
+    }
+    const fileBytes = history.flatMap(({ data }) => filesOf(data)).reduce((sum, { size = 0 }) => sum + size, 0)
+    await this.#branchRoom.use(2 * fileBytes, () => commitAndIndex(this.records, toId, fill))
   }
 
   /** Restores the state of every thread, and says where that fails. It changes nothing. */

@@ -173,7 +173,17 @@ exports.mutations = [
   { without: "the wait for a model's Retry-After", act: 'outages:throttled', broken: /before its Retry-After/,
     breaks: { modelWaitMs: gives(1000) } },
 
+  // What cleanup keeps.
+  { without: "retention's look at what is unsettled", act: 'keeping:operation', broken: /a late result got operation_not_found/,
+    breaks: { isIdleSince: () => ({ life }, cutoff) => life.activeAt <= cutoff } },
+  { without: 'the link to a file that is stored already', act: 'keeping:file', broken: /a file is stored 2 times/,
+    breaks: { keepFiles: (real) => (draft, parts) => real(draft, parts) } },
+  { without: 'a new edition for a history that goes back', act: 'keeping:file', broken: /no turn, message or execution is uncounted/,
+    breaks: { appendMessages: (real) => (draft, messages) => real(draft, draft.head.history.position < 2 ? messages : (draft.head.history.position--, [])) } },
+
   // Erased means erased.
+  { without: "a group member's other id", act: 'keeping:groupMember', broken: /outlived an erasure/,
+    breaks: { noteAliases: resolves() } },
   { without: "the owner's index entry before an acknowledgement", act: 'erasure:firstMessage', broken: /outlived its erasure/,
     breaks: { listUnderOwner: resolves() } },
   { without: 'keeping the first owner', act: 'erasure:guest', broken: /holds another's chat/,

@@ -108,3 +108,17 @@ test('a call is approved after the conversation has gone on', async () => {
   await see(page, 'is now completed')
   expect([stack.count('later'), await page.getByRole('alert').count()]).toEqual([1, 0])
 })
+
+test('a long chat opens at its end, and earlier messages come when they are asked for', async () => {
+  for (let n = 1; n <= 52; n++) {
+    const message = { id: `m${n}`, role: 'user', parts: [{ type: 'text', text: '/count' }] }
+    await (await host.post('/api/chat', { id: 'long', message })).text()
+  }
+  const page = await browser.open(`${siteUrl}/?chat=long`)
+  const answers = () => page.locator('article.assistant p').allTextContents()
+  await button(page, 'Regenerate').waitFor()
+  expect((await answers())[0]).toBe('3')
+  await button(page, 'Show earlier messages').click()
+  await button(page, 'Show earlier messages').waitFor({ state: 'detached' })
+  expect(await answers()).toEqual(Array.from({ length: 52 }, (_, n) => String(n + 1)))
+})

@@ -15,6 +15,7 @@ import type { Thread } from '../../record/thread'
 import { noteAliases } from '../../threads/people/aliases'
 import { decideThroughParent } from '../children/decisions'
 import type { Receipt, Submission } from '../engine-api'
+import { keepFiles, takeOutFiles } from '../files/given-files'
 import { type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
 import { commitAndRun } from './run-here'
@@ -57,10 +58,12 @@ export function accept(
   services.controls.meter.prepare(submission.user)
 
   return inSpan('accept', { 'turnkeep.thread_id': threadId }, async () => {
+    const { body, parts } = takeOutFiles(submission.body)
     const fields = { key, deadline: waits ? until : undefined, traceparent: currentTraceparent() }
     const { ordinal, thread, working } = await commitAndRun(services, threadId, budget, async (draft) => {
-      const input = await acceptInput(draft, submission, fields)
+      const input = await acceptInput(draft, { ...submission, body }, fields)
       if (!input) return {}
+      if (parts.length > 0) input.files = await keepFiles(draft, parts, submission.replaces)
       await applyDecisions(services, draft, input, submission.decisions)
       if (submission.replaces) await acceptReplacement(draft, input, submission.replaces)
       await heedDuringHold(draft, input)

@@ -49,8 +49,12 @@ class StoredItems {
   async newestResponse(callId: string): Promise<ResponseRef | undefined> {
     const threadId = threadOfCall(callId)
     if (threadId === undefined || !(await this.#owns(threadId))) return undefined
-    const { input } = (await this.engine.exchanges(threadId)).findLast(({ meta }) => meta !== undefined) ?? {}
-    return typeof input === 'string' ? { threadId, key: input } : undefined
+    // Turns that no caller asked for, such as reminders, may have followed it.
+    for (let limit = 8; ; limit *= 8) {
+      const exchanges = await this.engine.exchanges(threadId, { limit })
+      const found = exchanges.findLast(({ meta, input }) => meta !== undefined && typeof input === 'string')
+      if (found || exchanges.length < limit) return found && { threadId, key: String(found.input) }
+    }
   }
 
   #owns(threadId: string): Promise<boolean> {

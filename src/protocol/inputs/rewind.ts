@@ -2,9 +2,9 @@
 import { ThreadError } from '../../record/errors'
 import { findExecution, hasStatus, readExecutions } from '../../record/executions'
 import type { Execution, Input, StoredExecution } from '../../record/head'
-import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
+import { appendMessages, replaceHistory } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
-import { checkpointHistory, readCheckpoints } from '../../record/state/checkpoints'
+import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
 import { addDoubts, forgetDoubts } from '../calls/doubts'
 import { mayHaveActed, toolsThatActed } from '../calls/effects'
 import { abandon, asksSomeone } from '../calls/ledger'
@@ -72,10 +72,12 @@ export async function acceptReplacement(draft: TurnDraft, input: Input, replaces
   for (const replaced of sent.slice(from)) if (replaced !== input) replaced.stop ??= 'user'
 }
 
-async function historyBefore(draft: TurnDraft, turn: number): Promise<DatedMessage[] | undefined> {
+/** False if the history from before that turn is no longer kept. */
+async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> {
   const checkpoint = (await readCheckpoints(draft, turn - 1, turn - 1)).at(-1)
-  if (checkpoint) return checkpointHistory(draft, checkpoint)
-  return turn === 1 ? [] : undefined
+  if (checkpoint) await returnHistoryTo(draft, checkpoint)
+  else if (turn === 1) replaceHistory(draft, [])
+  return checkpoint !== undefined || turn === 1
 }
 
 async function describe({ items }: TurnDraft, execution: StoredExecution): Promise<string> {
@@ -109,12 +111,11 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
     toolsThatActed(calls.filter(hasActed)).map((tool) => ({ tool })),
   )
 
-  const history = await historyBefore(draft, first)
-  if (history) replaceHistory(draft, history)
+  const hasReturned = await returnToBefore(draft, first)
   const standing = calls.filter((call) => hasActed(call) || call.turn < first).slice(-MAX_TOLD)
   const told = await Promise.all(standing.map((call) => describe(draft, call)))
   const lines = [
-    history ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
+    hasReturned ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
     told.length > 0 ? `In answers that the user has taken back, you made these calls: ${told.join('; ')}.` : '',
     told.length > 0 ? 'What they did stands. Do not repeat it, and tell the user of it.' : '',
   ]

@@ -9,5 +9,6 @@ exports.stories = {
   teams: require('./teams'),
   stops: require('./stops'),
   outages: require('./outages'),
+  keeping: require('./keeping'),
   callers: require('./callers'),
 }

@@ -1,0 +1,1 @@
+module.exports = { instructions: 'You read files.', attachments: true }
