@@ -24,6 +24,13 @@ const writingBy = (write) => (real) =>
     return replacing
   }
 
+const NO_DOUBT_ON_REPLAY = {
+  runAgain: (real) => (draft, execution) => {
+    real(draft, execution)
+    execution.run.inDoubt = undefined
+  },
+}
+
 const UNMARKED_THEFT = {
   isLeased: gives(false),
   claimLease: (real) => (draft, token) => {
@@ -42,7 +49,7 @@ const notingTakeovers = (real) => (draft, token) => {
 const DOUBT_AFTER_TAKEOVER = {
   claimLease: notingTakeovers,
   recordEnding: (real) => (draft, id, ending) =>
-    real(draft, id, takenOver.has(draft.id) ? { kind: 'unknown', error: 'A worker was lost.' } : ending),
+    real(draft, id, takenOver.has(draft.id) ? { kind: 'lost', error: 'A worker was lost.' } : ending),
 }
 
 /** The turn fails, and blames a model that has missed no call. */
@@ -74,7 +81,7 @@ exports.mutations = [
   { without: 'the fence', act: 'chat:backlog', fault: 'stallAfter', broken: /Promise 4: .* was repeated/,
     breaks: { holdLease: (real) => (draft, token) => real(draft, (draft.head.work.lease ??= { token }).token) } },
   { without: 'the doubt about a safe call that lost its worker', act: 'crowd:killer', broken: /Promise 4: killer is failed/,
-    breaks: { mayHaveRunBefore: gives(false) } },
+    breaks: NO_DOUBT_ON_REPLAY },
   { without: 'the patience of planning a call', act: 'crowd:refusedApprover', fault: 'outage', at: /storage list/, broken: /ended with worker_lost/,
     breaks: { pastOutage: () => (_clock, work) => work() } },
   { without: "a first commit's own user entry", act: 'erasure:unanswered', fault: 'crashAfter', at: /write/, broken: /after its erasure/,
@@ -98,14 +105,9 @@ exports.mutations = [
   { without: 'the check for a stop before a call starts', act: 'stops:mixes', broken: /Stops: a call started in turn \d+ after its stop/,
     breaks: { assertNotStopped: gives() } },
   { without: "refusing a dismissed child's call", act: 'delegation:withdrawn', broken: /Promise 4: .* was repeated by a child/,
-    breaks: { planCall: (real) => (run, ...rest) => {
-      const { thread } = run
-      run.thread = { ...thread, head: { ...thread.head, parent: thread.head.parent && { ...thread.head.parent, ended: undefined } } }
-      return real(run, ...rest)
-    } } },
-  { without: 'leaving a stopped replay unknown', act: 'stops:mixes', broken: /Stops: carry ran 2 times, and the ledger says failed/,
-    breaks: { recordEnding: (real) => (draft, id, ending) =>
-      real(draft, id, ending.kind === 'unknown' && /stopped/.test(ending.error) ? { ...ending, kind: 'threw' } : ending) } },
+    breaks: { isDismissed: gives(false) } },
+  { without: 'leaving a stopped replay unknown', act: 'stops:mixes', broken: /Stops: carry ran \d times, and the ledger says failed/,
+    breaks: NO_DOUBT_ON_REPLAY },
   { without: 'the check for a disabled tool', act: 'crowd:disabledTool', broken: /Controls: the tool of j\d+ began/,
     breaks: { 'AppControls.isDisabled': gives(false) } },
 

@@ -44,7 +44,10 @@ class People {
     const hasFailed = (step) => step.status === 'failed' && (step.isSafe || step.resolvedBy === 'operator')
     switch (failure) {
       case 'model_unavailable':
-        return world.excuse('modelLost', world.mishaps.lostModelCalls > 1 && world.faults.some(({ ms }) => ms > MINUTE))
+        return world.excuse(
+          'modelLost',
+          world.mishaps.lostModelCalls > 1 && world.faults.some(({ ms }) => ms > 30 * MINUTE),
+        )
       case 'worker_lost':
         return world.excuse('workersLost', world.faults.length + lostBefore > 3)
       case 'step_outcome_unknown':
