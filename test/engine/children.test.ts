@@ -200,12 +200,12 @@ test("a child's tool does not start in the request because its parent's tool of 
   expect(paid).toEqual(['ann'])
 })
 
-test('an unknown outcome holds the answer back, and the same task again needs approval', async () => {
+test('an unknown outcome holds the answer back, and the same call by a new child needs approval', async () => {
   const execute = (_input, { outcomeUnknown }) => Promise.reject(outcomeUnknown('The line broke.'))
   const { world, childId, threads } = setUp({ timeoutSeconds: 5, execute })
   await world.say('go')
   await world.say('again')
-  expect(world.cards()).toMatchObject([{ toolName: 'clerk', repeatsUnknown: true }])
+  expect(world.cards()).toMatchObject([{ toolName: 'pay', repeatsUnknown: true }])
   const [{ id }] = (await threads.executions(await childId())).items
   await world.engine.resolve(await childId(), id, { result: 'paid' })
   await world.pass()
@@ -378,7 +378,7 @@ describe.each([
   })
 })
 
-test("a task needs approval again while its child's interrupted call waits for a sign-in", async () => {
+test("a new child's call needs approval while another's interrupted call waits for a sign-in", async () => {
   const paid = gate()
   const execute = jest.fn((_input, { getToken }) => getToken('bank'))
   execute.mockImplementationOnce(() => (paid.open(), gate().opened))
@@ -390,5 +390,6 @@ test("a task needs approval again while its child's interrupted call waits for a
   await paid.opened
   await Promise.all([saying, chat.deploy(agent), chat.advance({ minutes: 2 })])
   await chat.say('go')
-  expect(await chat.executions()).toMatchObject([{ status: 'waiting' }, { status: 'awaitingApproval' }])
+  expect(chat.replies.at(-1)).toMatchObject({ toolName: 'refund' })
+  expect(execute).toHaveBeenCalledTimes(2)
 })

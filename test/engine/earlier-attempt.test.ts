@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
 import { inputKey } from '../../src/record/names'
@@ -113,11 +114,11 @@ test('a turn that fails during that wait tells of it, and another call like it n
 })
 
 test.each([
-  ['is stopped', (chat) => chat.stop()],
-  ['times out', (chat) => chat.advance({ minutes: 2 })],
+  ['is stopped and never ends', (chat) => Promise.all([chat.stop(), chat.advance({ minutes: 2 })])],
+  ['times out', (chat) => chat.advance({ minutes: 4 })],
 ])('a safe call whose replay %s is unknown, and another like it needs approval', async (_name, end) => {
   const attempts = [gate(), gate()]
-  const execute = jest.fn(() => (attempts[execute.mock.calls.length - 1].open(), gate().opened))
+  const execute = jest.fn(() => (attempts[execute.mock.calls.length - 1]?.open(), gate().opened))
   const agent = { tools: { pay: { inputSchema, replay: 'safe' as const, execute } } }
   const model = scriptedModel(({ messages }) =>
     JSON.stringify(messages.at(-1).content).includes('"please"') ? { tool: 'pay' } : 'Noted.',
@@ -184,7 +185,7 @@ describe.each([
   test.each([
     ['a broken connection', 'unknown', new TypeError('fetch failed', { cause: { code: 'ECONNRESET' } })],
     ['a refused connection', 'unknown', new TypeError('fetch failed', { cause: { syscall: 'connect' } })],
-    ['an answer', 'failed', new Error('The card was declined.')],
+    ['an answer', 'unknown', new Error('The card was declined.')],
   ])('that throws %s is %s', async (_name, status, error) => {
     const { chat, goingOn } = await replayed(() => Promise.reject(error), agentWith)
     await goingOn
@@ -194,9 +195,7 @@ describe.each([
   test('that was stopped is settled by its own result', async () => {
     const answer = gate()
     const { chat, goingOn } = await replayed(() => answer.opened, agentWith)
-    await Promise.all([chat.stop(), goingOn])
-    answer.open('paid')
-    await chat.advance({ minutes: 1 })
+    await Promise.all([chat.stop(), goingOn, sleep(50).then(() => answer.open('paid'))])
     expect(await chat.executions()).toMatchObject([{ status: 'completed', result: 'paid' }])
   })
 })

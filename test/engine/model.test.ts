@@ -132,7 +132,7 @@ test.each([
   ['the model is down', {}, { status: 429, retryAfterSeconds: 3600 }],
   ['the answer is withheld', { beforeReply: () => Promise.reject(new Error('No.')) }, 'Done.'],
 ])('the user hears of an effect though %s', async (_name, hooks, answer) => {
-  const look = { ...tools.act, replay: 'safe' }
+  const look = { ...tools.act, readOnly: true }
   const world = createWorld({ tools: { ...tools, look }, ...hooks }, { model })
   model.next({ toolCalls: ['look', 'act'].map((name) => ({ name, input: { size: 3 } })) }, answer)
   await world.say('go')

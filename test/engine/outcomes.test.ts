@@ -115,10 +115,14 @@ test.each([
   ],
 ])('%s is failed', async (_name, effect) => expect(await statusesOf(effect)).toEqual(['failed', 'failed']))
 
-test('a safe call whose connection breaks has failed, unless it says otherwise', async () => {
-  expect(await statusesOf(() => post(at('reset')), { replay: 'safe' })).toEqual(['failed', 'failed'])
-  const sayingSo = ({ outcomeUnknown }) => wrapped(outcomeUnknown('502'))
-  expect(await statusesOf(sayingSo, { replay: 'safe' })).toEqual(['unknown', 'unknown'])
+test('a safe call whose connection breaks is tried three times, and is then unknown', async () => {
+  expect(await statusesOf(() => post(at('reset')), { replay: 'safe' })).toEqual(['unknown', 'unknown'])
+  expect(server.acted).toHaveLength(3)
+})
+
+test('a readOnly call is never unknown, even if it says so', async () => {
+  expect(await statusesOf(() => post(at('reset')), { readOnly: true })).toEqual(['failed', 'failed'])
+  expect(await statusesOf(({ outcomeUnknown }) => outcomeUnknown(), { readOnly: true })).toEqual(['failed', 'failed'])
 })
 
 test('outcomeUnknown counts when it is returned too, and a handler gets StepUnknownError', async () => {
@@ -214,6 +218,14 @@ test.each([
   ['a reset in "detail"', wrapping('detail', { code: 'ECONNRESET' }), 'unknown'],
   ['a reset in "originalError"', wrapping('originalError', { code: 'ECONNRESET' }), 'unknown'],
   ['a refusal in "detail"', wrapping('detail', { code: 'ECONNREFUSED', syscall: 'connect' }), 'failed'],
+  ['a 504 in "statusCode"', { statusCode: 504 }, 'unknown'],
+  ['a 500 in "status"', Object.assign(new Error('No.'), { status: 500 }), 'unknown'],
+  ['a 502 in "response"', wrapping('response', { status: 502 }), 'unknown'],
+  ['a 503 in "$metadata"', wrapping('$metadata', { httpStatusCode: 503 }), 'unknown'],
+  ['a 503 as a text, in its cause', wrapping('cause', { code: '503' }), 'unknown'],
+  ['a deadline of gRPC', { code: 4, metadata: {} }, 'unknown'],
+  ['a 409 in "response"', wrapping('response', { status: 409 }), 'failed'],
+  ['a code of its own', { code: 4 }, 'failed'],
   ['a timeout that only its class names', new APIConnectionTimeoutError('Request timed out.'), 'unknown'],
 ])("a client's error with %s is read as that", async (_name, thrown, status) => {
   const pay = tool({ inputSchema: z.object({}), execute: () => Promise.reject(thrown) })

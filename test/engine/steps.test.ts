@@ -12,7 +12,7 @@ test('parallel branches get their own results when the handler runs again', asyn
   const world = createWorld({
     async onMessage(turn) {
       const branch = async (who, lookUp, timeoutSeconds) => {
-        await turn.step('look up', lookUp, { replay: 'safe' })
+        await turn.step(`look up ${who}`, lookUp, { readOnly: true })
         return turn.step(`charge ${who}`, () => (charged.push(who), who), { timeoutSeconds })
       }
       // The second branch's look-up ends first, and only its charge fits a request.
@@ -149,21 +149,17 @@ test('a race between steps is won by the first to end, also when the handler run
   expect(winners).toEqual(['fast', 'fast'])
 })
 
-test('a name may repeat among steps that begin together or in a row', async () => {
+test.each([
+  ['together', (charge) => Promise.all(['A', 'B'].map(charge))],
+  ['in a row', (charge) => charge('A').then(() => charge('B'))],
+])('a name that repeats among steps that begin %s is refused before it runs', async (_name, both) => {
   const charged = []
-  const world = createWorld({
-    async onMessage(turn) {
-      const charge = (who) => turn.step('charge', () => (charged.push(who), who), { timeoutSeconds: 1 })
-      const results = await sleep(1).then(() => Promise.all(['A', 'B'].map(charge)))
-      for (const who of ['C', 'D']) results.push(await sleep(1).then(() => charge(who)))
-      await turn.step('too slow for a request', () => undefined)
-      turn.reply(String(results))
-    },
-  })
-  await world.say('go', { runForMs: 8000 })
-  await world.pass()
-  expect(charged).toEqual(['A', 'B', 'C', 'D'])
-  expect(world.texts()).toEqual(['A,B,C,D'])
+  const world = createWorld({ onMessage: (turn) => both((who) => turn.step('charge', () => charged.push(who))) })
+  await world.say('go')
+  expect(charged).toEqual(['A'])
+  expect(await world.events()).toContainEqual(
+    expect.objectContaining({ code: 'invalid_agent', message: expect.stringContaining('Put an id in the name') }),
+  )
 })
 
 const afterStep = (turn, who) => turn.step(`look up ${who}`, () => undefined)
@@ -283,7 +279,7 @@ describe("a step's result holds a type that only the newer build knows", () => {
 test('the user hears of the steps that completed before their handler threw', async () => {
   const world = createWorld({
     async onMessage(turn) {
-      await turn.step('look', () => 1, { replay: 'safe' })
+      await turn.step('look', () => 1, { readOnly: true })
       await turn.step('charge', () => 1)
       await turn.step('ship', () => Promise.reject(new Error('No van.')))
     },

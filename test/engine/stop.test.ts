@@ -94,9 +94,9 @@ describe('a stop', () => {
     expect([model.requests.length, await endings(world)]).toEqual([2, ['completed', 'user']])
   })
 
-  test('aborts a safe tool, even one that does not heed its signal', async () => {
+  test('aborts a readOnly tool, even one that does not heed its signal', async () => {
     let signal
-    const world = worldWith({ replay: 'safe', execute: (_input, { abortSignal }) => ((signal = abortSignal), hang()) })
+    const world = worldWith({ readOnly: true, execute: (_input, { abortSignal }) => ((signal = abortSignal), hang()) })
     const saying = world.say('act {}')
     await waitFor(() => signal)
     await world.engine.stop(idOf())
@@ -107,24 +107,28 @@ describe('a stop', () => {
     expect(world.texts()).toEqual(['Echo: next'])
   })
 
-  test('lets any other tool finish, keeps its state, and tells the user and the model', async () => {
-    const done = gate()
-    let signal
-    const world = worldWith({
-      title: 'Refund',
-      execute: (_input, { abortSignal, setState }) => ((signal = abortSignal), setState({ paid: 1 }), done.opened),
-    })
-    const saying = world.say('act {}')
-    await waitFor(() => signal)
-    expect([await world.engine.stop(idOf()), await world.engine.stop(idOf())]).toEqual([true, true])
-    done.open('receipt 7')
-    await saying
-    expect([signal.aborted, model.requests.length]).toEqual([false, 1])
-    expect(world.texts()).toEqual(['Stopped. "Refund" had already begun, and it completed.'])
-    expect(await world.stores.state.load(idOf())).toEqual({ paid: 1 })
-    await world.say('next')
-    expect(prompt()).toContain('receipt 7')
-  })
+  test.each(['never', 'safe'])(
+    'lets a replay %s tool finish, keeps its state, and tells the user and the model',
+    async (replay) => {
+      const done = gate()
+      let signal
+      const world = worldWith({
+        title: 'Refund',
+        replay,
+        execute: (_input, { abortSignal, setState }) => ((signal = abortSignal), setState({ paid: 1 }), done.opened),
+      })
+      const saying = world.say('act {}')
+      await waitFor(() => signal)
+      expect([await world.engine.stop(idOf()), await world.engine.stop(idOf())]).toEqual([true, true])
+      done.open('receipt 7')
+      await saying
+      expect([signal.aborted, model.requests.length]).toEqual([false, 1])
+      expect(world.texts()).toEqual(['Stopped. "Refund" had already begun, and it completed.'])
+      expect(await world.stores.state.load(idOf())).toEqual({ paid: 1 })
+      await world.say('next')
+      expect(prompt()).toContain('receipt 7')
+    },
+  )
 
   test('ends a turn that was handed over at once, and its pending call never runs', async () => {
     const execute = jest.fn()
@@ -155,9 +159,9 @@ describe('a stop', () => {
   })
 
   test("withdraws its turn's requests for approval, and leaves earlier ones", async () => {
-    const world = worldWith({ needsApproval: true, execute: () => 'ran' })
+    const world = worldWith({ inputSchema: z.looseObject({}), needsApproval: true, execute: () => 'ran' })
     await world.say('act {}')
-    model.next({ toolCalls: [{ name: 'act' }] })
+    model.next({ toolCalls: [{ name: 'act', input: { other: true } }] })
     model.script = hang
     const saying = world.say('again')
     await asked(4)

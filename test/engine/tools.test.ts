@@ -143,12 +143,12 @@ test('any other becomes unknown, and its late result settles it with its change 
   expect((await world.engine.threads.attention()).items).toEqual([])
 })
 
-test('asking again for an unknown call needs approval, and other input does not', async () => {
+test('asking again for an unknown call needs approval, whatever its input', async () => {
   const { world, keys, release } = await interrupted()
   await world.say('act {"n":2}')
   await world.say('act {"n":1}')
-  expect(keys).toHaveLength(2)
-  expect(world.cards()).toMatchObject([{ input: { n: 1 }, repeatsUnknown: true }])
+  expect(keys).toHaveLength(1)
+  expect(world.cards()).toMatchObject([2, 1].map((n) => ({ input: { n }, repeatsUnknown: true })))
   await release()
 })
 
@@ -163,11 +163,12 @@ test('an operator can have an unknown call run again, once', async () => {
 })
 
 test.each([
-  ['never', 'unknown'],
-  ['safe', 'failed'],
-])('a timeout of a replay %s tool is %s, though it throws when aborted', async (replay, status) => {
+  [{ replay: 'never' }, 'unknown'],
+  [{ replay: 'safe' }, 'unknown'],
+  [{ readOnly: true }, 'failed'],
+])('a timeout of a tool with %j is %s, though it throws when aborted', async (options, status) => {
   const execute = (_input, { abortSignal }) => new Promise((_, reject) => (abortSignal.onabort = reject))
-  const world = worldWith({ replay, timeoutSeconds: 0.05, execute })
+  const world = worldWith({ ...options, timeoutSeconds: 0.05, execute })
   await world.say('act {}')
   await world.pass(60_000)
   expect(await world.executions()).toMatchObject([{ status }])

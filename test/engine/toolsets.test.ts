@@ -91,11 +91,11 @@ test('a connection that breaks before the call has left is a failure', async () 
   expect({ statuses: await statuses(world), calls: server.calls }).toEqual({ statuses: ['failed'], calls: [] })
 })
 
-test("a lost answer is unknown whatever the server's hints say, unless the author says that the tool is safe", async () => {
+test("a lost answer is unknown whatever the server's hints say, unless the author says that the tool only reads", async () => {
   const annotations = { readOnlyHint: true, idempotentHint: true, destructiveHint: false }
   const lossy = { annotations, run: (_input, response) => new Promise(() => breaks.reset(response)) }
   const refusing = { run: () => ({ isError: true, content: [{ type: 'text', text: 'No such contact' }] }) }
-  const world = await worldWith({ pay: lossy, look: lossy, refusing }, { tools: { look: { replay: 'safe' } } })
+  const world = await worldWith({ pay: lossy, look: lossy, refusing }, { tools: { look: { readOnly: true } } })
   for (const name of ['pay', 'pay', 'look', 'refusing']) await world.say(`crm_${name} {}`)
   expect(await statuses(world)).toEqual(['unknown', 'awaitingApproval', 'failed', 'failed'])
   expect(server.calls.map(({ name }) => name)).toEqual(['pay', 'look', 'refusing'])

@@ -46,7 +46,7 @@ test('whatever the interleaving and the crashes, each turn changes each of its i
           const first = applyWrites(worker(stalls ? Infinity : crashAt), writes, id).catch(() => undefined)
           if (stalls) stalled.push(first)
           else await first
-          applied = await applyWrites(storage, writes, id)
+          applied = (await applyWrites(storage, writes, id)) === 'applied'
         }
         for (const key of keys) expected[key].push(mark)
       }
@@ -67,8 +67,28 @@ test('a delete is not applied again over what another conversation saved since',
   await applyWrites(storage, writes, writeId('one', '1'))
   await applyWrites(storage, await prepare(storage, ['a'], 'new'), writeId('two', '1'))
 
-  expect(await applyWrites(storage, writes, writeId('one', '1'))).toBe(true)
+  expect(await applyWrites(storage, writes, writeId('one', '1'))).toBe('applied')
   expect((await draftOn(storage).read(['a'])).a.marks).toEqual(['new'])
+})
+
+test.each([
+  [199, 'applied'],
+  [200, 'unrecognised'],
+])('after %i other conversations have written, a write that was made is %s', async (others, outcome) => {
+  const storage = new MemoryStorage()
+  const writes = await prepare(storage, ['a'], 'own')
+  await applyWrites(storage, writes, writeId('own', '1'))
+  for (let n = 0; n < others; n++) await applyWrites(storage, await prepare(storage, ['a'], ''), writeId(`${n}`, '1'))
+  expect(await applyWrites(storage, writes, writeId('own', '1'))).toBe(outcome)
+})
+
+test('a write that lost to another is a conflict, although the item remembers all that it can', async () => {
+  const storage = new MemoryStorage()
+  const write = async (thread) => applyWrites(storage, await prepare(storage, ['a'], ''), writeId(`${thread}`, '1'))
+  for (let n = 0; n < 200; n++) await write(n)
+  const writes = await prepare(storage, ['a'], 'own')
+  await write('rival')
+  expect(await applyWrites(storage, writes, writeId('own', '1'))).toBe('conflict')
 })
 
 test('a stale eTag is refused, and so is a value that storage would refuse later', async () => {
