@@ -5,6 +5,7 @@ import type {
   ExecutionFields,
   Head,
   OpenCall,
+  Payload,
   RecordedExecution,
   RunPlan,
   StoredExecution,
@@ -91,6 +92,17 @@ export function setRecordedStatus({ now }: Draft, execution: RecordedExecution, 
   execution.finishedAt = isSettled(status) ? now : undefined
 }
 
+export function keepResult({ items }: Draft, { run }: Execution, value: unknown): Payload {
+  return run.personal ? items.keepBriefly(value) : items.keep(value)
+}
+
+/** All that is kept of a personal call's result or error once its turn has had it. */
+export const NOT_KEPT = {
+  result: undefined,
+  modelOutput: undefined,
+  error: "What it gave was fetched with one person's sign-in, and is not kept in a shared conversation.",
+}
+
 export function retireExecutions(draft: Draft): void {
   const { head } = draft
   const awaited = new Set([
@@ -100,6 +112,12 @@ export function retireExecutions(draft: Draft): void {
   const stays = ({ id, status }: StoredExecution): boolean => !isSettled(status) || awaited.has(id)
   for (const execution of head.ledger.open) {
     if (stays(execution)) continue
+    if (execution.run?.personal) {
+      const { result, modelOutput } = execution as Execution<'completed'>
+      for (const payload of [result, modelOutput]) draft.items.discard(payload)
+      noteUnlinked(draft)
+      Object.assign(execution, NOT_KEPT)
+    }
     if (execution.run?.source) {
       if ('item' in execution.run.source) noteUnlinked(draft)
       execution.run.source = undefined

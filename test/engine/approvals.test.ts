@@ -143,8 +143,12 @@ describe('an approval that comes back to another build', () => {
 
   test.each([
     ['cannot be reached', { approvers: ['nobody'] }, /no approver could be reached/],
-    ['cannot be found', { approvers: () => Promise.reject(new Error('Directory down')) }, /Directory down/],
-    ['are misspelt', { approver: ['bo'] }, /Write "approvers"/],
+    [
+      'cannot be found',
+      { approvers: () => Promise.reject(new Error('Directory down')) },
+      /^refund did not run. Something went wrong. Reference: \S+$/,
+    ],
+    ['are misspelt', { approver: ['bo'] }, /Something went wrong/],
   ])('does not run if the new approvers %s', async (_name, after, why) => {
     const { world, runs, deploy, click } = await asked({ approvers: ['bo'] })
     deploy(after)

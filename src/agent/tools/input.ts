@@ -37,12 +37,17 @@ export async function schemaHash(tool: HasSchema): Promise<string> {
   return digest(await (await schemaOf(tool)).jsonSchema, 12, 'base64url')
 }
 
+/** `forUser` is set where `error` is a validator's own dump, which is no text for a person. */
+export type Parsed = { value: unknown } | { error: string; forUser?: string }
+
 /** What the tool's schema makes of the arguments, or why it refuses them. */
-export async function parseInput(tool: HasSchema, args: unknown): Promise<{ value: unknown } | { error: string }> {
+export async function parseInput(tool: HasSchema, args: unknown): Promise<Parsed> {
   // A transform may change its argument in place.
   const checked = await (await schemaOf(tool)).validate?.(toJson(args, 'input'))
   if (!checked) return { value: args }
-  return checked.success ? { value: checked.value } : { error: messageOf(checked.error) }
+  if (checked.success) return { value: checked.value }
+  const { issues: [issue] = [] } = checked.error as { issues?: { message: string }[] }
+  return { error: messageOf(checked.error), forUser: issue?.message ?? 'it was refused' }
 }
 
 /** Any parsed value as JSON that can be compared. JSON stays as it is, and anything else is tagged with its class. */

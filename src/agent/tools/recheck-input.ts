@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { Tool } from '../agent'
 import { isRecord, misfitByNames } from './field-names'
-import { describeValue, parseInput, schemaHash, schemaOf, type StoredCall } from './input'
+import { describeValue, parseInput, schemaHash, schemaOf, type Parsed, type StoredCall } from './input'
 
 const DAY_MS = 86_400_000
 
@@ -39,11 +39,7 @@ async function misfitOfJsonSchema(tool: Tool, { input, source }: StoredCall): Pr
 }
 
 /** The value to run the tool with, which is the one that was shown, or why it no longer fits. */
-export async function recheckInput(
-  tool: Tool,
-  call: StoredCall,
-  waitedMs: number,
-): Promise<{ value: unknown } | { error: string }> {
+export async function recheckInput(tool: Tool, call: StoredCall, waitedMs: number): Promise<Parsed> {
   const { input, unparsed, source } = call
   const schema = await schemaOf(tool)
   if (!schema.validate) {
@@ -59,7 +55,10 @@ export async function recheckInput(
 
   const { args = input, value: then = input } = source
   const parsed = await parseInput(tool, args)
-  if ('error' in parsed) return { error: misfitByNames(args, await schema.jsonSchema, false) ?? parsed.error }
+  if ('error' in parsed) {
+    const error = misfitByNames(args, await schema.jsonSchema, false)
+    return error ? { error } : parsed
+  }
   const now = describeValue(parsed.value)
   if (!isDeepStrictEqual(then, now)) {
     const again = await parseInput(tool, args)

@@ -1,6 +1,6 @@
 import type { ModelMessage } from 'ai'
 import { activeTurn } from '../../protocol/draft'
-import { turnMessages } from '../../protocol/turns/prompt'
+import { wholeTurnMessages } from '../../protocol/turns/prompt'
 import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
 import { unpackMessage } from '../../record/state/codec'
@@ -21,7 +21,7 @@ export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpac
 export async function conversationOf(thread: Thread): Promise<Conversation> {
   const [history, turn] = await Promise.all([
     readLog(thread.items, thread.head.history.log),
-    turnMessages(thread, activeTurn(thread)),
+    wholeTurnMessages(thread, activeTurn(thread)),
   ])
   const messages = await withFiles(
     thread.items,

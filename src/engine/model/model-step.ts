@@ -1,4 +1,5 @@
 import type { ModelMessage } from 'ai'
+import { plainest } from '../../agent/model/fit-prompt'
 import { partsOf, textOf } from '../../agent/model/parts'
 import type { ModelAnswer } from '../../agent/model/ports'
 import { TurnkeepError } from '../../errors'
@@ -7,7 +8,7 @@ import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { holdForBudget } from '../../protocol/hold'
 import { effectsOfTurn, failTurn } from '../../protocol/turns/failure'
 import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
-import { addTurnMessage, notice, shorten, turnMessages } from '../../protocol/turns/prompt'
+import { addPersonalMessage, addTurnMessage, notice, shorten, turnMessages } from '../../protocol/turns/prompt'
 import { endStoppedTurn, unlessStopped } from '../../protocol/turns/stopped-turn'
 import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
@@ -86,7 +87,7 @@ export function modelStep(run: Run, body: InputBody): Promise<void> {
 async function step(run: Run, body: InputBody, overBudget: Refusal | undefined): Promise<void> {
   const { agent, contextTokens } = run.services
   const { maxSteps = 25 } = agent
-  const { modelSteps, messages, input, cards } = activeTurn(run.thread)
+  const { modelSteps, messages, input, cards, personal } = activeTurn(run.thread)
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
@@ -141,6 +142,8 @@ async function step(run: Run, body: InputBody, overBudget: Refusal | undefined):
     ((agent.output ?? body.output) !== undefined && text !== (message && textOf(message)))
   const kept = message && (isChanged ? withWords(message, text) : message)
   const packed = kept ? [packMessage(plain(kept))] : []
+  // Reasoning may quote a personal result. The turn's next step needs it, and the history must not have it.
+  const bare = kept && personal && plainest([kept])?.map((one) => packMessage(plain(one)))
   const sources = await sourcesOf(run)
 
   if (!final) {
@@ -149,7 +152,10 @@ async function step(run: Run, body: InputBody, overBudget: Refusal | undefined):
       recordStep(draft)
       const active = activeTurn(draft)
       if (intents === STOPPED || active.input.stop) return
-      for (const data of packed) addTurnMessage(draft, active, data)
+      for (const data of packed) {
+        if (bare?.[0]) addPersonalMessage(draft, active, bare[0], data)
+        else addTurnMessage(draft, active, data)
+      }
       for (const reply of said) if (reply.kind !== 'text') active.cards.push({ reply: draft.items.keep(reply) })
       sources.keep(draft)
       addTextEvents(draft, [text])
@@ -173,7 +179,7 @@ async function step(run: Run, body: InputBody, overBudget: Refusal | undefined):
       const why = answer.cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'
       return failTurn(draft, { code: 'model_empty', detail: `The model ${why}.` })
     }
-    for (const data of [...packed, ...shownAs(said)]) addTurnMessage(draft, active, data)
+    for (const data of [...(bare ?? packed), ...shownAs(said)]) addTurnMessage(draft, active, data)
     addTextEvents(draft, textsOf(lastWords))
     await finishTurn(draft, { replies, messages: await turnMessages(draft, active) })
   })

@@ -1,6 +1,7 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
 import { CHILD_GOES_ON, isTriedAgain, recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
+import { plainObstacle } from '../../protocol/calls/gate'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
@@ -40,7 +41,7 @@ export async function attempt(
   if (run.signal.aborted || !isLeased(run.thread.head, clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
   if (isStopped(run) && !child) {
-    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', why: STOP_REASON })))
+    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) })))
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => effect(stop.signal))

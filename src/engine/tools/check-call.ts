@@ -4,7 +4,7 @@ import type { RunnableTool } from '../../agent/agent'
 import type { CallSource } from '../../agent/tools/input'
 import { recheckInput } from '../../agent/tools/recheck-input'
 import { messageOf } from '../../errors'
-import { applyVerdict, type Verdict } from '../../protocol/calls/gate'
+import { applyVerdict, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
 import { openCalls } from '../../record/executions'
 import type { Execution, Head } from '../../record/head'
 import type { Run } from '../run'
@@ -34,11 +34,11 @@ export function toolCallIdOf(head: Head, { id }: Execution): string {
   return openCalls(head).find(({ executionId }) => executionId === id)?.callId ?? id
 }
 
-export function toolFor(tools: TurnTools, { toolName, run }: Execution): { tool: RunnableTool } | { why: string } {
+export function toolFor(tools: TurnTools, { toolName, run }: Execution): { tool: RunnableTool } | Obstacle {
   const found = tools.find(toolName)
-  if (!('tool' in found)) return { why: found.why ?? 'The tool no longer exists.' }
+  if (!('tool' in found)) return found.why ? { ...found, why: found.why } : plainObstacle('The tool no longer exists.')
   const isSame = run.toolsetTool === undefined || run.toolsetTool === found.tool.toolsetTool
-  return isSame ? found : { why: 'Its name now means another tool.' }
+  return isSame ? found : plainObstacle('Its name now means another tool.')
 }
 
 /** The call as this build's tool would take it, or why it cannot. */
@@ -47,7 +47,7 @@ export async function fitCall(
   call: Execution,
   tools: TurnTools,
   messages: () => Promise<ModelMessage[]>,
-): Promise<CallToApprove | { why: string }> {
+): Promise<CallToApprove | Obstacle> {
   const { thread, services } = place
   const found = toolFor(tools, call)
   if ('why' in found) return found
@@ -56,7 +56,10 @@ export async function fitCall(
   const input = await thread.items.load(call.input)
   const source = kept && ((await thread.items.load(kept)) as CallSource)
   const parsed = await recheckInput(tool, { input, unparsed, source }, services.clock.now() - call.createdAt)
-  if ('error' in parsed) return { why: `The tool has changed, and its input no longer fits: ${parsed.error}.` }
+  if ('error' in parsed) {
+    const misfit = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`
+    return { why: misfit(parsed.error), forUser: misfit(parsed.forUser ?? parsed.error) }
+  }
   const context: CallToApprove['context'] = async () => ({
     ...turnContext(place, call.requestedBy),
     ...{ toolCallId: toolCallIdOf(thread.head, call), messages: await messages() },
@@ -66,7 +69,7 @@ export async function fitCall(
 
 async function verdictOn(run: Run, call: Execution): Promise<Verdict> {
   const fitted = await fitCall(run, call, await toolsOf(run), () => sharedMessages(run.thread))
-  return 'why' in fitted ? { kind: 'refuse', why: fitted.why } : judge(run, call, fitted)
+  return 'why' in fitted ? { kind: 'refuse', ...fitted } : judge(run, call, fitted)
 }
 
 /** One commit stores the verdicts, and starts the calls that may run. */

@@ -4,7 +4,7 @@ import type { RunnableTool } from '../../agent/agent'
 import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
 import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
-import type { Verdict } from '../../protocol/calls/gate'
+import { plainObstacle, type Verdict } from '../../protocol/calls/gate'
 import { isOfActiveTurn } from '../../protocol/calls/ledger'
 import type { Doubt, Execution } from '../../record/head'
 import type { Thread } from '../../record/thread'
@@ -60,7 +60,7 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
   if (id === undefined) return undefined
   if (callId === undefined || id !== plan.once?.id) return { kind: 'claim', once: id }
   const holds = plan.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
-  return holds ? undefined : { kind: 'refuse', why: TAKEN }
+  return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
 }
 
 export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
@@ -75,11 +75,10 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given }
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
-  if (call.run.inDoubt) return { kind: 'refuse', why: 'It now needs an approval that it does not have.' }
+  if (call.run.inDoubt) return { kind: 'refuse', ...plainObstacle('It now needs an approval that it does not have.') }
   const request = await requestFor(run, toApprove, { terms, given, asker: call.requestedBy, repeatsUnknown })
   if (!('unreachable' in request)) return { kind: 'ask', request }
-  return {
-    kind: 'refuse',
-    why: `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`,
-  }
+  const why = `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`
+  // What follows the first sentence is advice for the agent's author.
+  return { kind: 'refuse', why, forUser: why.replace(/(?<=\.) .*/, '') }
 }

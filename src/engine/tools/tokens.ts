@@ -1,6 +1,7 @@
 // The user's tokens that one call has asked for. None of them is stored, or shown to the model.
 import { TurnkeepError } from '../../errors'
 import type { Ending } from '../../protocol/calls/endings'
+import { isGuest } from '../../protocol/inputs/address'
 import type { User } from '../../record/views'
 import type { SignInRequest } from '../ports'
 import type { Place } from '../turn-context'
@@ -40,6 +41,11 @@ export class Tokens {
     }
     this.signIn = { kind: 'signIn', connection, ...answer }
     throw new TurnkeepError('sign_in_required', 'The user has been asked to sign in. The tool then runs again.')
+  }
+
+  /** Whether the call has got a token in a conversation that is not its user's alone. */
+  get arePersonal(): boolean {
+    return this.#tokens.length > 0 && isGuest(this.place.thread.head, this.user)
   }
 
   hideIn<T>(json: T): T {

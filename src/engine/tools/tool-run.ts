@@ -5,6 +5,7 @@ import { parseInput } from '../../agent/tools/input'
 import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/calls/endings'
+import type { Obstacle } from '../../protocol/calls/gate'
 import { UnsavableValueError } from '../../record/errors'
 import { derivedOperationId, MAX_UNSETTLED, openExecution, roomLeft } from '../../record/executions'
 import type { Execution } from '../../record/head'
@@ -147,7 +148,7 @@ async function effectOf(
       return new StillRunning(detail, seconds * 1000) as unknown as InProgress
     },
   }
-  return async (abortSignal) => {
+  const execute: Effect = async (abortSignal) => {
     status(execution.displayName)
     try {
       const output = await lastOf(await tool.execute(value, { ...context, abortSignal }))
@@ -162,20 +163,24 @@ async function effectOf(
       return call.tokens.signIn ?? { kind: 'threw', error: message }
     }
   }
+  return async (abortSignal) => ({
+    ...(await execute(abortSignal)),
+    ...(call.tokens.arePersonal && { personal: true }),
+  })
 }
 
 const notRun =
-  (why: string): Effect =>
+  (obstacle: Obstacle): Effect =>
   () =>
-    Promise.resolve({ kind: 'notRun', why })
+    Promise.resolve({ kind: 'notRun', ...obstacle })
 
 async function prepare(run: Run, execution: Execution): Promise<Effect> {
   const { thread, services } = run
   const found = toolFor(await toolsOf(run), execution)
-  if ('why' in found) return notRun(found.why)
+  if ('why' in found) return notRun(found)
   const input = await thread.items.load(execution.input)
   const parsed = execution.run.unparsed ? await parseInput(found.tool, input) : { value: structuredClone(input) }
-  if ('error' in parsed) return notRun(parsed.error)
+  if ('error' in parsed) return notRun({ why: parsed.error })
   if (execution.run.child) return callChild(run, execution, parsed.value as { task: string })
   await listInConversation(services.records.storage, thread)
   return effectOf(run, execution, { ...found, input, value: parsed.value })
@@ -188,7 +193,7 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const effect = await pastOutage(
     run.services.clock,
     () => prepare(run, execution),
-    (error) => notRun(messageOf(error)),
+    (error) => notRun({ why: messageOf(error) }),
   )
   await attempt(run, execution, effect, (change) =>
     run.proceed(async (draft) => {

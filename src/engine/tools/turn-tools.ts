@@ -1,6 +1,7 @@
 // The one place that says which tools a turn has. What the model is offered, and what may run, both come from here.
 import type { RunnableTool } from '../../agent/agent'
 import { faultOf, isProviderTool } from '../../agent/tools/options'
+import { plainObstacle, type Obstacle } from '../../protocol/calls/gate'
 import { activeTurn } from '../../protocol/draft'
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
@@ -14,13 +15,16 @@ const MAX_TOOLS = 128
 /** How long a turn waits for a toolset's server. A request has only a few seconds in all. */
 const WAIT_MS = { inRequest: 3000, inWorker: 8000 }
 
-const DISABLED = 'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.'
+const DISABLED: Obstacle = {
+  why: 'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.',
+  forUser: 'An operator has turned it off.',
+}
 
 export interface TurnTools {
   /** For the model. */
   offered: Record<string, RunnableTool>
   /** The tool that a call may run, or why there is none. Without a reason, there is no such tool. */
-  find(name: string): { tool: RunnableTool } | { why?: string }
+  find(name: string): { tool: RunnableTool } | Partial<Obstacle>
   /** There are none, because this build cannot read the state that an agent above shows its `beforeTurn`. */
   lacksType?: boolean
 }
@@ -48,8 +52,9 @@ export async function toolsFor(place: Place, user: User | undefined, waitMs = WA
     offered: Object.fromEntries(offered),
     find(name) {
       const tool = tools.get(name)
-      if (!tool) return { why: catalogue?.whyAbsent(name) }
-      if (isDisabled(name)) return { why: DISABLED }
+      const absence = tool ? undefined : catalogue?.whyAbsent(name)
+      if (!tool) return absence === undefined ? { why: undefined } : plainObstacle(absence)
+      if (isDisabled(name)) return DISABLED
       const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : 'Nothing here can run it.')
       return why === undefined ? { tool } : { why }
     },
@@ -77,7 +82,7 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   }
   return {
     offered: Object.fromEntries(Object.entries(tools.offered).filter(([name]) => isActive(name))),
-    find: (name) => (isActive(name) ? tools.find(name) : { why }),
+    find: (name) => (isActive(name) ? tools.find(name) : plainObstacle(why)),
     lacksType,
   }
 }

@@ -1,19 +1,27 @@
 // What the model is told of the calls that it made.
 import type { ToolResultPart } from 'ai'
 import { asFile, textPart, type ResultItem } from '../../agent/model/parts'
-import { openExecution, operationIdOf } from '../../record/executions'
-import type { ActiveTurn, Execution, OpenCall } from '../../record/head'
+import { NOT_KEPT, openExecution, operationIdOf } from '../../record/executions'
+import type { ActiveTurn, Execution, OpenCall, StoredMessage } from '../../record/head'
 import { packMessage } from '../../record/state/codec'
 import { takeFromChildren } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
-import { addTurnMessage, notice, shorten } from '../turns/prompt'
+import { addPersonalMessage, addTurnMessage, notice, shorten } from '../turns/prompt'
 import { applyPatches } from '../turns/turn-state'
 import { noteReported } from './doubts'
 
 type Output = ToolResultPart['output']
 
 const json = (value: unknown): Output => ({ type: 'json', value: value as never })
+
+/** Clients quote their request in an error, and the model may repeat it to the user. */
+function withoutCredentials(error: string): string {
+  return error
+    .replace(/(?<=:\/\/)[^\s/@:]*:[^\s/@]+(?=@)/g, '[hidden]')
+    .replace(/([?&;][\w-]{0,30}(?:key|token|secret|password|pwd|sig|signature|code)=)[^\s&;"')]+/gi, '$1[hidden]')
+    .replace(/\b(Bearer )[\w.~+/=-]{16,}/g, '$1[hidden]')
+}
 
 async function resultOutput({ items }: TurnDraft, execution: Execution<'completed'>): Promise<Output> {
   if (execution.modelOutput) return (await items.load(execution.modelOutput)) as Output
@@ -42,7 +50,7 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
     case 'unknown':
       return json({
         status: 'unknown',
-        reason: execution.error,
+        reason: execution.error && withoutCredentials(execution.error),
         note: 'The call was interrupted. It may or may not have taken effect. Tell the user so, and assume neither.',
       })
     // An operator has asked for it to run again, too late for a turn that is ending.
@@ -53,13 +61,14 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
       return json({ status: 'denied', note: `It did not run: ${expired ? 'the request expired' : 'it was denied'}.` })
     }
     default:
-      return { type: 'error-text', value: execution.status === 'failed' ? execution.error : 'The tool failed.' }
+      return {
+        type: 'error-text',
+        value: execution.status === 'failed' ? withoutCredentials(execution.error) : 'The tool failed.',
+      }
   }
 }
 
-async function reportOf(draft: TurnDraft, call: OpenCall): Promise<Output> {
-  const execution = openExecution(draft.head, call.executionId)
-  if (!execution?.run) return { type: 'error-text', value: call.refusal ?? 'The tool did not run.' }
+async function reportOf(draft: TurnDraft, execution: Execution): Promise<Output> {
   const output = await outputOf(draft, execution)
   // About an eighth of the window. The ledger keeps the result whole.
   const limit = Math.min(Math.floor(draft.rules.contextTokens / 2), 48_000)
@@ -80,20 +89,21 @@ async function reportOf(draft: TurnDraft, call: OpenCall): Promise<Output> {
   return { type: output.type.startsWith('error') ? 'error-text' : 'text', value: shorten(text, limit) }
 }
 
-/** Turns the open calls into messages, once none of them has still to run. */
-export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
-  if (active.status !== 'calling') return
-  await applyPatches(draft, active)
-  await takeFromChildren(draft, active)
+/** `executionOf` gives each call as the model is to see it. */
+async function reportsOf(
+  draft: TurnDraft,
+  calls: OpenCall[],
+  executionOf: (call: OpenCall) => Execution | undefined,
+): Promise<StoredMessage[]> {
   const { parent } = draft.head
   const next =
     parent && !parent.ended ? 'Go on with your task, and end with your whole answer to it.' : 'Tell the user.'
+  const messages: StoredMessage[] = []
   const results: ToolResultPart[] = []
-  for (const call of active.calls) {
-    const { callId: toolCallId, toolName } = call
-    const output = await reportOf(draft, call)
-    const execution = openExecution(draft.head, call.executionId)
-    if (execution?.run) noteReported(draft.head, execution)
+  for (const call of calls) {
+    const { callId: toolCallId, toolName, refusal = 'The tool did not run.' } = call
+    const execution = executionOf(call)
+    const output: Output = execution ? await reportOf(draft, execution) : { type: 'error-text', value: refusal }
     if (toolCallId !== undefined) {
       results.push({ type: 'tool-result', toolCallId, toolName, output })
     } else if (execution) {
@@ -106,9 +116,35 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
       const text = `Your earlier call of ${toolName} with ${input} is now ${execution.status}: ${outcome}\n${next}`
       const news = notice(text)
       const withFiles = { ...news, content: [textPart(news.content), ...files] }
-      addTurnMessage(draft, active, files.length > 0 ? packMessage(withFiles) : news)
+      messages.push(files.length > 0 ? packMessage(withFiles) : news)
     }
   }
-  if (results.length > 0) addTurnMessage(draft, active, packMessage({ role: 'tool', content: results }))
+  return results.length > 0 ? [...messages, packMessage({ role: 'tool', content: results })] : messages
+}
+
+/** Turns the open calls into messages, once none of them has still to run. */
+export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
+  if (active.status !== 'calling') return
+  await applyPatches(draft, active)
+  await takeFromChildren(draft, active)
+  const { head } = draft
+  const { calls } = active
+  const asItIs = ({ executionId }: OpenCall): Execution | undefined => {
+    const execution = openExecution(head, executionId)
+    return execution?.run && execution
+  }
+  const asKept = (call: OpenCall): Execution | undefined => {
+    const execution = asItIs(call)
+    return execution?.run.personal ? { ...execution, ...NOT_KEPT } : execution
+  }
+  const executions = calls.flatMap((call) => asItIs(call) ?? [])
+  const isPersonal = executions.some(({ run }) => run.personal)
+  const whole = isPersonal ? await reportsOf(draft, calls, asItIs) : []
+  for (const [index, kept] of (await reportsOf(draft, calls, asKept)).entries()) {
+    if (whole[index]) addPersonalMessage(draft, active, kept, whole[index])
+    else addTurnMessage(draft, active, kept)
+  }
+  if (isPersonal && head.parent) head.parent.personal = true
+  for (const execution of executions) noteReported(head, execution)
   move(active, { status: 'thinking' })
 }

@@ -1,12 +1,12 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
-import { executionsIn, hasStatus, openExecution } from '../../record/executions'
+import { executionsIn, hasStatus, keepResult, openExecution } from '../../record/executions'
 import type { ActiveTurn, Execution, Payload, Reply } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
-import { refuseCall } from './gate'
+import { refuseCall, type Obstacle } from './gate'
 import {
   abandon,
   announce,
@@ -27,7 +27,8 @@ export interface Effects {
   reminders?: { at: number; kind: 'prompt' | 'say'; text: string }[]
 }
 
-export type Ending =
+/** `personal` is that of `RunPlan`. */
+export type Ending = { personal?: true } & (
   | ({
       kind: 'returned'
       result?: unknown
@@ -45,7 +46,8 @@ export type Ending =
   /** Its answer was lost, or its time ran out, so the effect may or may not have happened. */
   | { kind: 'lost'; error: string; thrown?: EncodedState }
   /** It was stopped between the commit that started it and the call of the tool. */
-  | { kind: 'notRun'; why: string }
+  | ({ kind: 'notRun' } & Obstacle)
+)
 
 export const CHILD_GOES_ON: Ending = { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS }
 
@@ -107,7 +109,8 @@ function recordError(
 
 /** `started` is the execution as it was when this attempt began. */
 function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending, started: Execution): void {
-  const keep = (value: unknown): Payload | undefined => (value === undefined ? undefined : draft.items.keep(value))
+  const keep = (value: unknown): Payload | undefined =>
+    value === undefined ? undefined : keepResult(draft, execution, value)
   if (endWithEarlyOutcome(draft, execution)) return
   switch (ending.kind) {
     case 'returned':
@@ -131,7 +134,7 @@ function recordStatus(draft: TurnDraft, execution: Execution, ending: Ending, st
       return askToSignIn(draft, execution, ending)
     case 'notRun':
       uncountAttempt(execution)
-      return refuseCall(draft, execution, ending.why, !execution.run.child && started.run.inDoubt === true)
+      return refuseCall(draft, execution, ending, !execution.run.child && started.run.inDoubt === true)
     default:
       return recordError(draft, execution, ending, started)
   }
@@ -149,6 +152,7 @@ function setReminders(draft: TurnDraft, { id, run, requestedBy: user }: Executio
 /** The result, its reminders and its change to the state are one commit. */
 function record(draft: TurnDraft, execution: Execution, ending: Ending, started = execution): void {
   const { active } = draft.head
+  if (ending.personal) execution.run.personal = true
   recordStatus(draft, execution, ending, started)
   const input = announce(draft, execution)
   setReminders(draft, execution, ending as Effects)

@@ -3,6 +3,7 @@
 import { hasStatus, openCalls, openExecution } from '../../record/executions'
 import type { Consent, Execution, Head } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
+import { turnReference } from '../../record/names'
 import { activeTurn, type TurnDraft } from '../draft'
 import { consentsOf } from './approval-terms'
 import { requestApproval, type ApprovalRequest } from './approvals'
@@ -11,11 +12,22 @@ import { freeOnceKey, isOfActiveTurn, moveExecution } from './ledger'
 
 const CALLS_AT_ONCE = 16
 
+/** What keeps a call from running. */
+export interface Obstacle {
+  /** For the model and the operator. It may give the model orders, or quote an error. */
+  why: string
+  /** For a person who waits for the call. Without it they get a reference. */
+  forUser?: string
+}
+
+/** For a reason that suits a person as well as the model. */
+export const plainObstacle = (why: string): Obstacle => ({ why, forUser: why })
+
 export type Verdict =
   /** `given` are the approvals that count under this build's terms. */
   | { kind: 'run'; given: Consent[] }
   | { kind: 'ask'; request: ApprovalRequest }
-  | { kind: 'refuse'; why: string }
+  | ({ kind: 'refuse' } & Obstacle)
   /** A `onceKey` is stored before it is claimed, so that there is always a call that will free the claim. */
   | { kind: 'claim'; once: string }
 
@@ -38,10 +50,11 @@ function tellUser(draft: TurnDraft, call: Execution, news: string): void {
 }
 
 /** `wasInDoubt` if an earlier attempt may have had its effect. */
-export function refuseCall(draft: TurnDraft, call: Execution, why: string, wasInDoubt: boolean): void {
-  const news = `${wasInDoubt ? 'was not run again' : 'did not run'}. ${why}`
-  if (call.approval || call.turn !== draft.head.active?.turn) tellUser(draft, call, news)
-  moveExecution(draft, call, { status: wasInDoubt ? 'unknown' : 'failed', error: `The tool ${news}` })
+export function refuseCall(draft: TurnDraft, call: Execution, { why, forUser }: Obstacle, wasInDoubt: boolean): void {
+  const news = wasInDoubt ? 'was not run again.' : 'did not run.'
+  const told = forUser ?? `Something went wrong. Reference: ${turnReference(draft.id, call.turn)}`
+  if (call.approval || call.turn !== draft.head.active?.turn) tellUser(draft, call, `${news} ${told}`)
+  moveExecution(draft, call, { status: wasInDoubt ? 'unknown' : 'failed', error: `The tool ${news} ${why}` })
 }
 
 function clear(draft: TurnDraft, call: Execution, given: Consent[]): void {
@@ -61,7 +74,7 @@ export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): vo
     case 'run':
       return clear(draft, call, verdict.given)
     case 'refuse':
-      return refuseCall(draft, call, verdict.why, !run.child && effectOf(call) === 'unknown')
+      return refuseCall(draft, call, verdict, !run.child && effectOf(call) === 'unknown')
     case 'ask':
       if (call.approval) {
         tellUser(draft, call, 'has not run yet. Who must approve it has changed, so approval has been asked again.')

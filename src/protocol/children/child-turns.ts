@@ -62,6 +62,7 @@ export async function reportToParent(
     Object.assign(report, doubtsToReport(head))
   } else {
     parent.ended = 'answered'
+    report.personal = parent.personal
     report.acted = toolsThatActed((await readExecutions(draft)).filter((call) => call.run !== undefined))
     report.outcome = failed || input.stop ? { error: await failureOf(draft, text || 'Stopped.') } : { result: text }
   }

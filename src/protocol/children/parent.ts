@@ -4,6 +4,7 @@ import {
   findExecution,
   hasStatus,
   isSettled,
+  keepResult,
   openExecution,
   readExecutions,
   waitOf,
@@ -134,7 +135,7 @@ function takeOutcome(draft: TurnDraft, call: Execution, outcome: NonNullable<Chi
   const stored =
     'error' in outcome
       ? ({ status: 'failed', error: outcome.error } as const)
-      : ({ status: 'completed', result: draft.items.keep(outcome.result) } as const)
+      : ({ status: 'completed', result: keepResult(draft, call, outcome.result) } as const)
   if (hasStatus(call, 'inFlight')) return void (call.early ??= stored)
   moveExecution(draft, call, stored)
   announce(draft, call)
@@ -179,6 +180,7 @@ export async function takeReport(
   } else {
     show(draft, cards)
   }
+  if (report.personal) call.run.personal = true
   if (outcome) return takeOutcome(draft, call, outcome)
   if (!hasTurn && becomesUnsure && !head.parent) {
     await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [], user)

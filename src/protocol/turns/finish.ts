@@ -71,7 +71,8 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   })
   appendMessages(draft, ending.messages ?? [])
   addCheckpoint(draft, ending.state ?? stateOf(head), turn)
-  if ('item' in input.body || active.messages.links.length > 0) noteUnlinked(draft)
+  for (const { message } of active.personal ?? []) items.discard(message)
+  if (active.personal || 'item' in input.body || active.messages.links.length > 0) noteUnlinked(draft)
   markActive(draft)
   head.journal.lastTurnFailed = failed || undefined
   head.active = undefined

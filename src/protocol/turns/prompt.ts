@@ -3,7 +3,7 @@ import { MARK, withoutMark } from '../../agent/model/mark'
 import { isFile, linkFiles } from '../../record/files'
 import type { ActiveTurn, Input, InputBody, Quote, StoredFile, StoredMessage } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
-import { readLog } from '../../record/logs/segment-log'
+import { readLog, spanOf } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
@@ -57,4 +57,26 @@ export async function turnMessages(thread: Thread, active: ActiveTurn): Promise<
 
 export function addTurnMessage({ now }: TurnDraft, { messages }: ActiveTurn, data: StoredMessage): void {
   messages.tail.push({ position: 0, at: now, data })
+}
+
+/** The running turn's prompts get `whole`. The history gets `kept`, however the turn ends. */
+export function addPersonalMessage(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  kept: StoredMessage,
+  whole: StoredMessage,
+): void {
+  const index = spanOf(active.messages).count
+  ;(active.personal ??= []).push({ index, message: draft.items.keepBriefly(whole) })
+  addTurnMessage(draft, active, kept)
+}
+
+/** The turn's messages for its own prompts, with the personal results that the history will lack. */
+export async function wholeTurnMessages(thread: Thread, active: ActiveTurn): Promise<DatedMessage[]> {
+  const messages = await turnMessages(thread, active)
+  const opening = messages.length - spanOf(active.messages).count
+  for (const { index, message } of active.personal ?? []) {
+    messages[opening + index] = { data: await thread.items.load(message) }
+  }
+  return messages
 }

@@ -101,6 +101,8 @@ export interface RunPlan {
   source?: Payload
   /** Which tool of which toolset its name stood for. */
   toolsetTool?: string
+  /** It used one person's token among other people, so its result serves only the turn that reports it. */
+  personal?: true
   /** Set if it calls a sub-agent. */
   child?: ChildCall
   /** Set if it is a handler's `turn.step()`, and not a tool's call. */
@@ -121,7 +123,7 @@ export type StoredOutcome =
       result?: Payload
       /** A step's result, if JSON would not give it back whole. */
       typed?: StoredState
-      /** What the tool's `toModelOutput` made of the result, until the model has been told. */
+      /** What the tool's `toModelOutput` made of the result. */
       modelOutput?: Payload
       /** What could not be saved. */
       error?: string

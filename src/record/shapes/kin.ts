@@ -16,6 +16,8 @@ export interface ParentLink {
   path: string[]
   /** How many it has made. */
   reports?: number
+  /** The child has had a personal result, or a sub-agent's answer that draws on one. */
+  personal?: true
   /** The call is over: the child has answered it, or the parent no longer wants an answer. */
   ended?: 'answered' | 'dismissed'
 }

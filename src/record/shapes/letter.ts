@@ -14,6 +14,8 @@ export interface ChildReport {
   /** One of its calls has an unknown outcome. Release 2 did not say which. */
   unsure?: boolean
   doubts?: Doubt[]
+  /** The answer may draw on a personal result. */
+  personal?: true
   /** What it has to say once the call is over: a text for the user, or one for the parent's model. */
   news?: { kind: 'say' | 'prompt'; text: string }
 }

@@ -33,6 +33,8 @@ export interface TurnFields {
   usage: Usage
   /** They join the history when the turn finishes. */
   messages: SegmentLog<StoredMessage>
+  /** What this turn's own prompts hold in place of the message at that index, because it has a personal result. */
+  personal?: { index: number; message: Payload<StoredMessage> }[]
   /** Cards to follow the turn's text, each for the thread's own conversation or for approvers' threads. */
   cards: { reply: Payload<Reply>; approvers?: { threadIds: string[]; executionId: string } }[]
   /** What its answer may cite, numbered from 1. */

@@ -11,4 +11,5 @@ exports.stories = {
   outages: require('./outages'),
   keeping: require('./keeping'),
   callers: require('./callers'),
+  groups: require('./groups'),
 }
