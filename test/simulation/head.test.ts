@@ -2,7 +2,15 @@ import { execFileSync } from 'node:child_process'
 
 const SCHEDULES = [
   ...['chat:waitInLine', 'chat:rollback', 'chat:grant', 'chat:order', 'chat:remind', 'chat:channel', 'chat:/kill'],
-  ...['chat:brokenConnection', 'crowd:parts', 'erasure:firstMessage', 'delegation:clerk-asked', 'stops:1', 'stops:2'],
+  ...[
+    'chat:brokenConnection',
+    'crowd:parts',
+    'erasure:firstMessage',
+    'callers:replace',
+    'delegation:clerk-asked',
+    'stops:1',
+    'stops:2',
+  ],
   ...['teams:1', 'teams:2', 'teams:3'],
 ]
 
