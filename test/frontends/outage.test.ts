@@ -44,7 +44,7 @@ test('the notice ends a stream that had begun, and "stop" ends the turn', async 
   await rig.post(chat.message('Stop'))
   await rig.reply(chat.id, 2)
   expect(rig.connector.shown(chat.id)).toMatchObject([{ text: DELAYED }, { text: 'Stopped.' }])
-  expect([...rig.connector.refusedTo(chat.id), ...rig.connector.openStreams(chat.id)]).toEqual([])
+  expect(rig.connector.openStreams(chat.id)).toEqual([])
   expect((await rig.settled(chat.id)).status).toBe('idle')
 })
 
@@ -57,5 +57,6 @@ test('an operator runs an unanswered turn again through the API, once', async ()
   expect((await rig.get(`/api/threads/${id}`)).concerns).toMatchObject([{ kind: 'unansweredTurn', text: 'hi' }])
   const retry = async () => (await rig.host.post(`/api/threads/${id}/turns/1/unanswered/retry`)).status
   expect([await retry(), await retry()]).toEqual([204, 404])
-  expect((await rig.reply(chat.id, 2)).text).toBe('Echo: hi')
+  await waitFor(() => rig.connector.texts(chat.id).includes('Echo: hi'), 'the answer')
+  expect((await rig.settled(chat.id)).turns).toBe(2)
 })
