@@ -279,7 +279,7 @@ test("a card that the parent's beforeReply makes of a child's answer goes to the
 
 test('the user is warned when one outage fails a child after its effect, and then its parent', async () => {
   const answers = [DELEGATES, { tool: 'refund' }]
-  const model = scriptedModel(() => answers.shift() ?? { status: 503 })
+  const model = scriptedModel(() => answers.shift() ?? { status: 503, retryAfterSeconds: 2 * 86_400 })
   const chat = testAgent({ agents: { clerk: clerkWith({ execute: () => 'paid' }) } }, { model })
   await Promise.all([chat.say('go'), chat.advance({ minutes: 10 })])
   expect(chat.replies.at(-1)).toContain('"clerk" did not finish, and may have done part of its work')

@@ -101,7 +101,7 @@ test('a turn that fails during that wait tells of it, and another call like it n
   const execute = jest.fn((_input, { getToken }) => getToken('bank'))
   execute.mockImplementationOnce(() => (paid.open(), gate().opened))
   const agent = { tools: { pay: { inputSchema, replay: 'safe' as const, execute } } }
-  let otherwise = { status: 503 } as { status: number } | string
+  let otherwise = { status: 503, retryAfterSeconds: 86_400 } as { status: number } | string
   const model = scriptedModel(({ messages }) => (messages.at(-1).role === 'user' ? { tool: 'pay' } : otherwise))
   const chat = testAgent(agent, { model })
   const saying = chat.say('pay')

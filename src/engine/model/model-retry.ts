@@ -31,7 +31,7 @@ export const QUICKLY: Patience = { attempts: 2, withinMs: 5000 }
 export const BRIEFLY: Patience = { attempts: 3, withinMs: 65_000, isKnownUp: true }
 export const ONCE: Patience = { attempts: 1, withinMs: 0, isKnownUp: true, isTrial: true }
 
-/** For an answer that broke off, or a server that asks for no wait. Neither is a sign of an outage. */
+/** For an answer that broke off, a server that asks for no wait, or a failure unlike the last. An outage repeats itself. */
 const HICCUP_ATTEMPTS = 4
 const SHORT_PAUSE_MS = 10_000
 const SILENCE_MS = 120_000
@@ -154,6 +154,8 @@ async function passes(run: Run, gate: ModelGate): Promise<boolean> {
   return gate.isOpen(clock.now(), isUrgent)
 }
 
+const statusOf = (outcome: Outcome): unknown => (outcome as { cause?: { statusCode?: number } }).cause?.statusCode
+
 /** Undefined if the model was spared the call. */
 async function askOne(run: Run, question: Question, patience: Patience, onText: OnText): Promise<Outcome | undefined> {
   const { clock, ids } = run.services
@@ -166,6 +168,7 @@ async function askOne(run: Run, question: Question, patience: Patience, onText: 
     await assertNotPaused(run)
     const mayCall = patience.isKnownUp ?? ((await passes(run, gate)) && !gate.probe)
     if (!mayCall) return outcome
+    const before = outcome
     const endCall = gate.beginCall()
     let hasSpoken = false
     try {
@@ -186,7 +189,8 @@ async function askOne(run: Run, question: Question, patience: Patience, onText: 
     const pause = outcome.retryAfterMs ?? jittered(ids, 250 * 2 ** attempts)
     // A lease that has run out means that this instance stood still, which is no fault of the model.
     if (!isLeased(run.thread.head, clock.now())) deadline = clock.now() + patience.withinMs
-    const isHiccup = patience === QUICKLY && (hasSpoken || pause === 0)
+    const isHiccup =
+      patience === QUICKLY && (hasSpoken || pause === 0 || (before && statusOf(before) !== statusOf(outcome)))
     const isLast = attempts >= (isHiccup ? HICCUP_ATTEMPTS : patience.attempts) || clock.now() + pause > deadline
     const isFinal = isLast || isHeld || (gate.isDown && !patience.isKnownUp)
     if (!patience.isTrial) gate.noteRefusal(clock.now(), run.thread.id, outcome, isFinal)
