@@ -1,7 +1,8 @@
 // Whose words and whose data they are, in chats and groups.
 import { checkCrashes, scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
-import { startModelServer } from '../support/model-server'
+import { echoScript, startModelServer } from '../support/model-server'
+import secretsAgent from '../support/secrets-agent'
 import { ann, createWorld, dump, idOf } from './world'
 
 const inputSchema = z.object({})
@@ -155,6 +156,22 @@ test.each([
   expect(world.texts()).toEqual([expect.stringContaining(heard)])
   expect(lastPrompt()).not.toContain('SECRET')
   expect(await world.executions()).toMatchObject([{ error: message }])
+})
+
+test('no secret of an error or a hidden field is sent to a chat', async () => {
+  const world = createWorld(secretsAgent, { model })
+  model.script = (request) => {
+    if (request.userText === 'model') return { status: 401, error: { message: 'Incorrect key: SECRET_model' } }
+    return request.last.role === 'tool' || request.userText.startsWith('[Turnkeep]') ? 'Done.' : echoScript(request)
+  }
+  const calls = Object.keys(secretsAgent.tools).map((name) => `${name} {}`)
+  const said = ['beforeTurn', 'beforeReply', 'model', '/throw', '/step', '/result', 'clerk {"task":"Go"}', ...calls]
+  for (const text of said) await world.say(text, { conversationId: text }).then(() => world.pass())
+  for (const { threadId, executionId } of world.cards()) await world.engine.decide(threadId, executionId, true, ann)
+  await world.pass()
+  expect([...new Set(world.sent.map(({ to }) => to))]).toEqual(said)
+  expect(JSON.stringify(await dump(world.threadStorage))).toContain('SECRET_')
+  expect(JSON.stringify(world.sent)).not.toContain('SECRET_')
 })
 
 describe('a prompt', () => {

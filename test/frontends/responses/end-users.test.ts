@@ -125,6 +125,23 @@ test('a failure reaches a person as a code and a reference, in both clients', as
   })
 })
 
+test("an outage's own words reach a person in neither client, while the answer is delayed or afterwards", async () => {
+  const ann = await signIn()
+  let isDown = true
+  stack.script('outage', () => (isDown ? { status: 503, error: { message: 'SECRET' } } : 'Back.'))
+  const { id } = await ann.ask('outage', { background: true })
+  const chat = ann.chat()
+  const sending = chat.sendMessage({ text: 'outage' })
+  await waitFor(() => chat.lastMessage?.role === 'assistant' && lastText(chat)?.includes('delayed'))
+  const during = JSON.stringify([chat.messages, await ann.responses.retrieve(id)])
+  isDown = false
+  await sending
+  const events = []
+  for await (const event of await ann.responses.retrieve(id, { stream: true })) events.push(event)
+  expect([lastText(chat), events.at(-1).type]).toEqual(['Back.', 'response.completed'])
+  expect(during + JSON.stringify([chat.messages, events])).not.toContain('SECRET')
+})
+
 describe("a person's budget", () => {
   const costing = (input: number, more = {}) => ({ text: 'Fine.', usage: { input }, ...more })
   const long = (word: string) => `${word} ${'x'.repeat(BUDGET * 2)}`
