@@ -1,4 +1,5 @@
 export { checkCrashes, type CrashOptions } from './check-crashes'
+export { remote } from './remote'
 export {
   scriptedModel,
   type Script,

@@ -4,7 +4,8 @@ import { defineAgent } from '../agent/define-agent'
 import { ModelError, type ModelAnswer, type ModelRequest } from '../agent/model/ports'
 import { createEngine } from '../engine/engine'
 import type { Engine } from '../engine/engine-api'
-import { TurnkeepError } from '../errors'
+import { errorCode, TurnkeepError } from '../errors'
+import { openHead, type StoredHead } from '../record/format/stored-head'
 import type { Conversation } from '../record/head'
 import { HEADS } from '../record/names'
 import type { StorageV2 } from '../storage/contract'
@@ -14,6 +15,7 @@ import { threadIdOfHead } from '../threads/finding/entries'
 import { createStores, type Stores } from '../threads/stores/stores'
 import { withProviderErrors } from './provider-errors'
 import { takeMistake } from './scripted-model'
+import { saying, StubbornModel } from './stubborn-model'
 import { TestChannel } from './test-channel'
 import { currentTrial } from './trial'
 import { Unrecorded } from './unrecorded'
@@ -45,7 +47,10 @@ export class TestApp implements Network {
   readonly time: Timeline
   readonly pace: Pace
   readonly lossNoticedMs = 0
-  readonly channel = new TestChannel()
+  /** A scenario's `approve()` must not hit upon a repeat that the stubborn model has asked for. */
+  readonly channel = new TestChannel(
+    (reply) => reply.kind === 'approval' && Boolean(reply.repeatsUnknown && this.#stubborn?.hasTried),
+  )
   readonly dataStorage = new MemoryStorage({ now: () => this.time.now })
   /** By thread: resolves once its latest message has been accepted, which a stop must not overtake. */
   readonly accepting = new Map<string, Promise<void>>()
@@ -53,6 +58,7 @@ export class TestApp implements Network {
   readonly #answers = new Unrecorded<ModelAnswer>()
   readonly #queue: VirtualQueue
   readonly #trial = currentTrial()
+  readonly #stubborn = this.#trial?.isStubborn ? new StubbornModel() : undefined
   /** What is wrong with the test itself. Its next action throws the first. */
   readonly #mistakes: unknown[] = []
   readonly #installed = new Set<string>()
@@ -194,7 +200,7 @@ export class TestApp implements Network {
           const threadId = threadIdOfHead(key)
           this.#answers.committed(threadId)
           this.channel.unrecorded.committed(threadId)
-          await this.#trial?.committed(key, threadId, this)
+          await this.#trial?.committed(key, threadId, openHead(structuredClone(call[0][key]) as StoredHead, key), this)
         }
         return results
       },
@@ -212,6 +218,8 @@ export class TestApp implements Network {
     }
     // A model is real work, which no virtual call may hold. So the fault comes on the way to it, or at the next commit.
     await host.call('model', 'ask', () => undefined).catch(() => Promise.reject(new ModelError('unavailable', 'Lost.')))
+    const retry = this.#trial?.struck && this.#stubborn?.answer(this.#agent, request)
+    if (retry) return retry
     const question = JSON.stringify(request.messages)
     try {
       const answer = await this.#answers.once(question, undefined, () => callAiSdk(model, { ...request, model }))
@@ -219,6 +227,8 @@ export class TestApp implements Network {
       return answer
     } catch (error) {
       const mistake = takeMistake(model)
+      // The retries may have led to turns that the script does not foresee.
+      if (this.#stubborn?.hasTried && errorCode(mistake) === 'script_ended') return saying('I have nothing to add.')
       throw mistake ? this.#refusal(mistake) : error
     }
   }

@@ -32,6 +32,9 @@ export class TestChannel {
   readonly #tokens = new Map<string, string>()
   readonly #files = new Map<string | undefined, Attachment>()
 
+  /** Cards for which `withholds` is true are taken, and shown to nobody. */
+  constructor(private readonly withholds: (reply: Reply) => boolean) {}
+
   signIn(userId: string, connection: string, token: string): void {
     this.#tokens.set(JSON.stringify([userId, connection]), token)
   }
@@ -56,6 +59,7 @@ export class TestChannel {
         const from = reply.kind === 'approval' ? reply.threadId : sent.to
         const what = typeof sent.reply === 'string' ? JSON.stringify(sent.reply.slice(0, 60)) : 'a card'
         const take = (): void => {
+          if (this.withholds(reply)) return
           this.delivered.push(sent)
           if (reply.kind === 'approval') this.approvals.push({ ...reply, to: sent.to })
         }

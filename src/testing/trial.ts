@@ -1,5 +1,6 @@
 // One run of a scenario under `checkCrashes`: the calls that its agents made, and the fault that one of them met.
 import { AsyncLocalStorage } from 'node:async_hooks'
+import type { Execution, Head } from '../record/head'
 import type { ThreadEvent } from '../record/views'
 import type { Stores } from '../threads/stores/stores'
 import type { Fault } from './virtual/host'
@@ -10,6 +11,8 @@ export interface Point {
   /** The input of the latest turn to have begun, and what was last stored of it. */
   during: string | undefined
   previous: ThreadEvent | undefined
+  /** The tools and steps that were running. */
+  running: Execution[]
   /** For a commit, the events that it stored. */
   events?: ThreadEvent[]
 }
@@ -26,11 +29,22 @@ export class Trial {
   readonly points: Point[] = []
   /** How far each thread's events have been read. */
   readonly #read = new Map<App, Map<string, number>>()
+  /** Each tool's call and step, as a head last showed it. */
+  readonly calls = new Map<string, Execution>()
+  readonly #running = new Map<string, Execution[]>()
   #during: string | undefined
   #previous: ThreadEvent | undefined
 
   /** Points count from 1. */
-  constructor(private readonly planned?: Fault & { point: number }) {}
+  constructor(
+    readonly isStubborn: boolean,
+    private readonly planned?: Fault & { point: number },
+  ) {}
+
+  /** The point that has met the fault, once it has. */
+  get struck(): Point | undefined {
+    return this.planned && this.points[this.planned.point - 1]
+  }
 
   /** Gives what the scenario threw, if anything. */
   async run(scenario: () => unknown): Promise<{ error: unknown } | undefined> {
@@ -43,11 +57,18 @@ export class Trial {
   }
 
   faultAt(service: string, what: string): Fault | undefined {
-    const number = this.points.push({ service, what, during: this.#during, previous: this.#previous })
+    const running = [...this.#running.values()].flat()
+    const number = this.points.push({ service, what, running, during: this.#during, previous: this.#previous })
     return number === this.planned?.point ? this.planned : undefined
   }
 
-  async committed(key: string, threadId: string, app: App): Promise<void> {
+  async committed(key: string, threadId: string, { ledger }: Head, app: App): Promise<void> {
+    const calls = ledger.open.filter((call): call is Execution => call.run !== undefined && !call.run.child)
+    for (const call of calls) this.calls.set(call.id, call)
+    this.#running.set(
+      threadId,
+      calls.filter(({ status }) => status === 'inFlight'),
+    )
     const read = this.#read.get(app) ?? new Map<string, number>()
     this.#read.set(app, read)
     // Only the run without a fault describes the points.
