@@ -4,11 +4,12 @@ import { instructions, lookUp } from './parts.mjs'
 export default defineAgent({
   instructions,
   tools: {
+    // A read starts in the request whatever its timeout. The other tools stand for ones that have effects.
+    read: { ...lookUp, readOnly: true },
     quick: { ...lookUp, timeoutSeconds: 1 },
     // Its timeout does not fit a request, so it is handed over to the queue worker.
     slow: { ...lookUp, timeoutSeconds: 60 },
     plain: lookUp,
-    safe: { ...lookUp, replay: 'safe' },
     guarded: { ...lookUp, needsApproval: true },
   },
 })

@@ -3,7 +3,7 @@ import { z } from 'zod'
 
 export const instructions = 'You are the help desk of a small firm. Answer briefly.'
 
-export const toolNames = ['quick', 'slow', 'plain', 'safe', 'guarded']
+export const toolNames = ['quick', 'slow', 'plain', 'read', 'guarded']
 
 export const lookUp = {
   description: 'Look something up in the knowledge base.',

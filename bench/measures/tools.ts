@@ -32,19 +32,19 @@ export const tools: Measure = (stack) =>
     ['turnkeep'],
     async (app) => {
       stack.setLatency(10)
-      const contenders = ['plain', 'safe'].map((name) => app.say.bind(app, stack.chat(), toolRequest(name)))
+      const contenders = ['plain', 'read'].map((name) => app.say.bind(app, stack.chat(), toolRequest(name)))
       await interleaved(WARM_UP, contenders)
-      const [plain, safe] = await interleaved(SAMPLES, contenders)
+      const [plain, read] = await interleaved(SAMPLES, contenders)
 
       const clicks = (await repeat(WARM_UP + 5, () => approve(stack, app))).slice(WARM_UP)
       const queued = clicks.filter((click) => click.queued).length
       const slowest = Math.max(...clicks.map(({ ms }) => ms))
       return [
         ratioRow(
-          'A turn with a quick tool that has no options, against a safe one',
-          plain / safe,
+          'A turn with a quick tool that has no options, against a read',
+          plain / read,
           1.1,
-          `${round(plain, 0)} : ${round(safe, 0)} ms`,
+          `${round(plain, 0)} : ${round(read, 0)} ms`,
         ),
         {
           measure: 'Approvals of a quick tool that wait for the queue',

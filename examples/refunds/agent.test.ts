@@ -1,7 +1,7 @@
 // Run with: npx turnkeep test examples/refunds
 import assert from 'node:assert/strict'
 import { after, test } from 'node:test'
-import { checkCrashes, scriptedModel, testAgent, type Script } from 'turnkeep/testing'
+import { checkCrashes, scriptedModel, testAgent, type Script, type ScriptedCall } from 'turnkeep/testing'
 import { refundsAgent } from './agent'
 import { hideCards } from './cards'
 import { standInModel } from './stand-ins/model'
@@ -22,6 +22,15 @@ function desk(script: Script = standInModel, build = agent) {
 }
 
 const paid = () => payments.paid.map(({ order, cents, approvedBy }) => [order, cents, ...approvedBy].join(' '))
+
+/** It makes these calls at once, without looking the order up. */
+const refunding = (...amounts: number[]): Script => {
+  const call = (cents: number): ScriptedCall => ({
+    tool: 'refund',
+    input: { order: 'A-1002', cents, reason: 'dented' },
+  })
+  return (prompt) => (prompt.messages.length === 1 ? amounts.map(call) : standInModel(prompt))
+}
 
 test('it answers from the policy, and cites it', async () => {
   const { sam, model } = desk()
@@ -56,6 +65,34 @@ test('a small refund is paid at once, until the parts pass the limit', async () 
   assert.deepEqual(paid(), ['A-1002 10000'])
 })
 
+test('of two people who race for one refund, one is paid and the other is told', async () => {
+  const { sam, ada } = desk()
+  const replies = await Promise.all([sam.say('refund $15 of A-1001: late'), ada.say('refund $15 of a-1001: slow')])
+  assert.match(`${replies.flat().toSorted()}`, /^Refunded \$15.00 .*,That failed.* only once/)
+  assert.equal(payments.requests.length, 1)
+  assert.deepEqual(await ada.say('refund $5 of A-1001'), ['Refunded $5.00 of A-1001, as R-2.'])
+})
+
+test('of $80 and $81 in one step, the second needs approval', async () => {
+  const { sam, ada, grace } = desk(refunding(80_00, 81_00))
+  await sam.say('Pay back both')
+  assert.equal(payments.requests.length, 1)
+  await ada.approve()
+  await grace.approve()
+  assert.deepEqual(paid(), ['A-1002 8000', 'A-1002 8100 ada grace'])
+})
+
+test('the payments service refuses a total above the limit without two approvers', async () => {
+  desk()
+  const pay = async (cents: number, approvedBy: string[]) => {
+    const body = JSON.stringify({ order: 'A-1002', cents, approvedBy })
+    return (await fetch(`${payments.url}/refunds`, { method: 'POST', body })).status
+  }
+  assert.equal(await pay(80_00, []), 201)
+  assert.equal(await pay(81_00, ['ada', 'ada']), 422)
+  assert.equal(await pay(81_00, ['ada', 'grace']), 201)
+})
+
 test('a large refund needs two approvers other than the asker', async () => {
   const { ada, grace } = desk()
   const linus = ada.as('linus')
@@ -70,13 +107,14 @@ test('a large refund needs two approvers other than the asker', async () => {
   assert.equal(ada.replies.at(-1), 'Refunded $480.00 of A-1002, as R-1.')
 })
 
-test('one denial ends a request', async () => {
+test('one denial ends a request, and the refund can be asked for again', async () => {
   const { sam, ada, grace } = desk()
   await sam.say('refund A-1002')
   await ada.approve()
   await grace.deny()
   assert.match(`${sam.replies.at(-1)}`, /denied/)
   assert.deepEqual(payments.requests, [])
+  assert.match(`${await sam.say('refund A-1002')}`, /needs two approvers/)
 })
 
 test('after a 5xx the refund is unknown, until the payments service reports it', async () => {
@@ -104,13 +142,20 @@ test('the approvers get a digest at 8 each morning', async () => {
   assert.deepEqual(grace.replies, [digest])
 })
 
+// Each part that is left out spares its calls in every case, and the cases that would crash them.
+const paying = { ...agent, toolsets: {}, schedules: undefined }
+
+test('a model that tries again after a crash or a lost answer gets no second payment', async () => {
+  const scenario = async () => {
+    await desk(refunding(15_00), paying).sam.say('Pay back $15')
+    assert.ok(paid().length <= 1, `It was paid ${paid().length} times.`)
+  }
+  await checkCrashes(scenario, { stubborn: true })
+})
+
 test('wherever a crash comes, an approved refund is paid at most once, and the asker hears of it', async () => {
-  const large = { tool: 'refund', input: { order: 'A-1002', cents: 200_00, reason: 'dented' } }
-  const script: Script = (prompt) => (prompt.messages.length === 1 ? large : standInModel(prompt))
-  // Each part that is left out spares its calls in every case, and the cases that would crash them.
-  const paying = { ...agent, toolsets: {}, schedules: undefined }
   await checkCrashes(async () => {
-    const { sam, ada, grace } = desk(script, paying)
+    const { sam, ada, grace } = desk(refunding(200_00), paying)
     await sam.say('Pay back $200')
     await ada.approve()
     assert.deepEqual(paid(), [])

@@ -10,7 +10,7 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
 
   const orders = mcp({
     url: ORDERS_URL || 'http://127.0.0.1:8082/mcp',
-    tools: { get: { title: 'Look up an order', replay: 'safe' }, history: { replay: 'safe' } },
+    tools: { get: { title: 'Look up an order', readOnly: true }, history: { readOnly: true } },
   })
 
   // It is not marked safe to replay, so Turnkeep never runs a call of it twice.
@@ -24,7 +24,10 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
     }),
     timeoutSeconds: 30,
 
-    // Earlier refunds count, or a large one could be paid in small parts.
+    // Whoever asks for it, and in whatever words, this refund is paid once. Another amount is another refund.
+    onceKey: ({ order, cents }) => `${order} ${cents}`,
+
+    // Earlier refunds count, or a large one could be paid in small parts. One step's calls are judged in turn.
     needsApproval: async ({ order, cents }) => (await payments.refundedOf(order)) + cents > LIMIT_CENTS,
     approvers: APPROVERS,
     approvalsNeeded: 2,
@@ -70,7 +73,7 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
         timeZone: 'America/New_York',
         async run({ scheduledAt, step, send }) {
           // In a step, so that everyone gets the same text, even across a crash.
-          const text = await step('read refunds', () => digest(payments, scheduledAt), { replay: 'safe' })
+          const text = await step('read refunds', () => digest(payments, scheduledAt), { readOnly: true })
           await Promise.all(APPROVERS.map((userId) => send({ userId, text })))
         },
       },

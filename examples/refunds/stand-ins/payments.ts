@@ -1,6 +1,7 @@
 // A payments service that ignores idempotency keys, so that a repeated request would show as a second payment.
 import { json } from 'node:stream/consumers'
 import { dollars, total, type Refund, type RefundRequest } from '../payments'
+import { LIMIT_CENTS } from '../policy'
 import { orders } from './orders'
 import { serve, type Served } from './serve'
 
@@ -21,11 +22,15 @@ export async function startPayments(): Promise<PaymentsStandIn> {
     return payments.paid.filter((paid) => (order ? paid.order === order : paid.paidAt >= from && paid.paidAt <= to))
   }
 
-  function refusal({ order, cents }: RefundRequest): string | undefined {
+  function refusal({ order, cents, approvedBy }: RefundRequest): string | undefined {
     const bought = orders.find((one) => one.order === order)
     if (!bought) return `There is no order ${order}.`
-    const left = bought.cents - total(list(new URLSearchParams({ order })))
-    return cents > left ? `Only ${dollars(left)} of ${order} is left to refund.` : undefined
+    const refunded = total(list(new URLSearchParams({ order })))
+    const left = bought.cents - refunded
+    if (cents > left) return `Only ${dollars(left)} of ${order} is left to refund.`
+    // Two conversations can each pass the agent's own check at the same moment. Only the books see both.
+    const lacksApproval = refunded + cents > LIMIT_CENTS && new Set(approvedBy).size < 2
+    return lacksApproval ? `Refunds above ${dollars(LIMIT_CENTS)} on ${order} need two approvers.` : undefined
   }
 
   const served = await serve(async (request, response) => {
