@@ -1,5 +1,5 @@
 import { pMapIterable } from 'p-map'
-import { addDoubts, lastingDoubts } from '../protocol/calls/doubts'
+import { addDoubts, doubtsOfBranch } from '../protocol/calls/doubts'
 import type { Records } from '../record/commits/records'
 import { hasCode, ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
@@ -218,7 +218,7 @@ export class Threads {
         from: thread.items,
         history: await checkpointHistory(thread, checkpoint),
         state: text === undefined ? undefined : { text, types: checkpoint.state?.types ?? [] },
-        ...{ origin: thread.head.origin, doubts: lastingDoubts(thread.head) },
+        ...{ origin: thread.head.origin, doubts: await doubtsOfBranch(thread, checkpoint) },
       }
     })
     // From now on it must look for doubts in its branches too.

@@ -22,7 +22,7 @@ const delegate = (...answers) => call('clerk', { task: plan(...answers) })
 const lose = ({ outcomeUnknown }) => outcomeUnknown('The line broke.')
 
 /** `pay` has the options. An input with `lost` loses its answer, and one with `fails` is refused. */
-function setUp(options = {}, more = {}) {
+function setUp(options = {}, more = {}, others = { add: {} }) {
   const ran = []
   const keys = []
   const toolOf = (name) => ({
@@ -36,7 +36,11 @@ function setUp(options = {}, more = {}) {
       return input.lost ? lose(context) : 'ok'
     },
   })
-  const tools = { pay: { ...toolOf('pay'), ...options }, add: toolOf('add'), list: toolOf('list') }
+  const tools = {
+    pay: { ...toolOf('pay'), ...options },
+    add: { ...toolOf('add'), ...others.add },
+    list: toolOf('list'),
+  }
   const clerk = { description: 'A clerk.', tools, agents: { clerk: { description: 'A junior.', tools } } }
   const world = createWorld({ tools, agents: { clerk }, ...more }, { model })
   const say = (answers, how = {}) => world.say(plan(...answers), how).then(() => world.pass(1000))
@@ -171,6 +175,39 @@ describe('doubt', () => {
     await say([pay({ lost: true })], { conversationId: 'one' })
     for (const conversationId of ['two', 'chat', 'elsewhere']) await say([pay()], { conversationId })
     expect([ran.length, world.cards().map(({ to }) => to)]).toEqual([2, ['two', 'chat']])
+  })
+
+  test('guards a branch whose history shows as unknown a call that has since been found to have acted', async () => {
+    const { world, ran, say } = setUp()
+    await say([pay({ lost: true })])
+    await world.engine.resolve(idOf(), (await world.executions())[0].id, { result: 'It was paid.' })
+    await world.pass(1000)
+    for (const [turn, conversationId] of [
+      [1, 'before'],
+      [2, 'after'],
+    ] as const) {
+      await world.engine.threads.branch(idOf(), turn, idOf(conversationId), { channelId: 'test', conversationId })
+      await say([pay()], { conversationId })
+    }
+    expect([ran.length, world.cards().map(({ to }) => to)]).toEqual([2, ['before']])
+  })
+
+  test('stands for a sub-agent that was begun under it, which is never told the outcome', async () => {
+    const { world, ran, say, decide } = setUp({}, {}, { add: { needsApproval: true } })
+    model.script = planningScript((news) => (news.includes('call of add') ? plan(pay({ reworded: true })) : ''))
+    await say([pay({ lost: true }), delegate(add())])
+    await world.engine.resolve(idOf(), (await world.executions())[0].id, { result: 'It was paid.' })
+    await world.pass(1000)
+    await decide(true)
+    expect([ran, world.cards().length]).toEqual([['pay', 'add'], 2])
+  })
+
+  test('is about every tool when an answer is regenerated before its sub-agent has answered', async () => {
+    const { world, ran, say } = setUp({}, {}, { add: { needsApproval: true } })
+    const body = (...answers) => ({ text: plan(...answers), meta: {} })
+    await say([], { id: 'first', body: body(delegate(pay(), add())) })
+    await say([], { replaces: inputKey('first'), body: body(pay({ reworded: true })) })
+    expect([ran, world.cards().at(-1).toolName]).toEqual([['pay'], 'pay'])
   })
 
   test('ends once the model has been told the outcome, and leaves nothing in the index', async () => {

@@ -1,8 +1,10 @@
 // A doubt says that a tool may have acted already, without the model or the user knowing it. While one stands, a call
 // of that tool needs approval, whatever its input.
+import { hasStatus, readExecutions } from '../../record/executions'
 import type { Doubt, Execution, Head } from '../../record/head'
-import type { Rules } from '../draft'
-import { effectOf } from './effects'
+import type { Thread } from '../../record/thread'
+import type { Rules, TurnDraft } from '../draft'
+import { effectOf, toolsThatActed } from './effects'
 
 const MAX_DOUBTS = 50
 
@@ -40,13 +42,19 @@ export function concerns({ tool, once }: Doubt, toolName: string, onceId: string
 
 /** Past the limit, they become one doubt about every tool. */
 function fewest(doubts: Doubt[]): Doubt[] {
-  const all = [...new Map(doubts.map((one) => [JSON.stringify([one.tool, one.lasting]), one])).values()]
+  const all = [...new Map(doubts.map((one) => [JSON.stringify([one.tool, one.once, one.lasting]), one])).values()]
   return all.length > MAX_DOUBTS ? [{ lasting: all.find(({ lasting }) => lasting)?.lasting }] : all
 }
 
 /** For doubts that no call of this thread stands for. */
 export function addDoubts({ ledger }: Head, added: Doubt[]): void {
   if (added.length > 0) ledger.doubts = fewest([...(ledger.doubts ?? []), ...added])
+}
+
+/** A sub-agent that was begun under a doubt is never told how that ended, so for it the doubt stands. */
+export function inheritDoubts({ head, now }: Pick<TurnDraft, 'head' | 'now'>, parent: Head, call: Execution): void {
+  // Whoever approved the sub-agent's call in spite of the doubts is not asked again for each of its own.
+  if (!call.approval?.repeatsUnknown) addDoubts(head, [...(parent.ledger.doubts ?? []), ...doubtsOfCalls(parent, now)])
 }
 
 /** A history stays in its thread, and so do its doubts. Nobody knows which tools its open sub-agents have called. */
@@ -61,7 +69,15 @@ export function doubtsAbout(
   return fewest(isRetry ? [{}, ...ofHistory] : ofHistory)
 }
 
-export const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ lasting }) => lasting) ?? []
+const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ lasting }) => lasting) ?? []
+
+/** A branch's history shows its calls as they stood at the checkpoint, and never learns that one has acted since. */
+export async function doubtsOfBranch(from: Thread, { turn, at }: { turn: number; at: number }): Promise<Doubt[]> {
+  const endedSince = (await readExecutions(from, 1, turn)).filter(
+    (call): call is Execution => call.run !== undefined && hasStatus(call, 'completed') && call.finishedAt > at,
+  )
+  return [...lastingDoubts(from.head), ...doubtsAfter(endedSince).map((one): Doubt => ({ ...one, lasting: true }))]
+}
 
 /** A new message is a new request. */
 export function forgetDoubts(head: Head): void {
@@ -70,15 +86,18 @@ export function forgetDoubts(head: Head): void {
   addDoubts(head, kept)
 }
 
+/** For calls whose results the model will not see. A sub-agent that never answered may have called any tool. */
+export function doubtsAfter(calls: Execution[]): Doubt[] {
+  const isUntold = (call: Execution): boolean =>
+    Boolean(call.run.child && !call.run.child.answered) && effectOf(call) !== 'nothing'
+  return [...toolsThatActed(calls).map((tool) => ({ tool })), ...(calls.some(isUntold) ? [{}] : [])]
+}
+
 /** In the commit that tells the model how a call stands. Two outcomes would invite it to try again unasked. */
 export function noteReported(head: Head, call: Execution): void {
   const { toolName, status, approval, run } = call
   if (effectOf(call) !== 'unknown' && !run.child) run.inDoubt = undefined
   if (status === 'denied' && approval?.repeatsUnknown) addDoubts(head, [{ tool: toolName }])
-  if (status === 'failed' && run.child && effectOf(call) !== 'nothing') {
-    addDoubts(
-      head,
-      (run.child.acted ?? [toolName]).map((tool) => ({ tool })),
-    )
-  }
+  if (status === 'failed' && run.child && effectOf(call) !== 'nothing')
+    addDoubts(head, run.child.acted?.map((tool) => ({ tool })) ?? doubtsAfter([call]))
 }

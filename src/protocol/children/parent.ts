@@ -25,7 +25,7 @@ import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
-import { addDoubts } from '../calls/doubts'
+import { inheritDoubts } from '../calls/doubts'
 import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
@@ -68,8 +68,7 @@ export function beginChild(
   }
   head.chat = structuredClone({ conversation: chat.conversation, address: chat.address })
   head.origin = parent.head.origin
-  // Whoever approved the sub-agent's call in spite of the doubts is not asked again for each of its own.
-  if (!call.approval?.repeatsUnknown) addDoubts(head, parent.head.ledger.doubts ?? [])
+  inheritDoubts(draft, parent.head, call)
   head.inbox.accepted++
   head.inbox.waiting.push(ownInput(draft, { text: task }, { kind: 'message', user: call.requestedBy, traceparent }))
   return true

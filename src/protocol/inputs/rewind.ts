@@ -5,8 +5,8 @@ import type { Execution, Input, StoredExecution } from '../../record/head'
 import { appendMessages, replaceHistory } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
-import { addDoubts, forgetDoubts } from '../calls/doubts'
-import { mayHaveActed, toolsThatActed } from '../calls/effects'
+import { addDoubts, doubtsAfter, forgetDoubts } from '../calls/doubts'
+import { mayHaveActed } from '../calls/effects'
 import { abandon, asksSomeone } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { notice, shorten } from '../turns/prompt'
@@ -106,10 +106,7 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
     const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
     if (call.turn >= first) abandon(draft, call, why)
   }
-  addDoubts(
-    draft.head,
-    toolsThatActed(calls.filter(hasActed)).map((tool) => ({ tool })),
-  )
+  addDoubts(draft.head, doubtsAfter(calls.filter(hasActed)))
 
   const hasReturned = await returnToBefore(draft, first)
   const standing = calls.filter((call) => hasActed(call) || call.turn < first).slice(-MAX_TOLD)
