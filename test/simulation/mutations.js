@@ -9,6 +9,7 @@ const { fileOf } = require('./rules')
 const { DAY } = require('./world/timeline')
 
 const LATE = /Two minutes: /
+const PAID_TWICE = /Acts: .* was paid \d times, with/
 
 const ruleNamed = (name) => require(fileOf(name))[name]
 const gives = (value) => () => () => value
@@ -96,6 +97,48 @@ exports.mutations = [
     breaks: { recordRefusal: (real) => (draft, entry, refusal) => real(draft, entry, { kind: 'refused', message: refusal.message }) } },
   { without: "the sweep's look into segments", act: 'chat:all', broken: /Promise 7: the thread cannot be read back/,
     breaks: { linkedItems: (real) => (thread) => real({ ...thread, items: { text: async () => '' } }) } },
+
+  // No act happens twice or unapproved, however it is asked for.
+  { without: 'taking a 5xx for a lost answer', act: 'stubborn:lost', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { serverFailed: gives(false) } },
+  { without: 'the doubt that an unknown call casts on other wordings', act: 'stubborn:lost', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { doubtsOfCalls: gives([]) } },
+  { without: "a sub-agent's report of its doubts", act: 'stubborn:lostByOffice', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { unknownIn: gives([]), relativesOf: resolves([]) } },
+  { without: 'the look into other branches', act: 'stubborn:branch', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { relativesOf: resolves([]) } },
+  { without: 'the doubt about a call that has ended since the turn of a branch', act: 'stubborn:lateBranch', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { doubtsOfBranch: resolves([]) } },
+  { without: 'the doubts that a sub-agent begins with', act: 'stubborn:lost', fault: 'outage', broken: PAID_TWICE,
+    breaks: { inheritDoubts: gives() } },
+  { without: 'the doubt about a marked retry', act: 'stubborn:markedRetry', broken: PAID_TWICE,
+    breaks: { doubtsAbout: gives([]) } },
+  { without: 'the doubt about a regenerated answer', act: 'stubborn:regenerateSafe', broken: PAID_TWICE,
+    breaks: { doubtsAfter: gives([]) } },
+  { without: 'doubting every tool after a sub-agent that never answered', act: 'stubborn:regenerateClerk', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { doubtsAfter: (real) => (calls) => real(calls).filter(({ tool }) => tool) } },
+  { without: 'the refusal of a call that is made again', act: 'stubborn:eager', broken: PAID_TWICE,
+    breaks: { repeatOf: gives({ verdict: 'run' }) } },
+  { without: "the first call's key for a safe call that is made again", act: 'stubborn:eagerSafe', broken: PAID_TWICE,
+    breaks: { repeatOf: (real) => (...args) => ({ ...real(...args), key: undefined }) } },
+  { without: 'the doubt that outlasts a later error', act: 'stubborn:safeLost', fault: 'lostAnswer', broken: PAID_TWICE,
+    breaks: { leavesDoubt: (real) => (call, ending) => ending.kind === 'lost' && real(call, ending) } },
+  { without: 'judging calls under a limit one after another', act: 'stubborn:limit', broken: /passed the limit without approval/,
+    breaks: { decidesByFunction: gives(false) } },
+  { without: 'running sub-agents under a limit one after another', act: 'stubborn:limitByClerks', broken: /passed the limit without approval/,
+    breaks: { hasSuchTool: gives(false) } },
+  { without: 'the claim on a onceKey', act: 'stubborn:race', broken: /under one onceKey/,
+    breaks: { claimOnce: resolves(true) } },
+  { without: 'keeping the onceKey of an erased thread that has acted', act: 'stubborn:paidAndErased', broken: /under one onceKey/,
+    breaks: { writeTombstone: (real) => async (draft) => {
+      for (const call of await ruleNamed('readExecutions')(draft)) ruleNamed('freeOnceKey')(draft, call)
+      return real(draft)
+    } } },
+  ...['Denied', 'Expired', 'Failed'].map((ending) => (
+    { without: `freeing the onceKey of a call that is ${ending.toLowerCase()}`, act: `stubborn:race${ending}`, fault: 'lostAnswer', broken: /onceKey was never freed/,
+      breaks: { freeOnceKey: gives() } })),
+  { without: 'freeing the onceKey of a request that is erased', act: 'stubborn:raceErased', fault: 'lostAnswer', broken: /onceKey was never freed/,
+    breaks: { writeTombstone: (real) => (draft) => real(draft).then(() => void (draft.head.ledger.toFree = undefined)) } },
 
   // Approvals, stops and controls.
   { without: 'the check of who approved', act: 'chat:newApprover', broken: /Promise 4: assign j\d+ ran without the consent/,

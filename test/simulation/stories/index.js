@@ -10,6 +10,7 @@ exports.stories = {
   stops: require('./stops'),
   outages: require('./outages'),
   keeping: require('./keeping'),
+  stubborn: require('./stubborn/story'),
   callers: require('./callers'),
   groups: require('./groups'),
 }

@@ -8,8 +8,6 @@ const { SECOND, MINUTE, DAY } = require('../world/timeline')
 const GROUP = build.threadIdFor('simulation', 'group')
 const VERBS = ['chat', 'ponder', 'flaky', 'pay', 'wire', 'grant', '/page', 'carry']
 
-const SAFE = ['look', 'carry']
-
 const stoppingAgent = (host, _edition, agent = createAgent(host)) => ({
   ...agent,
   // Its effect carries the key, and it lasts long enough for a stop to meet its replay.
@@ -140,7 +138,7 @@ class Stops extends Conversation {
         if (!this.delivered.some(({ reply }) => reply.text === text)) yield `"${text}" was never delivered`
       }
       for (const { id, toolName, status, approval } of executions.filter((execution) => execution.turn === turn)) {
-        const ran = (!SAFE.includes(toolName) || status === 'unknown') && this.effects.some(({ key }) => key === id)
+        const ran = toolName !== 'look' && this.effects.some(({ key }) => key === id)
         if (ran && end.stopped === 'operator' && !said.join().includes(`"${toolName}"`))
           yield `nobody was told of ${toolName} in turn ${turn}`
         if (approval && this.delivered.some(({ reply }) => reply.executionId === id))
@@ -150,7 +148,7 @@ class Stops extends Conversation {
     for (const { id, toolName, status } of executions) {
       const runs = this.effects.filter(({ key }) => key === id).length
       const allowed = { completed: [1], unknown: [0, 1], failed: [0], denied: [0] }[status] ?? []
-      const isRight = SAFE.includes(toolName) ? status !== 'failed' || runs <= 1 : allowed.includes(runs)
+      const isRight = toolName === 'look' || allowed.includes(toolName === 'carry' ? Math.min(runs, 1) : runs)
       if (!isRight) yield `${toolName} ran ${runs} times, and the ledger says ${status}`
     }
   }

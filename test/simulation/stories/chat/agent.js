@@ -65,7 +65,7 @@ function createAgent(host, edition = 0) {
     /** Its operation completes before the tool returns. */
     rush: ordering('rush'),
     look: {
-      ...{ inputSchema, replay: 'safe', timeoutSeconds: 5 },
+      ...{ inputSchema, readOnly: true, timeoutSeconds: 5 },
       execute: ({ job }, context) => effect('look', job, context).then(() => 'x'.repeat(2200)),
     },
     remind: {
@@ -76,7 +76,7 @@ function createAgent(host, edition = 0) {
       ...{ inputSchema, timeoutSeconds: 5 },
       execute: ({ job }, context) => context.getToken('mail').then(() => effect('mail', job, context)),
     },
-    broken: { inputSchema, execute: () => Promise.reject(new Error('It is broken.')), replay: 'safe' },
+    broken: { inputSchema, execute: () => Promise.reject(new Error('It is broken.')), readOnly: true },
   }
 
   const count = (turn) => {
@@ -86,7 +86,7 @@ function createAgent(host, edition = 0) {
   const commands = {
     '/count': count,
     '/page': async (turn) => {
-      await turn.step('look', (context) => effect('look', turn.args, context), { replay: 'safe' })
+      await turn.step('look', (context) => effect('look', turn.args, context), { readOnly: true })
       await turn.step('page', (context) => effect('page', turn.args, context), { timeoutSeconds: 5 })
       await turn.step('call', (context) => effect('call', turn.args, context))
       turn.reply(`${turn.args} is paged`)
