@@ -226,6 +226,14 @@ exports.mutations = [
   { without: 'a new edition for a history that goes back', act: 'keeping:file', broken: /no turn, message or execution is uncounted/,
     breaks: { appendMessages: (real) => (draft, messages) => real(draft, draft.head.history.position < 2 ? messages : (draft.head.history.position--, [])) } },
 
+  // In a group, a result that was fetched with one person's token serves its own turn alone.
+  { without: 'keeping a personal result out of the history', act: 'groups:mail', broken: /in another turn's prompt/,
+    breaks: { addPersonalMessage: () => (draft, active, _kept, whole) => ruleNamed('addTurnMessage')(draft, active, whole) } },
+  { without: "a personal result in its own turn's prompt", act: 'groups:mail', broken: /kept from its own turn/,
+    breaks: { wholeTurnMessages: () => (thread, active) => ruleNamed('turnMessages')(thread, active) } },
+  { without: "deleting a personal result's item", act: 'groups:mail', broken: /a result outlived its turn/,
+    breaks: { 'Items.discard': gives() } },
+
   // Erased means erased.
   { without: "a group member's other id", act: 'keeping:groupMember', broken: /outlived an erasure/,
     breaks: { noteAliases: resolves() } },

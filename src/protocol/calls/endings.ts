@@ -1,7 +1,6 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
 import { executionsIn, hasStatus, keepResult, openExecution } from '../../record/executions'
 import type { ActiveTurn, Execution, Payload, Reply } from '../../record/head'
-import { addEvent } from '../../record/logs/journal'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
 import type { TurnDraft } from '../draft'
