@@ -113,7 +113,7 @@ export class UsageLog {
       const rows = (await Promise.all([...new Set(users.map(pageOf))].map((await day.open()).read))).flat()
       found.push(...mergeRows(rows.filter(({ user }) => users.includes(user))).map((row) => ({ day: day.day, ...row })))
     }
-    return found
+    return found.sort((a, b) => a.day.localeCompare(b.day) || tokensOf(b) - tokensOf(a))
   }
 
   async erase(userIds: string[]): Promise<void> {

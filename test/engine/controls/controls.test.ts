@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { erasePerson } from '../../../src/threads/people/personal-data'
 import { startModelServer } from '../../support/model-server'
 import { waitFor } from '../../support/wait-for'
 import { ann, createWorld, DAY, dump, gate, idOf } from '../world'
@@ -290,8 +291,7 @@ describe('usage', () => {
     await world.engine.controls.flush()
     await world.say('hi', asBob)
     const other = world.instance()
-    await other.threads.erase(idOf('bob'))
-    await other.controls.eraseUsageOf(['29:bob', 'bob-oid'])
+    await erasePerson({ ...world, threads: other.threads, usage: other.controls }, '29:bob', () => undefined)
     world.skip(10_000)
     expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(2) }])
     expect(JSON.stringify(await dump(world.threadStorage))).not.toMatch(/bob-oid|usage\/spent/)
