@@ -31,7 +31,7 @@ export class ModelGate {
     return !this.probe && now >= Math.max(this.#probeAt ?? 0, isUrgent ? this.notBefore : this.#headStartUntil)
   }
 
-  /** Makes the call that follows the probe, if the model is down. Gives the function that ends it. */
+  /** While the model is down, the call that begins now is the probe. Gives the function that ends it. */
   beginCall(): () => void {
     if (!this.isDown || this.probe) return () => undefined
     let end!: () => void

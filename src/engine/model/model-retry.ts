@@ -1,5 +1,5 @@
-import { ModelError, type Model, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
-import { errorCode } from '../../errors'
+// Quick attempts, then the fallback models. What outlasts those is left to a hold: see protocol/hold.ts.
+import { ModelError, type Model } from '../../agent/model/ports'
 import { activeTurn, type TurnDraft } from '../../protocol/draft'
 import { holdForModel, someoneWaits, type Outage } from '../../protocol/hold'
 import { isLeased } from '../../protocol/lease'
@@ -8,12 +8,13 @@ import { jittered } from '../../record/ports'
 import { addUsage } from '../../record/usage'
 import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
-import { countedCall } from '../controls/spending'
 import type { Run } from '../run'
 import { orStop } from '../stopping'
-import { count, inSpan } from '../telemetry'
-import { TIMED_OUT, within } from '../time-limit'
+import { within } from '../time-limit'
+import { timedAttempt, type OnText, type Outcome, type Question } from './model-attempt'
 import { gateOf, type ModelGate } from './model-gate'
+
+export type { Outcome, Question, TimedAnswer } from './model-attempt'
 
 export interface Patience {
   attempts: number
@@ -34,16 +35,6 @@ export const ONCE: Patience = { attempts: 1, withinMs: 0, isKnownUp: true, isTri
 /** For an answer that broke off, a server that asks for no wait, or a failure unlike the last. An outage repeats itself. */
 const HICCUP_ATTEMPTS = 4
 const SHORT_PAUSE_MS = 10_000
-const SILENCE_MS = 120_000
-const ATTEMPT_MS = 600_000
-const SHOWN_GROWTH = 1.01
-const SHOWN_EVERY_MS = 50
-
-export type Question = Omit<ModelRequest, 'signal' | 'onChunk'>
-/** The duration is that of the attempt that was answered. */
-export type TimedAnswer = ModelAnswer & Pick<ModelRequest, 'fallback'> & { durationMs: number }
-export type Outcome = TimedAnswer | ModelError
-type OnText = (text: string) => void
 
 /** No model of the turn can be reached just now. */
 export class ModelDownError extends ModelError {
@@ -62,44 +53,6 @@ export function isUnavailable(outcome: Outcome): outcome is ModelError & { kind:
 }
 
 const recorded = new WeakSet<Outcome>()
-
-async function attempt(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
-  const { clock } = run.services
-  const stop = new AbortController()
-  const abort = (): void => stop.abort()
-  const startedAt = clock.now()
-  let heardAt = startedAt
-  let text = ''
-  let shown = { length: 0, at: startedAt }
-  const show = (): void => {
-    if (text.length === shown.length || stop.signal.aborted) return
-    shown = { length: text.length, at: heardAt }
-    onText(text)
-  }
-  const onChunk = (delta: string): void => {
-    heardAt = clock.now()
-    text += delta
-    // Showing costs as much as the text is long, so a long one is not shown anew for each small piece.
-    if (text.length >= shown.length * SHOWN_GROWTH || heardAt - shown.at >= SHOWN_EVERY_MS) show()
-  }
-  run.signal.throwIfAborted()
-  run.signal.addEventListener('abort', abort)
-  try {
-    const answering = orStop(run, countedCall(run, { ...question, signal: stop.signal, onChunk }))
-    for (let left = SILENCE_MS; left > 0; left = Math.min(heardAt + SILENCE_MS, startedAt + ATTEMPT_MS) - clock.now()) {
-      const answer = await within(clock, left, answering)
-      if (answer === TIMED_OUT) continue
-      show()
-      return answer
-    }
-    throw new ModelError('unavailable', 'The model did not answer in time.')
-  } catch (error) {
-    abort()
-    throw error
-  } finally {
-    run.signal.removeEventListener('abort', abort)
-  }
-}
 
 function recordRetry(run: Run, attempt: number, outcome: Outcome): Promise<void> {
   const { durationMs } = outcome
@@ -120,26 +73,6 @@ export async function setAside(run: Run, outcome: Outcome): Promise<void> {
   const pause = outcome instanceof ModelError ? outcome.retryAfterMs : undefined
   // A longer wait was asked for the prompt that failed, and the next one is another.
   if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal, { backoff: true })
-}
-
-async function timedAttempt(run: Run, question: Question, number: number, onText: OnText): Promise<Outcome> {
-  const { agent, clock, log } = run.services
-  const startedAt = clock.now()
-  try {
-    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => attempt(run, question, onText))
-    count('tokens', answer.usage.inputTokens, { direction: 'input' })
-    count('tokens', answer.usage.outputTokens, { direction: 'output' })
-    if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
-    return { ...answer, durationMs: clock.now() - startedAt, fallback: question.fallback }
-  } catch (error) {
-    if (!(error instanceof ModelError) || run.signal.aborted) throw error
-    error.durationMs = clock.now() - startedAt
-    // An error about a stream may quote the piece that it could not read, which no check has seen.
-    const { cause } = error as { cause?: { statusCode?: number } }
-    if (agent.beforeReply && cause && !((cause.statusCode ?? 0) >= 400))
-      error.message = `The model call failed with ${errorCode(cause)}.`
-    return error
-  }
 }
 
 /** A turn that someone waits for outwaits a short `Retry-After`, or another turn's probe. Others go straight to a hold. */

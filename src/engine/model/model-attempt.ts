@@ -1,0 +1,77 @@
+// One call of one model, with its time limits, its span and its metrics.
+import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
+import { errorCode } from '../../errors'
+import { countedCall } from '../controls/spending'
+import type { Run } from '../run'
+import { orStop } from '../stopping'
+import { count, inSpan } from '../telemetry'
+import { TIMED_OUT, within } from '../time-limit'
+
+const SILENCE_MS = 120_000
+const ATTEMPT_MS = 600_000
+const SHOWN_GROWTH = 1.01
+const SHOWN_EVERY_MS = 50
+
+export type Question = Omit<ModelRequest, 'signal' | 'onChunk'>
+/** The duration is that of the attempt that was answered. */
+export type TimedAnswer = ModelAnswer & Pick<ModelRequest, 'fallback'> & { durationMs: number }
+export type Outcome = TimedAnswer | ModelError
+export type OnText = (text: string) => void
+
+async function attempt(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
+  const { clock } = run.services
+  const stop = new AbortController()
+  const abort = (): void => stop.abort()
+  const startedAt = clock.now()
+  let heardAt = startedAt
+  let text = ''
+  let shown = { length: 0, at: startedAt }
+  const show = (): void => {
+    if (text.length === shown.length || stop.signal.aborted) return
+    shown = { length: text.length, at: heardAt }
+    onText(text)
+  }
+  const onChunk = (delta: string): void => {
+    heardAt = clock.now()
+    text += delta
+    // Showing costs as much as the text is long, so a long one is not shown anew for each small piece.
+    if (text.length >= shown.length * SHOWN_GROWTH || heardAt - shown.at >= SHOWN_EVERY_MS) show()
+  }
+  run.signal.throwIfAborted()
+  run.signal.addEventListener('abort', abort)
+  try {
+    const answering = orStop(run, countedCall(run, { ...question, signal: stop.signal, onChunk }))
+    for (let left = SILENCE_MS; left > 0; left = Math.min(heardAt + SILENCE_MS, startedAt + ATTEMPT_MS) - clock.now()) {
+      const answer = await within(clock, left, answering)
+      if (answer === TIMED_OUT) continue
+      show()
+      return answer
+    }
+    throw new ModelError('unavailable', 'The model did not answer in time.')
+  } catch (error) {
+    abort()
+    throw error
+  } finally {
+    run.signal.removeEventListener('abort', abort)
+  }
+}
+
+export async function timedAttempt(run: Run, question: Question, number: number, onText: OnText): Promise<Outcome> {
+  const { agent, clock, log } = run.services
+  const startedAt = clock.now()
+  try {
+    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => attempt(run, question, onText))
+    count('tokens', answer.usage.inputTokens, { direction: 'input' })
+    count('tokens', answer.usage.outputTokens, { direction: 'output' })
+    if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
+    return { ...answer, durationMs: clock.now() - startedAt, fallback: question.fallback }
+  } catch (error) {
+    if (!(error instanceof ModelError) || run.signal.aborted) throw error
+    error.durationMs = clock.now() - startedAt
+    // An error about a stream may quote the piece that it could not read, which no check has seen.
+    const { cause } = error as { cause?: { statusCode?: number } }
+    if (agent.beforeReply && cause && !((cause.statusCode ?? 0) >= 400))
+      error.message = `The model call failed with ${errorCode(cause)}.`
+    return error
+  }
+}
