@@ -54,7 +54,7 @@ function decide({ instructions, messages }, { world }) {
   const heard = JSON.stringify(content)
   const isPaid = JSON.stringify(messages).includes(`paid ${job}`)
   const vias = { clerk: [undefined], office: ['clerk'] }[instructions]
-  const reworded = () => ({ via: pick(vias ?? plan.retriesVia), why: hex(4) })
+  const reworded = () => ({ via: pick(vias ?? plan.retriesVia), why: plan.rewording ?? hex(4) })
   const answer = () => say(`${isPaid ? 'paid' : 'no luck with'} ${job}`)
 
   if (role === 'user' && !content.startsWith('[Turnkeep]')) {
@@ -81,4 +81,7 @@ function decide({ instructions, messages }, { world }) {
   return calling(job, plan, pick([[way], [way], [way, way], ...(isInDoubt ? [[way, reworded()]] : [])]))
 }
 
-module.exports = { createAgent, answer: modelOf(decide), LIMIT }
+/** A task to be done slowly outlasts the parent's wait. */
+const takesMs = ({ messages }) => (/^j\d+ slowly/.test(messages.at(-1).content) ? 40_000 : 300)
+
+module.exports = { createAgent, answer: modelOf(decide, takesMs), LIMIT }

@@ -67,6 +67,8 @@ const acts = {
   refused: asking('pay', { bank: ['refusing', 'down'], isOwed: 0 }),
   lostByClerk: asking('pay', { via: 'clerk', bank: LOST.pay }),
   lostByOffice: asking('pay', { via: 'office', bank: LOST.pay }),
+  /** The operator may settle the first call before the sub-agent has made the second. */
+  lostAndDelegated: asking('pay', { bank: LOST.pay, retriesVia: ['clerk'], rewording: 'slowly' }),
   safeLostOnce: asking('charge', { bank: ['losing'] }),
   safeLost: asking('charge', { bank: LOST.charge }),
   eager: eager('pay'),
