@@ -6,7 +6,6 @@ import { parseInput, steadyPartOf, storedCall } from '../../agent/tools/input'
 import { messageOf } from '../../errors'
 import { effectOf } from '../../protocol/calls/effects'
 import type { Intent, Plan, Refused } from '../../protocol/calls/intents'
-import { executionsOfTurn } from '../../protocol/calls/ledger'
 import { repeatOf, type EarlierCalls, type NewCall } from '../../protocol/calls/repeats'
 import { isDismissed } from '../../protocol/children/letters'
 import { activeTurn } from '../../protocol/draft'
@@ -20,6 +19,7 @@ import type { CallToApprove } from './approval-request'
 import { checked } from './check-call'
 import { judge, onceOf, sharedRelatives } from './gate'
 import { sharedMessages } from './shared-view'
+import { callsOfTurn } from './turn-calls'
 import { toolsOf } from './turn-tools'
 
 const WITHDRAWN = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
@@ -97,10 +97,9 @@ function openCallsIn(own: Thread, { id, head }: Thread): Execution[] {
 
 async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {
   const { thread } = run
-  const active = activeTurn(thread)
-  const [ofTurn, relatives] = await Promise.all([executionsOfTurn(thread, active), sharedRelatives(run)])
+  const [ofTurn, relatives] = await Promise.all([callsOfTurn(run), sharedRelatives(run)])
   const open = [thread, ...relatives].flatMap((one) => openCallsIn(thread, one))
-  return { turn: active.turn, ofTurn, open, warnedOf: active.warnedOf ?? [] }
+  return { ofTurn, open, warnedOf: activeTurn(thread).warnedOf ?? [] }
 }
 
 async function admit(run: Run, call: Parsed, siblings: NewCall[]): Promise<Refused | Plan> {

@@ -8,7 +8,7 @@ const UNDER_WAY =
   'It did not run: the same call is awaiting approval or in progress, and no second one was made. Do not call it again.'
 const TWICE = 'It did not run: you made the same call twice in one answer, and only the first counts.'
 const DONE =
-  'It did not run again: you have just made the same call, and that took effect. ' +
+  'It did not run again: the same call has just been made, and that took effect. ' +
   'Repeat it only if the user wants it to happen twice. They will then be asked.'
 
 /** A call that the model has just made. */
@@ -19,12 +19,14 @@ export interface NewCall {
   repeatable: boolean
 }
 
+/** `path` has the calls of the sub-agents that led to it and then itself, each with the model step that made it. */
+export type TurnCall = Execution & { path: { id: string; step: number }[] }
+
 export interface EarlierCalls {
-  turn: number
   /** Those before it in the same answer. */
   siblings: NewCall[]
-  /** Those that the running turn has made or reported, oldest first. */
-  ofTurn: Execution[]
+  /** Those that the running turn has made or reported, with those of the agents above and below it, oldest first. */
+  ofTurn: TurnCall[]
   /** Those of the whole conversation that are unsettled, or that the model has yet to hear of. */
   open: Execution[]
   /** The ids of the calls that the model has been told not to repeat. */
@@ -42,9 +44,18 @@ const areSame = (a: NewCall, b: Omit<NewCall, 'repeatable'>): boolean =>
   a.toolName === b.toolName && a.run.inputHash === b.run.inputHash && a.requestedBy?.id === b.requestedBy?.id
 
 /** The calls of one answer run side by side, so only a later answer's can come between two others. */
-function hasEffectSince(first: Execution, { turn, ofTurn }: EarlierCalls): boolean {
-  const stepOf = (call: Execution): number => (call.turn === turn ? (call.run.modelStep ?? 0) : 0)
-  return ofTurn.some((other) => stepOf(other) > stepOf(first) && effectOf(other) !== 'nothing')
+function isAfter({ path }: TurnCall, first: TurnCall): boolean {
+  const fork = path.findIndex(({ id }, depth) => id !== first.path[depth]?.id)
+  return (path[fork]?.step ?? 0) > (first.path[fork]?.step ?? Infinity)
+}
+
+const actOf = ({ id, run }: Execution): string => run.key ?? id
+
+/** A call that only ran again under an earlier one's key is no new effect. */
+function hasEffectSince(first: TurnCall, { ofTurn }: EarlierCalls): boolean {
+  const effects = ofTurn.filter((call) => effectOf(call) !== 'nothing')
+  const before = new Set(effects.filter((call) => !isAfter(call, first)).map(actOf))
+  return effects.some((call) => !before.has(actOf(call)))
 }
 
 export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
@@ -52,14 +63,15 @@ export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
   if (run.replay === 'readOnly') return { verdict: 'run' }
   const isSame = (other: Omit<NewCall, 'repeatable'>): boolean => areSame(call, other)
   const isOfTurn = ({ id }: Execution): boolean => earlier.ofTurn.some((other) => other.id === id)
-  const open = earlier.open.filter((other) => isSame(other) && !(repeatable && isOfTurn(other)))
+  const unsettled = [...earlier.open, ...earlier.ofTurn.filter(({ status }) => !isSettled(status))]
+  const open = unsettled.filter((other) => isSame(other) && !(repeatable && isOfTurn(other)))
   const isLeftUnknown = (other: Execution): boolean => effectOf(other) === 'unknown' && other.status !== 'pending'
   if (!open.every(isLeftUnknown)) return { verdict: 'refuse', why: UNDER_WAY }
   if (repeatable) return { verdict: 'run' }
   if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: TWICE }
 
   const isKeyed = run.replay === 'safe' && !run.child
-  const keyOf = (first: Execution): string | undefined => (isKeyed ? (first.run.key ?? first.id) : undefined)
+  const keyOf = (first: Execution): string | undefined => (isKeyed ? actOf(first) : undefined)
   // The doubt about the first has this one approved. Under the first one's key, it can only finish the same act.
   if (open[0]) return { verdict: 'run', key: keyOf(open[0]) }
   const same = earlier.ofTurn.filter(isSame)
