@@ -86,6 +86,12 @@ describe('the same call in one turn', () => {
     expect(ran.filter((name) => name === 'add')).toHaveLength(1)
   })
 
+  test('is still a repeat after a sub-agent that has only asked for approval', async () => {
+    const { ran, say } = setUp({ needsApproval: true })
+    await say(add(), delegate(pay()), add())
+    expect(ran).toEqual(['add'])
+  })
+
   test('of a repeatable tool runs in a sub-agent while the first is under way', async () => {
     const second = gate()
     let rolls = 0

@@ -1,6 +1,7 @@
 // The one gate that every call of a tool, a toolset or a sub-agent passes: when the model makes it, and again whenever
 // it starts in a later commit. docs/guarantees.md lists the rules.
-import type { RunnableTool } from '../../agent/agent'
+import type { Agent, RunnableTool } from '../../agent/agent'
+import { planOf } from '../../agent/define-agent'
 import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
 import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
@@ -15,9 +16,13 @@ import { requestFor, termsOf, type CallToApprove } from './approval-request'
 import { shared } from './shared-view'
 
 const TAKEN = 'This has been done already, or is being done, and it may happen only once.'
+const UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
+const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
 
 /** A call that is stored has an `id`. */
-export type Candidate = Pick<Execution, 'toolName' | 'requestedBy' | 'approval' | 'run'> & { id?: string }
+export type Candidate = Pick<Execution, 'toolName' | 'requestedBy' | 'approval' | 'resolvedBy' | 'run'> & {
+  id?: string
+}
 
 const relatives = new WeakMap<Thread, Promise<Thread[]>>()
 
@@ -47,8 +52,9 @@ async function doubtsFor(run: Run): Promise<Doubt[]> {
 async function isDoubted(run: Run, { toolName, run: plan }: Candidate): Promise<boolean> {
   const goesOn = plan.inDoubt ?? (plan.child && plan.attempts > 0)
   if (plan.replay === 'readOnly' || goesOn) return false
-  // A sub-agent takes the doubts with it, and its own calls are asked about.
-  const doubts = (await doubtsFor(run)).filter(({ tool }) => tool !== undefined || !plan.child)
+  // A sub-agent takes the doubts with it, and its own calls are asked about. A handler's steps cannot be.
+  const asksItself = plan.child && !(run.services.agent.agents?.[toolName] as Agent | undefined)?.onMessage
+  const doubts = (await doubtsFor(run)).filter(({ tool }) => tool !== undefined || !asksItself)
   return doubts.some((doubt) => concerns(doubt, toolName, plan.once?.id))
 }
 
@@ -58,12 +64,18 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
   // One that may have acted keeps the claim that it has, whatever a new build would make of it.
   const id = (plan.once && plan.inDoubt ? undefined : await onceOf(toolName, tool, value)) ?? plan.once?.id
   if (id === undefined) return undefined
+  // Each new key is stored before it is claimed, so one that keeps changing would never be claimed.
+  if (callId && plan.once && !plan.once.claimed && id !== plan.once.id) return { kind: 'refuse', why: UNSTEADY }
   if (callId === undefined || id !== plan.once?.id) return { kind: 'claim', once: id }
   const holds = plan.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
   return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
 }
 
 export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
+  const { replay } = planOf(toApprove.tool)
+  const isRetriedUnasked = call.run.inDoubt && !call.run.child && call.resolvedBy !== 'operator'
+  if (isRetriedUnasked && call.run.replay === 'safe' && replay === 'never')
+    return { kind: 'refuse', ...plainObstacle(NO_LONGER_SAFE) }
   const unclaimed = await claim(run, call, toApprove)
   if (unclaimed) return unclaimed
 
@@ -72,7 +84,7 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.run.insisted ?? false)
   const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
   const given = consents.filter((consent) => !terms || mayApprove(terms, run.thread.head, call, consent))
-  if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given }
+  if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given, replay }
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
   if (call.run.inDoubt) return { kind: 'refuse', ...plainObstacle('It now needs an approval that it does not have.') }

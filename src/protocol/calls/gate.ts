@@ -1,7 +1,7 @@
 // A tool's call starts only in a commit in which it has passed the gate (engine/tools/gate.ts). So whichever worker and
 // build runs it has also judged it, and nothing has happened in between.
 import { hasStatus, openCalls, openExecution } from '../../record/executions'
-import type { Consent, Execution, Head } from '../../record/head'
+import type { Consent, Execution, Head, RunPlan } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { activeTurn, type TurnDraft } from '../draft'
@@ -24,8 +24,8 @@ export interface Obstacle {
 export const plainObstacle = (why: string): Obstacle => ({ why, forUser: why })
 
 export type Verdict =
-  /** `given` are the approvals that count under this build's terms. */
-  | { kind: 'run'; given: Consent[] }
+  /** `given` are the approvals that count under this build's terms, and `replay` is what its tool allows. */
+  | { kind: 'run'; given: Consent[]; replay: RunPlan['replay'] }
   | { kind: 'ask'; request: ApprovalRequest }
   | ({ kind: 'refuse' } & Obstacle)
   /** A `onceKey` is stored before it is claimed, so that there is always a call that will free the claim. */
@@ -72,6 +72,8 @@ export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): vo
   if (run.once && verdict.kind !== 'refuse') run.once.claimed = true
   switch (verdict.kind) {
     case 'run':
+      // Of the build that stored the call and the one that runs it, the more careful counts.
+      if (!run.child && run.replay !== 'never' && verdict.replay !== 'readOnly') run.replay = verdict.replay
       return clear(draft, call, verdict.given)
     case 'refuse':
       return refuseCall(draft, call, verdict, !run.child && effectOf(call) === 'unknown')

@@ -51,9 +51,9 @@ function isAfter({ path }: TurnCall, first: TurnCall): boolean {
 
 const actOf = ({ id, run }: Execution): string => run.key ?? id
 
-/** A call that only ran again under an earlier one's key is no new effect. */
+/** A call that only ran again under an earlier one's key is no new effect, and a sub-agent's are those of its calls. */
 function hasEffectSince(first: TurnCall, { ofTurn }: EarlierCalls): boolean {
-  const effects = ofTurn.filter((call) => effectOf(call) !== 'nothing')
+  const effects = ofTurn.filter((call) => !call.run.child && effectOf(call) !== 'nothing')
   const before = new Set(effects.filter((call) => !isAfter(call, first)).map(actOf))
   return effects.some((call) => !before.has(actOf(call)))
 }
