@@ -8,9 +8,11 @@ import { effectOf, toolsThatActed } from './effects'
 
 const MAX_DOUBTS = 50
 
-function doubtsOfCall({ toolName, run }: Execution): Doubt[] {
+/** Nobody can be asked about a handler's step, so a sub-agent's step casts its doubt on that sub-agent. */
+function doubtsOfCall({ parent }: Head, { toolName, run }: Execution): Doubt[] {
   if (run.child) return run.child.doubts ?? []
-  return run.inDoubt ? [{ tool: toolName, once: run.once?.id }] : []
+  const tool = (run.step && parent?.path.at(-1)) ?? toolName
+  return run.inDoubt ? [{ tool, once: run.once?.id }] : []
 }
 
 const callsOf = ({ ledger }: Head): Execution[] => ledger.open.filter((call) => call.run !== undefined)
@@ -19,7 +21,7 @@ const callsOf = ({ ledger }: Head): Execution[] => ledger.open.filter((call) => 
 export function unknownIn(head: Head): Doubt[] {
   return callsOf(head)
     .filter((call) => effectOf(call) === 'unknown')
-    .flatMap(doubtsOfCall)
+    .flatMap((call) => doubtsOfCall(head, call))
 }
 
 /**
@@ -30,7 +32,7 @@ export function doubtsOfCalls(head: Head, now: number): Doubt[] {
   return callsOf(head).flatMap((call) => {
     const isOrphaned =
       call.status === 'inFlight' && (head.work.lease?.until ?? 0) <= now && effectOf(call) === 'underWay'
-    return doubtsOfCall(isOrphaned ? { ...call, run: { ...call.run, inDoubt: true } } : call)
+    return doubtsOfCall(head, isOrphaned ? { ...call, run: { ...call.run, inDoubt: true } } : call)
   })
 }
 
