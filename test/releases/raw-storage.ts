@@ -26,7 +26,8 @@ async function readBlobs(azurite: Azurite) {
     const listed = []
     for await (const blob of container.listBlobsFlat({ includeMetadata: true })) listed.push(blob)
     const blobs = await each(listed, async ({ name, metadata, properties: { contentType } }) => {
-      const bytes = await container.getBlobClient(name).downloadToBuffer()
+      // One request: `downloadToBuffer` asks for the length first, and a running host may replace the blob in between.
+      const bytes = Buffer.concat(await (await container.getBlobClient(name).download()).readableStreamBody.toArray())
       const encoding: BufferEncoding = isUtf8(bytes) ? 'utf8' : 'base64'
       return { name, metadata, contentType, encoding, body: bytes.toString(encoding) }
     })
