@@ -1,13 +1,13 @@
 import { errorCode } from '../errors'
-import type { TurnChange, TurnDraft } from '../protocol/draft'
+import type { TurnChange } from '../protocol/draft'
+import { recordRefusal, recordSent, standIn, type Receipt } from '../protocol/replies/attempts'
 import { approvalReplyOf, noteCopy } from '../protocol/replies/card-copies'
-import { recordSent } from '../protocol/replies/outbox'
-import { recordRefusal, standIn } from '../protocol/replies/refusals'
+import { removeEntry } from '../protocol/replies/outbox'
 import { executionView, findExecution } from '../record/executions'
-import type { Address, ApprovalReply, Parcel, Reply } from '../record/head'
-import { addRecord, findRecord, turnsBetween } from '../record/logs/journal'
+import type { Address, ApprovalReply, OutboxEntry, Reply } from '../record/head'
+import { findRecord, turnsBetween } from '../record/logs/journal'
 import { StorageServiceError } from '../storage/errors'
-import { deliverLetter } from './children/letters'
+import { deliverToThread } from './children/thread-messages'
 import { commitAndWake } from './intake/outside-commit'
 import { DeliveryError } from './ports'
 import type { Run } from './run'
@@ -29,11 +29,11 @@ async function realId(run: Run, target: string): Promise<string> {
   return sent.data.channelId
 }
 
-async function addressOf(run: Run, { approver, replyTo }: Parcel): Promise<Address> {
-  const { head } = approver ? await run.services.records.read(approver.threadId) : run.thread
+async function addressOf(run: Run, entry: OutboxEntry): Promise<Address> {
+  const { head } = entry.kind === 'replies' ? run.thread : await run.services.records.read(entry.destination)
   if (head.chat.uninstalled || !head.chat.address)
     throw new DeliveryError('gone', 'The bot was removed from the conversation.')
-  return { ...head.chat.address, ...replyTo }
+  return { ...head.chat.address, ...(entry.kind === 'replies' && entry.replyTo) }
 }
 
 /** The card as it stands now. One from an earlier request for the same call is shown as withdrawn. */
@@ -47,64 +47,61 @@ async function editedCard({ thread }: Run, executionId: string, expiresAt: numbe
   return execution.approval.expiresAt === expiresAt ? card : { ...card, outcome: { decision: 'withdrawn' } }
 }
 
-async function replyIn(run: Run, parcel: Parcel): Promise<Reply | undefined> {
-  const { approver, edits, refused } = parcel
-  if (approver && edits) return editedCard(run, approver.executionId, edits.expiresAt)
-  const reply = (await run.thread.items.load(parcel.replies))[parcel.reply]
-  return reply && refused ? standIn(run.thread.id, parcel, reply) : reply
+async function replyIn(run: Run, entry: OutboxEntry): Promise<Reply | undefined> {
+  if (entry.kind === 'edit') return editedCard(run, entry.executionId, entry.expiresAt)
+  const reply = (await run.thread.items.load(entry.replies))[entry.reply]
+  return reply && entry.refused ? standIn(run.thread.id, entry, reply) : reply
 }
 
 /** Keeps a message's id where a rating or an edit will look for it. A sub-agent's card is kept in its own thread. */
-async function keepId(run: Run, { approver }: Parcel, reply: Reply, messageId: string): Promise<Recording | undefined> {
-  if (reply.kind !== 'approval')
-    return (_draft, current) => void (current.sentIds = [...(current.sentIds ?? []), messageId])
-  const copy = { threadId: approver?.threadId ?? run.thread.id, messageId, expiresAt: Date.parse(reply.expiresAt) }
-  const note = (draft: TurnDraft): Promise<void> => noteCopy(draft, reply.executionId, copy)
-  return reply.threadId === run.thread.id ? note : void (await commitAndWake(run.services, reply.threadId, note))
+async function keepId(run: Run, entry: OutboxEntry, reply: Reply, messageId: string): Promise<Partial<Receipt>> {
+  if (reply.kind !== 'approval') return { ratedAs: messageId }
+  const { executionId } = reply
+  const threadId = entry.kind === 'replies' ? run.thread.id : entry.destination
+  const copy = { threadId, messageId, expiresAt: Date.parse(reply.expiresAt) }
+  if (reply.threadId === run.thread.id) return { card: { executionId, copy } }
+  await commitAndWake(run.services, reply.threadId, (draft) => noteCopy(draft, executionId, copy))
+  return {}
 }
 
-type Recording = (draft: TurnDraft, parcel: Parcel) => Promise<void> | void
-
-async function send(run: Run, parcel: Parcel): Promise<Recording> {
+async function send(run: Run, entry: OutboxEntry): Promise<Receipt> {
   const { channel, clock } = run.services
-  const address = await addressOf(run, parcel)
-  const { edits } = parcel
-  const reply = await replyIn(run, parcel)
+  const address = await addressOf(run, entry)
+  const edited = entry.kind === 'edit' ? entry.messageId : undefined
+  const reply = await replyIn(run, entry)
   // Of a card in several parts, the last has the buttons.
-  const messages = (reply ? await channel.render(reply, address) : []).slice(edits ? -1 : 0)
-  const message = messages[parcel.part]
-  if (!reply || !message) return (draft, current) => recordSent(draft, current, 0)
+  const messages = (reply ? await channel.render(reply, address) : []).slice(edited ? -1 : 0)
+  const message = messages[entry.part]
+  if (!reply || !message) return { parts: 0 }
 
-  const target = message.target === undefined ? edits?.messageId : await realId(run, message.target)
+  const target = message.target === undefined ? edited : await realId(run, message.target)
   const stop = new AbortController()
-  const sent = await within(
-    clock,
-    SEND_TIMEOUT_MS,
-    channel.send(address, message.body, { target, signal: stop.signal }),
-  )
+  const sending = channel.send(address, message.body, { target, signal: stop.signal })
+  const sent = await within(clock, SEND_TIMEOUT_MS, sending)
   if (sent === TIMED_OUT) {
     stop.abort()
     throw new DeliveryError('retry', 'The channel did not answer in time.')
   }
-  const keeping = message.keepsId && sent.id && !edits ? await keepId(run, parcel, reply, sent.id) : undefined
-  return async (draft, current) => {
-    await keeping?.(draft, current)
-    if (message.id && sent.id) addRecord(draft, parcel.turn, { kind: 'sent', id: message.id, channelId: sent.id })
-    return recordSent(draft, current, messages.length)
+  return {
+    parts: messages.length,
+    ...(message.id && sent.id && { ids: { id: message.id, channelId: sent.id } }),
+    ...(message.keepsId && sent.id && !edited && (await keepId(run, entry, reply, sent.id))),
   }
 }
 
-/** Sends a parcel's next message, and gives the change that records how that went. */
-export async function deliver(run: Run, parcel: Parcel): Promise<TurnChange<unknown>> {
-  if (parcel.letter) return deliverLetter(run, parcel, parcel.letter)
-  const record = await inSpan('deliver', {}, () => send(run, parcel)).catch((error: unknown): Recording => {
+/** Sends an outbox entry's next message, and gives the change that records how that went. */
+export async function deliver(run: Run, entry: OutboxEntry): Promise<TurnChange<unknown>> {
+  if (entry.kind === 'threadMessage') {
+    await deliverToThread(run, entry)
+    return (draft) => removeEntry(draft, entry)
+  }
+  try {
+    const receipt = await inSpan('deliver', {}, () => send(run, entry))
+    return (draft) => recordSent(draft, entry.id, receipt)
+  } catch (error) {
     if (error instanceof StorageServiceError) throw error
     const refusal =
       error instanceof DeliveryError ? error : new DeliveryError('retry', `Sending failed with ${errorCode(error)}.`)
-    return (draft, current) => recordRefusal(draft, current, refusal)
-  })
-  return (draft) => {
-    const current = draft.head.outbox.unsent.find(({ id }) => id === parcel.id)
-    return current && record(draft, current)
+    return (draft) => recordRefusal(draft, entry.id, refusal)
   }
 }

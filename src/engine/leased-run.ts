@@ -163,7 +163,7 @@ export class LeasedRun implements Run {
       case 'tools':
         return this.#runTools(next.executionIds)
       case 'deliver': {
-        const record = await deliver(this, next.parcel)
+        const record = await deliver(this, next.entry)
         await this.#indexing
         return this.proceed(record)
       }

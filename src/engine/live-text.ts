@@ -4,7 +4,7 @@ import { LeaseLostError } from '../protocol/lease'
 import { stopTurn } from '../protocol/turns/stop'
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
-import { ownParcels } from '../record/work'
+import { ownEntries } from '../record/work'
 import { commitAndWake } from './intake/outside-commit'
 import type { LiveReply, LiveTurn } from './ports'
 import type { Services } from './services'
@@ -39,7 +39,7 @@ export class LiveText {
     // A sub-agent speaks to its parent.
     if (head.parent) return
     // It would overtake the replies that are still to be sent.
-    if (ownParcels(head).length > 0) return
+    if (ownEntries(head).length > 0) return
     const address = { ...head.chat.address, ...replyTo }
     this.#reply ??= this.services.channel.live?.(address, this.#liveTurn(id, active)).catch(() => undefined)
   }

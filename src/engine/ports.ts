@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent'
 import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
-import type { Refusal } from '../protocol/replies/refusals'
+import type { Refusal } from '../protocol/replies/attempts'
 import type { Address, Conversation, OutboundMessage, Reply, StoredAttachment } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'

@@ -2,7 +2,7 @@
 // can take it. That is why a step costs one write and not three.
 import { errorCode, messageOf } from '../errors'
 import { executionsIn } from '../record/executions'
-import type { Execution, Head, OnceClaim, Parcel, RunPlan } from '../record/head'
+import type { Execution, Head, OnceClaim, OutboxEntry, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
 import { hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
@@ -14,7 +14,7 @@ import { awaitsTools, awaitTypes, holdForPause, staysHeld } from './hold'
 import { beginTurn, isUnderWay } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
 import { claimLease } from './lease'
-import { nextParcel } from './replies/outbox'
+import { nextEntry } from './replies/outbox'
 import { fireTimers } from './timers'
 import { failTurn } from './turns/failure'
 import { typesLacking } from './turns/turn-state'
@@ -39,7 +39,7 @@ export interface Budget {
 }
 
 export type Next =
-  | { do: 'deliver'; parcel: Parcel }
+  | { do: 'deliver'; entry: OutboxEntry }
   | { do: 'free'; claims: OnceClaim[] }
   | { do: 'check'; calls: Execution[] }
   | { do: 'tools'; executionIds: string[] }
@@ -73,8 +73,8 @@ function rest({ head }: TurnDraft): Next {
 
 /** The notice of a hold is sent before the thread rests. */
 function restHeld(draft: TurnDraft): Next {
-  const parcel = nextParcel(draft)
-  return parcel ? { do: 'deliver', parcel } : rest(draft)
+  const entry = nextEntry(draft)
+  return entry ? { do: 'deliver', entry } : rest(draft)
 }
 
 /** Starts the calls that have passed the gate in this commit, or has them put through it. */
@@ -103,8 +103,8 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
 
   // Before anyone hears that the act has not happened, and asks for it again.
   if (head.ledger.toFree) return { do: 'free', claims: head.ledger.toFree }
-  const parcel = nextParcel(draft)
-  if (parcel) return { do: 'deliver', parcel }
+  const entry = nextEntry(draft)
+  if (entry) return { do: 'deliver', entry }
   if (!hasTurnToRun(head)) return rest(draft)
   // It is ended by the worker, which may have a stream to close, and never has to wait for another.
   if (head.active?.input.stop) return { do: 'think' }

@@ -59,9 +59,7 @@ function notify(draft: TurnDraft, held: Hold, text: string): void {
   held.notified = true
   // The channel's stream would not outlast the hold, so the notice ends it.
   const { active } = head
-  post(draft, [{ kind: 'text', text, ...(active?.stream && { stream: active.stream.state }) }], {
-    turn: head.journal.lastTurn,
-  })
+  post(draft, head.journal.lastTurn, [{ kind: 'text', text, ...(active?.stream && { stream: active.stream.state }) }])
   if (active) active.stream = undefined
 }
 

@@ -1,8 +1,8 @@
-// Every status of an execution, a turn and a parcel: the fields that it holds, and the statuses that may follow it.
+// Every status of an execution, a turn and an outbox entry: the fields that it holds, and the statuses that may follow it.
 import { ThreadError } from '../record/errors'
-import type { ExecutionState, ParcelState, TurnState } from '../record/head'
+import type { ExecutionState, OutboxState, TurnState } from '../record/head'
 
-type State = ExecutionState | TurnState | ParcelState
+type State = ExecutionState | TurnState | OutboxState
 type Status = State['status']
 
 type Table = {
@@ -27,18 +27,20 @@ const MOVES: Table = {
   calling:          { holds: ['calls', 'patches'],           movesTo: ['thinking'] },
   prepared:         { holds: ['prepared'],                   movesTo: ['thinking'] },
 
-  // A parcel begins as queued, and is so again for each of its messages. It leaves the outbox with the last.
+  // An outbox entry begins as queued, and is so again for each of its messages. It leaves the outbox with the last.
   queued:           { holds: [],                             movesTo: ['queued', 'retrying', 'undelivered'] },
   retrying:         { holds: ['attempts', 'notBefore'],      movesTo: ['queued', 'retrying', 'undelivered'] },
   undelivered:      { holds: ['reason'],                     movesTo: ['queued'] },
 }
 
+type WithoutStatus<Subject> = Subject extends unknown ? Omit<Subject, 'status'> : never
+
 /** Changes the subject in place, and gives it back under the type of its new status. */
-export function move<Subject extends State, To extends State>(subject: Subject, to: To): Omit<Subject, 'status'> & To {
+export function move<Subject extends State, To extends State>(subject: Subject, to: To): WithoutStatus<Subject> & To {
   const { holds, movesTo } = MOVES[subject.status]
   if (!movesTo.includes(to.status)) {
     throw new ThreadError('illegal_move', `What is ${subject.status} cannot become ${to.status}.`)
   }
   for (const field of holds) Reflect.deleteProperty(subject, field)
-  return Object.assign(subject, to)
+  return Object.assign(subject as State as WithoutStatus<Subject> & object, to)
 }

@@ -6,18 +6,19 @@ import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import type { ParentLink } from './shapes/kin'
 import { emptyLog, type SegmentLog } from './shapes/log'
-import type { Parcel } from './shapes/parcel'
+import type { OutboxEntry } from './shapes/outbox'
 import type { ActiveTurn } from './shapes/turn'
 
 export type * from './shapes/checkpoint'
+export type * from './shapes/child-report'
 export type * from './shapes/execution'
 export type * from './shapes/hold'
 export type * from './shapes/input'
 export type * from './shapes/journal'
 export type * from './shapes/kin'
-export type * from './shapes/letter'
 export * from './shapes/log'
-export type * from './shapes/parcel'
+export type * from './shapes/outbox'
+export type * from './shapes/reply'
 export type * from './shapes/turn'
 
 export const FORMAT = 3
@@ -89,7 +90,7 @@ export interface Head {
     toFree?: OnceClaim[]
   }
 
-  outbox: { unsent: Parcel[]; undelivered: Parcel<'undelivered'>[] }
+  outbox: { unsent: OutboxEntry[]; undelivered: OutboxEntry<'undelivered'>[] }
 
   afterTurn?: OwedTurns
 

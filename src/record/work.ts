@@ -1,32 +1,32 @@
 // What a thread still has to do, and what it needs a person for.
 import { hasStatus, waitOf } from './executions'
-import type { Head, Hold, OwedTurns, Parcel, StoredExecution } from './head'
+import type { Head, Hold, OutboxEntry, OwedTurns, StoredExecution } from './head'
 
-/** No turn begins while this many of the thread's own parcels wait, so that a channel that is down cannot grow the head. */
+/** No turn begins while this many entries wait for the thread's own conversation, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
 const TEMPORARY_MS = 10 * 60_000
 
-/** The parcels for the thread's own conversation. */
-export function ownParcels({ outbox }: Head): Parcel[] {
-  return outbox.unsent.filter(({ approver, letter }) => !approver && !letter)
+/** The outbox entries for the thread's own conversation. */
+export function ownEntries({ outbox }: Head): OutboxEntry[] {
+  return outbox.unsent.filter(({ kind }) => kind === 'replies')
 }
 
 export function hasTurnToRun(head: Head): boolean {
-  return head.active !== undefined || (head.inbox.waiting.length > 0 && ownParcels(head).length < MAX_OUTBOX)
+  return head.active !== undefined || (head.inbox.waiting.length > 0 && ownEntries(head).length < MAX_OUTBOX)
 }
 
-/** Only the first parcel for each conversation is ever sent. That keeps its replies in order, and holds up no other. */
-export function firstParcels({ outbox }: Head): Parcel[] {
-  const firsts = new Map<string | undefined, Parcel>()
-  for (const parcel of outbox.unsent) {
-    const to = (parcel.approver ?? parcel.letter)?.threadId
-    if (!firsts.has(to)) firsts.set(to, parcel)
+/** Only the first outbox entry for each destination is ever sent. That keeps its replies in order, and holds up no other. */
+export function firstEntries({ outbox }: Head): OutboxEntry[] {
+  const firsts = new Map<string | undefined, OutboxEntry>()
+  for (const entry of outbox.unsent) {
+    const to = entry.kind === 'replies' ? undefined : entry.destination
+    if (!firsts.has(to)) firsts.set(to, entry)
   }
   return [...firsts.values()]
 }
 
-export function sendableAt(parcel: Parcel): number {
-  return parcel.status === 'retrying' ? parcel.notBefore : 0
+export function sendableAt(entry: OutboxEntry): number {
+  return entry.status === 'retrying' ? entry.notBefore : 0
 }
 
 /** When an execution's approval or sign-in expires, or its operation becomes overdue. */
@@ -59,7 +59,7 @@ function workTimes(head: Head): (number | undefined)[] {
   return [
     head.afterTurn?.notBefore,
     head.ledger.toFree && 0,
-    ...firstParcels(head).map(sendableAt),
+    ...firstEntries(head).map(sendableAt),
     hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
     ...head.inbox.reminders.map(({ at }) => at),
     ...head.ledger.open.map(executionTimer),

@@ -3,7 +3,7 @@ import { executionView, readExecutions } from '../record/executions'
 import { base64Of, filesOf, hasPlaces, loadMessage } from '../record/files'
 import {
   type Input,
-  type ParcelFields,
+  type OutboxFields,
   type SegmentLog,
   type StoredCheckpoint,
   type StoredFile,
@@ -50,7 +50,7 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
     ...(await items.load(body)),
     files: await files(taken),
   })
-  const parcel = async ({ turn, at, replies }: ParcelFields): Promise<object> => ({
+  const unsent = async ({ turn, at, replies }: OutboxFields): Promise<object> => ({
     ...{ turn, time: isoTime(at) },
     replies: await items.load(replies),
   })
@@ -98,6 +98,6 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
     waitingInputs: each(head.inbox.waiting, input),
     reminders: each(head.inbox.reminders, input),
     children: children && jsonArray(children),
-    unsentReplies: each([...head.outbox.undelivered, ...head.outbox.unsent], parcel),
+    unsentReplies: each([...head.outbox.undelivered, ...head.outbox.unsent], unsent),
   })
 }

@@ -1,7 +1,7 @@
 import { rate } from '../../protocol/inputs/ratings'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
-import { ownParcels } from '../../record/work'
+import { ownEntries } from '../../record/work'
 import type { Services } from '../services'
 import { commitAndWake } from './outside-commit'
 
@@ -19,7 +19,7 @@ export async function rateMessage(
   for (let pause = PAUSE_MS; ; pause *= 2) {
     const { rated, isSending } = await commitAndWake(services, threadId, async (draft) => ({
       rated: await rate(draft, messageId, rating),
-      isSending: ownParcels(draft.head).length > 0,
+      isSending: ownEntries(draft.head).length > 0,
     }))
     if (rated) {
       // So that it is listed at once. If this fails, the wake-up comes back to it.

@@ -11,7 +11,7 @@ import type {
 } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
-import { postDismissal } from '../children/letters'
+import { postDismissal } from '../children/thread-messages'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { move } from '../moves'

@@ -1,7 +1,7 @@
 // How a handler's step starts. The handler is the author's own code, so nobody is asked to approve one.
 import { addExecution, findExecution, hasStatus, roomLeft } from '../../record/executions'
 import type { Execution, RunPlan, StoredExecution } from '../../record/head'
-import { isDismissed } from '../children/letters'
+import { isDismissed } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { assertNotStopped } from '../turns/stop'
 import { moveExecution, turnOfSteps } from './ledger'

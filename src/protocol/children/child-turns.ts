@@ -6,7 +6,7 @@ import { unknownIn } from '../calls/doubts'
 import { toolsThatActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
 import { shorten } from '../turns/prompt'
-import { postReport } from './letters'
+import { postReport } from './thread-messages'
 
 /** Counts the children's tokens as this turn's. It also takes their cards, if anyone will see its replies. */
 export async function takeFromChildren({ head, items }: TurnDraft, active: ActiveTurn): Promise<void> {

@@ -33,7 +33,7 @@ import { post } from '../replies/outbox'
 import { stopTurn } from '../turns/stop'
 import { effectsOf } from '../turns/stopped-turn'
 import { doubtsToReport } from './child-turns'
-import { postReport } from './letters'
+import { postReport } from './thread-messages'
 
 const UNSURE =
   'One of its calls was interrupted, and may or may not have taken effect. You will be told once that is known. ' +
@@ -101,7 +101,7 @@ export async function dismiss(draft: TurnDraft): Promise<void> {
 
 function show(draft: TurnDraft, cards: Reply[], news?: ChildReport['news']): void {
   const { parent, chat, journal } = draft.head
-  if (!parent) return chat.address && post(draft, cards, { turn: journal.lastTurn })
+  if (!parent) return chat.address && post(draft, journal.lastTurn, cards)
   // The child's own word may stand for its whole line, so it is passed on as it is.
   const late = parent.ended && { kind: 'say' as const, text: '' }
   if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late, ...doubtsToReport(draft.head) }, cards)

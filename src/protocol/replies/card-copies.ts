@@ -17,8 +17,8 @@ export function approvalReplyOf(execution: ToolExecution): ApprovalReply {
   }
 }
 
-function editCopy(draft: TurnDraft, { id, turn }: StoredExecution, { threadId, ...edits }: CardCopy): void {
-  post(draft, [], { turn, approver: { threadId, executionId: id }, edits })
+function editCopy(draft: TurnDraft, { id, turn }: StoredExecution, { threadId, ...copy }: CardCopy): void {
+  post(draft, turn, [], { kind: 'edit', destination: threadId, executionId: id, ...copy })
 }
 
 /** An edit says only which copy. What it shows is read when it is sent, so a late one cannot bring the buttons back. */

@@ -1,52 +1,32 @@
-// The rules of the outbox. Replies keep their order within each conversation that they go to.
+// The outbox holds what a thread has yet to send. Entries keep their order within each destination.
 import { ThreadError } from '../../record/errors'
 import { hasStatus, openExecution, waitOf } from '../../record/executions'
-import type { Parcel, Reply, StoredExecution } from '../../record/head'
-import { addRecord } from '../../record/logs/journal'
-import { firstParcels, sendableAt } from '../../record/work'
+import type { OutboxEntry, OutboxKind, Reply, StoredExecution } from '../../record/head'
+import { firstEntries, sendableAt } from '../../record/work'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
 
-export function post(
-  draft: TurnDraft,
-  replies: Reply[],
-  fields: Pick<Parcel, 'turn' | 'replyTo' | 'approver' | 'edits'>,
-): void {
-  if (replies.length === 0 && !fields.edits) return
+export function post(draft: TurnDraft, turn: number, replies: Reply[], kind: OutboxKind = { kind: 'replies' }): void {
+  if (replies.length === 0 && kind.kind === 'replies') return
   const { head, items, ids, now } = draft
   const start = { status: 'queued', reply: 0, part: 0 } as const
-  head.outbox.unsent.push({ id: ids.next(10), at: now, replies: items.keep(replies), ...start, ...fields })
+  head.outbox.unsent.push({ id: ids.next(10), at: now, replies: items.keep(replies), ...start, turn, ...kind })
+}
+
+export function removeEntry({ head: { outbox } }: TurnDraft, { id }: OutboxEntry): void {
+  outbox.unsent = outbox.unsent.filter((entry) => entry.id !== id)
 }
 
 const stillAsks = (execution: StoredExecution | undefined): boolean =>
   hasStatus(execution, 'awaitingApproval') || (execution !== undefined && waitOf(execution)?.for === 'signIn')
 
-/** The thread's own conversation goes first. A card whose request is no longer open is not sent. */
-export function nextParcel({ head, now }: TurnDraft): Parcel | undefined {
+/** Requests and edits are sent after everything else. A request that is no longer open is dropped. */
+export function nextEntry({ head, now }: TurnDraft): OutboxEntry | undefined {
   head.outbox.unsent = head.outbox.unsent.filter(
-    ({ approver, edits }) => !approver || edits || stillAsks(openExecution(head, approver.executionId)),
+    (entry) => entry.kind !== 'request' || stillAsks(openExecution(head, entry.executionId)),
   )
-  const due = firstParcels(head).filter((parcel) => sendableAt(parcel) <= now)
-  return due.find(({ approver }) => !approver) ?? due[0]
-}
-
-/** Counts the one that has just been made. */
-export const attemptsAt = (parcel: Parcel): number => (parcel.status === 'retrying' ? parcel.attempts : 0) + 1
-
-/** False if the parcel has no more replies, and so has left the outbox. */
-export async function nextReply({ head: { outbox }, items }: TurnDraft, parcel: Parcel): Promise<boolean> {
-  Object.assign(move(parcel, { status: 'queued' }), { reply: parcel.reply + 1, part: 0, refused: undefined })
-  const more = parcel.reply < (await items.load(parcel.replies)).length
-  if (!more) outbox.unsent = outbox.unsent.filter((other) => other !== parcel)
-  return more
-}
-
-export async function recordSent(draft: TurnDraft, parcel: Parcel, parts: number): Promise<void> {
-  const attempts = attemptsAt(parcel)
-  const isReply = !parcel.edits && !parcel.refused
-  move(parcel, { status: 'queued' })
-  if (++parcel.part < parts || (await nextReply(draft, parcel)) || !isReply) return
-  addRecord(draft, parcel.turn, { kind: 'delivery', attempts, ids: parcel.sentIds })
+  const due = firstEntries(head).filter((entry) => sendableAt(entry) <= now)
+  return due.find(({ kind }) => kind === 'replies' || kind === 'threadMessage') ?? due[0]
 }
 
 export function settleReply({ head }: TurnDraft, replyId: string, action: 'retry' | 'dismiss'): void {

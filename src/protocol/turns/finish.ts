@@ -54,10 +54,10 @@ export async function finishTurn(draft: TurnDraft, ending: TurnEnding, failed = 
   const waits = input.deadline !== undefined
   if (head.parent) await reportToParent(draft, active, replies, failed)
   else if ((!waits || sendsReplies) && head.chat.address)
-    post(draft, addressed(head, active, body, replies), { turn, replyTo })
+    post(draft, turn, addressed(head, active, body, replies), { kind: 'replies', replyTo })
   for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of active.cards) {
-    for (const threadId of threadIds)
-      post(draft, [await items.load(reply)], { turn, approver: { threadId, executionId } })
+    for (const destination of threadIds)
+      post(draft, turn, [await items.load(reply)], { kind: 'request', destination, executionId })
   }
 
   const status = failed ? 'failed' : 'completed'

@@ -27,7 +27,7 @@ const INVARIANTS: Record<string, (head: Head) => boolean> = {
 
   'no open turn is later than the last': ({ journal }) => journal.open.every(({ turn }) => turn <= journal.lastTurn),
 
-  'a parcel is in the outbox once': ({ outbox }) =>
+  'an entry is in the outbox once': ({ outbox }) =>
     areDistinct([...outbox.unsent, ...outbox.undelivered].map(({ id }) => id)),
 
   'the checkpoint is of history that has been written': ({ checkpoint, history }) =>

@@ -4,7 +4,7 @@ import { oweIndexWrites } from '../indexes/index-keys'
 import { keysToSeal } from '../logs/recent-keys'
 import { nextSegment, seal, SEGMENT_LENGTH } from '../logs/segment-log'
 import type { Draft } from '../thread'
-import { dueAt, firstParcels, hasSettled, hasTurnToRun, holdOf } from '../work'
+import { dueAt, firstEntries, hasSettled, hasTurnToRun, holdOf } from '../work'
 
 /** Every write carries the tails, and every seal is a write: sealing at this length, or this many turns, balances the two. */
 const TAILS_LENGTH = 3000
@@ -19,7 +19,7 @@ async function sealLogs(draft: Draft): Promise<void> {
   for (const log of logs) seal(items, log, SEGMENT_LENGTH)
   const length = JSON.stringify(logs.map(({ tail }) => tail)).length
   const turns = head.journal.log.tail.filter(({ data }) => data.kind === 'turn').length
-  const replyWaits = head.active !== undefined || firstParcels(head).some(({ status }) => status === 'queued')
+  const replyWaits = head.active !== undefined || firstEntries(head).some(({ status }) => status === 'queued')
   const canWait = replyWaits || (turns > 0 && turns < TURNS_A_SEAL)
   if (length <= (canWait ? HURRIED_TAIL_LENGTH * logs.length : TAILS_LENGTH)) return
   const keys = await keysToSeal(draft)

@@ -6,8 +6,6 @@ import {
   type Input,
   type JournalRecord,
   type OpenCall,
-  type Parcel,
-  type ParcelFields,
   type RecordedExecution,
   type RunPlan,
   type SegmentLog,
@@ -18,9 +16,9 @@ import {
   type TurnFields,
   type Wait,
 } from '../head'
-import type { Format2Head } from './format-2'
+import type { Format2Entry, Format2Head } from './format-2'
 
-type Format1Parcel = ParcelFields & { attempts: number; notBefore?: number }
+type Format1Entry = Format2Entry & { attempts: number; notBefore?: number }
 
 type Format1Execution = Omit<RecordedExecution, 'run'> & {
   waiting?: Wait
@@ -46,8 +44,8 @@ export type Format1Head = Head['version'] &
     inbox: Input[]
     reminders: Input[]
     active?: Format1Turn
-    outbox: Format1Parcel[]
-    undelivered: (Format1Parcel & { reason: string })[]
+    outbox: Format1Entry[]
+    undelivered: (Format1Entry & { reason: string })[]
     edition: number
     position: number
     history: SegmentLog<StoredMessage>
@@ -78,7 +76,7 @@ function upgradeTurn({ steps, calls, prepared, input: { patch, ...input }, ...re
   return { ...fields, status: 'calling', calls, patches: patch ? [{ patch }] : [] }
 }
 
-function upgradeParcel({ attempts, notBefore, ...fields }: Format1Parcel): Parcel {
+function upgradeEntry({ attempts, notBefore, ...fields }: Format1Entry): Format2Head['outbox']['unsent'][number] {
   return notBefore === undefined
     ? { ...fields, status: 'queued' }
     : { ...fields, status: 'retrying', attempts, notBefore }
@@ -96,8 +94,8 @@ export function fromFormat1(old: Format1Head): Format2Head {
     active: old.active && upgradeTurn(old.active),
     ledger: { open: old.executions.map(upgradeExecution), recorded: old.recorded },
     outbox: {
-      unsent: old.outbox.map(upgradeParcel),
-      undelivered: old.undelivered.map(({ attempts: _attempts, ...parcel }) => ({ ...parcel, status: 'undelivered' })),
+      unsent: old.outbox.map(upgradeEntry),
+      undelivered: old.undelivered.map(({ attempts: _attempts, ...entry }) => ({ ...entry, status: 'undelivered' })),
     },
     history: { edition: old.edition, position: old.position, log: old.history },
     checkpoint: old.checkpoint,

@@ -1,5 +1,15 @@
 // Turns a head that release 2 stored into today's. Sealed items are read as they are.
-import { FORMAT, type ChildCall, type Head } from '../head'
+import {
+  FORMAT,
+  type Address,
+  type ChildCall,
+  type ChildReport,
+  type Head,
+  type OutboxFields,
+  type OutboxKind,
+  type OutboxState,
+  type Payload,
+} from '../head'
 
 interface Format2Holds {
   work: {
@@ -10,8 +20,21 @@ interface Format2Holds {
   active?: { leftToOtherBuildAt?: number }
 }
 
+/** An outbox entry had no kind. Which of these fields it had said what it was. */
+export interface Format2Entry extends OutboxFields {
+  replyTo?: Address
+  letter?: { threadId: string; report?: Payload<ChildReport> }
+  approver?: { threadId: string; executionId: string }
+  edits?: { messageId: string; expiresAt: number }
+}
+
+type Format2Outbox = {
+  [List in keyof Head['outbox']]: (Format2Entry & Extract<OutboxState, Pick<Head['outbox'][List][number], 'status'>>)[]
+}
+
 /** Today's head, and beside its fields those that format 2 had in their place. */
-export type Format2Head = Omit<Head, 'format'> & Format2Holds & { ledger: { actedBefore?: string[] } }
+export type Format2Head = Omit<Head, 'format' | 'outbox'> &
+  Format2Holds & { ledger: { actedBefore?: string[] }; outbox: Format2Outbox }
 
 /** Format 2 could have several at once. Missing types come first, because the indexes list them. */
 function upgradeHolds(head: Format2Head): void {
@@ -46,6 +69,17 @@ function upgradeDoubts(head: Format2Head): void {
   }
 }
 
+function kindOf({ letter, approver, edits }: Format2Entry): OutboxKind {
+  if (letter) return { kind: 'threadMessage', destination: letter.threadId, report: letter.report }
+  if (!approver) return { kind: 'replies' }
+  const request = { destination: approver.threadId, executionId: approver.executionId }
+  return edits ? { kind: 'edit', ...request, ...edits } : { kind: 'request', ...request }
+}
+
+function withKind<Entry extends Format2Entry>(entry: Entry): Entry & OutboxKind {
+  return { ...entry, letter: undefined, approver: undefined, edits: undefined, ...kindOf(entry) }
+}
+
 /**
  * Each changes one part of the head in place. None may change which index entries the head wants
  * (`indexes/index-keys.ts`), because the names of the stored ones are worked out from the upgraded head.
@@ -54,5 +88,6 @@ const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds, upgradeDoubts]
 
 export function fromFormat2(head: Format2Head): Head {
   for (const upgrade of UPGRADES) upgrade(head)
-  return { ...head, format: FORMAT }
+  const { unsent, undelivered } = head.outbox
+  return { ...head, format: FORMAT, outbox: { unsent: unsent.map(withKind), undelivered: undelivered.map(withKind) } }
 }

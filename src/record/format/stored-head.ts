@@ -23,7 +23,7 @@ export function openHead(stored: StoredHead, what: string): Head {
       `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
     )
   }
-  const fields = { features, ...(unpack(stored) as Format2Head) }
+  const fields = { features, ...(unpack(stored) as Format2Head & Omit<Head, 'format'>) }
   const head = format === 2 ? fromFormat2(fields) : { format, ...fields }
   head.index.entries = entriesFrom(head, head.index.entries)
   return head

@@ -3,7 +3,7 @@ import type { StoredState } from './checkpoint'
 import type { Input } from './input'
 import type { ChildCall } from './kin'
 import type { Payload } from './log'
-import type { CardCopy } from './parcel'
+import type { CardCopy } from './reply'
 
 export interface ExecutionFields {
   id: string

@@ -2,7 +2,7 @@
 import type { Usage, User } from '../views'
 import type { Doubt } from './execution'
 import type { Payload } from './log'
-import type { Reply } from './parcel'
+import type { Reply } from './reply'
 
 /** In the child's head. */
 export interface ParentLink {

@@ -2,7 +2,7 @@ import type { Usage } from '../views'
 import type { StoredMessage, StoredState } from './checkpoint'
 import type { Input } from './input'
 import type { Payload, SegmentLog } from './log'
-import type { Reply, Source } from './parcel'
+import type { Reply, Source } from './reply'
 
 /** A tool call that the model has not heard back from: an execution, or a refusal. */
 export interface OpenCall {

@@ -12,12 +12,12 @@ const executionOf = ({ id, status, error, run, approval, waiting }) => ({
   cardIds: (approval?.copies ?? []).map(({ messageId }) => messageId),
 })
 
-const outboxEntryOf = ({ id, reply, part, notBefore, approver, letter, edits }) => ({
+const outboxEntryOf = ({ id, reply, part, notBefore, kind, destination, messageId }) => ({
   ...{ id, reply, part, notBefore },
   /** Both are absent if it is for the thread's own conversation. */
-  toPerson: approver?.threadId,
-  toThread: letter?.threadId,
-  editedCardId: edits?.messageId,
+  toPerson: kind === 'threadMessage' ? undefined : destination,
+  toThread: kind === 'threadMessage' ? destination : undefined,
+  editedCardId: messageId,
 })
 
 function factsOf({ version, life, chat, inbox, work, active, ledger, outbox, history, journal, index, checkpoint }) {

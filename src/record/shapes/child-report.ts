@@ -1,8 +1,7 @@
 import type { Usage } from '../views'
 import type { Doubt } from './execution'
-import type { Payload } from './log'
 
-/** What a child tells its parent after each turn. Its cards are the parcel's replies. */
+/** What a child tells its parent after each turn. Its cards are the outbox entry's replies. */
 export interface ChildReport {
   /** Rises with each report. */
   number: number
@@ -18,10 +17,4 @@ export interface ChildReport {
   personal?: true
   /** What it has to say once the call is over: a text for the user, or one for the parent's model. */
   news?: { kind: 'say' | 'prompt'; text: string }
-}
-
-/** A parcel for another thread: a report to the parent or, without one, the dismissal of a child. */
-export interface Letter {
-  threadId: string
-  report?: Payload<ChildReport>
 }

@@ -1,7 +1,4 @@
 import type { Decision, User } from '../views'
-import type { Address } from './input'
-import type { Letter } from './letter'
-import type { Payload } from './log'
 
 /** Something that an answer may cite. */
 export interface Source {
@@ -69,32 +66,3 @@ export interface CardCopy {
   messageId: string
   expiresAt: number
 }
-
-/** One turn's replies to one conversation. */
-export interface ParcelFields {
-  id: string
-  turn: number
-  at: number
-  replies: Payload<Reply[]>
-  /** The next reply to send, and the next of the messages that carry it. */
-  reply: number
-  part: number
-  replyTo?: Address
-  /** It goes to another thread, and not to a channel. */
-  letter?: Letter
-  /** The conversation of whoever is asked to approve or to sign in, and the execution that they are asked about. */
-  approver?: { threadId: string; executionId: string }
-  /** It has no replies, and brings this copy of that execution's card up to date. */
-  edits?: Omit<CardCopy, 'threadId'>
-  /** The channel's ids of the messages sent so far that can be rated. */
-  sentIds?: string[]
-  /** The next reply was refused, and a word that says so goes in its place. */
-  refused?: true
-}
-
-export type ParcelState =
-  | { status: 'queued' }
-  | { status: 'retrying'; attempts: number; notBefore: number }
-  | { status: 'undelivered'; reason: string }
-
-export type Parcel<Status = 'queued' | 'retrying'> = ParcelFields & Extract<ParcelState, { status: Status }>

@@ -1,10 +1,10 @@
-// Delivers the parcels that go to a parent or a child, and the sign-ins that a child waits for.
+// Delivers the thread messages that go to a parent or a child, and the sign-ins that a child waits for.
 import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
 import { dismiss, takeReport } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { childIdFor } from '../../record/children'
-import type { Letter, Parcel } from '../../record/head'
+import type { OutboxEntry } from '../../record/head'
 import { writeTombstone } from '../../threads/erase'
 import { commitAndWake } from '../intake/outside-commit'
 import { asOutage } from '../outage'
@@ -12,23 +12,24 @@ import type { Run } from '../run'
 import type { Services } from '../services'
 import { persistently } from '../time-limit'
 
-async function changeFor({ thread: { head, items } }: Run, parcel: Parcel, letter: Letter): Promise<TurnChange<void>> {
+type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
+
+async function changeFor({ thread: { head, items } }: Run, message: ThreadMessage): Promise<TurnChange<void>> {
   const { parent } = head
   // A worker that has lost its lease may yet try to begin a child that is not there.
-  if (!letter.report || !parent)
+  if (!message.report || !parent)
     return (draft) => (draft.head.version.revision === 0 ? writeTombstone(draft) : dismiss(draft))
-  const [report, cards] = await Promise.all([items.load(letter.report), items.load(parcel.replies)])
+  const [report, cards] = await Promise.all([items.load(message.report), items.load(message.replies)])
   return (draft) => takeReport(draft, parent, report, cards)
 }
 
-/** A letter is never given up. If this throws, the next worker delivers it. */
-export async function deliverLetter(run: Run, parcel: Parcel, letter: Letter): Promise<TurnChange<void>> {
+/** A thread message is never given up. If this throws, the next worker delivers it. */
+export async function deliverToThread(run: Run, message: ThreadMessage): Promise<void> {
   const { services } = run
-  const change = await changeFor(run, parcel, letter)
+  const change = await changeFor(run, message)
   await asOutage(
-    persistently(services.clock, OWNER_PATIENCE_MS, () => commitAndWake(services, letter.threadId, change)),
+    persistently(services.clock, OWNER_PATIENCE_MS, () => commitAndWake(services, message.destination, change)),
   )
-  return ({ head: { outbox } }) => void (outbox.unsent = outbox.unsent.filter(({ id }) => id !== parcel.id))
 }
 
 /** Runs what waits for this sign-in, in the thread and in those below it. Gives the number of calls. */

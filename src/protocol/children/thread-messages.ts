@@ -1,0 +1,22 @@
+// A parent and its sub-agent send each other thread messages through their outboxes, so that no crash can lose one.
+import { childIdFor } from '../../record/children'
+import type { ChildReport, Execution, Head, Reply } from '../../record/head'
+import type { TurnDraft } from '../draft'
+import { post } from '../replies/outbox'
+
+/** The parent wants no answer from this sub-agent any more. */
+export const isDismissed = ({ parent }: Head): boolean => parent?.ended === 'dismissed'
+
+export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>, cards: Reply[]): void {
+  const { parent, journal } = draft.head
+  if (!parent) return
+  parent.reports = (parent.reports ?? 0) + 1
+  const numbered = draft.items.keep({ ...report, number: parent.reports })
+  post(draft, journal.lastTurn, cards, { kind: 'threadMessage', destination: parent.threadId, report: numbered })
+}
+
+/** For a call that has ended without its child's answer. */
+export function postDismissal(draft: TurnDraft, { id, run }: Execution): void {
+  if (!run.child || run.child.answered || run.attempts === 0) return
+  post(draft, draft.head.journal.lastTurn, [], { kind: 'threadMessage', destination: childIdFor(draft.id, id) })
+}
