@@ -42,5 +42,5 @@ export function move<Subject extends State, To extends State>(subject: Subject, 
     throw new ThreadError('illegal_move', `What is ${subject.status} cannot become ${to.status}.`)
   }
   for (const field of holds) Reflect.deleteProperty(subject, field)
-  return Object.assign(subject as State as WithoutStatus<Subject> & object, to)
+  return Object.assign(subject, to) as unknown as WithoutStatus<Subject> & To
 }
