@@ -6,7 +6,7 @@ const line = z.object({ sku: z.string() })
 
 // Release 1 stored what the schema had made of the arguments, and not the arguments.
 describe("an open approval of release 1's", () => {
-  const recheck = (inputSchema, input) => recheckInput({ inputSchema, execute() {} }, { input }, 0)
+  const recheck = (inputSchema, input) => recheckInput({ inputSchema, execute() {} }, { input })
 
   test.each([
     ['is not transformed a second time', z.object({ dollars }), { dollars: 8000 }],

@@ -91,6 +91,7 @@ describe('an approval that comes back to another build', () => {
     ['a transform that renames', dollars.transform(({ dollars }) => ({ cents: dollars * 100 }))],
     ['an id that the schema makes up', dollars.extend({ id: z.string().default(randomUUID) })],
     ["yesterday's date", dollars.extend({ on: z.string().default(today) })],
+    ['a time that is worked out from a field', z.object({ dollars: z.number().transform((n) => Date.now() + n) })],
     ['a field that a plain schema never had', plainSchema('cents')],
   ])('runs the value that was shown, with %s', async (_name, before, after = before) => {
     const { world, runs, deploy, click } = await asked(needing(before))

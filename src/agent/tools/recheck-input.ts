@@ -4,30 +4,23 @@ import type { Tool } from '../agent'
 import { isRecord, misfitByNames } from './field-names'
 import { describeValue, parseInput, schemaHash, schemaOf, type Parsed, type StoredCall } from './input'
 
-const DAY_MS = 86_400_000
-
-const timeOf = (value: unknown): number => {
-  if (typeof value === 'number') return value < 1e9 ? NaN : value * (value < 1e11 ? 1000 : 1)
-  return typeof value === 'string' && /^\d{4}-\d\d-\d\d/.test(value) ? Date.parse(value) : NaN
-}
+const fieldOf = (holder: unknown, name: string): unknown => (holder as Record<string, unknown> | null)?.[name]
 
 /**
- * The path of the first field whose value has changed. A schema may make values up, such as an id or today's date:
- * those differ between two parses (`now` and `again`), or have moved with the clock.
+ * The path of the first field that has come or gone, or that the model `sent` and that now parses to another value.
+ * What the schema fills in by itself stays as it was shown, and so does what it parses differently each time (`again`).
  */
-function changed(then: unknown, now: unknown, again: unknown, waitedMs: number): string[] | undefined {
+function changed(then: unknown, now: unknown, again: unknown, sent: unknown): string[] | undefined {
   if (isDeepStrictEqual(then, now)) return undefined
   if ((isRecord(then) && isRecord(now)) || (Array.isArray(then) && Array.isArray(now))) {
-    const field = (holder: unknown, name: string): unknown => (holder as Record<string, unknown> | null)?.[name]
     for (const name of Object.keys({ ...then, ...now })) {
-      const path = changed(field(then, name), field(now, name), field(again, name), waitedMs)
+      const path = changed(fieldOf(then, name), fieldOf(now, name), fieldOf(again, name), fieldOf(sent, name))
       if (path) return [name, ...path]
     }
     return undefined
   }
-  const movedMs = timeOf(now) - timeOf(then)
-  const madeUp = !isDeepStrictEqual(now, again) || (movedMs > 0 && movedMs <= waitedMs + DAY_MS)
-  return typeof then === typeof now && madeUp ? undefined : []
+  const isMadeUp = sent === undefined || !isDeepStrictEqual(now, again)
+  return isMadeUp && typeof then === typeof now ? undefined : []
 }
 
 /** A plain JSON Schema checks nothing by itself, so what was let through stands until the schema changes. */
@@ -39,7 +32,7 @@ async function misfitOfJsonSchema(tool: Tool, { input, source }: StoredCall): Pr
 }
 
 /** The value to run the tool with, which is the one that was shown, or why it no longer fits. */
-export async function recheckInput(tool: Tool, call: StoredCall, waitedMs: number): Promise<Parsed> {
+export async function recheckInput(tool: Tool, call: StoredCall): Promise<Parsed> {
   const { input, unparsed, source } = call
   const schema = await schemaOf(tool)
   if (!schema.validate) {
@@ -60,9 +53,11 @@ export async function recheckInput(tool: Tool, call: StoredCall, waitedMs: numbe
     return error ? { error } : parsed
   }
   const now = describeValue(parsed.value)
-  if (!isDeepStrictEqual(then, now)) {
+  if (changed(then, now, now, args)) {
+    // A value that is worked out from the clock differs only once that has moved. A timer would let a test's clock run on.
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2)
     const again = await parseInput(tool, args)
-    const path = changed(then, now, 'value' in again ? describeValue(again.value) : now, waitedMs)
+    const path = changed(then, now, 'value' in again ? describeValue(again.value) : now, args)
     if (path) return { error: `it would now get another value${path.length > 0 ? ` for "${path.join('.')}"` : ''}` }
   }
   return { value: unparsed ? parsed.value : input }

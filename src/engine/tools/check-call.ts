@@ -48,14 +48,14 @@ export async function fitCall(
   tools: TurnTools,
   messages: () => Promise<ModelMessage[]>,
 ): Promise<CallToApprove | Obstacle> {
-  const { thread, services } = place
+  const { thread } = place
   const found = toolFor(tools, call)
   if ('why' in found) return found
   const { tool } = found
   const { unparsed, source: kept } = call.run
   const input = await thread.items.load(call.input)
   const source = kept && ((await thread.items.load(kept)) as CallSource)
-  const parsed = await recheckInput(tool, { input, unparsed, source }, services.clock.now() - call.createdAt)
+  const parsed = await recheckInput(tool, { input, unparsed, source })
   if ('error' in parsed) {
     const misfit = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`
     return { why: misfit(parsed.error), forUser: misfit(parsed.forUser ?? parsed.error) }

@@ -50,7 +50,7 @@ function createAgent(host, edition = 0) {
     assign: paying('assign', { approvers: [['boss', 'chief'][edition]] }, 100),
     settle: paying(
       'settle',
-      { needsApproval: true, inputSchema: inputSchema.extend({ edition: z.number().default(edition) }) },
+      { needsApproval: true, inputSchema: inputSchema.extend({ [`edition${edition}`]: z.boolean().default(true) }) },
       100,
     ),
     /** Its connection breaks once the other side has acted. */

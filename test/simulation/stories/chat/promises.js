@@ -139,7 +139,7 @@ function* approvalsHold({ effects, consents }) {
     for (const person of wanted.filter((id) => !agreed(id))) yield `${name} ${job} ran without the consent of ${person}`
     const named = approvedBy?.map(({ id }) => id.replace('-on-phone', '')).sort()
     if (wanted.length > 0 && String(named) !== String(wanted)) yield `${name} ${job} ran as approved by ${named}`
-    if (name === 'settle' && input.edition !== edition) yield `settle ${job} ran on an input that no longer fits`
+    if (name === 'settle' && !input[`edition${edition}`]) yield `settle ${job} ran on an input that no longer fits`
   }
 }
 
