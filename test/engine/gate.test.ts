@@ -1,3 +1,4 @@
+import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
 import { inputKey } from '../../src/record/names'
 import { startModelServer } from '../support/model-server'
@@ -278,6 +279,25 @@ describe('approval', () => {
     const { world, say } = setUp({ needsApproval: ({ n }) => total + n > 100, execute })
     await say([calls])
     expect([total, world.cards()]).toMatchObject([80, [{ input: { n: 81 } }]])
+  })
+
+  test("past a total is not slipped under beside a sub-agent that has outlasted its parent's wait", async () => {
+    const begun = []
+    const execute = ({ n }) => new Promise(() => begun.push(n))
+    const tools = { pay: { inputSchema, needsApproval: () => false, execute } }
+    const agents = { clerk: { description: 'A clerk.', tools, timeoutSeconds: 1 } }
+    const script = ({ messages, text }) => {
+      if (messages.length > 1) return 'Done.'
+      return text === 'go'
+        ? ['80', '81'].map((task) => ({ tool: 'clerk', input: { task } }))
+        : { tool: 'pay', input: { n: +text } }
+    }
+    const chat = testAgent({ agents }, { model: scriptedModel(script) })
+    const saying = chat.say('go')
+    await waitFor(() => begun.length > 1 || chat.replies.some((reply) => reply['type'] === 'approval'))
+    await Promise.all([saying, chat.advance({ minutes: 10 })])
+    expect(begun).toEqual([80])
+    expect(chat.replies).toContainEqual(expect.objectContaining({ type: 'approval', input: { n: 81 } }))
   })
 })
 

@@ -7,6 +7,7 @@ import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
 import { plainObstacle, type Verdict } from '../../protocol/calls/gate'
 import { isOfActiveTurn } from '../../protocol/calls/ledger'
+import { executionsIn } from '../../record/executions'
 import type { Doubt, Execution } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
@@ -58,6 +59,13 @@ async function isDoubted(run: Run, { toolName, run: plan }: Candidate): Promise<
   return doubts.some((doubt) => concerns(doubt, toolName, plan.once?.id))
 }
 
+/** A sub-agent that outlasts its parent's wait runs beside the next, whose `needsApproval` cannot yet see its effect. */
+async function isBesideAnother(run: Run, { toolName, approval, run: plan }: Candidate): Promise<boolean> {
+  if (!plan.serial || plan.child || plan.attempts > 0 || approval) return false
+  const others = (await sharedRelatives(run)).flatMap(({ head }) => executionsIn(head, 'inFlight'))
+  return others.some((other) => other.toolName === toolName)
+}
+
 /** Gives nothing once the call holds its `onceKey`, or if it has none. */
 async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove): Promise<Verdict | undefined> {
   const { id: callId, toolName, run: plan } = call
@@ -80,7 +88,11 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   if (unclaimed) return unclaimed
 
   const consents = consentsOf(call.approval)
-  const [own, doubted] = await Promise.all([termsOf(run, toApprove), consents.length === 0 && isDoubted(run, call)])
+  const tool = (await isBesideAnother(run, call)) ? { ...toApprove.tool, needsApproval: true } : toApprove.tool
+  const [own, doubted] = await Promise.all([
+    termsOf(run, { ...toApprove, tool }),
+    consents.length === 0 && isDoubted(run, call),
+  ])
   const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.run.insisted ?? false)
   const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
   const given = consents.filter((consent) => !terms || mayApprove(terms, run.thread.head, call, consent))

@@ -137,7 +137,7 @@ class Stops extends Conversation {
       for (const text of said) {
         if (!this.delivered.some(({ reply }) => reply.text === text)) yield `"${text}" was never delivered`
       }
-      for (const { id, toolName, status, approval } of executions.filter((execution) => execution.turn === turn)) {
+      for (const { id, toolName, approval } of executions.filter((execution) => execution.turn === turn)) {
         const ran = toolName !== 'look' && this.effects.some(({ key }) => key === id)
         if (ran && end.stopped === 'operator' && !said.join().includes(`"${toolName}"`))
           yield `nobody was told of ${toolName} in turn ${turn}`
