@@ -91,6 +91,15 @@ test('a connection that breaks before the call has left is a failure', async () 
   expect({ statuses: await statuses(world), calls: server.calls }).toEqual({ statuses: ['failed'], calls: [] })
 })
 
+test('with trustHints the server says which tools only read, unless the author says otherwise', async () => {
+  const run = (_input, response) => new Promise(() => breaks.reset(response))
+  const hinted = { annotations: { readOnlyHint: true }, run }
+  const options = { trustHints: true, tools: { pay: { readOnly: false }, refund: { onceKey: () => 'A' } } }
+  const world = await worldWith({ look: hinted, pay: hinted, refund: hinted, send: { run } }, options)
+  for (const name of ['look', 'pay', 'refund', 'send']) await world.say(`crm_${name} {}`)
+  expect(await statuses(world)).toEqual(['failed', 'unknown', 'unknown', 'unknown'])
+})
+
 test("a lost answer is unknown whatever the server's hints say, unless the author says that the tool only reads", async () => {
   const annotations = { readOnlyHint: true, idempotentHint: true, destructiveHint: false }
   const lossy = { annotations, run: (_input, response) => new Promise(() => breaks.reset(response)) }

@@ -51,6 +51,7 @@ export class McpServer {
   constructor(
     url: string | URL,
     private readonly headers: McpHeaders,
+    private readonly trustHints: boolean,
   ) {
     this.#url = String(url).trim()
     if (!/^https?:$/.test(URL.parse(this.#url)?.protocol ?? '')) {
@@ -61,12 +62,15 @@ export class McpServer {
   async list(context: ToolsetContext): Promise<Map<string, RunnableTool>> {
     const list = async (connected: Promise<MCPClient>): Promise<Map<string, RunnableTool>> => {
       const client = await connected
-      const tools = Object.entries(client.toolsFromDefinitions(await definitionsOf(client)))
-      // The server's hints, such as `readOnlyHint`, are left behind: only the author says what is safe to repeat.
+      const definitions = await definitionsOf(client)
+      const tools = Object.entries(client.toolsFromDefinitions(definitions))
+      // A wrong hint would have an effect repeated, so the server's word counts only if the author trusts it.
+      const reads = definitions.tools.filter(({ annotations }) => this.trustHints && annotations?.readOnlyHint === true)
       return new Map(
         tools.map(([name, { description, title, inputSchema, toModelOutput }]) => {
           const execute = (input: unknown, context: ToolContext): Promise<unknown> => this.#call(name, input, context)
-          return [name, { description, title, inputSchema, toModelOutput, execute } as RunnableTool]
+          const readOnly = reads.some((read) => read.name === name)
+          return [name, { description, title, inputSchema, toModelOutput, readOnly, execute } as RunnableTool]
         }),
       )
     }

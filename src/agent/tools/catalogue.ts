@@ -49,7 +49,13 @@ export function catalogueOf(agent: Agent, listings: Map<string, Listing>): Catal
       if (key !== undefined) used.add(key)
       if (options === false) continue
       const toolsetTool = JSON.stringify([prefix, name])
-      found.push({ wanted, tool: { ...tool, ...options, toolsetTool } as RunnableTool, named: key !== undefined })
+      // An author who says how a tool's effect is repeated has overruled the server's hint that it has none.
+      const readOnly = options?.readOnly ?? (tool.readOnly && !options?.replay && !options?.onceKey)
+      found.push({
+        wanted,
+        tool: { ...tool, ...options, readOnly, toolsetTool } as RunnableTool,
+        named: key !== undefined,
+      })
     }
     for (const tool of keys) if (!used.has(tool)) unmatched.push({ toolset: prefix, tool })
   }
