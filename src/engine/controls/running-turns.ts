@@ -18,15 +18,25 @@ interface RunningTurn {
 export class RunningTurns {
   readonly #byThread = new Map<string, RunningTurn>()
   #prunedAt = -Infinity
+  /** When a turn that someone waits for last found that the app's budget had no place. */
+  #wantedAt = -Infinity
 
   constructor(private readonly records: Records) {}
 
-  /** Each running turn is reckoned at `turnTokens`. `left` is infinite where there is no budget. */
-  hasRoom(payer: string, left: { person: number; app: number }, turnTokens: number): boolean {
+  /**
+   * Each running turn is reckoned at `turnTokens`. `left` is infinite where there is no budget. A turn that someone
+   * waits for `isUrgent`, and gets the next place that is free.
+   */
+  hasRoom(payer: string, left: { person: number; app: number }, turnTokens: number, isUrgent = true): boolean {
     this.#prune()
+    const now = this.records.clock.now()
     const fits = (running: number, tokens: number): boolean => running < Math.max(AT_LEAST, tokens / turnTokens)
+    if (!isUrgent && now - this.#wantedAt <= 2 * LOOK_AGAIN_MS) return false
     const own = [...this.#byThread.values()].filter((running) => running.payer === payer)
-    return fits(own.length, left.person) && fits(this.#byThread.size, left.app)
+    if (!fits(own.length, left.person)) return false
+    if (fits(this.#byThread.size, left.app)) return true
+    if (isUrgent) this.#wantedAt = now
+    return false
   }
 
   beginStep(threadId: string, turn: number, payer: string): void {
