@@ -42,6 +42,12 @@ module.exports = {
       { path: '^src/frontends/', pathNot: '^src/frontends/$1/' },
     ),
     rule(
+      'front-ends-translate',
+      'A front end knows the door, in engine/door/, and neither how a thread is stored nor its rules.',
+      { path: folders(['frontends', 'http']) },
+      { path: folders(['record', 'protocol']) },
+    ),
+    rule(
       'sample-is-public',
       'The sample uses the public API only.',
       { path: folders(['helpdesk']) },

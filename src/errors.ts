@@ -9,6 +9,10 @@ export class TurnkeepError extends Error {
   }
 }
 
+export function hasCode(error: unknown, code: string): boolean {
+  return error instanceof TurnkeepError && error.code === code
+}
+
 /** An error's message may quote a user, so only its code or name is logged. */
 export function errorCode(error: unknown): string {
   if (error instanceof TurnkeepError) return error.code

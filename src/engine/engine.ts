@@ -1,39 +1,78 @@
 import { errorCode } from '../errors'
-import { decide } from '../protocol/calls/approvals'
-import { completeOperation, operationNotFound, resolve } from '../protocol/calls/resolutions'
+import { completeOperation, operationNotFound } from '../protocol/calls/resolutions'
 import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
-import { settleReply } from '../protocol/replies/outbox'
-import { settleAfterTurn } from '../protocol/turns/after-turn'
 import { stopTurn } from '../protocol/turns/stop'
-import { typesLacking } from '../protocol/turns/turn-state'
-import { settleUnanswered } from '../protocol/turns/unanswered'
 import { executionView, parseOperationId } from '../record/executions'
-import { liftHold } from '../record/work'
-import { cleanUp } from '../threads/cleanup/cleanup'
+import type { Rating } from '../record/views'
+import { cleanUp, type CleanupReport } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
 import { signedIn } from './children/thread-messages'
-import type { Engine } from './engine-api'
-import { whileHeld } from './files/given-files'
-import { accept, keyFor } from './intake/accept'
-import { ask } from './intake/ask'
-import { takeDecision } from './intake/decision'
-import { exchangesOf, givenTo } from './intake/exchanges'
-import { follow } from './intake/follow'
+import type { AppControls } from './controls/app-controls'
+import {
+  endOf,
+  type Answer,
+  type Conversation,
+  type Door,
+  type EndedTurn,
+  type Outcome,
+  type Repair,
+  type Settled,
+  type Submission,
+  type ToolExecution,
+} from './door/door'
+import { readContent, readTurn, readTurns } from './door/read'
+import { rateMessage, settle } from './door/settle'
+import { submit } from './door/submit'
+import { watch } from './door/watch'
 import { commitAndWake, wakeLater } from './intake/outside-commit'
-import { progressOf } from './intake/progress'
-import { rateMessage } from './intake/rate'
-import { Worker } from './intake/worker'
-import type { EngineOptions } from './ports'
+import type { Address, EngineOptions, WakeUp } from './ports'
 import { createServices } from './services'
-import { tick } from './tick'
-import { within } from './time-limit'
+import { wakeMarked } from './wake-ups'
+import { Worker } from './worker'
+
+/** The door, with what only the app itself, its operators and its triggers may do. */
+export interface Engine extends Door {
+  /** Reads, export and erasure. */
+  readonly threads: Threads
+
+  /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
+  readonly controls: Pick<
+    AppControls,
+    'current' | 'get' | 'set' | 'usage' | 'usageByUser' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'
+  >
+
+  settle<What extends Answer | Repair>(threadId: string, what: What): Promise<Settled<What>>
+
+  /** Submits an input for a caller who waits, and watches its turn to the end. */
+  ask(submission: Submission, options: { withinMs: number }): Promise<EndedTurn>
+
+  /** Stores a rating of the answer that the channel knows by that id. False if none is known within that time. */
+  rate(threadId: string, messageId: string, rating: Omit<Rating, 'time'>, withinMs: number): Promise<boolean>
+
+  /** Completes a long operation, once. Throws `operation_not_found` and `execution_not_started`. */
+  completeOperation(operationId: string, outcome: Outcome): Promise<{ changed: boolean; execution: ToolExecution }>
+
+  /** Runs the calls that wait for this user's sign-in, and gives their number. It is harmless when repeated. */
+  signedIn(threadId: string, userId: string, connection: string): Promise<number>
+
+  /** Records the address, or that the bot was removed, without a turn. */
+  updateAddress(threadId: string, conversation: Conversation, address: Address | 'uninstalled'): Promise<void>
+
+  /** The queue trigger. If it throws, the message must be delivered again. */
+  wake(message: WakeUp): Promise<void>
+
+  /** The timer that runs each minute. */
+  tick(options?: { signal?: AbortSignal }): Promise<void>
+
+  /** The cleanup timer. It stops at the signal, and goes on from there next time. */
+  cleanup(options?: { signal?: AbortSignal; dryRun?: boolean }): Promise<CleanupReport>
+}
 
 export function createEngine(options: EngineOptions): Engine {
   const services = createServices(options)
-  const { records, clock, log } = services
-
+  const { records, log } = services
   const worker = new Worker(services)
 
   return {
@@ -44,39 +83,25 @@ export function createEngine(options: EngineOptions): Engine {
     ),
     controls: services.controls,
 
-    submit: (submission, { runForMs, onAccepted }) =>
-      whileHeld(submission.body, async () => {
-        const until = clock.now() + runForMs
-        const key = keyFor(services, submission)
-        const { receipt, working } = await accept(services, submission, { key, until, waits: false })
-        onAccepted?.(receipt)
-        await within(clock, until - clock.now(), working)
-        return receipt
-      }),
-
-    ask: (submission, askOptions) => whileHeld(submission.body, () => ask(services, submission, askOptions)),
-
-    progress: (threadId, key) => records.view(threadId, (thread) => progressOf(thread, key)),
-
-    followProgress: (threadId, input, signal) => follow(services, threadId, input, signal),
-
-    exchanges: (threadId, range) => records.view(threadId, (thread) => exchangesOf(thread, range)),
-
-    given: (threadId, key, turn) => records.view(threadId, (thread) => givenTo(thread, key, turn)),
-
+    submit: (submission, how) => submit(services, submission, how),
+    watch: (turn, signal) => watch(services, turn, signal),
+    settle: (threadId, what) => settle(services, threadId, what) as Promise<Settled<typeof what>>,
+    read: ({ threadId, input }) => records.view(threadId, (thread) => readTurn(thread, input)),
+    readTurns: (threadId, range) => records.view(threadId, (thread) => readTurns(thread, range)),
+    readContent: (threadId, key, turn) => records.view(threadId, (thread) => readContent(thread, key, turn)),
     wakeLater: (threadId) => wakeLater(services, threadId),
 
-    async stop(threadId, { turn, key, by = 'user' } = {}) {
-      // Settled before the commit, which may be made again on a later head, and must not then hit the next turn.
-      const target =
-        key === undefined ? { turn: turn ?? (await records.read(threadId)).head.active?.turn ?? 0 } : { key }
+    async cancel(threadId, { input, by = 'user' } = {}) {
+      // The turn is chosen before the commit, which may be made again on a later head and must not then hit the next.
+      input ??= (await records.read(threadId)).head.active?.turn ?? 0
+      const target = typeof input === 'number' ? { turn: input } : { key: input }
       return commitAndWake(services, threadId, (draft) => stopTurn(draft, target, by))
     },
 
-    decide: (threadId, executionId, approved, by, { runForMs } = { runForMs: 0 }) =>
-      takeDecision(services, threadId, runForMs, (draft) => decide(draft, executionId, approved, by)),
+    ask: async (submission, { withinMs }) =>
+      endOf(watch(services, await submit(services, submission, { runForMs: withinMs, caller: 'waits' }))),
 
-    rate: (threadId, messageId, rating, withinMs) => rateMessage(services, threadId, messageId, { rating, withinMs }),
+    rate: (...rating) => rateMessage(services, ...rating),
 
     async completeOperation(operationId, outcome) {
       const derived = parseOperationId(operationId)
@@ -88,33 +113,18 @@ export function createEngine(options: EngineOptions): Engine {
       })
     },
 
-    resolve: (threadId, executionId, resolution) =>
-      commitAndWake(services, threadId, async (draft) =>
-        executionView(draft, await resolve(draft, executionId, resolution)),
-      ),
-
     signedIn: (threadId, userId, connection) => signedIn(services, threadId, userId, connection),
 
     updateAddress: (threadId, conversation, address) =>
       commitAndWake(services, threadId, (draft) => updateAddress(draft, conversation, address)),
 
-    settleReply: (threadId, replyId, action) =>
-      commitAndWake(services, threadId, (draft) => settleReply(draft, replyId, action)),
-
-    settleAfterTurn: (threadId, turn, action) =>
-      commitAndWake(services, threadId, (draft) => settleAfterTurn(draft, turn, action)),
-
-    settleUnanswered: (threadId, turn, action) =>
-      commitAndWake(services, threadId, (draft) => settleUnanswered(draft, turn, action)),
-
-    resume: (threadId) =>
-      commitAndWake(services, threadId, ({ head }) => {
-        if (typesLacking(head, services.of(head).types).length === 0) liftHold(head, 'missingTypes')
-      }),
-
     wake: (message) => worker.wake(message),
 
-    tick: ({ signal } = {}) => tick(services, signal),
+    async tick({ signal } = {}) {
+      if (services.agent.schedules) await (await import('./schedules/mend')).mendSchedules(services)
+      const threads = await wakeMarked(services, signal)
+      if (threads > 0) log('warn', 'wakeup.resent', { threads })
+    },
 
     cleanup: ({ signal, dryRun } = {}) =>
       cleanUp(records, {

@@ -110,8 +110,11 @@ export class LeasedRun implements Run {
   }
 
   async #work(first: Next | undefined): Promise<void> {
-    const { log, stops } = this.services
-    stops.on(this.thread.id, this.#onStop)
+    const { log, liveTurns } = this.services
+    const stopListening = liveTurns.listen(
+      this.thread.id,
+      (event) => event.type === 'stopped' && this.#onStop(event.turn),
+    )
     const { active } = this.thread.head
     if (active?.input.stop) this.#onStop(active.turn)
     void this.#renewLease()
@@ -125,7 +128,7 @@ export class LeasedRun implements Run {
       if (!(error instanceof LeaseLostError)) throw error
       return log('warn', 'lease.lost', { threadId: this.thread.id })
     } finally {
-      stops.off(this.thread.id, this.#onStop)
+      stopListening()
       this.#end(ENDED)
       this.#span?.end()
       this.live.close()

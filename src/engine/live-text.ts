@@ -6,6 +6,7 @@ import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
 import { ownEntries } from '../record/work'
 import { commitAndWake } from './intake/outside-commit'
+import type { Shown } from './live-turns'
 import type { LiveReply, LiveTurn } from './ports'
 import type { Services } from './services'
 
@@ -20,7 +21,7 @@ function keepStream({ head: { active } }: TurnDraft, turn: number | undefined, s
 
 /** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. */
 export class LiveText {
-  #topic: string | undefined
+  #key: string | undefined
   #turn: number | undefined
   #reply: Promise<LiveReply | undefined> | undefined
   #holds = 0
@@ -33,7 +34,7 @@ export class LiveText {
   open({ id, head }: Thread, active: ActiveTurn, { replyTo }: InputBody): void {
     const { input, turn } = active
     if (turn !== owned(this.owner)) return
-    this.#topic = `${id}/${input.key}`
+    this.#key = input.key
     this.#turn = turn
     if (input.deadline !== undefined || input.stop || !head.chat.address || head.chat.uninstalled) return
     // A sub-agent speaks to its parent.
@@ -45,13 +46,12 @@ export class LiveText {
   }
 
   update(text: string): void {
-    if (this.#topic) this.services.latestTexts.set(this.#topic, text)
-    if (this.#topic) this.services.texts.emit(this.#topic, text)
+    this.#show({ liveText: text })
     void this.#reply?.then((reply) => reply?.update(text))
   }
 
-  status(text: string, executionId: string): void {
-    if (this.#topic) this.services.statuses.emit(this.#topic, text, executionId)
+  status(text: string): void {
+    this.#show({ toolStatus: text })
     void this.#reply?.then((reply) => reply?.status?.(text))
   }
 
@@ -77,9 +77,13 @@ export class LiveText {
   }
 
   close(): void {
-    if (this.#topic) this.services.latestTexts.delete(this.#topic)
+    this.#show(undefined)
     void this.#reply?.then((reply) => reply?.close())
-    this.#reply = this.#topic = this.#turn = undefined
+    this.#reply = this.#key = this.#turn = undefined
+  }
+
+  #show(change: Shown | undefined): void {
+    if (this.#key) this.services.liveTurns.show(this.owner.thread.id, this.#key, change)
   }
 
   #liveTurn(threadId: string, { turn, stream }: ActiveTurn): LiveTurn {

@@ -7,6 +7,11 @@ import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 
+// What a channel is given and gives back.
+export { TEAMS_FILE } from '../record/files'
+export type { ApprovalReply, Citation } from '../record/head'
+export type { Address, OutboundMessage, Reply, StoredAttachment }
+
 /** Opaque to the queue: store it as JSON and hand it to `engine.wake`. */
 export interface WakeUp {
   threadId: string

@@ -1,4 +1,3 @@
-import { EventEmitter } from 'node:events'
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
 import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
@@ -11,6 +10,7 @@ import { Room } from '../room'
 import type { StorageV2 } from '../storage/contract'
 import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
+import { LiveTurns } from './live-turns'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { count, observed, recordHold, recordTurnTime } from './telemetry'
 
@@ -33,20 +33,10 @@ export interface Services extends Rules {
   /** Begins to load what the first model call needs. */
   loadModel(): void
   log: Log
-  /** The text so far of turns that run here, under `<thread id>/<input key>`. */
-  texts: EventEmitter<Record<string, [string]>>
-  /** The last of those, for a caller who comes to a turn late. */
-  latestTexts: Map<string, string>
-  /** What their tools are doing, and which execution says so, under the same names. */
-  statuses: EventEmitter<Record<string, [text: string, executionId: string]>>
-  /** The number of a running turn that a commit here has found stopped, under its thread's id. */
-  stops: EventEmitter<Record<string, [number]>>
+  liveTurns: LiveTurns
 }
 
-type Shared = Pick<
-  Services,
-  'records' | 'controls' | 'fileRoom' | 'startedAt' | 'texts' | 'latestTexts' | 'statuses' | 'stops' | 'of'
->
+type Shared = Pick<Services, 'records' | 'controls' | 'fileRoom' | 'startedAt' | 'liveTurns' | 'of'>
 
 function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Services {
   const { queue, channel, log } = options
@@ -84,10 +74,7 @@ export function createServices(options: EngineOptions): Services {
     controls: new AppControls(records, agent.budget),
     fileRoom: new Room(),
     startedAt: options.startedAt ?? records.clock.now(),
-    texts: new EventEmitter<Record<string, [string]>>().setMaxListeners(0),
-    statuses: new EventEmitter<Record<string, [string, string]>>().setMaxListeners(0),
-    latestTexts: new Map(),
-    stops: new EventEmitter<Record<string, [number]>>().setMaxListeners(0),
+    liveTurns: new LiveTurns(),
     of(head) {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
       if (!head.parent) return services
@@ -116,7 +103,7 @@ export async function commit<T>(
     patienceMs,
   )
   const { active } = committed.thread.head
-  if (active?.input.stop) services.stops.emit(threadId, active.turn)
+  if (active?.input.stop) services.liveTurns.emit(threadId, { type: 'stopped', turn: active.turn })
   for (const [event, fields] of reports) {
     if (event === 'hold.begun' || event === 'hold.prolonged') recordHold(Number(fields.heldMs), String(fields.reason))
     if (event !== 'hold.prolonged') services.log(REPORT_LEVELS[event], event, { threadId, ...fields })

@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent'
-import type { Door } from '../engine/door'
-import type { Engine } from '../engine/engine-api'
+import type { Door } from '../engine/door/door'
+import type { Engine } from '../engine/engine'
 import type { Log } from '../engine/ports'
 import type { StorageV2 } from '../storage/contract'
 import type { Identity } from './access/identity'

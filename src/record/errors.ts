@@ -62,7 +62,3 @@ export function threadNotFound(threadId: string): ThreadError {
 export function executionNotFound(id: string): ThreadError {
   return new ThreadError('execution_not_found', `This thread has no execution ${JSON.stringify(id)}.`)
 }
-
-export function hasCode(error: unknown, code: string): boolean {
-  return error instanceof TurnkeepError && error.code === code
-}

@@ -1,6 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Agent, AgentState, Attachment } from '../agent/agent'
-import type { Engine } from '../engine/engine-api'
+import type { Engine } from '../engine/engine'
 import { TurnkeepError } from '../errors'
 import type { Conversation } from '../record/head'
 import { threadIdFor } from '../record/names'
@@ -59,9 +59,10 @@ export class TestAgent<State extends object = AgentState> {
     const submission = { ...input, threadId, conversation: this.#conversation, address: { to: threadId } }
     let onAccepted!: () => void
     this.#app.accepting.set(threadId, new Promise((resolve) => (onAccepted = () => resolve())))
-    return this.#request((engine) =>
-      engine.submit(submission, { runForMs: REQUEST_MS, onAccepted }).finally(onAccepted),
-    )
+    return this.#request(async (engine) => {
+      const receipt = await engine.submit(submission, { runForMs: REQUEST_MS, caller: 'watches' }).finally(onAccepted)
+      await receipt.worked
+    })
   }
 
   /** Stops the running turn, as the user's Stop button does. Call it while a `say` has not been awaited. */
@@ -69,7 +70,7 @@ export class TestAgent<State extends object = AgentState> {
     const accepted = this.#app.accepting.get(this.threadId)
     return this.#request(async (engine) => {
       await accepted
-      if (await engine.threads.get(this.threadId)) await engine.stop(this.threadId)
+      if (await engine.threads.get(this.threadId)) await engine.cancel(this.threadId)
     })
   }
 
@@ -153,7 +154,10 @@ export class TestAgent<State extends object = AgentState> {
           ? card.to === this.threadId &&
             (await stores.executions.get(card.threadId, card.executionId))?.status === 'awaitingApproval'
           : card.executionId === executionId
-      if (isMeant) return this.#request((engine) => engine.decide(card.threadId, card.executionId, approved, by))
+      if (isMeant)
+        return this.#request((engine) =>
+          engine.settle(card.threadId, { kind: 'approval', executionId: card.executionId, approved, by }),
+        )
     }
     const problem =
       executionId === undefined

@@ -1,10 +1,11 @@
 import { pMapIterable } from 'p-map'
+import { hasCode } from '../errors'
 import { addDoubts, doubtsOfBranch } from '../protocol/calls/doubts'
 import type { Records } from '../record/commits/records'
-import { hasCode, ThreadError } from '../record/errors'
+import { ThreadError } from '../record/errors'
 import { executionView, readExecutions, viewExecution } from '../record/executions'
 import { copyFiles, filesOf, loadMessage } from '../record/files'
-import { exists, type Conversation, type ParentLink } from '../record/head'
+import { exists, type Address, type Conversation, type ParentLink } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
 import { appendMessages } from '../record/logs/history'
 import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/logs/journal'
@@ -24,9 +25,10 @@ import {
   restore,
   restoreCheckpoint,
 } from '../record/state/checkpoints'
+import { displayable } from '../record/state/codec'
 import { isoTime, markActive, type Draft, type Thread } from '../record/thread'
-import type * as Model from '../record/views'
 import type { Page, PageOptions } from '../record/views'
+import type * as Model from '../record/views'
 import { Room } from '../room'
 import { StorageServiceError } from '../storage/errors'
 import { discardPendingState } from './blockage'
@@ -65,6 +67,23 @@ export class Threads {
 
   get(id: string): Promise<Model.ThreadSummary | undefined> {
     return this.records.view(id, (thread) => (exists(thread.head) ? summaryOf(thread) : undefined))
+  }
+
+  /** Where the thread's replies go. It throws if the bot was removed from that conversation. */
+  async address(id: string): Promise<Address | undefined> {
+    const { chat } = (await this.records.read(id)).head
+    if (!chat.uninstalled) return chat.address
+    throw new ThreadError('bot_uninstalled', 'The bot was removed from that conversation, so nothing is sent to it.')
+  }
+
+  /** The state of the last checkpoint. It is undefined only if there is no such thread. */
+  state(id: string): Promise<Record<string, unknown> | undefined> {
+    return this.records.view(id, async (thread) => {
+      if (!exists(thread.head)) return undefined
+      return (
+        (await restoreCheckpoint<Record<string, unknown>>(thread, thread.head.checkpoint, this.typesOf(thread))) ?? {}
+      )
+    })
   }
 
   /** The most recently active first. */
@@ -117,7 +136,7 @@ export class Threads {
       for await (const { position, at, data } of walkLog(items, head.history.log, order, wants)) {
         if (found.length === limit || bytes >= PAGE_BYTES) return { items: found, cursor: String(position) }
         const message = await loadMessage(items, data)
-        found.push({ ...message, position, time: isoTime(at) })
+        found.push({ ...(displayable(message) as Model.Message), position, time: isoTime(at) })
         bytes += jsonBytes(message)
       }
       return { items: found }

@@ -52,13 +52,15 @@ test('one that keeps failing shows under attention, outlives retention, and can 
   expect(JSON.stringify(world.logs)).not.toContain('is full')
 
   failing.delete(1)
-  await world.engine.settleAfterTurn(idOf(), 1, 'retry')
+  await world.engine.settle(idOf(), { kind: 'failingAfterTurn', turn: 1, action: 'retry' })
   await world.pass(1000)
   expect(taken).toEqual(['one'])
-  await expect(world.engine.settleAfterTurn(idOf(), 1, 'dismiss')).rejects.toMatchObject({
+  await expect(
+    world.engine.settle(idOf(), { kind: 'failingAfterTurn', turn: 1, action: 'dismiss' }),
+  ).rejects.toMatchObject({
     code: 'after_turn_not_found',
   })
-  await world.engine.settleAfterTurn(idOf(), 2, 'dismiss')
+  await world.engine.settle(idOf(), { kind: 'failingAfterTurn', turn: 2, action: 'dismiss' })
   await world.pass(1000)
   expect([taken, await attention(world)]).toEqual([['one', 'three'], []])
 })

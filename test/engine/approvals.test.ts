@@ -44,7 +44,7 @@ async function asked(options, input = { dollars: 80 }, where = {}) {
     pass: (ms) => world.pass(ms, engine),
     cardsTo: () => world.cards().map(({ to }) => to),
     async click(by, approved = true) {
-      const { changed } = await engine.decide(idOf(), id, approved, by)
+      const { changed } = await engine.settle(idOf(), { kind: 'approval', executionId: id, approved, by })
       await world.pass(0, engine)
       return changed
     },
@@ -160,7 +160,11 @@ describe('an approval that comes back to another build', () => {
   test("an operator's retry that no longer fits leaves the call unknown", async () => {
     const execute = (_input, { outcomeUnknown }) => outcomeUnknown('502')
     const { world, runs, execution } = await asked({ execute })
-    await world.engine.resolve(idOf(), (await execution()).id, { retry: true })
+    await world.engine.settle(idOf(), {
+      kind: 'call',
+      executionId: (await execution()).id,
+      resolution: { retry: true },
+    })
     const refund = { inputSchema: z.object({ cents: z.number() }), execute: () => runs.push('ran') }
     await world.pass(0, world.instance({ tools: { refund } }))
     expect({ runs, ...(await execution()) }).toMatchObject({

@@ -44,7 +44,7 @@ function afterChildWrite(world, passes, act) {
 describe('a stop', () => {
   test('ends its turn even if the results of its calls cannot be put into a message', async () => {
     const deep = Array.from({ length: 254 }).reduce((inner) => [inner], [])
-    const execute = async () => (await world.engine.stop(idOf()), deep)
+    const execute = async () => (await world.engine.cancel(idOf()), deep)
     const world = createWorld({ instructions: 'pay', tools: { pay: paying({ execute }) } }, { callModel })
     await world.say('go')
     await world.say('hello')
@@ -61,7 +61,7 @@ describe('a stop', () => {
       callModel(request)
     )
     const world = createWorld(withClerk({ pay }), { callModel: slowInChild })
-    afterChildWrite(world, Boolean, () => world.engine.stop(idOf()))
+    afterChildWrite(world, Boolean, () => world.engine.cancel(idOf()))
     await world.say('go')
     stopped.open()
     const [childKey] = (await world.threadStorage.list(childHeads)).keys
@@ -75,8 +75,8 @@ describe('a stop', () => {
     await world.pass()
     const [{ threadId, executionId }] = world.cards()
     const holdsAnswer = (head) => /outcome\W+result/.test(head)
-    afterChildWrite(world, holdsAnswer, () => world.engine.stop(idOf(), { turn: 1 }))
-    await world.engine.decide(threadId, executionId, true, ann)
+    afterChildWrite(world, holdsAnswer, () => world.engine.cancel(idOf(), { input: 1 }))
+    await world.engine.settle(threadId, { kind: 'approval', executionId, approved: true, by: ann })
     await world.pass(120_000)
     expect((await world.executions())[0].status).toBe('failed')
     expect(world.texts().filter((text) => text.includes('paid'))).toHaveLength(1)
@@ -98,7 +98,7 @@ describe('a message that beforeTurn would refuse stays out of the history', () =
     const { world, asked, verdict } = screening()
     const saying = world.say('secret')
     await asked.opened
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     verdict.open()
     expect(JSON.stringify(await world.history())).toMatch(/stopped/)
@@ -121,7 +121,7 @@ describe('a message that beforeTurn would refuse stays out of the history', () =
   })
 
   test('and one that it has let through is kept', async () => {
-    const stopping = () => (void world.engine.stop(idOf()), new Promise(() => undefined))
+    const stopping = () => (void world.engine.cancel(idOf()), new Promise(() => undefined))
     const world = createWorld({ beforeTurn: () => undefined }, { callModel: stopping })
     await world.say('one')
     expect((await world.history())[0].content).toBe('one')
@@ -165,7 +165,7 @@ test('a child that an older build wakes waits for the build that has its agent',
   await world.say('go')
   await world.pass()
   const [{ threadId, executionId }] = world.cards()
-  await world.engine.decide(threadId, executionId, false, ann)
+  await world.engine.settle(threadId, { kind: 'approval', executionId, approved: false, by: ann })
   await world.pass(5000, older)
   await world.pass(5000)
   expect(await world.executions()).toMatchObject([{ status: 'completed', result: expect.stringContaining('denied') }])

@@ -141,7 +141,7 @@ test("an operator's retry that lost its worker, and then finds no sign-in, stays
   const world = createWorld({ tools: { ask: { inputSchema, execute } } }, { channel, callModel })
   await world.say('ask')
   const [{ id }] = await world.executions()
-  await world.engine.resolve(idOf(), id, { retry: true })
+  await world.engine.settle(idOf(), { kind: 'call', executionId: id, resolution: { retry: true } })
   const working = world.engine.wake({ threadId: idOf() })
   await began.opened
   await world.pass(45_000, world.instance())
@@ -225,8 +225,12 @@ test("an operator's retry outlives a stop of its turn, and the model is not told
   const saying = world.say('go')
   await began.opened
   await waitFor(async () => (await world.executions())[0].status === 'unknown')
-  await world.engine.resolve(idOf(), (await world.executions())[0].id, { retry: true })
-  await world.engine.stop(idOf(), { turn: 1 })
+  await world.engine.settle(idOf(), {
+    kind: 'call',
+    executionId: (await world.executions())[0].id,
+    resolution: { retry: true },
+  })
+  await world.engine.cancel(idOf(), { input: 1 })
   await (slow.open('done'), saying)
   await world.pass(1000)
   expect(await world.executions()).toMatchObject([{ status: 'completed', result: 'paid' }, { status: 'completed' }])

@@ -38,7 +38,7 @@ function setUp(options = {}, more = {}) {
   const say = (...answers) => world.say(plan(...answers)).then(() => world.pass(1000))
   const approve = async () => {
     const { threadId, executionId } = world.cards().at(-1)
-    await world.engine.decide(threadId, executionId, true, ann)
+    await world.engine.settle(threadId, { kind: 'approval', executionId, approved: true, by: ann })
     await world.pass(1000)
   }
   const deploy = (payOptions) => (world.engine = world.instance(build(payOptions)))
@@ -107,7 +107,7 @@ test('a sub-agent that has been told that its call failed tries again with no ca
   const [{ childThreadId }] = await world.executions()
   const [{ id }] = await world.stores.executions.list(childThreadId)
   model.script = planningScript((news) => (news.includes('call of pay') ? plan(pay()) : ''))
-  await world.engine.resolve(childThreadId, id, { error: 'It was not paid.' })
+  await world.engine.settle(childThreadId, { kind: 'call', executionId: id, resolution: { error: 'It was not paid.' } })
   await world.pass(1000)
   expect([ran, world.cards()]).toEqual([['pay', 'pay'], []])
 })
@@ -165,7 +165,7 @@ describe('a new build', () => {
     await world.pass(45_000, deploy({}))
     const [{ id, status }] = await world.executions()
     expect([ran, status]).toEqual([[], 'unknown'])
-    await world.engine.resolve(idOf(), id, { retry: true })
+    await world.engine.settle(idOf(), { kind: 'call', executionId: id, resolution: { retry: true } })
     await world.pass(1000)
     await (stall.open('late'), saying)
     expect(ran).toEqual(['pay'])

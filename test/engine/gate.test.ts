@@ -46,7 +46,7 @@ function setUp(options = {}, more = {}, others = { add: {} }) {
   const world = createWorld({ tools, agents: { clerk }, ...more }, { model })
   const say = (answers, how = {}) => world.say(plan(...answers), how).then(() => world.pass(1000))
   const decide = async (approved, { threadId, executionId } = world.cards().at(-1), by = ann) => {
-    await world.engine.decide(threadId, executionId, approved, by)
+    await world.engine.settle(threadId, { kind: 'approval', executionId, approved, by })
     await world.pass(1000)
   }
   return { world, ran, keys, say, decide }
@@ -162,7 +162,7 @@ describe('doubt', () => {
   test('in a child that was stopped still guards the conversation', async () => {
     const { world, ran, say } = setUp()
     await say([delegate(pay({ lost: true }))])
-    await world.engine.stop(idOf(), { turn: 1 })
+    await world.engine.cancel(idOf(), { input: 1 })
     await world.pass(1000)
     await say([pay()])
     expect([ran, world.cards().length]).toEqual([['pay'], 1])
@@ -181,7 +181,11 @@ describe('doubt', () => {
   test('guards a branch whose history shows as unknown a call that has since been found to have acted', async () => {
     const { world, ran, say } = setUp()
     await say([pay({ lost: true })])
-    await world.engine.resolve(idOf(), (await world.executions())[0].id, { result: 'It was paid.' })
+    await world.engine.settle(idOf(), {
+      kind: 'call',
+      executionId: (await world.executions())[0].id,
+      resolution: { result: 'It was paid.' },
+    })
     await world.pass(1000)
     for (const [turn, conversationId] of [
       [1, 'before'],
@@ -197,7 +201,11 @@ describe('doubt', () => {
     const { world, ran, say, decide } = setUp({}, {}, { add: { needsApproval: true } })
     model.script = planningScript((news) => (news.includes('call of add') ? plan(pay({ reworded: true })) : ''))
     await say([pay({ lost: true }), delegate(add())])
-    await world.engine.resolve(idOf(), (await world.executions())[0].id, { result: 'It was paid.' })
+    await world.engine.settle(idOf(), {
+      kind: 'call',
+      executionId: (await world.executions())[0].id,
+      resolution: { result: 'It was paid.' },
+    })
     await world.pass(1000)
     await decide(true)
     expect([ran, world.cards().length]).toEqual([['pay', 'add'], 2])
@@ -216,7 +224,11 @@ describe('doubt', () => {
     await say([delegate(pay({ lost: true }))])
     const [{ childThreadId }] = await world.executions()
     const [{ id }] = await world.stores.executions.list(childThreadId)
-    await world.engine.resolve(childThreadId, id, { error: 'It was not paid.' })
+    await world.engine.settle(childThreadId, {
+      kind: 'call',
+      executionId: id,
+      resolution: { error: 'It was not paid.' },
+    })
     await world.pass(1000)
     await say([pay()])
     expect([ran.length, world.cards()]).toEqual([2, []])
@@ -352,7 +364,7 @@ describe('onceKey', () => {
         : write(changes, options)
     const saying = world.say(plan(pay()))
     await waitFor(() => late !== undefined)
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     await (stalled.open(), late)
     await say([pay()], asBob)
@@ -389,7 +401,7 @@ test("a hosted bot's write that cannot be recognised after a crash is unknown, a
   ])
 
   apply.mockResolvedValue('applied')
-  await world.engine.resolve(idOf(), step.id, { retry: true })
+  await world.engine.settle(idOf(), { kind: 'call', executionId: step.id, resolution: { retry: true } })
   await world.pass(1000)
   expect([run.mock.calls.length, await world.executions()]).toMatchObject([2, [{ status: 'completed' }]])
 })

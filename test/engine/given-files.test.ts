@@ -48,7 +48,7 @@ test("a caller's file is stored once, though its answer is regenerated, and ever
     await world.stores.messages.getHistory(threadId),
     (await threads.messages(threadId)).items,
     JSON.parse(await text(await threads.export(threadId))).messages,
-    (await world.engine.given(threadId, inputKey('["send","m"]'))).messages,
+    (await world.engine.readContent(threadId, inputKey('["send","m"]'))).messages,
   ]
   for (const [{ content }] of readers) expect(content).toEqual(parts)
   expect((await chat.page()).messages[0].parts).toEqual([icon, file, parts[2]])

@@ -101,7 +101,7 @@ describe('steps', () => {
     const { id, release } = await interrupt()
     await world.pass(40 * DAY)
     await world.engine.cleanup()
-    await world.engine.resolve(idOf(), id, resolution)
+    await world.engine.settle(idOf(), { kind: 'call', executionId: id, resolution })
     await world.pass()
     await release('stale')
     expect(effects).toEqual(expected)
@@ -143,7 +143,7 @@ describe('the outbox', () => {
     const [{ concerns }] = (await world.engine.threads.attention()).items
     expect(concerns).toMatchObject([{ kind: 'undeliveredReply', turn: 1, reason: 'No.' }])
     world.beforeSend = () => undefined
-    await world.engine.settleReply(idOf(), concerns[0].replyId, 'retry')
+    await world.engine.settle(idOf(), { kind: 'undeliveredReply', replyId: concerns[0].replyId, action: 'retry' })
     await world.pass()
     expect(world.texts()).toEqual([expect.stringContaining('My reply could not be shown'), 'b', 'a'])
   })

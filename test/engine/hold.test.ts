@@ -65,7 +65,8 @@ test('messages wait an hour each, then fail, and an operator runs one again and 
   ])
 
   await fleet.pass(HOUR)
-  const settle = (turn, action) => fleet.act((engine) => engine.settleUnanswered(idOf('ann'), turn, action))
+  const settle = (turn, action) =>
+    fleet.act((engine) => engine.settle(idOf('ann'), { kind: 'unansweredTurn', turn, action }))
   await settle(1, 'dismiss')
   await settle(2, 'retry')
   await expect(settle(2, 'retry')).rejects.toMatchObject({ code: 'unanswered_turn_not_found' })
@@ -78,7 +79,7 @@ test("a reminder's prompt waits a day in silence, and is then kept for an operat
   await fleet.pass(23 * HOUR)
   expect([fleet.texts(), await fleet.concerns()]).toEqual([[], []])
   await fleet.pass(2 * HOUR)
-  await fleet.act((engine) => engine.settleUnanswered(idOf('ann'), 1, 'retry'))
+  await fleet.act((engine) => engine.settle(idOf('ann'), { kind: 'unansweredTurn', turn: 1, action: 'retry' }))
   expect(fleet.texts()).toEqual([FAILED, 'Echo: [Turnkeep] Revoke access'])
 })
 

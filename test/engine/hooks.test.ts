@@ -4,7 +4,7 @@ import { scriptedModel } from 'turnkeep/testing'
 import { z } from 'zod'
 import { startModelServer } from '../support/model-server'
 import { waitFor } from '../support/wait-for'
-import { ann, createWorld, gate, idOf } from './world'
+import { ann, createWorld, gate, idOf, watched } from './world'
 
 let model
 beforeEach(async () => void (model = await startModelServer()))
@@ -17,7 +17,7 @@ const hang = () => new Promise(() => undefined)
 const toolOf = (execute, options = {}) => tool({ inputSchema: z.object({}), execute, ...options })
 const prompt = () => JSON.stringify(model.requests.at(-1).messages)
 const errors = async (world) => (await world.events()).filter(({ type }) => type === 'error')
-const ask = (world, text, options = {}) => world.engine.ask(world.submission(text), { withinMs: 600_000, ...options })
+const ask = (world, text, onView = (_turn) => {}) => watched(world.engine, world.submission(text), onView)
 
 describe('beforeTurn', () => {
   test('sees the user, the message and the state, once a turn, and sets up that turn only', async () => {
@@ -72,7 +72,12 @@ describe('beforeTurn', () => {
     const world = createWorld({ tools, beforeTurn: () => beforeTurn() }, { model })
     await world.say('pay {}')
     beforeTurn = deny
-    await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+    await world.engine.settle(idOf(), {
+      kind: 'approval',
+      executionId: world.cards()[0].executionId,
+      approved: true,
+      by: ann,
+    })
     await world.pass(1000)
     model.next({ toolCalls: [{ name: 'free' }] })
     await world.say('again')
@@ -114,7 +119,7 @@ describe('beforeTurn', () => {
     const world = createWorld({ beforeTurn: ({ abortSignal }) => ((signal = abortSignal), hang()) }, { model })
     const asking = ask(world, 'one')
     await waitFor(() => signal)
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     expect([(await asking).stopped, signal.aborted, model.requests]).toEqual(['user', true, []])
   })
 })
@@ -175,7 +180,7 @@ describe('beforeReply', () => {
     ]
     model.next(...steps, ...steps)
     await world.say('one')
-    const answer = await ask(world, 'two', { onText: (text) => shown.push(text), onEvent: (one) => shown.push(one) })
+    const answer = await ask(world, 'two', (turn) => shown.push(turn))
     expect(answer.replies).toEqual([
       { kind: 'text', text: 'Checking [hidden] now.\n\nIt is [hidden] indeed.', ai: true },
     ])
@@ -268,7 +273,7 @@ describe('output', () => {
     const world = createWorld({ output, beforeReply, tools: { a: toolOf(() => 1) } }, { model })
     model.next({ text: 'Wait.', toolCalls: [{ name: 'a' }] }, 'Prose.', '{"cents":"five"}')
     model.next('```JSON\r\n{"cents": 5, "stray": 1}\r\n``` ')
-    const answer = await ask(world, 'one', { onText })
+    const answer = await ask(world, 'one', ({ liveText }) => liveText && onText())
     const json = '{"cents":5,"currency":"EUR"}'
     expect(answer.replies).toMatchObject([{ text: json }])
     expect(beforeReply.mock.calls.flat()).toMatchObject([{ text: json, output: JSON.parse(json), final: true }])
@@ -297,16 +302,20 @@ test("a tool's title and status reach the channel and a waiting caller, whose in
   const world = createWorld({ tools: { look: toolOf(execute, { title: 'Search' }) } }, { model, channel })
   const submission = world.submission('look {}', { id: 'm1', conversationId: 'api' })
   const [here, elsewhere] = [[], []]
-  const asking = [world.engine.ask(submission, { withinMs: 600_000, onStatus: (text) => here.push(text) })]
+  const into =
+    (list) =>
+    ({ toolStatus }) =>
+      toolStatus && list.push(toolStatus)
+  const asking = [watched(world.engine, submission, into(here))]
   await waitFor(() => late)
-  asking.push(world.instance().ask(submission, { withinMs: 600_000, onStatus: (text) => elsewhere.push(text) }))
+  asking.push(watched(world.instance(), submission, into(elsewhere)))
   await waitFor(() => elsewhere.length)
   done.open()
   await Promise.all(asking)
   await world.say('look {}')
   late('Too late')
   await world.say('next')
-  expect([here, elsewhere, shown]).toEqual([['Search', 'Page 1 of 2'], ['Search'], ['Search', 'Page 1 of 2']])
+  expect([here.at(-1), [...new Set(elsewhere)], shown]).toEqual(['Page 1 of 2', ['Search'], ['Search', 'Page 1 of 2']])
 })
 
 test('beforeTurn sees every fragment that interrupted another', async () => {

@@ -160,7 +160,7 @@ test('an empty summary replaces nothing', async () => {
 test.each(['image/png', 'application/pdf'])('a file of 350 KB, %s, compacts nothing', async (mediaType) => {
   const world = await threadOf(6, 20)
   const file = { type: 'file', mediaType, data: Buffer.alloc(350_000, 7).toString('base64') }
-  await world.say('', { body: { text: '', messages: [JSON.stringify({ role: 'user', content: [file] })] } })
+  await world.say('', { body: { text: '', messages: [{ role: 'user', content: [file] }] } })
   await world.say('next')
   expect(sizeOf(model.requests.at(-1))).toBeGreaterThan(350_000)
   expect([world.texts().at(-1), await compactions(world)]).toEqual(['Echo: next', 0])

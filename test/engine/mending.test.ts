@@ -16,7 +16,7 @@ const range = (from, to) => Array.from({ length: to - from }, (_, n) => from + n
 
 function show(world, numbers) {
   const content = numbers.map((n) => ({ type: 'file', mediaType: 'image/png', data: btoa(String(n)) }))
-  return world.say('', { body: { text: '', messages: [JSON.stringify({ role: 'user', content })] } })
+  return world.say('', { body: { text: '', messages: [{ role: 'user', content }] } })
 }
 
 /** Gives the one request that a further turn makes, on an instance that knows nothing of the earlier ones. */

@@ -110,9 +110,10 @@ test('showing an answer of many pieces takes work in proportion to its length', 
       usage: { inputTokens: 1, outputTokens: 1 },
     }
   }
-  const world = createWorld({}, { callModel, clock: { now: () => 1e12, sleep: systemClock.sleep } })
   const shown = []
-  await world.engine.ask(world.submission('hi'), { withinMs: 50_000, onText: ({ length }) => shown.push(length) })
+  const live = async () => ({ update: ({ length }) => shown.push(length), async hold() {}, resume() {}, close() {} })
+  const channel = { render: async () => [], live }
+  await createWorld({}, { callModel, channel, clock: { now: () => 1e12, sleep: systemClock.sleep } }).say('hi')
   expect(shown.at(-1)).toBe(text.length)
   expect(shown.reduce((sum, length) => sum + length)).toBeLessThan(text.length * 110)
 })

@@ -108,7 +108,12 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
       model.script = (request) => (request.last.text === 'look {}' ? echoScript(request) : 'ok')
       await world.say('look {}')
       if (needsApproval) {
-        await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+        await world.engine.settle(idOf(), {
+          kind: 'approval',
+          executionId: world.cards()[0].executionId,
+          approved: true,
+          by: ann,
+        })
         await world.pass()
       }
       const { content } = model.requests.at(-1).messages.at(-1)

@@ -120,7 +120,7 @@ test.each(['fails', 'goes on'])('a retry that is asked for before the handler %s
         await turn.step('page', page, { timeoutSeconds: 0.05 })
         turn.reply('paged')
       } catch (error) {
-        await world.engine.resolve(idOf(), attempts[0], { retry: true })
+        await world.engine.settle(idOf(), { kind: 'call', executionId: attempts[0], resolution: { retry: true } })
         if (ending === 'fails') throw error
       }
     },

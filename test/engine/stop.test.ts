@@ -31,16 +31,16 @@ describe('a stop', () => {
     await world.say('two', { runForMs: 0 })
     const second = gate()
     model.script = () => second.opened
-    expect(await world.engine.stop(idOf(), { turn: 1 })).toBe(true)
+    expect(await world.engine.cancel(idOf(), { input: 1 })).toBe(true)
     await asked(2)
-    expect(await world.engine.stop(idOf(), { turn: 1 })).toBe(false)
+    expect(await world.engine.cancel(idOf(), { input: 1 })).toBe(false)
     second.open('answer')
     await first
     expect(world.texts()).toEqual(['answer'])
     expect(await endings(world)).toEqual(['user', 'completed'])
     expect(prompt()).toMatch(/one.*The user stopped this turn.*two/)
-    expect(await world.engine.stop(idOf())).toBe(false)
-    await expect(world.engine.stop('nowhere')).rejects.toMatchObject({ code: 'thread_not_found' })
+    expect(await world.engine.cancel(idOf())).toBe(false)
+    await expect(world.engine.cancel('nowhere')).rejects.toMatchObject({ code: 'thread_not_found' })
   })
 
   test.each([
@@ -50,7 +50,7 @@ describe('a stop', () => {
   ])('from another instance wins over %s that had not been committed', async (_what, answer) => {
     const execute = jest.fn()
     const world = worldWith({ execute })
-    model.script = async () => (await world.instance().stop(idOf(), { by: 'operator' }), answer)
+    model.script = async () => (await world.instance().cancel(idOf(), { by: 'operator' }), answer)
     await world.say('one')
     expect(execute).not.toHaveBeenCalled()
     expect(world.texts()).toEqual(['Stopped.'])
@@ -63,8 +63,8 @@ describe('a stop', () => {
     model.script = hang
     const asking = world.engine.ask(world.submission('one'), { withinMs: 60_000 })
     await asked(1)
-    await world.instance().stop(idOf())
-    expect(await asking).toMatchObject({ status: 'completed', stopped: 'user', replies: [] })
+    await world.instance().cancel(idOf())
+    expect(await asking).toMatchObject({ status: 'stopped', stopped: 'user', replies: [] })
   })
 
   test('ends the pause before a retry', async () => {
@@ -72,7 +72,7 @@ describe('a stop', () => {
     model.next({ status: 429, retryAfterSeconds: 150 })
     const saying = world.say('one')
     await waitFor(async () => (await world.events()).some(({ type }) => type === 'retry'))
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     expect([model.requests.length, await endings(world)]).toEqual([1, ['user']])
   })
@@ -88,7 +88,7 @@ describe('a stop', () => {
     const saying = world.say('one')
     await asked(2)
     expect(prompt()).toMatch(/summar/i)
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     expect((await world.history()).slice(0, -2)).toEqual(before)
     expect([model.requests.length, await endings(world)]).toEqual([2, ['completed', 'user']])
@@ -99,7 +99,7 @@ describe('a stop', () => {
     const world = worldWith({ readOnly: true, execute: (_input, { abortSignal }) => ((signal = abortSignal), hang()) })
     const saying = world.say('act {}')
     await waitFor(() => signal)
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     expect(signal.aborted).toBe(true)
     expect(await world.executions()).toMatchObject([{ status: 'failed' }])
@@ -119,7 +119,7 @@ describe('a stop', () => {
       })
       const saying = world.say('act {}')
       await waitFor(() => signal)
-      expect([await world.engine.stop(idOf()), await world.engine.stop(idOf())]).toEqual([true, true])
+      expect([await world.engine.cancel(idOf()), await world.engine.cancel(idOf())]).toEqual([true, true])
       done.open('receipt 7')
       await saying
       expect([signal.aborted, model.requests.length]).toEqual([false, 1])
@@ -134,7 +134,7 @@ describe('a stop', () => {
     const execute = jest.fn()
     const world = worldWith({ timeoutSeconds: 120, execute })
     await world.say('act {}', { runForMs: 60_000 })
-    await world.instance().stop(idOf())
+    await world.instance().cancel(idOf())
     expect(await endings(world)).toEqual(['user'])
     await world.pass(60_000)
     await world.say('next')
@@ -150,7 +150,7 @@ describe('a stop', () => {
     const saying = world.say('act {}')
     await waitFor(() => execute.mock.calls.length)
     const other = world.instance()
-    await other.stop(idOf())
+    await other.cancel(idOf())
     await world.pass(32_000, other)
     expect(await world.executions()).toMatchObject([{ status: 'unknown' }])
     expect([execute.mock.calls.length, model.requests.length, world.texts()]).toEqual([1, 1, texts])
@@ -165,7 +165,7 @@ describe('a stop', () => {
     model.script = hang
     const saying = world.say('again')
     await asked(4)
-    await world.engine.stop(idOf())
+    await world.engine.cancel(idOf())
     await saying
     expect(await world.executions()).toMatchObject([{ status: 'awaitingApproval' }, { status: 'failed' }])
     expect(world.cards()).toHaveLength(1)
@@ -177,19 +177,25 @@ describe('a stop', () => {
     const key = inputKey('m1')
     await world.say('one', { id: 'm1', runForMs: 0, body: { text: 'one', meta: {} } })
     await world.say('two', { runForMs: 0 })
-    expect(await world.engine.stop(idOf(), { key })).toBe(true)
-    expect(await world.engine.progress(idOf(), key)).toMatchObject({ status: 'queued', stopping: 'user' })
+    expect(await world.engine.cancel(idOf(), { input: key })).toBe(true)
+    expect(await world.engine.read({ threadId: idOf(), input: key })).toMatchObject({
+      status: 'queued',
+      stopped: 'user',
+    })
     await world.pass(1000)
-    expect(await world.engine.progress(idOf(), key)).toMatchObject({ answer: { stopped: 'user' } })
+    expect(await world.engine.read({ threadId: idOf(), input: key })).toMatchObject({
+      status: 'stopped',
+      stopped: 'user',
+    })
     expect([model.requests.length, world.texts()]).toEqual([1, ['Echo: two']])
-    expect(await world.engine.stop(idOf(), { key })).toBe(false)
+    expect(await world.engine.cancel(idOf(), { input: key })).toBe(false)
   })
 
   test.each(['here', 'elsewhere'])("made %s lets a handler's step finish, and begins no other", async (where) => {
     const second = jest.fn()
     const run = async (turn) => {
       turn.state.begun = true
-      await turn.step('charge', () => (where === 'here' ? world.engine : world.instance()).stop(idOf()))
+      await turn.step('charge', () => (where === 'here' ? world.engine : world.instance()).cancel(idOf()))
       await turn.step('ship', second).catch(() => undefined)
       turn.reply('done')
     }
@@ -205,7 +211,7 @@ describe('a stop', () => {
     ['apply', false, 1],
   ])("during a hosted bot's %s answers %s", async (phase, stops, applied) => {
     let stopped
-    const stopIn = async (name) => void (name === phase && (stopped = await world.instance().stop(idOf())))
+    const stopIn = async (name) => void (name === phase && (stopped = await world.instance().cancel(idOf())))
     const apply = jest.fn(async () => (await stopIn('apply'), 'applied'))
     const run = async (turn) => (await stopIn('run'), turn.reply('hi'), { shared: {} })
     const world = createWorld({ hosted: { run, apply } })

@@ -154,8 +154,10 @@ test('asking again for an unknown call needs approval, whatever its input', asyn
 
 test('an operator can have an unknown call run again, once', async () => {
   const { world, keys, release } = await interrupted()
-  await world.engine.resolve(idOf(), keys[0], { retry: true })
-  await expect(world.engine.resolve(idOf(), keys[0], { retry: true })).rejects.toThrow(/pending/)
+  await world.engine.settle(idOf(), { kind: 'call', executionId: keys[0], resolution: { retry: true } })
+  await expect(
+    world.engine.settle(idOf(), { kind: 'call', executionId: keys[0], resolution: { retry: true } }),
+  ).rejects.toThrow(/pending/)
   await world.pass()
   await release('stale')
   expect(keys).toEqual([keys[0], keys[0]])
@@ -199,7 +201,12 @@ describe('an approved call on an instance that must first load the history', () 
     const world = worldWith({ needsApproval: true, execute })
     for (const text of ['x'.repeat(9000), 'act {}']) await world.say(text)
     await world.pass(60_000)
-    await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+    await world.engine.settle(idOf(), {
+      kind: 'approval',
+      executionId: world.cards()[0].executionId,
+      approved: true,
+      by: ann,
+    })
     const read = world.threadStorage.read.bind(world.threadStorage)
     world.threadStorage.read = async (keys) => {
       if (!keys[0].startsWith('items/')) return read(keys)
@@ -231,9 +238,15 @@ describe('approvals', () => {
     await world.say('act {"n":5}')
     await world.say('hello')
     const [{ executionId }] = world.cards()
-    await expect(world.engine.decide(idOf(), executionId, true, boss)).rejects.toThrow(/Someone else/)
-    await expect(world.engine.decide(idOf(), executionId, true, 'operator')).rejects.toThrow(/Someone else/)
-    const clicks = [world.engine, world.instance()].map((engine) => engine.decide(idOf(), executionId, true, ann))
+    await expect(
+      world.engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: boss }),
+    ).rejects.toThrow(/Someone else/)
+    await expect(
+      world.engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: 'operator' }),
+    ).rejects.toThrow(/Someone else/)
+    const clicks = [world.engine, world.instance()].map((engine) =>
+      engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: ann }),
+    )
     expect((await Promise.all(clicks)).filter(({ changed }) => changed)).toHaveLength(1)
     await world.pass()
     expect(execute).toHaveBeenCalledTimes(1)
@@ -252,8 +265,10 @@ describe('approvals', () => {
     await world.say('act {}')
     const [{ to, executionId }] = world.cards()
     expect(to).toBe('boss')
-    await expect(world.engine.decide(idOf(), executionId, true, ann)).rejects.toThrow(/Someone else/)
-    await world.engine.decide(idOf(), executionId, false, boss)
+    await expect(
+      world.engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: ann }),
+    ).rejects.toThrow(/Someone else/)
+    await world.engine.settle(idOf(), { kind: 'approval', executionId, approved: false, by: boss })
     await world.pass()
     expect(told()).toContain('denied')
     expect(execute).not.toHaveBeenCalled()
@@ -265,7 +280,14 @@ describe('approvals', () => {
     await world.say('act {}')
     await world.pass(DAY + 2000)
     expect(told()).toContain('expired')
-    expect(await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)).toMatchObject({ changed: false })
+    expect(
+      await world.engine.settle(idOf(), {
+        kind: 'approval',
+        executionId: world.cards()[0].executionId,
+        approved: true,
+        by: ann,
+      }),
+    ).toMatchObject({ changed: false })
     expect(execute).not.toHaveBeenCalled()
   })
 

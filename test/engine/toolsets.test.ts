@@ -20,7 +20,12 @@ async function worldWith(tools, options = {}, agent = {}, more = {}) {
 }
 const statuses = async (world) => (await world.executions()).map(({ status }) => status)
 const approve = async (world) => {
-  await world.engine.decide(idOf(), world.cards().at(-1).executionId, true, ann)
+  await world.engine.settle(idOf(), {
+    kind: 'approval',
+    executionId: world.cards().at(-1).executionId,
+    approved: true,
+    by: ann,
+  })
   await world.pass()
 }
 

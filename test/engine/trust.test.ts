@@ -167,7 +167,8 @@ test('no secret of an error or a hidden field is sent to a chat', async () => {
   const calls = Object.keys(secretsAgent.tools).map((name) => `${name} {}`)
   const said = ['beforeTurn', 'beforeReply', 'model', '/throw', '/step', '/result', 'clerk {"task":"Go"}', ...calls]
   for (const text of said) await world.say(text, { conversationId: text }).then(() => world.pass())
-  for (const { threadId, executionId } of world.cards()) await world.engine.decide(threadId, executionId, true, ann)
+  for (const { threadId, executionId } of world.cards())
+    await world.engine.settle(threadId, { kind: 'approval', executionId, approved: true, by: ann })
   await world.pass()
   expect([...new Set(world.sent.map(({ to }) => to))]).toEqual(said)
   expect(JSON.stringify(await dump(world.threadStorage))).toContain('SECRET_')
@@ -198,7 +199,12 @@ describe('an approved call that cannot run', () => {
     const world = createWorld({ tools: { pay } }, { model })
     model.script = discreet
     await world.say('pay')
-    await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+    await world.engine.settle(idOf(), {
+      kind: 'approval',
+      executionId: world.cards()[0].executionId,
+      approved: true,
+      by: ann,
+    })
     await world.pass(0, await change(world, pay))
     return world.texts().at(-1)
   }

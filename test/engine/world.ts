@@ -112,3 +112,11 @@ export async function allKeys(storage, prefix = '') {
 export async function dump(storage) {
   return (await storage.read(await allKeys(storage))).toJSON()
 }
+
+/** Asks as a caller who waits, passes on each view of the turn, and gives the last. */
+export async function watched(engine, submission, onView) {
+  let turn
+  const receipt = await engine.submit(submission, { runForMs: 600_000, caller: 'waits' })
+  for await (turn of engine.watch(receipt)) onView(turn)
+  return turn
+}

@@ -137,7 +137,13 @@ test.each(
       say('use refund')
       await wait(100)
       note('user', 'approves')
-      await request.engine.decide('chat', cards[0].executionId, true, ann, { runForMs: 8000 })
+      await request.engine.settle('chat', {
+        kind: 'approval',
+        executionId: cards[0].executionId,
+        approved: true,
+        by: ann,
+        runForMs: 8000,
+      })
     },
 
     'late-result': async ({ say }) => say('use dawdle'),

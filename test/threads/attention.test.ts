@@ -24,7 +24,7 @@ test('a roll back reaches past every checkpoint that holds the type, and then le
   const { world, older, concern } = await blockedAfter('a', 'money', 'b')
   expect(concern).toMatchObject({ heldBy: ['checkpoint'], repairs: { rollBack: { deletes: ['3', '2'], to: '1' } } })
   for (const id of ['3', '2']) await older.threads.deleteCheckpoint(idOf(), id)
-  await older.resume(idOf())
+  await older.settle(idOf(), { kind: 'resume' })
   await world.pass(1000, older)
   expect((await older.threads.checkpoints(idOf())).items.at(-1).state).toEqual({ a: true, waits: true })
 })

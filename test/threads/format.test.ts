@@ -64,7 +64,7 @@ describe.each(added ? [added] : readdirSync(folder))('a thread stored as in %s',
     await world.pass(DAY / 2)
     expect(await world.say('ask', { id: 'ask' })).toMatchObject({ duplicate: true })
     const [, asked, ordered] = await world.executions()
-    await world.engine.decide(idOf(), asked.id, true, ann)
+    await world.engine.settle(idOf(), { kind: 'approval', executionId: asked.id, approved: true, by: ann })
     await world.engine.completeOperation(ordered.operationId, { result: 'shipped' })
     await world.pass()
     const expected = ['unsent', 'unknown', 'waiting', 'Reminder', 'approved and done', 'shipped']

@@ -50,7 +50,7 @@ describe.each(Object.entries(endings))('retention passes over %s', (_name, execu
 
   test.each([1, 2])('%i sub-agents deep, though the call above it was stopped', async (depth) => {
     const { world, cleanUpAfter, finish } = await begin(execute, depth)
-    expect(await world.engine.stop(idOf(), { turn: 1 })).toBe(true)
+    expect(await world.engine.cancel(idOf(), { input: 1 })).toBe(true)
     await cleanUpAfter(11)
     expect(await world.engine.threads.get(idOf())).toBeDefined()
     expect(await finish()).toMatchObject({ changed: true })
@@ -59,7 +59,7 @@ describe.each(Object.entries(endings))('retention passes over %s', (_name, execu
 
 test("a temporary thread outlasts its stopped sub-agent's unknown call", async () => {
   const { world, finish } = await begin(endings['an unknown call'], 1, { temporary: true })
-  await world.engine.stop(idOf(), { turn: 1 })
+  await world.engine.cancel(idOf(), { input: 1 })
   await world.pass(3_600_000)
   expect(await finish()).toMatchObject({ changed: true })
   await world.pass(3_600_000)

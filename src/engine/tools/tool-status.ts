@@ -13,6 +13,6 @@ export async function statusLine(run: Run, executionId: string): Promise<(text: 
     if (line === '' || run.signal.aborted || !hasStatus(openExecution(run.thread.head, executionId), 'inFlight')) return
     // A worker that took the turn over for its tools has shown nothing yet.
     run.live.open(run.thread, active, body)
-    run.live.status(line, executionId)
+    run.live.status(line)
   }
 }

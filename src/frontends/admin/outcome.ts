@@ -1,8 +1,8 @@
 import { z } from 'zod'
-import type { Outcome } from '../../engine/engine-api'
+import { toJson } from '../../engine/door/content'
+import type { Outcome } from '../../engine/door/door'
 import { megabyte } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
-import { toJson } from '../../record/state/savable'
 
 /** The limit of a tool's result. */
 export const OUTCOME_LIMIT = 16 * megabyte

@@ -2,7 +2,7 @@
 // A workaround: the SDK has no public way to supply those, so its protected methods are replaced.
 import type { Activity } from '@microsoft/agents-activity'
 import { CloudAdapter, type AuthProvider, type TurnContext } from '@microsoft/agents-hosting'
-import { hasCode } from '../../record/errors'
+import { hasCode } from '../../errors'
 import type { BotAddress } from '../bot/address'
 import { OutboxClient } from './clients/outbox-client'
 import { RepeatableTokenClient } from './clients/token-client'

@@ -1,14 +1,10 @@
 import type { TokenCredential } from '@azure/identity'
-import type { Engine } from '../../engine/engine-api'
+import type { Engine } from '../../engine/engine'
 import { TurnkeepError } from '../../errors'
-import { Records } from '../../record/commits/records'
-import { exists } from '../../record/head'
 import type { StorageV2 } from '../../storage/contract'
-import { StateStore } from '../../threads/stores/state-store'
 import type { BotAddress } from '../bot/address'
-import { BotService } from '../bot/bot-service'
+import { BotService, type BotSettings } from '../bot/bot-service'
 import type { BotChannel } from '../bot/channel'
-import type { BotSettings } from '../bot/options'
 
 /** What a hosted bot needs of the Functions app around it. */
 export interface AppParts {
@@ -22,24 +18,19 @@ export interface AppParts {
 
 export class Host {
   readonly service: BotService
-  readonly #records: Records
 
   constructor(readonly app: AppParts) {
     this.service = new BotService({ settings: app.settings, credential: app.credential() })
-    this.#records = new Records(app.threadStorage)
   }
 
   /** Where the thread's last activity came from. */
   async addressOf(threadId: string): Promise<BotAddress | undefined> {
-    const { head } = await this.#records.read(threadId)
-    if (!head.chat.uninstalled) return head.chat.address as BotAddress | undefined
-    throw new TurnkeepError('bot_uninstalled', 'The bot was removed from that conversation, so nothing is sent to it.')
+    return (await this.app.engine.threads.address(threadId)) as BotAddress | undefined
   }
 
   /** Undefined if there is no such thread. */
-  async stateOf(threadId: string): Promise<Record<string, unknown> | undefined> {
-    if (!exists((await this.#records.read(threadId)).head)) return undefined
-    return (await new StateStore(this.#records, {}).load(threadId)) ?? {}
+  stateOf(threadId: string): Promise<Record<string, unknown> | undefined> {
+    return this.app.engine.threads.state(threadId)
   }
 }
 

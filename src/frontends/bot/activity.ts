@@ -1,4 +1,6 @@
+// What Bot Service sends, and how an activity is refused.
 import { z } from 'zod'
+import { HttpProblem } from '../../http/problems'
 
 // Some channels send null for what others leave out.
 const optional = <T extends z.ZodType>(schema: T) =>
@@ -89,3 +91,15 @@ export function tenantsOf({ from, conversation, channelData }: Activity): string
   const named = [from?.tenantId, conversation.tenantId, teamsData.safeParse(channelData).data?.tenant.id]
   return named.filter((tenant): tenant is string => Boolean(tenant))
 }
+
+/** An activity that is not taken. */
+export class ActivityRefusal extends HttpProblem {
+  override name = 'ActivityRefusal'
+
+  constructor(status: number, code: string, message: string) {
+    super(status, code, message, status === 401 ? { 'www-authenticate': 'Bearer' } : {})
+  }
+}
+
+export const unknownInvoke = (): ActivityRefusal =>
+  new ActivityRefusal(501, 'invoke_not_implemented', 'This agent does not handle that invoke.')

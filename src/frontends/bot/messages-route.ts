@@ -7,10 +7,9 @@ import { json } from '../../http/json'
 import { problemJson, toChannelProblem, type ErrorFormat } from '../../http/problems'
 import { routeWith } from '../../http/route'
 import type { Vouched } from './access/channel-token'
-import { activitySchema } from './activity'
+import { ActivityRefusal, activitySchema } from './activity'
 import type { BotChannel } from './channel'
 import { inboundOf, type Acknowledgement, type Inbound } from './incoming/inbound'
-import { ActivityRefusal } from './refusal'
 
 export interface BotApp extends App {
   channel: BotChannel

@@ -1,12 +1,11 @@
 import { z } from 'zod'
-import type { Engine } from '../../engine/engine-api'
+import type { ThreadSummary } from '../../engine/door/door'
+import { digest, inputKey, threadNotFound } from '../../engine/door/ids'
+import type { Engine } from '../../engine/engine'
 import { access } from '../../http/access/rules'
 import { channelDeadline } from '../../http/deadline'
 import { HttpProblem, problemJson, toChannelProblem, type ErrorFormat } from '../../http/problems'
 import { route } from '../../http/route'
-import { threadNotFound } from '../../record/errors'
-import { digest, inputKey } from '../../record/names'
-import type { ThreadSummary } from '../../record/views'
 
 // Workflow tools send the fields that were left empty.
 const field = z
@@ -80,8 +79,8 @@ async function findEarlier(
 ): Promise<{ thread: ThreadSummary; meta?: unknown } | undefined> {
   const found = await Promise.all(
     threads.map(async (thread) => {
-      const progress = await engine.progress(thread.id, inputKey(id))
-      return progress && { thread, meta: progress.meta }
+      const turn = await engine.read({ threadId: thread.id, input: inputKey(id) })
+      return turn && { thread, meta: turn.meta }
     }),
   )
   return found.find(Boolean)

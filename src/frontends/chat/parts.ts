@@ -1,9 +1,7 @@
 // An answer as the AI SDK's message parts. A stream and a reload both come from here, so they cannot differ.
 import type { DataUIPart, FileUIPart, SourceDocumentUIPart, SourceUrlUIPart, TextUIPart, ToolUIPart } from 'ai'
-import type { LiveProgress } from '../../engine/engine-api'
-import { eventsOf } from '../../engine/intake/progress'
-import type { Citation, Reply } from '../../record/head'
-import type { ToolExecution } from '../../record/views'
+import { hasEnded, type ToolExecution, type Turn } from '../../engine/door/door'
+import type { Citation, Reply } from '../../engine/ports'
 
 export type AnswerPart =
   TextUIPart | ToolUIPart | FileUIPart | SourceUrlUIPart | SourceDocumentUIPart | DataUIPart<{ card: unknown }>
@@ -11,16 +9,11 @@ export type AnswerPart =
 /** `threadId` is given for the approval request of a sub-agent, which has a thread of its own. */
 export type FindExecution = (executionId: string, threadId?: string) => Promise<ToolExecution | undefined>
 
-export type AnswerStatus = 'running' | 'completed' | 'incomplete' | 'stopped' | 'failed'
-
 const UNKNOWN = 'The call was interrupted. Whether it took effect is unknown.'
 const REPEATS = 'An earlier call may already have taken effect. This would do it again.'
 
-export function statusOf(progress: LiveProgress): AnswerStatus {
-  if (progress.status !== 'finished') return 'running'
-  const { stopped, cutOff, status } = progress.answer
-  return stopped ? 'stopped' : cutOff ? 'incomplete' : status
-}
+export const statusOf = ({ status }: Turn): Exclude<Turn['status'], 'queued'> =>
+  status === 'queued' ? 'running' : status
 
 /** `asking` is absent until the turn that asks has ended, as a card is. */
 function toolPart(execution: ToolExecution, asking?: { repeatsUnknown?: boolean }): ToolUIPart {
@@ -89,23 +82,20 @@ function unsaid(liveText: string, said: string[]): string {
   return liveText.slice(0, before.length) === before ? liveText.slice(before.length) : ''
 }
 
-const repliesOf = (turn: LiveProgress): Reply[] => (turn.status === 'finished' ? turn.answer.replies : [])
-
 /** Each call stands where it was first made, as it is now. */
-export async function partsOf(turns: LiveProgress[], find: FindExecution): Promise<AnswerPart[]> {
+export async function partsOf(turns: Turn[], find: FindExecution): Promise<AnswerPart[]> {
   const parts: (AnswerPart | Promise<AnswerPart | undefined>)[] = []
   const called = new Set<string>()
-  const cards = turns.flatMap(repliesOf).filter((reply) => reply.kind === 'approval')
+  const cards = turns.flatMap(({ replies }) => replies).filter((reply) => reply.kind === 'approval')
   for (const turn of turns) {
     const addCall = (id: string, threadId?: string): void => {
       if (called.has(id)) return
       called.add(id)
-      const asking =
-        turn.status === 'finished' ? (cards.findLast(({ executionId }) => executionId === id) ?? {}) : undefined
+      const asking = hasEnded(turn) ? (cards.findLast(({ executionId }) => executionId === id) ?? {}) : undefined
       parts.push(find(id, threadId).then((execution) => execution && toolPart(execution, asking)))
     }
     const said: string[] = []
-    for (const { event } of eventsOf(turn)) {
+    for (const { event } of turn.events) {
       if ('executionId' in event) addCall(event.executionId)
       if (event.type !== 'text') continue
       said.push(event.text)
@@ -113,7 +103,7 @@ export async function partsOf(turns: LiveProgress[], find: FindExecution): Promi
     }
     const text = turn.status === 'running' ? unsaid(turn.liveText ?? '', said) : ''
     if (text !== '') parts.push({ type: 'text', text, state: 'streaming' })
-    for (const reply of repliesOf(turn)) {
+    for (const reply of turn.replies) {
       if (reply.kind === 'approval') addCall(reply.executionId, reply.threadId)
       parts.push(...extrasOf(reply))
     }

@@ -1,7 +1,7 @@
 // What is taken from a request: one message of the user's, or their decisions. The rest is the client's own copy.
 import { z } from 'zod'
-import type { Submission } from '../../engine/engine-api'
-import { assertTextFits, fileAt, type Part } from '../../engine/intake/api-input'
+import { assertTextFits, fileAt, type Part } from '../../engine/door/content'
+import type { Submission } from '../../engine/door/door'
 import { checkInput } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 

@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
+import { MAX_REQUEST_BYTES } from '../../engine/door/content'
 import { access } from '../../http/access/rules'
 import type { UserApp } from '../../http/app'
 import { refuseQuery, wholeNumber } from '../../http/input'
@@ -86,7 +86,7 @@ export const routes = [
       if (!running) return new Response(null, { status: 204 })
       audit('chat.read', { threadId: chat.threadId })
       // The request that brought the message may have died between its commit and its wake-up.
-      await engine.resume(chat.threadId)
+      await engine.settle(chat.threadId, { kind: 'resume' })
       return answerStream(chat, await placeOf(chat, running.input), log)
     },
   }),
@@ -109,9 +109,8 @@ export const routes = [
 /** Which message an input's turn belongs to. */
 async function placeOf(chat: Chat, input: Following['input']): Promise<Following> {
   for await (const round of chat.rounds()) {
-    const index = round.exchanges.findIndex((exchange) => exchange.input === input)
-    if (index >= 0)
-      return { input, messageId: answerId(round.exchanges[0].input), earlier: round.exchanges.slice(0, index) }
+    const index = round.turns.findIndex((turn) => turn.input === input)
+    if (index >= 0) return { input, messageId: answerId(round.turns[0].input), earlier: round.turns.slice(0, index) }
   }
   return { input, messageId: answerId(input) }
 }

@@ -1,10 +1,8 @@
 // Makes one input of a request, however often the request comes.
 import { withoutMark } from '../../agent/model/mark'
-import type { Receipt, Submission } from '../../engine/engine-api'
-import { bodyOf, WAIT_MS } from '../../engine/intake/api-input'
-import type { InputBody } from '../../record/head'
-import { digest, inputKey } from '../../record/names'
-import { packMessage } from '../../record/state/codec'
+import { contentOf } from '../../engine/door/content'
+import { hasEnded, WAIT_MS, type Content, type Receipt, type Submission } from '../../engine/door/door'
+import { digest, inputKey } from '../../engine/door/ids'
 import type { Chat } from './chat'
 import type { Decided, Said } from './request'
 import { firstIdOf, firstOf, metaOf, type ChatMeta, type Round } from './transcript'
@@ -14,9 +12,7 @@ type Input = Pick<Submission, 'id' | 'body' | 'decisions' | 'replaces'>
 /** Resolves once the input is stored. Its turn goes on here, whatever becomes of the connection. */
 function submit({ engine, threadId, conversation }: Chat, input: Input): Promise<Receipt> {
   const submission = { threadId, conversation, user: conversation.user, kind: 'message', ...input } as const
-  return new Promise((onAccepted, reject) => {
-    engine.submit(submission, { runForMs: WAIT_MS, onAccepted }).catch(reject)
-  })
+  return engine.submit(submission, { runForMs: WAIT_MS, caller: 'watches' })
 }
 
 /** Gives the key of the input that answers the request. */
@@ -26,16 +22,16 @@ export async function sendDecisions(chat: Chat, { decisions, reasons }: Decided)
   // A request that a new build asks again has the same id, and its answer is a new one.
   const asked = await Promise.all(meta.decided.map(async (id) => (await chat.findExecution(id))?.approval?.expiresAt))
   const id = JSON.stringify(['decide', decisions, asked])
-  return (await submit(chat, { id, body: { text, meta }, decisions })).key
+  return (await submit(chat, { id, body: { text, meta }, decisions })).input
 }
 
-function bodyFor({ messageId, parts }: Said, fingerprint: string): InputBody {
-  const body = bodyOf(parts)
+function bodyFor({ messageId, parts }: Said, fingerprint: string): Content {
+  const body = contentOf(parts)
   if (!body.attachments) return { ...body, meta: { messageId, fingerprint } satisfies ChatMeta }
   const content = parts.map((part) => (part.type === 'text' ? { ...part, text: withoutMark(part.text) } : part))
   const fileBytes = parts.reduce((sum, part) => sum + (part.type === 'file' ? part.data.length : 0), 0)
   const meta: ChatMeta = { messageId, fingerprint, hasFiles: true, fileBytes }
-  return { ...body, messages: [packMessage({ role: 'user', content })], meta }
+  return { ...body, messages: [{ role: 'user', content }], meta }
 }
 
 async function findRound(chat: Chat, { messageId, follows }: Said): Promise<{ round?: Round; isLast?: boolean }> {
@@ -52,32 +48,32 @@ async function findRound(chat: Chat, { messageId, follows }: Said): Promise<{ ro
 /** Gives the key of the input that answers the request. */
 export async function sendMessage(chat: Chat, said: Said): Promise<string> {
   const { messageId, action } = said
-  const fingerprint = digest(bodyOf(said.parts), 16, 'base64url')
+  const fingerprint = digest(contentOf(said.parts), 16, 'base64url')
   const body = bodyFor(said, fingerprint)
   const firstId = firstIdOf(messageId)
   if (action === 'send') {
-    const { key, duplicate } = await submit(chat, { id: firstId, body })
-    const meta = duplicate ? metaOf((await chat.engine.progress(chat.threadId, key)) ?? {}) : undefined
+    const receipt = await submit(chat, { id: firstId, body })
+    const meta = receipt.duplicate ? metaOf((await chat.engine.read(receipt)) ?? {}) : undefined
     // Other words under a known id are an edit, from a client that does not say so.
-    if (!meta || ('fingerprint' in meta && meta.fingerprint === fingerprint)) return key
+    if (!meta || ('fingerprint' in meta && meta.fingerprint === fingerprint)) return receipt.input
   }
 
   const { round, isLast } = await findRound(chat, said)
   // It never arrived, and this is the client's retry.
-  if (!round?.said) return (await submit(chat, { id: firstId, body })).key
+  if (!round?.said) return (await submit(chat, { id: firstId, body })).input
 
-  const [current] = round.exchanges
+  const [current] = round.turns
   const key = String(current.input)
   const isSame = round.said.fingerprint === fingerprint && isLast
-  const isAnswering = current.status !== 'finished' && !current.stopping
+  const isAnswering = !hasEnded(current) && !current.stopped
   const wasAsked = action === 'regenerate' ? isAnswering : isAnswering || key !== inputKey(firstId)
   if (isSame && wasAsked) {
     // The first request may have died between its commit and its wake-up.
-    if (isAnswering) await chat.engine.resume(chat.threadId)
+    if (isAnswering) await chat.engine.settle(chat.threadId, { kind: 'resume' })
     return key
   }
   const id = JSON.stringify(['replace', key, fingerprint])
   const first = firstOf(round.said, current)
   const meta = { ...(body.meta as ChatMeta), first }
-  return (await submit(chat, { id, body: { ...body, meta }, replaces: first.key })).key
+  return (await submit(chat, { id, body: { ...body, meta }, replaces: first.key })).input
 }

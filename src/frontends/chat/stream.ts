@@ -1,38 +1,41 @@
 // One answer as the AI SDK's UI message stream.
 import type { FinishReason, UIMessageChunk } from 'ai'
-import type { LiveProgress } from '../../engine/engine-api'
-import { WAIT_MS } from '../../engine/intake/api-input'
-import { eventsOf } from '../../engine/intake/progress'
+import { hasEnded, type Turn } from '../../engine/door/door'
 import type { Log } from '../../engine/ports'
-import { describeError, TurnkeepError } from '../../errors'
+import { describeError, errorCode } from '../../errors'
 import { eventStream, type ServerEvent } from '../../http/event-stream'
 import { problemFor } from '../../http/problems'
 import type { Chat } from './chat'
 import { chunksBetween } from './chunks'
-import { partsOf, statusOf, type AnswerPart, type AnswerStatus, type FindExecution } from './parts'
+import { partsOf, type AnswerPart, type FindExecution } from './parts'
 
 export interface Following {
   /** The key of the input, or the number of a turn that has none. */
   input: string | number
   messageId: string
   /** The message's turns before this one. */
-  earlier?: LiveProgress[]
+  earlier?: Turn[]
   /** What the client has of the message. */
   shown?: AnswerPart[]
 }
 
-const FINISH_REASONS: Partial<Record<AnswerStatus, FinishReason>> = {
+const FINISH_REASONS: Partial<Record<Turn['status'], FinishReason>> = {
   completed: 'stop',
   incomplete: 'length',
   failed: 'error',
 }
 
+const WHY_NO_ANSWER: Record<string, string> = {
+  turn_still_running: 'The answer is not finished yet. Resume the stream to get the rest.',
+  answer_expired: 'The answer to this message has been erased, or has expired.',
+}
+
 /** Reads a call again only after an event of its own, and not for each piece of text. */
-function findingAnew(chat: Chat): (progress: LiveProgress) => FindExecution {
+function findingAnew(chat: Chat): (turn: Turn) => FindExecution {
   const known = new Map<string, { sequence?: number; execution: ReturnType<FindExecution> }>()
-  return (progress) => (id, threadId) => {
+  return (turn) => (id, threadId) => {
     const { sequence } =
-      eventsOf(progress).findLast(
+      turn.events.findLast(
         ({ event }) => event.type === 'turnEnd' || ('executionId' in event && event.executionId === id),
       ) ?? {}
     const before = known.get(id)
@@ -47,29 +50,23 @@ async function* chunksOf(chat: Chat, following: Following, signal: AbortSignal):
   const { input, messageId, earlier = [] } = following
   let { shown = [] } = following
   const finder = findingAnew(chat)
-  const late = AbortSignal.timeout(WAIT_MS)
   yield { type: 'start', messageId, messageMetadata: { status: 'running' } }
-  for await (const progress of chat.engine.followProgress(chat.threadId, input, AbortSignal.any([signal, late]))) {
-    if (!progress) break
-    const parts = await partsOf([...earlier, progress], finder(progress))
+  for await (const turn of chat.engine.watch({ threadId: chat.threadId, input }, signal)) {
+    const parts = await partsOf([...earlier, turn], finder(turn))
     // A chat has no address to send the notice to. It is taken back once the turn goes on.
-    if (progress.delay && !parts.some((part) => part.type === 'text' && part.state === 'streaming')) {
-      parts.push({ type: 'text', text: progress.delay, state: 'done' })
+    const delay = !hasEnded(turn) && turn.delay
+    if (delay && !parts.some((part) => part.type === 'text' && part.state === 'streaming')) {
+      parts.push({ type: 'text', text: delay, state: 'done' })
     }
     yield* chunksBetween(shown, parts)
     shown = parts
-    if (progress.status !== 'finished') continue
-    const status = statusOf(progress)
+    if (!hasEnded(turn)) continue
+    const { status } = turn
     yield { type: 'finish', finishReason: FINISH_REASONS[status] ?? 'other', messageMetadata: { status } }
     // These are the words for the user. The cause is for the operator.
     const apology = parts.findLast((part) => part.type === 'text')
     if (status === 'failed') yield { type: 'error', errorText: apology?.text ?? 'The turn failed.' }
-    return
   }
-  if (signal.aborted) return
-  throw late.aborted
-    ? new TurnkeepError('turn_still_running', 'The answer is not finished yet. Resume the stream to get the rest.')
-    : new TurnkeepError('answer_expired', 'The answer to this message has been erased, or has expired.')
 }
 
 export function answerStream(chat: Chat, following: Following, log: Log): Response {
@@ -79,7 +76,7 @@ export function answerStream(chat: Chat, following: Following, log: Log): Respon
     } catch (error) {
       const { message, fields } = problemFor(chat.caller, error)
       log('error', 'response.interrupted', { threadId: chat.threadId, ...fields, ...describeError(error) })
-      yield { data: { type: 'error', errorText: message } }
+      yield { data: { type: 'error', errorText: WHY_NO_ANSWER[errorCode(error)] ?? message } }
     }
     yield { word: '[DONE]' }
   })

@@ -1,10 +1,8 @@
 // The thread's turns as a chat: each message of the user's with its answer, less those that were replaced. It is read
 // from its end, so that a page costs the same however long the chat is.
 import { z } from 'zod'
-import type { Exchange, ExchangeRange } from '../../engine/engine-api'
-import { eventsOf } from '../../engine/intake/progress'
-import { inputKey } from '../../record/names'
-import type { Page } from '../../record/views'
+import { hasEnded, type Page, type Turn, type TurnRange } from '../../engine/door/door'
+import { inputKey } from '../../engine/door/ids'
 import { invalidCursor, PAGE_BYTES } from '../../threads/paging'
 
 const TURNS_AT_ONCE = 16
@@ -31,20 +29,19 @@ export interface Round {
   /** Absent if the agent spoke unasked. */
   said?: Said
   /** The turn that answered, and those that followed the user's decisions on its calls. */
-  exchanges: [Exchange, ...Exchange[]]
+  turns: [Turn, ...Turn[]]
 }
 
 /** A turn that an operator has run again has no key, and stands as if the agent had spoken unasked. */
-export const metaOf = ({ meta, input }: { meta?: unknown; input?: Exchange['input'] }): ChatMeta | undefined =>
+export const metaOf = ({ meta, input }: { meta?: unknown; input?: Turn['input'] }): ChatMeta | undefined =>
   typeof input === 'number' ? undefined : chatMeta.safeParse(meta).data
 
 /** An answer is named for its first input, so one that is made again is another message. */
-export const answerId = (input: Exchange['input']): string => `answer-${input}`
+export const answerId = (input: Turn['input']): string => `answer-${input}`
 
-function approvalsIn(exchange: Exchange): string[] {
-  const replies = exchange.status === 'finished' ? exchange.answer.replies : []
+function approvalsIn({ events, replies }: Turn): string[] {
   return [
-    ...eventsOf(exchange).flatMap(({ event }) =>
+    ...events.flatMap(({ event }) =>
       event.type === 'approval' && event.decision === 'requested' ? event.executionId : [],
     ),
     ...replies.flatMap((reply) => (reply.kind === 'approval' ? reply.executionId : [])),
@@ -54,39 +51,34 @@ function approvalsIn(exchange: Exchange): string[] {
 /** The id under which a message is first submitted. */
 export const firstIdOf = (messageId: string): string => JSON.stringify(['send', messageId])
 
-export function turnOf(exchange: Exchange): number | undefined {
-  if (exchange.status === 'queued') return undefined
-  return exchange.status === 'running' ? exchange.turn : exchange.answer.turn
-}
-
 /** The input that first held the place of this message, which may be its own. */
-export function firstOf({ messageId, first }: Said, exchange: Exchange): First {
+export function firstOf({ messageId, first }: Said, turn: Turn): First {
   const key = inputKey(firstIdOf(messageId))
-  return first ?? { key, turn: exchange.input === key ? turnOf(exchange) : undefined }
+  return first ?? { key, turn: turn.input === key ? turn.turn : undefined }
 }
 
-type ReadExchanges = (range: ExchangeRange) => Promise<Exchange[]>
+type ReadTurns = (range: TurnRange) => Promise<Turn[]>
 
-/** Gives a chat's exchanges one by one, newest first. */
+/** Gives a chat's turns one by one, newest first. */
 class Backwards {
-  #ahead: Exchange[] = []
+  #ahead: Turn[] = []
   #hasEnded = false
 
   constructor(
-    private readonly read: ReadExchanges,
+    private readonly read: ReadTurns,
     private before: number | undefined,
   ) {}
 
-  async peek(): Promise<Exchange | undefined> {
+  async peek(): Promise<Turn | undefined> {
     if (this.#ahead.length === 0 && !this.#hasEnded) {
       this.#ahead = await this.read({ limit: TURNS_AT_ONCE, before: this.before })
-      this.#hasEnded = this.#ahead.filter(({ status }) => status === 'finished').length < TURNS_AT_ONCE
-      this.before = this.#ahead[0] && turnOf(this.#ahead[0])
+      this.#hasEnded = this.#ahead.filter(hasEnded).length < TURNS_AT_ONCE
+      this.before = this.#ahead[0]?.turn
     }
     return this.#ahead.at(-1)
   }
 
-  async next(): Promise<Exchange | undefined> {
+  async next(): Promise<Turn | undefined> {
     return (await this.peek()) && this.#ahead.pop()
   }
 
@@ -97,27 +89,27 @@ class Backwards {
       do skipped = await this.next()
       while (skipped && skipped.input !== key)
     } else {
-      this.#ahead = this.#ahead.filter((exchange) => (turnOf(exchange) ?? Infinity) < turn)
+      this.#ahead = this.#ahead.filter((ahead) => (ahead.turn ?? Infinity) < turn)
       this.before = Math.min(this.before ?? turn, turn)
     }
   }
 }
 
 /** A turn that follows a decision joins the round that asked. Without that round it goes to `left`, or has its own. */
-function roundsOf(exchanges: Exchange[], left?: Exchange[]): Round[] {
+function roundsOf(turns: Turn[], left?: Turn[]): Round[] {
   const rounds: Round[] = []
-  const askedIn = new Map<string, Exchange[]>()
-  for (const exchange of exchanges) {
-    const meta = metaOf(exchange)
+  const askedIn = new Map<string, Turn[]>()
+  for (const turn of turns) {
+    const meta = metaOf(turn)
     let joined = meta && 'decided' in meta ? (askedIn.get(meta.decided[0] ?? '') ?? left) : undefined
     if (joined) {
-      joined.push(exchange)
+      joined.push(turn)
     } else {
-      const round: Round = { said: meta && 'messageId' in meta ? meta : undefined, exchanges: [exchange] }
+      const round: Round = { said: meta && 'messageId' in meta ? meta : undefined, turns: [turn] }
       rounds.push(round)
-      joined = round.exchanges
+      joined = round.turns
     }
-    for (const id of approvalsIn(exchange)) askedIn.set(id, joined)
+    for (const id of approvalsIn(turn)) askedIn.set(id, joined)
   }
   return rounds
 }
@@ -126,19 +118,19 @@ function roundsOf(exchanges: Exchange[], left?: Exchange[]): Round[] {
  * The last rounds before the cursor, oldest first. Files end a page early. A cursor is the number of the turn to go back
  * from, followed by the numbers of later turns that belong to earlier rounds.
  */
-export async function pageOfRounds(read: ReadExchanges, limit: number, cursor?: string): Promise<Page<Round>> {
+export async function pageOfRounds(read: ReadTurns, limit: number, cursor?: string): Promise<Page<Round>> {
   if (cursor !== undefined && !/^\d{1,15}(\.\d{1,15}){0,500}$/.test(cursor)) throw invalidCursor()
   const [before, ...later] = cursor?.split('.').map(Number) ?? []
-  const exchanges: Exchange[] = []
-  for (const turn of later) exchanges.push(...(await read({ limit: 1, before: turn + 1 })))
+  const turns: Turn[] = []
+  for (const turn of later) turns.push(...(await read({ limit: 1, before: turn + 1 })))
 
   const backwards = new Backwards(read, before)
   let [rounds, bytes] = [0, 0]
-  let next: Exchange | undefined
+  let next: Turn | undefined
   while ((next = await backwards.peek())) {
-    if ((rounds >= limit || bytes >= PAGE_BYTES) && next.status === 'finished') break
+    if ((rounds >= limit || bytes >= PAGE_BYTES) && hasEnded(next)) break
     await backwards.next()
-    exchanges.unshift(next)
+    turns.unshift(next)
     const meta = metaOf(next)
     if (meta && 'decided' in meta) continue
     rounds++
@@ -148,14 +140,14 @@ export async function pageOfRounds(read: ReadExchanges, limit: number, cursor?: 
     const first = firstOf(meta, next)
     if (first.key !== next.input) await backwards.skipPast(first)
   }
-  if (next?.status !== 'finished') return { items: roundsOf(exchanges) }
-  const left: Exchange[] = []
-  const items = roundsOf(exchanges, left)
-  return { items, cursor: [next.answer.turn + 1, ...left.flatMap((exchange) => turnOf(exchange) ?? [])].join('.') }
+  if (!next || !hasEnded(next)) return { items: roundsOf(turns) }
+  const left: Turn[] = []
+  const items = roundsOf(turns, left)
+  return { items, cursor: [next.turn + 1, ...left.flatMap((turn) => turn.turn ?? [])].join('.') }
 }
 
 /** From the newest round back, for as long as the caller goes on. */
-export async function* roundsBack(read: ReadExchanges): AsyncGenerator<Round> {
+export async function* roundsBack(read: ReadTurns): AsyncGenerator<Round> {
   let cursor: string | undefined
   // Most callers want the last, and a page reads one turn more than it gives.
   let limit = TURNS_AT_ONCE - 1

@@ -1,12 +1,10 @@
 import { randomUUID } from 'node:crypto'
-import type { Door } from '../../engine/door'
-import type { Submission } from '../../engine/engine-api'
+import { hasEnded, type Door, type Submission } from '../../engine/door/door'
+import { inputKey } from '../../engine/door/ids'
+import { hasCode } from '../../errors'
 import { ownId, owns } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
 import type { UserApp } from '../../http/app'
-import { hasCode } from '../../record/errors'
-import { inputKey } from '../../record/names'
-import { accept, answerExpired } from './accept'
 import { previousNotFound, ResponsesError, unsupported } from './errors'
 import { assertSameRequest, claimKey, fingerprintOf } from './idempotency'
 import { isTemporary, ownThread, parseResponseId, responseId, type ResponseRef } from './ids'
@@ -15,7 +13,7 @@ import { openToolsIn } from './open-calls'
 import { resolveInput } from './references'
 import type { ResponsesRequest } from './request'
 import type { StoredRequest } from './response'
-import { findRun, type Run } from './run'
+import { answerExpired, findRun, submitRun, type Run } from './run'
 import { modelName, turnOptions } from './turn-options'
 
 interface CreateOptions {
@@ -64,7 +62,7 @@ export async function createRun(request: ResponsesRequest, app: UserApp, options
   const openTools = previous ? [] : openToolsIn(resolved.items.map(({ item }) => item))
   const mayRepeat = isRetry || openTools.length > 0 ? { isRetry, openTools } : undefined
   const submit = (target: Pick<Submission, 'threadId' | 'conversation' | 'after'>): Promise<Run> =>
-    accept(
+    submitRun(
       engine,
       { id, kind: 'message', body: { ...body, ...asked, meta }, user, decisions, mayRepeat, ...target },
       meta,
@@ -72,18 +70,18 @@ export async function createRun(request: ResponsesRequest, app: UserApp, options
 
   if (idempotencyKey) {
     await claimKey(storage, idempotencyKey, meta.fingerprint)
-    const earlier = await earlierAttempt(engine, { threadId: own.threadId, key: inputKey(id) }, previous)
+    const earlier = await earlierAttempt(engine, { threadId: own.threadId, input: inputKey(id) }, previous)
     if (earlier) {
       assertSameRequest(earlier.request, meta.fingerprint)
       // An unfinished one is submitted again, since the first attempt may have died before it queued a wake-up.
-      return earlier.progress?.status === 'finished' ? earlier : submit({ threadId: earlier.ref.threadId })
+      return earlier.turn && hasEnded(earlier.turn) ? earlier : submit({ threadId: earlier.ref.threadId })
     }
   }
   if (temporary) await engine.wakeLater(own.threadId)
   if (!previous) return submit(own)
 
   try {
-    const after = neverBranches ? undefined : previous.key
+    const after = neverBranches ? undefined : previous.input
     if (temporary === wasTemporary) return await submit({ threadId: previous.threadId, after })
   } catch (error) {
     if (!hasCode(error, 'thread_moved')) throw hasCode(error, 'thread_not_found') ? previousNotFound() : error
@@ -105,15 +103,15 @@ async function earlierAttempt(engine: Door, own: ResponseRef, previous?: Respons
 }
 
 async function branchingTurn(engine: Door, previous: ResponseRef, decides: boolean): Promise<number> {
-  const progress = (await findRun(engine, previous))?.progress
-  if (!progress) throw previousNotFound()
+  const turn = (await findRun(engine, previous))?.turn
+  if (!turn) throw previousNotFound()
   if (decides) {
     const message =
       'This response has been continued already, and an approval cannot be answered on a branch. ' +
       'Send the answer with the newest response of the conversation as "previous_response_id".'
     throw new ResponsesError('approval_on_branch', message, 'previous_response_id')
   }
-  if (progress.status === 'finished') return progress.answer.turn
+  if (hasEnded(turn)) return turn.turn
   const message = 'This request would branch from that response. Wait until it has finished.'
   throw new ResponsesError('previous_response_unfinished', message, 'previous_response_id')
 }

@@ -1,4 +1,4 @@
-import { digest } from '../../record/names'
+import { digest } from '../../engine/door/ids'
 import type { StorageV2 } from '../../storage/contract'
 import { ResponsesError } from './errors'
 import type { ResponsesRequest, SentItem } from './request'

@@ -1,7 +1,5 @@
-import { threadOfExecution } from '../../record/executions'
-import type { Conversation } from '../../record/head'
-import { conversationPrefix, digest, INPUT_KEY_LENGTH, isOfChannel, threadIdFor } from '../../record/names'
-import type { User } from '../../record/views'
+import type { Conversation, User } from '../../engine/door/door'
+import { digest, INPUT_KEY_LENGTH, isOfChannel, threadIdFor, threadOfExecution } from '../../engine/door/ids'
 
 const CHANNEL = 'responses'
 const TEMPORARY_CHANNEL = 'responses-temporary'
@@ -9,25 +7,27 @@ const TEMPORARY_CHANNEL = 'responses-temporary'
 /** A response is the turn of one input in one thread. */
 export interface ResponseRef {
   threadId: string
-  key: string
+  /** The input's key. */
+  input: string
 }
 
-// Only these channels' threads match, so that the key of this function opens nobody's chat with the bot.
-const suffixes = [CHANNEL, TEMPORARY_CHANNEL].map((id) => threadIdFor(id, '').slice(conversationPrefix('').length))
-const idPattern = new RegExp(`^resp_([0-9a-f]+(?:${suffixes.join('|')}))_([\\w-]{${INPUT_KEY_LENGTH}})$`)
+const idPattern = new RegExp(`^resp_([0-9a-f]{9,})_([\\w-]{${INPUT_KEY_LENGTH}})$`)
 const messagePattern = new RegExp(`^msg_([0-9a-f]+_[\\w-]{${INPUT_KEY_LENGTH}})_(\\d+)(?:_\\d+)?$`)
 
-export function responseId({ threadId, key }: ResponseRef): string {
-  return `resp_${threadId}_${key}`
+/** Only these channels' threads are reached, so that the key of this function opens nobody's chat with the bot. */
+const isOurs = (threadId: string): boolean => isOfChannel(threadId, CHANNEL) || isOfChannel(threadId, TEMPORARY_CHANNEL)
+
+export function responseId({ threadId, input }: ResponseRef): string {
+  return `resp_${threadId}_${input}`
 }
 
 export function parseResponseId(id: string): ResponseRef | undefined {
-  const [, threadId, key] = (id.length <= 100 && idPattern.exec(id)) || []
-  return threadId && key ? { threadId, key } : undefined
+  const [, threadId, input] = (id.length <= 100 && idPattern.exec(id)) || []
+  return threadId && input && isOurs(threadId) ? { threadId, input } : undefined
 }
 
-export function messageId({ threadId, key }: ResponseRef, ordinal: number): string {
-  return `msg_${threadId}_${key}_${ordinal}`
+export function messageId({ threadId, input }: ResponseRef, ordinal: number): string {
+  return `msg_${threadId}_${input}_${ordinal}`
 }
 
 /** A stream adds to the id of a message that it had to begin again. `id` is the stored one. */
@@ -40,7 +40,7 @@ export function parseMessageId(sent: string): { ref: ResponseRef; id: string } |
 /** Undefined unless it is a call in one of this front end's threads. */
 export function threadOfCall(id: string): string | undefined {
   const threadId = threadOfExecution(id)
-  return threadId && suffixes.some((suffix) => threadId.endsWith(suffix)) ? threadId : undefined
+  return threadId && isOurs(threadId) ? threadId : undefined
 }
 
 /** Told from the id alone, so that continuing a response costs no read. */

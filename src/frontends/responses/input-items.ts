@@ -1,10 +1,9 @@
 // What a response was given, as OpenAI lists it.
 import type { ToolCallPart, ToolResultPart } from 'ai'
 import { z } from 'zod'
-import type { Given } from '../../engine/engine-api'
-import { dataUrlOf, type Part } from '../../engine/intake/api-input'
+import { dataUrlOf, type Part } from '../../engine/door/content'
+import type { Content, Message } from '../../engine/door/door'
 import { wholeNumber } from '../../http/input'
-import type { Message } from '../../record/views'
 import { invalid } from './errors'
 import { textPart } from './output'
 import { SERVER_LABEL } from './parameters'
@@ -31,8 +30,8 @@ function callOf({ toolCallId: id, toolName: name, input }: ToolCallPart, { outpu
   return { type: 'mcp_call', id, name, arguments: JSON.stringify(input), server_label: SERVER_LABEL, ...outcome }
 }
 
-function itemsOf({ ref, request }: Run, { text, messages }: Given): Item[] {
-  const idAt = (place: number | string): string => `in_${ref.threadId}_${ref.key}_${place}`
+function itemsOf({ ref, request }: Run, { text, messages }: Content): Item[] {
+  const idAt = (place: number | string): string => `in_${ref.threadId}_${ref.input}_${place}`
   const decisions = (request.decisions ?? []).map(({ executionId, approved }, index) => ({
     ...{ type: 'mcp_approval_response', id: idAt(`d${index}`) },
     ...{ approval_request_id: executionId, approve: approved },
@@ -56,7 +55,7 @@ function itemsOf({ ref, request }: Run, { text, messages }: Given): Item[] {
 
 export function inputItemsPage(
   run: Run,
-  given: Given,
+  given: Content,
   { after, limit = 20, order = 'desc' }: z.infer<typeof pageQuery>,
 ): { object: 'list'; data: Item[]; first_id: string | null; last_id: string | null; has_more: boolean } {
   const items = order === 'asc' ? itemsOf(run, given) : itemsOf(run, given).reverse()

@@ -1,9 +1,5 @@
-import type { Submission } from '../../engine/engine-api'
-import { assertTextFits, bodyOf, fileAt, type Part } from '../../engine/intake/api-input'
-import type { InputBody } from '../../record/head'
-import { packMessage } from '../../record/state/codec'
-import { toJson } from '../../record/state/savable'
-import type { Message } from '../../record/views'
+import { assertTextFits, contentOf, fileAt, toJson, type Part } from '../../engine/door/content'
+import type { Content, Message, Submission } from '../../engine/door/door'
 import { invalid, unsupported } from './errors'
 import type { Resolved } from './references'
 import type { InputPart, ResponsesRequest } from './request'
@@ -14,7 +10,7 @@ export function toInput(request: ResponsesRequest, { items, past }: Resolved): P
   const byItem = items.map(toMessages)
   const messages = byItem.flat()
   const textOf = ({ content }: Message): string =>
-    typeof content === 'string' ? content : bodyOf((content as Part[]).filter(({ type }) => type === 'text')).text
+    typeof content === 'string' ? content : contentOf((content as Part[]).filter(({ type }) => type === 'text')).text
   assertTextFits([
     ...byItem.slice(past).flat().map(textOf),
     request.instructions ?? '',
@@ -27,8 +23,8 @@ export function toInput(request: ResponsesRequest, { items, past }: Resolved): P
   // Commands and `onMessage` see the last thing that the user said. The model sees all of the messages.
   const spoken = byItem.filter((_, index) => !items[index]?.isHearsay).flat()
   const said = spoken.findLast(({ role }) => role === 'user')?.content as string | Part[] | undefined
-  const body: InputBody = typeof said === 'object' ? bodyOf(said) : { text: said ?? '' }
-  if (messages.length > (typeof said === 'string' ? 1 : 0)) body.messages = messages.map(packMessage)
+  const body: Content = typeof said === 'object' ? contentOf(said) : { text: said ?? '' }
+  if (messages.length > (typeof said === 'string' ? 1 : 0)) body.messages = messages
   if (request.instructions?.trim()) body.instructions = request.instructions
   return decisions.length > 0 ? { body, decisions } : { body }
 }
@@ -74,7 +70,7 @@ function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Messa
         typeof item.content === 'string'
           ? [{ type: 'text', text: item.content }]
           : item.content.map((part, index) => toPart(part, `${path}.content[${index}]`))
-      const { text, attachments } = bodyOf(parts)
+      const { text, attachments } = contentOf(parts)
       if (!attachments) return text.trim() ? [{ role, content: text }] : []
       if (role !== 'user') throw invalid(`${path}.content`, 'only a user message may hold images and files.')
       return [{ role, content: parts }]

@@ -1,6 +1,5 @@
-import type { Answer } from '../../engine/engine-api'
-import type { Citation, Reply } from '../../record/head'
-import type { Envelope, ExecutionStatus, ThreadEvent, ToolExecution } from '../../record/views'
+import type { Door, Envelope, ExecutionStatus, ThreadEvent, ToolExecution, Turn } from '../../engine/door/door'
+import type { Citation, Reply } from '../../engine/ports'
 import { annotationsOf, type Annotation } from './annotations'
 import { messageId, type ResponseRef } from './ids'
 import { SERVER_LABEL } from './parameters'
@@ -34,7 +33,6 @@ interface CallItem extends ToolItem {
 export type OutputItem = MessageItem | CallItem | (ToolItem & { type: 'mcp_approval_request' })
 
 export type ToolEvent = Extract<ThreadEvent, { type: 'toolStart' | 'toolEnd' }>
-export type FindExecution = (executionId: string) => Promise<ToolExecution | undefined>
 
 export function textPart(
   text: string,
@@ -79,27 +77,24 @@ function toolItem(id: string, name: string, input: unknown): ToolItem {
   return { id, name, arguments: JSON.stringify(input ?? {}), server_label: SERVER_LABEL }
 }
 
-/** The calls that a turn has made so far, each as of its last event. */
-export function callItems(events: Envelope[], find: FindExecution): Promise<CallItem[]> {
-  const calls = events.map(({ event }) => event).filter(isCall)
+/** A turn's items so far, in the order in which a stream begins them. Each call is as of its last event. */
+export async function outputItems({ threads }: Door, ref: ResponseRef, turn: Turn): Promise<OutputItem[]> {
+  const calls = turn.events.map(({ event }) => event).filter(isCall)
   const latest = new Map(calls.map((event) => [event.executionId, event]))
-  return Promise.all([...latest].map(async ([id, event]) => callItem(event, await find(id))))
-}
-
-/** A finished turn's items, in the order in which a stream begins them. */
-export async function outputItems(ref: ResponseRef, answer: Answer, find: FindExecution): Promise<OutputItem[]> {
-  const items: OutputItem[] = await callItems(answer.events, find)
+  const items: OutputItem[] = await Promise.all(
+    [...latest].map(async ([id, event]) => callItem(event, await threads.execution(ref.threadId, id))),
+  )
   let messages = 0
-  for (const reply of answer.replies) {
+  for (const reply of turn.replies) {
     if (reply.kind === 'approval') {
       items.push({ type: 'mcp_approval_request', ...toolItem(reply.executionId, reply.toolName, reply.input) })
       continue
     }
     // A failed turn's apology is in `error`, where it cannot pass for the agent's answer.
-    const message = answer.status === 'completed' && messageItem(messageId(ref, messages), reply)
+    const message = turn.status !== 'failed' && messageItem(messageId(ref, messages), reply)
     if (!message) continue
-    const position = messages++ === 0 ? callsBeforeText(answer.events) : items.length
-    items.splice(position, 0, answer.cutOff ? { ...message, status: 'incomplete' } : message)
+    const position = messages++ === 0 ? callsBeforeText(turn.events) : items.length
+    items.splice(position, 0, turn.status === 'incomplete' ? { ...message, status: 'incomplete' } : message)
   }
   return items
 }

@@ -1,14 +1,14 @@
 // A client that keeps the conversation itself sends our output items back, whole or by their ids alone.
 import pMap from 'p-map'
-import type { Door } from '../../engine/door'
-import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
+import { MAX_REQUEST_BYTES } from '../../engine/door/content'
+import type { Door } from '../../engine/door/door'
 import { owns } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
 import { invalid, ResponsesError } from './errors'
 import { parseMessageId, responseId, threadOfCall, type ResponseRef } from './ids'
 import { callItem, type OutputItem } from './output'
 import type { InputItem, ResponsesRequest, SentItem } from './request'
-import { currentResponse, findRun } from './run'
+import { findRun, responseOf } from './run'
 
 const READS_AT_ONCE = 8
 
@@ -51,9 +51,9 @@ class StoredItems {
     if (threadId === undefined || !(await this.#owns(threadId))) return undefined
     // Turns that no caller asked for, such as reminders, may have followed it.
     for (let limit = 8; ; limit *= 8) {
-      const exchanges = await this.engine.exchanges(threadId, { limit })
-      const found = exchanges.findLast(({ meta, input }) => meta !== undefined && typeof input === 'string')
-      if (found || exchanges.length < limit) return found && { threadId, key: String(found.input) }
+      const turns = await this.engine.readTurns(threadId, { limit })
+      const found = turns.findLast(({ meta, input }) => meta !== undefined && typeof input === 'string')
+      if (found || turns.length < limit) return found && { threadId, input: String(found.input) }
     }
   }
 
@@ -64,7 +64,7 @@ class StoredItems {
   #output(ref: ResponseRef): Promise<OutputItem[]> {
     return remembered(this.#outputs, responseId(ref), async () => {
       const run = await findRun(this.engine, ref)
-      return run ? (await currentResponse(run)).output : []
+      return run ? (await responseOf(run, run.turn)).output : []
     })
   }
 }

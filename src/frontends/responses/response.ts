@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Answer } from '../../engine/engine-api'
+import type { EndedTurn } from '../../engine/door/door'
 import { responseId, type ResponseRef } from './ids'
 import type { OutputItem } from './output'
 
@@ -22,7 +22,7 @@ export type StoredRequest = z.infer<typeof storedRequest>
 
 export interface ResponseObject {
   id: string
-  status: 'queued' | 'in_progress' | 'incomplete' | 'cancelled' | Answer['status']
+  status: 'queued' | 'in_progress' | 'incomplete' | 'cancelled' | 'completed' | 'failed'
   output: OutputItem[]
   [field: string]: unknown
 }
@@ -31,12 +31,11 @@ const seconds = (time: string): number => Math.floor(Date.parse(time) / 1000)
 
 export function responseObject(
   { ref, request }: { ref: ResponseRef; request: StoredRequest },
-  stage: 'queued' | 'in_progress' | 'cancelled' | Answer,
+  stage: 'queued' | 'in_progress' | 'cancelled' | EndedTurn,
   output: OutputItem[] = [],
 ): ResponseObject {
   const answer = typeof stage === 'string' ? undefined : stage
-  const status =
-    typeof stage === 'string' ? stage : stage.stopped ? 'cancelled' : stage.cutOff ? 'incomplete' : stage.status
+  const status = typeof stage === 'string' ? stage : stage.status === 'stopped' ? 'cancelled' : stage.status
   const lastEvent = status === 'completed' ? answer?.events.at(-1) : undefined
   const usage = answer && {
     input_tokens: answer.usage.inputTokens,

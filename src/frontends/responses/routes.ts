@@ -1,6 +1,6 @@
 import { z } from 'zod'
-import { MAX_REQUEST_BYTES } from '../../engine/intake/api-input'
-import { describeError } from '../../errors'
+import { MAX_REQUEST_BYTES } from '../../engine/door/content'
+import { describeError, hasCode } from '../../errors'
 import { owns } from '../../http/access/ownership'
 import { access, type Caller } from '../../http/access/rules'
 import type { UserApp } from '../../http/app'
@@ -8,14 +8,13 @@ import { eventStream, type ServerEvent } from '../../http/event-stream'
 import { wholeNumber } from '../../http/input'
 import { HttpProblem, problemFor } from '../../http/problems'
 import { routeWith } from '../../http/route'
-import { hasCode } from '../../record/errors'
 import { itemList, model, responseAnswer, streamEvent } from './answers'
 import { createRun } from './create'
 import { invalid, responseNotFound, ResponsesError, unsupported } from './errors'
 import { parseResponseId, responseId } from './ids'
 import { inputItemsPage, pageQuery } from './input-items'
 import { parseRequest, responsesRequest } from './request'
-import { currentResponse, findRun, finishedResponse, type Run } from './run'
+import { findRun, responseOf, type Run } from './run'
 import { streamEvents } from './stream'
 import { modelName } from './turn-options'
 
@@ -32,12 +31,9 @@ export const routes = [
     access: access.user,
     headers: z.object({
       'Idempotency-Key': z.string().optional(),
-      'X-Stainless-Retry-Count': z
-        .string()
-        .optional()
-        .meta({
-          description: "OpenAI's clients count their retries here. Without a key, a retry's effects need approval.",
-        }),
+      'X-Stainless-Retry-Count': z.string().optional().meta({
+        description: "OpenAI's clients count their retries here. Without a key, a retry's effects need approval.",
+      }),
       'Turnkeep-Branch': z
         .literal('never')
         .optional()
@@ -65,7 +61,7 @@ export const routes = [
       })
       if (body.stream) return stream(run, caller, app)
       try {
-        return await (body.background ? currentResponse(run) : finishedResponse(run))
+        return await responseOf(run, body.background ? run.turn : undefined)
       } catch (error) {
         const { status, code, message, fields } = problemFor(caller, error)
         if (idempotencyKey || status < 500 || hasCode(error, 'turn_not_started')) throw error
@@ -98,7 +94,7 @@ export const routes = [
         throw unsupported('starting_after', 'Only the stream of a background response can be resumed.')
       }
       audit('response.read', { threadId: run.ref.threadId, responseId: responseId(run.ref) })
-      return query.stream ? stream(run, caller, app, query.starting_after) : currentResponse(run)
+      return query.stream ? stream(run, caller, app, query.starting_after) : responseOf(run, run.turn)
     },
   }),
 
@@ -111,8 +107,9 @@ export const routes = [
     answer: responseAnswer,
     async handle({ caller, params }, app) {
       const { ref } = await ownRun(caller, app, params.responseId)
-      await app.engine.stop(ref.threadId, { key: ref.key })
-      return currentResponse(await ownRun(caller, app, params.responseId))
+      await app.engine.cancel(ref.threadId, { input: ref.input })
+      const run = await ownRun(caller, app, params.responseId)
+      return responseOf(run, run.turn)
     },
   }),
 
@@ -126,7 +123,7 @@ export const routes = [
     answer: itemList,
     async handle({ caller, params, query, audit }, app) {
       const run = await ownRun(caller, app, params.responseId)
-      const given = await app.engine.given(run.ref.threadId, run.ref.key)
+      const given = await app.engine.readContent(run.ref.threadId, run.ref.input)
       if (!given) throw responseNotFound()
       audit('response.read', { threadId: run.ref.threadId, responseId: responseId(run.ref) })
       return inputItemsPage(run, given, query)

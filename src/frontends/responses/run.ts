@@ -1,86 +1,60 @@
-import type { Door } from '../../engine/door'
-import type { Answer, InputProgress } from '../../engine/engine-api'
-import { WAIT_MS } from '../../engine/intake/api-input'
-import { eventsOf } from '../../engine/intake/progress'
-import type { Envelope } from '../../record/views'
+// A response is the turn of one input. This file submits or finds that turn, and gives the response as it stands.
+import { endOf, hasEnded, WAIT_MS, type Door, type Submission, type Turn } from '../../engine/door/door'
+import { hasCode } from '../../errors'
 import { responseNotFound, ResponsesError } from './errors'
+import { assertSameRequest } from './idempotency'
 import { responseId, type ResponseRef } from './ids'
-import { callItems, outputItems, type FindExecution } from './output'
+import { outputItems } from './output'
 import { responseObject, storedRequest, type ResponseObject, type StoredRequest } from './response'
 
-export type Update = { envelope: Envelope } | { text: string } | { answer: Answer }
-
-/** An accepted request, and the way to follow its turn. */
+/** An accepted request. */
 export interface Run {
+  engine: Door
   ref: ResponseRef
   request: StoredRequest
-  /** Where it stood when it was last looked up. Absent while this request is the one that waits for it. */
-  progress?: InputProgress
-  /** Ends with the answer, or at the signal. Throws if there will be no answer in time. */
-  updates(signal?: AbortSignal): AsyncIterable<Update>
-  findExecution: FindExecution
+  /** Its turn when it was looked up. It is absent if this HTTP request is the one that waits for the turn. */
+  turn?: Turn
 }
 
-/** A response that was accepted earlier, by any instance. */
-export async function findRun(engine: Door, ref: ResponseRef): Promise<Run | undefined> {
-  const progress = await engine.progress(ref.threadId, ref.key)
-  const stored = storedRequest.safeParse(progress?.meta)
-  if (!progress || !stored.success) return undefined
-  return {
-    ref,
-    request: stored.data,
-    progress,
-    updates: (signal) => watch(engine, ref, progress, signal),
-    findExecution: (id) => engine.threads.execution(ref.threadId, id),
-  }
+/** Gives the input to its thread, and resolves as soon as it is stored there. */
+export async function submitRun(engine: Door, submission: Submission, request: StoredRequest): Promise<Run> {
+  const { background, fingerprint } = request
+  const ref = await engine.submit(submission, background ? { runForMs: 0 } : { runForMs: WAIT_MS, caller: 'waits' })
+  if (!background && !ref.duplicate) return { engine, ref, request }
+  const stored = await findRun(engine, ref)
+  if (!stored) throw answerExpired()
+  assertSameRequest(stored.request, fingerprint)
+  return background ? stored : { engine, ref, request: stored.request }
 }
 
-async function* watch(
-  engine: Door,
-  ref: ResponseRef,
-  from: InputProgress,
-  signal?: AbortSignal,
-): AsyncGenerator<Update, void, void> {
-  const stop = new AbortController()
-  const until = signal ? AbortSignal.any([signal, stop.signal]) : stop.signal
-  async function* changes(): AsyncGenerator<InputProgress | undefined> {
-    yield from
-    yield* engine.followProgress(ref.threadId, ref.key, until)
-  }
-  const deadline = setTimeout(() => stop.abort(), WAIT_MS)
-  let seen = 0
+/** Finds a response that was accepted earlier, by any instance. */
+export async function findRun(engine: Door, ref: ResponseRef): Promise<Required<Run> | undefined> {
+  const turn = await engine.read(ref)
+  const request = storedRequest.safeParse(turn?.meta).data
+  return turn && request && { engine, ref, request, turn }
+}
+
+export async function* watchRun({ engine, ref, turn }: Run, signal?: AbortSignal): AsyncGenerator<Turn> {
+  if (turn) yield turn
+  if (turn && hasEnded(turn)) return
   try {
-    for await (const progress of changes()) {
-      if (!progress) throw responseNotFound()
-      const events = eventsOf(progress)
-      for (const envelope of events.slice(seen)) yield { envelope }
-      seen = Math.max(seen, events.length)
-      if (progress.status === 'finished') return yield { answer: progress.answer }
-    }
-  } finally {
-    clearTimeout(deadline)
+    yield* engine.watch(ref, signal)
+  } catch (error) {
+    if (turn && hasCode(error, 'answer_expired')) throw responseNotFound()
+    if (!hasCode(error, 'turn_still_running')) throw error
+    const message = `The response is not finished yet. Get it from /api/v1/responses/${responseId(ref)} later.`
+    throw new ResponsesError('turn_still_running', message)
   }
-  if (!signal?.aborted) throw stillRunning(ref)
 }
 
-export function stillRunning(ref: ResponseRef): ResponsesError {
-  const message = `The response is not finished yet. Get it from /api/v1/responses/${responseId(ref)} later.`
-  return new ResponsesError('turn_still_running', message)
+/** Without a view of the turn, this waits for its end. */
+export async function responseOf(run: Run, seen?: Turn): Promise<ResponseObject> {
+  const turn = seen ?? (await endOf(watchRun(run)))
+  const stage = turn.stopped ? 'cancelled' : turn.status === 'running' ? 'in_progress' : 'queued'
+  return responseObject(run, hasEnded(turn) ? turn : stage, await outputItems(run.engine, run.ref, turn))
 }
 
-/** The response as it stood when the run was found. */
-export async function currentResponse(run: Run): Promise<ResponseObject> {
-  const { progress } = run
-  if (progress?.status === 'finished') return answeredResponse(run, progress.answer)
-  const stage = progress?.stopping ? 'cancelled' : progress?.status === 'running' ? 'in_progress' : 'queued'
-  return responseObject(run, stage, await callItems(progress ? eventsOf(progress) : [], run.findExecution))
-}
-
-export async function finishedResponse(run: Run): Promise<ResponseObject> {
-  for await (const update of run.updates()) if ('answer' in update) return answeredResponse(run, update.answer)
-  throw stillRunning(run.ref)
-}
-
-export async function answeredResponse(run: Run, answer: Answer): Promise<ResponseObject> {
-  return responseObject(run, answer, await outputItems(run.ref, answer, run.findExecution))
+export function answerExpired(): ResponsesError {
+  const message = 'This request was answered before, and its response has since been erased or has expired.'
+  return new ResponsesError('answer_expired', message)
 }

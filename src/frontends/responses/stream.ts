@@ -1,7 +1,8 @@
+import { hasEnded } from '../../engine/door/door'
 import { messageId } from './ids'
 import { callItem, isCall, textPart, type MessageItem, type OutputItem, type ToolEvent } from './output'
 import { responseObject, type ResponseObject } from './response'
-import { answeredResponse, type Run } from './run'
+import { responseOf, watchRun, type Run } from './run'
 
 interface StreamEvent {
   type: string
@@ -17,15 +18,18 @@ export async function* streamEvents(run: Run, signal: AbortSignal): AsyncGenerat
   yield { type: 'response.created', response: responseObject(run, queued ? 'queued' : 'in_progress') }
   if (queued) yield { type: 'response.queued', response: responseObject(run, 'queued') }
 
-  let begun = false
-  for await (const update of run.updates(signal)) {
-    if (!begun) yield { type: 'response.in_progress', response: responseObject(run, 'in_progress') }
-    begun = true
-    if ('text' in update) yield* output.showText(update.text)
-    else if ('answer' in update) yield* output.finish(await answeredResponse(run, update.answer))
-    else if (isCall(update.envelope.event)) yield* await output.showCall(update.envelope.event)
-    // This keeps the message's place among the calls when the turn runs on another instance.
-    else if (update.envelope.event.type === 'text') yield* output.openMessage()
+  let seen: number | undefined
+  for await (const turn of watchRun(run, signal)) {
+    if (turn.status === 'queued') continue
+    if (seen === undefined) yield { type: 'response.in_progress', response: responseObject(run, 'in_progress') }
+    for (const { event } of turn.events.slice(seen)) {
+      if (isCall(event)) yield* await output.showCall(event)
+      // This keeps the message's place among the calls when the turn runs on another instance.
+      else if (event.type === 'text') yield* output.openMessage()
+    }
+    seen = Math.max(seen ?? 0, turn.events.length)
+    if (hasEnded(turn)) yield* output.finish(await responseOf(run, turn))
+    else if (!run.turn) yield* output.showText(turn.liveText ?? '')
   }
 }
 
@@ -60,7 +64,8 @@ class StreamedOutput {
   }
 
   async showCall(event: ToolEvent): Promise<Events> {
-    const item = callItem(event, await this.run.findExecution(event.executionId))
+    const { engine, ref } = this.run
+    const item = callItem(event, await engine.threads.execution(ref.threadId, event.executionId))
     return event.type === 'toolStart' ? this.#add(item) : this.#show(item)
   }
 

@@ -1,7 +1,7 @@
 // What a request may ask of the model's answer, and what the response then says was used.
 import type { Agent } from '../../agent/agent'
+import type { Content } from '../../engine/door/door'
 import type { UserApp } from '../../http/app'
-import type { InputBody } from '../../record/head'
 import { invalid, unsupported } from './errors'
 import type { ResponsesRequest } from './request'
 import type { StoredRequest } from './response'
@@ -9,7 +9,7 @@ import type { StoredRequest } from './response'
 export const modelName = ({ agent, settings }: UserApp): string =>
   agent.model?.modelId ?? settings.modelName ?? 'turnkeep'
 
-async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<InputBody['output']> {
+async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<Content['output']> {
   const format = text?.format
   if (!format || format.type === 'text') return undefined
   if (agent.hosted ?? agent.onMessage) throw unsupported('text.format', "This agent's own code writes its answers.")
@@ -24,7 +24,7 @@ async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<Input
 export async function turnOptions(
   request: ResponsesRequest,
   { agent, settings }: UserApp,
-): Promise<{ asked: Pick<InputBody, 'maxOutputTokens' | 'output'>; used: StoredRequest['used'] }> {
+): Promise<{ asked: Pick<Content, 'maxOutputTokens' | 'output'>; used: StoredRequest['used'] }> {
   const {
     temperature,
     topP,

@@ -1,4 +1,4 @@
-import type { User } from '../../record/views'
+import type { User } from '../../engine/door/door'
 
 /** Each may do all that the ones before it may. */
 export const roles = ['user', 'reader', 'operator'] as const

@@ -1,8 +1,8 @@
 import { createRemoteJWKSet, errors, jwtVerify, type JWTPayload, type JWTVerifyGetKey, type RemoteJWKSet } from 'jose'
 import { z } from 'zod'
+import { normalUserId } from '../../engine/door/ids'
 import { errorCode, TurnkeepError } from '../../errors'
 import { once } from '../../once'
-import { normalUserId } from '../../record/names'
 import {
   isTrustworthy,
   roles,

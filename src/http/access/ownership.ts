@@ -1,4 +1,4 @@
-import type { Door } from '../../engine/door'
+import type { Door } from '../../engine/door/door'
 import type { Caller } from './rules'
 
 /** An id that a caller chose, such as a chat's or an idempotency key, made theirs alone. */

@@ -1,5 +1,5 @@
-import { endUserDoor } from '../../engine/door'
-import type { User } from '../../record/views'
+import type { User } from '../../engine/door/door'
+import { endUserDoor } from '../../engine/door/end-user'
 import type { UserApp } from '../app'
 import { HttpProblem } from '../problems'
 import { roles, type Identity, type Role } from './identity'

@@ -1,5 +1,5 @@
+import { hasCode } from '../../errors'
 import type { StorageV2 } from '../../storage/contract'
-import { hasCode } from '../errors'
 import type { Head } from '../head'
 import { ItemShelf } from '../logs/item-shelf'
 import { Items } from '../logs/items'

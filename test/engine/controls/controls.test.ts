@@ -105,7 +105,12 @@ test('a disabled tool does not run, even if it was approved before, and the mode
   const execute = jest.fn()
   const world = createWorld({ tools: { pay: { inputSchema, needsApproval: true, execute } } }, { model })
   await world.say('pay {}')
-  await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+  await world.engine.settle(idOf(), {
+    kind: 'approval',
+    executionId: world.cards()[0].executionId,
+    approved: true,
+    by: ann,
+  })
   await setControls(world, { disabledTools: ['PAY'] })
   await world.pass()
   await world.say('pay {}')
@@ -308,7 +313,13 @@ describe('a tool that states no timeout', () => {
     for (let n = 0; n < 3; n++) {
       await world.say('pay {}', inRequest)
       if (definition?.needsApproval)
-        await world.engine.decide(idOf(), world.cards().at(-1).executionId, true, ann, inRequest)
+        await world.engine.settle(idOf(), {
+          kind: 'approval',
+          executionId: world.cards().at(-1).executionId,
+          approved: true,
+          by: ann,
+          ...inRequest,
+        })
       expect(await isDone(world)).toBe(false)
       await world.pass(0, worker)
     }
@@ -329,7 +340,15 @@ describe('a tool that states no timeout', () => {
   test('starts in the request of the click that approves it', async () => {
     const world = await provedQuick({ needsApproval: true })
     await world.say('pay {}', inRequest)
-    await world.instance().decide(idOf(), world.cards().at(-1).executionId, true, ann, inRequest)
+    await world
+      .instance()
+      .settle(idOf(), {
+        kind: 'approval',
+        executionId: world.cards().at(-1).executionId,
+        approved: true,
+        by: ann,
+        ...inRequest,
+      })
     expect(await isDone(world)).toBe(true)
     await waitFor(() => world.texts().length === 8)
   })

@@ -56,7 +56,12 @@ describe('a worker that dies with the next wake-up in hand delays', () => {
       async (world) => {
         await world.say('pay {}')
         await world.pass(3_600_000)
-        await world.engine.decide(idOf(), world.cards()[0].executionId, true, ann)
+        await world.engine.settle(idOf(), {
+          kind: 'approval',
+          executionId: world.cards()[0].executionId,
+          approved: true,
+          by: ann,
+        })
       },
     ],
   ])('%s by less than two minutes', async (_name, text, act) => {

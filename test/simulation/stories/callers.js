@@ -51,9 +51,7 @@ class Callers extends People {
     const submission = { ...chat, id: text, kind: 'message', body: { text, meta: {} }, replaces }
     const send = async (engine) => {
       await before?.(engine)
-      return new Promise((onAccepted, reject) => {
-        engine.submit(submission, { runForMs: 8 * SECOND, onAccepted }).catch(reject)
-      })
+      return engine.submit(submission, { runForMs: 8 * SECOND, caller: 'watches' })
     }
     return this.insist(send, { attempts })
   }
@@ -69,7 +67,9 @@ class Callers extends People {
     if (!(await this.say(chat, LONG, { attempts, before }))) this.world.punctuality.onAbandoned(LONG)
     await this.time.sleep(HOUR)
     for (const { execution } of await this.world.observer().concerns(threadId)) {
-      await this.insist((engine) => engine.resolve(threadId, execution.id, { error: 'Never mind.' }))
+      await this.insist((engine) =>
+        engine.settle(threadId, { kind: 'call', executionId: execution.id, resolution: { error: 'Never mind.' } }),
+      )
       await this.time.sleep(HOUR)
     }
     if (await this.world.observer().get(threadId)) this.problems.push('a temporary thread outlived its work')

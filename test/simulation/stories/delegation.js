@@ -65,7 +65,7 @@ class Delegation extends People {
     if (this.cards.has(task)) return
     this.cards.add(task)
     await this.time.sleep(/(stopped|erased)$/.test(task) ? 2 * DAY : this.world.chance.pick([0, MINUTE]))
-    await this.insist((engine) => engine.decide(threadId, executionId, true, bea))
+    await this.insist((engine) => engine.settle(threadId, { kind: 'approval', executionId, approved: true, by: bea }))
   }
 
   async ask(what, ending = '') {
@@ -81,7 +81,7 @@ class Delegation extends People {
     const { items } = await this.world.observer().executions(THREAD, { limit: 100 })
     const { turn, status } = items.find(({ input }) => input.task === task) ?? {}
     if (status === 'completed') this.answeredEarly.add(task)
-    if (turn) await this.insist((engine) => engine.stop(THREAD, { turn }))
+    if (turn) await this.insist((engine) => engine.cancel(THREAD, { input: turn }))
   }
 
   /** The operator looks under attention, and settles what is unknown by asking the outside system. */
@@ -92,7 +92,13 @@ class Delegation extends People {
       const { id, threadId } = execution
       const ran = this.effects.some(({ key }) => key === id)
       if (!ran) this.retried.add(id)
-      await this.insist((engine) => engine.resolve(threadId, id, ran ? { result: 'done' } : { retry: true }))
+      await this.insist((engine) =>
+        engine.settle(threadId, {
+          kind: 'call',
+          executionId: id,
+          resolution: ran ? { result: 'done' } : { retry: true },
+        }),
+      )
     }
   }
 

@@ -53,8 +53,7 @@ class Groups extends People {
     const user = { id: `person${this.#jobs % 2}` }
     const body = { text: `read ${id} ${length}` }
     const submission = { threadId, conversation, address: { to: 'group' }, id, kind: 'message', body, user }
-    const send = (engine) =>
-      new Promise((onAccepted, reject) => engine.submit(submission, { runForMs: 8 * SECOND, onAccepted }).catch(reject))
+    const send = (engine) => engine.submit(submission, { runForMs: 8 * SECOND, caller: 'watches' })
     return this.insist(send)
   }
 
@@ -88,7 +87,7 @@ const acts = {
   async stopped(people) {
     await people.read(5000)
     await people.time.sleep(SECOND)
-    await people.insist((engine) => engine.stop(threadId))
+    await people.insist((engine) => engine.cancel(threadId))
     await people.read(20)
   },
 }

@@ -72,7 +72,7 @@ const acts = {
   async file(people) {
     const chat = people.newChat()
     const data = chat.threadId.repeat(100)
-    const messages = [JSON.stringify({ role: 'user', content: [{ type: 'file', mediaType: 'text/plain', data }] })]
+    const messages = [{ role: 'user', content: [{ type: 'file', mediaType: 'text/plain', data }] }]
     await people.say(chat, 'hello', { text: 'hello' })
     await people.say(chat, 'file', { text: '', messages })
     await people.say(chat, 'again', { text: '', messages }, { replaces: build.inputKey('file') })

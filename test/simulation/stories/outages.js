@@ -81,7 +81,7 @@ class Outages extends People {
 
   async stop(chat, job) {
     this.inputs.get(job).isStopped = true
-    await this.insist((engine) => engine.stop(threadOf(chat), { key: build.inputKey(job) }))
+    await this.insist((engine) => engine.cancel(threadOf(chat), { input: build.inputKey(job) }))
   }
 
   /** Two days after the last act, an operator runs again whatever is listed as unanswered. */
@@ -91,7 +91,7 @@ class Outages extends People {
     const { value } = await this.insist((engine) => engine.threads.attention({ limit: 100 }))
     for (const { thread, concerns } of value.items) {
       for (const { turn } of concerns.filter(({ kind }) => kind === 'unansweredTurn')) {
-        await this.insist((engine) => engine.settleUnanswered(thread.id, turn, 'retry'))
+        await this.insist((engine) => engine.settle(thread.id, { kind: 'unansweredTurn', turn, action: 'retry' }))
       }
     }
   }

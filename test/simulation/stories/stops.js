@@ -69,7 +69,7 @@ class Stops extends Conversation {
   async #stop(job) {
     this.named.add(job)
     const key = build.inputKey(job)
-    const { value } = await this.insist((engine) => engine.stop(GROUP, { key, by: 'operator' }))
+    const { value } = await this.insist((engine) => engine.cancel(GROUP, { input: key, by: 'operator' }))
     if (value) this.stopped.add(job)
   }
 

@@ -105,7 +105,9 @@ class Teams extends Conversation {
     const { pick, oneIn } = this.world.chance
     await this.time.sleep(pick([0, 0, 2 * SECOND, MINUTE]))
     const approves = !oneIn(3)
-    await this.insist((engine) => engine.decide(THREAD, executionId, approves, personOf(id)))
+    await this.insist((engine) =>
+      engine.settle(THREAD, { kind: 'approval', executionId, approved: approves, by: personOf(id) }),
+    )
   }
 
   async #rate(id, text) {

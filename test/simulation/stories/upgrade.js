@@ -84,7 +84,14 @@ const acts = {
     await people.submit('afresh')
   },
   async approval(people) {
-    const decide = (engine) => engine.decide(threadId, executionOf('ask').id, true, ann, { runForMs: 8 * SECOND })
+    const decide = (engine) =>
+      engine.settle(threadId, {
+        kind: 'approval',
+        executionId: executionOf('ask').id,
+        approved: true,
+        by: ann,
+        runForMs: 8 * SECOND,
+      })
     const { value } = await people.insist(decide)
     if (value.execution.approval.decision === 'approved') people.expected.push('call of ask')
   },

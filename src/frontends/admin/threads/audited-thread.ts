@@ -1,7 +1,7 @@
+import type { ThreadSummary } from '../../../engine/door/door'
+import { threadNotFound } from '../../../engine/door/ids'
 import type { App } from '../../../http/app'
 import type { Call } from '../../../http/route'
-import { threadNotFound } from '../../../record/errors'
-import type { ThreadSummary } from '../../../record/views'
 
 export type ThreadCall = Call<{ threadId: string }, unknown, unknown, unknown>
 

@@ -1,4 +1,6 @@
 import { z } from 'zod'
+import type { Page, PageOptions, ThreadSummary } from '../../../engine/door/door'
+import { executionNotFound, threadNotFound } from '../../../engine/door/ids'
 import { access } from '../../../http/access/rules'
 import type { App } from '../../../http/app'
 import { eventStream } from '../../../http/event-stream'
@@ -6,9 +8,6 @@ import { wholeNumber } from '../../../http/input'
 import { jsonStream } from '../../../http/json-stream'
 import { HttpProblem } from '../../../http/problems'
 import { route, type Route } from '../../../http/route'
-import { executionNotFound, threadNotFound } from '../../../record/errors'
-import { displayable } from '../../../record/state/codec'
-import type { Page, PageOptions, ThreadSummary } from '../../../record/views'
 import type { Threads } from '../../../threads/threads'
 import * as answers from './answers'
 import { auditedThread, type ThreadCall } from './audited-thread'
@@ -38,10 +37,7 @@ export const contentRoutes = [
     },
   }),
 
-  pageRoute('Messages', answers.message, async (threads, threadId, page) => {
-    const { items, cursor } = await threads.messages(threadId, page)
-    return { items: items.map((message) => displayable(message) as typeof message), cursor }
-  }),
+  pageRoute('Messages', answers.message, (threads, threadId, page) => threads.messages(threadId, page)),
   pageRoute('Turns', answers.turn, (threads, threadId, page) => threads.turns(threadId, page)),
   pageRoute('Executions', answers.execution, (threads, threadId, page) => threads.executions(threadId, page)),
   pageRoute('Checkpoints', answers.checkpoint, (threads, threadId, page) => threads.checkpoints(threadId, page)),

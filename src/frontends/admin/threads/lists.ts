@@ -1,11 +1,11 @@
 import { z } from 'zod'
-import type { Engine } from '../../../engine/engine-api'
+import type { Page, ThreadSummary } from '../../../engine/door/door'
+import type { Engine } from '../../../engine/engine'
+import { hasCode } from '../../../errors'
 import { access } from '../../../http/access/rules'
 import { wholeNumber } from '../../../http/input'
 import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
-import { hasCode } from '../../../record/errors'
-import type { Page, ThreadSummary } from '../../../record/views'
 import { concern, cursor, rating, thread } from './answers'
 
 const MAX_PAGE_SIZE = 200

@@ -1,11 +1,12 @@
 import { z } from 'zod'
-import type { Decider } from '../../../engine/engine-api'
+import type { Decider } from '../../../engine/door/door'
+import { threadNotFound } from '../../../engine/door/ids'
+import { hasCode } from '../../../errors'
 import { access } from '../../../http/access/rules'
 import { RUN_MS } from '../../../http/deadline'
 import { refuseQuery, wholeNumber } from '../../../http/input'
 import { HttpProblem } from '../../../http/problems'
-import { route } from '../../../http/route'
-import { hasCode, threadNotFound } from '../../../record/errors'
+import { route, type Route } from '../../../http/route'
 import { OUTCOME_LIMIT, resolutionBody, toResolution } from '../outcome'
 import { execution } from './answers'
 import { auditedThread } from './audited-thread'
@@ -39,7 +40,7 @@ export const repairRoutes = [
     async handle(call, app) {
       const turn = call.body?.turn ?? undefined
       await auditedThread(call, app, 'turn.stop', { turn })
-      return { stopped: await app.engine.stop(call.params.threadId, { turn, by: 'operator' }) }
+      return { stopped: await app.engine.cancel(call.params.threadId, { input: turn, by: 'operator' }) }
     },
   }),
 
@@ -53,7 +54,11 @@ export const repairRoutes = [
     maxBodyBytes: OUTCOME_LIMIT,
     answer: execution,
     handle: ({ params, body, caller }, { engine }) =>
-      engine.resolve(params.threadId, params.executionId, { ...toResolution(body), by: caller }),
+      engine.settle(params.threadId, {
+        kind: 'call',
+        executionId: params.executionId,
+        resolution: { ...toResolution(body), by: caller },
+      }),
   }),
 
   route({
@@ -65,8 +70,11 @@ export const repairRoutes = [
     body: z.strictObject({ approved: z.boolean() }),
     answer: z.object({ changed: z.boolean(), execution }),
     async handle({ params, body, caller }, { engine }) {
-      const decideAs = (by: Decider) =>
-        engine.decide(params.threadId, params.executionId, body.approved, by, { runForMs: RUN_MS })
+      const decideAs = async (by: Decider) => {
+        const decision = { executionId: params.executionId, approved: body.approved, by, runForMs: RUN_MS }
+        const { changed, execution } = await engine.settle(params.threadId, { kind: 'approval', ...decision })
+        return { changed, execution }
+      }
       if (!caller.user) return decideAs({ operator: caller })
       // An operator who is among those asked decides as that person.
       return decideAs(caller.user).catch((error: unknown) => {
@@ -86,7 +94,7 @@ export const repairRoutes = [
     async handle(call, app) {
       const { threadId, replyId } = call.params
       await auditedThread(call, app, 'reply.retry', { replyId })
-      await app.engine.settleReply(threadId, replyId, 'retry')
+      await app.engine.settle(threadId, { kind: 'undeliveredReply', replyId, action: 'retry' })
     },
   }),
 
@@ -100,69 +108,14 @@ export const repairRoutes = [
     async handle(call, app) {
       const { threadId, replyId } = call.params
       await auditedThread(call, app, 'reply.dismiss', { replyId })
-      await app.engine.settleReply(threadId, replyId, 'dismiss')
+      await app.engine.settle(threadId, { kind: 'undeliveredReply', replyId, action: 'dismiss' })
     },
   }),
 
-  route({
-    id: 'retryUnanswered',
-    summary: 'Run an unanswered turn again',
-    method: 'post',
-    path: '/threads/{threadId}/turns/{turn}/unanswered/retry',
-    ...repair,
-    params: z.object({ turn: wholeNumber(1) }),
-    status: 204,
-    async handle(call, app) {
-      const { threadId, turn } = call.params
-      await auditedThread(call, app, 'unanswered.retry', { turn })
-      await app.engine.settleUnanswered(threadId, turn, 'retry')
-    },
-  }),
-
-  route({
-    id: 'dismissUnanswered',
-    summary: 'Forget an unanswered turn',
-    method: 'delete',
-    path: '/threads/{threadId}/turns/{turn}/unanswered',
-    ...repair,
-    params: z.object({ turn: wholeNumber(1) }),
-    status: 204,
-    async handle(call, app) {
-      const { threadId, turn } = call.params
-      await auditedThread(call, app, 'unanswered.dismiss', { turn })
-      await app.engine.settleUnanswered(threadId, turn, 'dismiss')
-    },
-  }),
-
-  route({
-    id: 'retryAfterTurn',
-    summary: 'Have a failing afterTurn try again now',
-    method: 'post',
-    path: '/threads/{threadId}/turns/{turn}/after-turn/retry',
-    ...repair,
-    params: z.object({ turn: wholeNumber(1) }),
-    status: 204,
-    async handle(call, app) {
-      const { threadId, turn } = call.params
-      await auditedThread(call, app, 'afterTurn.retry', { turn })
-      await app.engine.settleAfterTurn(threadId, turn, 'retry')
-    },
-  }),
-
-  route({
-    id: 'dismissAfterTurn',
-    summary: 'Have a failing afterTurn pass over a turn',
-    method: 'delete',
-    path: '/threads/{threadId}/turns/{turn}/after-turn',
-    ...repair,
-    params: z.object({ turn: wholeNumber(1) }),
-    status: 204,
-    async handle(call, app) {
-      const { threadId, turn } = call.params
-      await auditedThread(call, app, 'afterTurn.dismiss', { turn })
-      await app.engine.settleAfterTurn(threadId, turn, 'dismiss')
-    },
-  }),
+  turnRepair('unansweredTurn', 'retry', 'retryUnanswered', 'Run an unanswered turn again'),
+  turnRepair('unansweredTurn', 'dismiss', 'dismissUnanswered', 'Forget an unanswered turn'),
+  turnRepair('failingAfterTurn', 'retry', 'retryAfterTurn', 'Have a failing afterTurn try again now'),
+  turnRepair('failingAfterTurn', 'dismiss', 'dismissAfterTurn', 'Have a failing afterTurn pass over a turn'),
 
   route({
     id: 'deleteCheckpoint',
@@ -176,7 +129,7 @@ export const repairRoutes = [
       await auditedThread(call, app, 'checkpoint.delete', { checkpointId })
       const deleted = await app.engine.threads.deleteCheckpoint(threadId, checkpointId)
       // Even if it is gone already: the attempt that deleted it may have died before this line.
-      await app.engine.resume(threadId)
+      await app.engine.settle(threadId, { kind: 'resume' })
       if (deleted) return
       throw new HttpProblem(
         404,
@@ -196,7 +149,7 @@ export const repairRoutes = [
     async handle(call, app) {
       await auditedThread(call, app, 'state.delete')
       await app.engine.threads.deleteState(call.params.threadId)
-      await app.engine.resume(call.params.threadId)
+      await app.engine.settle(call.params.threadId, { kind: 'resume' })
     },
   }),
 
@@ -210,7 +163,7 @@ export const repairRoutes = [
     async handle(call, app) {
       await auditedThread(call, app, 'state.discard')
       await app.engine.threads.discardPendingState(call.params.threadId)
-      await app.engine.resume(call.params.threadId)
+      await app.engine.settle(call.params.threadId, { kind: 'resume' })
     },
   }),
 
@@ -223,7 +176,31 @@ export const repairRoutes = [
     status: 204,
     async handle(call, app) {
       await auditedThread(call, app, 'thread.resume')
-      await app.engine.resume(call.params.threadId)
+      await app.engine.settle(call.params.threadId, { kind: 'resume' })
     },
   }),
 ]
+
+function turnRepair(
+  kind: 'unansweredTurn' | 'failingAfterTurn',
+  action: 'retry' | 'dismiss',
+  id: string,
+  summary: string,
+): Route {
+  const [segment, audited] = kind === 'unansweredTurn' ? ['unanswered', 'unanswered'] : ['after-turn', 'afterTurn']
+  const path = `/threads/{threadId}/turns/{turn}/${segment}${action === 'retry' ? '/retry' : ''}`
+  return route({
+    id,
+    summary,
+    method: action === 'retry' ? 'post' : 'delete',
+    path: path as '/threads/{threadId}/turns/{turn}',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, `${audited}.${action}`, { turn })
+      await app.engine.settle(threadId, { kind, turn, action })
+    },
+  })
+}

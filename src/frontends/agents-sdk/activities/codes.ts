@@ -1,7 +1,7 @@
 // A sign-in code must not be stored with its activity either. So it is redeemed first, and a stand-in takes its place.
 // The messages function loads this file, which must not import the SDK.
 import { z } from 'zod'
-import { inputKey } from '../../../record/names'
+import { inputKey } from '../../../engine/door/ids'
 import type { Activity } from '../../bot/activity'
 import type { Inbound } from '../../bot/incoming/inbound'
 import { textOf } from '../../bot/incoming/mentions'

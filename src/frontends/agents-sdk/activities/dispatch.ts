@@ -1,9 +1,8 @@
 // The messages function loads this file and its neighbours, which must not import the SDK.
-import { submissionOf, type Acknowledgement, type Inbound } from '../../bot/incoming/inbound'
+import { ActivityRefusal, unknownInvoke } from '../../bot/activity'
+import { ask, runTurn, submissionOf, type Acknowledgement, type Inbound } from '../../bot/incoming/inbound'
 import { membershipOf, noteRemoval } from '../../bot/incoming/membership'
 import { textOf } from '../../bot/incoming/mentions'
-import { ask, runTurn } from '../../bot/incoming/run-turn'
-import { ActivityRefusal, unknownInvoke } from '../../bot/refusal'
 import { withoutCode } from './codes'
 import { exchangeToken, withoutTokens } from './tokens'
 

@@ -1,7 +1,7 @@
 // Activities are stored before their turn runs, and tokens must not be. So a token is handed to the token service
 // first, and a stand-in takes its place. The messages function loads this file, which must not import the SDK.
 import { z } from 'zod'
-import { hasCode } from '../../../record/errors'
+import { hasCode } from '../../../errors'
 import type { Acknowledgement, Inbound } from '../../bot/incoming/inbound'
 
 export const WITHHELD = 'withheld-by-turnkeep'

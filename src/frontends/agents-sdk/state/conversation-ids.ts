@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto'
 import type { ConversationReference } from '@microsoft/agents-activity'
+import { digest } from '../../../engine/door/ids'
 import { TurnkeepError } from '../../../errors'
-import { digest } from '../../../record/names'
 import type { StorageV2 } from '../../../storage/contract'
 import { threadOf } from './state-keys'
 

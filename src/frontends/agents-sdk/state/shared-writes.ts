@@ -1,7 +1,7 @@
 // Makes a turn's writes to shared items once, and all of them or none, from single-key conditional writes. All but
 // the last are staged beside the old value; the last is the decider, and whoever meets a staged value looks there.
 import type { Applied } from '../../../agent/agent'
-import { digest } from '../../../record/names'
+import { digest } from '../../../engine/door/ids'
 import type { StorageV2, StorageValue } from '../../../storage/contract'
 import { valueText } from '../../../storage/value-text'
 import { readItem, replaceItem, toStored, type Decider, type LoadedItem, type SharedItem } from './shared-item'

@@ -1,5 +1,5 @@
 // Which of the SDK's storage keys hold a conversation's state.
-import { threadIdFor } from '../../../record/names'
+import { threadIdFor } from '../../../engine/door/ids'
 import { channelOf } from '../../bot/activity'
 
 /** Where a key's item lies in a thread's state. */

@@ -1,5 +1,5 @@
 import { createRemoteJWKSet, decodeJwt, errors, jwtVerify, type RemoteJWKSet } from 'jose'
-import { ActivityRefusal } from '../refusal'
+import { ActivityRefusal } from '../activity'
 
 /** What a verified token vouches for. */
 export interface Vouched {

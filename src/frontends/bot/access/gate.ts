@@ -1,7 +1,6 @@
 import { bearerToken } from '../../../http/access/rules'
-import { channelOf, TEAMS, tenantsOf, type Activity } from '../activity'
-import type { BotSettings } from '../options'
-import { ActivityRefusal } from '../refusal'
+import { ActivityRefusal, channelOf, TEAMS, tenantsOf, type Activity } from '../activity'
+import type { BotSettings } from '../bot-service'
 import type { ChannelTokens, Vouched } from './channel-token'
 
 /** An activity that has been let in. */

@@ -1,5 +1,5 @@
-import type { ApprovalReply } from '../../../record/head'
-import type { User } from '../../../record/views'
+import type { User } from '../../../engine/door/door'
+import type { ApprovalReply } from '../../../engine/ports'
 import { fieldsOf, visible, type Field } from './argument-fields'
 
 export const ADAPTIVE_CARD = 'application/vnd.microsoft.card.adaptive'

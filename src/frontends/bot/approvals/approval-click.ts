@@ -1,15 +1,12 @@
 import { z } from 'zod'
-import { approvalReplyOf } from '../../../protocol/replies/card-copies'
-import { hasCode } from '../../../record/errors'
-import type { ApprovalReply, Conversation } from '../../../record/head'
-import { threadIdFor } from '../../../record/names'
-import type { ToolExecution } from '../../../record/views'
-import { expectsReplies, TEAMS, type Activity } from '../activity'
+import type { Conversation } from '../../../engine/door/door'
+import { threadIdFor } from '../../../engine/door/ids'
+import type { ApprovalReply } from '../../../engine/ports'
+import { hasCode } from '../../../errors'
+import { ActivityRefusal, expectsReplies, TEAMS, type Activity } from '../activity'
 import { cardAnswer, isCardAction, pressedCard } from '../incoming/card-action'
-import { timeLeft, type Acknowledgement, type Inbound } from '../incoming/inbound'
-import { acknowledge, remark } from '../incoming/run-turn'
+import { acknowledge, remark, timeLeft, type Acknowledgement, type Inbound } from '../incoming/inbound'
 import { holding } from '../outgoing/render'
-import { ActivityRefusal } from '../refusal'
 import { APPROVAL_VERB, approvalCards, outcomeOf } from './approval-card'
 
 const ours = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
@@ -30,11 +27,11 @@ export function clickOf(activity: Activity): Click | undefined {
 
 export async function answerClick(inbound: Inbound, click: Click): Promise<Acknowledgement> {
   const { activity, threadId } = inbound
-  const { text, execution, changed } = await decide(inbound, click)
-  const isOpen = execution?.status === 'awaitingApproval'
+  const { text, request, changed } = await decide(inbound, click)
+  const isOpen = request !== undefined && !request.outcome
   if (activity.type === 'invoke') {
     // Others still have to approve, and in a group they need this card's buttons.
-    const closed = execution && !isOpen && approvalReplyOf(execution)
+    const closed = !isOpen && request
     if (closed && !changed) await closeCard(inbound, closed)
     return cardAnswer((closed && approvalCards(closed, true, text).at(-1)) || text)
   }
@@ -54,7 +51,7 @@ async function closeCard(inbound: Inbound, closed: ApprovalReply): Promise<void>
 interface Verdict {
   text: string
   changed?: boolean
-  execution?: ToolExecution
+  request?: ApprovalReply
 }
 
 /** A card that is posted to a Teams channel begins a conversation of its own, whose id extends the channel's. */
@@ -72,10 +69,15 @@ async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
     // A Web Chat client can give itself the id of someone in Teams.
     if (selfDeclared && (await engine.threads.get(threadId))?.channelId !== conversation.channelId) return notYours
     const by = { ...user, memberOf: threadsOf(conversation) }
-    const { changed, execution } = await engine.decide(threadId, executionId, approved, by, {
-      runForMs: Math.max(0, timeLeft(inbound) - 500),
+    const runForMs = Math.max(0, timeLeft(inbound) - 500)
+    const { changed, request } = await engine.settle(threadId, {
+      kind: 'approval',
+      executionId,
+      approved,
+      by,
+      runForMs,
     })
-    return { text: verdictOn(execution, changed), changed, execution }
+    return { text: verdictOn(request, changed), changed, request }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours
     const gone = ['execution_not_found', 'thread_not_found', 'thread_erased'].some((code) => hasCode(error, code))
@@ -84,8 +86,7 @@ async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
   }
 }
 
-function verdictOn(execution: ToolExecution, changed: boolean): string {
-  const { outcome, approvalsGiven, approvalsNeeded } = approvalReplyOf(execution)
+function verdictOn({ outcome, approvalsGiven, approvalsNeeded }: ApprovalReply, changed: boolean): string {
   if (outcome) return outcomeOf(outcome, changed ? undefined : 'Already')
   const count = `${approvalsGiven} of ${approvalsNeeded}`
   return `${changed ? 'Your approval is recorded' : 'You have already approved'}: ${count}. Nothing runs until the rest are given.`

@@ -1,12 +1,10 @@
 // A press of a button on one of the agent's own cards.
 import { z } from 'zod'
-import { cardIn } from '../../../protocol/replies/addressing'
-import type { InputBody, Reply } from '../../../record/head'
-import { TEAMS, type Activity } from '../activity'
+import type { Content } from '../../../engine/door/door'
+import type { Reply } from '../../../engine/ports'
+import { ActivityRefusal, TEAMS, type Activity } from '../activity'
 import { ADAPTIVE_CARD } from '../approvals/approval-card'
-import { ActivityRefusal } from '../refusal'
-import { submissionOf, timeLeft, type Acknowledgement, type Inbound } from './inbound'
-import { ask } from './run-turn'
+import { ask, submissionOf, timeLeft, type Acknowledgement, type Inbound } from './inbound'
 
 const execute = z.object({
   action: z.object({ verb: z.string().max(1024).nullish(), data: z.unknown().optional() }),
@@ -29,12 +27,17 @@ export function pressedCard({ activity: { replyToId }, address }: Inbound): stri
 }
 
 /** A card in the invoke's answer changes only for the person who pressed. The outbox edits it for all, however late. */
-async function press(inbound: Inbound, body: InputBody): Promise<Reply[]> {
-  const { engine, threadId } = inbound
+async function press(inbound: Inbound, body: Content): Promise<Reply[]> {
+  const { engine } = inbound
   const submission = submissionOf(inbound, 'message', { ...body, replaces: pressedCard(inbound), meta: 'card' })
-  const { key } = await engine.submit(submission, { runForMs: Math.max(0, timeLeft(inbound) - 500) })
-  const progress = await engine.progress(threadId, key)
-  return progress?.status === 'finished' ? progress.answer.replies : []
+  const receipt = await engine.submit(submission, { runForMs: Math.max(0, timeLeft(inbound) - 500) })
+  return (await engine.read(receipt))?.replies ?? []
+}
+
+function cardIn(reply: Reply): object | undefined {
+  const { attachments } = (reply.kind === 'activity' ? reply.activity : {}) as { attachments?: unknown }
+  const list = (Array.isArray(attachments) ? attachments : []) as ({ contentType?: string; content?: object } | null)[]
+  return list.find((attached) => attached?.contentType === ADAPTIVE_CARD)?.content
 }
 
 export async function answerCardAction(inbound: Inbound): Promise<Acknowledgement> {

@@ -1,13 +1,12 @@
 import type { Agent } from '../../../agent/agent'
+import { unknownInvoke } from '../activity'
 import { answerClick, clickOf } from '../approvals/approval-click'
-import { unknownInvoke } from '../refusal'
 import { answerSignIn } from '../sign-in/sign-in-answer'
 import { answerCardAction, isCardAction, pressedCard } from './card-action'
 import { answerFeedback, isFeedback } from './feedback'
-import { submissionOf, type Acknowledgement, type Inbound } from './inbound'
+import { acknowledge, runTurn, submissionOf, type Acknowledgement, type Inbound } from './inbound'
 import { greet, membershipOf, noteRemoval, refreshAddress } from './membership'
 import { messageBody } from './message-body'
-import { acknowledge, runTurn } from './run-turn'
 
 /** Decides what an activity leads to. Whatever it acknowledges has been stored, or needs no storing. */
 export async function dispatch(inbound: Inbound, agent: Agent): Promise<Acknowledgement> {

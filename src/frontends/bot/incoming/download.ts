@@ -2,9 +2,7 @@
 import { detectMediaType } from '@ai-sdk/provider-utils'
 import { lookup } from 'mime-types'
 import { z } from 'zod'
-import type { Download, DownloadLimits } from '../../../engine/ports'
-import { TEAMS_FILE } from '../../../record/files'
-import type { StoredAttachment } from '../../../record/head'
+import { TEAMS_FILE, type Download, type DownloadLimits, type StoredAttachment } from '../../../engine/ports'
 import type { BotAddress } from '../address'
 import type { BotService } from '../bot-service'
 

@@ -1,7 +1,6 @@
 import { z } from 'zod'
-import { hasCode } from '../../../record/errors'
-import type { Activity } from '../activity'
-import { ActivityRefusal } from '../refusal'
+import { hasCode } from '../../../errors'
+import { ActivityRefusal, type Activity } from '../activity'
 import { timeLeft, type Acknowledgement, type Inbound } from './inbound'
 
 const ours = z.object({ actionName: z.literal('feedback') })

@@ -1,6 +1,6 @@
 // Reads the HTML copy of a Teams message, which alone has its links' addresses and the older form of a quote.
 import { Parser } from 'htmlparser2'
-import type { Quote } from '../../../record/head'
+import type { Quote } from '../../../engine/door/door'
 import type { Mention } from './mentions'
 
 export interface HtmlMessage {

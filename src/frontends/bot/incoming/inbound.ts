@@ -1,12 +1,20 @@
-import type { Engine, Submission } from '../../../engine/engine-api'
-import type { Conversation, InputBody } from '../../../record/head'
-import { threadIdFor } from '../../../record/names'
-import type { User } from '../../../record/views'
+// An activity in the thread's terms, and the ways to answer it.
+import type { Content, Conversation, EndedTurn, Submission, User } from '../../../engine/door/door'
+import { threadIdFor } from '../../../engine/door/ids'
+import type { Engine } from '../../../engine/engine'
 import type { Admitted } from '../access/gate'
-import { channelOf, isAnsweredInline, tenantsOf, titleOf, type Activity } from '../activity'
-import { addressOf, mayCall, type BotAddress } from '../address'
+import {
+  ActivityRefusal,
+  channelOf,
+  expectsReplies,
+  isAnsweredInline,
+  tenantsOf,
+  titleOf,
+  type Activity,
+} from '../activity'
+import { addressOf, envelopeOf, mayCall, type BotAddress } from '../address'
 import type { BotChannel } from '../channel'
-import { ActivityRefusal } from '../refusal'
+import { renderReply } from '../outgoing/render'
 
 /** The HTTP answer to an activity. */
 export interface Acknowledgement {
@@ -68,7 +76,7 @@ function userOf(activity: Activity, selfDeclared: boolean): User | undefined {
 export const timeLeft = ({ deadline }: Services): number => Math.max(0, deadline - Date.now())
 
 /** Throws if the turn's replies would have nowhere to go. */
-export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: InputBody): Submission {
+export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: Content): Submission {
   const { activity, threadId, conversation, user, address, reachable, signed } = inbound
   if (!reachable && !isAnsweredInline(activity)) {
     const rule = signed
@@ -95,4 +103,34 @@ export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: I
 function inputIdOf({ type, id, timestamp }: Activity): string | undefined {
   if (id === undefined) return undefined
   return JSON.stringify(/^message(Update|Delete|Reaction)$/.test(type) ? [type, id, timestamp] : [type, id])
+}
+
+/** Hands an input to the thread. Its replies go to the connector, or into the answer if the sender expects them. */
+export async function runTurn(inbound: Inbound, submission: Submission): Promise<Acknowledgement> {
+  if (expectsReplies(inbound.activity)) return acknowledge(inbound, repliesOf(inbound, await ask(inbound, submission)))
+  await inbound.engine.submit(submission, { runForMs: timeLeft(inbound) })
+  return acknowledge(inbound)
+}
+
+/** Waits for the turn, whose replies are then not sent to the connector. */
+export const ask = (inbound: Inbound, submission: Submission): Promise<EndedTurn> =>
+  inbound.engine.ask(submission, { withinMs: timeLeft(inbound) })
+
+const repliesOf = ({ address }: Inbound, { replies }: EndedTurn): object[] =>
+  replies.flatMap((reply) => renderReply(reply, address)).map(({ body, id }) => ({ id, ...body }))
+
+export function acknowledge({ activity, address }: Inbound, replies: object[] = []): Acknowledgement {
+  if (!expectsReplies(activity)) return { status: 200 }
+  const envelope = { ...envelopeOf({ ...address, replyToId: activity.id }), recipient: activity.from }
+  return { status: 200, body: { activities: replies.map((reply) => ({ ...envelope, ...reply })) } }
+}
+
+/** Answers an activity that makes no turn. The remark is not stored, so it may be lost: nothing must depend on it. */
+export async function remark(inbound: Inbound, text: string): Promise<Acknowledgement> {
+  const { activity, address, channel, reachable } = inbound
+  const message = { type: 'message', textFormat: 'plain', text }
+  if (reachable && !expectsReplies(activity)) {
+    await channel.send(address, message, { signal: AbortSignal.timeout(timeLeft(inbound)) }).catch(() => undefined)
+  }
+  return acknowledge(inbound, [message])
 }

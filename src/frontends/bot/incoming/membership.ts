@@ -1,6 +1,5 @@
 import { TEAMS } from '../activity'
-import { submissionOf, type Acknowledgement, type Inbound } from './inbound'
-import { acknowledge, runTurn } from './run-turn'
+import { acknowledge, runTurn, submissionOf, type Acknowledgement, type Inbound } from './inbound'
 
 const defaultWelcome = 'Hello! Send me a message to get started. In a group or a channel, mention me.'
 

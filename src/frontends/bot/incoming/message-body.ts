@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { InputBody, Quote } from '../../../record/head'
+import type { Content, Quote } from '../../../engine/door/door'
 import type { Activity } from '../activity'
 import type { HtmlMessage } from './html-message'
 import { mentionsIn, textOf, without } from './mentions'
@@ -48,7 +48,7 @@ async function wordsOf(activity: Activity): Promise<Omit<HtmlMessage, 'saysMore'
 }
 
 /** What a message says, or undefined if it says nothing. */
-export async function messageBody(activity: Activity): Promise<InputBody | undefined> {
+export async function messageBody(activity: Activity): Promise<Content | undefined> {
   const value = activity.value ?? undefined
   const { text, quotes, emoji } = await wordsOf(activity)
   const attachments = (activity.attachments ?? [])

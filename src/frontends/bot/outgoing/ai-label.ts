@@ -1,5 +1,5 @@
 // What marks a message as a model's in Teams and Web Chat: the label, the feedback buttons and the citations.
-import type { Citation } from '../../../record/head'
+import type { Citation } from '../../../engine/ports'
 import type { Activity } from './stream'
 import { clip } from './text'
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises'
+import { digest } from '../../../engine/door/ids'
 import { DeliveryError, type LiveReply, type LiveTurn } from '../../../engine/ports'
-import { digest } from '../../../record/names'
 import { MIN_PART } from './split-text'
 import { ranOutOfTime, removeMessage, STREAM_GAP_MS, withStreamInfo, type OpenStream, type Post } from './stream'
 import { clip } from './text'

@@ -1,9 +1,9 @@
 // Opens the bot's own chat with someone, which Teams allows once the app is installed for them or for their team.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { z } from 'zod'
+import type { User } from '../../../engine/door/door'
+import { normalUserId } from '../../../engine/door/ids'
 import type { OwnChat } from '../../../engine/ports'
-import { normalUserId } from '../../../record/names'
-import type { User } from '../../../record/views'
 import { TEAMS } from '../activity'
 import { pathSegment, type BotAddress } from '../address'
 import type { BotService, ServiceRequest } from '../bot-service'

@@ -1,5 +1,5 @@
-import type { OutboundMessage, Reply } from '../../../record/head'
-import type { User } from '../../../record/views'
+import type { User } from '../../../engine/door/door'
+import type { OutboundMessage, Reply } from '../../../engine/ports'
 import { TEAMS } from '../activity'
 import type { BotAddress } from '../address'
 import { ADAPTIVE_CARD, approvalCards } from '../approvals/approval-card'

@@ -106,7 +106,8 @@ class Conversation extends People {
     if (approves) this.consents.push({ executionId, person: user.id, input })
     // The boss also clicks under another id, and the asker and an operator try to make up the quorum.
     const others = { grant: [user], vote: user === boss ? [{ ...boss, id: 'boss-on-phone' }, ann, 'operator'] : [] }
-    const click = (by) => this.insist((engine) => engine.decide(THREAD, executionId, approves, by))
+    const click = (by) =>
+      this.insist((engine) => engine.settle(THREAD, { kind: 'approval', executionId, approved: approves, by }))
     await Promise.all([user, ...(others[verb] ?? [])].map(click))
   }
 
@@ -149,10 +150,12 @@ class Conversation extends People {
     const concerns = (await threads.attention()).items.flatMap((item) => item.concerns)
     if (afterMs > HOUR && !concerns.some(({ execution }) => execution?.id === id)) this.hidden.push(id)
     await this.insist((engine) => {
-      if (this.effects.some(({ key }) => key === id)) return engine.resolve(THREAD, id, { result: BY_OPERATOR })
-      if (error?.includes('not run again')) return engine.resolve(THREAD, id, { error })
+      if (this.effects.some(({ key }) => key === id))
+        return engine.settle(THREAD, { kind: 'call', executionId: id, resolution: { result: BY_OPERATOR } })
+      if (error?.includes('not run again'))
+        return engine.settle(THREAD, { kind: 'call', executionId: id, resolution: { error } })
       this.retried.push(id)
-      return engine.resolve(THREAD, id, { retry: true })
+      return engine.settle(THREAD, { kind: 'call', executionId: id, resolution: { retry: true } })
     })
   }
 }

@@ -96,7 +96,9 @@ class Crowd extends People {
     if (this.#clicked.has(executionId)) return
     this.#clicked.add(executionId)
     await this.time.sleep(this.world.chance.pick([0, 5 * SECOND]))
-    await this.insist((engine) => engine.decide(threadId, executionId, true, { id }, { runForMs: 8 * SECOND }))
+    await this.insist((engine) =>
+      engine.settle(threadId, { kind: 'approval', executionId, approved: true, by: { id }, runForMs: 8 * SECOND }),
+    )
   }
 }
 

@@ -62,8 +62,7 @@ class Payers extends People {
       ...{ threadId: threadOf(chat), id, kind: 'message', body: { text, meta: {} }, user: { id: chat } },
       ...{ conversation: this.conversationOf(chat), address: { to: chat }, ...more },
     }
-    const send = (engine) =>
-      new Promise((onAccepted, reject) => engine.submit(submission, { runForMs: 8 * SECOND, onAccepted }).catch(reject))
+    const send = (engine) => engine.submit(submission, { runForMs: 8 * SECOND, caller: 'watches' })
     await this.insist(send, { host })
     return build.inputKey(id)
   }
@@ -84,7 +83,9 @@ class Payers extends People {
     await this.time.sleep(pick([0, 2 * SECOND, MINUTE]))
     const approves = habit === 'approves' && (!repeatsUnknown || oneIn(4))
     if (approves && repeatsUnknown) this.jobs.get(input.job ?? input.task.split(' ')[0]).approvedRepeats++
-    await this.insist((engine) => engine.decide(threadId, executionId, approves, { id: chat }))
+    await this.insist((engine) =>
+      engine.settle(threadId, { kind: 'approval', executionId, approved: approves, by: { id: chat } }),
+    )
   }
 
   /** The operator may find a payment at once, but says that there is none only when no request can be on its way. */
@@ -98,7 +99,7 @@ class Payers extends People {
     await this.time.sleep(this.world.chance.pick([300, SECOND, MINUTE, HOUR]))
     if (isSettledLate || !isPaid()) await this.time.sleep(3 * HOUR)
     const outcome = isPaid() ? { result: `paid ${input.job}` } : { error: 'The bank has no such payment.' }
-    await this.insist((engine) => engine.resolve(threadId, id, outcome))
+    await this.insist((engine) => engine.settle(threadId, { kind: 'call', executionId: id, resolution: outcome }))
   }
 
   /** In the end a newcomer asks for each act that has a `onceKey`, and again for each fault that may have met them. */

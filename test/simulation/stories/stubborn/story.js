@@ -87,7 +87,7 @@ const acts = {
     then: (people, threadId, key) =>
       people.time
         .sleep(people.world.chance.between(250, 500))
-        .then(() => people.insist((engine) => engine.stop(threadId, { key }))),
+        .then(() => people.insist((engine) => engine.cancel(threadId, { input: key }))),
   }),
   raceErased: racing('grant', 'ignores', { then: erasing(soon) }),
   paidAndErased: racing('refund', 'approves', { then: erasing(({ time }) => time.sleep(DAY)) }),

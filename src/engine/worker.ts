@@ -1,22 +1,22 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
-import { errorCode } from '../../errors'
-import { takeThread, type Budget } from '../../protocol/advance'
-import { LATE_MS } from '../../protocol/inputs/inbox'
-import { isSuspect } from '../../protocol/lease'
-import { claimAfterTurn } from '../../protocol/turns/after-turn'
-import { noteWakeUp, planWake } from '../../protocol/wake-ups'
-import { executionsIn } from '../../record/executions'
-import type { Head } from '../../record/head'
-import { dueAt, erasesAt } from '../../record/work'
-import { hasUnsettledChild } from '../../threads/children'
-import { eraseThread } from '../../threads/erase'
-import { runAfterTurn } from '../hooks/after-turn'
-import { LeasedRun } from '../leased-run'
-import type { WakeUp } from '../ports'
-import { commit, type Services } from '../services'
-import { recordWaitingAge } from '../telemetry'
-import { TIMED_OUT, within } from '../time-limit'
-import { sendWakeUp } from '../wake-ups'
+import { errorCode } from '../errors'
+import type { Budget } from '../protocol/advance'
+import { LATE_MS } from '../protocol/inputs/inbox'
+import { isSuspect } from '../protocol/lease'
+import { postponeErasure, takeOnWakeUp, type MayTake } from '../protocol/taking'
+import { planWake } from '../protocol/wake-ups'
+import { executionsIn } from '../record/executions'
+import type { Head } from '../record/head'
+import { erasesAt } from '../record/work'
+import { hasUnsettledChild } from '../threads/children'
+import { eraseThread } from '../threads/erase'
+import { runAfterTurn } from './hooks/after-turn'
+import { LeasedRun } from './leased-run'
+import type { WakeUp } from './ports'
+import { commit, type Services } from './services'
+import { recordWaitingAge } from './telemetry'
+import { TIMED_OUT, within } from './time-limit'
+import { sendWakeUp } from './wake-ups'
 
 /** After this a worker hands a busy thread to the next, well within the function's timeout. */
 const WORKER_MS = 5 * 60_000
@@ -94,25 +94,17 @@ export class Worker {
   async #eraseTemporary(threadId: string): Promise<void> {
     const { records } = this.services
     if (await hasUnsettledChild(records, await records.read(threadId)))
-      await commit(this.services, threadId, ({ head }) => void (head.life.settledAt = undefined))
+      await commit(this.services, threadId, postponeErasure)
     else await eraseThread(records, threadId, this.#hasExpired)
   }
 
-  /** Lists the wake-up that was sent and, if it `mayRun`, takes the thread. `afterTurn` runs beside that. */
-  async #start(threadId: string, budget: Budget, mayRun: 'yes' | 'no' | 'unlessSuspect'): Promise<Started | undefined> {
+  /** Takes the thread if it may, and starts the run. A due `afterTurn` runs beside it. */
+  async #start(threadId: string, budget: Budget, may: MayTake): Promise<Started | undefined> {
     const { services } = this
     const token = services.ids.next(12)
-    const { value, thread } = await commit(services, threadId, async (draft) => {
-      if (dueAt(draft.head) === undefined) return {}
-      if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
-      const claim = claimAfterTurn(draft)
-      // It may have become a suspect since this worker read it.
-      const isAllowed = mayRun === 'unlessSuspect' ? !isSuspect(draft.head, draft.now) : mayRun === 'yes'
-      const runs = isAllowed && (dueAt(draft.head) ?? Infinity) <= draft.now
-      return { claim, runs, first: runs ? await takeThread(draft, token, budget) : undefined }
-    })
-    if (!value.runs && !value.claim) return undefined
-    const run = value.runs ? new LeasedRun(services, token, budget, thread) : undefined
+    const { value, thread } = await commit(services, threadId, (draft) => takeOnWakeUp(draft, token, budget, may))
+    if (!value.taken && !value.claim) return undefined
+    const run = value.taken ? new LeasedRun(services, token, budget, thread) : undefined
     const works = [
       run?.work(value.first),
       value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, budget),

@@ -1,11 +1,15 @@
-// What a caller of the HTTP API says, as the engine takes it.
+// What a caller of the HTTP API says, and how the thread stores it.
 import { TurnkeepError } from '../../errors'
 import type { InputBody } from '../../record/head'
+import { packMessage } from '../../record/state/codec'
+import type { Content } from './door'
 
-/** How long a caller is kept waiting. Azure ends any request at 230 seconds. */
-export const WAIT_MS = 200_000
+export { toJson } from '../../record/state/savable'
+
 export const MAX_REQUEST_BYTES = 16 * 1024 * 1024
 const MAX_TEXT_BYTES = 1024 * 1024
+/** A smaller file stays in its message, so that a thousand icons do not put a thousand links in the head. */
+const INLINE_LENGTH = 2048
 
 /** `data` is base64. */
 export type FilePart = { type: 'file'; mediaType: string; data: string; filename?: string }
@@ -27,7 +31,7 @@ export function fileAt(url: string, filename?: string | null): FilePart | undefi
 export const dataUrlOf = ({ mediaType, data }: FilePart): string => `data:${mediaType};base64,${data}`
 
 /** What commands, `onMessage` and hooks see of a message. */
-export function bodyOf(parts: Part[]): InputBody {
+export function contentOf(parts: Part[]): Content {
   const text = parts.flatMap((part) => (part.type === 'text' ? [part.text] : [])).join('\n')
   const attachments = parts
     .filter((part) => part.type === 'file')
@@ -37,4 +41,30 @@ export function bodyOf(parts: Part[]): InputBody {
       ...(file.filename && { name: file.filename }),
     }))
   return attachments.length > 0 ? { text, attachments } : { text }
+}
+
+/** Each large file is taken out, to be stored once, and leaves a part with no data. `bytes` is the size of it all. */
+export function packContent({ messages: given, ...content }: Content): {
+  body: InputBody
+  files: FilePart[]
+  bytes: number
+} {
+  const files: FilePart[] = []
+  if (!given) return { body: content, files, bytes: 0 }
+  const takeOut = (part: Part): Part => {
+    if (part.type !== 'file' || typeof part.data !== 'string' || part.data.length <= INLINE_LENGTH) return part
+    files.push(part)
+    return { ...part, data: '' }
+  }
+  const messages = given.map((message) => {
+    const hasParts = message.role === 'user' && typeof message.content !== 'string'
+    return packMessage(hasParts ? { ...message, content: (message.content as Part[]).map(takeOut) } : message)
+  })
+  const attachments = content.attachments?.map((attachment) => ({ ...attachment, contentUrl: undefined }))
+  const texts = [...messages, ...files.map(({ data }) => data)].filter((text) => typeof text === 'string')
+  return {
+    body: { ...content, messages, attachments },
+    files,
+    bytes: texts.reduce((sum, text) => sum + text.length, 0),
+  }
 }

@@ -1,0 +1,91 @@
+// What people and operators tell a thread from outside its turns: a decision, a repair or a rating.
+import type { Budget } from '../../protocol/advance'
+import { decide } from '../../protocol/calls/approvals'
+import { resolve } from '../../protocol/calls/resolutions'
+import { rate } from '../../protocol/inputs/ratings'
+import { approvalReplyOf } from '../../protocol/replies/card-copies'
+import { settleReply } from '../../protocol/replies/outbox'
+import { resumeBlocked } from '../../protocol/taking'
+import { settleAfterTurn } from '../../protocol/turns/after-turn'
+import { settleUnanswered } from '../../protocol/turns/unanswered'
+import { executionsIn, executionView, openExecution } from '../../record/executions'
+import { updateIndex } from '../../record/indexes/index-writes'
+import type { Rating } from '../../record/views'
+import { ownEntries } from '../../record/work'
+import { commitAndWake } from '../intake/outside-commit'
+import type { Services } from '../services'
+import { within } from '../time-limit'
+import type { Answer, Decided, Repair } from './door'
+import { commitAndRun } from './submit'
+
+export function settle(services: Services, threadId: string, what: Answer | Repair): Promise<unknown> {
+  if (what.kind === 'approval') return settleApproval(services, threadId, what)
+  return commitAndWake(services, threadId, async (draft) => {
+    switch (what.kind) {
+      case 'resume':
+        return resumeBlocked(draft)
+      case 'call':
+        return executionView(draft, await resolve(draft, what.executionId, what.resolution))
+      case 'undeliveredReply':
+        return settleReply(draft, what.replyId, what.action)
+      case 'failingAfterTurn':
+        return settleAfterTurn(draft, what.turn, what.action)
+      case 'unansweredTurn':
+        return settleUnanswered(draft, what.turn, what.action)
+    }
+  })
+}
+
+/** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */
+async function settleApproval(
+  services: Services,
+  threadId: string,
+  { executionId, approved, by, runForMs = 0 }: Extract<Answer, { kind: 'approval' }>,
+): Promise<Decided> {
+  const { clock, records } = services
+  const budget: Budget = { until: clock.now() + runForMs, inRequest: true }
+  const { value, thread, working } = await commitAndRun(services, threadId, budget, async (draft) => {
+    const { changed, execution } = await decide(draft, executionId, approved, by)
+    return { changed, execution: await executionView(draft, execution) }
+  })
+  if (runForMs > 0) {
+    const stop = new AbortController()
+    const toolEnded = async (): Promise<void> => {
+      for await (const { head } of records.watch(threadId, stop.signal, records.cached(threadId) ?? thread)) {
+        if (openExecution(head, executionId)?.status !== 'pending' && executionsIn(head, 'inFlight').length === 0)
+          return
+      }
+    }
+    await within(clock, budget.until - clock.now(), Promise.race([working, toolEnded().catch(() => undefined)]))
+    stop.abort()
+    budget.until = clock.now()
+  }
+  return { ...value, request: approvalReplyOf(value.execution) }
+}
+
+/** A message can be rated before the commit that records its id has landed, so this waits for one that is on its way. */
+export async function rateMessage(
+  services: Services,
+  threadId: string,
+  messageId: string,
+  rating: Omit<Rating, 'time'>,
+  withinMs: number,
+): Promise<boolean> {
+  const { clock, log, records } = services
+  const until = clock.now() + withinMs
+  for (let pause = 100; ; pause *= 2) {
+    const { rated, isSending } = await commitAndWake(services, threadId, async (draft) => ({
+      rated: await rate(draft, messageId, rating),
+      isSending: ownEntries(draft.head).length > 0,
+    }))
+    if (rated) {
+      // The rating is listed at once. If this write fails, the wake-up makes it later.
+      await updateIndex(records, await records.read(threadId)).catch(() => undefined)
+      return true
+    }
+    if (!isSending || clock.now() + pause > until) break
+    await clock.sleep(pause)
+  }
+  log('warn', 'rating.unmatched', { threadId })
+  return false
+}
