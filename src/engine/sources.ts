@@ -1,10 +1,8 @@
-// The running turn's sources. The list only grows, and is stored with whatever may cite it, so a number keeps its
-// meaning on whichever worker the turn ends.
+// Numbers the sources that the running turn may cite. `keepSources` stores the list.
 import { TurnkeepError } from '../errors'
-import { activeTurn, type TurnDraft } from '../protocol/draft'
+import { activeTurn } from '../protocol/draft'
 import type { Citation, Source } from '../record/head'
 import { digest } from '../record/names'
-import { noteUnlinked } from '../record/thread'
 import type { Run } from './run'
 
 /** The model gets a source's text whole. What is kept to show the user is an excerpt. */
@@ -21,10 +19,10 @@ export function checkSource(source: Source): Source {
 
 export class Sources {
   readonly #numbers = new Map<string, number>()
-  readonly #list: Source[] = []
+  readonly list: Source[] = []
 
   constructor(stored: Source[]) {
-    for (const source of stored) this.#numbers.set(digest(source, 16), this.#list.push(source))
+    for (const source of stored) this.#numbers.set(digest(source, 16), this.list.push(source))
   }
 
   /** The same source always gets the same number. */
@@ -32,23 +30,15 @@ export class Sources {
     const excerpt = (part?: string): string | undefined => part?.slice(0, EXCERPT_LENGTH).toWellFormed()
     const source = { title: excerpt(title) ?? '', url, text: excerpt(text) }
     const key = digest(source, 16)
-    const number = this.#numbers.get(key) ?? this.#list.push(source)
+    const number = this.#numbers.get(key) ?? this.list.push(source)
     this.#numbers.set(key, number)
     return number
   }
 
-  keep(draft: TurnDraft): void {
-    const active = activeTurn(draft)
-    const { count = 0, list } = active.sources ?? {}
-    if (count >= this.#list.length) return
-    active.sources = { count: this.#list.length, list: draft.items.keep(this.#list) }
-    if ('item' in active.sources.list || (list && 'item' in list)) noteUnlinked(draft)
-  }
-
   citedIn(text: string): Citation[] {
-    if (this.#list.length === 0) return []
+    if (this.list.length === 0) return []
     const cited = new Set([...text.matchAll(CITED)].flatMap(([, numbers = '']) => numbers.split(/[,;]/).map(Number)))
-    return this.#list.flatMap((source, index) => (cited.has(index + 1) ? { number: index + 1, ...source } : []))
+    return this.list.flatMap((source, index) => (cited.has(index + 1) ? { number: index + 1, ...source } : []))
   }
 }
 

@@ -3,13 +3,13 @@ import { ModelError } from '../agent/model/ports'
 import { messageOf, TurnkeepError } from '../errors'
 import { activeTurn } from '../protocol/draft'
 import { PausedError } from '../protocol/hold'
+import { holdForModel } from '../protocol/holds/outages'
 import { commandIn } from '../protocol/inputs/commands'
 import { LeaseLostError } from '../protocol/lease'
-import { failTurn } from '../protocol/turns/failure'
-import { addTextEvents, finishTurn } from '../protocol/turns/finish'
+import { endTurn } from '../protocol/turns/ending'
 import { TurnStoppedError } from '../protocol/turns/stop'
-import { unlessStopped } from '../protocol/turns/stopped-turn'
 import { StorageServiceError } from '../storage/errors'
+import { underBudget } from './controls/budget'
 import { assertNotPaused } from './controls/in-turn'
 import { StepUnknownError } from './errors'
 import { promptFileBytes } from './files/attachments'
@@ -17,7 +17,8 @@ import { takeFiles } from './files/take-files'
 import { runHandler } from './handlers/handler-turn'
 import { runHosted } from './handlers/hosted-turn'
 import { isScreened } from './hooks/before-turn'
-import { holdOrFail, ModelDownError } from './model/model-retry'
+import { isJournaled } from './model/ask-model'
+import { ModelDownError } from './model/model-gate'
 import { modelStep } from './model/model-step'
 import type { Run } from './run'
 import { isStopped } from './stopping'
@@ -31,48 +32,39 @@ async function dispatch(run: Run): Promise<void> {
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
   if (run.thread.head.schedule) return (await import('./schedules/occurrence')).runOccurrence(run, body)
-  if (kind === 'say') {
-    return run.proceed(
-      unlessStopped((draft) => {
-        addTextEvents(draft, [body.text])
-        const messages = agent.hosted ? [] : [{ data: { role: 'assistant', content: body.text } as const }]
-        return finishTurn(draft, { replies: [{ kind: 'text', text: body.text }], messages })
-      }),
-    )
-  }
+  if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text }))
   if (agent.hosted) return runHosted(run, agent.hosted, body)
-  if (kind === 'activity') return run.proceed(unlessStopped((draft) => finishTurn(draft, { replies: [] })))
+  if (kind === 'activity') return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
   const command = commandIn(run.services, active.input, body)
   const handler = command && agent.commands?.[command.name]
   if (handler) return runHandler(run, handler, body, command.args)
 
   run.live.open(run.thread, active, body)
   if (agent.onMessage) return runHandler(run, agent.onMessage, body)
-  return run.services.fileRoom.use(await promptFileBytes(run.thread), () => modelStep(run, body), run.signal)
+  const step = (): Promise<void> => underBudget(run, body, (refusal) => modelStep(run, body, refusal))
+  return run.services.fileRoom.use(await promptFileBytes(run.thread), step, run.signal)
 }
 
 export async function think(run: Run): Promise<void> {
   try {
     await dispatch(run)
   } catch (error) {
-    // These are no fault of the input, so the turn is left for the next worker.
+    // A failure of storage or the loss of the lease is no fault of the input, so the turn is left for the next worker.
     if (error instanceof StorageServiceError) throw error
     if (run.signal.aborted && !isStopped(run)) throw new LeaseLostError()
-    if (error instanceof PausedError || error instanceof ModelDownError) {
-      const hold = unlessStopped(
-        (draft) => error instanceof ModelDownError && holdOrFail(draft, error),
-        isScreened(run),
-      )
-      await run.proceed(hold)
-      // The notice of the hold may have ended the channel's stream.
-      return run.live.close()
-    }
     const failure = {
       code: error instanceof TurnkeepError ? error.code : 'handler_failed',
       detail: messageOf(error),
       durationMs: error instanceof ModelError ? error.durationMs : undefined,
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
-    await run.proceed(unlessStopped((draft) => failTurn(draft, failure), isScreened(run)))
+    if (error instanceof PausedError || error instanceof ModelDownError) {
+      await run.proceed(
+        (draft) => error instanceof ModelDownError && holdForModel(draft, error.outage, failure, isJournaled(error)),
+      )
+      // The notice of the hold may have ended the channel's stream.
+      return run.live.close()
+    }
+    await run.proceed((draft) => endTurn(draft, { kind: 'failed', ...failure, isScreened: isScreened(run) }))
   }
 }

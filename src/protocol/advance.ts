@@ -10,13 +10,15 @@ import { reportCalls } from './calls/call-reports'
 import { nextCalls } from './calls/gate'
 import { moveExecution } from './calls/ledger'
 import type { TurnDraft } from './draft'
-import { awaitsTools, awaitTypes, holdForPause, staysHeld } from './hold'
+import { holdForPause } from './hold'
+import { awaitsTools, awaitTypes } from './holds/builds'
+import { staysHeld } from './holds/outages'
 import { beginTurn, isUnderWay } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
 import { claimLease } from './lease'
 import { nextEntry } from './replies/outbox'
 import { fireTimers } from './timers'
-import { failTurn } from './turns/failure'
+import { endTurn } from './turns/ending'
 import { typesLacking } from './turns/turn-state'
 import { noteWakeUp } from './wake-ups'
 
@@ -125,7 +127,8 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (!active) return rest(draft)
   if (active.input.stop) return advance(draft, budget)
   if (active.stalls > MAX_STALLS && active.status !== 'prepared') {
-    await failTurn(draft, {
+    await endTurn(draft, {
+      kind: 'failed',
       code: 'worker_lost',
       detail: `${active.stalls} workers in a row stopped during this turn.`,
     })
@@ -140,7 +143,7 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
     await reportCalls(draft, active)
   } catch (error) {
     if (error instanceof StorageServiceError) throw error
-    await failTurn(draft, { code: errorCode(error), detail: messageOf(error) })
+    await endTurn(draft, { kind: 'failed', code: errorCode(error), detail: messageOf(error) })
     return advance(draft, budget)
   }
   return { do: 'think' }

@@ -1,6 +1,4 @@
-import { textsOf } from '../protocol/turns/finish'
-import { shorten } from '../protocol/turns/prompt'
-import { shownIn } from '../protocol/turns/shown'
+import { shownIn, textsOf } from '../agent/activities'
 import { executionView } from '../record/executions'
 import type { ParentLink } from '../record/head'
 import { statusOf } from '../record/indexes/status'
@@ -8,6 +6,7 @@ import { concernSince, urgency } from '../record/indexes/urgency'
 import { isoTime, type Thread } from '../record/thread'
 import type { Concern, StateTypes, ThreadSummary } from '../record/views'
 import { concernOf, holdOf, isFailing } from '../record/work'
+import { shorten } from '../words/shorten'
 import { blockageOf } from './blockage'
 
 /** Of an undelivered reply, or an unanswered input. Its turn has the whole. */

@@ -58,7 +58,9 @@ const FAILURE_AFTER_TAKEOVER = {
   claimLease: notingTakeovers,
   think: (real) => (run) => {
     if (!takenOver.delete(run.thread.id)) return real(run)
-    return run.proceed((draft) => ruleNamed('failTurn')(draft, { code: 'model_unavailable', detail: 'It is down.' }))
+    return run.proceed((draft) =>
+      ruleNamed('endTurn')(draft, { kind: 'failed', code: 'model_unavailable', detail: 'It is down.' }),
+    )
   },
 }
 
@@ -104,7 +106,7 @@ exports.mutations = [
   { without: 'the doubt that an unknown call casts on other wordings', act: 'stubborn:lost', fault: 'lostAnswer', broken: PAID_TWICE,
     breaks: { doubtsOfCalls: gives([]) } },
   { without: "a sub-agent's report of its doubts", act: 'stubborn:lostByOffice', fault: 'lostAnswer', broken: PAID_TWICE,
-    breaks: { doubtsOfCall: (real) => (call) => (call.run.child ? [] : real(call)), relativesOf: resolves([]) } },
+    breaks: { doubtsOfCall: (real) => (head, call) => (call.run.child ? [] : real(head, call)), relativesOf: resolves([]) } },
   { without: 'the look into other branches', act: 'stubborn:branch', fault: 'lostAnswer', broken: PAID_TWICE,
     breaks: { relativesOf: resolves([]) } },
   { without: 'the doubt about a call that has ended since the turn of a branch', act: 'stubborn:lateBranch', fault: 'lostAnswer', broken: PAID_TWICE,
@@ -208,11 +210,11 @@ exports.mutations = [
 
   // No accepted input is dropped.
   { without: 'the hold for a model that is down', act: 'outages:seconds', broken: /Outages: j\d+ was dropped/,
-    breaks: { holdForModel: () => (draft, _outage, failure) => ruleNamed('failTurn')(draft, failure) } },
+    breaks: { holdForModel: () => (draft, _outage, failure) => ruleNamed('endTurn')(draft, { kind: 'failed', ...failure }) } },
   { without: 'keeping the input of a turn whose hold ran out', act: 'outages:hours', broken: /Outages: j\d+ was dropped/,
-    breaks: { giveUpTurn: () => (draft, _reason, failure) => ruleNamed('failTurn')(draft, failure) } },
+    breaks: { giveUpTurn: () => (draft, _reason, failure) => ruleNamed('endTurn')(draft, { kind: 'failed', ...failure }) } },
   { without: "a prompt's longer patience", act: 'outages:hours', broken: /Outages: j3 failed before its time/,
-    breaks: { 'hold:PATIENCE_MS': (real) => ({ ...real, other: real.message }) } },
+    breaks: { 'outages:PATIENCE_MS': (real) => ({ ...real, other: real.message }) } },
   { without: 'running only the rest of a turn that has made calls', act: 'outages:hours', broken: /Outages: j1 was paid twice/,
     breaks: { inputToRunAgain: () => async (_draft, { input }) => ({ ...input, key: '' }) } },
   { without: "the wait for a model's Retry-After", act: 'outages:throttled', broken: /before its Retry-After/,

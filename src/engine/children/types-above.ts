@@ -1,5 +1,5 @@
 // A child's later turns ask the agents above it, whose state may hold a type that only a newer build knows.
-import { leaveToOtherBuild, mayLeaveToOtherBuild } from '../../protocol/hold'
+import { leaveToOtherBuild, mayLeaveToOtherBuild } from '../../protocol/holds/builds'
 import type { Run } from '../run'
 import { pastOutage } from '../time-limit'
 import { toolsOf } from '../tools/turn-tools'

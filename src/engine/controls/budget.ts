@@ -5,20 +5,14 @@ import type { Run } from '../run'
 import { payerOf } from './meter'
 import { LOOK_AGAIN_MS } from './running-turns'
 
-const OVER_BUDGET = {
-  person: 'You have used up your allowance for today. It begins anew at midnight UTC.',
-  app: 'This agent has used up its allowance for today. It begins anew at midnight UTC.',
-}
-
 export interface Refusal {
-  /** For the person. */
-  text: string
+  whose: 'person' | 'app'
   /** The turn brings only the outcome of a call. The model may tell the user of it, and may start nothing new. */
   mayReport: boolean
 }
 
 /** Waits until the running turn has a place among this instance's, and takes it. Or gives whose budget is used up. */
-async function admit({ services, thread, signal }: Run): Promise<keyof typeof OVER_BUDGET | undefined> {
+async function admit({ services, thread, signal }: Run): Promise<Refusal['whose'] | undefined> {
   const { clock, contextTokens, controls } = services
   const { input, modelSteps, turn } = activeTurn(thread)
   const payer = payerOf(input.user)
@@ -55,7 +49,7 @@ export async function underBudget(
   if (whose) {
     log('warn', 'budget.exhausted', { threadId, turn, whose })
     const mayReport = input.executions !== undefined && !(input.kind === 'message' && asksMore(body))
-    return step({ text: OVER_BUDGET[whose], mayReport })
+    return step({ whose, mayReport })
   }
   try {
     await step(undefined)

@@ -1,16 +1,13 @@
 // A turn that the user's own function decides: a command, or `onMessage`.
 import type { Handler, Turn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { activeTurn, type TurnDraft } from '../../protocol/draft'
-import { leaveToOtherBuild } from '../../protocol/hold'
-import { addTextEvents, finishTurn, textsOf } from '../../protocol/turns/finish'
-import { turnMessages } from '../../protocol/turns/prompt'
+import { activeTurn } from '../../protocol/draft'
+import { leaveToOtherBuild } from '../../protocol/holds/builds'
+import { endTurn } from '../../protocol/turns/ending'
 import { TurnStoppedError } from '../../protocol/turns/stop'
-import { unlessStopped } from '../../protocol/turns/stopped-turn'
-import { stateOf } from '../../protocol/turns/turn-state'
-import type { InputBody, Reply, StoredState } from '../../record/head'
-import { readHistory, replaceHistory } from '../../record/logs/history'
-import { encodeState, keepState, type EncodedState } from '../../record/state/checkpoints'
+import type { InputBody, Reply } from '../../record/head'
+import { readHistory } from '../../record/logs/history'
+import { encodeState, type EncodedState } from '../../record/state/checkpoints'
 import { attachmentsOf } from '../files/attachments'
 import { replyOf } from '../replies'
 import type { Run } from '../run'
@@ -67,23 +64,11 @@ export async function handle<T>(
   return { value, replies: [...replies], state: state.text === before ? undefined : state, clearsHistory }
 }
 
-export function keepChanged(draft: TurnDraft, state: EncodedState | undefined): StoredState | undefined {
-  return state && keepState(draft, state, stateOf(draft.head))
-}
-
 /** A command has `args`. Its exchange is left out of the history, which is the model's. */
 export async function runHandler(run: Run, handler: Handler, body: InputBody, args?: string): Promise<void> {
   const handled = await handle(run, body, (turn) => handler(Object.assign(turn, { args: args ?? '' })))
   if (!handled) return
   const { replies, state, clearsHistory } = handled
-  const finish = async (draft: TurnDraft): Promise<void> => {
-    const texts = textsOf(replies)
-    addTextEvents(draft, texts)
-    if (clearsHistory) replaceHistory(draft, [])
-    const said = texts.map((content) => ({ data: { role: 'assistant', content } as const }))
-    const messages =
-      args !== undefined || clearsHistory ? [] : [...(await turnMessages(draft, activeTurn(draft))), ...said]
-    await finishTurn(draft, { replies, messages, state: keepChanged(draft, state) })
-  }
-  await run.proceed(unlessStopped(finish))
+  const history = clearsHistory ? 'cleared' : args === undefined ? 'extended' : 'unchanged'
+  await run.proceed((draft) => endTurn(draft, { kind: 'handled', replies, state, history }))
 }

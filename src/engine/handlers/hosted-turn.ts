@@ -2,27 +2,21 @@
 // its outcome is stored as prepared, the shared writes are made once, and only then does the turn finish.
 import type { HostedBot } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { activeTurn, type TurnDraft } from '../../protocol/draft'
+import { activeTurn } from '../../protocol/draft'
 import { move } from '../../protocol/moves'
-import { addTextEvents, finishTurn, textsOf, type TurnEnding } from '../../protocol/turns/finish'
+import { endTurn } from '../../protocol/turns/ending'
 import { assertNotStopped } from '../../protocol/turns/stop'
-import { unlessStopped } from '../../protocol/turns/stopped-turn'
-import { completeRetriedWrites, failWithUnknownWrites } from '../../protocol/turns/unknown-writes'
+import { keepChanged } from '../../protocol/turns/turn-state'
+import { failWithUnknownWrites } from '../../protocol/turns/unknown-writes'
 import type { InputBody, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
 import { toJson } from '../../record/state/savable'
 import { provisionalId } from '../delivery'
 import type { Run } from '../run'
-import { handle, keepChanged } from './handler-turn'
+import { handle } from './handler-turn'
 
 const MAX_CONFLICTS = 50
-
-function finish(draft: TurnDraft, ending: TurnEnding): Promise<void> {
-  completeRetriedWrites(draft)
-  addTextEvents(draft, textsOf(ending.replies))
-  return finishTurn(draft, ending)
-}
 
 async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void> {
   const { turn: number } = activeTurn(run.thread)
@@ -39,11 +33,8 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
   if (!handled) return
   const { result, shared } = handled.value
   const outcome: TurnResult = { replies: handled.replies, result }
-  if (shared === undefined) {
-    return run.proceed(
-      unlessStopped((draft) => finish(draft, { ...outcome, state: keepChanged(draft, handled.state) })),
-    )
-  }
+  if (shared === undefined)
+    return run.proceed((draft) => endTurn(draft, { kind: 'hosted', ...outcome, state: handled.state }))
   await run.save((draft) => {
     assertNotStopped(draft)
     const state = keepChanged(draft, handled.state)
@@ -62,7 +53,7 @@ export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Prom
   const { id, outcome, state } = active.prepared
   const { shared, ...result } = await run.thread.items.load(outcome)
   const applied = await bot.apply(shared, { id, storage })
-  if (applied === 'applied') return run.proceed((draft) => finish(draft, { ...result, state }))
+  if (applied === 'applied') return run.proceed((draft) => endTurn(draft, { kind: 'hosted', ...result, stored: state }))
   // If this worker prepared the turn itself, nobody has tried before it, and its writes simply came too late.
   if (applied === 'unrecognised' && status === 'prepared') return run.proceed(failWithUnknownWrites)
   const { conflicts = 0 } = active

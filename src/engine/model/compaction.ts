@@ -3,27 +3,20 @@ import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { BYTES_PER_TOKEN, MAX_MESSAGES, newestWithin } from '../../agent/model/prompt-size'
-import { activeTurn } from '../../protocol/draft'
-import { notice, shorten } from '../../protocol/turns/prompt'
-import { replaceHistory } from '../../record/logs/history'
-import { addEvent } from '../../record/logs/journal'
+import { recordSummary, recordUsage } from '../../protocol/turns/model-steps'
 import { readLog } from '../../record/logs/segment-log'
 import { displayable } from '../../record/state/codec'
 import { addUsage } from '../../record/usage'
 import type { Usage } from '../../record/views'
+import * as forModel from '../../words/for-model'
+import { shorten } from '../../words/shorten'
 import { withFiles } from '../files/attachments'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run'
-import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Question } from './model-retry'
+import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Asking, type Question } from './ask-model'
 import { withOmissions } from './omissions'
 
 const SMALLEST_PIECE = 500
-/** A summary that cannot pass must not fail every later turn. */
-const WITHHELD = '(It was withheld.)'
-
-const INSTRUCTIONS =
-  'Summarise this conversation for the assistant that will carry it on. Keep names, numbers, ids, decisions, ' +
-  'what each tool call did, and whatever is still open. Write the summary and nothing else.'
 
 export interface Compaction {
   /** How much of the newest history stays as it is. */
@@ -48,7 +41,7 @@ function lineOf({ role, content }: ModelMessage): string {
 }
 
 /** The turn's model and the way to reach it, without the settings that shape an answer for the user. */
-export function bareQuestion({ model, settings = {} }: Omit<Question, 'messages'>, messages: ModelMessage[]): Question {
+export function bareQuestion({ model, settings = {} }: Asking, messages: ModelMessage[]): Question {
   const { headers, providerOptions, reasoning, telemetry } = settings
   return {
     ...{ model, settings: { headers, providerOptions, reasoning, telemetry } },
@@ -59,7 +52,7 @@ export function bareQuestion({ model, settings = {} }: Omit<Question, 'messages'
 /** Piece by piece, each with the summary so far, because the whole may be more than the model takes. */
 async function summarise(
   run: Run,
-  question: Omit<Question, 'messages'>,
+  question: Asking,
   older: ModelMessage[],
   { pieceTokens, isModelUp, spent }: Compaction & { spent: Spent },
 ): Promise<string | ModelError | undefined> {
@@ -68,8 +61,8 @@ async function summarise(
   let length = longest
   let summary = ''
   while (rest !== '') {
-    const content = (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + rest.slice(0, length)
-    const asked = { ...bareQuestion(question, [{ role: 'user', content }]), instructions: INSTRUCTIONS }
+    const content = forModel.nextPiece(summary, rest.slice(0, length))
+    const asked = { ...bareQuestion(question, [{ role: 'user', content }]), instructions: forModel.SUMMARISE }
     const outcome = await askModel(run, asked, isModelUp || summary !== '' ? BRIEFLY : QUICKLY)
     if (outcome instanceof ModelError) {
       if (isUnavailable(outcome) && !isModelUp) return outcome
@@ -82,7 +75,7 @@ async function summarise(
       }
       if (outcome.kind !== 'filtered') return isUnavailable(outcome) ? outcome : undefined
       // A piece that the filter stops would otherwise fail every later turn.
-      summary += '\n(A part of the conversation could not be summarised.)'
+      summary += forModel.PIECE_NOT_SUMMARISED
     } else {
       addUsage(spent.usage, outcome.usage)
       spent.durationMs += outcome.durationMs
@@ -95,7 +88,7 @@ async function summarise(
 }
 
 /** False if the history is as it was: there was nothing to replace, or the model gave no summary. Throws if it is down. */
-export async function compact(run: Run, question: Omit<Question, 'messages'>, plan: Compaction): Promise<boolean> {
+export async function compact(run: Run, question: Asking, plan: Compaction): Promise<boolean> {
   const { edition, log, omitted } = run.thread.head.history
   const entries = await readLog(run.thread.items, log)
   const stored = await withFiles(
@@ -112,21 +105,14 @@ export async function compact(run: Run, question: Omit<Question, 'messages'>, pl
   const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
   const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
   if (written instanceof ModelError) {
-    if (spent.usage.inputTokens > 0) await run.save((draft) => addUsage(activeTurn(draft).usage, spent.usage))
+    if (spent.usage.inputTokens > 0) await run.save((draft) => recordUsage(draft, spent.usage))
     throw written
   }
-  const summary = written && ((await checkSummary(run, written)) ?? (plan.canWait ? undefined : WITHHELD))
-  const replaces = summary !== undefined && ((await plan.isStillNeeded?.()) ?? true)
-  await run.save(async (draft) => {
-    const active = activeTurn(draft)
-    addUsage(active.usage, spent.usage)
-    // If someone has replaced the history through the store meanwhile, theirs stands.
-    if (draft.head.history.edition !== edition) return
-    if (written && summary === undefined) draft.head.history.summaryWithheld = true
-    if (!replaces) return
-    const kept = await readLog(draft.items, draft.head.history.log, ({ lastPosition }) => lastPosition > last.position)
-    replaceHistory(draft, [{ data: notice(`A summary of the conversation so far:\n${summary}`), at: last.at }, ...kept])
-    addEvent(draft, active.turn, { type: 'compaction', replaced, kept: kept.length, durationMs: spent.durationMs })
-  })
-  return replaces
+  // A summary that cannot pass `beforeReply` must not fail every later turn.
+  const passed =
+    written && ((await checkSummary(run, written)) ?? (plan.canWait ? undefined : forModel.SUMMARY_WITHHELD))
+  const summary = passed !== undefined && ((await plan.isStillNeeded?.()) ?? true) ? passed : undefined
+  const isWithheld = Boolean(written) && passed === undefined
+  await run.save((draft) => recordSummary(draft, { ...spent, edition, replaced, last, summary, isWithheld }))
+  return summary !== undefined
 }

@@ -13,6 +13,8 @@ const SHOWN_GROWTH = 1.01
 const SHOWN_EVERY_MS = 50
 
 export type Question = Omit<ModelRequest, 'signal' | 'onChunk'>
+/** All of a question but its messages. */
+export type Asking = Omit<Question, 'messages'>
 /** The duration is that of the attempt that was answered. */
 export type TimedAnswer = ModelAnswer & Pick<ModelRequest, 'fallback'> & { durationMs: number }
 export type Outcome = TimedAnswer | ModelError

@@ -1,7 +1,15 @@
 // What one instance has seen of one model. While the model is down, one turn at a time probes it for all the others.
-import type { Model, ModelError } from '../../agent/model/ports'
+import { ModelError, type Model } from '../../agent/model/ports'
+import { someoneWaits } from '../../protocol/hold'
+import { type Outage } from '../../protocol/holds/outages'
+import { holdOf } from '../../record/work'
+import type { Run } from '../run'
 import type { Services } from '../services'
+import { orStop } from '../stopping'
+import { within } from '../time-limit'
 
+/** A turn waits this long for the model before it is held. */
+export const QUICK_WAIT_MS = 5000
 const PROBE_EVERY_MS = 5000
 /** A longer `Retry-After` may be meant for that one prompt, so it does not hold up other turns. */
 const MAX_SHARED_WAIT_MS = 65_000
@@ -70,4 +78,64 @@ export function gateOf({ records }: Services, model: Model | undefined): ModelGa
   const gate = ofInstance.get(model ?? records) ?? new ModelGate()
   gates.set(records, ofInstance.set(model ?? records, gate))
   return gate
+}
+
+/** A turn that someone waits for outwaits a short `Retry-After`, or another turn's probe. Others go straight to a hold. */
+export async function passes(run: Run, gate: ModelGate): Promise<boolean> {
+  const { clock } = run.services
+  const isUrgent = someoneWaits(run.thread.head)
+  const waitMs = gate.notBefore - clock.now()
+  if (isUrgent && gate.probe) await orStop(run, within(clock, QUICK_WAIT_MS, gate.probe))
+  else if (isUrgent && !gate.isDown && waitMs > 0 && waitMs <= QUICK_WAIT_MS) {
+    await clock.sleep(waitMs, run.signal, { backoff: true })
+  }
+  return gate.isOpen(clock.now(), isUrgent)
+}
+
+/** No model of the turn can be reached just now. */
+export class ModelDownError extends ModelError {
+  constructor(
+    refusal: ModelError | undefined,
+    readonly outage: Outage,
+  ) {
+    super('unavailable', refusal?.message ?? 'The model has just refused other turns.', refusal?.retryAfterMs)
+    this.promptInDoubt = outage.promptInDoubt ?? false
+    this.durationMs = refusal?.durationMs
+  }
+}
+
+/** `refusals` has each model's own error, where it was asked. */
+export function downError(
+  run: Run,
+  models: (Model | undefined)[],
+  refusals: (ModelError | undefined)[],
+): ModelDownError {
+  const { agent, clock } = run.services
+  const gates = models.map((model) => gateOf(run.services, model))
+  const waits = gates.map(({ notBefore }, index) => {
+    const retryAfterMs = refusals[index]?.retryAfterMs
+    return retryAfterMs === undefined ? notBefore : clock.now() + retryAfterMs
+  })
+  const notBefore = Math.min(...waits)
+  const [own] = refusals
+  return new ModelDownError(own ?? refusals.find(Boolean), {
+    wasAsked: refusals.some(Boolean),
+    answeredAt: Math.max(...gates.map(({ answeredAt }) => answeredAt)),
+    notBefore: notBefore > clock.now() ? notBefore : undefined,
+    promptInDoubt: own?.promptInDoubt,
+    chosenModel: models[0] === agent.model ? undefined : models[0]?.modelId,
+  })
+}
+
+/** Spares a held turn its hooks, its toolsets and the reading of its history while no model would be asked anyway. */
+export function assertMayAsk(run: Run): void {
+  const { services, thread } = run
+  const held = holdOf(thread.head, 'model')
+  if (!held || held.chosenModel !== undefined) return
+  const models = [services.agent.model, ...(services.agent.fallbackModels ?? [])]
+  const now = services.clock.now()
+  const isUrgent = someoneWaits(thread.head)
+  const mayPass = (gate: ModelGate): boolean =>
+    gate.isOpen(now, isUrgent) || (isUrgent && (gate.probe !== undefined || !gate.isDown))
+  if (!models.some((model) => mayPass(gateOf(services, model)))) throw downError(run, models, [])
 }

@@ -3,6 +3,7 @@ import type { ModelMessage } from 'ai'
 import { mapFiles, nameOnly } from '../../agent/model/parts'
 import { isSealed, unsealed } from '../../agent/model/sealed'
 import type { Omission } from '../../record/head'
+import * as forModel from '../../words/for-model'
 
 /** A history as the model gets it, and what else could be left out of it, oldest first. */
 export interface History {
@@ -20,7 +21,7 @@ export function withOmissions(messages: ModelMessage[], positions: number[], omi
     if (isOmitted.has(`message ${position}`)) {
       // A call whose result is missing gets one that says so, in mend-prompt.ts.
       if (message.role === 'tool') return { role: 'tool', content: [] }
-      return { role: message.role, content: '(This message is left out, because the model refused it.)' }
+      return { role: message.role, content: forModel.MESSAGE_LEFT_OUT }
     }
     omissible.messages.push(`message ${position}`)
     if (position > sealedUpTo && isSealed(message)) omissible.sealed = [`sealed ${position}`]

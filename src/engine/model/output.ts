@@ -2,9 +2,9 @@
 import type { FlexibleSchema, ModelMessage } from 'ai'
 import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf, TurnkeepError } from '../../errors'
-import { notice } from '../../protocol/turns/prompt'
+import * as forModel from '../../words/for-model'
 import type { Run } from '../run'
-import { setAside, type TimedAnswer } from './model-retry'
+import { setAside, type TimedAnswer } from './ask-model'
 
 const MAX_ATTEMPTS = 3
 /** Models that have no JSON mode like to put their answer into a block of code. */
@@ -14,7 +14,7 @@ async function fit(
   inputSchema: FlexibleSchema,
   answer: TimedAnswer,
 ): Promise<{ value: unknown; json: string } | { error: string }> {
-  if (answer.cutOff) return { error: 'It reached its length limit. Be shorter.' }
+  if (answer.cutOff) return { error: forModel.CUT_OFF_OUTPUT }
   const text = answer.text.trim()
   try {
     const sent: unknown = JSON.parse(FENCED.exec(text)?.[1] ?? text)
@@ -45,9 +45,7 @@ export async function fittingAnswer<Answer extends TimedAnswer>(
     const fitted = await fit(schema, answer)
     if ('json' in fitted) return { ...answer, text: fitted.json, output: fitted.value }
     await setAside(run, answer)
-    const correction = notice(
-      `That answer was not used. Answer again, with only JSON that fits the schema. ${fitted.error}`,
-    )
+    const correction = forModel.answerAgain(fitted.error)
     corrections = answer.message ? [answer.message, correction] : [correction]
   }
   throw new TurnkeepError('output_invalid', `The model's answer did not fit "output" in ${MAX_ATTEMPTS} attempts.`)

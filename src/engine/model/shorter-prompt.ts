@@ -5,13 +5,11 @@ import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { BYTES_PER_TOKEN, newestWithin, tokensIn } from '../../agent/model/prompt-size'
-import { isPromptSuspect } from '../../protocol/hold'
-import { notice } from '../../protocol/turns/prompt'
+import { isPromptSuspect } from '../../protocol/holds/outages'
+import { recordOmissions } from '../../protocol/turns/model-steps'
 import type { Omission } from '../../record/head'
+import * as forModel from '../../words/for-model'
 import type { Run } from '../run'
-import { bareQuestion, type Compaction } from './compaction'
-import type { Conversation } from './conversation'
-import { HARMLESS } from './filtered-history'
 import {
   askModel,
   BRIEFLY,
@@ -19,10 +17,12 @@ import {
   ONCE,
   QUICKLY,
   setAside,
+  type Asking,
   type Outcome,
   type Patience,
-  type Question,
-} from './model-retry'
+} from './ask-model'
+import { bareQuestion, type Compaction } from './compaction'
+import type { Conversation } from './conversation'
 import { fewestOf, refusedParts } from './omissions'
 
 /** No model's window is smaller, so a history below this is not what makes a prompt too long. */
@@ -30,11 +30,10 @@ const LONG_TOKENS = 1000
 /** No quota by the minute takes this long to be renewed. */
 const LONG_WAIT_MS = 600_000
 const SHARES = [1 / 2, 1 / 4, 1 / 8, 0]
-const LEFT_OUT = notice('Earlier messages are left out here. Ask about them, rather than guess or do anything again.')
 const AGAIN: Patience = { ...BRIEFLY, isTrial: true }
 
 interface Prompt {
-  asking: Omit<Question, 'messages'>
+  asking: Asking
   conversation: Conversation
   askWhole(patience: Patience): Promise<Outcome>
   shrink(plan: Compaction): Promise<boolean>
@@ -50,13 +49,32 @@ const isAnswer = (outcome: Outcome): boolean => !(outcome instanceof ModelError)
 
 const isFiltered = (outcome: Outcome): boolean => outcome instanceof ModelError && outcome.kind === 'filtered'
 
-/** A long prompt that keeps getting 429 or 500 is tried again only after a tiny one. Throws if that is refused too. */
-export async function answersLittle(run: Run, asking: Prompt['asking'], { history }: Conversation): Promise<boolean> {
-  if (!isPromptSuspect(run.thread.head, run.services.clock.now()) || tokensIn(history) < LONG_TOKENS) return false
-  const outcome = await askModel(run, bareQuestion(asking, [HARMLESS]), QUICKLY)
+/** Asks a harmless question after these messages, to learn what the model accepts. Throws if the model is down. */
+async function probe(run: Run, asking: Asking, before: ModelMessage[]): Promise<Outcome> {
+  const outcome = await askModel(run, bareQuestion(asking, [...before, forModel.CONNECTION_TEST]), QUICKLY)
   if (isUnavailable(outcome)) throw outcome
   await setAside(run, outcome)
+  return outcome
+}
+
+/** A long prompt that keeps getting 429 or 500 is tried again only after a tiny one. */
+export async function answersLittle(run: Run, asking: Asking, { history }: Conversation): Promise<boolean> {
+  if (!isPromptSuspect(run.thread.head, run.services.clock.now()) || tokensIn(history) < LONG_TOKENS) return false
+  await probe(run, asking, [])
   return true
+}
+
+/** An answer that the filter cut short has no cause, because the server took its prompt. */
+export const isFilteredPrompt = (outcome: Outcome): boolean =>
+  isFiltered(outcome) && (outcome as Error).cause !== undefined
+
+/**
+ * A content filter that objects to the history would stop every later turn too. The turn is not tried without the
+ * history, since what the filter stops in the two together must stay stopped.
+ */
+export async function filterStopsHistory(run: Run, asking: Asking, history: ModelMessage[]): Promise<boolean> {
+  if (history.length === 0 || !isFilteredPrompt(await probe(run, asking, history))) return false
+  return !((await probe(run, asking, [])) instanceof ModelError)
 }
 
 /** A 429 or a 500 is taken for an outage, unless the model has just answered or names a wait that no quota explains. */
@@ -71,7 +89,7 @@ function* lesserHistories(history: ModelMessage[], isRefused: boolean): Generato
   let tried = history.length
   for (const share of SHARES) {
     const part = newestWithin(history, { tokens: tokens * share })
-    if (part.length < tried) yield [LEFT_OUT, ...((isRefused && plainest(part)) || part)]
+    if (part.length < tried) yield [forModel.EARLIER_LEFT_OUT, ...((isRefused && plainest(part)) || part)]
     tried = part.length
   }
 }
@@ -79,11 +97,11 @@ function* lesserHistories(history: ModelMessage[], isRefused: boolean): Generato
 /** A harmless message that is somewhat longer than these. */
 function asLongAs(messages: ModelMessage[]): ModelMessage {
   const filler = 'a 1 '.repeat(Math.ceil((tokensIn(messages) * BYTES_PER_TOKEN) / 3))
-  return { ...HARMLESS, content: `${filler}\n${HARMLESS.content}` }
+  return { role: 'user', content: `${filler}\n${forModel.CONNECTION_TEST.content}` }
 }
 
 /** The search for why the model does not answer one prompt. Its calls show no text, since a better answer may follow. */
-class Search {
+export class Search {
   /** The latest answer to a prompt that held less than the whole. */
   #answer: Outcome | undefined
 
@@ -167,7 +185,7 @@ class Search {
   /** Later turns leave these out from the start. The latest answer is the one that lacked only them. */
   async #omit(omitted: Omission[]): Promise<Outcome> {
     if (isUnavailable(this.whole)) return this.#end(this.whole)
-    await this.run.save(({ head: { history } }) => void (history.omitted = [...(history.omitted ?? []), ...omitted]))
+    await this.run.save((draft) => recordOmissions(draft, omitted))
     this.run.services.log('warn', 'history.omitted', { threadId: this.run.thread.id, omitted })
     return this.#end(this.#answer ?? this.whole)
   }
@@ -177,8 +195,4 @@ class Search {
     for (const other of [this.whole, this.#answer]) if (other && other !== outcome) await setAside(this.run, other)
     return outcome
   }
-}
-
-export function tryShorter(run: Run, first: Outcome, prompt: Prompt): Promise<Outcome> {
-  return new Search(run, prompt, first).result()
 }

@@ -2,8 +2,7 @@
 import { Calendar } from '../../agent/calendar'
 import { TurnkeepError } from '../../errors'
 import { beginOccurrence } from '../../protocol/inputs/schedules'
-import { finishTurn } from '../../protocol/turns/finish'
-import { unlessStopped } from '../../protocol/turns/stopped-turn'
+import { endTurn } from '../../protocol/turns/ending'
 import type { InputBody } from '../../record/head'
 import { handle } from '../handlers/handler-turn'
 import type { Run } from '../run'
@@ -15,7 +14,7 @@ export async function runOccurrence(run: Run, body: InputBody): Promise<void> {
   const { schedules = {} } = agent
   const schedule = Object.hasOwn(schedules, name) ? schedules[name] : undefined
   const at = body.value
-  const finish = (): Promise<void> => run.proceed(unlessStopped((draft) => finishTurn(draft, { replies: [] })))
+  const finish = (): Promise<void> => run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
   if (typeof at !== 'number') return finish()
   if (!schedule && at <= lastAt) throw new TurnkeepError('schedule_removed', 'The schedule was removed while it ran.')
 

@@ -6,6 +6,7 @@ import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tool
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Effects, Ending } from '../../protocol/calls/endings'
 import type { Obstacle } from '../../protocol/calls/gate'
+import { keepSources } from '../../protocol/turns/model-steps'
 import { UnsavableValueError } from '../../record/errors'
 import { derivedOperationId, MAX_UNSETTLED, openExecution, roomLeft } from '../../record/executions'
 import type { Execution } from '../../record/head'
@@ -199,7 +200,7 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
     run.proceed(async (draft) => {
       await change(draft)
       const sources = await sourcesOf(run)
-      sources.keep(draft)
+      keepSources(draft, sources.list)
     }),
   )
 }

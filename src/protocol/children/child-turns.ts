@@ -2,10 +2,10 @@
 import { isSettled, readExecutions } from '../../record/executions'
 import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
 import { addUsage } from '../../record/usage'
+import * as forModel from '../../words/for-model'
 import { unknownIn } from '../calls/doubts'
 import { toolsThatActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
-import { shorten } from '../turns/prompt'
 import { postReport } from './thread-messages'
 
 /** Counts the children's tokens as this turn's. It also takes their cards, if anyone will see its replies. */
@@ -34,12 +34,6 @@ function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
   return hasNews || ledger.open.some(({ status, run }) => !isSettled(status) && (failed || !run?.step))
 }
 
-async function failureOf(draft: TurnDraft, text: string): Promise<string> {
-  const calls = (await readExecutions(draft)).map(({ toolName, status }) => `${toolName} (${status})`)
-  const trace = calls.length > 0 ? ` Its tool calls stand as follows: ${shorten(calls.join(', '), 2000)}.` : ''
-  return `The sub-agent did not finish. ${text}${trace}`
-}
-
 export async function reportToParent(
   draft: TurnDraft,
   { input, usage }: ActiveTurn,
@@ -55,7 +49,7 @@ export async function reportToParent(
   // A reminder that one of its tools has set is no answer to the task.
   if (parent.ended || input.kind === 'say' || input.kind === 'prompt') {
     const asItIs = input.kind === 'say' || input.stop !== undefined
-    const news = asItIs ? text : `Sub-agent "${parent.path.at(-1)}" has more to say: ${text}\nTell the user.`
+    const news = asItIs ? text : forModel.subAgentSaysMore(parent.path.at(-1), text)
     if (text === '' && cards.length === 0) return
     report.news = { kind: asItIs || text === '' ? 'say' : 'prompt', text: text && news }
   } else if (hasMoreToDo(head, failed)) {
@@ -64,7 +58,8 @@ export async function reportToParent(
     parent.ended = 'answered'
     report.personal = parent.personal
     report.acted = toolsThatActed((await readExecutions(draft)).filter((call) => call.run !== undefined))
-    report.outcome = failed || input.stop ? { error: await failureOf(draft, text || 'Stopped.') } : { result: text }
+    report.outcome =
+      failed || input.stop ? { error: forModel.subAgentFailed(text, await readExecutions(draft)) } : { result: text }
   }
   postReport(draft, report, cards)
 }

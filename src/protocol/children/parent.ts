@@ -25,13 +25,14 @@ import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
+import * as forPeople from '../../words/for-people'
 import { inheritDoubts } from '../calls/doubts'
 import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { post } from '../replies/outbox'
 import { stopTurn } from '../turns/stop'
-import { effectsOf } from '../turns/stopped-turn'
+import { effectsToTell } from '../turns/tell-effects'
 import { doubtsToReport } from './child-turns'
 import { postReport } from './thread-messages'
 
@@ -81,8 +82,8 @@ async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
   const untold = (await readExecutions(draft)).filter(
     ({ id, turn, run }) => turn !== active?.turn && !news.includes(id) && (!run?.child || run.child.answered),
   )
-  const effects = effectsOf(untold)
-  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: ['Stopped.', ...effects].join(' ') } }, [])
+  const effects = effectsToTell(untold)
+  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: forPeople.stopped(effects) } }, [])
 }
 
 /** The parent wants no answer any more. What has begun is left to end, and is told as news. */

@@ -1,4 +1,5 @@
 // How inputs enter a thread, and how the next one becomes a turn.
+import { filesIn } from '../../agent/activities'
 import { ThreadError, threadNotFound } from '../../record/errors'
 import { openExecution } from '../../record/executions'
 import {
@@ -18,7 +19,6 @@ import type { InputKind, User } from '../../record/views'
 import { doubtsAbout } from '../calls/doubts'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
-import { filesIn } from '../turns/shown'
 import { noteChat } from './address'
 
 const MAX_WAITING = 100

@@ -5,12 +5,12 @@ import type { Execution, Input, StoredExecution } from '../../record/head'
 import { appendMessages, replaceHistory } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
+import * as forModel from '../../words/for-model'
 import { addDoubts, doubtsAfter, forgetDoubts } from '../calls/doubts'
 import { mayHaveActed } from '../calls/effects'
 import { abandon, asksSomeone } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
-import { notice, shorten } from '../turns/prompt'
-import { CHILD_STOPPED } from '../turns/stopped-turn'
+import { effectsToTell } from '../turns/tell-effects'
 
 const MAX_TOLD = 50
 
@@ -80,12 +80,6 @@ async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> 
   return checkpoint !== undefined || turn === 1
 }
 
-async function describe({ items }: TurnDraft, execution: StoredExecution): Promise<string> {
-  const input = shorten(await items.payloadText(execution.input), 500)
-  // A tool's `toModelOutput` may keep part of its result from the model, so no result is quoted.
-  return `${execution.toolName} with ${input} (${execution.status})`
-}
-
 /** Just before an input's turn begins. */
 export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
   const { kind, replaces, executions, fragments, stop } = input
@@ -103,19 +97,16 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
   const executions = await executionsFrom(draft, first)
   const calls = executions.filter((execution) => execution.run && !execution.run.step)
   for (const call of calls.filter(isStillToCome)) {
-    const why = call.run.attempts > 0 && call.run.child ? CHILD_STOPPED : 'It did not run: the message was replaced.'
+    const why = call.run.attempts > 0 && call.run.child ? forModel.SUB_AGENT_STOPPED : forModel.CALL_REPLACED
     if (call.turn >= first) abandon(draft, call, why)
   }
   addDoubts(draft.head, doubtsAfter(calls.filter(hasActed)))
 
   const hasReturned = await returnToBefore(draft, first)
-  const standing = calls.filter((call) => hasActed(call) || call.turn < first).slice(-MAX_TOLD)
-  const told = await Promise.all(standing.map((call) => describe(draft, call)))
-  const lines = [
-    hasReturned ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
-    told.length > 0 ? `In answers that the user has taken back, you made these calls: ${told.join('; ')}.` : '',
-    told.length > 0 ? 'What they did stands. Do not repeat it, and tell the user of it.' : '',
-  ]
-  const text = lines.join(' ').trim()
-  if (text !== '') appendMessages(draft, [{ data: notice(text) }])
+  const earlier = calls.filter(({ turn }) => turn < first).map(({ id }) => id)
+  const standing = effectsToTell(calls, earlier).slice(-MAX_TOLD)
+  // A tool's `toModelOutput` may keep part of its result from the model, so only inputs are quoted.
+  const told = standing.map(async ({ call }) => ({ ...call, input: await draft.items.payloadText(call.input) }))
+  const text = forModel.takenBack(hasReturned, await Promise.all(told))
+  if (text !== '') appendMessages(draft, [{ data: forModel.notice(text) }])
 }

@@ -1,24 +1,14 @@
-// What a turn's replies need on their way to its conversation: whom they are for, and what they take the place of.
+// Adds to a turn's replies whom they are for, and which stream or card they take the place of.
+import { cardIn, isMessage } from '../../agent/activities'
 import type { ActiveTurn, Head, InputBody, Reply } from '../../record/head'
-
-const ADAPTIVE_CARD = 'application/vnd.microsoft.card.adaptive'
-
-/** The Adaptive Card that a reply carries, if it does. */
-export function cardIn(reply: Reply): object | undefined {
-  const { attachments } = (reply.kind === 'activity' ? reply.activity : {}) as { attachments?: unknown }
-  const list = (Array.isArray(attachments) ? attachments : []) as ({ contentType?: string; content?: object } | null)[]
-  return list.find((attached) => attached?.contentType === ADAPTIVE_CARD)?.content
-}
-
-const isMessage = (reply: Reply): boolean =>
-  reply.kind !== 'activity' || ((reply.activity as { type?: unknown }).type === 'message' && !reply.target)
+import * as forPeople from '../../words/for-people'
 
 export function addressed({ chat }: Head, { input, stream }: ActiveTurn, body: InputBody, given: Reply[]): Reply[] {
   const said = stream ? given.filter((reply) => reply.kind !== 'text' || reply.text.trim() !== '') : given
   const replacing = body.replaces === undefined ? undefined : said.find(cardIn)
   // A stream can be ended only by a message, and not by the edit of another.
   const endsStream = said.length > 0 && said[0] !== replacing
-  const replies: Reply[] = stream && !endsStream ? [{ kind: 'text', text: 'Done.' }, ...said] : said
+  const replies: Reply[] = stream && !endsStream ? [{ kind: 'text', text: forPeople.DONE }, ...said] : said
   const to = input.user && { id: input.user.id, name: input.user.name }
   // In a group, nobody is watching for what comes long after it was asked for.
   const isLate = input.kind !== 'message' && input.kind !== 'activity'
@@ -31,3 +21,5 @@ export function addressed({ chat }: Head, { input, stream }: ActiveTurn, body: I
     ...(reply === replacing && { replaces: body.replaces }),
   }))
 }
+
+export { cardIn }

@@ -1,14 +1,17 @@
 // Records an attempt to send a message. If the channel refused it, it is tried again or given up.
+import { wouldBeMissed } from '../../agent/activities'
 import { hasStatus, openExecution, readExecutions, waitOf } from '../../record/executions'
 import type { CardCopy, OutboxEntry, Reply } from '../../record/head'
 import { addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { jittered } from '../../record/ports'
 import { noteUnlinked } from '../../record/thread'
+import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
 import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
-import { effectsOf } from '../turns/stopped-turn'
+import { effectsToTell } from '../turns/tell-effects'
 import { noteCopy } from './card-copies'
 import { removeEntry } from './outbox'
 
@@ -65,8 +68,7 @@ export async function recordSent(
 
 /** The text that is sent in the place of a reply that was refused. */
 export function standIn(threadId: string, { turn }: OutboxEntry, { kind, stream, to, mentions }: Reply): Reply {
-  const what = kind === 'approval' ? 'My request for approval' : 'My reply'
-  const text = `${what} could not be shown here. Reference: ${turnReference(threadId, turn)}`
+  const text = forPeople.notShown(kind === 'approval', turnReference(threadId, turn))
   return { kind: 'text', text, ...(stream !== undefined && { stream }), ...(mentions && { to, mentions }) }
 }
 
@@ -74,9 +76,9 @@ export function standIn(threadId: string, { turn }: OutboxEntry, { kind, stream,
 function loseCard(draft: TurnDraft, executionId: string): void {
   const execution = openExecution(draft.head, executionId)
   if (hasStatus(execution, 'waiting') && waitOf(execution)?.for === 'signIn') {
-    abandon(draft, execution, 'It did not run: the sign-in card could not be sent to the user.')
+    abandon(draft, execution, forModel.SIGN_IN_UNSENT)
   } else if (hasStatus(execution, 'awaitingApproval') && execution.approval.cards && --execution.approval.cards === 0) {
-    abandon(draft, execution, 'It did not run: no approver could be reached.')
+    abandon(draft, execution, forModel.APPROVAL_UNSENT)
   } else {
     return
   }
@@ -86,13 +88,12 @@ function loseCard(draft: TurnDraft, executionId: string): void {
 /** Stop was pressed too late to end the turn. Its answer is held back, but not its effects or its open requests. */
 async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
   const { items } = draft
-  const effects = effectsOf(await readExecutions(draft, entry.turn, entry.turn))
+  const effects = effectsToTell(await readExecutions(draft, entry.turn, entry.turn))
   const rest = (await items.load(entry.replies)).slice(entry.reply)
   const asks = rest
     .filter(({ kind, asks }) => kind === 'approval' || asks)
     .map((reply) => ({ ...reply, stream: undefined }))
-  const replies: Reply[] =
-    effects.length > 0 ? [{ kind: 'text', text: ['Stopped.', ...effects].join(' ') }, ...asks] : asks
+  const replies: Reply[] = effects.length > 0 ? [{ kind: 'text', text: forPeople.stopped(effects) }, ...asks] : asks
   addRecord(draft, entry.turn, { kind: 'delivery', attempts: attemptsAt(entry), reason: 'The user pressed Stop.' })
   if ('item' in entry.replies) noteUnlinked(draft)
   Object.assign(move(entry, { status: 'queued' }), {
@@ -121,11 +122,7 @@ async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: R
   const replies = items.keep(lost.map((reply) => ({ ...reply, stream: undefined })))
   const listed = move({ ...entry, id: ids.next(10), at: now, replies, reply: 0 }, { status: 'undelivered', reason })
   head.outbox.undelivered = [...head.outbox.undelivered, listed].slice(-MAX_UNDELIVERED)
-  // Nobody misses a hosted bot's typing indicator, or its edit of a message.
-  const isSeen = (reply: Reply): boolean =>
-    reply.kind !== 'activity' ||
-    (!reply.target && /^(message|AdaptiveCard|undefined)$/.test(String((reply.activity as { type?: unknown }).type)))
-  return kind !== 'gone' && lost.some(isSeen)
+  return kind !== 'gone' && lost.some(wouldBeMissed)
 }
 
 export async function recordRefusal(draft: TurnDraft, entryId: string, refusal: Refusal): Promise<void> {

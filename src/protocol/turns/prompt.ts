@@ -1,44 +1,19 @@
 // The messages of a running turn, as the model gets them.
-import { MARK, withoutMark } from '../../agent/model/mark'
-import { isFile, linkFiles } from '../../record/files'
-import type { ActiveTurn, Input, InputBody, Quote, StoredFile, StoredMessage } from '../../record/head'
+import { withoutMark } from '../../agent/model/mark'
+import { linkFiles } from '../../record/files'
+import type { ActiveTurn, Input, InputBody, StoredMessage } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { readLog, spanOf } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
+import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
-
-/** What Turnkeep itself tells the model. It may quote a result or a document, which must not pass for a second notice. */
-export function notice(text: string): { role: 'user'; content: string } {
-  return { role: 'user', content: `${MARK} ${withoutMark(text)}` }
-}
-
-export function shorten(text: string, limit: number): string {
-  if (text.length <= limit) return text
-  return `${text.slice(0, limit).toWellFormed()}… [shortened: ${text.length - limit} more characters]`
-}
-
-function quoted({ from = 'an earlier message', text }: Quote): string {
-  return `[Quoting ${from.replace(/\s+/g, ' ')}]\n${(text || '(It has been deleted.)').replace(/^/gm, '> ')}\n`
-}
-
-function spokenText({ text, quotes = [], value, verb, attachments = [] }: InputBody, files: StoredFile[] = []): string {
-  const taken = [...files]
-  const attached = attachments.map((attachment) => {
-    const { name = 'a file', contentType, leftOut }: StoredFile = (isFile(attachment) && taken.shift()) || attachment
-    return `[Attached ${JSON.stringify(name)} (${contentType})${leftOut ? '. It was left out, and the user is told why' : ''}]`
-  })
-  const pressed = verb === undefined ? 'Submitted a card' : `Pressed ${JSON.stringify(verb)} on a card,`
-  const submitted = value === undefined ? '' : `[${pressed} with ${shorten(JSON.stringify(value), 8000)}]`
-  const lines = [...quotes.map(quoted), text, submitted, ...attached].filter((line) => line !== '')
-  return quotes.length > 0 ? lines.join('\n').trimEnd() : lines.join('\n')
-}
 
 /** The messages with which an input opens its turn. */
 function openingMessages({ head }: Thread, input: Input, body: InputBody): StoredMessage[] {
   if (body.messages) return linkFiles(body.messages, input.files)
-  if (input.kind === 'prompt') return [notice(body.text)]
-  const text = input.kind === 'message' ? spokenText(body, input.files) : ''
+  if (input.kind === 'prompt') return [forModel.notice(body.text)]
+  const text = input.kind === 'message' ? forModel.spokenText(body, input.files) : ''
   if (text === '') return []
   const speaker = isGuest(head, input.user) && input.user?.name?.replace(/\s+/g, ' ')
   const content = withoutMark(speaker ? `${speaker}: ${text}` : text)
@@ -80,3 +55,6 @@ export async function wholeTurnMessages(thread: Thread, active: ActiveTurn): Pro
   }
   return messages
 }
+
+export { notice } from '../../words/for-model'
+export { shorten } from '../../words/shorten'

@@ -4,10 +4,11 @@ import { threadNotFound } from '../../record/errors'
 import { executionsIn } from '../../record/executions'
 import { exists, type Head, type Input } from '../../record/head'
 import type { StopCause } from '../../record/views'
+import * as forModel from '../../words/for-model'
 import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
-import { CHILD_STOPPED, endStoppedTurn } from './stopped-turn'
+import { endTurn } from './ending'
 
 /** After this many fragments in a row a turn is left to answer, so that the head stays small. */
 const MAX_FRAGMENTS = 50
@@ -38,7 +39,7 @@ function stoppable({ active, inbox }: Head): Input[] {
 function stopChildren(draft: TurnDraft, turn: number): boolean {
   const calls = executionsIn(draft.head, 'waiting').filter((call) => call.run.child && call.turn === turn)
   for (const call of calls) {
-    abandon(draft, call, CHILD_STOPPED)
+    abandon(draft, call, forModel.SUB_AGENT_STOPPED)
     announce(draft, call)
   }
   return calls.length > 0
@@ -55,7 +56,7 @@ export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCau
   if (!input) return 'turn' in target && stopChildren(draft, target.turn)
   input.stop ??= by
   // It was handed over, and need not wait for a worker in order to end.
-  if (input === active?.input && !head.work.lease) await endStoppedTurn(draft)
+  if (input === active?.input && !head.work.lease) await endTurn(draft, { kind: 'stopped' })
   return true
 }
 

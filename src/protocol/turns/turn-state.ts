@@ -2,13 +2,19 @@
 import { UnsavableValueError } from '../../record/errors'
 import { hasStatus, openExecution } from '../../record/executions'
 import type { ActiveTurn, Head, StoredState } from '../../record/head'
-import { keepState, missingTypes } from '../../record/state/checkpoints'
+import { keepState, missingTypes, type EncodedState } from '../../record/state/checkpoints'
 import { mergeEncoded } from '../../record/state/codec'
 import { noteUnlinked } from '../../record/thread'
+import * as forModel from '../../words/for-model'
 import { activeTurn, type TurnDraft } from '../draft'
 
 export function stateOf({ active, checkpoint }: Head): StoredState | undefined {
   return active?.state ?? checkpoint?.state
+}
+
+/** Stores a handler's state, which is absent if the handler left it as it was. */
+export function keepChanged(draft: TurnDraft, state: EncodedState | undefined): StoredState | undefined {
+  return state && keepState(draft, state, stateOf(draft.head))
 }
 
 async function layOver(draft: TurnDraft, patches: StoredState[]): Promise<void> {
@@ -38,7 +44,7 @@ export async function applyPatches(draft: TurnDraft, turn: ActiveTurn<'calling'>
     const problem = await fits([one])
     const execution = openExecution(draft.head, one.executionId)
     if (problem === true || !(hasStatus(execution, 'completed') || hasStatus(execution, 'waiting'))) continue
-    execution.error = `Its change to the state was not saved. ${problem.message}`
+    execution.error = forModel.stateNotSaved(problem.message)
   }
 }
 

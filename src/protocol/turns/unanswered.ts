@@ -2,11 +2,12 @@
 import { ThreadError } from '../../record/errors'
 import type { ActiveTurn, Input, UnansweredTurn } from '../../record/head'
 import { markActive, noteUnlinked } from '../../record/thread'
+import * as forModel from '../../words/for-model'
 import { executionsOfTurn } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
-import { failTurn, type Failure } from './failure'
-import { shorten } from './prompt'
+import { endTurn } from './ending'
+import type { Failure } from './outcome'
 
 /** As many as the inbox takes. The journal still has the text of older ones. */
 const MAX_UNANSWERED = 100
@@ -16,8 +17,7 @@ async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<In
   const { input } = active
   if ((await executionsOfTurn(draft, active)).length === 0) return { ...input, key: '', replaces: undefined }
   const { text, replyTo } = await draft.items.load(input.body)
-  const request = `You could not finish your answer to ${JSON.stringify(shorten(text, 300))}. Finish it now, and do not repeat the calls that you have made.`
-  return ownInput(draft, { text: request, replyTo }, { kind: 'prompt', user: input.user })
+  return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user })
 }
 
 export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reason'], failure: Failure): Promise<void> {
@@ -28,7 +28,7 @@ export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reaso
     const unanswered = { turn: active.turn, at: now, reason, input: await inputToRunAgain(draft, active) }
     head.inbox.unanswered = [...(head.inbox.unanswered ?? []), unanswered].slice(-MAX_UNANSWERED)
   }
-  await failTurn(draft, failure)
+  await endTurn(draft, { kind: 'failed', ...failure })
 }
 
 export function settleUnanswered(draft: TurnDraft, turn: number, action: 'retry' | 'dismiss'): void {

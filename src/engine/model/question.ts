@@ -1,22 +1,22 @@
-// Asks with the whole conversation, and makes room first or afterwards when that is known to be too long.
+// Puts a step's question together from the agent, `beforeTurn` and the conversation, and asks it. If the prompt is too
+// long, the history is summarised first or afterwards.
 import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/model/prompt-size'
+import type { InputBody } from '../../record/head'
+import * as forModel from '../../words/for-model'
+import type { Setup } from '../hooks/before-turn'
+import { joined } from '../replies'
 import type { Run } from '../run'
-import { compact } from './compaction'
+import { sourcesOf } from '../sources'
+import { orStop } from '../stopping'
+import { toolsOf } from '../tools/turn-tools'
+import { askModel, QUICKLY, setAside, type Asking, type Patience, type TimedAnswer } from './ask-model'
+import { compact, type Compaction } from './compaction'
 import { conversationOf, type Conversation } from './conversation'
-import { filterStopsHistory, isFilteredPrompt } from './filtered-history'
-import {
-  askModel,
-  QUICKLY,
-  setAside,
-  type Outcome,
-  type Patience,
-  type Question,
-  type TimedAnswer,
-} from './model-retry'
-import { answersLittle, mayBeThePrompt, tryShorter } from './shorter-prompt'
+import { fittingAnswer } from './output'
+import { answersLittle, filterStopsHistory, isFilteredPrompt, mayBeThePrompt, Search } from './shorter-prompt'
 
 /** Shares of the window: history is summarised above the first, down to the second, in pieces of the third. */
 const COMPACT_ABOVE = 0.8
@@ -25,7 +25,44 @@ const PIECE = 0.6
 /** A piece that the filter stops is lost, so there the pieces are this share of the history. */
 const FILTERED_PIECE = 1 / 8
 
-type Asking = Omit<Question, 'messages'>
+type TurnAnswer = TimedAnswer & { uncountedTokens?: number; output?: unknown }
+
+async function contextOf(run: Run, { context, sources = [] }: Setup): Promise<ModelMessage[]> {
+  const numbers = await sourcesOf(run)
+  const listed = sources.map((source) => {
+    const { title, url, text } = source
+    return `[${numbers.add(source)}] ${title}${url ? ` (${url})` : ''}${text ? `\n${text}` : ''}`
+  })
+  const heading = listed.length > 0 ? forModel.SOURCES_HEADING : ''
+  const text = joined([context, heading, ...listed])
+  return text === '' ? [] : [forModel.context(text)]
+}
+
+/** `onText` gets the text so far, unless that has yet to pass a check. */
+export async function askTurn(
+  run: Run,
+  body: InputBody,
+  setup: Setup,
+  onText: (text: string) => void,
+): Promise<TurnAnswer> {
+  const { agent } = run.services
+  const output =
+    agent.output ?? (body.output && (await import('../../agent/model/caller-schema')).callerSchema(body.output))
+  const own = setup.settings ? { ...agent.settings, ...setup.settings } : agent.settings
+  const limit = body.maxOutputTokens && Math.min(body.maxOutputTokens, own?.maxOutputTokens ?? Infinity)
+  const asking = {
+    instructions: joined([agent.instructions, setup.instructions, body.instructions]) || undefined,
+    settings: limit ? { ...own, maxOutputTokens: limit } : own,
+    tools: (await orStop(run, toolsOf(run))).offered,
+    model: setup.model,
+    output,
+  }
+  const before = await contextOf(run, setup)
+  if (body.userInstructions) before.push({ role: 'user', content: body.userInstructions })
+  const show = output || agent.beforeReply ? () => undefined : onText
+  const ask = (after: ModelMessage[]): Promise<TurnAnswer> => answerTurn(run, asking, show, { before, after })
+  return output ? fittingAnswer(run, output, ask, { mayBeCutOff: !agent.output }) : ask([])
+}
 
 function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { history, turn }: Conversation): boolean {
   // One message is the instructions.
@@ -48,25 +85,25 @@ function uncountedIn({ instructions }: Asking, messages: ModelMessage[], answer:
 }
 
 /** The answer to the running turn, or the `ModelError` that ends it. `before` and `after` frame it in this prompt only. */
-export async function answerTurn(
+async function answerTurn(
   run: Run,
   asking: Asking,
   onText: (text: string) => void,
   { before, after }: { before: ModelMessage[]; after: ModelMessage[] },
-): Promise<TimedAnswer & { uncountedTokens?: number }> {
+): Promise<TurnAnswer> {
   const read = async (): Promise<Conversation> => {
     const stored = await conversationOf(run.thread)
     return { ...stored, turn: [...before, ...stored.turn, ...after] }
   }
   let conversation = await read()
   const isModelUp = await answersLittle(run, asking, conversation)
-  const askWhole = async (patience: Patience): Promise<Outcome & { uncountedTokens?: number }> => {
+  const askWhole = async (patience: Patience): Promise<TurnAnswer | ModelError> => {
     const messages = [...conversation.history, ...conversation.turn]
     const outcome = await askModel(run, { ...asking, messages }, patience, onText)
     if (outcome instanceof ModelError) return outcome
     return { ...outcome, uncountedTokens: uncountedIn(asking, messages, outcome) }
   }
-  const shrink = async (plan: Parameters<typeof compact>[2]): Promise<boolean> => {
+  const shrink = async (plan: Compaction): Promise<boolean> => {
     const shrunk = await compact(run, asking, plan)
     if (shrunk) conversation = await read()
     return shrunk
@@ -95,7 +132,7 @@ export async function answerTurn(
     outcome = await askWhole(QUICKLY)
   }
   if (mayBeThePrompt(outcome, isModelUp))
-    outcome = await tryShorter(run, outcome, { asking, conversation, askWhole, shrink })
+    outcome = await new Search(run, { asking, conversation, askWhole, shrink }, outcome).result()
   if (outcome instanceof ModelError) throw outcome
   return outcome
 }

@@ -1,0 +1,163 @@
+// Every turn ends in `endTurn`. One commit closes its journal, extends the history, leaves a checkpoint and fills the outbox.
+import { shownIn, textsOf } from '../../agent/activities'
+import { executionsIn } from '../../record/executions'
+import type { ActiveTurn, Execution, InputBody, Reply } from '../../record/head'
+import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
+import { addEvent, closeTurn } from '../../record/logs/journal'
+import { readLog } from '../../record/logs/segment-log'
+import { addCheckpoint } from '../../record/state/checkpoints'
+import { markActive, noteUnlinked } from '../../record/thread'
+import { liftHold } from '../../record/work'
+import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
+import { abandon, announce, executionsOfTurn, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import { reportToParent, takeFromChildren } from '../children/child-turns'
+import { activeTurn, type TurnDraft } from '../draft'
+import { addressed } from '../replies/addressing'
+import { post } from '../replies/outbox'
+import { oweAfterTurn } from './after-turn'
+import { awaitUnknownSteps, closeFailed } from './failure'
+import { recordStep, type ModelStep } from './model-steps'
+import type { Closing, TurnOutcome } from './outcome'
+import { addTurnMessage, turnMessages } from './prompt'
+import { closeStopped } from './stopped-turn'
+import { effectsToTell } from './tell-effects'
+import { applyPatches, keepChanged, stateOf } from './turn-state'
+
+/** The key of the step that stands for a hosted bot's writes outside its thread: see unknown-writes.ts. */
+export const SHARED_WRITES = 'shared writes'
+
+/** What the worker knows beside the outcome. It counts even if a stop takes the outcome's place. */
+interface Progress {
+  /** The model's last step, whose tokens have been spent. */
+  step?: ModelStep
+  /** `beforeTurn` has let the turn's message through. */
+  isScreened?: boolean
+}
+
+/** Ends the running turn. A stop that got in first wins, even if the caller has not heard of it. */
+export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): Promise<void> {
+  const { head, now } = draft
+  const active = activeTurn(draft)
+  const { turn, input, usage } = active
+  const outcome: TurnOutcome = input.stop ? { kind: 'stopped' } : given
+  if (given.step) recordStep(draft, given.step)
+  const retries = endPendingCalls(draft, outcome)
+
+  const closing = await closingOf(draft, active, outcome, given)
+  const status = outcome.kind === 'failed' ? 'failed' : 'completed'
+  for (const text of closing.texts ?? textsOf(closing.replies)) addEvent(draft, turn, { type: 'text', text })
+  if (active.status === 'calling') await applyPatches(draft, active)
+  await takeFromChildren(draft, active)
+  const body = await draft.items.load(input.body)
+  const replies = await postReplies(draft, active, body, closing.replies, status === 'failed')
+  addEvent(draft, turn, { type: 'turnEnd', status, usage, ...(input.stop && { stopped: input.stop }) })
+  await store(draft, active, body, { ...closing, replies })
+
+  head.journal.lastTurnFailed = status === 'failed' || undefined
+  head.active = undefined
+  liftHold(head, 'model', 'budget', 'unreadableValue')
+  if (draft.rules.hasAfterTurn) oweAfterTurn(draft, turn)
+  for (const execution of retries) announce(draft, execution)
+  if (outcome.kind === 'failed') await awaitUnknownSteps(draft, active, outcome)
+  draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })
+}
+
+/** What was still to run never will. Gives the calls that an operator asked for again, too late for this turn. */
+function endPendingCalls(draft: TurnDraft, { kind }: TurnOutcome): Execution[] {
+  const isRetry = ({ retriedDuring }: { retriedDuring?: number }): boolean => retriedDuring === activeTurn(draft).turn
+  for (const call of executionsIn(draft.head, 'pending').filter((one) => isOfActiveTurn(draft.head, one))) {
+    if (kind === 'hosted' && call.run.step?.key === SHARED_WRITES) moveExecution(draft, call, { status: 'completed' })
+    else if (!isRetry(call)) abandon(draft, call, forModel.CALL_OUTLIVED_TURN)
+  }
+  return executionsIn(draft.head, 'pending').filter(isRetry)
+}
+
+const asMessages = (replies: Reply[]): DatedMessage[] =>
+  textsOf(replies).map((content) => ({ data: { role: 'assistant', content } }))
+
+/** The person's message may be the very thing that must be kept from the model, so it stays out of the history. */
+async function withoutModel({ items }: TurnDraft, { messages }: ActiveTurn, replies: Reply[]): Promise<Closing> {
+  const earlier = await readLog(items, messages)
+  return { replies, messages: [...earlier, { data: forModel.ANSWERED_WITHOUT_YOU }, ...asMessages(replies)] }
+}
+
+async function closingOf(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  outcome: TurnOutcome,
+  known: Progress,
+): Promise<Closing> {
+  switch (outcome.kind) {
+    case 'answered':
+      for (const message of outcome.messages) addTurnMessage(draft, active, message)
+      return { ...outcome, messages: await turnMessages(draft, active) }
+    case 'handled': {
+      const { replies, state, history } = outcome
+      if (history === 'cleared') replaceHistory(draft, [])
+      const messages = history === 'extended' ? [...(await turnMessages(draft, active)), ...asMessages(replies)] : []
+      return { replies, messages, state: keepChanged(draft, state) }
+    }
+    case 'hosted':
+      return { ...outcome, state: outcome.stored ?? keepChanged(draft, outcome.state) }
+    case 'intercepted':
+      return withoutModel(draft, active, outcome.replies)
+    case 'overBudget': {
+      // A call that was approved together with the question has run all the same.
+      const effects = effectsToTell(await executionsOfTurn(draft, active), active.input.executions)
+      return withoutModel(draft, active, [{ kind: 'text', text: forPeople.overBudget(outcome.whose, effects) }])
+    }
+    case 'said': {
+      const replies: Reply[] = [{ kind: 'text', text: outcome.text }]
+      return { replies, messages: draft.rules.hosted ? [] : asMessages(replies) }
+    }
+    case 'silent':
+      return { replies: [] }
+    case 'failed':
+      return closeFailed(draft, active, outcome)
+    case 'stopped':
+      return closeStopped(draft, active, known.isScreened)
+  }
+}
+
+/** Puts the replies and the turn's cards into the outbox. Gives those that are for the thread's own conversation. */
+async function postReplies(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  body: InputBody,
+  words: Reply[],
+  failed: boolean,
+): Promise<Reply[]> {
+  const { head, items } = draft
+  const { turn, input, cards } = active
+  const replies = [...words]
+  for (const { reply, approvers } of cards) if (!approvers) replies.push(await items.load(reply))
+  if (head.parent) await reportToParent(draft, active, replies, failed)
+  else if ((input.deadline === undefined || body.sendsReplies) && head.chat.address)
+    post(draft, turn, addressed(head, active, body, replies), { kind: 'replies', replyTo: body.replyTo })
+  for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of cards) {
+    for (const destination of threadIds)
+      post(draft, turn, [await items.load(reply)], { kind: 'request', destination, executionId })
+  }
+  return replies
+}
+
+/** Closes the turn's journal, with the answer if a caller will read it, and stores the history and the state. */
+async function store(draft: TurnDraft, active: ActiveTurn, body: InputBody, closing: Closing): Promise<void> {
+  const { head, items } = draft
+  const { turn, input, personal } = active
+  const { meta, messages: given } = body
+  const { replies, result, messages = [], state = stateOf(head) } = closing
+  const isRead = input.deadline !== undefined || meta !== undefined
+  const answer = isRead ? items.keep({ replies, result, meta, acceptedAt: input.at }) : undefined
+  const shown = shownIn(replies)
+  await closeTurn(draft, turn, {
+    ...(answer && { input: input.key, answer, body: given && input.body, files: given && input.files }),
+    ...(shown && { shown: items.keep(shown) }),
+  })
+  appendMessages(draft, messages)
+  addCheckpoint(draft, state, turn)
+  for (const { message } of personal ?? []) items.discard(message)
+  if (personal || 'item' in input.body || active.messages.links.length > 0) noteUnlinked(draft)
+  markActive(draft)
+}

@@ -1,0 +1,130 @@
+// All that Turnkeep itself says to a model. A person never reads these texts: theirs are in for-people.ts.
+import { MARK, withoutMark } from '../agent/model/mark'
+import { isFile } from '../record/files'
+import type { InputBody, Quote, StoredFile } from '../record/head'
+import { shorten } from './shorten'
+
+type Notice = { role: 'user'; content: string }
+type Call = { toolName: string; status: string }
+
+/** A message from Turnkeep. It may quote a result or a document, which must not pass for a second notice. */
+export const notice = (text: string): Notice => ({ role: 'user', content: `${MARK} ${withoutMark(text)}` })
+
+const sentences = (...parts: string[]): string => parts.filter(Boolean).join(' ')
+
+// The turn's input.
+
+function quoted({ from = 'an earlier message', text }: Quote): string {
+  return `[Quoting ${from.replace(/\s+/g, ' ')}]\n${(text || '(It has been deleted.)').replace(/^/gm, '> ')}\n`
+}
+
+/** A person's message, with what it quotes, submits and attaches. */
+export function spokenText(
+  { text, quotes = [], value, verb, attachments = [] }: InputBody,
+  files: StoredFile[] = [],
+): string {
+  const taken = [...files]
+  const attached = attachments.map((attachment) => {
+    const { name = 'a file', contentType, leftOut }: StoredFile = (isFile(attachment) && taken.shift()) || attachment
+    return `[Attached ${JSON.stringify(name)} (${contentType})${leftOut ? '. It was left out, and the user is told why' : ''}]`
+  })
+  const pressed = verb === undefined ? 'Submitted a card' : `Pressed ${JSON.stringify(verb)} on a card,`
+  const submitted = value === undefined ? '' : `[${pressed} with ${shorten(JSON.stringify(value), 8000)}]`
+  const lines = [...quotes.map(quoted), text, submitted, ...attached].filter((line) => line !== '')
+  return quotes.length > 0 ? lines.join('\n').trimEnd() : lines.join('\n')
+}
+
+export const SOURCES_HEADING = 'Sources. Cite each that you use by its number in brackets, as in [1].'
+
+export const context = (text: string): Notice =>
+  notice(`Context for what follows, which the user has not seen:\n\n${text}`)
+
+export const finishAnswer = (question: string): string =>
+  `You could not finish your answer to ${JSON.stringify(shorten(question, 300))}. Finish it now, and do not repeat the calls that you have made.`
+
+// The model's own answer.
+
+export const CUT_OFF_CALL = 'It did not run: your answer reached its length limit. Make fewer calls, or shorter ones.'
+export const CUT_OFF_OUTPUT = 'It reached its length limit. Be shorter.'
+
+export const answerAgain = (why: string): Notice =>
+  notice(`That answer was not used. Answer again, with only JSON that fits the schema. ${why}`)
+
+export const wasShown = (cards: object[]): Notice =>
+  notice(`The user was shown: ${shorten(JSON.stringify(cards), 4000)}`)
+
+// How a turn ended.
+
+export const ANSWERED_WITHOUT_YOU = notice('A message was answered without you, and is left out here.')
+export const ENDED_UNANSWERED = notice('That turn ended before you could answer.')
+export const CALL_OUTLIVED_TURN = 'Its turn ended before it could finish.'
+export const CALL_STOPPED = 'It did not run: the turn was stopped.'
+export const CALL_REPLACED = 'It did not run: the message was replaced.'
+export const SUB_AGENT_STOPPED = 'The sub-agent was stopped before it had answered.'
+export const SIGN_IN_UNSENT = 'It did not run: the sign-in card could not be sent to the user.'
+export const APPROVAL_UNSENT = 'It did not run: no approver could be reached.'
+
+export const stateNotSaved = (why: string): string => `Its change to the state was not saved. ${why}`
+
+function statusesOf(calls: Call[]): string {
+  const list = shorten(calls.map(({ toolName, status }) => `${toolName} (${status})`).join(', '), 2000)
+  return list && ` Its tool calls stand as follows: ${list}.`
+}
+
+/** Stands in the history for a turn whose own messages cannot be kept. */
+export const turnLeftOut = (how: 'failed' | 'was stopped', calls: Call[]): Notice =>
+  notice(`A turn ${how} and is left out here.${statusesOf(calls)}`)
+
+export function turnStopped(byNewMessage: boolean, withdrawn: Call[], unknown: Call[]): Notice {
+  const list = (what: string, calls: Call[]): string =>
+    calls.length > 0
+      ? `These calls were ${what}: ${shorten(calls.map(({ toolName }) => toolName).join(', '), 2000)}.`
+      : ''
+  return notice(
+    sentences(
+      byNewMessage
+        ? 'The user stopped this turn by writing again. Answer their messages together.'
+        : 'The user stopped this turn before you had answered. Do not take it up again unless they ask.',
+      list('withdrawn, and will not run', withdrawn),
+      list('interrupted, and may or may not have taken effect', unknown),
+    ),
+  )
+}
+
+/** Empty if the history has gone back to before the replaced message, and no call has acted since. */
+export function takenBack(historyWentBack: boolean, calls: (Call & { input: string })[]): string {
+  const list = calls
+    .map(({ toolName, input, status }) => `${toolName} with ${shorten(input, 500)} (${status})`)
+    .join('; ')
+  return sentences(
+    historyWentBack ? '' : 'The user has taken back part of this conversation. Their next message takes its place.',
+    list && `In answers that the user has taken back, you made these calls: ${list}.`,
+    list && 'What they did stands. Do not repeat it, and tell the user of it.',
+  )
+}
+
+// Sub-agents.
+
+export const subAgentFailed = (text: string, calls: Call[]): string =>
+  `The sub-agent did not finish. ${text || 'Stopped.'}${statusesOf(calls)}`
+
+export const subAgentSaysMore = (name: string | undefined, text: string): string =>
+  `Sub-agent "${name}" has more to say: ${text}\nTell the user.`
+
+// A history that is too long, or that the model refuses.
+
+export const SUMMARISE =
+  'Summarise this conversation for the assistant that will carry it on. Keep names, numbers, ids, decisions, ' +
+  'what each tool call did, and whatever is still open. Write the summary and nothing else.'
+export const SUMMARY_WITHHELD = '(It was withheld.)'
+export const PIECE_NOT_SUMMARISED = '\n(A part of the conversation could not be summarised.)'
+export const MESSAGE_LEFT_OUT = '(This message is left out, because the model refused it.)'
+export const EARLIER_LEFT_OUT = notice(
+  'Earlier messages are left out here. Ask about them, rather than guess or do anything again.',
+)
+export const CONNECTION_TEST = notice('This only tests the connection. Answer "OK".')
+
+export const nextPiece = (summary: string, piece: string): string =>
+  (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + piece
+
+export const summary = (text: string): Notice => notice(`A summary of the conversation so far:\n${text}`)
