@@ -3,7 +3,7 @@
 import type { Activity } from '@microsoft/agents-activity'
 import { CloudAdapter, type AuthProvider, type TurnContext } from '@microsoft/agents-hosting'
 import { hasCode } from '../../errors'
-import type { BotAddress } from '../bot/address'
+import type { BotAddress } from '../bot/bot-service'
 import { OutboxClient } from './clients/outbox-client'
 import { RepeatableTokenClient } from './clients/token-client'
 import { Transport } from './clients/transport'

@@ -2,8 +2,7 @@ import type { TokenCredential } from '@azure/identity'
 import type { Engine } from '../../engine/engine'
 import { TurnkeepError } from '../../errors'
 import type { StorageV2 } from '../../storage/contract'
-import type { BotAddress } from '../bot/address'
-import { BotService, type BotSettings } from '../bot/bot-service'
+import { BotService, type BotAddress, type BotSettings } from '../bot/bot-service'
 import type { BotChannel } from '../bot/channel'
 
 /** What a hosted bot needs of the Functions app around it. */

@@ -1,7 +1,8 @@
+// How the bot reaches Bot Service: a conversation's address, one request to it, and what a refusal means.
 import type { AccessToken, TokenCredential } from '@azure/identity'
-import type { Log } from '../../engine/ports'
+import { z } from 'zod'
+import { DeliveryError, type Log } from '../../engine/ports'
 import type { StorageV2 } from '../../storage/contract'
-import { mayCall } from './address'
 
 export interface BotSettings {
   local: boolean
@@ -20,6 +21,37 @@ export interface BotOptions {
   storage: StorageV2
   log: Log
 }
+
+/** The stored form of a conversation reference. It is in every write of the thread's head, so it is kept short. */
+export type BotAddress = {
+  serviceUrl: string
+  channelId: string
+  conversationId: string
+  bot?: { id: string; name?: string }
+  /** Teams' `personal`, `groupChat` or `channel`. */
+  type?: string
+  tenantId?: string
+  /** No token vouched for it, so it never gets one of ours, whatever the settings are by then. */
+  unsigned?: true
+  /** Only in a turn's `replyTo`. */
+  replyToId?: string
+}
+
+/** The fields that place an outgoing activity in its conversation. */
+export function envelopeOf(address: BotAddress): Record<string, unknown> {
+  const { channelId, conversationId, type, tenantId, bot, replyToId } = address
+  return { channelId, conversation: { id: conversationId, conversationType: type, tenantId }, from: bot, replyToId }
+}
+
+/** Whether a request may go to this service: to loopback always, and elsewhere only over TLS and with a token. */
+export function mayCall(serviceUrl: string, signed: boolean): boolean {
+  const url = URL.parse(serviceUrl)
+  if (!url || url.username || url.password || !/^https?:$/.test(url.protocol)) return false
+  return /^(localhost|127(\.\d+){3}|\[::1\])$/.test(url.hostname) || (signed && url.protocol === 'https:')
+}
+
+/** An id within a connector's path. Teams' own punctuation is legal there and stays. */
+export const pathSegment = (id: string): string => id.replace(/[^\w:@;=.~-]+/g, encodeURIComponent)
 
 export interface ServiceRequest {
   method: string
@@ -86,4 +118,46 @@ export class BotService {
     this.token = token
     return token.token
   }
+}
+
+/** The connector answered, and said no. */
+export class ConnectorRefusal extends DeliveryError {
+  streamTimedOut = false
+
+  constructor(
+    readonly status: number,
+    ...refusal: ConstructorParameters<typeof DeliveryError>
+  ) {
+    super(...refusal)
+  }
+}
+
+const goneCodes = /BotNotInConversationRoster|ConversationBlockedByUser|MessageWritesBlocked|ConversationNotFound/i
+
+// Only the code is repeated in errors and logs. The message beside it may quote what was sent.
+const errorBody = z.object({ error: z.object({ code: z.string().regex(/^[\w.-]{1,80}$/) }) })
+
+export function refusalOf({ status, headers, data }: ServiceAnswer): ConnectorRefusal {
+  // Teams puts some of these codes inside a message that is itself JSON.
+  const gone = status === 403 || status === 404 ? goneCodes.exec(JSON.stringify(data))?.[0] : undefined
+  const code = gone ?? errorBody.safeParse(data).data?.error.code
+  const message = `The channel answered ${status}${code ? ` ${code}` : ''}.`
+  if (gone) return new ConnectorRefusal(status, 'gone', message)
+  // Teams tells the ends of a stream apart only by their messages. The first is the Stop button.
+  const says = (words: RegExp): boolean => status === 403 && words.test(JSON.stringify(data))
+  if (says(/cancell?ed by (the )?user/i)) return new ConnectorRefusal(status, 'stopped', message)
+  if (says(/exceeded streaming time/i)) {
+    return Object.assign(new ConnectorRefusal(status, 'refused', message), { streamTimedOut: true })
+  }
+  // A 401 passes once the bot's token is renewed.
+  const passing = status >= 500 || [401, 408, 412, 429].includes(status)
+  if (!passing) return new ConnectorRefusal(status, 'refused', message)
+  return new ConnectorRefusal(status, 'retry', message, retryAfterMs(headers.get('retry-after')))
+}
+
+/** The header holds seconds or a date. */
+function retryAfterMs(header: string | null): number | undefined {
+  if (!header) return undefined
+  const ms = /^\d+(\.\d+)?$/.test(header) ? Number(header) * 1000 : Date.parse(header) - Date.now()
+  return Number.isFinite(ms) ? Math.max(0, Math.ceil(ms)) : undefined
 }

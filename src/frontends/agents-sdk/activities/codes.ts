@@ -4,7 +4,7 @@ import { z } from 'zod'
 import { inputKey } from '../../../engine/door/ids'
 import type { Activity } from '../../bot/activity'
 import type { Inbound } from '../../bot/incoming/inbound'
-import { textOf } from '../../bot/incoming/mentions'
+import { textOf } from '../../bot/incoming/message-body'
 
 /** The SDK takes nothing but six digits for a code. */
 export const WITHHELD_CODE = '000000'

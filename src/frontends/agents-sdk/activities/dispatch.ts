@@ -2,7 +2,7 @@
 import { ActivityRefusal, unknownInvoke } from '../../bot/activity'
 import { ask, runTurn, submissionOf, type Acknowledgement, type Inbound } from '../../bot/incoming/inbound'
 import { membershipOf, noteRemoval } from '../../bot/incoming/membership'
-import { textOf } from '../../bot/incoming/mentions'
+import { textOf } from '../../bot/incoming/message-body'
 import { withoutCode } from './codes'
 import { exchangeToken, withoutTokens } from './tokens'
 

@@ -1,6 +1,6 @@
 import type { HostedTurn } from '../../../agent/agent'
 import { channelOf, type Activity } from '../../bot/activity'
-import { envelopeOf, type BotAddress } from '../../bot/address'
+import { envelopeOf, type BotAddress } from '../../bot/bot-service'
 import type { Host } from '../host'
 import { API_CHANNEL } from '../state/state-keys'
 import { WITHHELD } from './tokens'

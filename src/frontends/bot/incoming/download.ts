@@ -3,8 +3,7 @@ import { detectMediaType } from '@ai-sdk/provider-utils'
 import { lookup } from 'mime-types'
 import { z } from 'zod'
 import { TEAMS_FILE, type Download, type DownloadLimits, type StoredAttachment } from '../../../engine/ports'
-import type { BotAddress } from '../address'
-import type { BotService } from '../bot-service'
+import type { BotAddress, BotService } from '../bot-service'
 
 const teamsFile = z.object({ downloadUrl: z.string() })
 const MAX_REDIRECTS = 5

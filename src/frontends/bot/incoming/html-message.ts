@@ -1,7 +1,13 @@
 // Reads the HTML copy of a Teams message, which alone has its links' addresses and the older form of a quote.
 import { Parser } from 'htmlparser2'
 import type { Quote } from '../../../engine/door/door'
-import type { Mention } from './mentions'
+
+export interface Mention {
+  /** As it stands in the activity's text. */
+  markup: string
+  name: string | undefined
+  isOwn: boolean
+}
 
 export interface HtmlMessage {
   text: string

@@ -12,7 +12,7 @@ import {
   titleOf,
   type Activity,
 } from '../activity'
-import { addressOf, envelopeOf, mayCall, type BotAddress } from '../address'
+import { envelopeOf, mayCall, type BotAddress } from '../bot-service'
 import type { BotChannel } from '../channel'
 import { renderReply } from '../outgoing/render'
 
@@ -62,6 +62,20 @@ export function inboundOf({ activity, signed }: Admitted, services: Services): I
     address,
     reachable: mayCall(address.serviceUrl, signed),
     selfDeclared,
+  }
+}
+
+function addressOf(activity: Activity, signed: boolean): BotAddress {
+  const { serviceUrl = '', conversation, recipient } = activity
+  const [tenantId] = tenantsOf(activity)
+  return {
+    serviceUrl,
+    channelId: channelOf(activity),
+    conversationId: conversation.id,
+    ...(recipient?.id && { bot: { id: recipient.id, ...(recipient.name && { name: recipient.name }) } }),
+    ...(conversation.conversationType && { type: conversation.conversationType }),
+    ...(tenantId && { tenantId }),
+    ...(!signed && { unsigned: true }),
   }
 }
 

@@ -1,8 +1,8 @@
+// What a message says: its words without the bot's own mention, its quotes, its card's value and its files.
 import { z } from 'zod'
 import type { Content, Quote } from '../../../engine/door/door'
 import type { Activity } from '../activity'
-import type { HtmlMessage } from './html-message'
-import { mentionsIn, textOf, without } from './mentions'
+import type { HtmlMessage, Mention } from './html-message'
 
 type Attached = NonNullable<Activity['attachments']>[number]
 
@@ -19,6 +19,40 @@ const QUOTE_MARK = /<quoted\b[^<>]{0,300}>(?:<\/quoted>)?/i
 const MENTION = /<at\b[^<>]{0,100}>[^<>]{0,300}<\/at>/gi
 /** Most messages have none of this, and then the parser is not even loaded. */
 const NEEDS_PARSER = /<(a|at|blockquote|img)[\s>]/i
+
+const mention = z.object({
+  type: z.string().regex(/^mention$/i),
+  text: z.string().nullish(),
+  mentioned: z.object({ id: z.string(), name: z.string().nullish() }),
+})
+
+function mentionsIn({ entities = [], recipient }: Activity): Mention[] {
+  return entities.flatMap((entity) => {
+    const { text, mentioned } = mention.safeParse(entity).data ?? {}
+    if (!mentioned) return []
+    const isOwn = mentioned.id.toLowerCase() === recipient?.id?.toLowerCase()
+    const name = mentioned.name ?? (isOwn ? recipient?.name : undefined)
+    return { markup: text || `<at>${name}</at>`, name, isOwn }
+  })
+}
+
+const trimSpaces = (piece: string): string => piece.replaceAll('&nbsp;', ' ').trim()
+
+/** Takes a piece of markup out of a text, and leaves one space where it stood between words. */
+function without(text: string, markup: string | RegExp): string {
+  const pieces = text.split(markup)
+  return pieces.length > 1 ? pieces.map(trimSpaces).filter(Boolean).join(' ') : text
+}
+
+/** The text without the bot's own mention, so that a command is the first word in a channel too. */
+export function textOf(activity: Activity): string {
+  const own = mentionsIn(activity).flatMap(({ markup, isOwn }) => (isOwn ? markup : []))
+  // Each costs a pass over the text.
+  return [...new Set(own)]
+    .slice(0, 10)
+    .reduce<string>(without, activity.text ?? '')
+    .trim()
+}
 
 function quotesIn({ entities = [] }: Activity): Quote[] {
   return entities.flatMap((entity) => {

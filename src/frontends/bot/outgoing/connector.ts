@@ -1,9 +1,16 @@
 import { Activity } from '@microsoft/agents-activity'
 import { DeliveryError } from '../../../engine/ports'
-import { envelopeOf, pathSegment, type BotAddress } from '../address'
-import type { BotService, ServiceAnswer, ServiceRequest } from '../bot-service'
+import {
+  ConnectorRefusal,
+  envelopeOf,
+  pathSegment,
+  refusalOf,
+  type BotAddress,
+  type BotService,
+  type ServiceAnswer,
+  type ServiceRequest,
+} from '../bot-service'
 import { loadConnector } from './connector-module'
-import { ConnectorRefusal, refusalOf } from './delivery-error'
 
 export interface CallOptions {
   /** The channel's id of the message to update, or to delete if the activity's type is `messageDelete`. */

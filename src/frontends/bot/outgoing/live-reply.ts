@@ -1,9 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises'
 import { digest } from '../../../engine/door/ids'
 import { DeliveryError, type LiveReply, type LiveTurn } from '../../../engine/ports'
-import { MIN_PART } from './split-text'
+import { clip, MIN_PART } from './split-text'
 import { ranOutOfTime, removeMessage, STREAM_GAP_MS, withStreamInfo, type OpenStream, type Post } from './stream'
-import { clip } from './text'
 
 // A turn that ends sooner sends nothing but its reply.
 const FIRST_SIGN_MS = 500

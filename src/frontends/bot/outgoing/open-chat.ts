@@ -5,9 +5,7 @@ import type { User } from '../../../engine/door/door'
 import { normalUserId } from '../../../engine/door/ids'
 import type { OwnChat } from '../../../engine/ports'
 import { TEAMS } from '../activity'
-import { pathSegment, type BotAddress } from '../address'
-import type { BotService, ServiceRequest } from '../bot-service'
-import { refusalOf } from './delivery-error'
+import { pathSegment, refusalOf, type BotAddress, type BotService, type ServiceRequest } from '../bot-service'
 
 const ATTEMPTS = 3
 const LONGEST_PAUSE_MS = 3000

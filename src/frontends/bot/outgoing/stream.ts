@@ -1,7 +1,7 @@
 // A Teams stream as it is stored, so that any instance can go on with it or end it.
 import { setTimeout as sleep } from 'node:timers/promises'
 import { DeliveryError } from '../../../engine/ports'
-import { ConnectorRefusal } from './delivery-error'
+import { ConnectorRefusal } from '../bot-service'
 
 export interface OpenStream {
   id: string

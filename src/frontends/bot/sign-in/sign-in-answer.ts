@@ -3,7 +3,7 @@ import { inputKey } from '../../../engine/door/ids'
 import { hasCode } from '../../../errors'
 import { ActivityRefusal } from '../activity'
 import { acknowledge, remark, type Acknowledgement, type Inbound } from '../incoming/inbound'
-import { textOf } from '../incoming/mentions'
+import { textOf } from '../incoming/message-body'
 import type { Flow, SignInFlows } from './sign-in-flows'
 import type { TokenOwner } from './token-service'
 

@@ -1,7 +1,7 @@
 import type { SignInAnswer, SignInRequest } from '../../../engine/ports'
 import { TurnkeepError } from '../../../errors'
 import { TEAMS } from '../activity'
-import type { BotAddress } from '../address'
+import type { BotAddress } from '../bot-service'
 import type { SignInFlows } from './sign-in-flows'
 import type { TokenService } from './token-service'
 

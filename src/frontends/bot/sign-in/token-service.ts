@@ -1,7 +1,6 @@
 import { z } from 'zod'
 import { TurnkeepError } from '../../../errors'
-import type { BotAddress } from '../address'
-import type { BotService, BotSettings, ServiceAnswer, ServiceRequest } from '../bot-service'
+import type { BotAddress, BotService, BotSettings, ServiceAnswer, ServiceRequest } from '../bot-service'
 
 /** Whose token, for which OAuth connection. */
 export type TokenOwner = { channelId: string; userId: string; connectionName: string }
