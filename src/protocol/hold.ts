@@ -2,6 +2,7 @@
 // is down, or a budget is used up. The worker gives up the lease, and a wake-up brings the next one at `retryAt`.
 import { TurnkeepError } from '../errors'
 import type { Head, Hold, HoldReason, Input } from '../record/head'
+import { markActive } from '../record/thread'
 import { holdOf } from '../record/work'
 import * as forPeople from '../words/for-people'
 import type { TurnDraft } from './draft'
@@ -38,6 +39,8 @@ export function hold(draft: TurnDraft, why: HoldReason, waitMs: number): Hold {
   const heldMs = heldFor(draft, reason)
   draft.report(before ? 'hold.prolonged' : 'hold.begun', { reason, heldMs })
   if (heldMs >= LONG_MS) draft.report('hold.long', { reason, heldMs })
+  // Running threads are looked for among those that were active in the last hour.
+  if (now - head.life.activeAt > 20 * MINUTE) markActive(draft)
   return (head.work.hold = { ...why, since: now - heldMs, retryAt: now + waitMs, notified: before?.notified })
 }
 

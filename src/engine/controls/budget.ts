@@ -1,5 +1,6 @@
 // Whether a budget lets the running turn ask the model.
 import { activeTurn } from '../../protocol/draft'
+import { someoneWaits } from '../../protocol/hold'
 import type { InputBody } from '../../record/head'
 import type { Run } from '../run'
 import { payerOf } from './meter'
@@ -21,7 +22,7 @@ async function admit({ services, thread, signal }: Run): Promise<Refusal['whose'
     const left = await controls.meter.left(input.user)
     if (left.person <= 0) return 'person'
     if (left.app <= 0) return 'app'
-    if (controls.runningTurns.hasRoom(payer, left, contextTokens)) break
+    if (controls.runningTurns.hasRoom(payer, left, contextTokens, someoneWaits(thread.head))) break
     await clock.sleep(LOOK_AGAIN_MS, signal)
     signal.throwIfAborted()
   }

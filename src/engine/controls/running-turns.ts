@@ -27,7 +27,7 @@ export class RunningTurns {
    * Each running turn is reckoned at `turnTokens`. `left` is infinite where there is no budget. A turn that someone
    * waits for `isUrgent`, and gets the next place that is free.
    */
-  hasRoom(payer: string, left: { person: number; app: number }, turnTokens: number, isUrgent = true): boolean {
+  hasRoom(payer: string, left: { person: number; app: number }, turnTokens: number, isUrgent: boolean): boolean {
     this.#prune()
     const now = this.records.clock.now()
     const fits = (running: number, tokens: number): boolean => running < Math.max(AT_LEAST, tokens / turnTokens)

@@ -1,10 +1,12 @@
 // Holds a running turn while the model is down or a budget is used up. Unlike other holds, these run out.
-import type { Head, HoldReason, ModelHold } from '../../record/head'
+import type { Head, Hold, HoldReason, ModelHold } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
 import { between } from '../../record/ports'
 import { holdOf, isHeldInVain } from '../../record/work'
 import * as forPeople from '../../words/for-people'
+import { doubtsToReport } from '../children/child-turns'
+import { postReport } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { clamp, heldFor, hold, isAwaited, MINUTE, notify, SECOND, someoneWaits } from '../hold'
 import { endTurn } from '../turns/ending'
@@ -56,6 +58,10 @@ function modelWaitMs(draft: TurnDraft, { wasAsked, answeredAt, notBefore = 0 }: 
   return Math.max(backoffMs, notBefore - now + between(ids, 0, isUrgent ? SECOND / 2 : 30 * SECOND))
 }
 
+/** A parent's worker waits for its sub-agent through the first backoff, and then goes on without the answer. */
+const outlastsParent = (held: Hold | undefined): boolean =>
+  held !== undefined && held.retryAt - held.since > 15 * SECOND
+
 /** Holds the running turn, or fails it if it has waited long enough. */
 async function holdTurn(
   draft: TurnDraft,
@@ -77,6 +83,8 @@ async function holdTurn(
   // The worker has outlived this attempt, so the crashes of a long wait do not add up against the turn.
   active.stalls = 0
   const held = hold(draft, why, Math.min(waitMs, endsAt - now))
+  if (head.parent && !head.parent.ended && outlastsParent(held) && !outlastsParent(before))
+    postReport(draft, doubtsToReport(head), [])
   if (before) return
   const events = await readLog(items, head.journal.open.find(({ turn }) => turn === active.turn)!.events)
   // Each step of one turn may be held, and the person hears only of the first.

@@ -11,6 +11,7 @@ import { mayHaveActed } from '../calls/effects'
 import { abandon, asksSomeone } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { effectsToTell } from '../turns/tell-effects'
+import { settleUnanswered } from '../turns/unanswered'
 
 const MAX_TOLD = 50
 
@@ -101,6 +102,9 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
     if (call.turn >= first) abandon(draft, call, why)
   }
   addDoubts(draft.head, doubtsAfter(calls.filter(hasActed)))
+  for (const { turn, input } of draft.head.inbox.unanswered ?? []) {
+    if (turn === first || (turn > first && input.kind === 'message')) settleUnanswered(draft, turn, 'dismiss')
+  }
 
   const hasReturned = await returnToBefore(draft, first)
   const earlier = calls.filter(({ turn }) => turn < first).map(({ id }) => id)

@@ -3,6 +3,7 @@ import { ThreadError } from '../../record/errors'
 import type { ActiveTurn, Input, UnansweredTurn } from '../../record/head'
 import { markActive, noteUnlinked } from '../../record/thread'
 import * as forModel from '../../words/for-model'
+import { doubtsAfter } from '../calls/doubts'
 import { executionsOfTurn } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
@@ -12,12 +13,17 @@ import type { Failure } from './outcome'
 /** As many as the inbox takes. The journal still has the text of older ones. */
 const MAX_UNANSWERED = 100
 
-/** A failed turn that made calls stays in the history. Its input would then ask for those calls a second time. */
+/**
+ * A failed turn that made calls stays in the history. Its input would then ask for those calls a second time.
+ * The model may make them all the same, so whatever has acted for this request needs approval to act again.
+ */
 async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<Input> {
   const { input } = active
-  if ((await executionsOfTurn(draft, active)).length === 0) return { ...input, key: '', replaces: undefined }
+  const calls = await executionsOfTurn(draft, active)
+  const doubts = [...(draft.head.ledger.doubts ?? []), ...doubtsAfter(calls)]
+  if (calls.length === 0) return { ...input, key: '', replaces: undefined, doubts }
   const { text, replyTo } = await draft.items.load(input.body)
-  return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user })
+  return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user, doubts })
 }
 
 export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reason'], failure: Failure): Promise<void> {
