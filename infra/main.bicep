@@ -69,6 +69,12 @@ param privateNetwork bool = false
 @description('Lets running executions finish during a deployment, so that two builds run at once.')
 param rollingUpdates bool = false
 
+@description('Keeps what is needed to restore blobs to any moment of the last seven days.')
+param blobBackup bool = true
+
+@description('The websites whose pages may call the API, separated by commas, such as https://chat.example.com.')
+param corsOrigins string = ''
+
 @description('An OpenID Connect issuer. With it, the API takes bearer tokens in place of keys.')
 param authIssuer string = ''
 
@@ -101,6 +107,15 @@ var signInSettings = union(
   empty(authClientId) ? {} : { AUTH_CLIENT_ID: authClientId }
 )
 
+// A browser sends its origin in lower case and with no slash at the end, and Azure compares it as text.
+var writtenOrigins = filter(split(replace(toLower(corsOrigins), ' ', ','), ','), origin => !empty(origin))
+var origins = map(writtenOrigins, origin => endsWith(origin, '/') ? take(origin, length(origin) - 1) : origin)
+
+// Provisioning replaces all of the app's settings, so those of your own belong in these two files. Every environment
+// gets app-settings.json, and then its own part of environments.json.
+var environments = loadJsonContent('environments.json')
+var ownSettings = union(loadJsonContent('app-settings.json'), environments[?environmentName] ?? {})
+
 resource group 'Microsoft.Resources/resourceGroups@2022-09-01' = {
   name: 'rg-${environmentName}'
   location: location
@@ -127,6 +142,7 @@ module storage 'modules/storage.bicep' = {
     tags: tags
     containers: useCosmos ? map(stores, store => '${store}-overflow') : stores
     queues: ['wakeups', 'wakeups-poison']
+    backup: blobBackup
     publicAccess: publicAccess
     principals: principals
   }
@@ -236,7 +252,7 @@ module app 'modules/app.bicep' = {
     instanceMemoryMB: instanceMemoryMB
     subnetId: privateNetwork ? network.outputs.appSubnetId : ''
     rollingUpdates: rollingUpdates
-    // Provisioning replaces all of the app's settings, so those of your own belong in app-settings.json.
+    corsOrigins: origins
     settings: union(
       addresses,
       signInSettings,
@@ -251,7 +267,7 @@ module app 'modules/app.bicep' = {
         APPLICATIONINSIGHTS_CONNECTION_STRING: monitoring.outputs.connectionString
         APPLICATIONINSIGHTS_AUTHENTICATION_STRING: 'ClientId=${identity.outputs.clientId};Authorization=AAD'
       },
-      loadJsonContent('app-settings.json')
+      ownSettings
     )
   }
 }
@@ -276,4 +292,4 @@ output DEPLOYED_APP_NAME string = app.outputs.name
 output DEPLOYED_APP_URL string = app.outputs.url
 output DEPLOYED_BOT_ID string = identity.outputs.clientId
 output DEPLOYED_BOT_NAME string = botName
-output DEPLOYED_SETTINGS object = addresses
+output DEPLOYED_SETTINGS object = union(addresses, ownSettings)

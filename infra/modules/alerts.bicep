@@ -88,7 +88,7 @@ resource rule 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = [
   }
 ]
 
-// The rules above need a running app. Timers run even while it is idle, so hours without an execution mean it does not.
+// Timers can stop while HTTP goes on working. Schedules, work.late and wakeup.poisoned then stop with them.
 resource silence 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
   name: 'app-silent'
   location: location
@@ -96,18 +96,18 @@ resource silence 'Microsoft.Insights/scheduledQueryRules@2022-06-15' = {
   kind: 'LogAlert'
   properties: {
     displayName: 'Turnkeep: app.silent'
-    description: 'No function has run for two hours, not even a timer. Check that the app is started and can reach its storage.'
+    description: 'The timer that runs each minute has not finished for half an hour. Look for tick.failed in the log. If there is none, restart the app.'
     severity: 1
     enabled: true
     scopes: [insightsId]
     evaluationFrequency: 'PT15M'
-    windowSize: 'PT2H'
+    windowSize: 'PT30M'
     autoMitigate: true
     skipQueryValidation: true
     criteria: {
       allOf: [
         {
-          query: 'union requests, traces'
+          query: 'traces | where message has "tick.finished" | where tostring(parse_json(message).event) == "tick.finished"'
           timeAggregation: 'Count'
           operator: 'LessThan'
           threshold: 1

@@ -9,6 +9,7 @@ param maximumInstances int
 param instanceMemoryMB int
 param subnetId string
 param rollingUpdates bool
+param corsOrigins array
 param settings object
 
 var alwaysReady = [
@@ -57,6 +58,7 @@ resource site 'Microsoft.Web/sites@2023-12-01' = {
     keyVaultReferenceIdentity: identityId
     siteConfig: {
       minTlsVersion: '1.2'
+      cors: { allowedOrigins: corsOrigins, supportCredentials: false }
       appSettings: [for setting in items(settings): { name: setting.key, value: string(setting.value) }]
     }
     functionAppConfig: union(configuration, updateStrategy)

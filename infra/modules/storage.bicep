@@ -4,9 +4,13 @@ param tags object
 param publicAccess string
 param containers array
 param queues array
+param backup bool
 param principals array
 
 var packageContainer = 'app-package'
+
+// The same as the backup of Cosmos DB, so that both can go back to one moment.
+var restoreDays = 7
 
 resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
   name: name
@@ -27,7 +31,11 @@ resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
   resource blobService 'blobServices' = {
     name: 'default'
     properties: {
-      // Blobs are not soft-deleted: that would keep a copy of every overwritten head and every erased thread.
+      // A restore needs versions, the change feed and soft delete, and the last two must outlast it.
+      restorePolicy: backup ? { enabled: true, days: restoreDays } : { enabled: false }
+      isVersioningEnabled: backup
+      changeFeed: backup ? { enabled: true, retentionInDays: restoreDays + 1 } : { enabled: false }
+      deleteRetentionPolicy: backup ? { enabled: true, days: restoreDays + 1 } : { enabled: false }
       containerDeleteRetentionPolicy: { enabled: true, days: 7 }
     }
 
@@ -37,6 +45,27 @@ resource account 'Microsoft.Storage/storageAccounts@2023-05-01' = {
         properties: { publicAccess: 'None' }
       }
     ]
+  }
+
+  // Azure would keep every earlier version for ever, and with it what has been erased. No current blob is touched.
+  resource lifecycle 'managementPolicies' = {
+    name: 'default'
+    properties: {
+      policy: {
+        rules: [
+          {
+            name: 'deleteEarlierVersions'
+            enabled: true
+            type: 'Lifecycle'
+            definition: {
+              filters: { blobTypes: ['blockBlob'] }
+              actions: { version: { delete: { daysAfterCreationGreaterThan: restoreDays } } }
+            }
+          }
+        ]
+      }
+    }
+    dependsOn: [blobService]
   }
 
   resource queueService 'queueServices' = {

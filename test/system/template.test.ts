@@ -1,8 +1,9 @@
-import { readdirSync, readFileSync } from 'node:fs'
+import { cpSync, readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { containers, overflowContainers, queues } from '../../src/functions/resources'
 import { readSettings, settingNames } from '../../src/functions/settings'
 import { COSMOS_CONTAINER_DEFINITION } from '../../src/storage/cosmos-container'
+import { projectFolder } from '../support/project-folder'
 import { appIdentity, planDeployment, tenantId } from './support/arm-deployment'
 import { bicep } from './support/bicep'
 
@@ -16,8 +17,8 @@ beforeAll(() => {
 })
 
 /** What `azd up` would create, given these values in its environment. */
-function provision(env = {}) {
-  const template = JSON.parse(built.stdout)
+function provision(env = {}, { stdout } = built) {
+  const template = JSON.parse(stdout)
   const parameters = Object.entries(JSON.parse(read('infra/main.parameters.json')).parameters).map(
     ([name, { value }]) => {
       const [, variable, fallback = ''] = /^\$\{(\w+)(?:=(.*))?\}$/.exec(value)
@@ -219,7 +220,7 @@ test('each alert reaches the given address, and waits for an event that the code
   const [recipients] = all('actionGroups')
   const rules = all('scheduledQueryRules').map(({ properties }) => properties)
   expect(rules.at(-1).criteria.allOf).toMatchObject([{ operator: 'LessThan', threshold: 1 }])
-  const events = rules.slice(0, -1).map(({ criteria }) => /\.event\) == "(.*)"/.exec(criteria.allOf[0].query)[1])
+  const events = rules.map(({ criteria }) => /\.event\) == "(.*)"/.exec(criteria.allOf[0].query)[1])
   expect(events).toEqual([
     'execution.unknown',
     'turn.failed',
@@ -228,6 +229,7 @@ test('each alert reaches the given address, and waits for an event that the code
     'reply.undelivered',
     'wakeup.poisoned',
     'work.late',
+    'tick.finished',
   ])
   expect(recipients.properties.emailReceivers).toMatchObject([{ emailAddress: answers.ALERT_EMAIL }])
   for (const rule of rules) {
@@ -306,4 +308,50 @@ test('rolling updates and sign-in are set only when asked for', () => {
   expect(Object.keys(usual.settings).filter((name) => name in signIn)).toEqual([])
   expect(chosen.site.functionAppConfig.siteUpdateStrategy).toEqual({ type: 'RollingUpdate' })
   expect(chosen.settings).toMatchObject(signIn)
+})
+
+test('blobs can be restored for as long as Cosmos DB, and only their earlier versions expire', () => {
+  const { all } = provision()
+  expect(all('databaseAccounts')[0].properties.backupPolicy.continuousModeProperties.tier).toBe('Continuous7Days')
+  expect(all('blobServices')[0].properties).toMatchObject({
+    restorePolicy: { enabled: true, days: 7 },
+    isVersioningEnabled: true,
+    changeFeed: { enabled: true, retentionInDays: 8 },
+    deleteRetentionPolicy: { enabled: true, days: 8 },
+  })
+  expect(all('managementPolicies')[0].properties.policy.rules.map(({ definition }) => definition.actions)).toEqual([
+    { version: { delete: { daysAfterCreationGreaterThan: 7 } } },
+  ])
+  const { containerDeleteRetentionPolicy, ...backup } = provision({ BLOB_BACKUP: 'false' }).all('blobServices')[0]
+    .properties
+  expect(JSON.stringify(backup)).not.toContain('true')
+})
+
+test('no website may call the app unless it is named', () => {
+  const origins = (CORS_ORIGINS) => provision({ CORS_ORIGINS }).site.siteConfig.cors.allowedOrigins
+  expect(origins(undefined)).toEqual([])
+  expect(origins(' https://Chat.example/, http://localhost:3000,')).toEqual([
+    'https://chat.example',
+    'http://localhost:3000',
+  ])
+})
+
+test("an environment gets its own settings and never another's, and so do the commands that are run against it", () => {
+  const project = projectFolder()
+  cpSync(join(root, 'infra'), join(project.path, 'infra'), { recursive: true })
+  const production = { PAYMENTS_URL: 'https://pay.example', JOURNAL_RETENTION_DAYS: '365' }
+  project.write(
+    'infra/environments.json',
+    JSON.stringify({ staging: { PAYMENTS_URL: 'https://test.example' }, production }),
+  )
+  const edited = bicep('build', join(project.path, 'infra/main.bicep'), '--stdout')
+  expect(edited).toMatchObject({ status: 0, stderr: '' })
+
+  const plans = ['staging', 'production', 'dev'].map((AZURE_ENV_NAME) => provision({ AZURE_ENV_NAME }, edited))
+  expect(plans.map(({ settings }) => [settings.PAYMENTS_URL, settings.JOURNAL_RETENTION_DAYS])).toEqual([
+    ['https://test.example', '30'],
+    ['https://pay.example', '365'],
+    [undefined, '30'],
+  ])
+  expect(plans[1].outputs.DEPLOYED_SETTINGS.value).toMatchObject(production)
 })

@@ -5,10 +5,10 @@ import { describeError } from '../../errors'
 import { log } from '../../functions/telemetry/log'
 import type { RegisteredFunction } from './registry'
 
-/** An open console polls, and the audit lines of its reads would bury all else. A log that is piped keeps them. */
+/** An open console polls and a timer ticks. Their lines would bury all else. A log that is piped keeps them. */
 function print(level: LogLevel, ...parts: unknown[]): void {
-  const isRead = /"event":"audit","action":"(threads\.\w+|\w+\.read)"/.test(String(parts[0]))
-  if (isRead && process.stdout.isTTY) return
+  const isRoutine = /"event":"(tick\.finished|audit","action":"(threads\.\w+|\w+\.read))"/.test(String(parts[0]))
+  if (isRoutine && process.stdout.isTTY) return
   console[['warning', 'error', 'critical'].includes(level) ? 'error' : 'log'](...parts)
 }
 

@@ -8,12 +8,14 @@ import { revivePoisoned } from './poison'
 
 const budgetMs = 15_000
 
-export function handle(runtime: Runtime): Promise<void> {
-  return runChores(runtime.log, 'tick.failed', budgetMs, {
+export async function handle(runtime: Runtime): Promise<void> {
+  await runChores(runtime.log, 'tick.failed', budgetMs, {
     engine: (signal) => runtime.engine.tick({ signal }),
     poison: (signal) => revivePoisoned(runtime, signal),
     backlog: () => measureBacklog(runtime),
   })
+  // The alert app.silent fires when this line stays away.
+  runtime.log('info', 'tick.finished', {})
 }
 
 /** The timer has instances of its own, so it sees a worker that has stopped or cannot keep up. */

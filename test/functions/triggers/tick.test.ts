@@ -25,7 +25,8 @@ test('with no worker, the tick shows how long the oldest work has waited', async
   const tick = () => handle({ engine: world.engine, storageQueues: { wakeups, poison }, queue, log })
 
   await tick()
-  expect(log).not.toHaveBeenCalled()
+  expect(log.mock.calls).toEqual([['info', 'tick.finished', {}]])
+  log.mockClear()
 
   world.skip(-180_000)
   await world.say('hi', { runForMs: 0 })
