@@ -11,8 +11,8 @@ writeFileSync(join(folder, 'az'), `#!/bin/sh\nexec ${standIn} "$@"\n`, { mode: 0
 writeFileSync(join(folder, 'az.cmd'), `@${standIn} %*\r\n`)
 afterAll(() => rmSync(folder, { recursive: true }))
 
-const signIn = (tenant?) =>
-  writeFileSync(AZ_DIRECTORY, JSON.stringify({ tenant, applications: [], servicePrincipals: [] }))
+const signIn = (tenant?, lag?) =>
+  writeFileSync(AZ_DIRECTORY, JSON.stringify({ tenant, lag, applications: [], servicePrincipals: [] }))
 const directory = () => JSON.parse(readFileSync(AZ_DIRECTORY, 'utf8'))
 const entra = (...args) =>
   spawnSync(process.execPath, [join(repository, 'dist/cli/main.js'), 'entra', ...args], {
@@ -47,5 +47,28 @@ test('it names what is missing', () => {
   expect(entra('--url', 'https://a.example')).toMatchObject({
     status: 1,
     stderr: expect.stringContaining("'az login'"),
+  })
+})
+
+test('it waits until Graph knows the new application, and blames rights only when Graph does', () => {
+  signIn('tenant', [
+    { method: 'PATCH', message: 'Not Found({"error":{"code":"Request_ResourceNotFound"}})' },
+    {
+      method: 'POST',
+      message: "The appId 'x' of the service principal does not reference a valid application object.",
+    },
+    {
+      method: 'POST',
+      message:
+        'Authorization_RequestDenied: the backing application of the service principal being created must in the local tenant',
+    },
+  ])
+  expect(entra('--url', 'https://a.example')).toMatchObject({ status: 0, stderr: expect.not.stringContaining('right') })
+  expect(directory()).toMatchObject({ lag: [], applications: [{ appRoles: [{}, {}, {}] }], servicePrincipals: [{}] })
+
+  signIn('tenant', [{ method: 'PATCH', message: 'Authorization_RequestDenied: Insufficient privileges' }])
+  expect(entra('--url', 'https://a.example')).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining('the right to'),
   })
 })
