@@ -6,6 +6,7 @@ import type { Arrival, Caller } from './access/rules'
 import type { Timed } from './deadline'
 import { checkInput, letGoOfBody, queryOf, readJson } from './input'
 import { json } from './json'
+import { explainLostHeaders, refuseHeadersParameter } from './lost-headers'
 import { HttpProblem, problemFor, problemJson } from './problems'
 import type { Route, RouteGroup } from './route'
 
@@ -62,9 +63,10 @@ export function createServer<Parts>(
   return async (request, segments) => {
     const visit: Visit = { segments, caller: { actor: 'anonymous' } }
     try {
+      refuseHeadersParameter(request)
       return await hono.fetch(request, Object.assign(visit, { app: await options.app() }))
     } catch (error) {
-      const problem = problemFor(visit.caller, error, errors.toProblem(error))
+      const problem = problemFor(visit.caller, error, explainLostHeaders(request, errors.toProblem(error)))
       const { status, code } = problem
       const { reference } = problem.fields as { reference?: string }
       if (reference || (status >= 500 && status !== 501)) {

@@ -5,6 +5,7 @@ import { HttpRequest, HttpResponse, type HttpRequestInit, type HttpResponseInit 
 import { HttpProblem, problemJson, toProblem } from '../../http/problems'
 import { refusalOf } from './caller-check'
 import type { Invoker } from './invoker'
+import { asThePlatformPasses } from './platform-request'
 import type { RegisteredFunction } from './registry'
 import { matchRoute } from './route-match'
 import { timerInput } from './timer-listener'
@@ -62,8 +63,7 @@ async function answer(
       : new HttpProblem(404, 'route_not_found', 'No function has this route.')
   }
 
-  const headers = Object.entries(incoming.headers).map(([name, value]) => [name, String(value)])
-  const body = method === 'GET' || method === 'HEAD' ? undefined : chunks
+  const { headers, body } = await asThePlatformPasses(incoming, url, chunks)
   const nativeRequest = new Request(url, { method, headers, body, duplex: 'half' } as unknown as RequestInit)
   // This is how the library itself builds a streamed request; its public constructor takes only whole bodies.
   const request = new HttpRequest({ nativeRequest, params: match.params } as HttpRequestInit)
