@@ -1,6 +1,7 @@
 name: turnkeep
 requiredVersions:
-  azd: '>= 1.23.5'
+  # From this version on, azd warns before it provisions a model for which there is no quota.
+  azd: '>= 1.24.0'
 services:
   app:
     project: .
@@ -10,6 +11,24 @@ services:
     dist: deploy
     remoteBuild: false
 hooks:
+  preprovision:
+    posix:
+      shell: sh
+      run: npm run --silent check-settings
+      interactive: true
+    windows:
+      shell: pwsh
+      run: npm run --silent check-settings; exit $LASTEXITCODE
+      interactive: true
+  predeploy:
+    posix:
+      shell: sh
+      run: npm run --silent check-settings -- --provisioned
+      interactive: true
+    windows:
+      shell: pwsh
+      run: npm run --silent check-settings '--' --provisioned; exit $LASTEXITCODE
+      interactive: true
   postdeploy:
     posix:
       shell: sh

@@ -257,6 +257,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   whenBusy?: 'queue' | 'interrupt'
   /** Input and output tokens, by day in UTC. Past one, a turn gets a plain message in place of the model. */
   budget?: { tokensPerUserPerDay?: number; tokensPerDay?: number }
+  /** Settings that each deployment must give a value of its own, such as the address of a payments service. */
+  requiredSettings?: readonly string[]
   /** Model steps in a turn. 25 by default. */
   maxSteps?: number
   /** The model's window. History is summarised as it nears this. */

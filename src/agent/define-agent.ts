@@ -1,11 +1,23 @@
 import { TurnkeepError } from '../errors'
 import type { RunPlan } from '../record/head'
-import type { Agent, AgentState, RunnableTool, Schedule, StepOptions, Tool, ToolOptions, Toolset } from './agent'
+import type {
+  Agent,
+  AgentState,
+  RunnableTool,
+  Schedule,
+  StepOptions,
+  SubAgent,
+  Tool,
+  ToolOptions,
+  Toolset,
+} from './agent'
 import { isProviderTool } from './tools/options'
 
 const DEFAULT_TIMEOUT_SECONDS = 60
 export const MAX_APPROVERS = 20
 const MAX_DEPTH = 3
+/** Marks what `defineAgent` gave, since an agent may have no option to be known by. */
+const DEFINED = Symbol.for('turnkeep.agent')
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
 const MAX_TIMEOUT_SECONDS = 900
 
@@ -152,6 +164,9 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
     check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)
   }
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
+  const { requiredSettings = [] } = agent
+  const areNames = Array.isArray(requiredSettings) && requiredSettings.every((name) => /^[\w.:-]+$/.test(name))
+  check(areNames, `"requiredSettings" is a list of names, such as ['PAYMENTS_URL'].`)
   checkBudget(agent.budget)
   checkAttachments(agent.attachments)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
@@ -159,7 +174,19 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   for (const [name, schedule] of Object.entries(agent.schedules ?? {})) checkSchedule(name, schedule)
   checkDepth(agent)
   for (const [name, child] of Object.entries(agent.agents ?? {})) checkSubAgent(name, child as Agent, agent as Agent)
+  Reflect.defineProperty(agent, DEFINED, { value: true })
   return agent
+}
+
+/** Whether a module's export is an agent: one that went through `defineAgent`, or a plain object with an agent's parts. */
+export function isAgent(exported: unknown): exported is Agent {
+  const parts = [DEFINED, 'instructions', 'tools', 'toolsets', 'commands', 'onMessage', 'model', 'hosted']
+  return typeof exported === 'object' && exported !== null && parts.some((part) => part in exported)
+}
+
+/** The agent's own, and those of its sub-agents. */
+export function requiredSettingsOf({ requiredSettings = [], agents = {} }: SubAgent | Agent): string[] {
+  return [...new Set([...requiredSettings, ...Object.values(agents).flatMap(requiredSettingsOf)])]
 }
 
 /** Gives `execute` the type of the schema's output. */

@@ -13,18 +13,19 @@ const commands: Record<string, Command> = {
   test: { usage: '[files or folders]', summary: "Run the project's node:test files, in TypeScript or JavaScript.", load: () => import('./develop/test') },
   init: { usage: '[folder | agent-module]', summary: 'Write a deployable project around an agent.', load: () => import('./deployment/init') },
   build: { usage: '[agent-module] [--out FOLDER]', summary: 'Bundle an agent into a folder that Azure Functions can run.', load: () => import('./deployment/build') },
+  'check-settings': { usage: '[agent-module] [--environment NAME] [--provisioned]', summary: 'Before a deployment, check that its environment has the settings that the agent requires.', load: () => import('./deployment/check-settings') },
   'teams-app': { usage: '[agent-module]', summary: 'After a deployment, write the Teams app package and print the addresses.', load: () => import('./deployment/teams-app') },
   entra: { usage: '--url APP_URL [--name NAME]', summary: 'Create the Entra registration and roles for signing in.', load: () => import('./deployment/entra') },
   doctor: { usage: '[agent-module] [--settings FILE]', summary: 'Try the settings, storage, queue and model, and say what to fix.', load: () => import('./operate/doctor') },
-  check: { usage: '[agent-module]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./operate/check') },
-  cleanup: { usage: '[agent-module] [--dry-run]', summary: 'Remove what is past its retention.', load: () => import('./operate/cleanup') },
+  check: { usage: '[agent-module] [--settings FILE]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./operate/check') },
+  cleanup: { usage: '[agent-module] [--dry-run] [--settings FILE]', summary: 'Remove what is past its retention.', load: () => import('./operate/cleanup') },
   import: { usage: '[options]', summary: "Copy an existing bot's stored state.", load: () => import('./operate/import') },
 }
 
 const overview = [
   'Usage: turnkeep <command> [arguments]',
   '',
-  ...Object.entries(commands).map(([name, { summary }]) => `  ${name.padEnd(11)}${summary}`),
+  ...Object.entries(commands).map(([name, { summary }]) => `  ${name.padEnd(16)}${summary}`),
   '',
   'Settings come from the environment and local.settings.json. "turnkeep <command> --help" shows the arguments.',
 ].join('\n')

@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent'
 import { httpFunctions, type HttpFunction, type RouteName } from './http-functions'
-import { hasRegistered, registerFunctions } from './register'
+import { registerFunctions, registration } from './register'
 import { log } from './telemetry/log'
 
 /** A function that the agent's module has registered by itself. */
@@ -14,7 +14,7 @@ const GIVES_WAY: readonly RouteName[] = ['chat', 'controls']
 
 /** Serves a module's exported agent, unless the module has called `registerFunctions` with options of its own. */
 export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {
-  if (hasRegistered()) return
+  if (registration()) return
   const omit = httpFunctions.flatMap((target) => {
     const taken = GIVES_WAY.includes(target.name) && own.find((other) => collides(target, other))
     if (taken) log('warn', 'function.left_out', { function: target.name, takenBy: taken.name })

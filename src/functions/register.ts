@@ -1,8 +1,9 @@
 import type { Agent } from '../agent/agent'
+import { TurnkeepError } from '../errors'
 import type { Site } from '../http/site'
 import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
-import { registeredProblems, reportOptions } from './agent-options'
+import { assertRequiredSettings, registeredProblems, reportOptions } from './agent-options'
 import { httpFunctions, routesOf, type HttpFunction, type RouteName } from './http-functions'
 import { queues, storageConnection } from './resources'
 import type { Runtime, RuntimeOptions } from './runtime'
@@ -22,14 +23,15 @@ export interface RegisterOptions {
   omit?: readonly RouteName[]
 }
 
-let registered = false
+let registered: { agent: Agent; storages: RuntimeOptions } | undefined
 let outlasting: RuntimeOptions = {}
 
-export const hasRegistered = (): boolean => registered
+/** What `registerFunctions` was given, once it has been called. */
+export const registration = (): typeof registered => registered
 
 /** For the local host, which loads build after build into one process. Each gets these parts, unless it has its own. */
 export function expectNewBuild(parts: RuntimeOptions): void {
-  registered = false
+  registered = undefined
   outlasting = parts
   Object.assign(registeredProblems, { faults: [], warnings: [] })
 }
@@ -38,12 +40,12 @@ export function expectNewBuild(parts: RuntimeOptions): void {
 export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): void {
   const served = chooseFunctions(omit)
   if (registered) {
-    const detail =
-      'An app has one agent, so this call of registerFunctions is ignored. Give the others to it as "agents".'
+    const detail = 'registerFunctions was called twice, and an app has one agent. Give the others to it as "agents".'
+    registeredProblems.faults.push(detail)
     return log('error', 'register.repeated', { detail })
   }
   reportOptions(agent)
-  registered = true
+  registered = { agent, storages }
 
   const settings = checkedSettings(agent)
   let started: Runtime | undefined
@@ -106,7 +108,9 @@ function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
   const names = httpFunctions.map(({ name }) => name)
   // A misspelt name would leave open a route that was meant to be closed.
   const unknown = omit.find((name) => !names.includes(name))
-  if (unknown !== undefined) throw new TypeError(`Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
+  if (unknown !== undefined) {
+    throw new TurnkeepError('invalid_agent', `Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
+  }
   return httpFunctions.filter(({ name }) => !omit.includes(name))
 }
 
@@ -114,6 +118,7 @@ function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
 function checkedSettings(agent: Agent): Settings | SettingsError {
   try {
     const settings = readSettings()
+    assertRequiredSettings(agent, settings)
     if (settings.local || settings.modelBaseUrl || agent.model || agent.onMessage || agent.hosted) return settings
     throw new SettingsError([
       { setting: 'MODEL_BASE_URL', problem: 'is needed, since the agent has no model of its own' },

@@ -91,6 +91,7 @@ test('completes a turn, and serves the console with its assets', async () => {
 test('a module may register its functions itself, or be CommonJS', async () => {
   const project = projectFolder({
     'own.mjs': `import { registerFunctions } from 'turnkeep'; registerFunctions({ onMessage() {} }, { omit: ['users'] })`,
+    'index.mjs': `import './own.mjs'`,
     'both.mjs': `import { registerFunctions } from 'turnkeep'
       const agent = { onMessage() {} }
       registerFunctions(agent, { omit: ['users'] })
@@ -99,7 +100,7 @@ test('a module may register its functions itself, or be CommonJS', async () => {
       app.http('chat', { route: 'rooms', handler() {} })
       app.http('mine', { route: 'Usage/{day}', handler() {} })
       export default { onMessage() {} }`,
-    'old.cjs': `module.exports = require('turnkeep').defineAgent({ onMessage() {} })`,
+    'old.cjs': `module.exports = require('turnkeep').defineAgent({})`,
   })
   const functionsOf = async (module) => {
     expect(await project.turnkeep(['build', module])).toMatchObject({ status: 0 })
@@ -108,8 +109,8 @@ test('a module may register its functions itself, or be CommonJS', async () => {
   const all = await functionsOf('old.cjs')
   expect(all).toContain('users')
   const basic = all.filter((name) => !['chat', 'controls'].includes(name))
-  expect(await functionsOf('own.mjs')).toEqual(basic.filter((name) => name !== 'users'))
-  expect(await functionsOf('both.mjs')).toEqual(basic.filter((name) => name !== 'users'))
+  expect(await functionsOf('index.mjs')).toEqual(all.filter((name) => name !== 'users'))
+  expect(await functionsOf('both.mjs')).toEqual(all.filter((name) => name !== 'users'))
   expect(await functionsOf('beside.mjs')).toEqual(['chat', 'mine', ...basic])
   expect((await registered(join(project.path, 'deploy/app/main.mjs'))).triggers.chat.route).toBe('rooms')
 })
@@ -122,7 +123,7 @@ test("a build that cannot succeed says why, and touches neither the last build n
     'scripts/mine.sh': 'mine',
   })
   const failure = (message) => ({ status: 1, stderr: expect.stringContaining(message) })
-  expect(await project.turnkeep(['build'])).toMatchObject(failure('for import "default"'))
+  expect(await project.turnkeep(['build'])).toMatchObject(failure('must export an agent'))
   expect(await project.turnkeep(['build', '--out', 'scripts'])).toMatchObject(failure('did not write'))
   expect(['deploy/app/main.mjs', 'scripts/mine.sh'].map(project.read)).toEqual(['last build', 'mine'])
   expect(await projectFolder().turnkeep(['build'])).toMatchObject(failure('There is no src/agent.ts'))

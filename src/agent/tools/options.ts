@@ -16,7 +16,7 @@ const AGENT_OPTIONS = Object.keys({
     contextTokens: 0,
     hosted: 0,
   },
-  ...{ attachments: 0, agents: 0, description: 0, timeoutSeconds: 0, schedules: 0 },
+  ...{ attachments: 0, agents: 0, description: 0, timeoutSeconds: 0, schedules: 0, requiredSettings: 0 },
 } satisfies Record<keyof Agent, 0>)
 
 const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']

@@ -27,8 +27,8 @@ export async function run(args: string[]): Promise<void> {
     throw new TurnkeepError('agent_not_found', message)
   }
   await assertReplaceable(out)
-  const warnings = await checkOptions(findAgentModule(agentModule))
-  const chunks = await bundleApp(project, findAgentModule(agentModule), join(out, 'app'))
+  const { warnings, registersItself } = await checkOptions(findAgentModule(agentModule))
+  const chunks = await bundleApp(project, findAgentModule(agentModule), join(out, 'app'), registersItself)
   for (const warning of warnings) console.warn(warning)
 
   // The manifest goes in first and is never removed, so a folder that a build left half done is known to be ours.

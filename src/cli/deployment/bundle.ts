@@ -19,7 +19,12 @@ const commonJsNames = [
  * Bundles a Functions app around an agent module, as `main.mjs` and one chunk per lazy import, so that an instance
  * parses only the SDKs that it uses. Nothing is written.
  */
-export async function bundleApp(project: string, agentModule: string, outdir: string): Promise<Esbuild.OutputFile[]> {
+export async function bundleApp(
+  project: string,
+  agentModule: string,
+  outdir: string,
+  registersItself = false,
+): Promise<Esbuild.OutputFile[]> {
   const esbuild = findEsbuild(project)
   try {
     const { outputFiles } = await esbuild.build({
@@ -37,7 +42,7 @@ export async function bundleApp(project: string, agentModule: string, outdir: st
       keepNames: true,
       banner: { js: commonJsNames },
       plugins: [
-        mainModule(project, agentModule),
+        mainModule(project, agentModule, registersItself),
         turnkeepFromSource(),
         ownFunctions(),
         connectorAlone(),
@@ -67,17 +72,18 @@ function findEsbuild(project: string): typeof Esbuild {
   return load(path) as typeof Esbuild
 }
 
-function mainModule(project: string, agentModule: string): Esbuild.Plugin {
+function mainModule(project: string, agentModule: string, registersItself: boolean): Esbuild.Plugin {
   const path = JSON.stringify(agentModule)
   // A module may register its functions itself. Any other must have a default export, and naming it checks that.
-  const mayRegister = readFileSync(agentModule, 'utf8').includes('registerFunctions')
+  const mayRegister = registersItself || readFileSync(agentModule, 'utf8').includes('registerFunctions')
   // A CommonJS module that was compiled from an ES module holds its agent one level further down.
   const contents = `
     import { ownFunctions } from '${ownFunctionsModule}'
+    import { isAgent } from ${JSON.stringify(packageFile('src/agent/define-agent.ts'))}
     import { registerExportedAgent } from ${JSON.stringify(packageFile('src/functions/exported-agent.ts'))}
     ${mayRegister ? `import * as all from ${path}; const exported = all.default` : `import exported from ${path}`}
     const agent = exported?.default ?? exported ?? {}
-    if (Object.keys(agent).length > 0) registerExportedAgent(agent, [...ownFunctions])`
+    if (isAgent(agent) || Object.keys(agent).length > 0) registerExportedAgent(agent, [...ownFunctions])`
   return {
     name: 'main',
     setup(build) {

@@ -13,6 +13,8 @@ type Manifest = {
 
 const manifestOf = (folder: string): Promise<Manifest | undefined> => readJsonObject(join(folder, 'package.json'))
 
+export const asArgument = (path: string): string => (/^[\w./-]+$/.test(path) ? path : `"${path}"`)
+
 /** The project's package.json with whatever it lacks added. Nothing that is already there changes. */
 export async function projectManifest(
   project: string,
@@ -27,10 +29,11 @@ export async function projectManifest(
   const lacking = (...names: string[]) =>
     Object.fromEntries(names.filter((other) => !installed[other]).map((other) => [other, versions[other]]))
 
-  const module = /^[\w./-]+$/.test(agent) ? agent : `"${agent}"`
+  const module = asArgument(agent)
   const scripts = {
     start: `turnkeep dev ${module}`,
     build: `turnkeep build ${module}`,
+    'check-settings': `turnkeep check-settings ${module}`,
     'teams-app': 'turnkeep teams-app',
   }
   // `npm init` leaves a test script that only fails. Any other belongs to a runner that would not take our test.

@@ -5,8 +5,9 @@ import { TurnkeepError } from '../../errors'
 import { projectAgents } from '../project/agent-module'
 import { packageFile } from '../project/package-files'
 import { firstTest } from './init-first-test'
-import { projectManifest } from './init-manifest'
+import { asArgument, projectManifest } from './init-manifest'
 import { starterAgent, starterTsconfig } from './init-starter'
+import { deployWorkflow } from './init-workflow'
 
 const ignored = ['node_modules/', '/deploy/', '.turnkeep/', '.azure/', 'local.settings.json']
 
@@ -30,6 +31,7 @@ export async function run(args: string[]): Promise<void> {
     ...(/ts$/i.test(agent) && { 'tsconfig.json': starterTsconfig(agent) }),
     ...Object.fromEntries(templateFiles().map((path) => [path, readFileSync(packageFile(path))])),
     'azure.yaml': readFileSync(packageFile('azure.yaml'), 'utf8').replace(/^name: .*/, `name: '${name}'`),
+    '.github/workflows/deploy.yml': deployWorkflow(asArgument(agent)),
   }
   for (const [path, content] of Object.entries(files)) {
     const file = join(project, path)

@@ -2,22 +2,25 @@
 import { optionProblems } from '../../agent/tools/options'
 import { messageOf } from '../../errors'
 import { registeredProblems } from '../../functions/agent-options'
-import { openRegistry } from '../local-host/registry'
-import { asAgent, isAgent, loadModule } from '../project/agent-module'
+import { registration } from '../../functions/register'
+import { loadApp } from '../project/load-app'
 import { loadLocalSettings } from '../project/local-settings'
 
-export type Findings = ReturnType<typeof optionProblems> | { unchecked: string }
+export type Findings = (ReturnType<typeof optionProblems> & { registersItself?: boolean }) | { unchecked: string }
 
 async function findings(path: string): Promise<Findings> {
   await loadLocalSettings().catch(() => undefined)
-  const { functions } = openRegistry()
-  const exported = await loadModule(path)
-  const registeredItself = functions.some(({ name }) => name === 'turnWorker')
-  return registeredItself || (functions.length > 0 && !isAgent(exported))
-    ? registeredProblems
-    : optionProblems(asAgent(exported, path))
+  const { agent } = await loadApp(path)
+  return registration() ? { ...registeredProblems, registersItself: true } : optionProblems(agent)
+}
+
+/** A module may fail here for want of a setting, but an agent that Turnkeep refuses would be refused on Azure too. */
+function ofFailure(error: unknown): Findings {
+  const isRefused = [error, (error as Error).cause].some((one) => (one as { code?: unknown })?.code === 'invalid_agent')
+  const faults = isRefused ? [messageOf(error)] : registeredProblems.faults
+  return faults.length > 0 ? { faults, warnings: [] } : { unchecked: messageOf(error) }
 }
 
 void findings(process.argv[2] ?? '')
-  .catch((error: unknown): Findings => ({ unchecked: messageOf(error) }))
+  .catch(ofFailure)
   .then((found) => process.send?.(found, () => process.exit()))

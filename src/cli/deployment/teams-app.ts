@@ -3,8 +3,11 @@ import { join } from 'node:path'
 import { strToU8, zipSync } from 'fflate'
 import { z } from 'zod'
 import type { Agent } from '../../agent/agent'
+import { isAgent } from '../../agent/define-agent'
 import { messageOf, TurnkeepError } from '../../errors'
-import { agentArgument, findAgentModule, isAgent, loadModule } from '../project/agent-module'
+import { isKeyVaultReference } from '../../functions/agent-options'
+import { settingNames } from '../../functions/settings'
+import { agentArgument, findAgentModule, loadModule } from '../project/agent-module'
 import { readJsonObject } from './json-object'
 import { botFor, type ManifestBot } from './teams-manifest'
 
@@ -33,7 +36,7 @@ export async function run(args: string[]): Promise<void> {
   const archive = await teamsPackage(outputs, await agentIn(module))
   mkdirSync(folder, { recursive: true })
   writeFileSync(zip, archive)
-  writeFileSync(settings, `${JSON.stringify({ Values: JSON.parse(outputs.DEPLOYED_SETTINGS) as unknown }, null, 2)}\n`)
+  writeFileSync(settings, `${JSON.stringify({ Values: settingsForCommands(outputs) }, null, 2)}\n`)
   console.log(nextSteps(outputs, zip, settings))
 }
 
@@ -43,6 +46,14 @@ function readOutputs(): Outputs {
   const names = parsed.error.issues.map(({ path }) => path.join('.')).join(', ')
   const advice = 'azd sets them: run "azd up", or "azd hooks run postdeploy" once the app is provisioned.'
   throw new TurnkeepError('not_deployed', `Missing or not valid: ${names}. ${advice}`)
+}
+
+/** Only Azure can follow a reference, and a command would send it as if it were the key. */
+function settingsForCommands({ DEPLOYED_SETTINGS }: Outputs): object {
+  const entries = Object.entries(JSON.parse(DEPLOYED_SETTINGS) as object)
+  return Object.fromEntries(
+    entries.filter(([name, value]) => !settingNames.includes(name) || !isKeyVaultReference(String(value))),
+  )
 }
 
 /** The app is deployed by now, so an agent that cannot be loaded here only leaves the manifest as it is written. */
@@ -75,6 +86,7 @@ async function teamsPackage(outputs: Outputs, agent: Agent | undefined): Promise
 
 function nextSteps(outputs: Outputs, zip: string, settings: string): string {
   const app = `--resource-group ${outputs.AZURE_RESOURCE_GROUP} --name ${outputs.DEPLOYED_APP_NAME}`
+  const hostKey = `az functionapp keys list ${app} --query functionKeys.default --output tsv`
   return `
 Bot       ${outputs.DEPLOYED_APP_URL}/api/messages
 Console   ${outputs.DEPLOYED_APP_URL}/api/console
@@ -85,9 +97,12 @@ Teams     Upload ${zip} under Apps > Manage your apps > Upload an app.
 Keys      A function's own key opens that function only (threads, responses, storageGateway, ...):
           az functionapp function keys list ${app} --function-name threads --query default --output tsv
           The host key opens all of them:
-          az functionapp keys list ${app} --query functionKeys.default --output tsv
+          ${hostKey}
 
-New roles can take up to 30 minutes to work, and health fails until they do. To find a fault:
-          npx turnkeep doctor --settings ${settings}
+Commands  doctor, check and cleanup work on this deployment's data when given:
+          --settings ${settings}
+
+New roles can take up to 30 minutes to work, and health fails until they do. Now try the deployed app:
+          npx turnkeep doctor --url ${outputs.DEPLOYED_APP_URL} --key "$(${hostKey})"
 `
 }

@@ -2,16 +2,18 @@ import { createServer } from 'node:http'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { TriggerMetadata } from '@azure/functions'
 import type { Agent } from '../../agent/agent'
+import { isAgent } from '../../agent/define-agent'
+import { assertRequiredSettings } from '../../functions/agent-options'
 import { createCredential } from '../../functions/clients/credential'
 import { StorageQueue } from '../../functions/clients/storage-queue'
 import { memoryWakeQueue } from '../../functions/clients/wake-queue'
 import { registerExportedAgent } from '../../functions/exported-agent'
-import { expectNewBuild } from '../../functions/register'
+import { expectNewBuild, registration } from '../../functions/register'
 import { queues } from '../../functions/resources'
 import { readSettings, type Settings } from '../../functions/settings'
 import { log } from '../../functions/telemetry/log'
 import { MemoryStorage } from '../../storage/memory-storage'
-import { asAgent, isAgent, loadModule } from '../project/agent-module'
+import { asAgent, loadModule } from '../project/agent-module'
 import { listen, loopback } from '../project/ports'
 import { serveRequest, type HttpListenerOptions } from './http-listener'
 import { Invoker } from './invoker'
@@ -21,6 +23,10 @@ import { openRegistry, type RegisteredFunction, type Registry } from './registry
 import { runTimer } from './timer-listener'
 
 const graceMs = 2000
+
+/** The platform's own setting for turning one function off. */
+const isEnabled = ({ name }: RegisteredFunction): boolean =>
+  !/^(true|1)$/i.test(process.env[`AzureWebJobs.${name}.Disabled`]?.trim() ?? '')
 
 interface StartOptions {
   load?(path: string): Promise<unknown>
@@ -79,16 +85,17 @@ export class LocalHost {
     const exportsAgent = functions.length === 0 || (isAgent(exported) && !registeredItself)
     const agent = exportsAgent ? asAgent(exported, modulePath) : undefined
     if (agent) registerExportedAgent(agent, [...functions])
+    assertRequiredSettings(registration()?.agent ?? {}, settings)
     check?.()
     await registry.runHooks('appStart')
 
     const earlier = this.#registry
     this.#registry = registry
     this.agent = agent
-    this.#functions.splice(0, Infinity, ...functions)
+    this.#functions.splice(0, Infinity, ...functions.filter(isEnabled))
     this.#timers.abort()
     this.#timers = new AbortController()
-    for (const target of functions) {
+    for (const target of this.#functions) {
       const { type, queueName = '' } = target.trigger
       if (type === 'timerTrigger') void runTimer(target, this.#invoker, this.#timers.signal)
       // The memory provider's wake-ups never leave the process.

@@ -1,15 +1,18 @@
+import { parseArgs } from 'node:util'
 import { callChecker } from '../../engine/tools/open-calls'
-import { agentArgument } from '../project/agent-module'
+import { settingsHelp, settingsOption } from './local-runtime'
 import { storedRuntime } from './stored-runtime'
 
-export const help = `Usage: turnkeep check [agent-module]
+export const help = `Usage: turnkeep check [agent-module] [--settings FILE]
 
 Restores the latest state of every stored thread with this agent's types, and lists the threads for which that fails.
 It also lists the open calls, such as those awaiting approval, that this agent could not honour.
-It changes nothing. Run it with the settings of a deployment before you deploy to it; it exits with 1 if any fails.`
+It changes nothing. Run it with the settings of a deployment before you deploy to it; it exits with 1 if any fails.
+
+  ${settingsHelp}`
 
 export async function run(args: string[]): Promise<number> {
-  const runtime = await storedRuntime(agentArgument(args))
+  const runtime = await storedRuntime(parseArgs({ args, options: settingsOption, allowPositionals: true }))
   const { engine, settings } = runtime
   const { turnLeaseSeconds: leaseSeconds, journalRetentionDays } = settings
   const checkCalls = callChecker({ ...runtime, leaseSeconds, journalRetentionDays })

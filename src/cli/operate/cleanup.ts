@@ -1,20 +1,28 @@
 import { parseArgs } from 'node:util'
+import { TurnkeepError } from '../../errors'
 import { isSweepable } from '../../storage/sweep'
-import { agentArgument } from '../project/agent-module'
+import { isSet } from '../project/dev-session'
+import { settingsHelp, settingsOption } from './local-runtime'
 import { storedRuntime } from './stored-runtime'
 
-export const help = `Usage: turnkeep cleanup [agent-module] [--dry-run]
+export const help = `Usage: turnkeep cleanup [agent-module] [--dry-run] [--settings FILE]
 
 Removes what is past JOURNAL_RETENTION_DAYS, THREAD_RETENTION_DAYS and USAGE_RETENTION_DAYS, as the journalCleanup
 timer does. It is safe beside a running app, and safe to interrupt.
 
-  --dry-run  Count what would be removed, and remove nothing.`
+  --dry-run        Count what would be removed, and remove nothing.
+  ${settingsHelp}`
 
 export async function run(args: string[]): Promise<number> {
-  const options = { 'dry-run': { type: 'boolean' } } as const
+  const options = { ...settingsOption, 'dry-run': { type: 'boolean' } } as const
   const { values, positionals } = parseArgs({ args, options, allowPositionals: true })
   const dryRun = values['dry-run'] ?? false
-  const { engine, settings, threadStorage, dataStorage } = await storedRuntime(agentArgument(['--', ...positionals]))
+  const { engine, settings, threadStorage, dataStorage } = await storedRuntime({ values, positionals })
+  // A file that holds only a deployment's addresses would have the defaults remove what that deployment keeps.
+  if (values.settings !== undefined && !isSet('JOURNAL_RETENTION_DAYS')) {
+    const advice = 'Add it, with THREAD_RETENTION_DAYS and USAGE_RETENTION_DAYS if the deployment sets them.'
+    throw new TurnkeepError('invalid_settings_file', `${values.settings} lacks JOURNAL_RETENTION_DAYS. ${advice}`)
+  }
 
   const { journalRetentionDays, threadRetentionDays } = settings
   const history = threadRetentionDays === undefined ? 'for ever' : `for ${threadRetentionDays} days`

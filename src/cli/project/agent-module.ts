@@ -4,6 +4,7 @@ import { dirname, join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
 import type { Jiti } from 'jiti'
 import type { Agent } from '../../agent/agent'
+import { isAgent } from '../../agent/define-agent'
 import { TurnkeepError } from '../../errors'
 import { packageFile, packageJson } from './package-files'
 
@@ -43,13 +44,8 @@ export async function loadModule(path: string, load = loadQuickest): Promise<unk
     const place = stack.split('\n').find((line) => /^\s+at /.test(line) && !/node_modules|node:/.test(line))
     const cause = message.split('\nRequire stack')[0]!.replace(/\s+/g, ' ').trim()
     const where = place && !place.includes(dirname(__dirname)) ? ` (${place.trim()})` : ''
-    throw new TurnkeepError('agent_not_loaded', `${path} could not be loaded: ${cause}${where}`)
+    throw new TurnkeepError('agent_not_loaded', `${path} could not be loaded: ${cause}${where}`, { cause: error })
   }
-}
-
-export function isAgent(exported: unknown): exported is Agent {
-  const parts = ['instructions', 'tools', 'toolsets', 'commands', 'onMessage', 'model', 'hosted']
-  return typeof exported === 'object' && exported !== null && parts.some((part) => part in exported)
 }
 
 export function asAgent(exported: unknown, path: string): Agent {

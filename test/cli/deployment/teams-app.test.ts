@@ -10,7 +10,7 @@ const outputs = {
   DEPLOYED_APP_URL: 'https://app.example',
   DEPLOYED_BOT_ID: '22222222-2222-4222-8222-222222222222',
   DEPLOYED_BOT_NAME: 'The "$&" desk',
-  DEPLOYED_SETTINGS: '{"STORAGE_PROVIDER":"blob"}',
+  DEPLOYED_SETTINGS: '{"STORAGE_PROVIDER":"blob","MODEL_API_KEY":"@Microsoft.KeyVault(VaultName=v;SecretName=s)"}',
 }
 
 test('makes a Teams package for the deployed bot, and prints the addresses and how to get a key', async () => {
@@ -22,6 +22,7 @@ test('makes a Teams package for the deployed bot, and prints the addresses and h
   expect(stdout).toContain('https://app.example/api/messages')
   expect(stdout).toContain('https://app.example/api/console')
   expect(stdout).toContain('az functionapp function keys list --resource-group rg-dev --name func-abc')
+  expect(stdout.trim().split('\n').at(-1)).toContain('npx turnkeep doctor --url https://app.example --key "$(az ')
   expect(JSON.parse(project.read(/--settings (.*)/.exec(stdout)[1]))).toEqual({ Values: { STORAGE_PROVIDER: 'blob' } })
 
   const zip = unzipSync(readFileSync(join(project.path, /Upload (\S+)/.exec(stdout)[1])))
