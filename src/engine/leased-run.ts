@@ -13,12 +13,12 @@ import { leavesForTypesAbove } from './children/types-above'
 import { currentControls } from './controls/in-turn'
 import { deliver } from './delivery'
 import { LiveText } from './live-text'
+import { retry } from './retry'
 import type { Run } from './run'
 import { commit, type Services } from './services'
 import { isStopped } from './stopping'
 import { TurnSpan } from './telemetry'
 import { think } from './think'
-import { persistently } from './time-limit'
 import { checkCalls } from './tools/check-call'
 import { runTool } from './tools/tool-run'
 import { ensureWakeUps, keepWakeUpAhead } from './wake-ups'
@@ -161,7 +161,7 @@ export class LeasedRun implements Run {
         return checkCalls(this, next.calls)
       case 'free': {
         const { clock, records } = this.services
-        return this.proceed(await persistently(clock, OWNER_PATIENCE_MS, () => freeOnce(records.storage, next.claims)))
+        return this.proceed(await retry({ clock }, () => freeOnce(records.storage, next.claims)))
       }
       case 'tools':
         return this.#runTools(next.executionIds)

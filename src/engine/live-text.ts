@@ -1,7 +1,7 @@
 import { errorCode } from '../errors'
-import type { TurnChange, TurnDraft } from '../protocol/draft'
+import type { TurnChange } from '../protocol/draft'
 import { LeaseLostError } from '../protocol/lease'
-import { stopTurn } from '../protocol/turns/stop'
+import { keepStream, stopFromStream } from '../protocol/turns/stop'
 import type { ActiveTurn, InputBody } from '../record/head'
 import type { Thread } from '../record/thread'
 import { ownEntries } from '../record/work'
@@ -13,10 +13,6 @@ import type { Services } from './services'
 interface Owner {
   readonly thread: Thread
   save<T>(change: TurnChange<T>): Promise<T>
-}
-
-function keepStream({ head: { active } }: TurnDraft, turn: number | undefined, state: unknown): void {
-  if (active && active.turn === turn) active.stream = state === undefined ? undefined : { state }
 }
 
 /** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. */
@@ -39,7 +35,7 @@ export class LiveText {
     if (input.deadline !== undefined || input.stop || !head.chat.address || head.chat.uninstalled) return
     // A sub-agent speaks to its parent.
     if (head.parent) return
-    // It would overtake the replies that are still to be sent.
+    // A stream would overtake the replies that are still to be sent.
     if (ownEntries(head).length > 0) return
     const address = { ...head.chat.address, ...replyTo }
     this.#reply ??= this.services.channel.live?.(address, this.#liveTurn(id, active)).catch(() => undefined)
@@ -103,10 +99,9 @@ export class LiveText {
         return true
       },
       onStop: async () => {
-        await commitAndWake(this.services, threadId, (draft) => {
-          keepStream(draft, turn, undefined)
-          return stopTurn(draft, { turn }, 'user')
-        }).catch((error: unknown) => warn('stop.failed', error))
+        await commitAndWake(this.services, threadId, (draft) => stopFromStream(draft, turn)).catch((error: unknown) =>
+          warn('stop.failed', error),
+        )
       },
     }
   }

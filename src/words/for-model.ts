@@ -105,6 +105,21 @@ export function takenBack(historyWentBack: boolean, calls: (Call & { input: stri
 
 // Sub-agents.
 
+export const SUB_AGENT_ASKS = 'The sub-agent has asked for approval.'
+export const SUB_AGENT_WORKS = 'The sub-agent has not finished yet.'
+export const TASK_WITHDRAWN = 'It was withdrawn: the task is no longer wanted.'
+export const SUB_AGENT_UNSURE =
+  'One of its calls was interrupted, and may or may not have taken effect. You will be told once that is known. ' +
+  'Tell the user so, assume neither, and do not ask for it again.'
+export const SUB_AGENT_ERASED =
+  "The sub-agent's work was erased before it had answered. What it had begun may have taken effect. " +
+  'Tell the user so, and do not ask for it again unless they do.'
+
+export const subAgentBecameUnsure = (name: string): string => `News of sub-agent "${name}": ${SUB_AGENT_UNSURE}`
+
+export const subAgentHadEnded = (name: string, answer: string): string =>
+  `Sub-agent "${name}" had ended before it could be stopped: ${answer}\nTell the user.`
+
 export const subAgentFailed = (text: string, calls: Call[]): string =>
   `The sub-agent did not finish. ${text || 'Stopped.'}${statusesOf(calls)}`
 

@@ -86,7 +86,7 @@ exports.mutations = [
   { without: 'the doubt about a safe call that lost its worker', act: 'crowd:killer', broken: /Promise 4: killer is failed/,
     breaks: NO_DOUBT_ON_REPLAY },
   { without: 'the patience of planning a call', act: 'crowd:refusedApprover', fault: 'outage', at: /storage list/, broken: /ended with worker_lost/,
-    breaks: { pastOutage: () => (_clock, work) => work() } },
+    breaks: { 'retry:retry': (real) => (policy, work) => (policy.otherwise ? work() : real(policy, work)) } },
   { without: "a first commit's own user entry", act: 'erasure:unanswered', fault: 'crashAfter', at: /write/, broken: /after its erasure/,
     breaks: { isCurrentEntry: () => (head, name) => head.index.entries.includes(name) } },
   { without: 'the condition on a write', act: 'search', broken: /breaks the rule that the revision rises by one/,

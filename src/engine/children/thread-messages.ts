@@ -2,15 +2,13 @@
 import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
 import { dismiss, takeReport } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { childIdFor } from '../../record/children'
 import type { OutboxEntry } from '../../record/head'
 import { writeTombstone } from '../../threads/erase'
 import { commitAndWake } from '../intake/outside-commit'
-import { asOutage } from '../outage'
+import { asOutage, retry } from '../retry'
 import type { Run } from '../run'
 import type { Services } from '../services'
-import { persistently } from '../time-limit'
 
 type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
 
@@ -27,9 +25,7 @@ async function changeFor({ thread: { head, items } }: Run, message: ThreadMessag
 export async function deliverToThread(run: Run, message: ThreadMessage): Promise<void> {
   const { services } = run
   const change = await changeFor(run, message)
-  await asOutage(
-    persistently(services.clock, OWNER_PATIENCE_MS, () => commitAndWake(services, message.destination, change)),
-  )
+  await asOutage(retry({ clock: services.clock }, () => commitAndWake(services, message.destination, change)))
 }
 
 /** Runs what waits for this sign-in, in the thread and in those below it. Gives the number of calls. */

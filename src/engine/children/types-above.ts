@@ -1,7 +1,7 @@
 // A child's later turns ask the agents above it, whose state may hold a type that only a newer build knows.
 import { leaveToOtherBuild, mayLeaveToOtherBuild } from '../../protocol/holds/builds'
+import { retry } from '../retry'
 import type { Run } from '../run'
-import { pastOutage } from '../time-limit'
 import { toolsOf } from '../tools/turn-tools'
 
 /** Comes before a model step, and before calls are made. True if the turn has been left to that build. */
@@ -10,12 +10,8 @@ export async function leavesForTypesAbove(run: Run): Promise<boolean> {
   if (!parent || active?.input.kind === 'message') return false
   const { clock } = run.services
   // The step or the call meets any other error itself.
-  const tools = await pastOutage(
-    clock,
-    () => toolsOf(run),
-    () => undefined,
-  )
-  if (!tools?.lacksType || !mayLeaveToOtherBuild(run.thread.head, clock.now())) return false
+  const lacksType = await retry({ clock, otherwise: () => undefined }, async () => (await toolsOf(run)).lacksType)
+  if (!lacksType || !mayLeaveToOtherBuild(run.thread.head, clock.now())) return false
   await run.handOver(leaveToOtherBuild)
   return true
 }

@@ -2,18 +2,18 @@
 import { timedName } from '../../protocol/advance'
 import type { Ending } from '../../protocol/calls/endings'
 import { PausedError } from '../../protocol/hold'
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import type { Execution } from '../../record/head'
 import type { Controls } from '../../threads/controls/controls'
+import { retry } from '../retry'
 import type { Run } from '../run'
-import { persistently, TIMED_OUT, within } from '../time-limit'
+import { TIMED_OUT, within } from '../time-limit'
 
 /** No request lasts longer, so a call that does is simply slow. */
 const TIMED_MS = 10_000
 
 /** An instance that has never read them waits for them, and if they do not come, leaves the turn to the next worker. */
 export function currentControls({ services: { clock, controls } }: Run): Promise<Controls> {
-  return persistently(clock, OWNER_PATIENCE_MS, () => controls.current())
+  return retry({ clock }, () => controls.current())
 }
 
 export async function assertNotPaused(run: Run): Promise<void> {

@@ -3,8 +3,8 @@ import type { ModelMessage, ToolResultPart } from 'ai'
 import type { Agent, RunnableTool } from '../../agent/agent'
 import { withoutMark } from '../../agent/model/mark'
 import { textPart, type Part } from '../../agent/model/parts'
-import { explanationOf } from '../../protocol/turns/failure'
 import { turnReference } from '../../record/names'
+import { explanationOf } from '../../words/for-people'
 import { hasEnded, type Content, type Door, type Envelope, type Message, type ToolExecution, type Turn } from './door'
 
 /** Providers join the texts of a message, so a mark could be sent in two halves. */

@@ -3,7 +3,7 @@ import { errorCode, messageOf } from '../../errors'
 import type { Budget } from '../../protocol/advance'
 import type { TurnChange } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { claimAfterTurn, recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/turns/after-turn'
+import { recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/turns/after-turn'
 import { readTurns } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import type { JournalTurn } from '../../record/views'
@@ -60,7 +60,7 @@ async function offer(services: Services, thread: Thread, claim: Claim, turn: Jou
   return failed(stop.signal.reason)
 }
 
-/** Goes on until none is left, one fails or the time is up.  */
+/** Goes on until no turn is left, the hook fails or the time is up. */
 export async function runAfterTurn(services: Services, from: Thread, first: Claim, budget: Budget): Promise<void> {
   let thread = from
   for (let next: Claim | undefined = first; next;) {
@@ -68,11 +68,10 @@ export async function runAfterTurn(services: Services, from: Thread, first: Clai
     const { last = 0 } = thread.head.afterTurn ?? {}
     const turn = await firstOwed(thread)
     const reason = turn && (await offer(services, thread, claim, turn))
-    const record: TurnChange<Claim | undefined> = (draft) => {
-      if (reason !== undefined) return void recordNotTaken(draft, claim, reason)
-      recordTaken(draft, claim, turn?.turn ?? last)
-      return draft.now < budget.until ? claimAfterTurn(draft) : undefined
-    }
+    const record: TurnChange<Claim | undefined> = (draft) =>
+      reason === undefined
+        ? recordTaken(draft, claim, turn?.turn ?? last, budget.until)
+        : recordNotTaken(draft, claim, reason)
     ;({ value: next, thread } = await commit(services, thread.id, record, OWNER_PATIENCE_MS))
   }
   await ensureWakeUps(services, thread)

@@ -2,8 +2,8 @@ import { errorCode } from '../../errors'
 import type { TurnChange } from '../../protocol/draft'
 import { ThreadError } from '../../record/errors'
 import { listUnderOwner } from '../../record/indexes/index-writes'
+import { retry } from '../retry'
 import { commit, type Services } from '../services'
-import { persistently } from '../time-limit'
 import { ensureWakeUps, sendWakeUp } from '../wake-ups'
 
 const PATIENCE_MS = 60_000
@@ -32,7 +32,7 @@ export async function commitUnasked(services: Services, threadId: string, change
   // While the queue is down, the change is still better stored than lost.
   await sendWakeUp(services, threadId, clock.now() + 1.5 * PATIENCE_MS).catch(() => undefined)
   const { thread } = await commit(services, threadId, change, PATIENCE_MS)
-  await persistently(clock, PATIENCE_MS, () => ensureWakeUps(services, thread)).catch((error: unknown) =>
+  await retry({ clock, forMs: PATIENCE_MS }, () => ensureWakeUps(services, thread)).catch((error: unknown) =>
     services.log('error', 'run.interrupted', { threadId, error: errorCode(error) }),
   )
 }

@@ -15,9 +15,8 @@ import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
 import type { Steps } from '../handlers/steps'
 import { commitAndWake } from '../intake/outside-commit'
-import { asOutage } from '../outage'
+import { asOutage, retry } from '../retry'
 import type { Run } from '../run'
-import { persistently } from '../time-limit'
 
 /** How many run at once. One recipient's messages share a lane, which keeps their order. */
 const LANES = 16
@@ -71,9 +70,10 @@ export class Sends {
     const { run } = this
     const { items } = run.thread
     if (hasStatus(known, 'failed')) return { sent: false, reason: known.error }
-    const patiently = <T>(work: () => Promise<T>): Promise<T> =>
-      asOutage(persistently(run.services.clock, OWNER_PATIENCE_MS, work))
-    const target = known ? ((await items.load(known.input)) as Target) : await patiently(() => this.#find(message))
+    const { clock } = run.services
+    const target = known
+      ? ((await items.load(known.input)) as Target)
+      : await asOutage(retry({ clock }, () => this.#find(message)))
     if (hasStatus(known, 'completed') && 'threadId' in target) return { sent: true, ...target }
 
     const id = await run.save((draft) => {
@@ -86,7 +86,7 @@ export class Sends {
     })
     const result: SendResult =
       'threadId' in target
-        ? await patiently(() => this.#submit(id, target.threadId, message))
+        ? await asOutage(retry({ clock }, () => this.#submit(id, target.threadId, message)))
         : { sent: false, ...target }
     await run.save((draft) =>
       recordEnding(draft, id, result.sent ? { kind: 'returned' } : { kind: 'refused', error: result.reason }),

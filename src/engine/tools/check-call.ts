@@ -7,9 +7,10 @@ import { messageOf } from '../../errors'
 import { applyVerdict, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
 import { openCalls } from '../../record/executions'
 import type { Execution, Head } from '../../record/head'
+import { retry } from '../retry'
 import type { Run } from '../run'
 import { STOPPED, untilStopped } from '../stopping'
-import { pastOutage, TIMED_OUT, within } from '../time-limit'
+import { TIMED_OUT, within } from '../time-limit'
 import { turnContext, type Place } from '../turn-context'
 import type { CallToApprove } from './approval-request'
 import { judge } from './gate'
@@ -24,7 +25,10 @@ const CHECK_MS = 60_000
  */
 export async function checked<T>(run: Run, check: () => Promise<T>, refuse: (why: string) => T): Promise<T> {
   const { clock } = run.services
-  const checking = pastOutage(clock, check, (error) => refuse(`checking the call failed: ${messageOf(error)}`))
+  const checking = retry(
+    { clock, otherwise: (error) => refuse(`checking the call failed: ${messageOf(error)}`) },
+    check,
+  )
   const outcome = await within(clock, CHECK_MS, checking)
   return outcome === TIMED_OUT ? refuse('checking the call took too long.') : outcome
 }

@@ -15,9 +15,10 @@ import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
 import { callChild } from '../children/child-call'
 import { conversationFiles } from '../files/attachments'
+import { retry } from '../retry'
 import type { Run } from '../run'
 import { checkSource, sourcesOf } from '../sources'
-import { pastOutage, TIMED_OUT, within } from '../time-limit'
+import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
 import { attempt, type Effect } from './attempt'
 import { toolCallIdOf, toolFor } from './check-call'
@@ -191,10 +192,9 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const execution = openExecution(run.thread.head, executionId)
   if (!execution?.run) return
   // Calling an outage a failure of the tool would use up its approval.
-  const effect = await pastOutage(
-    run.services.clock,
-    () => prepare(run, execution),
-    (error) => notRun({ why: messageOf(error) }),
+  const { clock } = run.services
+  const effect = await retry({ clock, otherwise: (error) => notRun({ why: messageOf(error) }) }, () =>
+    prepare(run, execution),
   )
   await attempt(run, execution, effect, (change) =>
     run.proceed(async (draft) => {

@@ -25,6 +25,7 @@ import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
+import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { inheritDoubts } from '../calls/doubts'
 import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
@@ -36,18 +37,10 @@ import { effectsToTell } from '../turns/tell-effects'
 import { doubtsToReport } from './child-turns'
 import { postReport } from './thread-messages'
 
-const UNSURE =
-  'One of its calls was interrupted, and may or may not have taken effect. You will be told once that is known. ' +
-  'Tell the user so, assume neither, and do not ask for it again.'
-
-const ERASED =
-  "The sub-agent's work was erased before it had answered. What it had begun may have taken effect. " +
-  'Tell the user so, and do not ask for it again unless they do.'
-
 /** What the parent's model is told of a call that goes on without it. */
 export function standingOf({ inDoubt, child }: RunPlan): string {
-  if (inDoubt) return UNSURE
-  return child?.asks?.length ? 'The sub-agent has asked for approval.' : 'The sub-agent has not finished yet.'
+  if (inDoubt) return forModel.SUB_AGENT_UNSURE
+  return child?.asks?.length ? forModel.SUB_AGENT_ASKS : forModel.SUB_AGENT_WORKS
 }
 
 /** False if the child has been begun before, or must never be. */
@@ -96,7 +89,7 @@ export async function dismiss(draft: TurnDraft): Promise<void> {
   if (head.active) await stopTurn(draft, { turn: head.active.turn }, 'user')
   for (const execution of [...executionsIn(head, 'awaitingApproval'), ...executionsIn(head, 'waiting')]) {
     const hasBegunElsewhere = waitOf(execution)?.for === 'operation' && !execution.run.child
-    if (!hasBegunElsewhere) abandon(draft, execution, 'It was withdrawn: the task is no longer wanted.')
+    if (!hasBegunElsewhere) abandon(draft, execution, forModel.TASK_WITHDRAWN)
   }
 }
 
@@ -161,7 +154,7 @@ export async function takeReport(
     // It has crossed the dismissal, so the child will not say again what it did.
     if (!outcome) return
     const answer = 'error' in outcome ? outcome.error : outcome.result
-    const text = `Sub-agent "${call.toolName}" had ended before it could be stopped: ${answer}\nTell the user.`
+    const text = forModel.subAgentHadEnded(call.toolName, answer)
     return takeNews(draft, id, { kind: 'prompt', text }, cards, user)
   }
 
@@ -183,7 +176,7 @@ export async function takeReport(
   if (report.personal) call.run.personal = true
   if (outcome) return takeOutcome(draft, call, outcome)
   if (!hasTurn && becomesUnsure && !head.parent) {
-    await takeNews(draft, id, { kind: 'prompt', text: `News of sub-agent "${call.toolName}": ${UNSURE}` }, [], user)
+    await takeNews(draft, id, { kind: 'prompt', text: forModel.subAgentBecameUnsure(call.toolName) }, [], user)
   }
 }
 
@@ -192,7 +185,7 @@ export function giveUpChild(draft: TurnDraft, { executionId }: ParentLink): void
   const call = openExecution(draft.head, executionId)
   if (!call?.run?.child || call.run.child.answered || isSettled(call.status)) return
   call.run.child.cards = undefined
-  takeOutcome(draft, call, { error: ERASED })
+  takeOutcome(draft, call, { error: forModel.SUB_AGENT_ERASED })
 }
 
 type Ask = NonNullable<ChildCall['asks']>[number]

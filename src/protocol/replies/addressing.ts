@@ -21,5 +21,3 @@ export function addressed({ chat }: Head, { input, stream }: ActiveTurn, body: I
     ...(reply === replacing && { replaces: body.replaces }),
   }))
 }
-
-export { cardIn }

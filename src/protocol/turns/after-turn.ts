@@ -20,7 +20,7 @@ export function claimAfterTurn(draft: TurnDraft): Claim | undefined {
   const { head, now, rules, ids } = draft
   const owed = head.afterTurn
   if (!owed || owed.notBefore > now) return undefined
-  if (owed.claim !== undefined && owed.attempts > 2) return void recordNotTaken(draft, owed, 'Its worker was lost.')
+  if (owed.claim !== undefined && owed.attempts > 2) return recordNotTaken(draft, owed, 'Its worker was lost.')
   Object.assign(owed, { claim: ids.next(8), attempts: owed.attempts + 1, notBefore: now + rules.leaseMs })
   return { first: owed.first, claim: owed.claim }
 }
@@ -39,13 +39,17 @@ function moveOn({ head, now }: TurnDraft, turn: number): void {
   head.afterTurn = turn < last ? { first: turn + 1, last, since: now, attempts: 0, notBefore: 0 } : undefined
 }
 
-/** `turn` is the first of the range that the journal holds. Once the claim is lost, its new holder moves on. */
-export function recordTaken(draft: TurnDraft, claim: Claim, turn: number): void {
+/**
+ * The hook has taken `turn`, the first of the range that the journal holds. Gives a claim on the next, if it is before
+ * `until`. If the claim has been lost, its new holder moves on instead.
+ */
+export function recordTaken(draft: TurnDraft, claim: Claim, turn: number, until: number): Claim | undefined {
   if (held(draft, claim)) moveOn(draft, turn)
+  return draft.now < until ? claimAfterTurn(draft) : undefined
 }
 
-/** It is never given up, since the turns behind it must not overtake it. */
-export function recordNotTaken(draft: TurnDraft, claim: Claim, reason: string): void {
+/** A turn is never given up, since the turns behind it must not overtake it. */
+export function recordNotTaken(draft: TurnDraft, claim: Claim, reason: string): undefined {
   const owed = held(draft, claim)
   if (!owed) return
   const pause = jittered(draft.ids, Math.min(1000 * 3 ** (owed.attempts - 1), MAX_BACKOFF_MS))

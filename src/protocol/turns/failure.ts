@@ -55,5 +55,3 @@ export async function awaitUnknownSteps(draft: TurnDraft, ended: ActiveTurn, { u
     if (step.status !== 'unknown') announce(draft, step)
   }
 }
-
-export { explanationOf } from '../../words/for-people'

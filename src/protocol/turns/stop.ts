@@ -25,7 +25,7 @@ export class TurnStoppedError extends TurnkeepError {
   }
 }
 
-/** For a commit that begins something. */
+/** A commit that begins a call or a step checks this first. */
 export function assertNotStopped({ head }: TurnDraft): void {
   if (head.active?.input.stop) throw new TurnStoppedError()
 }
@@ -55,12 +55,12 @@ export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCau
   )
   if (!input) return 'turn' in target && stopChildren(draft, target.turn)
   input.stop ??= by
-  // It was handed over, and need not wait for a worker in order to end.
+  // A turn that nobody holds has been handed over, and need not wait for a worker in order to end.
   if (input === active?.input && !head.work.lease) await endTurn(draft, { kind: 'stopped' })
   return true
 }
 
-/** Something that a person typed for the agent: no command, no card's values and no decision. */
+/** A fragment is a message that a person typed for the agent. It is no command, no card's values and no decision. */
 async function isFragment(draft: TurnDraft, input: Input): Promise<boolean> {
   if (input.kind !== 'message' || input.executions || input.stepsOf !== undefined || input.stop) return false
   const body = await draft.items.load(input.body)
@@ -80,4 +80,15 @@ export async function interruptFor(draft: TurnDraft, newest: Input): Promise<voi
     input.fragments = undefined
     input.stop = 'interrupt'
   }
+}
+
+/** Stores the state of the channel's stream, which a stopped turn must end. Undefined means that none is open. */
+export function keepStream({ head: { active } }: TurnDraft, turn: number | undefined, state: unknown): void {
+  if (active && active.turn === turn) active.stream = state === undefined ? undefined : { state }
+}
+
+/** The person has pressed Stop on the turn's stream, which the channel has thereby closed. */
+export function stopFromStream(draft: TurnDraft, turn: number): Promise<boolean> {
+  keepStream(draft, turn, undefined)
+  return stopTurn(draft, { turn }, 'user')
 }

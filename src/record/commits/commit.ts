@@ -71,10 +71,10 @@ export class Commit {
     let base = this.ports.heads.cached(this.threadId)
     let fresh = base === undefined
     for (let conflicts = 0; conflicts < MAX_CONFLICTS;) {
-      const from = (base ??= await this.#patiently(() => this.ports.heads.read(this.threadId)))
-      const { outcomes, head, changed } = await this.#patiently(() => this.#apply(from))
+      const from = (base ??= await this.#retryForBatch(() => this.ports.heads.read(this.threadId)))
+      const { outcomes, head, changed } = await this.#retryForBatch(() => this.#apply(from))
       if (changed) {
-        await this.#patiently(() => this.#writeItems(from, head))
+        await this.#retryForBatch(() => this.#writeItems(from, head))
         base = await this.#writeHead(from, head, conflicts++)
         if (!base) return { outcomes, head }
         this.ports.onConflict?.()
@@ -152,7 +152,7 @@ export class Commit {
     const { heads, clock, ids } = this.ports
     let attempts = 0
     // The very same write is repeated after a failure, so at most one of the attempts can land.
-    const winner = await this.#patiently(async () => {
+    const winner = await this.#retryForBatch(async () => {
       attempts++
       if (await heads.replace(this.threadId, base, head)) return undefined
       if (conflicts > 0) await clock.sleep(jittered(ids, Math.min(8 * 2 ** conflicts, 400)))
@@ -169,7 +169,7 @@ export class Commit {
     return later >= 0 && upToOurs.endsWith(head.version.commits.slice(-ID_LENGTH)) ? undefined : winner
   }
 
-  async #patiently<T>(call: () => Promise<T>): Promise<T> {
+  async #retryForBatch<T>(call: () => Promise<T>): Promise<T> {
     const { clock, ids } = this.ports
     for (;;) {
       try {

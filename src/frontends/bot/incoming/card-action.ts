@@ -1,5 +1,6 @@
 // A press of a button on one of the agent's own cards.
 import { z } from 'zod'
+import { cardIn } from '../../../agent/activities'
 import type { Content } from '../../../engine/door/door'
 import type { Reply } from '../../../engine/ports'
 import { ActivityRefusal, TEAMS, type Activity } from '../activity'
@@ -32,12 +33,6 @@ async function press(inbound: Inbound, body: Content): Promise<Reply[]> {
   const submission = submissionOf(inbound, 'message', { ...body, replaces: pressedCard(inbound), meta: 'card' })
   const receipt = await engine.submit(submission, { runForMs: Math.max(0, timeLeft(inbound) - 500) })
   return (await engine.read(receipt))?.replies ?? []
-}
-
-function cardIn(reply: Reply): object | undefined {
-  const { attachments } = (reply.kind === 'activity' ? reply.activity : {}) as { attachments?: unknown }
-  const list = (Array.isArray(attachments) ? attachments : []) as ({ contentType?: string; content?: object } | null)[]
-  return list.find((attached) => attached?.contentType === ADAPTIVE_CARD)?.content
 }
 
 export async function answerCardAction(inbound: Inbound): Promise<Acknowledgement> {
