@@ -3,7 +3,8 @@ import type { TurnChange } from '../protocol/draft'
 import { recordRefusal, recordSent, standIn, type Receipt } from '../protocol/replies/attempts'
 import { approvalReplyOf, noteCopy } from '../protocol/replies/card-copies'
 import { removeEntry } from '../protocol/replies/outbox'
-import { executionView, findExecution } from '../record/executions'
+import { findCall } from '../record/calls'
+import { executionView } from '../record/executions'
 import type { Address, ApprovalReply, OutboxEntry, Reply } from '../record/head'
 import { findRecord, turnsBetween } from '../record/logs/journal'
 import { StorageServiceError } from '../storage/errors'
@@ -38,7 +39,7 @@ async function addressOf(run: Run, entry: OutboxEntry): Promise<Address> {
 
 /** The card as it stands now. One from an earlier request for the same call is shown as withdrawn. */
 async function editedCard({ thread }: Run, executionId: string, expiresAt: number): Promise<ApprovalReply | undefined> {
-  const execution = await findExecution(thread, executionId)
+  const execution = await findCall(thread, executionId)
   if (!execution?.approval) return undefined
   const card = {
     ...approvalReplyOf(await executionView(thread, execution)),

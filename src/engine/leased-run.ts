@@ -1,6 +1,6 @@
 // One worker's hold on one thread, from taking the lease to giving it up.
 import { errorCode } from '../errors'
-import { advance, handOver, type Budget, type Next } from '../protocol/advance'
+import { advance, handOver, type Next, type RunDeadline } from '../protocol/advance'
 import { interruptAll } from '../protocol/calls/ledger'
 import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../protocol/lease'
@@ -38,7 +38,7 @@ export class LeasedRun implements Run {
   constructor(
     services: Services,
     private readonly token: string,
-    readonly budget: Budget,
+    readonly deadline: RunDeadline,
     public thread: Thread,
   ) {
     this.services = services.of(thread.head)
@@ -78,7 +78,7 @@ export class LeasedRun implements Run {
   async proceed(change: TurnChange<unknown>): Promise<void> {
     const next = await this.live.save(async (draft) => {
       await change(draft)
-      return advance(draft, this.budget)
+      return advance(draft, this.deadline)
     })
     this.#next = next ?? this.#next
   }
@@ -88,15 +88,15 @@ export class LeasedRun implements Run {
     await this.#indexing
     this.#next = await this.live.save((draft) => {
       change?.(draft)
-      return handOver(draft, this.budget)
+      return handOver(draft, this.deadline)
     })
   }
 
-  workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void {
+  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void {
     const { services } = this
     const onError = (error: unknown): void =>
       services.log('error', 'run.interrupted', { threadId: thread.id, error: errorCode(error) })
-    this.#beside.push(new LeasedRun(services, token, budget, thread).work(first).catch(onError))
+    this.#beside.push(new LeasedRun(services, token, deadline, thread).work(first).catch(onError))
   }
 
   /** Works until the thread rests or is handed over. If it throws, the lease runs out and a wake-up takes over. */
@@ -105,7 +105,7 @@ export class LeasedRun implements Run {
       await this.#work(first)
     } finally {
       // The instance may be stopped once a worker returns. In a request, a child starts only what ends in time.
-      if (!this.budget.inRequest) await Promise.all(this.#beside)
+      if (!this.deadline.inRequest) await Promise.all(this.#beside)
     }
   }
 
@@ -120,7 +120,7 @@ export class LeasedRun implements Run {
     void this.#renewLease()
     void keepWakeUpAhead(this, this.ended)
     try {
-      for (let next = first; next?.do !== 'stop'; next = this.#next) {
+      for (let next = first; next?.do !== 'release'; next = this.#next) {
         this.#next = undefined
         await this.#inTurnSpan(() => this.#perform(next))
       }
@@ -134,7 +134,7 @@ export class LeasedRun implements Run {
       this.live.close()
     }
     const { lease, wakeUps = [] } = this.thread.head.work
-    if (!lease) await ensureWakeUps(this.services, this.thread, { known: [...wakeUps, this.budget.wakeUpAt ?? 0] })
+    if (!lease) await ensureWakeUps(this.services, this.thread, { known: [...wakeUps, this.deadline.wakeUpAt ?? 0] })
   }
 
   readonly #onStop = (turn: number): void => {

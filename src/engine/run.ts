@@ -1,4 +1,4 @@
-import type { Budget, Next } from '../protocol/advance'
+import type { Next, RunDeadline } from '../protocol/advance'
 import type { TurnChange, TurnDraft } from '../protocol/draft'
 import type { Thread } from '../record/thread'
 import { LiveText } from './live-text'
@@ -7,7 +7,7 @@ import type { Services } from './services'
 /** What a piece of work gets of the worker that holds its thread. */
 export interface Run {
   readonly services: Services
-  readonly budget: Budget
+  readonly deadline: RunDeadline
   readonly live: LiveText
   /** As this run last committed it. */
   readonly thread: Thread
@@ -18,7 +18,7 @@ export interface Run {
   /** Commits the end of a piece of work, and with it the start of the next. */
   proceed(change: TurnChange<unknown>): Promise<void>
   /** Runs another thread, whose lease has been taken with this token, beside this one. */
-  workBeside(thread: Thread, token: string, budget: Budget, first: Next | undefined): void
+  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void
   /** Leaves the rest to the queue worker, in one commit with the change. */
   handOver(change?: (draft: TurnDraft) => void): Promise<void>
 }

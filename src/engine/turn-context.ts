@@ -6,9 +6,9 @@ import type { StateTypes, User } from '../record/views'
 import type { Run } from './run'
 
 /** A thread, as this build sees it. No lease is needed to have one. */
-export type Place = Pick<Run, 'thread' | 'services'>
+export type ThreadScope = Pick<Run, 'thread' | 'services'>
 
-export function turnContext({ thread, services }: Place, user: User | undefined): TurnContext {
+export function turnContext({ thread, services }: ThreadScope, user: User | undefined): TurnContext {
   return {
     user: user && { ...user },
     threadId: thread.id,

@@ -1,5 +1,5 @@
 // Sends the wake-ups that protocol/wake-ups.ts asks for. One that the queue refuses leaves a marker for the timer.
-import type { Budget } from '../protocol/advance'
+import type { RunDeadline } from '../protocol/advance'
 import { clockMargin, missingWakeUps } from '../protocol/wake-ups'
 import { FORMAT } from '../record/head'
 import { escapeThreadId } from '../record/names'
@@ -43,20 +43,20 @@ export async function ensureWakeUps(
 
 /** A crash could take a long run together with the wake-up that guards it. So the next is sent before that is due. */
 export async function keepWakeUpAhead(
-  run: { services: Services; budget: Budget; thread: Thread },
+  run: { services: Services; deadline: RunDeadline; thread: Thread },
   signal: AbortSignal,
 ): Promise<void> {
-  const { services, budget } = run
+  const { services, deadline } = run
   const { clock, leaseMs } = services
   // A request sends its first one beside the start of the run.
-  const first = budget.inRequest ? clock.now() + leaseMs : 0
+  const first = deadline.inRequest ? clock.now() + leaseMs : 0
   while (!signal.aborted) {
-    const last = Math.max(budget.wakeUpAt ?? first, ...(run.thread.head.work.wakeUps ?? []))
+    const last = Math.max(deadline.wakeUpAt ?? first, ...(run.thread.head.work.wakeUps ?? []))
     const left = last - clockMargin(services) - clock.now()
     if (left > 0) await clock.sleep(left, signal)
     else {
       await sendWakeUp(services, run.thread.id, clock.now() + leaseMs).then(
-        (at) => (budget.wakeUpAt = at),
+        (at) => (deadline.wakeUpAt = at),
         () => clock.sleep(leaseMs, signal),
       )
     }

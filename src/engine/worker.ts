@@ -1,11 +1,11 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
 import { errorCode } from '../errors'
-import type { Budget } from '../protocol/advance'
+import type { RunDeadline } from '../protocol/advance'
 import { LATE_MS } from '../protocol/inputs/inbox'
 import { isSuspect } from '../protocol/lease'
 import { postponeErasure, takeOnWakeUp, type MayTake } from '../protocol/taking'
 import { planWake } from '../protocol/wake-ups'
-import { executionsIn } from '../record/executions'
+import { callsIn } from '../record/calls'
 import type { Head } from '../record/head'
 import { erasesAt } from '../record/work'
 import { hasUnsettledChild } from '../threads/children'
@@ -58,10 +58,10 @@ export class Worker {
 
     if (plan.next === undefined && !plan.isDue) return undefined
     const wakeUpAt = plan.next === undefined ? undefined : await sendWakeUp(services, message.threadId, plan.next)
-    return { head, isDue: plan.isDue, budget: { until: now + WORKER_MS, inRequest: false, wakeUpAt } }
+    return { head, isDue: plan.isDue, deadline: { until: now + WORKER_MS, inRequest: false, wakeUpAt } }
   }
 
-  async #work(threadId: string, { head, isDue, budget }: Found): Promise<void> {
+  async #work(threadId: string, { head, isDue, deadline }: Found): Promise<void> {
     const { clock, leaseMs } = this.services
     if (this.#hasExpired(head)) return this.#eraseTemporary(threadId)
     // Without them the run waits for them itself.
@@ -72,15 +72,15 @@ export class Worker {
       await Promise.allSettled(this.#unanswered)
     }
     if (!isDue || !isSuspect(head, clock.now()))
-      return this.#attend(await this.#start(threadId, budget, isDue ? 'unlessSuspect' : 'no'))
+      return this.#attend(await this.#start(threadId, deadline, isDue ? 'unlessSuspect' : 'no'))
 
     // It takes the lease only when its time has come, so that it is not blamed for another's crash.
     for (const giveUpAt = clock.now() + leaseMs / 2; this.#suspect;) {
       if ((await within(clock, giveUpAt - clock.now(), this.#suspect)) === TIMED_OUT) {
-        return this.#attend(await this.#start(threadId, budget, 'no'))
+        return this.#attend(await this.#start(threadId, deadline, 'no'))
       }
     }
-    const starting = this.#start(threadId, budget, 'yes')
+    const starting = this.#start(threadId, deadline, 'yes')
     this.#suspect = starting
       .then((started) => started?.run && this.#whileSuspect(started.run))
       .catch(() => undefined)
@@ -99,20 +99,20 @@ export class Worker {
   }
 
   /** Takes the thread if it may, and starts the run. A due `afterTurn` runs beside it. */
-  async #start(threadId: string, budget: Budget, may: MayTake): Promise<Started | undefined> {
+  async #start(threadId: string, deadline: RunDeadline, may: MayTake): Promise<Started | undefined> {
     const { services } = this
     const token = services.ids.next(12)
-    const { value, thread } = await commit(services, threadId, (draft) => takeOnWakeUp(draft, token, budget, may))
+    const { value, thread } = await commit(services, threadId, (draft) => takeOnWakeUp(draft, token, deadline, may))
     if (!value.taken && !value.claim) return undefined
-    const run = value.taken ? new LeasedRun(services, token, budget, thread) : undefined
+    const run = value.taken ? new LeasedRun(services, token, deadline, thread) : undefined
     const works = [
       run?.work(value.first),
-      value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, budget),
+      value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, deadline),
     ]
     const working = Promise.all(
       works.map((work) => work?.catch((error: unknown) => this.#interrupted(threadId, error))),
     )
-    return { run, budget, working }
+    return { run, deadline, working }
   }
 
   /** One that merely hangs must not keep the other suspects waiting for ever. */
@@ -131,12 +131,12 @@ export class Worker {
   async #attend(started: Started | undefined): Promise<void> {
     if (!started) return
     const { clock } = this.services
-    const { run, budget, working } = started
+    const { run, deadline, working } = started
     do {
       if ((await within(clock, QUICK_MS, working)) !== TIMED_OUT) return
     } while (this.#longRuns >= MAX_LONG_RUNS && run && hasEffectUnderWay(run.thread.head))
 
-    if (this.#longRuns >= MAX_LONG_RUNS) return void (budget.until = clock.now())
+    if (this.#longRuns >= MAX_LONG_RUNS) return void (deadline.until = clock.now())
     this.#longRuns++
     await working
     this.#longRuns--
@@ -150,24 +150,24 @@ export class Worker {
 interface Found {
   head: Head
   isDue: boolean
-  budget: Budget
+  deadline: RunDeadline
 }
 
 interface Started {
   /** Absent if only `afterTurn` runs. */
   run: LeasedRun | undefined
-  budget: Budget
+  deadline: RunDeadline
   /** Never rejects. */
   working: Promise<unknown>
 }
 
 function hasEffectUnderWay(head: Head): boolean {
-  return executionsIn(head, 'inFlight').some(({ run }) => run.replay === 'never')
+  return callsIn(head, 'inFlight').some(({ replay }) => replay === 'never')
 }
 
 /** A tool that is running is within its timeout, and a hold has an alert of its own, so neither is late. */
 function waitingSince(head: Head, now: number): number | undefined {
   if (head.work.hold && head.work.hold.retryAt > now - LATE_MS) return undefined
-  const stuck = executionsIn(head, 'inFlight').length === 0 ? head.active : undefined
+  const stuck = callsIn(head, 'inFlight').length === 0 ? head.active : undefined
   return (stuck?.input ?? head.inbox.waiting[0])?.at
 }

@@ -1,14 +1,14 @@
 // After each change by the holder of the lease, and in the same commit, the thread moves on as far as rules alone
 // can take it. That is why a step costs one write and not three.
 import { errorCode, messageOf } from '../errors'
-import { executionsIn } from '../record/executions'
-import type { Execution, Head, OnceClaim, OutboxEntry, RunPlan } from '../record/head'
+import { callsIn } from '../record/calls'
+import type { Call, Head, ModelCall, OnceClaim, OutboxEntry, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
 import { hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './calls/call-reports'
 import { nextCalls } from './calls/gate'
-import { moveExecution } from './calls/ledger'
+import { moveCall } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { holdForPause } from './hold'
 import { awaitsTools, awaitTypes } from './holds/builds'
@@ -17,9 +17,9 @@ import { beginTurn, isUnderWay } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
 import { claimLease } from './lease'
 import { nextEntry } from './replies/outbox'
-import { fireTimers } from './timers'
 import { endTurn } from './turns/ending'
 import { typesLacking } from './turns/turn-state'
+import { fireTimers } from './waits'
 import { noteWakeUp } from './wake-ups'
 
 /** A turn that has lost this many workers in a row is what kills them. */
@@ -28,8 +28,11 @@ const MAX_STALLS = 3
 const MARGIN_MS = 500
 /** A tool that states no timeout starts in a request if that has this many times as long left as its calls have taken. */
 const QUICK_FACTOR = 8
+/** For this long the gate's verdict holds for a call that was handed over. */
+const CLEARED_MS = 10_000
 
-export interface Budget {
+/** How long one worker may go on with a thread. */
+export interface RunDeadline {
   /** Nothing new begins after this time. */
   until: number
   /** A request may be stopped once it has returned. A queue worker runs to its end. */
@@ -43,9 +46,9 @@ export interface Budget {
 export type Next =
   | { do: 'deliver'; entry: OutboxEntry }
   | { do: 'free'; claims: OnceClaim[] }
-  | { do: 'check'; calls: Execution[] }
+  | { do: 'check'; calls: ModelCall[] }
   | { do: 'tools'; executionIds: string[] }
-  | { do: 'think' | 'controls' | 'index' | 'stop' }
+  | { do: 'think' | 'controls' | 'index' | 'release' }
 
 /** What a tool's times are kept under. A sub-agent's tool may share its name with another agent's. */
 export function timedName({ parent }: Head, toolName: string): string {
@@ -53,24 +56,29 @@ export function timedName({ parent }: Head, toolName: string): string {
 }
 
 /** `slowestMs` is the longest of the tool's last few calls, if it has had that many. */
-export function mayStart(budget: Budget, now: number, run: RunPlan, slowestMs = Infinity): boolean {
-  if (now >= budget.until) return false
+export function mayStart(
+  deadline: RunDeadline,
+  now: number,
+  run: RunPlan & { untimed?: boolean },
+  slowestMs = Infinity,
+): boolean {
+  if (now >= deadline.until) return false
   const neededMs = run.untimed ? Math.min(run.timeoutMs, slowestMs * QUICK_FACTOR) : run.timeoutMs
-  return !budget.inRequest || run.replay !== 'never' || now + neededMs + MARGIN_MS <= budget.until
+  return !deadline.inRequest || run.replay !== 'never' || now + neededMs + MARGIN_MS <= deadline.until
 }
 
 /** Gives up the lease. Whatever is left to do is then due at once, so a wake-up follows. */
-export function handOver(draft: TurnDraft, budget: Budget): Next {
+export function handOver(draft: TurnDraft, deadline: RunDeadline): Next {
   draft.head.work.lease = undefined
   // The worker that takes over can count on this one, and need not send another before its long work.
-  if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
-  return { do: 'stop' }
+  if (deadline.wakeUpAt !== undefined) noteWakeUp(draft, deadline.wakeUpAt)
+  return { do: 'release' }
 }
 
 function rest({ head }: TurnDraft): Next {
   if (owesIndexWrites(head)) return { do: 'index' }
   head.work.lease = undefined
-  return { do: 'stop' }
+  return { do: 'release' }
 }
 
 /** The notice of a hold is sent before the thread rests. */
@@ -79,28 +87,40 @@ function restHeld(draft: TurnDraft): Next {
   return entry ? { do: 'deliver', entry } : rest(draft)
 }
 
+/**
+ * Whether a call that was cleared just before a hand-over can start without a second check. This build must have been
+ * running by then, and no sub-agent or branch can have cast a doubt since.
+ */
+function isStillCleared({ head, now, rules }: TurnDraft, { clearedAt = -Infinity }: Call<'pending'>): boolean {
+  return clearedAt >= Math.max(rules.startedAt, now - CLEARED_MS) && !(head.parent ?? head.children ?? head.origin)
+}
+
 /** Starts the calls that have passed the gate in this commit, or has them put through it. */
-function startCalls(draft: TurnDraft, calls: Execution[], budget: Budget): Next {
+function startCalls(draft: TurnDraft, calls: Call<'pending', 'tool' | 'child'>[], deadline: RunDeadline): Next {
   const { head, now, rules, cleared = [] } = draft
-  const fits = ({ run, toolName }: Execution): boolean =>
-    mayStart(budget, now, run, rules.controls.toolTimes.slowest(timedName(head, toolName)))
+  const fits = (call: Call): boolean =>
+    mayStart(deadline, now, call, rules.controls.toolTimes.slowest(timedName(head, call.toolName)))
   // A claim comes before anyone is asked, and a card need not wait for the worker.
-  if (!calls.every(fits) && !calls.some(({ run }) => run.once && !run.once.claimed)) return handOver(draft, budget)
-  if (!calls.every(({ id }) => cleared.includes(id))) return { do: 'check', calls }
-  for (const call of calls) moveExecution(draft, call, { status: 'inFlight' })
+  const mustClaim = calls.some((call) => call.kind === 'tool' && call.once && !call.once.claimed)
+  if (!calls.every(fits) && !mustClaim) {
+    for (const call of calls) if (cleared.includes(call.id)) call.clearedAt = now
+    return handOver(draft, deadline)
+  }
+  if (!calls.every((call) => cleared.includes(call.id) || isStillCleared(draft, call))) return { do: 'check', calls }
+  for (const call of calls) moveCall(draft, call, 'start')
   return { do: 'tools', executionIds: calls.map(({ id }) => id) }
 }
 
 /** Takes the lease, and gives what to do first. */
-export function takeThread(draft: TurnDraft, token: string, budget: Budget): Promise<Next | undefined> {
+export function takeThread(draft: TurnDraft, token: string, deadline: RunDeadline): Promise<Next | undefined> {
   claimLease(draft, token)
-  return advance(draft, budget)
+  return advance(draft, deadline)
 }
 
-/** Gives nothing while executions are in flight: the commit of the last result decides. */
-export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | undefined> {
+/** Gives nothing while calls are in flight: the commit of the last result decides. */
+export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<Next | undefined> {
   const { head, now, rules } = draft
-  if (executionsIn(head, 'inFlight').length > 0) return undefined
+  if (callsIn(head, 'inFlight').length > 0) return undefined
   fireTimers(draft)
 
   // Before anyone hears that the act has not happened, and asks for it again.
@@ -118,33 +138,33 @@ export async function advance(draft: TurnDraft, budget: Budget): Promise<Next | 
   if (paused === undefined && holdOf(head, 'paused')) return { do: 'controls' }
   liftHold(head, 'missingTypes', 'paused')
   if (await staysHeld(draft)) return restHeld(draft)
-  const answered = budget.waitsFor !== undefined && !isUnderWay(head, budget.waitsFor)
-  if (now >= budget.until || answered) return handOver(draft, budget)
+  const answered = deadline.waitsFor !== undefined && !isUnderWay(head, deadline.waitsFor)
+  if (now >= deadline.until || answered) return handOver(draft, deadline)
 
   const [input] = head.inbox.waiting
   if (input && !head.active) await rewindFor(draft, input)
   const active = head.active ?? (input && (await beginTurn(draft, input)))
   if (!active) return rest(draft)
-  if (active.input.stop) return advance(draft, budget)
+  if (active.input.stop) return advance(draft, deadline)
   if (active.stalls > MAX_STALLS && active.status !== 'prepared') {
     await endTurn(draft, {
       kind: 'failed',
       code: 'worker_lost',
       detail: `${active.stalls} workers in a row stopped during this turn.`,
     })
-    return advance(draft, budget)
+    return advance(draft, deadline)
   }
 
   const pending = nextCalls(head)
   if (awaitsTools(draft, pending)) return rest(draft)
   liftHold(head, 'otherBuild')
-  if (pending.length > 0) return paused === undefined ? { do: 'controls' } : startCalls(draft, pending, budget)
+  if (pending.length > 0) return paused === undefined ? { do: 'controls' } : startCalls(draft, pending, deadline)
   try {
     await reportCalls(draft, active)
   } catch (error) {
     if (error instanceof StorageServiceError) throw error
     await endTurn(draft, { kind: 'failed', code: errorCode(error), detail: messageOf(error) })
-    return advance(draft, budget)
+    return advance(draft, deadline)
   }
   return { do: 'think' }
 }

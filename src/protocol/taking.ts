@@ -1,7 +1,7 @@
 // When a request or a worker may take a thread, in order to run its work.
 import type { Thread } from '../record/thread'
 import { dueAt, liftHold } from '../record/work'
-import { takeThread, type Budget, type Next } from './advance'
+import { takeThread, type Next, type RunDeadline } from './advance'
 import type { TurnChange, TurnDraft } from './draft'
 import { isLeased, isSuspect } from './lease'
 import { claimAfterTurn } from './turns/after-turn'
@@ -14,14 +14,14 @@ type Taking = { taken?: boolean; first?: Next }
 export async function takeIfFree<T extends { ordinal?: number }>(
   draft: TurnDraft,
   change: TurnChange<T>,
-  { token, budget, onTaking }: { token: string; budget: Budget; onTaking: (thread: Thread) => void },
+  { token, deadline, onTaking }: { token: string; deadline: RunDeadline; onTaking: (thread: Thread) => void },
 ): Promise<Taking & { changed: T }> {
   const { head, now } = draft
   const changed = await change(draft)
-  const isFree = now < budget.until && !isLeased(head, now) && !isSuspect(head, now)
+  const isFree = now < deadline.until && !isLeased(head, now) && !isSuspect(head, now)
   if (!isFree || (changed.ordinal === undefined && (dueAt(head) ?? Infinity) > now)) return { changed }
   onTaking(draft)
-  return { changed, taken: true, first: await takeThread(draft, token, budget) }
+  return { changed, taken: true, first: await takeThread(draft, token, deadline) }
 }
 
 /** A thread may have become a suspect since the worker read it. */
@@ -31,15 +31,15 @@ export type MayTake = 'yes' | 'no' | 'unlessSuspect'
 export async function takeOnWakeUp(
   draft: TurnDraft,
   token: string,
-  budget: Budget,
+  deadline: RunDeadline,
   may: MayTake,
 ): Promise<Taking & { claim?: ReturnType<typeof claimAfterTurn> }> {
   const { head, now } = draft
   if (dueAt(head) === undefined) return {}
-  if (budget.wakeUpAt !== undefined) noteWakeUp(draft, budget.wakeUpAt)
+  if (deadline.wakeUpAt !== undefined) noteWakeUp(draft, deadline.wakeUpAt)
   const claim = claimAfterTurn(draft)
   const taken = (may === 'unlessSuspect' ? !isSuspect(head, now) : may === 'yes') && (dueAt(head) ?? Infinity) <= now
-  return { claim, taken, first: taken ? await takeThread(draft, token, budget) : undefined }
+  return { claim, taken, first: taken ? await takeThread(draft, token, deadline) : undefined }
 }
 
 /** Starts anew the time after which a temporary thread erases itself. */

@@ -1,24 +1,25 @@
 // The head holds all that is live in a thread. Times are milliseconds since 1970. docs/architecture.md has the format.
+import type { Call, ExternalExecution, OnceClaim } from './shapes/call'
 import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
-import type { Doubt, OnceClaim, StoredExecution } from './shapes/execution'
+import type { Doubt } from './shapes/doubt'
 import type { Hold, UnansweredTurn } from './shapes/hold'
 import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
-import type { ParentLink } from './shapes/kin'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { OutboxEntry } from './shapes/outbox'
+import type { ParentLink } from './shapes/sub-agent'
 import type { ActiveTurn } from './shapes/turn'
 
+export type * from './shapes/call'
 export type * from './shapes/checkpoint'
-export type * from './shapes/child-report'
-export type * from './shapes/execution'
+export type * from './shapes/doubt'
 export type * from './shapes/hold'
 export type * from './shapes/input'
 export type * from './shapes/journal'
-export type * from './shapes/kin'
 export * from './shapes/log'
 export type * from './shapes/outbox'
 export type * from './shapes/reply'
+export type * from './shapes/sub-agent'
 export type * from './shapes/turn'
 
 export const FORMAT = 3
@@ -80,9 +81,11 @@ export interface Head {
   active?: ActiveTurn
 
   ledger: {
-    /** The executions that are unsettled, or that a turn has yet to report. */
-    open: StoredExecution[]
-    /** How many the thread has ever had. */
+    /** The calls that are unsettled, or that a turn has yet to report. */
+    open: Call[]
+    /** The unsettled executions that were recorded through the public store. */
+    external?: ExternalExecution[]
+    /** How many of both the thread has ever had. */
     recorded: number
     /** Those that no open call stands for, such as about the tools that acted in an answer that was taken back. */
     doubts?: Doubt[]

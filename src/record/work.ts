@@ -1,6 +1,6 @@
 // What a thread still has to do, and what it needs a person for.
-import { hasStatus, waitOf } from './executions'
-import type { Head, Hold, OutboxEntry, OwedTurns, StoredExecution } from './head'
+import { openExecutions, waitOf } from './calls'
+import type { Head, Hold, OutboxEntry, OwedTurns, StoredExecution, Wait } from './head'
 
 /** No turn begins while this many entries wait for the thread's own conversation, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
@@ -29,15 +29,13 @@ export function sendableAt(entry: OutboxEntry): number {
   return entry.status === 'retrying' ? entry.notBefore : 0
 }
 
-/** When an execution's approval or sign-in expires, or its operation becomes overdue. */
-export function executionTimer(execution: StoredExecution): number | undefined {
-  if (hasStatus(execution, 'awaitingApproval')) return execution.approval.expiresAt
-  return isOverdue(execution) ? undefined : waitOf(execution)?.dueAt
-}
-
-function isOverdue(execution: StoredExecution): boolean {
-  const waiting = waitOf(execution)
-  return waiting?.for === 'operation' && waiting.overdue === true
+/** All that the thread waits for. Its timers are the deadlines of those waits that are not overdue already. */
+export function waitsOf({ inbox, ledger }: Head): Wait[] {
+  const reminders = inbox.reminders.toSorted((a, b) => a.at - b.at)
+  return [
+    ...reminders.map(({ reminderId: id = '', at }): Wait => ({ id, on: 'time', deadline: at })),
+    ...ledger.open.flatMap((call) => waitOf(call) ?? []),
+  ]
 }
 
 export function holdOf<Reason extends Hold['reason']>({ work }: Head, reason: Reason): Hold<Reason> | undefined {
@@ -61,14 +59,15 @@ function workTimes(head: Head): (number | undefined)[] {
     head.ledger.toFree && 0,
     ...firstEntries(head).map(sendableAt),
     hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
-    ...head.inbox.reminders.map(({ at }) => at),
-    ...head.ledger.open.map(executionTimer),
+    ...waitsOf(head).map(({ deadline, overdue }) => (overdue ? undefined : deadline)),
   ]
 }
 
 /** Nothing runs, waits or needs a person. */
 export function hasSettled(head: Head): boolean {
-  return head.ledger.open.length === 0 && !needsAttention(head) && workTimes(head).every((time) => time === undefined)
+  return (
+    openExecutions(head).length === 0 && !needsAttention(head) && workTimes(head).every((time) => time === undefined)
+  )
 }
 
 export function erasesAt({ life }: Head): number | undefined {
@@ -92,7 +91,7 @@ export function concernOf(
 ): 'unknownExecution' | 'waitingApproval' | 'overdueOperation' | undefined {
   if (execution.status === 'unknown') return 'unknownExecution'
   if (execution.status === 'awaitingApproval') return 'waitingApproval'
-  return isOverdue(execution) ? 'overdueOperation' : undefined
+  return waitOf(execution)?.overdue ? 'overdueOperation' : undefined
 }
 
 /** Its fifth attempt begins after about half a minute. */
@@ -107,5 +106,5 @@ export function isStuck(head: Head): boolean {
 }
 
 export function needsAttention(head: Head): boolean {
-  return isStuck(head) || head.ledger.open.some(concernOf)
+  return isStuck(head) || openExecutions(head).some(concernOf)
 }

@@ -48,15 +48,15 @@ function suspects({ kind, events, trial }: Failure): string[] {
   const lostAnswer = kind === 'lostAnswer' && ['remote', 'data'].includes(service)
   const hasFailed = (id: string): boolean =>
     events.some((event) => event.type === 'toolEnd' && event.executionId === id && event.status === 'failed')
-  return [...trial.calls.values()].flatMap(({ id, toolName, run }) => {
+  return [...trial.calls.values()].flatMap(({ id, toolName, replay, attempts }) => {
     const tookLossForFailure = lostAnswer && running.some((call) => call.id === id) && hasFailed(id)
-    if (run.replay === 'readOnly' && (run.attempts > 1 || tookLossForFailure)) {
+    if (replay === 'readOnly' && (attempts > 1 || tookLossForFailure)) {
       return (
         `"${toolName}" is marked readOnly, so it is run again freely. If it changes anything, that happens twice. ` +
         `Remove readOnly from it.`
       )
     }
-    if (run.attempts > 1) {
+    if (attempts > 1) {
       return (
         `"${toolName}" is marked replay: 'safe', so it was run again under the same idempotencyKey. If its effect ` +
         `happened twice, it ignores that key. Send the key to a system that acts once for each key, or remove replay: 'safe'.`

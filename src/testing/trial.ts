@@ -1,6 +1,6 @@
 // One run of a scenario under `checkCrashes`: the calls that its agents made, and the fault that one of them met.
 import { AsyncLocalStorage } from 'node:async_hooks'
-import type { Execution, Head } from '../record/head'
+import type { Call, Head } from '../record/head'
 import type { ThreadEvent } from '../record/views'
 import type { Stores } from '../threads/stores/stores'
 import type { Fault } from './virtual/host'
@@ -12,7 +12,7 @@ export interface Point {
   during: string | undefined
   previous: ThreadEvent | undefined
   /** The tools and steps that were running. */
-  running: Execution[]
+  running: Call[]
   /** For a commit, the events that it stored. */
   events?: ThreadEvent[]
 }
@@ -30,8 +30,8 @@ export class Trial {
   /** How far each thread's events have been read. */
   readonly #read = new Map<App, Map<string, number>>()
   /** Each tool's call and step, as a head last showed it. */
-  readonly calls = new Map<string, Execution>()
-  readonly #running = new Map<string, Execution[]>()
+  readonly calls = new Map<string, Call>()
+  readonly #running = new Map<string, Call[]>()
   #during: string | undefined
   #previous: ThreadEvent | undefined
 
@@ -63,7 +63,7 @@ export class Trial {
   }
 
   async committed(key: string, threadId: string, { ledger }: Head, app: App): Promise<void> {
-    const calls = ledger.open.filter((call): call is Execution => call.run !== undefined && !call.run.child)
+    const calls = ledger.open.filter(({ kind }) => kind !== 'child')
     for (const call of calls) this.calls.set(call.id, call)
     this.#running.set(
       threadId,

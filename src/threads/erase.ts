@@ -1,9 +1,9 @@
 import { hasCode } from '../errors'
 import { effectOf } from '../protocol/calls/effects'
 import { freeOnceKey } from '../protocol/calls/ledger'
+import { isSettled, readExecutions } from '../record/calls'
 import { childIdFor } from '../record/children'
 import type { Records } from '../record/commits/records'
-import { isSettled, readExecutions } from '../record/executions'
 import { emptyHead, exists, type Head } from '../record/head'
 import { INDEX_ENTRY, indexKey, timePlace, type IndexEntry } from '../record/indexes/index-keys'
 import { updateIndex } from '../record/indexes/index-writes'
@@ -40,7 +40,7 @@ export async function writeTombstone(draft: Draft): Promise<void> {
   )
   // A call that has done nothing never will, so its act is free for another.
   for (const call of head.ledger.open)
-    if (call.run && !isSettled(call.status) && effectOf(call) === 'nothing') freeOnceKey(draft, call)
+    if (!isSettled(call.status) && effectOf(call) === 'nothing') freeOnceKey(draft, call)
   draft.head = {
     ...empty,
     ledger: { ...empty.ledger, toFree: head.ledger.toFree },
@@ -48,7 +48,7 @@ export async function writeTombstone(draft: Draft): Promise<void> {
     children: head.children && {
       unborn: [
         ...(head.children.unborn ?? []),
-        ...head.ledger.open.flatMap(({ id, run }) => (run?.child ? childIdFor(draft.id, id) : [])),
+        ...head.ledger.open.flatMap(({ id, kind }) => (kind === 'child' ? childIdFor(draft.id, id) : [])),
       ],
     },
     life: { ...empty.life, generation: head.life.generation + 1, erasedAt: now },
@@ -67,7 +67,8 @@ async function claimsOf(records: Records, threadId: string): Promise<Claim[]> {
   const claims: Claim[] = []
   const collect = async (thread: Thread): Promise<void> => {
     for await (const execution of byTurn(thread, readExecutions)) {
-      if (!execution.run && execution.operationId) claims.push({ id: execution.id, operationId: execution.operationId })
+      if (execution.kind === 'external' && execution.operationId)
+        claims.push({ id: execution.id, operationId: execution.operationId })
     }
   }
   // A claim that is left behind holds no content.

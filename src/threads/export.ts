@@ -1,14 +1,15 @@
 import { pMapIterable } from 'p-map'
-import { executionView, readExecutions } from '../record/executions'
+import { readExecutions } from '../record/calls'
+import { executionView } from '../record/executions'
 import { base64Of, filesOf, hasPlaces, loadMessage } from '../record/files'
-import {
-  type Input,
-  type OutboxFields,
-  type SegmentLog,
-  type StoredCheckpoint,
-  type StoredFile,
-  type StoredMessage,
-  type StoredState,
+import type {
+  Input,
+  OutboxFields,
+  SegmentLog,
+  StoredCheckpoint,
+  StoredFile,
+  StoredMessage,
+  StoredState,
 } from '../record/head'
 import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/logs/journal'
 import { walkLog } from '../record/logs/segment-log'

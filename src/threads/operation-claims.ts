@@ -1,7 +1,8 @@
 // An operation id that a caller chose is claimed in an item of its own before the thread's commit names it.
+import { findExecution } from '../record/calls'
 import type { Records } from '../record/commits/records'
 import { DuplicateOperationError } from '../record/errors'
-import { executionView, findExecution, operationIdOf, parseOperationId } from '../record/executions'
+import { executionView, operationIdOf, parseOperationId } from '../record/executions'
 import { digest } from '../record/names'
 import type { ToolExecution } from '../record/views'
 import type { StorageV2 } from '../storage/contract'

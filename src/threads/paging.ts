@@ -1,4 +1,5 @@
 import { pMapIterable } from 'p-map'
+import { openExecutions } from '../record/calls'
 import { ThreadError } from '../record/errors'
 import { spanOf } from '../record/logs/segment-log'
 import type { Thread } from '../record/thread'
@@ -32,9 +33,11 @@ export async function* byTurn<T extends { turn: number }>(
   order: PageOptions['order'] = 'asc',
   from?: number,
 ): AsyncGenerator<T> {
-  const { journal, ledger, checkpoint } = thread.head
+  const { journal, checkpoint } = thread.head
   const { minTurn, maxTurn } = spanOf(journal.log)
-  const live = [...journal.open, ...ledger.open, ...(checkpoint ? [checkpoint] : [])].map(({ turn }) => turn)
+  const live = [...journal.open, ...openExecutions(thread.head), ...(checkpoint ? [checkpoint] : [])].map(
+    ({ turn }) => turn,
+  )
   const ascending = order === 'asc'
   let lowest = Math.max(Math.min(minTurn, ...live), (ascending ? from : undefined) ?? 0)
   let highest = Math.min(Math.max(maxTurn, ...live), (ascending ? undefined : from) ?? Infinity)

@@ -1,4 +1,5 @@
 import { shownIn, textsOf } from '../agent/activities'
+import { openExecutions } from '../record/calls'
 import { executionView } from '../record/executions'
 import type { ParentLink } from '../record/head'
 import { statusOf } from '../record/indexes/status'
@@ -39,7 +40,7 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
 
 /** The most urgent first. */
 export async function concernsOf(thread: Thread, types: StateTypes): Promise<Concern[]> {
-  const { ledger, inbox, checkpoint, outbox } = thread.head
+  const { inbox, checkpoint, outbox } = thread.head
   const concerns: Concern[] = []
   const blocked = holdOf(thread.head, 'missingTypes')
   if (blocked) {
@@ -52,7 +53,7 @@ export async function concernsOf(thread: Thread, types: StateTypes): Promise<Con
       ...(await blockageOf(thread, types)),
     })
   }
-  for (const execution of ledger.open) {
+  for (const execution of openExecutions(thread.head)) {
     const kind = concernOf(execution)
     const since = isoTime(concernSince(execution))
     if (kind) concerns.push({ kind, since, execution: await executionView(thread, execution) })

@@ -1,9 +1,10 @@
 import { pMapIterable } from 'p-map'
 import { hasCode } from '../errors'
 import { addDoubts, doubtsOfBranch } from '../protocol/calls/doubts'
+import { openExecutions, readExecutions } from '../record/calls'
 import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
-import { executionView, readExecutions, viewExecution } from '../record/executions'
+import { executionView, viewExecution } from '../record/executions'
 import { copyFiles, filesOf, loadMessage } from '../record/files'
 import { exists, type Address, type Conversation, type ParentLink } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
@@ -278,7 +279,7 @@ export class Threads {
         checkpointId = checkpoint?.id
         await restoreCheckpoint(thread, checkpoint, this.typesOf(thread))
         if (active?.state) await restore(thread, active.state, `Turn ${active.turn}`, this.typesOf(thread))
-        return { threadId, checkpointId, hasOpenCalls: thread.head.ledger.open.length > 0 }
+        return { threadId, checkpointId, hasOpenCalls: openExecutions(thread.head).length > 0 }
       })
     } catch (error) {
       if (error instanceof StorageServiceError) throw error

@@ -28,7 +28,7 @@ const writingBy = (write) => (real) =>
 const NO_DOUBT_ON_REPLAY = {
   runAgain: (real) => (draft, execution) => {
     real(draft, execution)
-    execution.run.inDoubt = undefined
+    execution.inDoubt = undefined
   },
 }
 
@@ -49,7 +49,7 @@ const notingTakeovers = (real) => (draft, token) => {
 
 const DOUBT_AFTER_TAKEOVER = {
   claimLease: notingTakeovers,
-  recordEnding: (real) => (draft, id, ending) =>
+  recordAttempt: (real) => (draft, id, ending) =>
     real(draft, id, takenOver.has(draft.id) ? { kind: 'lost', error: 'A worker was lost.' } : ending),
 }
 
@@ -94,7 +94,7 @@ exports.mutations = [
   { without: 'the wait for a lease to run out', act: 'chat:burst', broken: /a lease is taken over only once/,
     breaks: { isLeased: gives(false) } },
   { without: 'the state change of a late result', act: 'chat:dawdle', fault: 'lateRequest', broken: /Promise 5: the state after turn \d+ differs/,
-    breaks: { recordLateEnding: (real) => (draft, started, ending) => real(draft, started, { ...ending, patch: undefined }) } },
+    breaks: { recordLateAttempt: (real) => (draft, started, ending) => real(draft, started, { ...ending, patch: undefined }) } },
   { without: 'the retries of the outbox', act: 'chat:channel', broken: /Promise 6: .* was never delivered/,
     breaks: { recordRefusal: (real) => (draft, entry, refusal) => real(draft, entry, { kind: 'refused', message: refusal.message }) } },
   { without: "the sweep's look into segments", act: 'chat:all', broken: /Promise 7: the thread cannot be read back/,
@@ -106,7 +106,7 @@ exports.mutations = [
   { without: 'the doubt that an unknown call casts on other wordings', act: 'stubborn:lost', fault: 'lostAnswer', broken: PAID_TWICE,
     breaks: { doubtsOfCalls: gives([]) } },
   { without: "a sub-agent's report of its doubts", act: 'stubborn:lostByOffice', fault: 'lostAnswer', broken: PAID_TWICE,
-    breaks: { doubtsOfCall: (real) => (head, call) => (call.run.child ? [] : real(head, call)), relativesOf: resolves([]) } },
+    breaks: { doubtsOfCall: (real) => (head, call) => (call.kind === 'child' ? [] : real(head, call)), relativesOf: resolves([]) } },
   { without: 'the look into other branches', act: 'stubborn:branch', fault: 'lostAnswer', broken: PAID_TWICE,
     breaks: { relativesOf: resolves([]) } },
   { without: 'the doubt about a call that has ended since the turn of a branch', act: 'stubborn:lateBranch', fault: 'lostAnswer', broken: PAID_TWICE,
@@ -133,7 +133,7 @@ exports.mutations = [
     breaks: { claimOnce: resolves(true) } },
   { without: 'keeping the onceKey of an erased thread that has acted', act: 'stubborn:paidAndErased', broken: /under one onceKey/,
     breaks: { writeTombstone: (real) => async (draft) => {
-      for (const call of await ruleNamed('readExecutions')(draft)) ruleNamed('freeOnceKey')(draft, call)
+      for (const call of await ruleNamed('readCalls')(draft)) ruleNamed('freeOnceKey')(draft, call)
       return real(draft)
     } } },
   ...['Denied', 'Expired', 'Failed'].map((ending) => (

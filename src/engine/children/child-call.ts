@@ -1,40 +1,40 @@
 // A call of a sub-agent: it begins the child's thread, and waits for a report from there.
-import { takeThread, type Budget } from '../../protocol/advance'
+import { takeThread, type RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
-import { CHILD_DUE_MS, type Ending } from '../../protocol/calls/endings'
+import { CHILD_DUE_MS, type AttemptOutcome } from '../../protocol/calls/outcomes'
 import { beginChild, dismiss, standingOf } from '../../protocol/children/parent'
+import { openCall } from '../../record/calls'
 import { childIdFor } from '../../record/children'
 import { ThreadError } from '../../record/errors'
-import { hasStatus, openExecution } from '../../record/executions'
-import type { Execution } from '../../record/head'
+import type { ChildCall } from '../../record/head'
 import { commitAndWake } from '../intake/outside-commit'
 import { asOutage } from '../retry'
 import type { Run } from '../run'
 import { commit } from '../services'
 import { isStopped } from '../stopping'
 import { currentTraceparent } from '../telemetry'
-import type { Effect } from '../tools/attempt'
+import type { Action } from '../tools/attempt'
 import { ensureWakeUps, sendWakeUp } from '../wake-ups'
 
 /** A new child runs on this instance, which spares it the queue. */
-async function begin(run: Run, call: Execution, childId: string, task: string): Promise<void> {
+async function begin(run: Run, call: ChildCall, childId: string, task: string): Promise<void> {
   const { services } = run
   const { clock, ids, leaseMs } = services
   const token = ids.next(12)
-  const until = Math.min(run.budget.until, clock.now() + call.run.timeoutMs)
-  const budget: Budget = { until, inRequest: run.budget.inRequest }
+  const until = Math.min(run.deadline.until, clock.now() + call.timeoutMs)
+  const deadline: RunDeadline = { until, inRequest: run.deadline.inRequest }
   const traceparent = currentTraceparent()
   const { value: begun, thread } = await commit(services, childId, async (draft) => {
     const isNew = beginChild(draft, run.thread, call, task, traceparent)
-    return isNew && { first: await takeThread(draft, token, budget) }
+    return isNew && { first: await takeThread(draft, token, deadline) }
   })
   if (!begun || !thread.head.work.lease) return ensureWakeUps(services, thread, { known: [] })
-  run.workBeside(thread, token, budget, begun.first)
-  budget.wakeUpAt = await sendWakeUp(services, childId, clock.now() + leaseMs)
+  run.workBeside(thread, token, deadline, begun.first)
+  deadline.wakeUpAt = await sendWakeUp(services, childId, clock.now() + leaseMs)
 }
 
-async function passOnDecisions({ services }: Run, call: Execution): Promise<void> {
-  for (const { threadId, executionId, approved, by } of call.run.child?.asks ?? []) {
+async function passOnDecisions({ services }: Run, call: ChildCall): Promise<void> {
+  for (const { threadId, executionId, approved, by } of call.asks ?? []) {
     if (approved === undefined) continue
     await commitAndWake(services, threadId, (draft) => decide(draft, executionId, approved, by ?? 'operator')).catch(
       // The child has gone, or has moved on.
@@ -44,29 +44,34 @@ async function passOnDecisions({ services }: Run, call: Execution): Promise<void
 }
 
 /** The report is committed to this thread, so it is this thread that is watched. */
-async function waitForReport(run: Run, call: Execution, childId: string, timeout: AbortSignal): Promise<Ending> {
+async function waitForReport(
+  run: Run,
+  call: ChildCall,
+  childId: string,
+  timeout: AbortSignal,
+): Promise<AttemptOutcome> {
   const { services, thread } = run
-  let plan = call.run
+  let latest = call
   let stopped = false
   const first = services.records.cached(thread.id)
   try {
     for await (const { head } of services.records.watch(thread.id, AbortSignal.any([timeout, run.signal]), first)) {
-      const current = openExecution(head, call.id)
-      if (!hasStatus(current, 'inFlight')) break
-      plan = current.run
+      const current = openCall(head, call.id)
+      if (current?.kind !== 'child' || current.status !== 'inFlight') break
+      latest = current
       stopped = head.active?.input.stop !== undefined
-      if (current.early || plan.child?.paused || stopped) break
+      if (current.early || current.paused || stopped) break
     }
     // The outbox would do this too, but only once the turn's other calls have ended.
     if (stopped || isStopped(run)) await commitAndWake(services, childId, dismiss)
   } catch {
     // The answer then comes as an input.
   }
-  return { kind: 'inProgress', result: standingOf(plan), dueInMs: CHILD_DUE_MS }
+  return { kind: 'inProgress', result: standingOf(latest), dueInMs: CHILD_DUE_MS }
 }
 
 /** The child exists, with a wake-up behind it, before the call's time begins. So the call can always end by waiting. */
-export async function callChild(run: Run, call: Execution, { task }: { task: string }): Promise<Effect> {
+export async function callChild(run: Run, call: ChildCall, { task }: { task: string }): Promise<Action> {
   const childId = childIdFor(run.thread.id, call.id)
   await asOutage(begin(run, call, childId, task).then(() => passOnDecisions(run, call)))
   return (timeout) => waitForReport(run, call, childId, timeout)

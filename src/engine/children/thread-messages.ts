@@ -37,7 +37,7 @@ export async function signedIn(
 ): Promise<number> {
   const { own, children } = await commitAndWake(services, threadId, (draft) => ({
     own: resumeAfterSignIn(draft, userId, connection),
-    children: draft.head.ledger.open.filter(({ run }) => run?.child).map(({ id }) => childIdFor(threadId, id)),
+    children: draft.head.ledger.open.filter(({ kind }) => kind === 'child').map(({ id }) => childIdFor(threadId, id)),
   }))
   const below = await Promise.all(children.map((childId) => signedIn(services, childId, userId, connection)))
   return below.reduce((sum, count) => sum + count, own)

@@ -1,8 +1,8 @@
 // What a running turn asks of the controls, and tells them.
 import { timedName } from '../../protocol/advance'
-import type { Ending } from '../../protocol/calls/endings'
+import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { PausedError } from '../../protocol/hold'
-import type { Execution } from '../../record/head'
+import type { Call } from '../../record/head'
 import type { Controls } from '../../threads/controls/controls'
 import { retry } from '../retry'
 import type { Run } from '../run'
@@ -22,17 +22,17 @@ export async function assertNotPaused(run: Run): Promise<void> {
 
 /** One that outlasts its request is made known at once, since the platform may stop this instance before it ends. */
 export async function timeCall(
-  { services, budget, thread }: Run,
-  { toolName, run }: Execution,
-  running: Promise<Ending>,
+  { services, deadline, thread }: Run,
+  { toolName, timeoutMs }: Call,
+  running: Promise<AttemptOutcome>,
 ): Promise<void> {
   const { clock, controls } = services
   const name = timedName(thread.head, toolName)
   const startedAt = clock.now()
-  const ending = await within(clock, Math.min(budget.until - startedAt, TIMED_MS), running)
-  const tookMs = ending === TIMED_OUT ? run.timeoutMs : clock.now() - startedAt
+  const outcome = await within(clock, Math.min(deadline.until - startedAt, TIMED_MS), running)
+  const tookMs = outcome === TIMED_OUT ? timeoutMs : clock.now() - startedAt
   // A call that fails quickly says nothing of one that works.
-  const worked = ending !== TIMED_OUT && (ending.kind === 'returned' || ending.kind === 'inProgress')
+  const worked = outcome !== TIMED_OUT && (outcome.kind === 'returned' || outcome.kind === 'inProgress')
   if (worked || tookMs > (controls.toolTimes.slowest(name) ?? 1000)) controls.toolTimes.note(name, tookMs)
-  if (ending === TIMED_OUT) await controls.flush().catch(() => undefined)
+  if (outcome === TIMED_OUT) await controls.flush().catch(() => undefined)
 }

@@ -1,6 +1,6 @@
 // Builds the view of a turn from the thread's head and journal.
 import { holdNotice } from '../../protocol/hold'
-import { executionsIn } from '../../record/executions'
+import { callsIn } from '../../record/calls'
 import { linkFiles, loadMessage } from '../../record/files'
 import type { Input } from '../../record/head'
 import { envelopesOf, findRecord, turnsBetween, type RecordOf } from '../../record/logs/journal'
@@ -25,7 +25,7 @@ async function openTurn(thread: Thread, input: Input): Promise<Turn> {
     status: 'running',
     turn: open.turn,
     events: await envelopesOf(thread, open),
-    toolStatus: executionsIn(head, 'inFlight').findLast(({ displayName }) => displayName)?.displayName,
+    toolStatus: callsIn(head, 'inFlight').findLast(({ displayName }) => displayName)?.displayName,
   }
 }
 

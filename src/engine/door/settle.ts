@@ -1,5 +1,5 @@
 // What people and operators tell a thread from outside its turns: a decision, a repair or a rating.
-import type { Budget } from '../../protocol/advance'
+import type { RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import { resolve } from '../../protocol/calls/resolutions'
 import { rate } from '../../protocol/inputs/ratings'
@@ -8,7 +8,8 @@ import { settleReply } from '../../protocol/replies/outbox'
 import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
 import { settleUnanswered } from '../../protocol/turns/unanswered'
-import { executionsIn, executionView, openExecution } from '../../record/executions'
+import { callsIn, openCall } from '../../record/calls'
+import { executionView } from '../../record/executions'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
 import { ownEntries } from '../../record/work'
@@ -43,8 +44,8 @@ async function settleApproval(
   { executionId, approved, by, runForMs = 0 }: Extract<Answer, { kind: 'approval' }>,
 ): Promise<Decided> {
   const { clock, records } = services
-  const budget: Budget = { until: clock.now() + runForMs, inRequest: true }
-  const { value, thread, working } = await commitAndRun(services, threadId, budget, async (draft) => {
+  const deadline: RunDeadline = { until: clock.now() + runForMs, inRequest: true }
+  const { value, thread, working } = await commitAndRun(services, threadId, deadline, async (draft) => {
     const { changed, execution } = await decide(draft, executionId, approved, by)
     return { changed, execution: await executionView(draft, execution) }
   })
@@ -52,13 +53,12 @@ async function settleApproval(
     const stop = new AbortController()
     const toolEnded = async (): Promise<void> => {
       for await (const { head } of records.watch(threadId, stop.signal, records.cached(threadId) ?? thread)) {
-        if (openExecution(head, executionId)?.status !== 'pending' && executionsIn(head, 'inFlight').length === 0)
-          return
+        if (openCall(head, executionId)?.status !== 'pending' && callsIn(head, 'inFlight').length === 0) return
       }
     }
-    await within(clock, budget.until - clock.now(), Promise.race([working, toolEnded().catch(() => undefined)]))
+    await within(clock, deadline.until - clock.now(), Promise.race([working, toolEnded().catch(() => undefined)]))
     stop.abort()
-    budget.until = clock.now()
+    deadline.until = clock.now()
   }
   return { ...value, request: approvalReplyOf(value.execution) }
 }

@@ -1,12 +1,12 @@
 // The start of a turn: one commit, a wake-up, and as much of the work as the request has time for.
 import { errorCode } from '../../errors'
-import type { Budget } from '../../protocol/advance'
+import type { RunDeadline } from '../../protocol/advance'
 import { findAsk } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
 import { isGuest } from '../../protocol/inputs/address'
 import { acceptSubmission, type ChildRequest } from '../../protocol/inputs/submission'
 import { takeIfFree } from '../../protocol/taking'
-import { findExecution, openExecution } from '../../record/executions'
+import { findCall, openCall } from '../../record/calls'
 import { listUnderOwner } from '../../record/indexes/index-writes'
 import { readLog } from '../../record/logs/segment-log'
 import { inputKey } from '../../record/names'
@@ -28,7 +28,7 @@ export async function submit(services: Services, submission: Submission, options
   const key = inputKey(submission.id ?? ids.next(32))
   const until = clock.now() + options.runForMs
   const waits = options.caller === 'waits'
-  const budget: Budget = { until, inRequest: true, waitsFor: waits ? key : undefined }
+  const deadline: RunDeadline = { until, inRequest: true, waitsFor: waits ? key : undefined }
   const { body, files, bytes } = packContent(submission.body)
   services.controls.meter.prepare(user)
 
@@ -41,7 +41,7 @@ export async function submit(services: Services, submission: Submission, options
       interrupts: agent.whenBusy === 'interrupt',
       childRequests: submission.decisions && (await readChildRequests(services, submission)),
     }
-    const started = await commitAndRun<{ ordinal?: number }>(services, threadId, budget, (draft) =>
+    const started = await commitAndRun<{ ordinal?: number }>(services, threadId, deadline, (draft) =>
       acceptSubmission(draft, { ...submission, body }, arrival),
     )
     const { thread } = started
@@ -64,13 +64,13 @@ export async function submit(services: Services, submission: Submission, options
 /** A caller answers a sub-agent's request through the parent, whose commit may not read the child. */
 async function readChildRequests({ records }: Services, { threadId, decisions }: Submission): Promise<ChildRequest[]> {
   const known = records.cached(threadId)?.head
-  const ids = (decisions ?? []).flatMap(({ executionId: id }) => (known && openExecution(known, id) ? [] : id))
+  const ids = (decisions ?? []).flatMap(({ executionId: id }) => (known && openCall(known, id) ? [] : id))
   if (ids.length === 0) return []
   const { head } = await records.read(threadId)
   const asks = ids.flatMap((id) => findAsk(head, id)?.ask ?? [])
   return Promise.all(
     asks.map((ask) =>
-      records.view(ask.threadId, async (child) => ({ ...child, asked: await findExecution(child, ask.executionId) })),
+      records.view(ask.threadId, async (child) => ({ ...child, asked: await findCall(child, ask.executionId) })),
     ),
   )
 }
@@ -83,13 +83,13 @@ async function readChildRequests({ records }: Services, { threadId, decisions }:
 export async function commitAndRun<T extends object>(
   services: Services,
   threadId: string,
-  budget: Budget,
+  deadline: RunDeadline,
   change: TurnChange<T & { ordinal?: number }>,
 ): Promise<{ value: T; thread: Thread; working: Promise<void> }> {
   const { agent, clock, ids, log, leaseMs } = services
   const token = ids.next(12)
   const knownRevision = services.records.cached(threadId)?.head.version.revision
-  if (clock.now() < budget.until) services.controls.prepare()
+  if (clock.now() < deadline.until) services.controls.prepare()
 
   // An instance that did not run the thread's last turn loads what the model needs while its commit is on the way.
   const prepareForModel = ({ head, items }: Thread): void => {
@@ -98,11 +98,11 @@ export async function commitAndRun<T extends object>(
     readLog(items, head.history.log).catch(() => undefined)
   }
   const { value, thread } = await commit(services, threadId, (draft) =>
-    takeIfFree(draft, change, { token, budget, onTaking: prepareForModel }),
+    takeIfFree(draft, change, { token, deadline, onTaking: prepareForModel }),
   )
 
   const working = value.taken
-    ? new LeasedRun(services, token, budget, thread)
+    ? new LeasedRun(services, token, deadline, thread)
         .work(value.first)
         .catch((error: unknown) => log('error', 'run.interrupted', { threadId, error: errorCode(error) }))
     : Promise.resolve()
@@ -110,7 +110,7 @@ export async function commitAndRun<T extends object>(
   const input = value.changed.ordinal
   if (!value.taken) await ensureWakeUps(services, thread, { known: [], input })
   else if (dueAt(thread.head) !== undefined) {
-    budget.wakeUpAt = await sendWakeUp(services, threadId, clock.now() + leaseMs, input)
+    deadline.wakeUpAt = await sendWakeUp(services, threadId, clock.now() + leaseMs, input)
   }
   return { value: value.changed, thread, working }
 }

@@ -39,7 +39,7 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
     assertNotStopped(draft)
     const state = keepChanged(draft, handled.state)
     const prepared = { id: draft.ids.next(16), outcome: draft.items.keep({ ...outcome, shared }), state }
-    move(activeTurn(draft), { status: 'prepared', prepared })
+    move(activeTurn(draft), 'prepare', { prepared })
   })
 }
 
@@ -62,7 +62,7 @@ export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Prom
   }
   await clock.sleep(jittered(ids, Math.min(10 * 2 ** conflicts, 500)), run.signal)
   await run.proceed((draft) => {
-    move(activeTurn(draft), { status: 'thinking' }).conflicts = conflicts + 1
+    move(activeTurn(draft), 'conflict').conflicts = conflicts + 1
     addEvent(draft, turn, { type: 'retry', cause: 'conflict', attempt: conflicts + 1 })
   })
 }

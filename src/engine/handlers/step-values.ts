@@ -1,7 +1,7 @@
 // A step's result or error is stored, and the handler gets the stored form. So its first run sees what a replay sees.
 import { isAnswerLost, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
-import type { Ending } from '../../protocol/calls/endings'
+import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import type { EncodedState } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { classOf, inspect, toJson, typeOf } from '../../record/state/savable'
@@ -41,23 +41,23 @@ function firstOf<T>(...forms: (() => T)[]): T | undefined {
 }
 
 /** The step has had its effect, so a result that cannot be stored whole is no failure. */
-export function returned(value: unknown, types: StateTypes): Ending {
+export function returned(value: unknown, types: StateTypes): AttemptOutcome {
   if (value === undefined) return { kind: 'returned' }
-  const stored = (kept: unknown, note?: string): Ending => {
+  const stored = (kept: unknown, note?: string): AttemptOutcome => {
     // What state could not hold, such as an instance of an SDK's class, is kept as its JSON.
     const typed = firstOf(() =>
       inspect(kept, 'the result', types).isJson ? undefined : encode(kept, 'the result', types),
     )
     return { kind: 'returned', result: toJson(kept, 'the result'), typed, note }
   }
-  const ending = firstOf(
+  const outcome = firstOf(
     () => stored(value),
     () => stored(plainPartOf(value), 'The step ran. Only the plain fields of its result could be saved.'),
   )
-  return ending ?? { kind: 'returned', note: 'The step ran. Its result could not be saved.' }
+  return outcome ?? { kind: 'returned', note: 'The step ran. Its result could not be saved.' }
 }
 
-export function threw(value: unknown, types: StateTypes): Ending {
+export function threw(value: unknown, types: StateTypes): AttemptOutcome {
   const error = messageOf(wordsOf(value))
   const isError = Object.prototype.toString.call(value) === '[object Error]' || value instanceof Error
   const keep = (thrown: Thrown): EncodedState => encode(thrown, 'the error', types)

@@ -5,13 +5,13 @@ import { checkEffect, planOf } from '../../agent/define-agent'
 import { isOutcomeUnknown, outcomeUnknown } from '../../agent/tools/outcome'
 import { TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
-import type { Ending } from '../../protocol/calls/endings'
 import { turnOfSteps } from '../../protocol/calls/ledger'
+import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { startStep, type StepPlan, type StepRefusal } from '../../protocol/calls/steps'
 import { mayLeaveToOtherBuild } from '../../protocol/holds/builds'
+import { findCall, hasStatus, MAX_UNSETTLED, openCall, readCalls } from '../../record/calls'
 import { TypeNotRegisteredError } from '../../record/errors'
-import { findExecution, hasStatus, MAX_UNSETTLED, openExecution, readExecutions } from '../../record/executions'
-import type { Execution, StoredExecution } from '../../record/head'
+import type { Call } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
 import { restore } from '../../record/state/checkpoints'
 import { currentControls } from '../controls/in-turn'
@@ -40,7 +40,7 @@ export class Steps {
   readonly #running = new Set<Promise<unknown>>()
   readonly #turn: number
   readonly #order: StepOrder
-  #earlier: Promise<Map<string | undefined, StoredExecution>> | undefined
+  #earlier: Promise<Map<string, Call>> | undefined
   #interrupt!: () => void
   #failure: { error: unknown } | undefined
   #handsOver = false
@@ -62,25 +62,25 @@ export class Steps {
   }
 
   /** A step of the engine's own, which keeps its own record under this key. If it throws, the next worker goes on. */
-  async own<T extends object>(key: string, work: (known: Execution | undefined) => Promise<T>): Promise<T> {
+  async own<T extends object>(key: string, work: (known: Call | undefined) => Promise<T>): Promise<T> {
     if (this.#closed) return never()
     if (insideStep.getStore() === this) {
       throw this.#refusal('send', 'is inside another step, which is skipped when the handler runs again. Move it out.')
     }
-    const { budget, services } = this.run
+    const { deadline, services } = this.run
     const running = (async () => {
-      const known = (await this.#known(key)) as Execution | undefined
+      const known = await this.#known(key)
       if (known && known.status !== 'pending') return work(known)
-      if (this.#progressed && services.clock.now() >= budget.until) return this.#stop()
+      if (this.#progressed && services.clock.now() >= deadline.until) return this.#stop()
       return work(known).finally(() => (this.#progressed = true))
     })().catch((error: unknown) => this.#stop({ error }))
     this.#running.add(running)
     return (await running.finally(() => this.#running.delete(running))) ?? never()
   }
 
-  async #known(key: string | undefined): Promise<StoredExecution | undefined> {
-    this.#earlier ??= readExecutions(this.run.thread, this.#turn, this.#turn).then(
-      (executions) => new Map(executions.map((execution) => [execution.run?.step?.key, execution])),
+  async #known(key: string): Promise<Call | undefined> {
+    this.#earlier ??= readCalls(this.run.thread, this.#turn, this.#turn).then(
+      (calls) => new Map(calls.filter((call) => call.kind === 'step').map((step) => [step.stepKey, step])),
     )
     return (await this.#earlier).get(key)
   }
@@ -111,7 +111,7 @@ export class Steps {
     }
 
     const { types } = this.run.services
-    const plan = { toolName: name, input: null, run: { ...planOf(options), step: { key } } }
+    const plan: StepPlan = { kind: 'step', stepKey: key, toolName: name, ...planOf(options) }
     const running = this.#execute(plan, async (context) => {
       try {
         const value = await insideStep.run(this, effect, context)
@@ -124,7 +124,7 @@ export class Steps {
     const step = await running.finally(() => this.#running.delete(running))
     if (!step) return never()
     if (typeof step === 'string') throw new TurnkeepError(...REFUSALS[step])
-    return this.#order.settle(() => this.#told<T>(name, step), step.run?.step?.order)
+    return this.#order.settle(() => this.#told<T>(name, step), step.kind === 'step' ? step.order : undefined)
   }
 
   /** It fails the turn, even if the handler catches it or is not awaiting this step. */
@@ -135,7 +135,7 @@ export class Steps {
   }
 
   /** What the handler gets of a step that has ended. */
-  async #told<T>(name: string, step: StoredExecution): Promise<T> {
+  async #told<T>(name: string, step: Call): Promise<T> {
     const { thread, services } = this.run
     if (step.status === 'unknown') throw new StepUnknownError(name, step.id)
     if (hasStatus(step, 'completed')) {
@@ -174,9 +174,9 @@ export class Steps {
   /** Runs the step until it has an outcome. A safe one whose answer was lost is pending again. */
   async #execute(
     plan: StepPlan,
-    effect: (context: StepContext) => Promise<Ending>,
-  ): Promise<StoredExecution | StepRefusal | undefined> {
-    let step: StoredExecution | StepRefusal | undefined = await this.#known(plan.run.step?.key)
+    effect: (context: StepContext) => Promise<AttemptOutcome>,
+  ): Promise<Call | StepRefusal | undefined> {
+    let step: Call | StepRefusal | undefined = await this.#known(plan.stepKey)
     if (step && step.status !== 'pending') return step
     do step = await this.#attempt(plan, step?.id, effect)
     while (typeof step === 'object' && step.status === 'pending')
@@ -186,28 +186,28 @@ export class Steps {
   async #attempt(
     plan: StepPlan,
     knownId: string | undefined,
-    effect: (context: StepContext) => Promise<Ending>,
-  ): Promise<StoredExecution | StepRefusal | undefined> {
+    effect: (context: StepContext) => Promise<AttemptOutcome>,
+  ): Promise<Call | StepRefusal | undefined> {
     const { run } = this
     // A worker always runs one step before it hands over. Otherwise hand-overs could loop.
-    const mustRun = !run.budget.inRequest && !this.#progressed
-    if (!mustRun && !mayStart(run.budget, run.services.clock.now(), plan.run)) return this.#stop()
+    const mustRun = !run.deadline.inRequest && !this.#progressed
+    if (!mustRun && !mayStart(run.deadline, run.services.clock.now(), plan)) return this.#stop()
     if ((await currentControls(run)).paused) return this.#stop()
     const started = await run.save((draft) => startStep(draft, plan, knownId))
     if (typeof started === 'string' || !hasStatus(started, 'inFlight')) return started
     await listInConversation(run.services.records.storage, run.thread)
 
-    const call = (abortSignal: AbortSignal): Promise<Ending> =>
+    const call = (abortSignal: AbortSignal): Promise<AttemptOutcome> =>
       effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
     // Taken from the commit, since finding it in the journal reads all of the turn's steps.
-    let ended: StoredExecution | undefined
+    let ended: Call | undefined
     await attempt(run, started, call, (change) =>
       run.save(async (draft) => {
         await change(draft)
-        ended = openExecution(draft.head, started.id)
+        ended = openCall(draft.head, started.id)
       }),
     )
     this.#progressed = true
-    return ended ?? findExecution(run.thread, started.id)
+    return ended ?? findCall(run.thread, started.id)
   }
 }

@@ -1,6 +1,6 @@
 // Hands finished turns to `afterTurn`, oldest first. It runs in the queue worker, beside whatever the thread does next.
 import { errorCode, messageOf } from '../../errors'
-import type { Budget } from '../../protocol/advance'
+import type { RunDeadline } from '../../protocol/advance'
 import type { TurnChange } from '../../protocol/draft'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/turns/after-turn'
@@ -61,7 +61,12 @@ async function offer(services: Services, thread: Thread, claim: Claim, turn: Jou
 }
 
 /** Goes on until no turn is left, the hook fails or the time is up. */
-export async function runAfterTurn(services: Services, from: Thread, first: Claim, budget: Budget): Promise<void> {
+export async function runAfterTurn(
+  services: Services,
+  from: Thread,
+  first: Claim,
+  deadline: RunDeadline,
+): Promise<void> {
   let thread = from
   for (let next: Claim | undefined = first; next;) {
     const claim: Claim = next
@@ -70,7 +75,7 @@ export async function runAfterTurn(services: Services, from: Thread, first: Clai
     const reason = turn && (await offer(services, thread, claim, turn))
     const record: TurnChange<Claim | undefined> = (draft) =>
       reason === undefined
-        ? recordTaken(draft, claim, turn?.turn ?? last, budget.until)
+        ? recordTaken(draft, claim, turn?.turn ?? last, deadline.until)
         : recordNotTaken(draft, claim, reason)
     ;({ value: next, thread } = await commit(services, thread.id, record, OWNER_PATIENCE_MS))
   }

@@ -9,7 +9,7 @@ import { attachmentsOf } from '../files/attachments'
 import { repliesOf } from '../replies'
 import type { Run } from '../run'
 import { checkSource } from '../sources'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 import { callHook } from './call-hook'
 
 export type Setup = Omit<TurnSetup, 'reply'> & { replies?: Reply[] }
@@ -40,7 +40,7 @@ function checked(returned: unknown): Setup {
     : { replies: repliesOf(reply), activeTools: [] }
 }
 
-async function ask(run: Run, place: Place = run): Promise<Setup> {
+async function ask(run: Run, scope: ThreadScope = run): Promise<Setup> {
   const { thread } = run
   const { kind, body, fragments = [] } = activeTurn(thread).input
   const bodies = await Promise.all([...fragments, body].map((payload) => thread.items.load(payload)))
@@ -56,9 +56,9 @@ async function ask(run: Run, place: Place = run): Promise<Setup> {
     run,
     'beforeTurn',
     async (context) =>
-      checked(await place.services.agent.beforeTurn?.({ ...context, kind, text, quotes, value, verb, attachments })),
+      checked(await scope.services.agent.beforeTurn?.({ ...context, kind, text, quotes, value, verb, attachments })),
     (error) => new TurnkeepError('before_turn_failed', `"beforeTurn" failed. ${messageOf(error)}`),
-    place,
+    scope,
   )
 }
 

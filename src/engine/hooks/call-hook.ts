@@ -8,7 +8,7 @@ import type { Run } from '../run'
 import { orStop } from '../stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext, type Place } from '../turn-context'
+import { loadState, turnContext, type ThreadScope } from '../turn-context'
 
 export const HOOK_MS = 60_000
 
@@ -23,12 +23,12 @@ export async function callHook<T>(
   name: string,
   hook: (context: HookContext) => Promise<T>,
   failure: (error: unknown) => TurnkeepError,
-  place: Place = run,
+  scope: ThreadScope = run,
 ): Promise<T> {
-  const { thread, services } = place
+  const { thread, services } = scope
   const state = await loadState(thread, services.types)
   const stop = new AbortController()
-  const context = { ...turnContext(place, activeTurn(run.thread).input.user), state, abortSignal: stop.signal }
+  const context = { ...turnContext(scope, activeTurn(run.thread).input.user), state, abortSignal: stop.signal }
   try {
     const result = await within(
       services.clock,

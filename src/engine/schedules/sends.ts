@@ -2,14 +2,12 @@
 // its own id. So a second attempt goes to the same thread, whichever chat is the most recent by then, and is a duplicate.
 import type { ScheduledMessage, SendResult } from '../../agent/agent'
 import { errorCode, TurnkeepError } from '../../errors'
-import { recordEnding } from '../../protocol/calls/endings'
-import { moveExecution } from '../../protocol/calls/ledger'
-import { addStep } from '../../protocol/calls/steps'
+import { recordAttempt } from '../../protocol/calls/outcomes'
+import { startOwnStep, type StepPlan } from '../../protocol/calls/steps'
 import { acceptInput } from '../../protocol/inputs/inbox'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
-import { assertNotStopped } from '../../protocol/turns/stop'
-import { hasStatus, openExecution } from '../../record/executions'
-import type { Execution } from '../../record/head'
+import { hasStatus } from '../../record/calls'
+import type { Call } from '../../record/head'
 import { digest, inputKey, normalUserId } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
@@ -66,7 +64,7 @@ export class Sends {
     await Promise.all(this.#lanes)
   }
 
-  async #send(key: string, message: Message, known: Execution | undefined): Promise<SendResult> {
+  async #send(key: string, message: Message, known: Call | undefined): Promise<SendResult> {
     const { run } = this
     const { items } = run.thread
     if (hasStatus(known, 'failed')) return { sent: false, reason: known.error }
@@ -76,20 +74,22 @@ export class Sends {
       : await asOutage(retry({ clock }, () => this.#find(message)))
     if (hasStatus(known, 'completed') && 'threadId' in target) return { sent: true, ...target }
 
-    const id = await run.save((draft) => {
-      assertNotStopped(draft)
-      const plan = { replay: 'safe', timeoutMs: OWNER_PATIENCE_MS, attempts: 0, step: { key } } as const
-      const execution =
-        openExecution(draft.head, known?.id) ?? addStep(draft, { toolName: 'send', input: target, run: plan })
-      if (hasStatus(execution, 'pending')) moveExecution(draft, execution, { status: 'inFlight' })
-      return execution.id
-    })
+    const plan: StepPlan = {
+      kind: 'step',
+      stepKey: key,
+      toolName: 'send',
+      input: target,
+      replay: 'safe',
+      timeoutMs: OWNER_PATIENCE_MS,
+      attempts: 0,
+    }
+    const id = await run.save((draft) => startOwnStep(draft, plan, known?.id))
     const result: SendResult =
       'threadId' in target
         ? await asOutage(retry({ clock }, () => this.#submit(id, target.threadId, message)))
         : { sent: false, ...target }
     await run.save((draft) =>
-      recordEnding(draft, id, result.sent ? { kind: 'returned' } : { kind: 'refused', error: result.reason }),
+      recordAttempt(draft, id, result.sent ? { kind: 'returned' } : { kind: 'refused', error: result.reason }),
     )
     if (!result.sent)
       run.services.log('warn', 'schedule.unsent', { threadId: run.thread.id, executionId: id, ...result })

@@ -8,7 +8,7 @@ import type { ApprovalTerms, Consent } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { User } from '../../record/views'
 import { shorten } from '../../words/shorten'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 import { isReachable, ownChatOf } from './own-chat'
 
 const DAY_SECONDS = 86_400
@@ -38,10 +38,10 @@ async function approversOf(call: CallToApprove): Promise<string[] | undefined> {
 }
 
 /** People see a sub-agent's cards, and click on them, in the thread at the top. */
-const conversationOf = ({ id, head }: Place['thread']): string => head.parent?.rootId ?? id
+const conversationOf = ({ id, head }: ThreadScope['thread']): string => head.parent?.rootId ?? id
 
 /** Undefined if the tool needs no approval for this call. */
-export async function termsOf({ thread }: Place, call: CallToApprove): Promise<ApprovalTerms | undefined> {
+export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Promise<ApprovalTerms | undefined> {
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
   // Only `false` waives it. A function that gives `undefined` has usually met a case that its author did not think of.
   if ((await optionFor(call, needsApproval)) === false) return undefined
@@ -58,8 +58,8 @@ export async function termsOf({ thread }: Place, call: CallToApprove): Promise<A
 }
 
 /** One chat for each person, less those who are `known`. */
-async function chatsOf(place: Place, approvers: string[], known: string[]): Promise<string[]> {
-  const chats = await Promise.all(approvers.filter((id) => !known.includes(id)).map((id) => ownChatOf(place, { id })))
+async function chatsOf(scope: ThreadScope, approvers: string[], known: string[]): Promise<string[]> {
+  const chats = await Promise.all(approvers.filter((id) => !known.includes(id)).map((id) => ownChatOf(scope, { id })))
   const seen = [...known]
   return chats.flatMap((chat) => {
     const ids = idsOf(chat?.head.chat.conversation?.user)
@@ -71,7 +71,7 @@ async function chatsOf(place: Place, approvers: string[], known: string[]): Prom
 
 /** The threads that get a card, or why too few people could see one. */
 async function destinationsOf(
-  place: Place,
+  scope: ThreadScope,
   { approvers, thread, needed = 1, selfApproval }: ApprovalTerms,
   asker: string[],
   given: Consent[],
@@ -79,14 +79,14 @@ async function destinationsOf(
   const excluded = [...(selfApproval === false ? asker : []), ...given.flatMap(idsOfConsent)]
   const missing = needed - given.length
   if (thread === undefined) {
-    const threadIds = approvers && (await chatsOf(place, approvers, excluded))
+    const threadIds = approvers && (await chatsOf(scope, approvers, excluded))
     if (!threadIds || threadIds.length >= missing) return { threadIds }
     const who = threadIds.length === 0 ? 'no approver' : `only ${threadIds.length} of the ${missing} approvers needed`
     return { why: `${who} could be reached. An approver must first have a chat with this bot, or have it installed.` }
   }
 
-  const isOwn = thread === conversationOf(place.thread)
-  const { head } = isOwn ? place.thread : /^[\w-]{1,256}$/.test(thread) ? await place.services.records.read(thread) : {}
+  const isOwn = thread === conversationOf(scope.thread)
+  const { head } = isOwn ? scope.thread : /^[\w-]{1,256}$/.test(thread) ? await scope.services.records.read(thread) : {}
   if (!head || (!isOwn && !isReachable(head))) {
     return { why: 'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.' }
   }
@@ -98,7 +98,7 @@ async function destinationsOf(
 }
 
 export async function requestFor(
-  place: Place,
+  scope: ThreadScope,
   call: CallToApprove,
   {
     terms,
@@ -108,8 +108,8 @@ export async function requestFor(
   }: Pick<ApprovalRequest, 'terms' | 'given' | 'repeatsUnknown'> & { asker?: User },
 ): Promise<ApprovalRequest | { unreachable: string }> {
   const { tool, input } = call
-  const askerIds = idsOf(askerOf(place.thread.head, { requestedBy: asker }))
-  const destinations = await destinationsOf(place, terms, askerIds, given ?? [])
+  const askerIds = idsOf(askerOf(scope.thread.head, { requestedBy: asker }))
+  const destinations = await destinationsOf(scope, terms, askerIds, given ?? [])
   if ('why' in destinations) return { unreachable: destinations.why }
   const summary = shorten(String((await optionFor(call, tool.approvalSummary)) ?? '').trim(), MAX_SUMMARY) || undefined
   const timeoutMs = (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000

@@ -1,10 +1,16 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
-import { CHILD_GOES_ON, isTriedAgain, recordEnding, recordLateEnding, type Ending } from '../../protocol/calls/endings'
 import { plainObstacle } from '../../protocol/calls/gate'
+import {
+  CHILD_GOES_ON,
+  isTriedAgain,
+  recordAttempt,
+  recordLateAttempt,
+  type AttemptOutcome,
+} from '../../protocol/calls/outcomes'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
-import type { Execution } from '../../record/head'
+import type { Call } from '../../record/head'
 import { jittered } from '../../record/ports'
 import { timeCall } from '../controls/in-turn'
 import { commitUnasked } from '../intake/outside-commit'
@@ -16,55 +22,55 @@ import { TIMED_OUT, within } from '../time-limit'
 const STOP_REASON = 'The turn was stopped.'
 const RETRY_PAUSE_MS = 500
 
-/** It reports its own failure as an ending, and never rejects. */
-export type Effect = (signal: AbortSignal) => Promise<Ending>
+/** What a call does when it runs. An action reports its own failure as an outcome, and never rejects. */
+export type Action = (signal: AbortSignal) => Promise<AttemptOutcome>
 
-async function recordLate({ services, thread }: Run, started: Execution, ending: Ending): Promise<void> {
-  await commitUnasked(services, thread.id, (draft) => recordLateEnding(draft, started, ending)).catch(
+async function recordLate({ services, thread }: Run, started: Call, outcome: AttemptOutcome): Promise<void> {
+  await commitUnasked(services, thread.id, (draft) => recordLateAttempt(draft, started, outcome)).catch(
     (error: unknown) => {
       services.log('error', 'result.lost', { threadId: thread.id, executionId: started.id, error: errorCode(error) })
     },
   )
 }
 
-/** `started` is in flight, in a commit that has landed. `commit` stores the ending under the lease. */
+/** `started` is in flight, in a commit that has landed. `commit` stores the outcome under the lease. */
 export async function attempt(
   run: Run,
-  started: Execution,
-  effect: Effect,
+  started: Call,
+  action: Action,
   commit: (change: TurnChange<void>) => Promise<unknown>,
 ): Promise<void> {
-  const { id, toolName } = started
-  const { timeoutMs, replay, child, attempts } = started.run
+  const { id, toolName, timeoutMs, replay, attempts } = started
+  const isChild = started.kind === 'child'
   const { clock, ids } = run.services
-  // After a stall the execution may be unknown already, and an operator may have seen that it had no effect.
+  // After a stall the call may be unknown already, and an operator may have seen that it had no effect.
   if (run.signal.aborted || !isLeased(run.thread.head, clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
-  if (isStopped(run) && !child) {
-    return void (await commit((draft) => recordEnding(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) })))
+  if (isStopped(run) && !isChild) {
+    return void (await commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) })))
   }
   const stop = new AbortController()
-  const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => effect(stop.signal))
-  if (started.run.untimed) void timeCall(run, started, running)
+  const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => action(stop.signal))
+  if (started.kind === 'tool' && started.untimed) void timeCall(run, started, running)
   // Aborting a call with an effect of its own would make its outcome unknown, so a stop lets it finish.
-  const hasOwnEffect = replay !== 'readOnly' && !child
+  const hasOwnEffect = replay !== 'readOnly' && !isChild
   const ended = await within(clock, timeoutMs, hasOwnEffect ? running : untilStopped(run, running))
   const timeout = `It did not finish within ${timeoutMs / 1000} s.`
   if (ended === STOPPED) stop.abort(run.signal.reason)
   if (ended === TIMED_OUT) stop.abort(new DOMException(timeout, 'TimeoutError'))
   // A sub-agent whose time is up goes on, and its answer comes as an input.
-  const overtime: Ending = child ? CHILD_GOES_ON : { kind: 'lost', error: timeout }
-  const ending: Ending =
+  const overtime: AttemptOutcome = isChild ? CHILD_GOES_ON : { kind: 'lost', error: timeout }
+  const outcome: AttemptOutcome =
     ended === STOPPED ? { kind: 'threw', error: STOP_REASON } : ended === TIMED_OUT ? overtime : ended
 
   try {
-    if (isTriedAgain(started, ending)) {
+    if (isTriedAgain(started, outcome)) {
       await clock.sleep(jittered(ids, RETRY_PAUSE_MS * attempts), run.signal, { backoff: true })
     }
-    await commit((draft) => recordEnding(draft, id, ending))
+    await commit((draft) => recordAttempt(draft, id, outcome))
   } catch (error) {
     if (ended !== TIMED_OUT && (hasOwnEffect || !(error instanceof LeaseLostError)))
-      await recordLate(run, started, ending)
+      await recordLate(run, started, outcome)
     throw error
   } finally {
     // An error after the abort may be the abort's own doing, and says nothing of the effect.

@@ -5,13 +5,13 @@ import type { CallSource } from '../../agent/tools/input'
 import { recheckInput } from '../../agent/tools/recheck-input'
 import { messageOf } from '../../errors'
 import { applyVerdict, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
-import { openCalls } from '../../record/executions'
-import type { Execution, Head } from '../../record/head'
+import { callsToReport } from '../../record/calls'
+import type { Call, Head, ModelCall } from '../../record/head'
 import { retry } from '../retry'
 import type { Run } from '../run'
 import { STOPPED, untilStopped } from '../stopping'
 import { TIMED_OUT, within } from '../time-limit'
-import { turnContext, type Place } from '../turn-context'
+import { turnContext, type ThreadScope } from '../turn-context'
 import type { CallToApprove } from './approval-request'
 import { judge } from './gate'
 import { sharedMessages } from './shared-view'
@@ -34,29 +34,29 @@ export async function checked<T>(run: Run, check: () => Promise<T>, refuse: (why
 }
 
 /** The model's own id for the call, while it has one. */
-export function toolCallIdOf(head: Head, { id }: Execution): string {
-  return openCalls(head).find(({ executionId }) => executionId === id)?.callId ?? id
+export function toolCallIdOf(head: Head, { id }: Call): string {
+  return callsToReport(head).find(({ executionId }) => executionId === id)?.callId ?? id
 }
 
-export function toolFor(tools: TurnTools, { toolName, run }: Execution): { tool: RunnableTool } | Obstacle {
-  const found = tools.find(toolName)
+export function toolFor(tools: TurnTools, call: ModelCall): { tool: RunnableTool } | Obstacle {
+  const found = tools.find(call.toolName)
   if (!('tool' in found)) return found.why ? { ...found, why: found.why } : plainObstacle('The tool no longer exists.')
-  const isSame = run.toolsetTool === undefined || run.toolsetTool === found.tool.toolsetTool
+  const isSame = call.kind === 'child' || call.toolsetTool === undefined || call.toolsetTool === found.tool.toolsetTool
   return isSame ? found : plainObstacle('Its name now means another tool.')
 }
 
 /** The call as this build's tool would take it, or why it cannot. */
 export async function fitCall(
-  place: Place,
-  call: Execution,
+  scope: ThreadScope,
+  call: ModelCall,
   tools: TurnTools,
   messages: () => Promise<ModelMessage[]>,
 ): Promise<CallToApprove | Obstacle> {
-  const { thread } = place
+  const { thread } = scope
   const found = toolFor(tools, call)
   if ('why' in found) return found
   const { tool } = found
-  const { unparsed, source: kept } = call.run
+  const { unparsed, source: kept } = call
   const input = await thread.items.load(call.input)
   const source = kept && ((await thread.items.load(kept)) as CallSource)
   const parsed = await recheckInput(tool, { input, unparsed, source })
@@ -65,19 +65,19 @@ export async function fitCall(
     return { why: misfit(parsed.error), forUser: misfit(parsed.forUser ?? parsed.error) }
   }
   const context: CallToApprove['context'] = async () => ({
-    ...turnContext(place, call.requestedBy),
+    ...turnContext(scope, call.requestedBy),
     ...{ toolCallId: toolCallIdOf(thread.head, call), messages: await messages() },
   })
   return { tool, input, value: parsed.value, context }
 }
 
-async function verdictOn(run: Run, call: Execution): Promise<Verdict> {
+async function verdictOn(run: Run, call: ModelCall): Promise<Verdict> {
   const fitted = await fitCall(run, call, await toolsOf(run), () => sharedMessages(run.thread))
   return 'why' in fitted ? { kind: 'refuse', ...fitted } : judge(run, call, fitted)
 }
 
 /** One commit stores the verdicts, and starts the calls that may run. */
-export async function checkCalls(run: Run, calls: Execution[]): Promise<void> {
+export async function checkCalls(run: Run, calls: ModelCall[]): Promise<void> {
   const refuse = (why: string): Verdict => ({ kind: 'refuse', why: why.charAt(0).toUpperCase() + why.slice(1) })
   const judging = calls.map(async (call) => [call.id, await checked(run, () => verdictOn(run, call), refuse)] as const)
   const verdicts = await untilStopped(run, Promise.all(judging))

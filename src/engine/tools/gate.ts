@@ -2,13 +2,13 @@
 // it starts in a later commit. docs/guarantees.md lists the rules.
 import type { Agent, RunnableTool } from '../../agent/agent'
 import { planOf } from '../../agent/define-agent'
-import { consentsOf, mayApprove } from '../../protocol/calls/approval-terms'
+import { mayApprove } from '../../protocol/calls/approval-terms'
 import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
 import { plainObstacle, type Verdict } from '../../protocol/calls/gate'
 import { isOfActiveTurn } from '../../protocol/calls/ledger'
-import { executionsIn } from '../../record/executions'
-import type { Doubt, Execution } from '../../record/head'
+import { callsIn } from '../../record/calls'
+import type { CallPlan, Doubt } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
 import { claimOnce, onceIdOf } from '../../threads/once-claims'
@@ -21,9 +21,7 @@ const UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
 const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
 
 /** A call that is stored has an `id`. */
-export type Candidate = Pick<Execution, 'toolName' | 'requestedBy' | 'approval' | 'resolvedBy' | 'run'> & {
-  id?: string
-}
+export type Candidate = CallPlan & { id?: string }
 
 const relatives = new WeakMap<Thread, Promise<Thread[]>>()
 
@@ -43,63 +41,63 @@ async function doubtsFor(run: Run): Promise<Doubt[]> {
   const { head } = run.thread
   const now = run.services.clock.now()
   // A call that was tried again and has ended well is about to be reported, together with the one that is judged.
-  const open = head.ledger.open.filter(
-    (call) => !call.run || !isOfActiveTurn(head, call) || effectOf(call) === 'unknown',
-  )
+  const open = head.ledger.open.filter((call) => !isOfActiveTurn(head, call) || effectOf(call) === 'unknown')
   const heads = [{ ...head, ledger: { ...head.ledger, open } }, ...(await sharedRelatives(run)).map(({ head }) => head)]
   return [...(head.ledger.doubts ?? []), ...heads.flatMap((one) => doubtsOfCalls(one, now))]
 }
 
-async function isDoubted(run: Run, { toolName, run: plan }: Candidate): Promise<boolean> {
-  const goesOn = plan.inDoubt ?? (plan.child && plan.attempts > 0)
-  if (plan.replay === 'readOnly' || goesOn) return false
+async function isDoubted(run: Run, call: Candidate): Promise<boolean> {
+  const { toolName, kind } = call
+  const goesOn = call.inDoubt ?? (kind === 'child' && call.attempts > 0)
+  if (call.replay === 'readOnly' || goesOn) return false
   // A sub-agent takes the doubts with it, and its own calls are asked about. A handler's steps cannot be.
-  const asksItself = plan.child && !(run.services.agent.agents?.[toolName] as Agent | undefined)?.onMessage
+  const asksItself = kind === 'child' && !(run.services.agent.agents?.[toolName] as Agent | undefined)?.onMessage
   const doubts = (await doubtsFor(run)).filter(({ tool }) => tool !== undefined || !asksItself)
-  return doubts.some((doubt) => concerns(doubt, toolName, plan.once?.id))
+  return doubts.some((doubt) => concerns(doubt, toolName, kind === 'tool' ? call.once?.id : undefined))
 }
 
 /** A sub-agent that outlasts its parent's wait runs beside the next, whose `needsApproval` cannot yet see its effect. */
-async function isBesideAnother(run: Run, { toolName, approval, run: plan }: Candidate): Promise<boolean> {
-  if (!plan.serial || plan.child || plan.attempts > 0 || approval) return false
-  const others = (await sharedRelatives(run)).flatMap(({ head }) => executionsIn(head, 'inFlight'))
+async function isBesideAnother(run: Run, { kind, toolName, approval, serial, attempts }: Candidate): Promise<boolean> {
+  if (!serial || kind === 'child' || attempts > 0 || approval) return false
+  const others = (await sharedRelatives(run)).flatMap(({ head }) => callsIn(head, 'inFlight'))
   return others.some((other) => other.toolName === toolName)
 }
 
 /** Gives nothing once the call holds its `onceKey`, or if it has none. */
 async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove): Promise<Verdict | undefined> {
-  const { id: callId, toolName, run: plan } = call
+  if (call.kind === 'child') return undefined
+  const { id: callId, toolName } = call
   // One that may have acted keeps the claim that it has, whatever a new build would make of it.
-  const id = (plan.once && plan.inDoubt ? undefined : await onceOf(toolName, tool, value)) ?? plan.once?.id
+  const id = (call.once && call.inDoubt ? undefined : await onceOf(toolName, tool, value)) ?? call.once?.id
   if (id === undefined) return undefined
   // Each new key is stored before it is claimed, so one that keeps changing would never be claimed.
-  if (callId && plan.once && !plan.once.claimed && id !== plan.once.id) return { kind: 'refuse', why: UNSTEADY }
-  if (callId === undefined || id !== plan.once?.id) return { kind: 'claim', once: id }
-  const holds = plan.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
+  if (callId && call.once && !call.once.claimed && id !== call.once.id) return { kind: 'refuse', why: UNSTEADY }
+  if (callId === undefined || id !== call.once?.id) return { kind: 'claim', once: id }
+  const holds = call.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
   return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
 }
 
 export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
   const { replay } = planOf(toApprove.tool)
-  const isRetriedUnasked = call.run.inDoubt && !call.run.child && call.resolvedBy !== 'operator'
-  if (isRetriedUnasked && call.run.replay === 'safe' && replay === 'never')
+  const isRetriedUnasked = call.inDoubt && call.kind === 'tool' && call.resolvedBy !== 'operator'
+  if (isRetriedUnasked && call.replay === 'safe' && replay === 'never')
     return { kind: 'refuse', ...plainObstacle(NO_LONGER_SAFE) }
   const unclaimed = await claim(run, call, toApprove)
   if (unclaimed) return unclaimed
 
-  const consents = consentsOf(call.approval)
+  const consents = call.approval?.given ?? []
   const tool = (await isBesideAnother(run, call)) ? { ...toApprove.tool, needsApproval: true } : toApprove.tool
   const [own, doubted] = await Promise.all([
     termsOf(run, { ...toApprove, tool }),
     consents.length === 0 && isDoubted(run, call),
   ])
-  const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.run.insisted ?? false)
+  const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.insisted ?? false)
   const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
   const given = consents.filter((consent) => !terms || mayApprove(terms, run.thread.head, call, consent))
   if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given, replay }
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
-  if (call.run.inDoubt) return { kind: 'refuse', ...plainObstacle('It now needs an approval that it does not have.') }
+  if (call.inDoubt) return { kind: 'refuse', ...plainObstacle('It now needs an approval that it does not have.') }
   const request = await requestFor(run, toApprove, { terms, given, asker: call.requestedBy, repeatsUnknown })
   if (!('unreachable' in request)) return { kind: 'ask', request }
   const why = `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`

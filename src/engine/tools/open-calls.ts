@@ -1,13 +1,13 @@
 // What this build would make of the calls that a thread has open, for `turnkeep check`. It changes nothing.
 import { messageOf } from '../../errors'
 import { isStricter } from '../../protocol/calls/approval-terms'
-import { waitOf } from '../../record/executions'
-import type { Execution, StoredExecution } from '../../record/head'
+import { asksSomeone } from '../../record/calls'
+import type { Call, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import type { EngineOptions } from '../ports'
 import { createServices, type Services } from '../services'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 import { termsOf } from './approval-request'
 import { fitCall } from './check-call'
 import { toolsFor } from './turn-tools'
@@ -18,30 +18,27 @@ interface CallProblem {
   problem: string
 }
 
-function hasYetToRun(execution: StoredExecution): execution is Execution {
-  const { run, status } = execution
-  const waits = status === 'awaitingApproval' || status === 'pending' || waitOf(execution)?.for === 'signIn'
-  return run !== undefined && !run.step && waits
-}
+const hasYetToRun = (call: Call): call is ModelCall =>
+  call.kind !== 'step' && (call.status === 'pending' || asksSomeone(call))
 
-async function problemOf(place: Place, execution: Execution): Promise<string | undefined> {
-  const tools = await toolsFor(place, execution.requestedBy)
-  const call = await fitCall(place, execution, tools, () => Promise.resolve([]))
-  if ('why' in call) return `It would not run. ${call.why}`
-  const terms = await termsOf(place, call)
-  const isHonoured = !terms || (execution.approval && !isStricter(terms, execution.approval))
+async function problemOf(scope: ThreadScope, call: ModelCall): Promise<string | undefined> {
+  const tools = await toolsFor(scope, call.requestedBy)
+  const fitted = await fitCall(scope, call, tools, () => Promise.resolve([]))
+  if ('why' in fitted) return `It would not run. ${fitted.why}`
+  const terms = await termsOf(scope, fitted)
+  const isHonoured = !terms || (call.approval && !isStricter(terms, call.approval))
   return isHonoured ? undefined : 'Who must approve it has changed, so approval may be asked again.'
 }
 
 async function problemsIn(services: Services, thread: Thread): Promise<CallProblem[]> {
-  const place = { thread, services: services.of(thread.head) }
+  const scope = { thread, services: services.of(thread.head) }
   const problems: CallProblem[] = []
-  for (const execution of thread.head.ledger.open.filter(hasYetToRun)) {
-    const problem = await problemOf(place, execution).catch((error: unknown) => {
+  for (const call of thread.head.ledger.open.filter(hasYetToRun)) {
+    const problem = await problemOf(scope, call).catch((error: unknown) => {
       if (error instanceof StorageServiceError) throw error
       return `It would not run. Checking it failed: ${messageOf(error)}`
     })
-    if (problem) problems.push({ executionId: execution.id, toolName: execution.toolName, problem })
+    if (problem) problems.push({ executionId: call.id, toolName: call.toolName, problem })
   }
   return problems
 }

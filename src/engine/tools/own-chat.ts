@@ -7,12 +7,12 @@ import { markActive, type Thread } from '../../record/thread'
 import type { User } from '../../record/views'
 import { findThreads } from '../../threads/directory'
 import { commitAndWake } from '../intake/outside-commit'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 
 export const isReachable = ({ chat }: Head): boolean => chat.address !== undefined && !chat.uninstalled
 
 /** The new chat is a thread like any other, so it is found next time, and is erased with its owner. */
-async function openChat({ services, thread }: Place, user: User): Promise<Thread | undefined> {
+async function openChat({ services, thread }: ThreadScope, user: User): Promise<Thread | undefined> {
   const { address } = thread.head.chat
   const opened = address && (await services.channel.openChat?.(address, user))
   if (!opened) return undefined
@@ -28,13 +28,13 @@ async function openChat({ services, thread }: Place, user: User): Promise<Thread
 }
 
 /** User ids mean something only within this thread's channel. */
-export async function ownChatOf(place: Place, user: User): Promise<Thread | undefined> {
-  const { services, thread } = place
+export async function ownChatOf(scope: ThreadScope, user: User): Promise<Thread | undefined> {
+  const { services, thread } = scope
   const userId = normalUserId(user.id)
   const channelId = thread.head.chat.address && thread.head.chat.conversation?.channelId
   const known = (await findThreads(services.records, { userId, botChats: true })).items.find(({ head }) => {
     const { user: owner, channelId: theirs } = head.chat.conversation ?? {}
     return isReachable(head) && idsOf(owner).includes(userId) && (!channelId || theirs === channelId)
   })
-  return known ?? openChat(place, user)
+  return known ?? openChat(scope, user)
 }

@@ -5,10 +5,10 @@ import type { ModelAnswer } from '../../agent/model/ports'
 import { parseInput, steadyPartOf, storedCall } from '../../agent/tools/input'
 import { effectOf } from '../../protocol/calls/effects'
 import type { Intent, Plan, Refused } from '../../protocol/calls/intents'
-import { repeatOf, type EarlierCalls, type NewCall } from '../../protocol/calls/repeats'
+import { repeatOf, type EarlierCalls } from '../../protocol/calls/repeats'
 import { isDismissed } from '../../protocol/children/thread-messages'
 import { activeTurn } from '../../protocol/draft'
-import type { Execution } from '../../record/head'
+import type { Call, CallPlan } from '../../record/head'
 import { digest } from '../../record/names'
 import type { Thread } from '../../record/thread'
 import { currentControls } from '../controls/in-turn'
@@ -23,8 +23,8 @@ import { toolsOf } from './turn-tools'
 
 const WITHDRAWN = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
 
-type ModelCall = ModelAnswer['calls'][number]
-type Parsed = NewCall & Omit<Plan, 'verdict'> & { toApprove: CallToApprove }
+type AskedCall = ModelAnswer['calls'][number]
+type Parsed = Omit<Plan, 'verdict'> & { repeatable: boolean; toApprove: CallToApprove }
 
 function hashOf(input: unknown): string {
   const sorted = (_key: string, part: unknown): unknown =>
@@ -48,7 +48,7 @@ function hasSuchTool({
   return (all as RunnableTool[]).some(decidesByFunction) || (Object.values(agents) as Agent[]).some(hasSuchTool)
 }
 
-async function parse(run: Run, call: ModelCall): Promise<Refused | Parsed> {
+async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   const { toolName, callId: toolCallId } = call
   if (isDismissed(run.thread.head)) return { refusal: WITHDRAWN }
   const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
@@ -67,31 +67,26 @@ async function parse(run: Run, call: ModelCall): Promise<Refused | Parsed> {
   const { agents = {} } = run.services.agent
   const subAgent = Object.hasOwn(agents, toolName) ? (agents[toolName] as Agent) : undefined
   const once = await onceOf(toolName, tool, value)
-  const plan = planOf(tool)
   const context: CallToApprove['context'] = async () => {
     return { ...turnContext(run, asked.user), toolCallId, messages: await sharedMessages(run.thread) }
   }
-  return {
-    ...{ toolName, input, source, displayName: tool.title, requestedBy: asked.user },
-    repeatable: tool.repeatable === true,
-    toApprove: { tool, input, value, context },
-    run: {
-      ...{ ...plan, unparsed, toolsetTool: tool.toolsetTool, child: subAgent && {} },
-      untimed: (plan.replay === 'never' && tool.timeoutSeconds === undefined) || undefined,
-      inputHash: hashOf(await steadyPartOf(tool, call.input, input)),
-      modelStep: modelSteps + 1,
-      once: once === undefined ? undefined : { id: once },
-      serial: (subAgent ? hasSuchTool(subAgent) : decidesByFunction(tool)) || undefined,
-    },
+  const common = {
+    ...{ toolName, displayName: tool.title, requestedBy: asked.user, ...planOf(tool), unparsed },
+    inputHash: hashOf(await steadyPartOf(tool, call.input, input)),
+    modelStep: modelSteps + 1,
+    serial: (subAgent ? hasSuchTool(subAgent) : decidesByFunction(tool)) || undefined,
   }
+  const untimed = (common.replay === 'never' && tool.timeoutSeconds === undefined) || undefined
+  const plan: CallPlan = subAgent
+    ? { kind: 'child', ...common }
+    : { kind: 'tool', ...common, untimed, toolsetTool: tool.toolsetTool, once: once ? { id: once } : undefined }
+  return { plan, input, source, repeatable: tool.repeatable === true, toApprove: { tool, input, value, context } }
 }
 
 /** A request that another branch has open cannot be answered from this one, so only what has begun there counts. */
-function openCallsIn(own: Thread, { id, head }: Thread): Execution[] {
+function openCallsIn(own: Thread, { id, head }: Thread): Call[] {
   const isOfOwnBranch = (head.parent?.rootId ?? id) === (own.head.parent?.rootId ?? own.id)
-  return head.ledger.open
-    .filter((call) => call.run !== undefined)
-    .filter((call) => isOfOwnBranch || effectOf(call) !== 'nothing')
+  return head.ledger.open.filter((call) => isOfOwnBranch || effectOf(call) !== 'nothing')
 }
 
 async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {
@@ -101,27 +96,26 @@ async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {
   return { ofTurn, open, warnedOf: activeTurn(thread).warnedOf ?? [] }
 }
 
-async function admit(run: Run, call: Parsed, siblings: NewCall[]): Promise<Refused | Plan> {
-  const isRead = call.run.replay === 'readOnly'
-  const repeat = isRead ? ({ verdict: 'run' } as const) : repeatOf(call, { ...(await earlierCalls(run)), siblings })
-  if (repeat.verdict === 'refuse') return { refusal: repeat.why, warnsOf: repeat.warnsOf }
-  const { input, source, displayName, toApprove } = call
-  const plan = {
-    ...call.run,
-    key: 'key' in repeat ? repeat.key : undefined,
-    insisted: repeat.verdict === 'ask' || undefined,
+async function admit(run: Run, parsed: Parsed, siblings: CallPlan[]): Promise<Refused | Plan> {
+  const { input, source, repeatable, toApprove } = parsed
+  const plan = { ...parsed.plan }
+  if (plan.replay !== 'readOnly') {
+    const repeat = repeatOf({ ...plan, repeatable }, { ...(await earlierCalls(run)), siblings })
+    if (repeat.verdict === 'refuse') return { refusal: repeat.why, warnsOf: repeat.warnsOf }
+    if (repeat.verdict === 'ask') plan.insisted = true
+    if (plan.kind === 'tool') plan.key = repeat.key
   }
-  return { input, source, displayName, run: plan, verdict: await judge(run, { ...call, run: plan }, toApprove) }
+  return { plan, input, source, verdict: await judge(run, plan, toApprove) }
 }
 
-export async function planCalls(run: Run, calls: ModelCall[]): Promise<Intent[]> {
+export async function planCalls(run: Run, calls: AskedCall[]): Promise<Intent[]> {
   const refuse = (why: string): Refused => ({ refusal: `The tool did not run, because ${why}` })
   const parsed = await Promise.all(calls.map((call) => checked(run, () => parse(run, call), refuse)))
   return Promise.all(
     parsed.map(async (one, index) => {
-      const siblings = parsed.slice(0, index).filter((other) => 'run' in other)
+      const siblings = parsed.slice(0, index).flatMap((other) => ('plan' in other ? other.plan : []))
       const planned = 'refusal' in one ? one : await checked(run, () => admit(run, one, siblings), refuse)
-      const { callId, toolName } = calls[index] as ModelCall
+      const { callId, toolName } = calls[index] as AskedCall
       return { callId, toolName, ...planned }
     }),
   )

@@ -1,31 +1,31 @@
 // The user's tokens that one call has asked for. None of them is stored, or shown to the model.
 import { TurnkeepError } from '../../errors'
-import type { Ending } from '../../protocol/calls/endings'
+import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { isGuest } from '../../protocol/inputs/address'
 import type { User } from '../../record/views'
 import type { SignInRequest } from '../ports'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 import { ownChatOf } from './own-chat'
 
 export class Tokens {
   /** Set once the user has to sign in. */
-  signIn: Extract<Ending, { kind: 'signIn' }> | undefined
+  signIn: Extract<AttemptOutcome, { kind: 'signIn' }> | undefined
   readonly #tokens: string[] = []
 
   constructor(
-    private readonly place: Place,
+    private readonly scope: ThreadScope,
     private readonly user: User | undefined,
   ) {}
 
   async get(connection: string): Promise<string> {
-    const { place, user } = this
-    const { services, thread } = place
+    const { scope, user } = this
+    const { services, thread } = scope
     const { address } = thread.head.chat
     if (!user || !address || !services.channel.signIn) {
       throw new TurnkeepError('sign_in_unavailable', 'Signing in needs a user who is chatting through Bot Service.')
     }
     const ownChat: SignInRequest['ownChat'] = async () => {
-      const chat = await ownChatOf(place, user)
+      const chat = await ownChatOf(scope, user)
       return chat?.head.chat.address && { threadId: chat.id, address: chat.head.chat.address }
     }
     const answer = await services.channel.signIn({
@@ -45,7 +45,7 @@ export class Tokens {
 
   /** Whether the call has got a token in a conversation that is not its user's alone. */
   get arePersonal(): boolean {
-    return this.#tokens.length > 0 && isGuest(this.place.thread.head, this.user)
+    return this.#tokens.length > 0 && isGuest(this.scope.thread.head, this.user)
   }
 
   hideIn<T>(json: T): T {

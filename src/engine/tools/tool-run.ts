@@ -4,12 +4,13 @@ import { withFilesAsText } from '../../agent/model/parts'
 import { parseInput } from '../../agent/tools/input'
 import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
-import type { Effects, Ending } from '../../protocol/calls/endings'
 import type { Obstacle } from '../../protocol/calls/gate'
+import type { AttemptOutcome, Changes } from '../../protocol/calls/outcomes'
 import { keepSources } from '../../protocol/turns/model-steps'
+import { keyOf, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
 import { UnsavableValueError } from '../../record/errors'
-import { derivedOperationId, MAX_UNSETTLED, openExecution, roomLeft } from '../../record/executions'
-import type { Execution } from '../../record/head'
+import { derivedOperationId } from '../../record/executions'
+import type { Call, ModelCall } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
 import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
@@ -20,7 +21,7 @@ import type { Run } from '../run'
 import { checkSource, sourcesOf } from '../sources'
 import { TIMED_OUT, within } from '../time-limit'
 import { turnContext } from '../turn-context'
-import { attempt, type Effect } from './attempt'
+import { attempt, type Action } from './attempt'
 import { toolCallIdOf, toolFor } from './check-call'
 import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
@@ -39,8 +40,8 @@ class StillRunning {
 }
 
 /** What a tool does through its context. None of it counts until its result is stored. */
-class Call {
-  readonly effects: Effects & Required<Pick<Effects, 'reminders'>> = { reminders: [] }
+class Scratch {
+  readonly effects: Changes & Required<Pick<Changes, 'reminders'>> = { reminders: [] }
   #patch: AgentState = {}
 
   constructor(
@@ -68,7 +69,7 @@ class Call {
     if (!(at < LAST_TIME) || typeof text !== 'string' || text.trim() === '') {
       throw new TurnkeepError('invalid_reminder', 'A reminder needs "at" or "inSeconds", and a "prompt" or a "text".')
     }
-    // This execution's own place is free once it has settled.
+    // This call's own place is free once it has settled.
     if (this.effects.reminders.length > roomLeft(this.run.thread.head)) {
       const limit = `${MAX_UNSETTLED} unsettled calls and reminders`
       throw new TurnkeepError('too_many_executions', `No reminder was set: this conversation has ${limit} already.`)
@@ -86,12 +87,12 @@ async function lastOf(output: unknown): Promise<unknown> {
   return last
 }
 
-function endingOf(call: Call, output: unknown): Ending {
+function outcomeOf(scratch: Scratch, output: unknown): AttemptOutcome {
   const waiting = output instanceof StillRunning ? output : undefined
   let result: unknown
   let note: string | undefined
   try {
-    result = call.tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
+    result = scratch.tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
   } catch (error) {
     // It has run, and calling that a failure would invite the model to run it again.
     note = `The tool ran. ${error instanceof UnsavableValueError ? error.message : 'Its result could not be saved.'}`
@@ -99,7 +100,7 @@ function endingOf(call: Call, output: unknown): Ending {
   const kind = waiting
     ? ({ kind: 'inProgress', dueInMs: waiting.dueInMs } as const)
     : ({ kind: 'returned', note } as const)
-  return { ...kind, result, ...call.effects }
+  return { ...kind, result, ...scratch.effects }
 }
 
 /** The tool has run, so if its `toModelOutput` fails, the model is better served by the plain result than by an error. */
@@ -121,82 +122,82 @@ async function modelOutputOf(
   }
 }
 
-async function effectOf(
+async function actionOf(
   run: Run,
-  execution: Execution,
+  call: Call,
   { tool, input, value }: { tool: RunnableTool; input: unknown; value: unknown },
-): Promise<Effect> {
+): Promise<Action> {
   const { thread } = run
-  const { id, requestedBy, approval } = execution
+  const { id, requestedBy, approval } = call
   const approvedBy = (approval?.given ?? []).filter(({ lapsed }) => !lapsed).map(({ user }) => ({ ...user }))
-  const toolCallId = toolCallIdOf(thread.head, execution)
-  const call = new Call(run, new Tokens(run, requestedBy), execution.run.replay === 'readOnly')
+  const toolCallId = toolCallIdOf(thread.head, call)
+  const scratch = new Scratch(run, new Tokens(run, requestedBy), call.replay === 'readOnly')
   const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, requestedBy),
     ...{ toolCallId, approvedBy, outcomeUnknown },
-    idempotencyKey: execution.run.key ?? id,
+    idempotencyKey: keyOf(call),
     operationId: derivedOperationId(thread.id, id),
     messages: await sharedMessages(thread),
     attachments: await conversationFiles(thread),
     state: await sharedState(thread, run.services.types),
-    setState: (patch) => call.setState(patch),
-    schedule: (reminder) => call.schedule(reminder),
-    getToken: (connection) => call.tokens.get(connection),
-    cite: (source) => sources.add(call.tokens.hideIn(checkSource(source))),
-    status: (text) => status(call.tokens.hideIn(String(text ?? ''))),
+    setState: (patch) => scratch.setState(patch),
+    schedule: (reminder) => scratch.schedule(reminder),
+    getToken: (connection) => scratch.tokens.get(connection),
+    cite: (source) => sources.add(scratch.tokens.hideIn(checkSource(source))),
+    status: (text) => status(scratch.tokens.hideIn(String(text ?? ''))),
     inProgress: (detail, { dueInSeconds = WEEK_SECONDS } = {}) => {
       const seconds = dueInSeconds >= 0 ? Math.min(dueInSeconds, 1e10) : WEEK_SECONDS
       return new StillRunning(detail, seconds * 1000) as unknown as InProgress
     },
   }
-  const execute: Effect = async (abortSignal) => {
-    status(execution.displayName)
+  const execute: Action = async (abortSignal) => {
+    status(call.displayName)
     try {
       const output = await lastOf(await tool.execute(value, { ...context, abortSignal }))
       const reported = errorIn(output)
       if (reported) throw reported
-      const ending = endingOf(call, output)
-      if (ending.kind !== 'returned' || ending.result === undefined) return ending
-      return { ...ending, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: ending.result }) }
+      const outcome = outcomeOf(scratch, output)
+      if (outcome.kind !== 'returned' || outcome.result === undefined) return outcome
+      return { ...outcome, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: outcome.result }) }
     } catch (error) {
-      const message = messageOf(call.tokens.hideIn(wordsOf(error)))
+      const message = messageOf(scratch.tokens.hideIn(wordsOf(error)))
       if (isAnswerLost(error)) return { kind: 'lost', error: message }
-      return call.tokens.signIn ?? { kind: 'threw', error: message }
+      return scratch.tokens.signIn ?? { kind: 'threw', error: message }
     }
   }
   return async (abortSignal) => ({
     ...(await execute(abortSignal)),
-    ...(call.tokens.arePersonal && { personal: true }),
+    ...(scratch.tokens.arePersonal && { personal: true }),
   })
 }
 
 const notRun =
-  (obstacle: Obstacle): Effect =>
+  (obstacle: Obstacle): Action =>
   () =>
     Promise.resolve({ kind: 'notRun', ...obstacle })
 
-async function prepare(run: Run, execution: Execution): Promise<Effect> {
+async function prepare(run: Run, call: ModelCall): Promise<Action> {
   const { thread, services } = run
-  const found = toolFor(await toolsOf(run), execution)
+  const found = toolFor(await toolsOf(run), call)
   if ('why' in found) return notRun(found)
-  const input = await thread.items.load(execution.input)
-  const parsed = execution.run.unparsed ? await parseInput(found.tool, input) : { value: structuredClone(input) }
+  const input = await thread.items.load(call.input)
+  const parsed = call.unparsed ? await parseInput(found.tool, input) : { value: structuredClone(input) }
   if ('error' in parsed) return notRun({ why: parsed.error })
-  if (execution.run.child) return callChild(run, execution, parsed.value as { task: string })
+  if (call.kind === 'child') return callChild(run, call, parsed.value as { task: string })
   await listInConversation(services.records.storage, thread)
-  return effectOf(run, execution, { ...found, input, value: parsed.value })
+  return actionOf(run, call, { ...found, input, value: parsed.value })
 }
 
 export async function runTool(run: Run, executionId: string): Promise<void> {
-  const execution = openExecution(run.thread.head, executionId)
-  if (!execution?.run) return
+  const call = openCall(run.thread.head, executionId)
+  if (!call || call.kind === 'step') return
   // Calling an outage a failure of the tool would use up its approval.
   const { clock } = run.services
-  const effect = await retry({ clock, otherwise: (error) => notRun({ why: messageOf(error) }) }, () =>
-    prepare(run, execution),
+  const action = await retry({ clock, otherwise: (error) => notRun({ why: messageOf(error) }) }, () =>
+    prepare(run, call),
   )
-  await attempt(run, execution, effect, (change) =>
+  await attempt(run, call, action, (change) =>
     run.proceed(async (draft) => {
       await change(draft)
       const sources = await sourcesOf(run)

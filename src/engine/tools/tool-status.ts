@@ -1,5 +1,5 @@
 import { activeTurn } from '../../protocol/draft'
-import { hasStatus, openExecution } from '../../record/executions'
+import { hasStatus, openCall } from '../../record/calls'
 import type { Run } from '../run'
 
 const MAX_LENGTH = 300
@@ -10,7 +10,7 @@ export async function statusLine(run: Run, executionId: string): Promise<(text: 
   const body = await run.thread.items.load(active.input.body)
   return (text = '') => {
     const line = String(text).replace(/\s+/g, ' ').trim().slice(0, MAX_LENGTH).toWellFormed()
-    if (line === '' || run.signal.aborted || !hasStatus(openExecution(run.thread.head, executionId), 'inFlight')) return
+    if (line === '' || run.signal.aborted || !hasStatus(openCall(run.thread.head, executionId), 'inFlight')) return
     // A worker that took the turn over for its tools has shown nothing yet.
     run.live.open(run.thread, active, body)
     run.live.status(line)

@@ -4,17 +4,17 @@ import { catalogueOf, type Catalogue, type Listing } from '../../agent/tools/cat
 import { errorCode } from '../../errors'
 import type { User } from '../../record/views'
 import { TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext, type Place } from '../turn-context'
+import { loadState, turnContext, type ThreadScope } from '../turn-context'
 import { Tokens } from './tokens'
 
-export async function withToolsets(place: Place, user: User | undefined, waitMs: number): Promise<Catalogue> {
-  const { agent, clock, log, types } = place.services
-  const context = { ...turnContext(place, user), state: await loadState(place.thread, types) }
+export async function withToolsets(scope: ThreadScope, user: User | undefined, waitMs: number): Promise<Catalogue> {
+  const { agent, clock, log, types } = scope.services
+  const context = { ...turnContext(scope, user), state: await loadState(scope.thread, types) }
 
   const list = async (name: string, toolset: Toolset): Promise<Listing> => {
-    const tokens = new Tokens(place, user)
+    const tokens = new Tokens(scope, user)
     const unreachable = (fields: Record<string, unknown>): Listing => {
-      log('warn', 'toolset.unreachable', { threadId: place.thread.id, toolset: name, ...fields })
+      log('warn', 'toolset.unreachable', { threadId: scope.thread.id, toolset: name, ...fields })
       return 'unreachable'
     }
     try {

@@ -1,11 +1,11 @@
 // To the user, a turn and the work of its sub-agents are one answer. So a repeat is looked for in all of them.
-import { executionsOfTurn } from '../../protocol/calls/ledger'
+import { ownCallsOfTurn } from '../../protocol/calls/ledger'
 import type { TurnCall } from '../../protocol/calls/repeats'
 import { activeTurn } from '../../protocol/draft'
+import { readCalls } from '../../record/calls'
 import { childIdFor } from '../../record/children'
 import type { Records } from '../../record/commits/records'
-import { readExecutions } from '../../record/executions'
-import type { Execution } from '../../record/head'
+import type { Call } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { threadsAbove } from '../../threads/finding/relatives'
 import type { Run } from '../run'
@@ -14,25 +14,17 @@ import { shared } from './shared-view'
 const known = new WeakMap<Thread, Promise<TurnCall[]>>()
 
 /** The earlier calls that a turn reports come before all of its own. */
-const stepOf = (call: Execution, turn: number): number => (call.turn === turn ? (call.run.modelStep ?? 0) : 0)
+const stepOf = (call: Call, turn: number): number =>
+  call.turn === turn && call.kind !== 'step' ? (call.modelStep ?? 0) : 0
 
-const under = ({ id }: Execution, step: number, calls: TurnCall[]): TurnCall[] =>
+const under = ({ id }: Call, step: number, calls: TurnCall[]): TurnCall[] =>
   calls.map((call) => ({ ...call, path: [{ id, step }, ...call.path] }))
 
-async function callsIn(thread: Thread, first?: number, last?: number): Promise<Execution[]> {
-  return (await readExecutions(thread, first, last)).filter((call) => call.run !== undefined)
-}
-
 /** These calls of one thread, each followed by those that its sub-agent has made. */
-async function withCallsBelow(
-  records: Records,
-  threadId: string,
-  calls: Execution[],
-  turn: number,
-): Promise<TurnCall[]> {
-  const withOwn = async (call: Execution): Promise<TurnCall[]> => {
+async function withCallsBelow(records: Records, threadId: string, calls: Call[], turn: number): Promise<TurnCall[]> {
+  const withOwn = async (call: Call): Promise<TurnCall[]> => {
     const childId = childIdFor(threadId, call.id)
-    const made = call.run.child && call.run.attempts > 0 ? await records.view(childId, callsIn) : []
+    const made = call.kind === 'child' && call.attempts > 0 ? await records.view(childId, readCalls) : []
     const below = await withCallsBelow(records, childId, made, made.at(-1)?.turn ?? 0)
     return under(call, stepOf(call, turn), [{ ...call, path: [] }, ...below])
   }
@@ -41,11 +33,11 @@ async function withCallsBelow(
 
 async function find(records: Records, own: Thread): Promise<TurnCall[]> {
   const active = activeTurn(own)
-  let found = await withCallsBelow(records, own.id, await executionsOfTurn(own, active), active.turn)
+  let found = await withCallsBelow(records, own.id, await ownCallsOfTurn(own, active), active.turn)
   for (const { thread, callId } of await threadsAbove(records, own)) {
     const turn = parseInt(callId, 10)
     const { active: running } = thread.head
-    const calls = await (running?.turn === turn ? executionsOfTurn(thread, running) : callsIn(thread, turn, turn))
+    const calls = await (running?.turn === turn ? ownCallsOfTurn(thread, running) : readCalls(thread, turn, turn))
     const lead = calls.find(({ id }) => id === callId)
     // Whoever approved the task as a repeat is not asked again for each of its calls.
     if (!lead || lead.approval?.repeatsUnknown) break

@@ -8,7 +8,7 @@ import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
 import type { Run } from '../run'
-import type { Place } from '../turn-context'
+import type { ThreadScope } from '../turn-context'
 
 /** OpenAI's service refuses a request with more. */
 const MAX_TOOLS = 128
@@ -30,15 +30,19 @@ export interface TurnTools {
 }
 
 /** The tools that a turn of this user would have. */
-export async function toolsFor(place: Place, user: User | undefined, waitMs = WAIT_MS.inWorker): Promise<TurnTools> {
-  const { agent, controls, log } = place.services
-  const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(place, user, waitMs))
+export async function toolsFor(
+  scope: ThreadScope,
+  user: User | undefined,
+  waitMs = WAIT_MS.inWorker,
+): Promise<TurnTools> {
+  const { agent, controls, log } = scope.services
+  const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(scope, user, waitMs))
   const tools = catalogue?.tools ?? new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
   const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
   for (const [name, tool] of subAgents) tools.set(name, tool)
 
   // A sub-agent that is turned off takes its tools with it.
-  const above = place.thread.head.parent?.path ?? []
+  const above = scope.thread.head.parent?.path ?? []
   const isDisabled = (name: string): boolean => [...above, name].some((one) => controls.isDisabled(one))
   // A provider would run its own tool, whatever was wrong with its options and though it is turned off.
   const listed = [...tools].filter(
@@ -72,7 +76,7 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
     why = 'A check that comes before it failed. Ask for it again.'
     return { activeTools: [] }
   })
-  const tools = await toolsFor(run, user, run.budget.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
+  const tools = await toolsFor(run, user, run.deadline.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
   if (!activeTools) return tools
   const active = new Set<string | undefined>(activeTools)
   const isActive = (name: string): boolean => {

@@ -1,5 +1,5 @@
 // Who may decide a request, and when enough of them have.
-import type { Approval, ApprovalTerms, Consent, Head, StoredExecution } from '../../record/head'
+import type { ApprovalTerms, Call, Consent, Head } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { User } from '../../record/views'
 
@@ -16,7 +16,7 @@ export function idsOfConsent({ user, aliases = [] }: Consent): string[] {
 
 export const overlap = (ids: string[], others: string[]): boolean => ids.some((id) => others.includes(id))
 
-export function askerOf(head: Head, { requestedBy }: Pick<StoredExecution, 'requestedBy'>): User | undefined {
+export function askerOf(head: Head, { requestedBy }: Pick<Call, 'requestedBy'>): User | undefined {
   return requestedBy ?? head.chat.conversation?.user
 }
 
@@ -30,21 +30,14 @@ export function isAsked({ approvers, thread }: ApprovalTerms, asker: User | unde
 export function mayApprove(
   terms: ApprovalTerms,
   head: Head,
-  execution: Pick<StoredExecution, 'requestedBy'>,
+  call: Pick<Call, 'requestedBy'>,
   consent: Consent,
 ): boolean {
   const { approvers, thread, needed = 1, selfApproval = true } = terms
   // Whoever holds the key is the asker of a turn that has no user, and stands for nobody else.
-  if (consent.byOperator) return !execution.requestedBy && !approvers && !thread && needed === 1 && selfApproval
-  const asker = askerOf(head, execution)
+  if (consent.byOperator) return !call.requestedBy && !approvers && !thread && needed === 1 && selfApproval
+  const asker = askerOf(head, call)
   return isAsked(terms, asker, consent) && (selfApproval || !overlap(idsOfConsent(consent), idsOf(asker)))
-}
-
-/** Release 1 kept only who made the decision. */
-export function consentsOf(approval: Approval | undefined): Consent[] {
-  const { given, decision, decidedBy: user, approvers } = approval ?? {}
-  if (given || decision !== 'approved' || !user) return given ?? []
-  return [user.id === OPERATOR.id && !approvers ? { user, byOperator: true } : { user }]
 }
 
 /** A person counts once. Ids that turn out to be theirs are kept, so that a third cannot pass for someone else. */

@@ -1,14 +1,15 @@
 // Asking people to approve a call, and recording what they decide.
+import { findCall, hasStatus } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
-import { findExecution, hasStatus } from '../../record/executions'
-import type { ApprovalTerms, Consent, Execution, StoredExecution } from '../../record/head'
+import type { ApprovalTerms, Call, Consent } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { isoTime } from '../../record/thread'
-import type { Decision, User } from '../../record/views'
+import type { User } from '../../record/views'
 import { activeTurn, type TurnDraft } from '../draft'
 import { editCopies } from '../replies/card-copies'
+import { auditDecision, settle } from '../waits'
 import { askerOf, isAsked, mayApprove, OPERATOR, withConsent } from './approval-terms'
-import { announce, isOfActiveTurn, moveExecution } from './ledger'
+import { moveCall } from './ledger'
 
 /**
  * The person who clicked, or an operator, who may be named. `memberOf` has the threads that the
@@ -34,9 +35,9 @@ export interface ApprovalRequest {
   timeoutMs: number
 }
 
-export function requestApproval(draft: TurnDraft, execution: Execution, request: ApprovalRequest): void {
+export function requestApproval(draft: TurnDraft, call: Call, request: ApprovalRequest): void {
   const active = activeTurn(draft)
-  const { id: executionId, toolName, displayName, requestedBy } = execution
+  const { id: executionId, toolName, displayName, requestedBy } = call
   const { terms, input, summary, threadIds, given, repeatsUnknown } = request
   const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
   const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
@@ -50,7 +51,7 @@ export function requestApproval(draft: TurnDraft, execution: Execution, request:
     cards,
     repeatsUnknown: repeatsUnknown || undefined,
   })
-  moveExecution(draft, execution, { status: 'awaitingApproval', approval })
+  moveCall(draft, call, 'ask', { approval })
   addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
   const card = { threadId: draft.id, executionId, toolName, displayName, input, summary, requestedBy, repeatsUnknown }
   const quorum = approvalsNeeded > 1 && { approvalsNeeded, approvalsGiven }
@@ -60,60 +61,18 @@ export function requestApproval(draft: TurnDraft, execution: Execution, request:
   })
 }
 
-function audit(
-  draft: TurnDraft,
-  { id: executionId, toolName }: Execution,
-  decision: Decision,
-  user?: User,
-  actor?: string,
-): void {
-  const userId = user?.aadObjectId ?? user?.id
-  // With nobody's word, the request has expired or the engine has closed it.
-  draft.report('audit', {
-    action: 'approval',
-    actor: actor ?? userId ?? 'turnkeep',
-    executionId,
-    toolName,
-    decision,
-    userId,
-  })
-}
-
-export function recordDecision(
-  draft: TurnDraft,
-  execution: Execution<'awaitingApproval'>,
-  decision: Decision,
-  user?: User,
-  actor?: string,
-): void {
-  const { head, now } = draft
-  const { id: executionId, toolName } = execution
-  Object.assign(execution.approval, { decision, decidedBy: user, decidedAt: now })
-  if (head.active && isOfActiveTurn(head, execution)) {
-    addEvent(draft, head.active.turn, { type: 'approval', executionId, toolName, decision, user })
-  }
-  moveExecution(draft, execution, decision === 'approved' ? { status: 'pending' } : { status: 'denied' })
-  audit(draft, execution, decision, user, actor)
-  announce(draft, execution)
-}
-
 /** False if this person had approved already. */
-function recordConsent(
-  draft: TurnDraft,
-  execution: Execution<'awaitingApproval'>,
-  consent: Consent,
-  actor?: string,
-): boolean {
-  const { approval } = execution
+function recordConsent(draft: TurnDraft, call: Call<'awaitingApproval'>, consent: Consent, actor?: string): boolean {
+  const { approval } = call
   const { given: before = [], needed = 1 } = approval
   approval.given = withConsent(before, consent)
   if (approval.given.length <= before.length) return false
   if (approval.given.length >= needed) {
-    recordDecision(draft, execution, 'approved', consent.user, actor)
+    settle(draft, call.id, { kind: 'decided', decision: 'approved', user: consent.user, actor })
   } else {
-    audit(draft, execution, 'approved', consent.user)
+    auditDecision(draft, call, 'approved', consent.user)
     // A group sees on its card how many approvals are still missing.
-    if (approval.thread !== undefined) editCopies(draft, execution)
+    if (approval.thread !== undefined) editCopies(draft, call)
   }
   return true
 }
@@ -131,22 +90,22 @@ export async function decide(
   executionId: string,
   approved: boolean,
   by: Decider,
-): Promise<{ changed: boolean; execution: StoredExecution }> {
-  const execution = await findExecution(draft, executionId)
-  if (!execution?.approval) throw executionNotFound(executionId)
-  const { approval } = execution
+): Promise<{ changed: boolean; execution: Call }> {
+  const call = await findCall(draft, executionId)
+  if (!call?.approval) throw executionNotFound(executionId)
+  const { approval } = call
   const consent = consentOf(by, approval)
-  const mayDeny = consent.byOperator ?? isAsked(approval, askerOf(draft.head, execution), consent)
-  if (!(approved ? mayApprove(approval, draft.head, execution, consent) : mayDeny)) {
+  const mayDeny = consent.byOperator ?? isAsked(approval, askerOf(draft.head, call), consent)
+  if (!(approved ? mayApprove(approval, draft.head, call, consent) : mayDeny)) {
     throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
   }
-  if (!hasStatus(execution, 'awaitingApproval')) return { changed: false, execution }
+  if (!hasStatus(call, 'awaitingApproval')) return { changed: false, execution: call }
   if (approval.expiresAt <= draft.now) {
-    recordDecision(draft, execution, 'expired')
-    return { changed: false, execution }
+    settle(draft, call.id, { kind: 'timeout' })
+    return { changed: false, execution: call }
   }
   const actor = by !== 'operator' && 'operator' in by ? by.operator.actor : undefined
-  if (approved) return { changed: recordConsent(draft, execution, consent, actor), execution }
-  recordDecision(draft, execution, 'denied', consent.user, actor)
-  return { changed: true, execution }
+  if (approved) return { changed: recordConsent(draft, call, consent, actor), execution: call }
+  settle(draft, call.id, { kind: 'decided', decision: 'denied', user: consent.user, actor })
+  return { changed: true, execution: call }
 }

@@ -1,8 +1,9 @@
 // What the model is told of the calls that it made.
 import type { ToolResultPart } from 'ai'
 import { asFile, textPart, type ResultItem } from '../../agent/model/parts'
-import { NOT_KEPT, openExecution, operationIdOf } from '../../record/executions'
-import type { ActiveTurn, Execution, OpenCall, StoredMessage } from '../../record/head'
+import { NOT_KEPT, openCall } from '../../record/calls'
+import { operationIdOf } from '../../record/executions'
+import type { ActiveTurn, Call, CallToReport, StoredMessage } from '../../record/head'
 import { packMessage } from '../../record/state/codec'
 import { takeFromChildren } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
@@ -23,7 +24,7 @@ function withoutCredentials(error: string): string {
     .replace(/\b(Bearer )[\w.~+/=-]{16,}/g, '$1[hidden]')
 }
 
-async function resultOutput({ items }: TurnDraft, execution: Execution<'completed'>): Promise<Output> {
+async function resultOutput({ items }: TurnDraft, execution: Call<'completed'>): Promise<Output> {
   if (execution.modelOutput) return (await items.load(execution.modelOutput)) as Output
   if (!execution.result) return json({ status: 'completed', note: execution.error })
   const output = await items.load(execution.result)
@@ -31,7 +32,7 @@ async function resultOutput({ items }: TurnDraft, execution: Execution<'complete
   return typeof output === 'string' ? { type: 'text', value: output } : json(output)
 }
 
-async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output> {
+async function outputOf(draft: TurnDraft, execution: Call): Promise<Output> {
   const later = 'You will be told the outcome in a later message. Do not call the tool again for this.'
   switch (execution.status) {
     case 'completed':
@@ -39,7 +40,7 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
     case 'awaitingApproval':
       return json({ status: 'pending', waitingFor: 'approval', note: `It has not run: approval was asked. ${later}` })
     case 'waiting':
-      if (execution.waiting.for === 'signIn') {
+      if (execution.waiting.on === 'signIn') {
         return json({ status: 'pending', waitingFor: 'signIn', note: `The user was asked to sign in. ${later}` })
       }
       return json({
@@ -68,7 +69,7 @@ async function outputOf(draft: TurnDraft, execution: Execution): Promise<Output>
   }
 }
 
-async function reportOf(draft: TurnDraft, execution: Execution): Promise<Output> {
+async function reportOf(draft: TurnDraft, execution: Call): Promise<Output> {
   const output = await outputOf(draft, execution)
   // About an eighth of the window. The ledger keeps the result whole.
   const limit = Math.min(Math.floor(draft.rules.contextTokens / 2), 48_000)
@@ -92,8 +93,8 @@ async function reportOf(draft: TurnDraft, execution: Execution): Promise<Output>
 /** `executionOf` gives each call as the model is to see it. */
 async function reportsOf(
   draft: TurnDraft,
-  calls: OpenCall[],
-  executionOf: (call: OpenCall) => Execution | undefined,
+  calls: CallToReport[],
+  executionOf: (call: CallToReport) => Call | undefined,
 ): Promise<StoredMessage[]> {
   const { parent } = draft.head
   const next =
@@ -129,16 +130,13 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
   await takeFromChildren(draft, active)
   const { head } = draft
   const { calls } = active
-  const asItIs = ({ executionId }: OpenCall): Execution | undefined => {
-    const execution = openExecution(head, executionId)
-    return execution?.run && execution
-  }
-  const asKept = (call: OpenCall): Execution | undefined => {
+  const asItIs = ({ executionId }: CallToReport): Call | undefined => openCall(head, executionId)
+  const asKept = (call: CallToReport): Call | undefined => {
     const execution = asItIs(call)
-    return execution?.run.personal ? { ...execution, ...NOT_KEPT } : execution
+    return execution?.personal ? { ...execution, ...NOT_KEPT } : execution
   }
   const executions = calls.flatMap((call) => asItIs(call) ?? [])
-  const isPersonal = executions.some(({ run }) => run.personal)
+  const isPersonal = executions.some(({ personal }) => personal)
   const whole = isPersonal ? await reportsOf(draft, calls, asItIs) : []
   for (const [index, kept] of (await reportsOf(draft, calls, asKept)).entries()) {
     if (whole[index]) addPersonalMessage(draft, active, kept, whole[index])
@@ -146,5 +144,5 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
   }
   if (isPersonal && head.parent) head.parent.personal = true
   for (const execution of executions) noteReported(head, execution)
-  move(active, { status: 'thinking' })
+  move(active, 'report')
 }

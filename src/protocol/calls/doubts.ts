@@ -1,7 +1,7 @@
 // A doubt says that a tool may have acted already, without the model or the user knowing it. While one stands, a call
 // of that tool needs approval, whatever its input.
-import { hasStatus, readExecutions } from '../../record/executions'
-import type { Doubt, Execution, Head } from '../../record/head'
+import { hasStatus, readCalls } from '../../record/calls'
+import type { Call, Doubt, Head } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import type { Rules, TurnDraft } from '../draft'
 import { effectOf, toolsThatActed } from './effects'
@@ -9,19 +9,19 @@ import { effectOf, toolsThatActed } from './effects'
 const MAX_DOUBTS = 50
 
 /** Nobody can be asked about a handler's step, so a sub-agent's step casts its doubt on that sub-agent. */
-function doubtsOfCall({ parent }: Head, { toolName, run }: Execution): Doubt[] {
-  if (run.child) return run.child.doubts ?? []
-  const tool = (run.step && parent?.path.at(-1)) ?? toolName
-  return run.inDoubt ? [{ tool, once: run.once?.id }] : []
+function doubtsOfCall({ parent }: Head, call: Call): Doubt[] {
+  if (call.kind === 'child') return call.doubts ?? []
+  if (!call.inDoubt) return []
+  return [
+    call.kind === 'step'
+      ? { tool: parent?.path.at(-1) ?? call.toolName }
+      : { tool: call.toolName, once: call.once?.id },
+  ]
 }
-
-const callsOf = ({ ledger }: Head): Execution[] => ledger.open.filter((call) => call.run !== undefined)
 
 /** What a sub-agent reports to its parent. */
 export function unknownIn(head: Head): Doubt[] {
-  return callsOf(head)
-    .filter((call) => effectOf(call) === 'unknown')
-    .flatMap((call) => doubtsOfCall(head, call))
+  return head.ledger.open.filter((call) => effectOf(call) === 'unknown').flatMap((call) => doubtsOfCall(head, call))
 }
 
 /**
@@ -29,10 +29,10 @@ export function unknownIn(head: Head): Doubt[] {
  * has been told, and so does one that was running when its worker died.
  */
 export function doubtsOfCalls(head: Head, now: number): Doubt[] {
-  return callsOf(head).flatMap((call) => {
+  return head.ledger.open.flatMap((call) => {
     const isOrphaned =
       call.status === 'inFlight' && (head.work.lease?.until ?? 0) <= now && effectOf(call) === 'underWay'
-    return doubtsOfCall(head, isOrphaned ? { ...call, run: { ...call.run, inDoubt: true } } : call)
+    return doubtsOfCall(head, isOrphaned ? { ...call, inDoubt: true } : call)
   })
 }
 
@@ -54,7 +54,7 @@ export function addDoubts({ ledger }: Head, added: Doubt[]): void {
 }
 
 /** A sub-agent that was begun under a doubt is never told how that ended, so for it the doubt stands. */
-export function inheritDoubts({ head, now }: Pick<TurnDraft, 'head' | 'now'>, parent: Head, call: Execution): void {
+export function inheritDoubts({ head, now }: Pick<TurnDraft, 'head' | 'now'>, parent: Head, call: Call): void {
   // Whoever approved the sub-agent's call in spite of the doubts is not asked again for each of its own.
   if (!call.approval?.repeatsUnknown) addDoubts(head, [...(parent.ledger.doubts ?? []), ...doubtsOfCalls(parent, now)])
 }
@@ -75,8 +75,8 @@ const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ la
 
 /** A branch's history shows its calls as they stood at the checkpoint, and never learns that one has acted since. */
 export async function doubtsOfBranch(from: Thread, { turn, at }: { turn: number; at: number }): Promise<Doubt[]> {
-  const endedSince = (await readExecutions(from, 1, turn)).filter(
-    (call): call is Execution => call.run !== undefined && hasStatus(call, 'completed') && call.finishedAt > at,
+  const endedSince = (await readCalls(from, 1, turn)).filter(
+    (call) => hasStatus(call, 'completed') && call.finishedAt > at,
   )
   return [...lastingDoubts(from.head), ...doubtsAfter(endedSince).map((one): Doubt => ({ ...one, lasting: true }))]
 }
@@ -89,17 +89,16 @@ export function forgetDoubts(head: Head): void {
 }
 
 /** For calls whose results the model will not see. A sub-agent that never answered may have called any tool. */
-export function doubtsAfter(calls: Execution[]): Doubt[] {
-  const isUntold = (call: Execution): boolean =>
-    Boolean(call.run.child && !call.run.child.answered) && effectOf(call) !== 'nothing'
+export function doubtsAfter(calls: Call[]): Doubt[] {
+  const isUntold = (call: Call): boolean => call.kind === 'child' && !call.answered && effectOf(call) !== 'nothing'
   return [...toolsThatActed(calls).map((tool) => ({ tool })), ...(calls.some(isUntold) ? [{}] : [])]
 }
 
 /** In the commit that tells the model how a call stands. Two outcomes would invite it to try again unasked. */
-export function noteReported(head: Head, call: Execution): void {
-  const { toolName, status, approval, run } = call
-  if (effectOf(call) !== 'unknown' && !run.child) run.inDoubt = undefined
+export function noteReported(head: Head, call: Call): void {
+  const { toolName, status, approval } = call
+  if (effectOf(call) !== 'unknown' && call.kind !== 'child') call.inDoubt = undefined
   if (status === 'denied' && approval?.repeatsUnknown) addDoubts(head, [{ tool: toolName }])
-  if (status === 'failed' && run.child && effectOf(call) !== 'nothing')
-    addDoubts(head, run.child.acted?.map((tool) => ({ tool })) ?? doubtsAfter([call]))
+  if (status === 'failed' && call.kind === 'child' && effectOf(call) !== 'nothing')
+    addDoubts(head, call.acted?.map((tool) => ({ tool })) ?? doubtsAfter([call]))
 }

@@ -1,14 +1,12 @@
 // A tool's call starts only in a commit in which it has passed the gate (engine/tools/gate.ts). So whichever worker and
 // build runs it has also judged it, and nothing has happened in between.
-import { hasStatus, openCalls, openExecution } from '../../record/executions'
-import type { Consent, Execution, Head, RunPlan } from '../../record/head'
+import { callsToReport, hasStatus, openCall } from '../../record/calls'
+import type { Call, Consent, Head, RunPlan } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { activeTurn, type TurnDraft } from '../draft'
-import { consentsOf } from './approval-terms'
 import { requestApproval, type ApprovalRequest } from './approvals'
-import { effectOf } from './effects'
-import { freeOnceKey, isOfActiveTurn, moveExecution } from './ledger'
+import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
 
 const CALLS_AT_ONCE = 16
 
@@ -32,16 +30,17 @@ export type Verdict =
   | { kind: 'claim'; once: string }
 
 /** The pending calls that start next. The rest wait until these have ended, so that a crash leaves no doubt about them. */
-export function nextCalls(head: Head): Execution[] {
-  const pending = openCalls(head)
-    .map(({ executionId }) => openExecution(head, executionId))
+export function nextCalls(head: Head): Call<'pending', 'tool' | 'child'>[] {
+  const pending = callsToReport(head)
+    .map(({ executionId }) => openCall(head, executionId))
     .filter((call) => hasStatus(call, 'pending'))
-  const firstSerial = pending.find(({ run }) => run.serial)
-  return pending.filter((call) => !call.run.serial || call === firstSerial).slice(0, CALLS_AT_ONCE)
+    .filter((call) => call.kind !== 'step')
+  const firstSerial = pending.find(({ serial }) => serial)
+  return pending.filter((call) => !call.serial || call === firstSerial).slice(0, CALLS_AT_ONCE)
 }
 
 /** In Turnkeep's own words, since someone is waiting for the call and a model may not pass the reason on. */
-function tellUser(draft: TurnDraft, call: Execution, news: string): void {
+function tellUser(draft: TurnDraft, call: Call, news: string): void {
   const { active } = draft.head
   if (!active || !isOfActiveTurn(draft.head, call)) return
   const text = `${call.displayName ?? call.toolName} ${news}`
@@ -50,33 +49,32 @@ function tellUser(draft: TurnDraft, call: Execution, news: string): void {
 }
 
 /** `wasInDoubt` if an earlier attempt may have had its effect. */
-export function refuseCall(draft: TurnDraft, call: Execution, { why, forUser }: Obstacle, wasInDoubt: boolean): void {
+export function refuseCall(draft: TurnDraft, call: Call, { why, forUser }: Obstacle, wasInDoubt: boolean): void {
   const news = wasInDoubt ? 'was not run again.' : 'did not run.'
   const told = forUser ?? `Something went wrong. Reference: ${turnReference(draft.id, call.turn)}`
   if (call.approval || call.turn !== draft.head.active?.turn) tellUser(draft, call, `${news} ${told}`)
-  moveExecution(draft, call, { status: wasInDoubt ? 'unknown' : 'failed', error: `The tool ${news} ${why}` })
+  moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', { error: `The tool ${news} ${why}` })
 }
 
-function clear(draft: TurnDraft, call: Execution, given: Consent[]): void {
+function clear(draft: TurnDraft, call: Call, given: Consent[]): void {
   const { id, approval } = call
   const counts = ({ user }: Consent): boolean => given.some((other) => other.user.id === user.id)
-  if (approval) approval.given = consentsOf(approval).map((one) => ({ ...one, lapsed: !counts(one) || undefined }))
+  if (approval) approval.given = (approval.given ?? []).map((one) => ({ ...one, lapsed: !counts(one) || undefined }))
   ;(draft.cleared ??= []).push(id)
 }
 
 export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
-  const call = openExecution(draft.head, id)
+  const call = openCall(draft.head, id)
   // An outcome, or a stop, may have come while it was judged.
   if (!hasStatus(call, 'pending') || activeTurn(draft).input.stop) return
-  const { run } = call
-  if (run.once && verdict.kind !== 'refuse') run.once.claimed = true
+  if (call.kind === 'tool' && call.once && verdict.kind !== 'refuse') call.once.claimed = true
   switch (verdict.kind) {
     case 'run':
       // Of the build that stored the call and the one that runs it, the more careful counts.
-      if (!run.child && run.replay !== 'never' && verdict.replay !== 'readOnly') run.replay = verdict.replay
+      if (call.kind === 'tool' && call.replay !== 'never' && verdict.replay !== 'readOnly') call.replay = verdict.replay
       return clear(draft, call, verdict.given)
     case 'refuse':
-      return refuseCall(draft, call, verdict, !run.child && effectOf(call) === 'unknown')
+      return refuseCall(draft, call, verdict, isInDoubt(call))
     case 'ask':
       if (call.approval) {
         tellUser(draft, call, 'has not run yet. Who must approve it has changed, so approval has been asked again.')
@@ -84,6 +82,6 @@ export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): vo
       return requestApproval(draft, call, verdict.request)
     case 'claim':
       freeOnceKey(draft, call)
-      run.once = { id: verdict.once }
+      if (call.kind === 'tool') call.once = { id: verdict.once }
   }
 }

@@ -1,6 +1,6 @@
-// The model's tool calls become executions in the ledger, which are stored before anything runs.
-import { addExecution, MAX_UNSETTLED, roomLeft } from '../../record/executions'
-import type { OpenCall, RunPlan } from '../../record/head'
+// The model's tool calls are stored in the ledger before anything runs.
+import { addCall, MAX_UNSETTLED, roomLeft } from '../../record/calls'
+import type { CallPlan, CallToReport } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
@@ -11,9 +11,8 @@ const TOO_MANY = `The tool did not run: one step may make ${MAX_CALLS_A_STEP} ca
 
 /** A call that has been checked, and may run. */
 export interface Plan {
-  displayName?: string
+  plan: CallPlan
   input: unknown
-  run: RunPlan
   /** Becomes the plan's `source`. */
   source: object
   verdict: Verdict
@@ -25,12 +24,12 @@ export interface Refused {
   warnsOf?: string
 }
 
-export type Intent = Pick<OpenCall, 'callId' | 'toolName'> & (Refused | Plan)
+export type Intent = Pick<CallToReport, 'callId' | 'toolName'> & (Refused | Plan)
 
 export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   const active = activeTurn(draft)
-  const calls: OpenCall[] = []
-  move(active, { status: 'calling', calls, patches: [] })
+  const calls: CallToReport[] = []
+  move(active, 'call', { calls, patches: [] })
   const full = `The tool did not run: this conversation has ${MAX_UNSETTLED} unsettled calls and reminders already.`
   for (const [index, asked] of intents.entries()) {
     const intent: Intent = index < MAX_CALLS_A_STEP ? asked : { ...asked, refusal: TOO_MANY }
@@ -42,13 +41,9 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
       addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}` })
       continue
     }
-    const execution = addExecution(draft, {
-      ...{ turn: active.turn, toolName, displayName: intent.displayName, requestedBy: active.input.user },
-      input: draft.items.keep(intent.input),
-      run: { ...structuredClone(intent.run), source: draft.items.keep(intent.source) },
-    })
-    calls.push({ callId, toolName, executionId: execution.id })
-    if (intent.run.child) draft.head.children ??= {}
-    if (intent.verdict.kind !== 'claim') applyVerdict(draft, execution.id, intent.verdict)
+    const call = addCall(draft, active.turn, { ...intent.plan, source: draft.items.keep(intent.source) }, intent.input)
+    calls.push({ callId, toolName, executionId: call.id })
+    if (call.kind === 'child') draft.head.children ??= {}
+    if (intent.verdict.kind !== 'claim') applyVerdict(draft, call.id, intent.verdict)
   }
 }

@@ -1,7 +1,6 @@
 // What happens when the model makes a call that it has made before.
-import { isSettled } from '../../record/executions'
-import type { Execution, RunPlan } from '../../record/head'
-import type { User } from '../../record/views'
+import { isSettled, keyOf } from '../../record/calls'
+import type { Call, CallPlan } from '../../record/head'
 import { effectOf } from './effects'
 
 const UNDER_WAY =
@@ -12,23 +11,18 @@ const DONE =
   'Repeat it only if the user wants it to happen twice. They will then be asked.'
 
 /** A call that the model has just made. */
-export interface NewCall {
-  toolName: string
-  requestedBy?: User
-  run: Pick<RunPlan, 'replay' | 'inputHash' | 'child' | 'once' | 'modelStep'>
-  repeatable: boolean
-}
+export type NewCall = CallPlan & { repeatable: boolean }
 
 /** `path` has the calls of the sub-agents that led to it and then itself, each with the model step that made it. */
-export type TurnCall = Execution & { path: { id: string; step: number }[] }
+export type TurnCall = Call & { path: { id: string; step: number }[] }
 
 export interface EarlierCalls {
   /** Those before it in the same answer. */
-  siblings: NewCall[]
+  siblings: CallPlan[]
   /** Those that the running turn has made or reported, with those of the agents above and below it, oldest first. */
   ofTurn: TurnCall[]
   /** Those of the whole conversation that are unsettled, or that the model has yet to hear of. */
-  open: Execution[]
+  open: Call[]
   /** The ids of the calls that the model has been told not to repeat. */
   warnedOf: string[]
 }
@@ -40,8 +34,11 @@ export type Repeat =
   | { verdict: 'refuse'; why: string; warnsOf?: string }
 
 /** In a group, two people who ask for the same thing want it twice. */
-const areSame = (a: NewCall, b: Omit<NewCall, 'repeatable'>): boolean =>
-  a.toolName === b.toolName && a.run.inputHash === b.run.inputHash && a.requestedBy?.id === b.requestedBy?.id
+const areSame = (a: NewCall, b: CallPlan<Call['kind']>): boolean =>
+  b.kind !== 'step' &&
+  a.toolName === b.toolName &&
+  a.inputHash === b.inputHash &&
+  a.requestedBy?.id === b.requestedBy?.id
 
 /** The calls of one answer run side by side, so only a later answer's can come between two others. */
 function isAfter({ path }: TurnCall, first: TurnCall): boolean {
@@ -49,35 +46,33 @@ function isAfter({ path }: TurnCall, first: TurnCall): boolean {
   return (path[fork]?.step ?? 0) > (first.path[fork]?.step ?? Infinity)
 }
 
-const actOf = ({ id, run }: Execution): string => run.key ?? id
-
 /** A call that only ran again under an earlier one's key is no new effect, and a sub-agent's are those of its calls. */
 function hasEffectSince(first: TurnCall, { ofTurn }: EarlierCalls): boolean {
-  const effects = ofTurn.filter((call) => !call.run.child && effectOf(call) !== 'nothing')
-  const before = new Set(effects.filter((call) => !isAfter(call, first)).map(actOf))
-  return effects.some((call) => !before.has(actOf(call)))
+  const effects = ofTurn.filter((call) => call.kind !== 'child' && effectOf(call) !== 'nothing')
+  const before = new Set(effects.filter((call) => !isAfter(call, first)).map(keyOf))
+  return effects.some((call) => !before.has(keyOf(call)))
 }
 
+/** Nobody asks this about a `readOnly` call, which may always be repeated. */
 export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
-  const { repeatable, run } = call
-  if (run.replay === 'readOnly') return { verdict: 'run' }
-  const isSame = (other: Omit<NewCall, 'repeatable'>): boolean => areSame(call, other)
-  const isOfTurn = ({ id }: Execution): boolean => earlier.ofTurn.some((other) => other.id === id)
+  const { repeatable } = call
+  const isSame = (other: CallPlan<Call['kind']>): boolean => areSame(call, other)
+  const isOfTurn = ({ id }: Call): boolean => earlier.ofTurn.some((other) => other.id === id)
   const unsettled = [...earlier.open, ...earlier.ofTurn.filter(({ status }) => !isSettled(status))]
   const open = unsettled.filter((other) => isSame(other) && !(repeatable && isOfTurn(other)))
-  const isLeftUnknown = (other: Execution): boolean => effectOf(other) === 'unknown' && other.status !== 'pending'
+  const isLeftUnknown = (other: Call): boolean => effectOf(other) === 'unknown' && other.status !== 'pending'
   if (!open.every(isLeftUnknown)) return { verdict: 'refuse', why: UNDER_WAY }
   if (repeatable) return { verdict: 'run' }
   if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: TWICE }
 
-  const isKeyed = run.replay === 'safe' && !run.child
-  const keyOf = (first: Execution): string | undefined => (isKeyed ? actOf(first) : undefined)
+  const isKeyed = call.kind === 'tool' && call.replay === 'safe'
+  const keyAfter = (first: Call): string | undefined => (isKeyed ? keyOf(first) : undefined)
   // The doubt about the first has this one approved. Under the first one's key, it can only finish the same act.
-  if (open[0]) return { verdict: 'run', key: keyOf(open[0]) }
+  if (open[0]) return { verdict: 'run', key: keyAfter(open[0]) }
   const same = earlier.ofTurn.filter(isSame)
   const first = same.findLast((other) => effectOf(other) === 'done') ?? same.at(-1)
   if (!first || hasEffectSince(first, earlier)) return { verdict: 'run' }
   const isDone = isSettled(first.status) && effectOf(first) === 'done'
-  if (!isDone || (isKeyed && !first.approval && !run.once)) return { verdict: 'run', key: keyOf(first) }
+  if (!isDone || (isKeyed && !first.approval && !call.once)) return { verdict: 'run', key: keyAfter(first) }
   return earlier.warnedOf.includes(first.id) ? { verdict: 'ask' } : { verdict: 'refuse', why: DONE, warnsOf: first.id }
 }

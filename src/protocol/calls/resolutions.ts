@@ -1,12 +1,14 @@
 // Outcomes that arrive from outside a turn: from another system, from an operator, from a sign-in.
 import { messageOf } from '../../errors'
+import { callsIn, findExecution, hasStatus, isSettled } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
-import { executionsIn, findExecution, hasStatus, isSettled, setRecordedStatus } from '../../record/executions'
+import { setExternalStatus } from '../../record/executions'
 import type { StoredExecution, StoredOutcome } from '../../record/head'
 import { toJson } from '../../record/state/savable'
 import type { TurnDraft } from '../draft'
+import { settle } from '../waits'
 import type { Actor } from './approvals'
-import { announce, moveExecution } from './ledger'
+import { moveCall, queueResultTurn } from './ledger'
 
 /** `by` is who says so. */
 export type Outcome = ({ result: unknown } | { error: string }) & { by?: Actor }
@@ -19,15 +21,18 @@ function stored({ items }: TurnDraft, outcome: Outcome): StoredOutcome {
     : { status: 'completed', result: items.keep(toJson(outcome.result, 'result')) }
 }
 
-/** These routes also settle what was recorded through the public store, of which the agent is not told. */
-function change(draft: TurnDraft, execution: StoredExecution, next: StoredOutcome | { status: 'pending' }): void {
-  if (execution.run) {
-    moveExecution(draft, execution, next)
-    announce(draft, execution)
-  } else {
-    if (next.status !== 'pending') Object.assign(execution, { result: undefined, error: undefined }, next)
-    setRecordedStatus(draft, execution, next.status)
-  }
+/** Operations and operators also settle external executions, of which the agent is not told. */
+function giveOutcome(draft: TurnDraft, execution: StoredExecution, outcome: Outcome): void {
+  const result = stored(draft, outcome)
+  if (execution.kind !== 'external') return settle(draft, execution.id, { kind: 'result', result })
+  Object.assign(execution, { result: undefined, error: undefined }, result)
+  setExternalStatus(draft, execution, result.status)
+}
+
+function retryUnknown(draft: TurnDraft, execution: StoredExecution): void {
+  if (execution.kind === 'external') return setExternalStatus(draft, execution, 'pending')
+  moveCall(draft, execution, 'runAgain', { retriedDuring: draft.head.active?.turn })
+  queueResultTurn(draft, execution)
 }
 
 export function operationNotFound(): ThreadError {
@@ -43,20 +48,17 @@ export async function completeOperation(
   outcome: Outcome,
 ): Promise<{ changed: boolean; execution: StoredExecution }> {
   const execution = await findExecution(draft, executionId)
-  if (!execution || execution.run?.step) throw operationNotFound()
-  const { run, status, toolName } = execution
-  if (isSettled(status) || (hasStatus(execution, 'inFlight') && execution.early)) return { changed: false, execution }
-  if (run?.attempts === 0 || hasStatus(execution, 'awaitingApproval')) {
+  if (!execution || execution.kind === 'step') throw operationNotFound()
+  const { status, toolName } = execution
+  const call = execution.kind === 'external' ? undefined : execution
+  if (isSettled(status) || (hasStatus(call, 'inFlight') && call.early)) return { changed: false, execution }
+  if (call?.attempts === 0 || hasStatus(call, 'awaitingApproval')) {
     throw new ThreadError('execution_not_started', 'The tool has not run yet, so there is nothing to complete.')
   }
   draft.report('audit', { action: 'operation', actor: outcome.by?.actor ?? 'operation', executionId, toolName })
-  if (hasStatus(execution, 'inFlight')) {
-    // It has overtaken the tool's own return, and takes that return's place.
-    execution.early = stored(draft, outcome)
-  } else {
-    execution.resolvedBy = 'operation'
-    change(draft, execution, stored(draft, outcome))
-  }
+  // A call that is in flight takes the outcome only when its tool has returned.
+  if (!hasStatus(call, 'inFlight')) execution.resolvedBy = 'operation'
+  giveOutcome(draft, execution, outcome)
   return { changed: true, execution }
 }
 
@@ -72,8 +74,8 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
   const { actor = 'operator', user } = resolution.by ?? {}
   execution.resolvedBy = 'operator'
   execution.operator = user
-  const again = { status: 'pending', retriedDuring: draft.head.active?.turn } as const
-  change(draft, execution, retry ? again : stored(draft, resolution))
+  if (retry) retryUnknown(draft, execution)
+  else giveOutcome(draft, execution, resolution)
   draft.report('audit', {
     action: 'resolution',
     actor,
@@ -85,10 +87,10 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
 }
 
 export function resumeAfterSignIn(draft: TurnDraft, userId: string, connection: string): number {
-  const waiting = executionsIn(draft.head, 'waiting').filter(
+  const waiting = callsIn(draft.head, 'waiting').filter(
     ({ waiting, requestedBy }) =>
-      waiting.for === 'signIn' && waiting.connection === connection && requestedBy?.id === userId,
+      waiting.on === 'signIn' && waiting.connection === connection && requestedBy?.id === userId,
   )
-  for (const execution of waiting) change(draft, execution, { status: 'pending' })
+  for (const { id } of waiting) settle(draft, id, { kind: 'signedIn' })
   return waiting.length
 }

@@ -1,23 +1,18 @@
 // How a handler's step starts. The handler is the author's own code, so nobody is asked to approve one.
-import { addExecution, findExecution, hasStatus, roomLeft } from '../../record/executions'
-import type { Execution, RunPlan, StoredExecution } from '../../record/head'
+import { addCall, findCall, hasStatus, openCall, roomLeft } from '../../record/calls'
+import type { Call, CallPlan } from '../../record/head'
 import { isDismissed } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { assertNotStopped } from '../turns/stop'
-import { moveExecution, turnOfSteps } from './ledger'
+import { moveCall, turnOfSteps } from './ledger'
 
-export interface StepPlan {
-  toolName: string
-  input: unknown
-  run: RunPlan
-}
+export type StepPlan = CallPlan<'step'> & { input?: unknown }
 
 /** Why a step was not stored: the thread has no room, or the request may be a repeat whose first run we cannot see. */
 export type StepRefusal = 'full' | 'mayRepeat'
 
-export function addStep(draft: TurnDraft, { toolName, input, run }: StepPlan): Execution {
-  const fields = { turn: turnOfSteps(draft.head) ?? 0, toolName, requestedBy: activeTurn(draft).input.user }
-  return addExecution(draft, { ...fields, input: draft.items.keep(input), run: structuredClone(run) })
+export function addStep(draft: TurnDraft, { input = null, ...plan }: StepPlan): Call {
+  return addCall(draft, turnOfSteps(draft.head) ?? 0, { ...plan, requestedBy: activeTurn(draft).input.user }, input)
 }
 
 /** `knownId` is the step's id if an earlier attempt has stored it. Gives nothing if the turn ends here. */
@@ -25,7 +20,7 @@ export async function startStep(
   draft: TurnDraft,
   plan: StepPlan,
   knownId: string | undefined,
-): Promise<StoredExecution | StepRefusal | undefined> {
+): Promise<Call | StepRefusal | undefined> {
   const { head } = draft
   assertNotStopped(draft)
   if (knownId === undefined) {
@@ -33,9 +28,17 @@ export async function startStep(
     if (isDismissed(head)) return void (activeTurn(draft).input.stop = 'user')
     if (roomLeft(head) <= 0) return 'full'
     const mayRepeat = head.ledger.doubts?.some(({ tool, lasting }) => tool === undefined && !lasting)
-    if (mayRepeat && plan.run.replay !== 'readOnly') return 'mayRepeat'
+    if (mayRepeat && plan.replay !== 'readOnly') return 'mayRepeat'
   }
-  const step = knownId === undefined ? addStep(draft, plan) : await findExecution(draft, knownId)
-  if (hasStatus(step, 'pending')) moveExecution(draft, step, { status: 'inFlight' })
+  const step = knownId === undefined ? addStep(draft, plan) : await findCall(draft, knownId)
+  if (hasStatus(step, 'pending')) moveCall(draft, step, 'start')
   return step
+}
+
+/** Starts a step of the engine's own, such as a schedule's send, which is never refused. Gives its id. */
+export function startOwnStep(draft: TurnDraft, plan: StepPlan, knownId: string | undefined): string {
+  assertNotStopped(draft)
+  const step = openCall(draft.head, knownId) ?? addStep(draft, plan)
+  if (step.status === 'pending') moveCall(draft, step, 'start')
+  return step.id
 }

@@ -1,5 +1,5 @@
 // What a finishing turn takes from its children and, if its thread is a child itself, gives to its parent.
-import { isSettled, readExecutions } from '../../record/executions'
+import { isSettled, readCalls } from '../../record/calls'
 import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
 import { addUsage } from '../../record/usage'
 import * as forModel from '../../words/for-model'
@@ -13,7 +13,7 @@ export async function takeFromChildren({ head, items }: TurnDraft, active: Activ
   if (!head.children) return
   const { deadline, body, stop } = active.input
   const isSeen = (head.parent ?? head.chat.address ?? deadline ?? (await items.load(body)).meta) !== undefined
-  for (const child of head.ledger.open.flatMap(({ run }) => run?.child ?? [])) {
+  for (const child of head.ledger.open.filter((call) => call.kind === 'child')) {
     if (child.usage) addUsage(active.usage, child.usage)
     child.usage = undefined
     if (!isSeen || stop) continue
@@ -31,7 +31,7 @@ export function doubtsToReport(head: Head): Pick<ChildReport, 'unsure' | 'doubts
 function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
   const hasNews = inbox.waiting.some(({ executions, stepsOf }) => executions ?? stepsOf)
   // A handler that went on without its step will not run again.
-  return hasNews || ledger.open.some(({ status, run }) => !isSettled(status) && (failed || !run?.step))
+  return hasNews || ledger.open.some(({ status, kind }) => !isSettled(status) && (failed || kind !== 'step'))
 }
 
 export async function reportToParent(
@@ -57,9 +57,9 @@ export async function reportToParent(
   } else {
     parent.ended = 'answered'
     report.personal = parent.personal
-    report.acted = toolsThatActed((await readExecutions(draft)).filter((call) => call.run !== undefined))
+    report.acted = toolsThatActed(await readCalls(draft))
     report.outcome =
-      failed || input.stop ? { error: forModel.subAgentFailed(text, await readExecutions(draft)) } : { result: text }
+      failed || input.stop ? { error: forModel.subAgentFailed(text, await readCalls(draft)) } : { result: text }
   }
   postReport(draft, report, cards)
 }

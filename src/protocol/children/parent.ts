@@ -1,56 +1,42 @@
 // How a child thread begins and is dismissed, and how its parent takes its reports.
-import {
-  executionsIn,
-  findExecution,
-  hasStatus,
-  isSettled,
-  keepResult,
-  openExecution,
-  readExecutions,
-  waitOf,
-} from '../../record/executions'
+import { findCall, hasStatus, isSettled, keepResult, openCall, readCalls } from '../../record/calls'
 import {
   exists,
+  type Call,
   type ChildCall,
   type ChildReport,
-  type Execution,
   type Head,
   type Input,
   type ParentLink,
   type Reply,
-  type RunPlan,
 } from '../../record/head'
 import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
+import { waitsOf } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { inheritDoubts } from '../calls/doubts'
-import { abandon, announce, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import { isOfActiveTurn, moveCall } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { post } from '../replies/outbox'
 import { stopTurn } from '../turns/stop'
 import { effectsToTell } from '../turns/tell-effects'
+import { settle } from '../waits'
 import { doubtsToReport } from './child-turns'
 import { postReport } from './thread-messages'
 
 /** What the parent's model is told of a call that goes on without it. */
-export function standingOf({ inDoubt, child }: RunPlan): string {
+export function standingOf({ inDoubt, asks }: ChildCall): string {
   if (inDoubt) return forModel.SUB_AGENT_UNSURE
-  return child?.asks?.length ? forModel.SUB_AGENT_ASKS : forModel.SUB_AGENT_WORKS
+  return asks?.length ? forModel.SUB_AGENT_ASKS : forModel.SUB_AGENT_WORKS
 }
 
 /** False if the child has been begun before, or must never be. */
-export function beginChild(
-  draft: TurnDraft,
-  parent: Thread,
-  call: Execution,
-  task: string,
-  traceparent?: string,
-): boolean {
+export function beginChild(draft: TurnDraft, parent: Thread, call: Call, task: string, traceparent?: string): boolean {
   const { head } = draft
   if (head.version.revision > 0) return false
   const { life, chat, parent: above } = parent.head
@@ -72,8 +58,8 @@ export function beginChild(
 async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
   const { active, inbox } = draft.head
   const news = [active?.input, ...inbox.waiting].flatMap((input) => input?.executions ?? [])
-  const untold = (await readExecutions(draft)).filter(
-    ({ id, turn, run }) => turn !== active?.turn && !news.includes(id) && (!run?.child || run.child.answered),
+  const untold = (await readCalls(draft)).filter(
+    (call) => call.turn !== active?.turn && !news.includes(call.id) && (call.kind !== 'child' || call.answered),
   )
   const effects = effectsToTell(untold)
   if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: forPeople.stopped(effects) } }, [])
@@ -87,9 +73,10 @@ export async function dismiss(draft: TurnDraft): Promise<void> {
   await reportEarlierEffects(draft)
   for (const input of head.inbox.waiting) input.stop ??= 'user'
   if (head.active) await stopTurn(draft, { turn: head.active.turn }, 'user')
-  for (const execution of [...executionsIn(head, 'awaitingApproval'), ...executionsIn(head, 'waiting')]) {
-    const hasBegunElsewhere = waitOf(execution)?.for === 'operation' && !execution.run.child
-    if (!hasBegunElsewhere) abandon(draft, execution, forModel.TASK_WITHDRAWN)
+  // What another system has begun cannot be withdrawn, and a reminder stands.
+  for (const { id, on } of waitsOf(head)) {
+    if (on !== 'event' && on !== 'time')
+      settle(draft, id, { kind: 'withdrawn', untold: true, why: forModel.TASK_WITHDRAWN })
   }
 }
 
@@ -124,14 +111,12 @@ async function takeNews(
   })
 }
 
-function takeOutcome(draft: TurnDraft, call: Execution, outcome: NonNullable<ChildReport['outcome']>): void {
+function takeOutcome(draft: TurnDraft, call: Call, outcome: NonNullable<ChildReport['outcome']>): void {
   const stored =
     'error' in outcome
       ? ({ status: 'failed', error: outcome.error } as const)
       : ({ status: 'completed', result: keepResult(draft, call, outcome.result) } as const)
-  if (hasStatus(call, 'inFlight')) return void (call.early ??= stored)
-  moveExecution(draft, call, stored)
-  announce(draft, call)
+  settle(draft, call.id, { kind: 'result', result: stored })
 }
 
 /** Harmless when repeated. */
@@ -145,11 +130,10 @@ export async function takeReport(
   const { number, usage, outcome, acted, unsure, doubts = unsure ? [{}] : undefined, news } = report
   if (!exists(head) || head.life.generation !== from.generation) return
   const id = `child ${from.executionId} ${number}`
-  const call = await findExecution(draft, from.executionId)
+  const call = await findCall(draft, from.executionId)
   const user = call?.requestedBy
   if (news) return takeNews(draft, id, news, cards, user)
-  const child = call?.run?.child
-  if (!call?.run || !child || number <= (child.heard ?? 0)) return
+  if (call?.kind !== 'child' || number <= (call.heard ?? 0)) return
   if (isSettled(call.status)) {
     // It has crossed the dismissal, so the child will not say again what it did.
     if (!outcome) return
@@ -158,22 +142,22 @@ export async function takeReport(
     return takeNews(draft, id, { kind: 'prompt', text }, cards, user)
   }
 
-  const becomesUnsure = unsure && !call.run.inDoubt
-  call.run.inDoubt = unsure || undefined
-  child.doubts = doubts ?? child.doubts
-  Object.assign(child, { heard: number, paused: !outcome, answered: outcome !== undefined, acted })
-  if (usage) addUsage((child.usage ??= { inputTokens: 0, outputTokens: 0 }), usage)
+  const becomesUnsure = unsure && !call.inDoubt
+  call.inDoubt = unsure || undefined
+  call.doubts = doubts ?? call.doubts
+  Object.assign(call, { heard: number, paused: !outcome, answered: outcome !== undefined, acted })
+  if (usage) addUsage((call.usage ??= { inputTokens: 0, outputTokens: 0 }), usage)
   for (const card of cards) {
-    if (card.kind === 'approval') (child.asks ??= []).push({ threadId: card.threadId, executionId: card.executionId })
+    if (card.kind === 'approval') (call.asks ??= []).push({ threadId: card.threadId, executionId: card.executionId })
   }
   // Cards follow the words of the turn that reports the call. A caller of the API gets them with its next answer.
   const hasTurn = outcome !== undefined || call.status !== 'waiting' || isOfActiveTurn(head, call)
   if (hasTurn || !(head.parent ?? head.chat.address)) {
-    child.cards = [...(child.cards ?? []), ...cards.map((card) => items.keep(card))]
+    call.cards = [...(call.cards ?? []), ...cards.map((card) => items.keep(card))]
   } else {
     show(draft, cards)
   }
-  if (report.personal) call.run.personal = true
+  if (report.personal) call.personal = true
   if (outcome) return takeOutcome(draft, call, outcome)
   if (!hasTurn && becomesUnsure && !head.parent) {
     await takeNews(draft, id, { kind: 'prompt', text: forModel.subAgentBecameUnsure(call.toolName) }, [], user)
@@ -182,29 +166,29 @@ export async function takeReport(
 
 /** Comes before a child is erased by itself. The call counts as unanswered, so a child that survives is dismissed. */
 export function giveUpChild(draft: TurnDraft, { executionId }: ParentLink): void {
-  const call = openExecution(draft.head, executionId)
-  if (!call?.run?.child || call.run.child.answered || isSettled(call.status)) return
-  call.run.child.cards = undefined
+  const call = openCall(draft.head, executionId)
+  if (call?.kind !== 'child' || call.answered || isSettled(call.status)) return
+  call.cards = undefined
   takeOutcome(draft, call, { error: forModel.SUB_AGENT_ERASED })
 }
 
 type Ask = NonNullable<ChildCall['asks']>[number]
 
 /** The open call whose child has asked for this approval. */
-export function findAsk({ ledger }: Head, executionId: string): { call: Execution; ask: Ask } | undefined {
+export function findAsk({ ledger }: Head, executionId: string): { call: ChildCall; ask: Ask } | undefined {
   for (const call of ledger.open) {
-    const ask = call.run?.child?.asks?.findLast((one) => one.executionId === executionId)
-    if (call.run && ask && !isSettled(call.status)) return { call, ask }
+    if (call.kind !== 'child') continue
+    const ask = call.asks?.findLast((one) => one.executionId === executionId)
+    if (ask && !isSettled(call.status)) return { call, ask }
   }
   return undefined
 }
 
 /** The input's turn makes the call again, which passes the decision on and waits for what the child does with it. */
-export function decideForChild(draft: TurnDraft, input: Input, call: Execution, ask: Ask, approved: boolean): void {
+export function decideForChild(draft: TurnDraft, input: Input, call: ChildCall, ask: Ask, approved: boolean): void {
   Object.assign(ask, { approved, by: input.user })
-  const { child = {}, attempts } = call.run
-  if (call.status === 'inFlight') child.missedBy = attempts
-  else child.paused = false
-  if (hasStatus(call, 'waiting')) moveExecution(draft, call, { status: 'pending' })
+  if (call.status === 'inFlight') call.missedBy = call.attempts
+  else call.paused = false
+  if (hasStatus(call, 'waiting')) moveCall(draft, call, 'resume')
   input.executions = [...new Set(input.executions?.map((id) => (id === ask.executionId ? call.id : id)))]
 }

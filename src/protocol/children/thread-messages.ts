@@ -1,6 +1,6 @@
 // A parent and its sub-agent send each other thread messages through their outboxes, so that no crash can lose one.
 import { childIdFor } from '../../record/children'
-import type { ChildReport, Execution, Head, Reply } from '../../record/head'
+import type { Call, ChildReport, Head, Reply } from '../../record/head'
 import type { TurnDraft } from '../draft'
 import { post } from '../replies/outbox'
 
@@ -16,7 +16,7 @@ export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>
 }
 
 /** For a call that has ended without its child's answer. */
-export function postDismissal(draft: TurnDraft, { id, run }: Execution): void {
-  if (!run.child || run.child.answered || run.attempts === 0) return
-  post(draft, draft.head.journal.lastTurn, [], { kind: 'threadMessage', destination: childIdFor(draft.id, id) })
+export function postDismissal(draft: TurnDraft, call: Call): void {
+  if (call.kind !== 'child' || call.answered || call.attempts === 0) return
+  post(draft, draft.head.journal.lastTurn, [], { kind: 'threadMessage', destination: childIdFor(draft.id, call.id) })
 }

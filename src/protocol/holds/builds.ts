@@ -1,6 +1,6 @@
 // During a rolling update two builds run at once, and a thread may hold a call or a type that only the newer knows.
 // The older one then leaves the thread alone for a moment, so that the other can take it.
-import type { Execution, Head } from '../../record/head'
+import type { Call, Head } from '../../record/head'
 import { turnReference } from '../../record/names'
 import { holdOf } from '../../record/work'
 import * as forPeople from '../../words/for-people'
@@ -28,7 +28,7 @@ export function leaveToOtherBuild(draft: TurnDraft): void {
 }
 
 /** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */
-export function awaitsTools(draft: TurnDraft, pending: Execution[]): boolean {
+export function awaitsTools(draft: TurnDraft, pending: Call[]): boolean {
   const { tools, toolsets, startedAt, lacksAgent } = draft.rules
   const lacking = lacksAgent
     ? draft.head.life

@@ -1,7 +1,7 @@
 // How inputs enter a thread, and how the next one becomes a turn.
 import { filesIn } from '../../agent/activities'
+import { openCall } from '../../record/calls'
 import { ThreadError, threadNotFound } from '../../record/errors'
-import { openExecution } from '../../record/executions'
 import {
   emptyLog,
   exists,
@@ -106,7 +106,7 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
   noteBegun(head, input.key)
   markActive(draft)
   const turn = head.journal.lastTurn + 1
-  const executions = (input.executions ?? []).flatMap((id) => openExecution(head, id) ?? [])
+  const executions = (input.executions ?? []).flatMap((id) => openCall(head, id) ?? [])
   const { patch, ...opening } = input
   const active: ActiveTurn = {
     ...{ turn, input: opening, startedAt: now, modelSteps: 0, stalls: 0, cards: [] },
@@ -117,7 +117,7 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
   head.active = active
   if (executions.length > 0 || patch) {
     const calls = executions.map(({ id, toolName }) => ({ toolName, executionId: id }))
-    move(active, { status: 'calling', calls, patches: patch ? [{ patch, executionId: executions[0]?.id }] : [] })
+    move(active, 'call', { calls, patches: patch ? [{ patch, executionId: executions[0]?.id }] : [] })
   }
 
   const waitedMs = now - input.at
@@ -133,8 +133,8 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
     ...(files && { files }),
     ...(input.stop && { skipped: true }),
   })
-  for (const { id: executionId, toolName, status, approval, run } of executions) {
-    if (approval?.decision && run?.attempts === 0) {
+  for (const { id: executionId, toolName, status, approval, attempts } of executions) {
+    if (approval?.decision && attempts === 0) {
       const { decision, decidedBy: user } = approval
       addEvent(draft, turn, { type: 'approval', executionId, toolName, decision, user })
     }

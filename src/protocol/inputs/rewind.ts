@@ -1,17 +1,17 @@
 // A message that takes the place of an earlier one. Only words are taken back: what tools did stands, state included.
+import { asksSomeone, findCall, readCalls, waitOf } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import { findExecution, hasStatus, readExecutions } from '../../record/executions'
-import type { Execution, Input, StoredExecution } from '../../record/head'
+import type { Call, Input } from '../../record/head'
 import { appendMessages, replaceHistory } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
 import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
 import * as forModel from '../../words/for-model'
 import { addDoubts, doubtsAfter, forgetDoubts } from '../calls/doubts'
 import { mayHaveActed } from '../calls/effects'
-import { abandon, asksSomeone } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { effectsToTell } from '../turns/tell-effects'
 import { settleUnanswered } from '../turns/unanswered'
+import { settle } from '../waits'
 
 const MAX_TOLD = 50
 
@@ -21,22 +21,17 @@ async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined
   return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
 }
 
-const hasActed = (execution: StoredExecution): execution is Execution =>
-  execution.run !== undefined && mayHaveActed(execution)
-
 /** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
-const isStillToCome = (execution: StoredExecution): execution is Execution =>
-  asksSomeone(execution) ||
-  (hasStatus(execution, 'pending') && execution.run.attempts === 0) ||
-  (hasStatus(execution, 'waiting') && execution.run.child !== undefined)
+const isStillToCome = (call: Call): boolean =>
+  asksSomeone(call) || (call.status === 'pending' && call.attempts === 0) || waitOf(call)?.on === 'thread'
 
 /** Those that the turns from this one on made, and earlier ones that they reported. */
-async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredExecution[]> {
-  const made = await readExecutions(draft, first)
+async function executionsFrom(draft: TurnDraft, first: number): Promise<Call[]> {
+  const made = await readCalls(draft, first)
   const events = (await readTurns(draft, first)).flatMap((turn) => turn.events)
   const reported = new Set(events.flatMap(({ event }) => (event.type === 'toolEnd' ? event.executionId : [])))
   for (const { id } of made) reported.delete(id)
-  const earlier = await Promise.all([...reported].map((id) => findExecution(draft, id)))
+  const earlier = await Promise.all([...reported].map((id) => findCall(draft, id)))
   return [...earlier.filter((execution) => execution !== undefined), ...made]
 }
 
@@ -45,8 +40,8 @@ async function executionsFrom(draft: TurnDraft, first: number): Promise<StoredEx
  * done. False if steps have acted that this input would not find.
  */
 async function takeOverSteps(draft: TurnDraft, input: Input, first: number): Promise<boolean> {
-  const acted = (await readExecutions(draft, first)).filter(hasActed)
-  const [turn, ...others] = new Set(acted.filter(({ run }) => run.step).map((step) => step.turn))
+  const acted = (await readCalls(draft, first)).filter(mayHaveActed)
+  const [turn, ...others] = new Set(acted.filter(({ kind }) => kind === 'step').map((step) => step.turn))
   if (turn === undefined) return true
   const opening = (await readTurns(draft, turn, turn))[0]?.events[0]?.event
   const isSame = opening?.type === 'input' && opening.text === (await draft.items.load(input.body)).text
@@ -96,12 +91,12 @@ export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
 
 async function rewind(draft: TurnDraft, first: number): Promise<void> {
   const executions = await executionsFrom(draft, first)
-  const calls = executions.filter((execution) => execution.run && !execution.run.step)
+  const calls = executions.filter(({ kind }) => kind !== 'step')
   for (const call of calls.filter(isStillToCome)) {
-    const why = call.run.attempts > 0 && call.run.child ? forModel.SUB_AGENT_STOPPED : forModel.CALL_REPLACED
-    if (call.turn >= first) abandon(draft, call, why)
+    const why = call.attempts > 0 && call.kind === 'child' ? forModel.SUB_AGENT_STOPPED : forModel.CALL_REPLACED
+    if (call.turn >= first) settle(draft, call.id, { kind: 'withdrawn', why, untold: true })
   }
-  addDoubts(draft.head, doubtsAfter(calls.filter(hasActed)))
+  addDoubts(draft.head, doubtsAfter(calls.filter(mayHaveActed)))
   for (const { turn, input } of draft.head.inbox.unanswered ?? []) {
     if (turn === first || (turn > first && input.kind === 'message')) settleUnanswered(draft, turn, 'dismiss')
   }

@@ -1,7 +1,7 @@
 // All that one submission does to a thread: its input, its files, its decisions, and its effect on the running turn.
+import { hasStatus } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import { hasStatus } from '../../record/executions'
-import type { Head, Input, StoredExecution, StoredFile } from '../../record/head'
+import type { Call, Head, Input, StoredFile } from '../../record/head'
 import { findRecord } from '../../record/logs/journal'
 import { digest } from '../../record/names'
 import { noteUnlinked } from '../../record/thread'
@@ -17,7 +17,7 @@ import { acceptReplacement } from './rewind'
 /** A sub-agent's request for approval that a submission decides, as it was read before the commit. */
 export interface ChildRequest {
   head: Head
-  asked?: StoredExecution
+  asked?: Call
 }
 
 interface Arrival {

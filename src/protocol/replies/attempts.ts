@@ -1,6 +1,6 @@
 // Records an attempt to send a message. If the channel refused it, it is tried again or given up.
 import { wouldBeMissed } from '../../agent/activities'
-import { hasStatus, openExecution, readExecutions, waitOf } from '../../record/executions'
+import { hasStatus, openCall, readCalls, waitOf } from '../../record/calls'
 import type { CardCopy, OutboxEntry, Reply } from '../../record/head'
 import { addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
@@ -8,10 +8,10 @@ import { jittered } from '../../record/ports'
 import { noteUnlinked } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
-import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
 import { effectsToTell } from '../turns/tell-effects'
+import { settle } from '../waits'
 import { noteCopy } from './card-copies'
 import { removeEntry } from './outbox'
 
@@ -43,7 +43,7 @@ const attemptsAt = (entry: OutboxEntry): number => (entry.status === 'retrying' 
 
 /** False if the entry has no more replies, and so has left the outbox. */
 async function nextReply(draft: TurnDraft, entry: OutboxEntry): Promise<boolean> {
-  Object.assign(move(entry, { status: 'queued' }), { reply: entry.reply + 1, part: 0, refused: undefined })
+  Object.assign(move(entry, 'sendNext'), { reply: entry.reply + 1, part: 0, refused: undefined })
   const more = entry.reply < (await draft.items.load(entry.replies)).length
   if (!more) removeEntry(draft, entry)
   return more
@@ -61,7 +61,7 @@ export async function recordSent(
   if (ids) addRecord(draft, entry.turn, { kind: 'sent', ...ids })
   const attempts = attemptsAt(entry)
   const isReply = entry.kind !== 'edit' && !entry.refused
-  move(entry, { status: 'queued' })
+  move(entry, 'sendNext')
   if (++entry.part < parts || (await nextReply(draft, entry)) || !isReply) return
   addRecord(draft, entry.turn, { kind: 'delivery', attempts, ids: entry.sentIds })
 }
@@ -73,22 +73,19 @@ export function standIn(threadId: string, { turn }: OutboxEntry, { kind, stream,
 }
 
 /** A request that nobody can see would otherwise wait in silence until it expires. */
-function loseCard(draft: TurnDraft, executionId: string): void {
-  const execution = openExecution(draft.head, executionId)
-  if (hasStatus(execution, 'waiting') && waitOf(execution)?.for === 'signIn') {
-    abandon(draft, execution, forModel.SIGN_IN_UNSENT)
-  } else if (hasStatus(execution, 'awaitingApproval') && execution.approval.cards && --execution.approval.cards === 0) {
-    abandon(draft, execution, forModel.APPROVAL_UNSENT)
-  } else {
-    return
+function loseCard(draft: TurnDraft, id: string): void {
+  const call = openCall(draft.head, id)
+  if (waitOf(call)?.on === 'signIn') {
+    settle(draft, id, { kind: 'withdrawn', why: 'It did not run: the sign-in card could not be sent to the user.' })
+  } else if (hasStatus(call, 'awaitingApproval') && call.approval.cards && --call.approval.cards === 0) {
+    settle(draft, id, { kind: 'withdrawn', why: 'It did not run: no approver could be reached.' })
   }
-  announce(draft, execution)
 }
 
 /** Stop was pressed too late to end the turn. Its answer is held back, but not its effects or its open requests. */
 async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
   const { items } = draft
-  const effects = effectsToTell(await readExecutions(draft, entry.turn, entry.turn))
+  const effects = effectsToTell(await readCalls(draft, entry.turn, entry.turn))
   const rest = (await items.load(entry.replies)).slice(entry.reply)
   const asks = rest
     .filter(({ kind, asks }) => kind === 'approval' || asks)
@@ -96,7 +93,7 @@ async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
   const replies: Reply[] = effects.length > 0 ? [{ kind: 'text', text: forPeople.stopped(effects) }, ...asks] : asks
   addRecord(draft, entry.turn, { kind: 'delivery', attempts: attemptsAt(entry), reason: 'The user pressed Stop.' })
   if ('item' in entry.replies) noteUnlinked(draft)
-  Object.assign(move(entry, { status: 'queued' }), {
+  Object.assign(move(entry, 'sendNext'), {
     replies: items.keep(replies),
     reply: 0,
     part: 0,
@@ -120,7 +117,7 @@ async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: R
   const lost = (await items.load(entry.replies)).slice(entry.reply, entry.reply + 1)
   // By the time that an operator sends it again, its stream has been ended by the word that stands in for it.
   const replies = items.keep(lost.map((reply) => ({ ...reply, stream: undefined })))
-  const listed = move({ ...entry, id: ids.next(10), at: now, replies, reply: 0 }, { status: 'undelivered', reason })
+  const listed = move({ ...entry, id: ids.next(10), at: now, replies, reply: 0 }, 'giveUp', { reason })
   head.outbox.undelivered = [...head.outbox.undelivered, listed].slice(-MAX_UNDELIVERED)
   return kind !== 'gone' && lost.some(wouldBeMissed)
 }
@@ -132,14 +129,14 @@ export async function recordRefusal(draft: TurnDraft, entryId: string, refusal: 
   const attempts = attemptsAt(entry)
   if (refusal.kind === 'retry' && attempts < MAX_ATTEMPTS) {
     const backoff = jittered(ids, Math.min(1000 * 2 ** (attempts - 1), MAX_BACKOFF_MS))
-    move(entry, { status: 'retrying', attempts, notBefore: now + Math.max(refusal.retryAfterMs ?? 0, backoff) })
+    move(entry, 'backOff', { attempts, notBefore: now + Math.max(refusal.retryAfterMs ?? 0, backoff) })
     return
   }
   if (refusal.kind === 'stopped') return holdBack(draft, entry)
   if (refusal.kind === 'gone' && entry.kind === 'replies') head.chat.uninstalled = true
   // A copy that keeps its buttons does no harm: whoever presses one is told how the request ended.
   if (entry.kind !== 'edit' && !entry.refused && (await giveUp(draft, entry, refusal))) {
-    Object.assign(move(entry, { status: 'queued' }), { refused: true, part: 0 })
+    Object.assign(move(entry, 'sendNext'), { refused: true, part: 0 })
   } else {
     await nextReply(draft, entry)
   }

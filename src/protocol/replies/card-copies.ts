@@ -1,6 +1,6 @@
 // The copies of an approval's card that people have been sent, and the edits that keep them true.
-import { findExecution, hasStatus } from '../../record/executions'
-import type { ApprovalReply, CardCopy, StoredExecution } from '../../record/head'
+import { findCall, hasStatus } from '../../record/calls'
+import type { ApprovalReply, Call, CardCopy } from '../../record/head'
 import type { ToolExecution } from '../../record/views'
 import type { TurnDraft } from '../draft'
 import { post } from './outbox'
@@ -17,24 +17,24 @@ export function approvalReplyOf(execution: ToolExecution): ApprovalReply {
   }
 }
 
-function editCopy(draft: TurnDraft, { id, turn }: StoredExecution, { threadId, ...copy }: CardCopy): void {
+function editCopy(draft: TurnDraft, { id, turn }: Call, { threadId, ...copy }: CardCopy): void {
   post(draft, turn, [], { kind: 'edit', destination: threadId, executionId: id, ...copy })
 }
 
 /** An edit says only which copy. What it shows is read when it is sent, so a late one cannot bring the buttons back. */
-export function editCopies(draft: TurnDraft, execution: StoredExecution): void {
+export function editCopies(draft: TurnDraft, execution: Call): void {
   for (const copy of execution.approval?.copies ?? []) editCopy(draft, execution, copy)
 }
 
 /** For a request that is ending. */
-export function closeCopies(draft: TurnDraft, execution: StoredExecution): void {
+export function closeCopies(draft: TurnDraft, execution: Call): void {
   editCopies(draft, execution)
   delete execution.approval?.copies
 }
 
 /** The request may have ended while its card was on the way. */
 export async function noteCopy(draft: TurnDraft, executionId: string, copy: CardCopy): Promise<void> {
-  const execution = await findExecution(draft, executionId)
+  const execution = await findCall(draft, executionId)
   if (hasStatus(execution, 'awaitingApproval') && execution.approval.expiresAt === copy.expiresAt) {
     execution.approval.copies = [...(execution.approval.copies ?? []), copy]
   } else if (execution) {

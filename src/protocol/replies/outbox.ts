@@ -1,7 +1,7 @@
 // The outbox holds what a thread has yet to send. Entries keep their order within each destination.
+import { asksSomeone, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import { hasStatus, openExecution, waitOf } from '../../record/executions'
-import type { OutboxEntry, OutboxKind, Reply, StoredExecution } from '../../record/head'
+import type { OutboxEntry, OutboxKind, Reply } from '../../record/head'
 import { firstEntries, sendableAt } from '../../record/work'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
@@ -17,13 +17,10 @@ export function removeEntry({ head: { outbox } }: TurnDraft, { id }: OutboxEntry
   outbox.unsent = outbox.unsent.filter((entry) => entry.id !== id)
 }
 
-const stillAsks = (execution: StoredExecution | undefined): boolean =>
-  hasStatus(execution, 'awaitingApproval') || (execution !== undefined && waitOf(execution)?.for === 'signIn')
-
 /** Requests and edits are sent after everything else. A request that is no longer open is dropped. */
 export function nextEntry({ head, now }: TurnDraft): OutboxEntry | undefined {
   head.outbox.unsent = head.outbox.unsent.filter(
-    (entry) => entry.kind !== 'request' || stillAsks(openExecution(head, entry.executionId)),
+    (entry) => entry.kind !== 'request' || asksSomeone(openCall(head, entry.executionId)),
   )
   const due = firstEntries(head).filter((entry) => sendableAt(entry) <= now)
   return due.find(({ kind }) => kind === 'replies' || kind === 'threadMessage') ?? due[0]
@@ -34,7 +31,7 @@ export function settleReply({ head }: TurnDraft, replyId: string, action: 'retry
   if (!lost) throw new ThreadError('reply_not_found', 'This thread has no such undelivered reply.')
   head.outbox.undelivered = head.outbox.undelivered.filter((other) => other !== lost)
   if (action === 'dismiss') return
-  head.outbox.unsent.push(move(lost, { status: 'queued' }))
+  head.outbox.unsent.push(move(lost, 'resend'))
   // The operator may know that the bot is back. If it is not, the channel says so again.
   head.chat.uninstalled = undefined
 }

@@ -1,7 +1,7 @@
 // Every turn ends in `endTurn`. One commit closes its journal, extends the history, leaves a checkpoint and fills the outbox.
 import { shownIn, textsOf } from '../../agent/activities'
-import { executionsIn } from '../../record/executions'
-import type { ActiveTurn, Execution, InputBody, Reply } from '../../record/head'
+import { callsIn } from '../../record/calls'
+import type { ActiveTurn, Call, InputBody, Reply } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
@@ -10,7 +10,7 @@ import { markActive, noteUnlinked } from '../../record/thread'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
-import { abandon, announce, executionsOfTurn, isOfActiveTurn, moveExecution } from '../calls/ledger'
+import { abandon, isOfActiveTurn, moveCall, ownCallsOfTurn, queueResultTurn } from '../calls/ledger'
 import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
 import { addressed } from '../replies/addressing'
@@ -58,19 +58,19 @@ export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): 
   head.active = undefined
   liftHold(head, 'model', 'budget', 'unreadableValue')
   if (draft.rules.hasAfterTurn) oweAfterTurn(draft, turn)
-  for (const execution of retries) announce(draft, execution)
+  for (const execution of retries) queueResultTurn(draft, execution)
   if (outcome.kind === 'failed') await awaitUnknownSteps(draft, active, outcome)
   draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })
 }
 
 /** What was still to run never will. Gives the calls that an operator asked for again, too late for this turn. */
-function endPendingCalls(draft: TurnDraft, { kind }: TurnOutcome): Execution[] {
+function endPendingCalls(draft: TurnDraft, { kind }: TurnOutcome): Call[] {
   const isRetry = ({ retriedDuring }: { retriedDuring?: number }): boolean => retriedDuring === activeTurn(draft).turn
-  for (const call of executionsIn(draft.head, 'pending').filter((one) => isOfActiveTurn(draft.head, one))) {
-    if (kind === 'hosted' && call.run.step?.key === SHARED_WRITES) moveExecution(draft, call, { status: 'completed' })
+  for (const call of callsIn(draft.head, 'pending').filter((one) => isOfActiveTurn(draft.head, one))) {
+    if (kind === 'hosted' && call.kind === 'step' && call.stepKey === SHARED_WRITES) moveCall(draft, call, 'complete')
     else if (!isRetry(call)) abandon(draft, call, forModel.CALL_OUTLIVED_TURN)
   }
-  return executionsIn(draft.head, 'pending').filter(isRetry)
+  return callsIn(draft.head, 'pending').filter(isRetry)
 }
 
 const asMessages = (replies: Reply[]): DatedMessage[] =>
@@ -104,7 +104,7 @@ async function closingOf(
       return withoutModel(draft, active, outcome.replies)
     case 'overBudget': {
       // A call that was approved together with the question has run all the same.
-      const effects = effectsToTell(await executionsOfTurn(draft, active), active.input.executions)
+      const effects = effectsToTell(await ownCallsOfTurn(draft, active), active.input.executions)
       return withoutModel(draft, active, [{ kind: 'text', text: forPeople.overBudget(outcome.whose, effects) }])
     }
     case 'said': {

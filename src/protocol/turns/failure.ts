@@ -1,13 +1,13 @@
 // When a turn fails, the person is told, and the model still learns what its tools did.
-import { findExecution } from '../../record/executions'
-import type { ActiveTurn, Execution } from '../../record/head'
+import { findCall } from '../../record/calls'
+import type { ActiveTurn, Call } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { reportCalls } from '../calls/call-reports'
-import { announce, executionsOfTurn } from '../calls/ledger'
+import { ownCallsOfTurn, queueResultTurn } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import type { Closing, Failure } from './outcome'
 import { turnMessages } from './prompt'
@@ -17,12 +17,7 @@ import { effectsToTell } from './tell-effects'
 const KEEPS_MESSAGES = new Set(['model_unavailable', 'model_empty', 'step_limit', 'output_invalid', 'reply_withheld'])
 
 /** The model must remember what its tools did, or it would do it again. */
-async function historyOf(
-  draft: TurnDraft,
-  active: ActiveTurn,
-  code: string,
-  calls: Execution[],
-): Promise<DatedMessage[]> {
+async function historyOf(draft: TurnDraft, active: ActiveTurn, code: string, calls: Call[]): Promise<DatedMessage[]> {
   if (calls.length === 0) return []
   if (!KEEPS_MESSAGES.has(code)) return [{ data: forModel.turnLeftOut('failed', calls) }]
   await reportCalls(draft, active)
@@ -33,25 +28,25 @@ export async function closeFailed(draft: TurnDraft, active: ActiveTurn, failure:
   const { code, detail, unknownStep, durationMs } = failure
   const { turn, input } = active
   const reference = turnReference(draft.id, turn)
-  const executions = await executionsOfTurn(draft, active)
+  const executions = await ownCallsOfTurn(draft, active)
   const others = executions.filter(({ id }) => id !== unknownStep)
   const text = forPeople.failed(code, effectsToTell(others, input.executions), reference)
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   draft.report('turn.failed', { turn, code, reference })
-  const calls = executions.filter(({ run }) => !run.step)
+  const calls = executions.filter(({ kind }) => kind !== 'step')
   return { replies: [{ kind: 'text', text }], messages: await historyOf(draft, active, code, calls) }
 }
 
 /** Once a failed turn has ended, the resolution of the step that it could not go on without must run its handler again. */
 export async function awaitUnknownSteps(draft: TurnDraft, ended: ActiveTurn, { unknownStep }: Failure): Promise<void> {
   if (unknownStep === undefined && !draft.head.parent) return
-  for (const { id, status } of await executionsOfTurn(draft, ended)) {
+  for (const { id, status } of await ownCallsOfTurn(draft, ended)) {
     // A sub-agent answers only once nothing is unknown, so there each unknown step must bring the handler back.
     if (id !== unknownStep && !(draft.head.parent && status === 'unknown')) continue
-    const step = await findExecution(draft, id)
-    if (!step?.run?.step) continue
-    step.run.step.endedTurn = true
+    const step = await findCall(draft, id)
+    if (step?.kind !== 'step') continue
+    step.endedTurn = true
     // The step's outcome may have arrived since the handler was told that it was unknown.
-    if (step.status !== 'unknown') announce(draft, step)
+    if (step.status !== 'unknown') queueResultTurn(draft, step)
   }
 }

@@ -5,7 +5,9 @@ import type { ActiveTurn, Input, InputBody, StoredMessage } from '../../record/h
 import type { DatedMessage } from '../../record/logs/history'
 import { readLog, spanOf } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
+import { notice } from '../../words/for-model'
 import * as forModel from '../../words/for-model'
+import { shorten } from '../../words/shorten'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 

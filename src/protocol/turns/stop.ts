@@ -1,13 +1,13 @@
 // A stop is a mark on an input. Whoever holds the thread then starts nothing more for it, and ends its turn.
 import { TurnkeepError } from '../../errors'
+import { callsIn } from '../../record/calls'
 import { threadNotFound } from '../../record/errors'
-import { executionsIn } from '../../record/executions'
 import { exists, type Head, type Input } from '../../record/head'
 import type { StopCause } from '../../record/views'
 import * as forModel from '../../words/for-model'
-import { abandon, announce } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
+import { settle } from '../waits'
 import { endTurn } from './ending'
 
 /** After this many fragments in a row a turn is left to answer, so that the head stays small. */
@@ -37,11 +37,8 @@ function stoppable({ active, inbox }: Head): Input[] {
 
 /** A turn that has finished may have left sub-agents at work. */
 function stopChildren(draft: TurnDraft, turn: number): boolean {
-  const calls = executionsIn(draft.head, 'waiting').filter((call) => call.run.child && call.turn === turn)
-  for (const call of calls) {
-    abandon(draft, call, forModel.SUB_AGENT_STOPPED)
-    announce(draft, call)
-  }
+  const calls = callsIn(draft.head, 'waiting').filter((call) => call.kind === 'child' && call.turn === turn)
+  for (const call of calls) settle(draft, call.id, { kind: 'withdrawn', why: forModel.SUB_AGENT_STOPPED })
   return calls.length > 0
 }
 

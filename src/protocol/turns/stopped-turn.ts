@@ -1,15 +1,16 @@
 // A stopped turn ends once none of its calls is in flight. What has not run never will, and the person is told what has.
+import { asksSomeone, hasStatus } from '../../record/calls'
 import { UnsavableValueError } from '../../record/errors'
-import { hasStatus } from '../../record/executions'
-import type { ActiveTurn, Execution, Input } from '../../record/head'
+import type { ActiveTurn, Call, Input } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { holdOf } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { reportCalls } from '../calls/call-reports'
-import { abandon, asksSomeone, executionsOfTurn, isInDoubt, isOfActiveTurn } from '../calls/ledger'
+import { isInDoubt, isOfActiveTurn, ownCallsOfTurn } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
+import { settle } from '../waits'
 import type { Closing } from './outcome'
 import { turnMessages } from './prompt'
 import { effectsToTell } from './tell-effects'
@@ -27,7 +28,7 @@ function withoutMessage({ head }: TurnDraft, { stop, user, body, files, unscreen
 async function historyOf(
   draft: TurnDraft,
   active: ActiveTurn,
-  withdrawn: Execution[],
+  withdrawn: Call[],
   isScreened: boolean,
 ): Promise<DatedMessage[]> {
   const { input } = active
@@ -40,7 +41,7 @@ async function historyOf(
   } catch (error) {
     // A stopped turn has no other way to end.
     if (!(error instanceof UnsavableValueError)) throw error
-    return [{ data: forModel.turnLeftOut('was stopped', await executionsOfTurn(draft, active)) }]
+    return [{ data: forModel.turnLeftOut('was stopped', await ownCallsOfTurn(draft, active)) }]
   }
   const notRun = withdrawn.filter((call) => !isInDoubt(call))
   const notice = forModel.turnStopped(input.stop === 'interrupt', notRun, withdrawn.filter(isInDoubt))
@@ -49,18 +50,20 @@ async function historyOf(
 
 export async function closeStopped(draft: TurnDraft, active: ActiveTurn, isScreened = false): Promise<Closing> {
   const { stop, executions: news = [] } = active.input
-  const executions = await executionsOfTurn(draft, active)
+  const executions = await ownCallsOfTurn(draft, active)
   // A sub-agent itself tells of whatever it had begun. What the model has heard of, it can tell in its next answer.
-  const isToldByOthers = (call: Execution): boolean =>
-    (call.run.child && !call.run.child.answered) ||
+  const isToldByOthers = (call: Call): boolean =>
+    (call.kind === 'child' && !call.answered) ||
     (stop === 'interrupt' && !news.includes(call.id) && !isOfActiveTurn(draft.head, call))
   const effects = effectsToTell(executions, news).filter(({ call }) => !isToldByOthers(call))
   const text = forPeople.stopped(effects)
   // Cards are sent when their turn ends, so nobody has seen these.
   active.cards = []
-  const withdrawn = executions.filter((one) => asksSomeone(one) || (one.run.child && hasStatus(one, 'waiting')))
-  for (const call of withdrawn)
-    abandon(draft, call, call.run.child ? forModel.SUB_AGENT_STOPPED : forModel.CALL_STOPPED)
+  const withdrawn = executions.filter((one) => asksSomeone(one) || (one.kind === 'child' && hasStatus(one, 'waiting')))
+  for (const { id, kind } of withdrawn) {
+    const why = kind === 'child' ? forModel.SUB_AGENT_STOPPED : forModel.CALL_STOPPED
+    settle(draft, id, { kind: 'withdrawn', why, untold: true })
+  }
 
   // A person who stopped a turn need not be told just that. But an open stream needs a message to end it, and so does
   // the promise of a delayed answer.

@@ -1,6 +1,6 @@
 // The state as a running turn sees it: the latest checkpoint's, with the changes of the turn's tools.
+import { hasStatus, openCall } from '../../record/calls'
 import { UnsavableValueError } from '../../record/errors'
-import { hasStatus, openExecution } from '../../record/executions'
 import type { ActiveTurn, Head, StoredState } from '../../record/head'
 import { keepState, missingTypes, type EncodedState } from '../../record/state/checkpoints'
 import { mergeEncoded } from '../../record/state/codec'
@@ -42,7 +42,7 @@ export async function applyPatches(draft: TurnDraft, turn: ActiveTurn<'calling'>
   // Together they pass the limit on state. Those that fit still count.
   for (const one of patches) {
     const problem = await fits([one])
-    const execution = openExecution(draft.head, one.executionId)
+    const execution = openCall(draft.head, one.executionId)
     if (problem === true || !(hasStatus(execution, 'completed') || hasStatus(execution, 'waiting'))) continue
     execution.error = forModel.stateNotSaved(problem.message)
   }

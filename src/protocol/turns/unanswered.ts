@@ -4,7 +4,7 @@ import type { ActiveTurn, Input, UnansweredTurn } from '../../record/head'
 import { markActive, noteUnlinked } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { doubtsAfter } from '../calls/doubts'
-import { executionsOfTurn } from '../calls/ledger'
+import { ownCallsOfTurn } from '../calls/ledger'
 import { activeTurn, type TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { endTurn } from './ending'
@@ -19,7 +19,7 @@ const MAX_UNANSWERED = 100
  */
 async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<Input> {
   const { input } = active
-  const calls = await executionsOfTurn(draft, active)
+  const calls = await ownCallsOfTurn(draft, active)
   const doubts = [...(draft.head.ledger.doubts ?? []), ...doubtsAfter(calls)]
   if (calls.length === 0) return { ...input, key: '', replaces: undefined, doubts }
   const { text, replyTo } = await draft.items.load(input.body)

@@ -1,6 +1,6 @@
 // What is true of every head. A commit that would break one of these fails, and writes nothing.
+import { callsIn, callsToReport, openCall, openExecutions } from '../calls'
 import { ThreadError } from '../errors'
-import { executionsIn, openCalls, openExecution } from '../executions'
 import type { Head } from '../head'
 
 const areDistinct = (list: unknown[]): boolean => new Set(list).size === list.length
@@ -8,16 +8,16 @@ const areDistinct = (list: unknown[]): boolean => new Set(list).size === list.le
 const areEmpty = (...lists: unknown[][]): boolean => lists.every((list) => list.length === 0)
 
 const INVARIANTS: Record<string, (head: Head) => boolean> = {
-  'an execution is in flight only under a lease': (head) =>
-    head.work.lease !== undefined || executionsIn(head, 'inFlight').length === 0,
+  'a call is in flight only under a lease': (head) =>
+    head.work.lease !== undefined || callsIn(head, 'inFlight').length === 0,
 
-  'the ledger holds an execution once': ({ ledger }) => areDistinct(ledger.open.map(({ id }) => id)),
+  'the ledger holds an execution once': (head) => areDistinct(openExecutions(head).map(({ id }) => id)),
 
-  'an open call has its execution in the ledger': (head) =>
-    openCalls(head).every(({ executionId }) => executionId === undefined || openExecution(head, executionId)),
+  'a call that is to be reported is in the ledger': (head) =>
+    callsToReport(head).every(({ executionId }) => executionId === undefined || openCall(head, executionId)),
 
-  'an execution that awaits approval has no decision': (head) =>
-    executionsIn(head, 'awaitingApproval').every(({ approval }) => approval.decision === undefined),
+  'a call that awaits approval has no decision': (head) =>
+    callsIn(head, 'awaitingApproval').every(({ approval }) => approval.decision === undefined),
 
   'an input is under way once': ({ inbox, active }) =>
     areDistinct([...inbox.waiting, active?.input].flatMap((input) => input?.key || [])),
@@ -38,7 +38,15 @@ const INVARIANTS: Record<string, (head: Head) => boolean> = {
   'an erased thread holds no content': ({ life, chat, inbox, active, ledger, outbox, history, checkpoint, journal }) =>
     life.erasedAt === undefined ||
     (!(chat.conversation ?? chat.address ?? active ?? checkpoint) &&
-      areEmpty(inbox.waiting, inbox.reminders, ledger.open, outbox.unsent, outbox.undelivered, journal.open) &&
+      areEmpty(
+        inbox.waiting,
+        inbox.reminders,
+        ledger.open,
+        ledger.external ?? [],
+        outbox.unsent,
+        outbox.undelivered,
+        journal.open,
+      ) &&
       areEmpty(history.log.links, history.log.tail, journal.log.links, journal.log.tail)),
 }
 

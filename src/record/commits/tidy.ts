@@ -1,5 +1,5 @@
 // What every commit does after its changes, to keep the head small and its bookkeeping true.
-import { retireExecutions } from '../executions'
+import { retireSettled } from '../calls'
 import { oweIndexWrites } from '../indexes/index-keys'
 import { keysToSeal } from '../logs/recent-keys'
 import { nextSegment, seal, SEGMENT_LENGTH } from '../logs/segment-log'
@@ -28,7 +28,7 @@ async function sealLogs(draft: Draft): Promise<void> {
 
 export async function tidy(draft: Draft, before: { accepted: number }, commitId: string): Promise<void> {
   const { head, items, now } = draft
-  retireExecutions(draft)
+  retireSettled(draft)
 
   await sealLogs(draft)
   if (head.active) seal(items, head.active.messages, HURRIED_TAIL_LENGTH)

@@ -1,33 +1,26 @@
 // Turns a head that release 1 stored into one of format 2. Sealed items are read as they are.
-import {
-  type ActiveTurn,
-  type Execution,
-  type Head,
-  type Input,
-  type JournalRecord,
-  type OpenCall,
-  type RecordedExecution,
-  type RunPlan,
-  type SegmentLog,
-  type StoredCheckpoint,
-  type StoredExecution,
-  type StoredMessage,
-  type StoredOutcome,
-  type TurnFields,
-  type Wait,
+import type {
+  ActiveTurn,
+  CallToReport,
+  Head,
+  Input,
+  JournalRecord,
+  SegmentLog,
+  StoredCheckpoint,
+  StoredMessage,
+  StoredOutcome,
+  TurnFields,
 } from '../head'
 import type { Format2Entry, Format2Head } from './format-2'
+import type { OldExecution } from './old-executions'
 
 type Format1Entry = Format2Entry & { attempts: number; notBefore?: number }
 
-type Format1Execution = Omit<RecordedExecution, 'run'> & {
-  waiting?: Wait
-  run?: RunPlan & { early?: StoredOutcome; retriedDuring?: number }
-}
+type Format1Execution = OldExecution & { run?: { early?: StoredOutcome; retriedDuring?: number } }
 
 type Format1Turn = Omit<TurnFields, 'modelSteps'> & {
   steps: number
-  calls: OpenCall[]
+  calls: CallToReport[]
   prepared?: ActiveTurn<'prepared'>['prepared']
 }
 
@@ -60,13 +53,13 @@ export type Format1Head = Head['version'] &
     owed?: Head['index']['owed']
   }
 
-function upgradeExecution({ run: before, ...fields }: Format1Execution): StoredExecution {
+function moveStatusFields({ run: before, ...fields }: Format1Execution): OldExecution {
   if (!before) return fields
   const { early, retriedDuring, ...run } = before
   const ofStatus = fields.status === 'inFlight' ? { early } : fields.status === 'pending' ? { retriedDuring } : {}
   // Release 1 did not mark a call whose worker died. One that a sign-in has resumed looks the same.
   const isReplayed = fields.status === 'pending' && run.replay === 'safe' && run.attempts > 0
-  return { ...fields, ...ofStatus, run: isReplayed ? { ...run, inDoubt: true } : run } as Execution
+  return { ...fields, ...ofStatus, run: isReplayed ? { ...run, inDoubt: true } : run }
 }
 
 function upgradeTurn({ steps, calls, prepared, input: { patch, ...input }, ...rest }: Format1Turn): ActiveTurn {
@@ -92,7 +85,7 @@ export function fromFormat1(old: Format1Head): Format2Head {
     inbox: { waiting: old.inbox, reminders, accepted, lastSubmitted, recent: { latest: recent } },
     work: { lease, wakeUps, busySince, blocked },
     active: old.active && upgradeTurn(old.active),
-    ledger: { open: old.executions.map(upgradeExecution), recorded: old.recorded },
+    ledger: { open: old.executions.map(moveStatusFields), recorded: old.recorded },
     outbox: {
       unsent: old.outbox.map(upgradeEntry),
       undelivered: old.undelivered.map(({ attempts: _attempts, ...entry }) => ({ ...entry, status: 'undelivered' })),

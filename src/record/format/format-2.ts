@@ -2,7 +2,6 @@
 import {
   FORMAT,
   type Address,
-  type ChildCall,
   type ChildReport,
   type Head,
   type OutboxFields,
@@ -10,6 +9,7 @@ import {
   type OutboxState,
   type Payload,
 } from '../head'
+import { upgradeExecution, type OldExecution } from './old-executions'
 
 interface Format2Holds {
   work: {
@@ -33,8 +33,8 @@ type Format2Outbox = {
 }
 
 /** Today's head, and beside its fields those that format 2 had in their place. */
-export type Format2Head = Omit<Head, 'format' | 'outbox'> &
-  Format2Holds & { ledger: { actedBefore?: string[] }; outbox: Format2Outbox }
+export type Format2Head = Omit<Head, 'format' | 'ledger' | 'outbox'> &
+  Format2Holds & { ledger: { open: OldExecution[]; recorded: number; actedBefore?: string[] }; outbox: Format2Outbox }
 
 /** Format 2 could have several at once. Missing types come first, because the indexes list them. */
 function upgradeHolds(head: Format2Head): void {
@@ -54,19 +54,25 @@ function upgradeHolds(head: Format2Head): void {
   }
 }
 
-/** Format 2 kept doubt in five places. A sub-agent did not say which of its tools was unknown, so any may have been. */
-function upgradeDoubts(head: Format2Head): void {
-  const { actedBefore, ...ledger } = head.ledger
-  head.ledger = { ...ledger, doubts: actedBefore?.map((tool) => ({ tool })) }
-  for (const { run, status, resolvedBy } of ledger.open) {
-    if (!run) continue
-    const old: { interrupted?: true; child?: ChildCall & { unsure?: boolean } } = run
-    const wasUnknown = resolvedBy === 'operator' || resolvedBy === 'lateResult'
-    if (old.child ? old.child.unsure : (old.interrupted ?? (status === 'unknown' || wasUnknown))) run.inDoubt = true
-    if (old.child?.unsure) old.child.doubts = [{}]
-    delete old.interrupted
-    delete old.child?.unsure
+/** Format 2 kept doubt in five places, and the public store's executions among the engine's. */
+function upgradeLedger({ open, recorded, actedBefore }: Format2Head['ledger']): Head['ledger'] {
+  for (const { run, status, resolvedBy } of open) {
+    const wasUnknown = status === 'unknown' || resolvedBy === 'operator' || resolvedBy === 'lateResult'
+    if (run && (run.child ? run.child.unsure : (run.interrupted ?? wasUnknown))) run.inDoubt = true
   }
+  const all = open.map(upgradeExecution)
+  const external = all.filter((one) => one.kind === 'external')
+  return {
+    open: all.filter((one) => one.kind !== 'external'),
+    external: external.length > 0 ? external : undefined,
+    recorded,
+    doubts: actedBefore?.map((tool) => ({ tool })),
+  }
+}
+
+/** A reminder had no id, and did not say which call had set it. */
+function nameReminders({ inbox }: Format2Head): void {
+  for (const [index, reminder] of inbox.reminders.entries()) reminder.reminderId = `${reminder.at}.${index}`
 }
 
 function kindOf({ letter, approver, edits }: Format2Entry): OutboxKind {
@@ -84,10 +90,15 @@ function withKind<Entry extends Format2Entry>(entry: Entry): Entry & OutboxKind 
  * Each changes one part of the head in place. None may change which index entries the head wants
  * (`indexes/index-keys.ts`), because the names of the stored ones are worked out from the upgraded head.
  */
-const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds, upgradeDoubts]
+const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds, nameReminders]
 
 export function fromFormat2(head: Format2Head): Head {
   for (const upgrade of UPGRADES) upgrade(head)
   const { unsent, undelivered } = head.outbox
-  return { ...head, format: FORMAT, outbox: { unsent: unsent.map(withKind), undelivered: undelivered.map(withKind) } }
+  return {
+    ...head,
+    format: FORMAT,
+    ledger: upgradeLedger(head.ledger),
+    outbox: { unsent: unsent.map(withKind), undelivered: undelivered.map(withKind) },
+  }
 }

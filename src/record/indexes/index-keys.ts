@@ -42,7 +42,7 @@ export function conversationPlace(firstThreadId: string): string {
 
 function conversationPlaces({ origin, parent, ledger }: Head): string[] {
   const firstThreadId = origin ?? parent?.rootId
-  const hasOpenEffect = ledger.open.some(({ run }) => run && run.replay !== 'readOnly')
+  const hasOpenEffect = ledger.open.some(({ replay }) => replay !== 'readOnly')
   return firstThreadId !== undefined && hasOpenEffect ? [conversationPlace(firstThreadId)] : []
 }
 

@@ -1,4 +1,4 @@
-import { isSettled } from '../executions'
+import { isSettled, openExecutions } from '../calls'
 import type { Head, StoredExecution } from '../head'
 import type { ThreadSummary } from '../views'
 import { concernOf, isStuck } from '../work'
@@ -6,18 +6,20 @@ import { concernOf, isStuck } from '../work'
 export type ThreadStatus = ThreadSummary['status']
 
 function isTroubled(head: Head): boolean {
-  const troubled = head.ledger.open.map(concernOf).some((concern) => concern && concern !== 'waitingApproval')
+  const troubled = openExecutions(head)
+    .map(concernOf)
+    .some((concern) => concern && concern !== 'waitingApproval')
   return troubled || isStuck(head)
 }
 
 /** The engine's calls are pending or in flight only while it runs a turn. */
-const outlastsTurn = ({ status, run }: StoredExecution): boolean =>
-  !isSettled(status) && !(run && (status === 'pending' || status === 'inFlight'))
+const outlastsTurn = ({ status, kind }: StoredExecution): boolean =>
+  !isSettled(status) && (kind === 'external' || (status !== 'pending' && status !== 'inFlight'))
 
 /** The status that the thread has once it stops running. A plain turn does not change it, so it can be indexed. */
 export function restingStatus(head: Head): Exclude<ThreadStatus, 'running'> {
   if (isTroubled(head) || head.journal.lastTurnFailed) return 'trouble'
-  return head.inbox.reminders.length > 0 || head.ledger.open.some(outlastsTurn) ? 'waiting' : 'idle'
+  return head.inbox.reminders.length > 0 || openExecutions(head).some(outlastsTurn) ? 'waiting' : 'idle'
 }
 
 export function statusOf(head: Head): ThreadStatus {

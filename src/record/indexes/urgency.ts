@@ -1,5 +1,5 @@
 // The order in which an operator should see to things: what stops a thread first, and the oldest of each kind first.
-import { waitOf } from '../executions'
+import { openExecutions, waitOf } from '../calls'
 import type { Head, StoredExecution } from '../head'
 import type { Concern } from '../views'
 import { concernOf, holdOf, isFailing } from '../work'
@@ -20,19 +20,20 @@ export function urgency(kind: Concern['kind'], since: number): string {
 }
 
 export function concernSince(execution: StoredExecution): number {
-  return waitOf(execution)?.dueAt ?? execution.updatedAt
+  const wait = waitOf(execution)
+  return wait?.overdue ? wait.deadline : execution.updatedAt
 }
 
 /** That of the thread's most urgent concern. */
 export function urgencyOf(head: Head): string {
-  const { afterTurn, inbox, outbox, ledger } = head
+  const { afterTurn, inbox, outbox } = head
   const blocked = holdOf(head, 'missingTypes')
   const all = [
     blocked && urgency('blockedCheckpoint', blocked.since),
     ...(inbox.unanswered ?? []).map(({ at }) => urgency('unansweredTurn', at)),
     ...(isFailing(afterTurn) ? [urgency('failingAfterTurn', afterTurn.since)] : []),
     ...outbox.undelivered.map(({ at }) => urgency('undeliveredReply', at)),
-    ...ledger.open.map((execution) => {
+    ...openExecutions(head).map((execution) => {
       const kind = concernOf(execution)
       return kind && urgency(kind, concernSince(execution))
     }),

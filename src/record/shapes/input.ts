@@ -1,6 +1,6 @@
 import type { InputKind, StopCause, User } from '../views'
 import type { StoredFile, StoredMessage, StoredState } from './checkpoint'
-import type { Doubt } from './execution'
+import type { Doubt } from './doubt'
 import type { Payload } from './log'
 
 export interface Conversation {
@@ -83,8 +83,8 @@ export interface Input {
   deadline?: number
   /** It may repeat a request whose first run we cannot see. */
   doubts?: Doubt[]
-  /** For a reminder that a safe call has set: the call's key. */
-  setBy?: string
+  /** A reminder's id is the key of the call that set it, a dot, and its place among that call's reminders. */
+  reminderId?: string
   traceparent?: string
   /** Its turn starts nothing more, and ends as soon as no call is in flight. */
   stop?: StopCause

@@ -1,6 +1,6 @@
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
+import type { StoredExecution } from './call'
 import type { StoredCheckpoint, StoredFile, StoredMessage } from './checkpoint'
-import type { StoredExecution } from './execution'
 import type { InputBody } from './input'
 import type { Payload, SegmentLog } from './log'
 import type { TurnResult } from './turn'
@@ -28,6 +28,7 @@ export interface FinishedTurn {
 export type JournalRecord =
   | FinishedTurn
   | { kind: 'checkpoint'; checkpoint: StoredCheckpoint }
+  /** Releases 1 and 2 stored another shape, so read it through `upgradeExecution`. */
   | { kind: 'execution'; execution: StoredExecution }
   | { kind: 'history'; edition: number; messages: SegmentLog<StoredMessage> }
   /** `ids` are the channel's, of the messages that can be rated. */

@@ -1,7 +1,7 @@
-import type { ChildReport } from './child-report'
 import type { Address } from './input'
 import type { Payload } from './log'
 import type { Reply } from './reply'
+import type { ChildReport } from './sub-agent'
 
 /** A `destination` is the id of a thread. A request or an edit is sent to that thread's conversation. */
 export type OutboxKind =

@@ -4,8 +4,8 @@ import type { Input } from './input'
 import type { Payload, SegmentLog } from './log'
 import type { Reply, Source } from './reply'
 
-/** A tool call that the model has not heard back from: an execution, or a refusal. */
-export interface OpenCall {
+/** The model has asked for this and has not heard back. It names a stored call, or holds a refusal. */
+export interface CallToReport {
   toolName: string
   /** Absent when an earlier turn's execution is reported. */
   callId?: string
@@ -49,7 +49,7 @@ export type TurnState =
   /** It is for the model, a handler or a hosted bot to say what comes next. */
   | { status: 'thinking' }
   /** Calls run, or wait to be reported. Their `patches` are laid over the state together, when the last has ended. */
-  | { status: 'calling'; calls: OpenCall[]; patches: { patch: StoredState; executionId?: string }[] }
+  | { status: 'calling'; calls: CallToReport[]; patches: { patch: StoredState; executionId?: string }[] }
   /** A hosted bot's outcome, while its writes outside the thread are made. */
   | {
       status: 'prepared'

@@ -1,4 +1,5 @@
 // What a thread loses with age. These changes only unlink; the sweep deletes a day later.
+import { upgradeExecution } from '../../record/format/old-executions'
 import type { Head, SegmentLog, StoredExecution, StoredMessage } from '../../record/head'
 import { dropRecords } from '../../record/logs/journal'
 import { readLog, rewriteLog, spanOf, walkLog } from '../../record/logs/segment-log'
@@ -22,7 +23,7 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
   // A handler that runs again must find the steps that it has finished.
   const mayRunAgain = new Set([
     ...head.journal.open.map(({ turn }) => turn),
-    ...head.ledger.open.filter(({ run }) => run?.step).map(({ turn }) => turn),
+    ...head.ledger.open.filter(({ kind }) => kind === 'step').map(({ turn }) => turn),
     ...[...head.inbox.waiting, head.active?.input].map((input) => input?.stepsOf),
   ])
   await dropRecords(
@@ -31,7 +32,7 @@ export async function expireJournal(draft: Draft, cutoff: number): Promise<Expir
       if (data.kind === 'turn' && turn >= (head.afterTurn?.first ?? Infinity)) return false
       if (data.kind === 'execution') {
         if (mayRunAgain.has(turn)) return false
-        expired.executions.push(data.execution)
+        expired.executions.push(upgradeExecution(data.execution))
       } else if (data.kind === 'turn') {
         expired.turns++
         head.journal.expiredTurn = Math.max(head.journal.expiredTurn ?? 0, turn)

@@ -1,20 +1,9 @@
 import pMap from 'p-map'
+import { findExecution, isSettled, MAX_UNSETTLED, newExecutionId, readExecutions, roomLeft } from '../../record/calls'
 import type { Records } from '../../record/commits/records'
 import { executionNotFound, ThreadError } from '../../record/errors'
-import {
-  addExecution,
-  executionView,
-  findExecution,
-  isSettled,
-  MAX_UNSETTLED,
-  newExecutionId,
-  openExecution,
-  readExecutions,
-  roomLeft,
-  setRecordedStatus,
-  viewExecution,
-} from '../../record/executions'
-import type { RecordedExecution, StoredExecution } from '../../record/head'
+import { executionView, setExternalStatus, viewExecution } from '../../record/executions'
+import type { ExternalExecution } from '../../record/head'
 import { commitAndIndex } from '../../record/indexes/index-writes'
 import { toJson } from '../../record/state/savable'
 import { markActive, type Draft } from '../../record/thread'
@@ -81,9 +70,13 @@ export class ToolExecutionStore {
     const turn = intent.turn ?? (await this.records.read(threadId)).head.journal.lastTurn
     const id = newExecutionId(this.records, turn)
     return this.#commit(threadId, { id, operationId }, (draft) => {
-      const fields = { turn, toolName, displayName, operationId, input: draft.items.keep(input) }
-      const execution = addExecution(draft, fields, id)
-      setRecordedStatus(draft, execution, status)
+      const { head, items, now } = draft
+      const execution: ExternalExecution = {
+        ...{ id, ordinal: ++head.ledger.recorded, turn, toolName, displayName, operationId, status },
+        ...{ input: items.keep(input), createdAt: now, updatedAt: now },
+        kind: 'external',
+      }
+      setExternalStatus(draft, execution, status)
       return execution
     })
   }
@@ -96,14 +89,13 @@ export class ToolExecutionStore {
     return this.#commit(threadId, { id, operationId }, async (draft) => {
       const execution = await findExecution(draft, id)
       if (!execution) throw executionNotFound(id)
-      if (execution.run) refuse('The agent runs this execution. Settle it with its "resolve" route.')
+      if (execution.kind !== 'external') refuse('The agent runs this execution. Settle it with its "resolve" route.')
       if (operationId !== undefined && (execution.operationId ??= operationId) !== operationId) {
         refuse('This execution has another operation id already.')
       }
-      if (!openExecution(draft.head, id)) draft.head.ledger.open.push(execution)
       if (result !== undefined) execution.result = draft.items.keep(result)
       if (error !== undefined) execution.error = error
-      if (status !== undefined) setRecordedStatus(draft, execution, status)
+      if (status !== undefined) setExternalStatus(draft, execution, status)
       execution.updatedAt = draft.now
       return execution
     })
@@ -128,14 +120,17 @@ export class ToolExecutionStore {
 
   async #commit(
     threadId: string,
-    { id, operationId }: Pick<RecordedExecution, 'id' | 'operationId'>,
-    change: (draft: Draft) => StoredExecution | Promise<StoredExecution>,
+    { id, operationId }: Pick<ExternalExecution, 'id' | 'operationId'>,
+    change: (draft: Draft) => ExternalExecution | Promise<ExternalExecution>,
   ): Promise<ToolExecution> {
     if (operationId !== undefined) await claimOperationId(this.records, operationId, { threadId, executionId: id })
     try {
       return await commitAndIndex(this.records, threadId, async (draft) => {
         markActive(draft)
         const execution = await change(draft)
+        // One that has settled is reopened too. The commit moves it to the journal again.
+        const open = (draft.head.ledger.external ??= [])
+        if (!open.includes(execution)) open.push(execution)
         if (!isSettled(execution.status)) assertRoom(draft)
         return executionView(draft, execution)
       })

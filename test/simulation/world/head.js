@@ -4,11 +4,10 @@ const { build } = require('./build')
 
 const inputOf = ({ key, deadline }) => ({ key, senderWaits: deadline !== undefined })
 
-const executionOf = ({ id, status, error, run, approval, waiting }) => ({
-  ...{ id, status, error },
-  attempts: run?.attempts,
+const executionOf = ({ id, status, error, attempts, approval, waiting }) => ({
+  ...{ id, status, error, attempts },
   approvalExpiresAt: status === 'awaitingApproval' ? approval.expiresAt : undefined,
-  waitEndsAt: waiting?.overdue ? undefined : waiting?.dueAt,
+  waitEndsAt: waiting?.overdue ? undefined : waiting?.deadline,
   cardIds: (approval?.copies ?? []).map(({ messageId }) => messageId),
 })
 

@@ -1,10 +1,10 @@
 // What ties a sub-agent's thread to the call that made it.
 import type { Usage, User } from '../views'
-import type { Doubt } from './execution'
+import type { Doubt } from './doubt'
 import type { Payload } from './log'
 import type { Reply } from './reply'
 
-/** In the child's head. */
+/** The child's head holds this link to its parent. */
 export interface ParentLink {
   threadId: string
   /** The parent's, so that a conversation which was erased and has begun again hears nothing of this. */
@@ -14,7 +14,7 @@ export interface ParentLink {
   rootId: string
   /** The names that lead from the app's agent to this one. */
   path: string[]
-  /** How many it has made. */
+  /** How many reports the child has made. */
   reports?: number
   /** The child has had a personal result, or a sub-agent's answer that draws on one. */
   personal?: true
@@ -22,8 +22,8 @@ export interface ParentLink {
   ended?: 'answered' | 'dismissed'
 }
 
-/** In the parent's execution. */
-export interface ChildCall {
+/** What the parent's call knows of its sub-agent. */
+export interface ChildProgress {
   /** The number of the last report that was taken. */
   heard?: number
   answered?: boolean
@@ -40,4 +40,22 @@ export interface ChildCall {
   cards?: Payload<Reply>[]
   /** The approvals that it has asked this conversation for, with the answers that came through this thread. */
   asks?: { threadId: string; executionId: string; approved?: boolean; by?: User }[]
+}
+
+/** What a child tells its parent after each turn. Its cards are the outbox entry's replies. */
+export interface ChildReport {
+  /** Rises with each report. */
+  number: number
+  usage?: Usage
+  /** The final answer. */
+  outcome?: { result: string } | { error: string }
+  /** With the answer: the tools that it used for effects. */
+  acted?: string[]
+  /** One of its calls has an unknown outcome. Release 2 did not say which. */
+  unsure?: boolean
+  doubts?: Doubt[]
+  /** The answer may draw on a personal result. */
+  personal?: true
+  /** What it has to say once the call is over: a text for the user, or one for the parent's model. */
+  news?: { kind: 'say' | 'prompt'; text: string }
 }

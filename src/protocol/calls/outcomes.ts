@@ -1,0 +1,180 @@
+// How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
+import { callsIn, hasStatus, keepResult, keyOf, openCall } from '../../record/calls'
+import type { ActiveTurn, Call, CallWait, Payload, Reply } from '../../record/head'
+import { keepState, type EncodedState } from '../../record/state/checkpoints'
+import { liftHold } from '../../record/work'
+import type { TurnDraft } from '../draft'
+import { ownInput } from '../inputs/inbox'
+import { refuseCall, type Obstacle } from './gate'
+import {
+  abandon,
+  endWithEarlyOutcome,
+  isOfActiveTurn,
+  moveCall,
+  queueResultTurn,
+  runAgain,
+  uncountAttempt,
+} from './ledger'
+
+const SAFE_ATTEMPTS = 3
+const SIGN_IN_MS = 15 * 60_000
+/** A sub-agent that has not answered by then counts as overdue. */
+export const CHILD_DUE_MS = 7 * 86_400_000
+
+export interface Changes {
+  patch?: EncodedState | undefined
+  reminders?: { at: number; kind: 'prompt' | 'say'; text: string }[]
+}
+
+/** How one attempt ended. It is `personal` if it used one person's token among other people. */
+export type AttemptOutcome = { personal?: true } & (
+  | ({
+      kind: 'returned'
+      result?: unknown
+      typed?: EncodedState | undefined
+      modelOutput?: unknown
+      note?: string
+    } & Changes)
+  | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Changes)
+  /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
+  | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
+  /** It says that it had no effect. A step also keeps what it has `thrown`. */
+  | { kind: 'threw'; error: string; thrown?: EncodedState }
+  /** It certainly had no effect, and no earlier attempt had. */
+  | { kind: 'refused'; error: string }
+  /** Its answer was lost, or its time ran out, so the effect may or may not have happened. */
+  | { kind: 'lost'; error: string; thrown?: EncodedState }
+  /** It was stopped between the commit that started it and the call of the tool. */
+  | ({ kind: 'notRun' } & Obstacle)
+)
+
+export const CHILD_GOES_ON: AttemptOutcome = { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS }
+
+/** After an attempt whose end was not seen, a later error does not prove that nothing happened. */
+function leavesDoubt(call: Call, { kind }: AttemptOutcome): boolean {
+  if (call.replay === 'readOnly' || call.kind === 'child') return false
+  return kind === 'lost' || (kind === 'threw' && call.inDoubt === true)
+}
+
+/** Whether a call that started like this, and ended like that, gets another attempt under the same key. */
+export function isTriedAgain(started: Call, outcome: AttemptOutcome): boolean {
+  return leavesDoubt(started, outcome) && started.replay === 'safe' && started.attempts < SAFE_ATTEMPTS
+}
+
+type SignIn = Extract<AttemptOutcome, { kind: 'signIn' }>
+
+function signInCards(
+  { items }: TurnDraft,
+  { id, requestedBy: user }: Call,
+  { card, sentTo }: SignIn,
+): ActiveTurn['cards'] {
+  const reply = items.keep<Reply>({ kind: 'activity', activity: card, asks: true })
+  if (sentTo === undefined) return [{ reply }]
+  const activity = { type: 'message', text: 'Please sign in. I have sent you a card in our own chat.' }
+  const to = user && { id: user.id, name: user.name }
+  return [
+    { reply, approvers: { threadIds: [sentTo], executionId: id } },
+    { reply: items.keep({ kind: 'activity', activity, to, mentions: true, asks: true }) },
+  ]
+}
+
+function askToSignIn(draft: TurnDraft, call: Call, signIn: SignIn): void {
+  const { head, now } = draft
+  const { connection } = signIn
+  if (!head.active || !isOfActiveTurn(head, call)) {
+    return abandon(draft, call, 'It did not run, because the user is not signed in.')
+  }
+  const asked = callsIn(head, 'waiting').some(
+    (other) => other.waiting.on === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
+  )
+  if (!asked) head.active.cards.push(...signInCards(draft, call, signIn))
+  moveCall(draft, call, 'wait', { waiting: { on: 'signIn', connection, deadline: now + SIGN_IN_MS } })
+}
+
+function recordError(draft: TurnDraft, call: Call, outcome: AttemptOutcome & { error: string }, started: Call): void {
+  const { error, thrown } = outcome as Extract<AttemptOutcome, { kind: 'threw' }>
+  if (isTriedAgain(started, outcome)) return runAgain(draft, call)
+  if (leavesDoubt(started, outcome)) return moveCall(draft, call, 'lose', { error })
+  moveCall(draft, call, 'fail', { error, thrown: thrown && keepState(draft, thrown) })
+}
+
+/** `started` is the call as it was when this attempt began. */
+function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started: Call): void {
+  const keep = (value: unknown): Payload | undefined =>
+    value === undefined ? undefined : keepResult(draft, call, value)
+  if (endWithEarlyOutcome(draft, call)) return
+  switch (outcome.kind) {
+    case 'returned':
+      return moveCall(draft, call, 'complete', {
+        result: keep(outcome.result),
+        typed: outcome.typed && keepState(draft, outcome.typed),
+        modelOutput: keep(outcome.modelOutput),
+        error: outcome.note,
+      })
+    case 'inProgress': {
+      if (call.kind === 'child' && call.missedBy === call.attempts && call.status === 'inFlight') {
+        call.paused = false
+        return moveCall(draft, call, 'runAgain')
+      }
+      const waiting: CallWait = {
+        on: call.kind === 'child' ? 'thread' : 'event',
+        deadline: draft.now + outcome.dueInMs,
+      }
+      return moveCall(draft, call, 'wait', { waiting, result: keep(outcome.result) })
+    }
+    case 'signIn':
+      return askToSignIn(draft, call, outcome)
+    case 'notRun':
+      uncountAttempt(call)
+      return refuseCall(draft, call, outcome, call.kind !== 'child' && started.inDoubt === true)
+    default:
+      return recordError(draft, call, outcome, started)
+  }
+}
+
+/** A call that runs under an earlier one's key is the same act, and sets no reminder a second time. */
+function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes): void {
+  const { inbox } = draft.head
+  const prefix = `${keyOf(call)}.`
+  if ([...inbox.reminders, ...inbox.waiting].some(({ reminderId }) => reminderId?.startsWith(prefix))) return
+  for (const [index, { at, kind, text }] of reminders.entries()) {
+    inbox.reminders.push({
+      ...ownInput(draft, { text }, { kind, user: call.requestedBy, reminderId: prefix + index }),
+      at,
+    })
+  }
+}
+
+/** The result, its reminders and its change to the state are one commit. */
+function record(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started = call): void {
+  const { active } = draft.head
+  if (outcome.personal) call.personal = true
+  recordStatus(draft, call, outcome, started)
+  const input = queueResultTurn(draft, call)
+  setReminders(draft, call, outcome as Changes)
+  const { patch } = outcome as Changes
+  if (!patch) return
+  if (input) input.patch = keepState(draft, patch)
+  else if (active?.status === 'calling') active.patches.push({ patch: keepState(draft, patch), executionId: call.id })
+}
+
+/** Only the holder of the lease calls this. */
+export function recordAttempt(draft: TurnDraft, executionId: string, outcome: AttemptOutcome): void {
+  const call = openCall(draft.head, executionId)
+  if (!hasStatus(call, 'inFlight')) return
+  const { active } = draft.head
+  if (active) active.stalls = 0
+  if (outcome.kind !== 'notRun') liftHold(draft.head, 'unreadableValue')
+  record(draft, call, outcome)
+}
+
+/** An outcome that comes after the timeout or the lease needs no lease: it is the truth about that very attempt. */
+export function recordLateAttempt(draft: TurnDraft, started: Call, outcome: AttemptOutcome): void {
+  const call = openCall(draft.head, started.id)
+  if (!call || call.attempts !== started.attempts) return
+  if (!['inFlight', 'unknown', 'pending'].includes(call.status)) return
+  const settlesNothing = leavesDoubt(started, outcome) || (outcome.kind === 'notRun' && started.inDoubt)
+  if (settlesNothing) return
+  call.resolvedBy = 'lateResult'
+  record(draft, call, outcome, started)
+}

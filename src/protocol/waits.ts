@@ -1,0 +1,96 @@
+// A thread waits for people, sign-ins, other systems, sub-agents and times, and holds no lease meanwhile.
+// `waitsOf` (record/work.ts) lists those waits, and `settle` is the one way in which any of them ends.
+import { openCall } from '../record/calls'
+import type { Call, StoredOutcome } from '../record/head'
+import { addEvent } from '../record/logs/journal'
+import type { Decision, User } from '../record/views'
+import { waitsOf } from '../record/work'
+import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
+import type { TurnDraft } from './draft'
+import { withdraw } from './inputs/inbox'
+
+export type WaitOutcome =
+  | { kind: 'timeout' }
+  /** `actor` is the name in the audit, if that is not the user's id. */
+  | { kind: 'decided'; decision: Decision; user?: User; actor?: string }
+  | { kind: 'signedIn' }
+  /** Another system, an operator or a sub-agent says how the call ended. */
+  | { kind: 'result'; result: StoredOutcome }
+  /** The call is `untold` if whoever withdraws it tells the model themselves, or nobody is left to tell. */
+  | { kind: 'withdrawn'; why: string; untold?: true }
+
+export function auditDecision(draft: TurnDraft, call: Call, decision: Decision, user?: User, actor?: string): void {
+  const userId = user?.aadObjectId ?? user?.id
+  const names = { executionId: call.id, toolName: call.toolName }
+  // With nobody's word, the request has expired or the engine has closed it.
+  draft.report('audit', { action: 'approval', actor: actor ?? userId ?? 'turnkeep', ...names, decision, userId })
+}
+
+function recordDecision(draft: TurnDraft, call: Call, decision: Decision, user?: User, actor?: string): void {
+  const { head, now } = draft
+  call.approval &&= { ...call.approval, decision, decidedBy: user, decidedAt: now }
+  if (head.active && isOfActiveTurn(head, call)) {
+    addEvent(draft, head.active.turn, {
+      type: 'approval',
+      executionId: call.id,
+      toolName: call.toolName,
+      decision,
+      user,
+    })
+  }
+  moveCall(draft, call, decision === 'approved' ? 'approve' : 'deny')
+  auditDecision(draft, call, decision, user, actor)
+}
+
+/** A reminder's input joins the inbox when its time has come. Any other outcome cancels it. */
+function settleReminder({ head: { inbox } }: TurnDraft, id: string, { kind }: WaitOutcome): void {
+  const index = inbox.reminders.findIndex(({ reminderId }) => reminderId === id)
+  const settled = index < 0 ? [] : inbox.reminders.splice(index, 1)
+  if (kind === 'timeout') inbox.waiting.push(...settled)
+}
+
+function timeOut(draft: TurnDraft, call: Call): void {
+  if (call.status !== 'waiting') return settle(draft, call.id, { kind: 'decided', decision: 'expired' })
+  if (call.waiting.on === 'signIn') {
+    return settle(draft, call.id, {
+      kind: 'withdrawn',
+      why: 'The user did not sign in in time, so the tool did not run.',
+    })
+  }
+  call.waiting.overdue = true
+  draft.report('operation.overdue', { executionId: call.id, toolName: call.toolName })
+}
+
+/** Ends the wait of this call or reminder, and queues the turn that will act on the outcome. */
+export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void {
+  const call = openCall(draft.head, id)
+  if (!call) return settleReminder(draft, id, outcome)
+  switch (outcome.kind) {
+    case 'timeout':
+      return timeOut(draft, call)
+    case 'decided':
+      recordDecision(draft, call, outcome.decision, outcome.user, outcome.actor)
+      break
+    case 'signedIn':
+      moveCall(draft, call, 'resume')
+      break
+    case 'result':
+      // The result has overtaken the tool's own return, and will take that return's place.
+      if (call.status === 'inFlight') return void (call.early ??= outcome.result)
+      endCall(draft, call, outcome.result)
+      break
+    case 'withdrawn':
+      abandon(draft, call, outcome.why)
+      if (outcome.untold) return
+  }
+  queueResultTurn(draft, call)
+}
+
+/** Does whatever has fallen due. A timer is only a time in the head, so it can be any distance away. */
+export function fireTimers(draft: TurnDraft): void {
+  const { head, now } = draft
+  withdraw(draft, ({ deadline = Infinity }) => deadline <= now)
+  for (const { id, deadline, overdue } of waitsOf(head)) {
+    if (deadline <= now && !overdue) settle(draft, id, { kind: 'timeout' })
+  }
+}

@@ -1,0 +1,8 @@
+/** A tool may have acted already. With no `tool`, any may have. */
+export interface Doubt {
+  tool?: string
+  /** The hash of the act's `onceKey`. */
+  once?: string
+  /** It is not forgotten when the next message begins. */
+  lasting?: true
+}
