@@ -10,7 +10,11 @@ const BACKUP = { modelId: 'backup', doStream() {} }
 function createAgent(host, edition) {
   const execute = ({ job }) => host.call('tool', job, () => host.world.on.effect(job), { hangs: true })
   const pay = { inputSchema: z.object({ job: z.string() }), timeoutSeconds: 5, execute }
-  return { tools: { pay }, ...(edition === 1 && { fallbackModels: [BACKUP] }) }
+  return {
+    tools: { pay },
+    agents: { helper: { description: 'Helps.' } },
+    ...(edition === 1 && { fallbackModels: [BACKUP] }),
+  }
 }
 
 /** A message is `<verb> <job>`. */
@@ -18,7 +22,11 @@ function decide({ messages, model }, { world }) {
   const start = messages.findLastIndex(({ role, content }) => role === 'user' && /j\d+/.test(content))
   const [{ content }, ...steps] = messages.slice(start)
   const [job] = /j\d+/.exec(content)
+  if (content === `help ${job}`) world.on.help(job)
   if (model !== BACKUP) world.on.ask(job)
+  if (content === `help ${job}`) return say(`${job} is helped`)
+  if (content === `delegate ${job}` && !JSON.stringify(steps).includes(`${job} is helped`))
+    return steps.length === 0 ? call(['helper'], { task: `help ${job}` }) : say('Not yet.')
   return steps.length === 0 && content === `pay ${job}` ? call(['pay'], { job }) : say(`${job} is answered`)
 }
 
@@ -31,6 +39,7 @@ class Outages extends People {
   /** `{ from, to, retryAfterMs }`. */
   outages = []
   afterEffect = new Map()
+  beforeHelp = new Map()
   #chats = 0
 
   constructor(world) {
@@ -38,6 +47,7 @@ class Outages extends People {
     world.on = {
       send: (to, { text }) => (this.delivered.push({ to, text, at: this.time.now }), {}),
       effect: (job) => (this.effects.push(job), this.afterEffect.get(job)?.(), 'paid'),
+      help: (job) => (this.beforeHelp.get(job)?.(), this.beforeHelp.delete(job)),
       ask: (job) => this.#ask(job),
     }
   }
@@ -65,11 +75,12 @@ class Outages extends People {
     this.outages.push({ from: this.time.now, to: this.time.now + ms, retryAfterMs })
   }
 
-  async say(chat, verb, { kind = 'message', runForMs = 8 * SECOND, afterEffect, ...options } = {}) {
+  async say(chat, verb, { kind = 'message', runForMs = 8 * SECOND, afterEffect, beforeHelp, ...options } = {}) {
     const job = `j${this.inputs.size + 1}`
     const input = { chat, kind, sentAt: this.time.now }
     this.inputs.set(job, input)
     this.afterEffect.set(job, afterEffect)
+    this.beforeHelp.set(job, beforeHelp)
     const submission = {
       ...{ threadId: threadOf(chat), id: job, kind, body: { text: `${verb} ${job}` }, user: { id: chat } },
       ...{ conversation: { channelId: 'simulation', conversationId: chat, user: { id: chat } }, address: { to: chat } },
@@ -145,6 +156,9 @@ const acts = {
   },
   midTurn: (people, options) =>
     people.say(people.newChat(), 'pay', { ...options, afterEffect: () => people.goDown(2 * MINUTE) }),
+  /** The sub-agent is held for longer than its parent waits. */
+  delegated: (people, options) =>
+    people.say(people.newChat(), 'delegate', { ...options, beforeHelp: () => people.goDown(3 * MINUTE) }),
   async stopped(people) {
     const chat = people.newChat()
     people.goDown(MINUTE)
