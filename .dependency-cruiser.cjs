@@ -3,6 +3,7 @@ const layers = [
   'storage',
   'record',
   'agent',
+  'words',
   'protocol',
   'threads',
   'engine',

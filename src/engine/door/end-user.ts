@@ -43,7 +43,7 @@ function seenTurn(turn: Turn): Turn {
   const seen = { ...turn, events: turn.events.map(seenEvent) }
   if (!hasEnded(seen) || !seen.error) return seen
   const { code, reference } = seen.error
-  return { ...seen, error: { code, reference, message: `${explanationOf(code)} Reference: ${reference}` } }
+  return { ...seen, error: { code, message: `${explanationOf(code)} Reference: ${reference}`, reference } }
 }
 
 /** Only a tool's call has an operation id. A handler's step has none, and no model gets its result. */
