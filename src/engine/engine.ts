@@ -26,10 +26,9 @@ import { readContent, readTurn, readTurns } from './door/read'
 import { rateMessage, settle } from './door/settle'
 import { submit } from './door/submit'
 import { watch } from './door/watch'
-import { commitAndWake, wakeLater } from './intake/outside-commit'
 import type { Address, EngineOptions, WakeUp } from './ports'
 import { createServices } from './services'
-import { wakeMarked } from './wake-ups'
+import { commitAndWake, wakeLater, wakeMarked } from './wake-ups'
 import { Worker } from './worker'
 
 /** The door, with what only the app itself, its operators and its triggers may do. */

@@ -1,14 +1,21 @@
 // Sends the wake-ups that protocol/wake-ups.ts asks for. One that the queue refuses leaves a marker for the timer.
+import { errorCode } from '../errors'
 import type { RunDeadline } from '../protocol/advance'
+import type { TurnChange } from '../protocol/draft'
 import { clockMargin, missingWakeUps } from '../protocol/wake-ups'
+import { ThreadError } from '../record/errors'
 import { FORMAT } from '../record/head'
+import { listUnderOwner } from '../record/indexes/index-writes'
 import { escapeThreadId } from '../record/names'
 import type { Thread } from '../record/thread'
 import { dueAt } from '../record/work'
 import { keysUnder } from '../threads/erase'
-import type { Services } from './services'
+import { retry } from './retry'
+import { commit, type Services } from './services'
 
 const MARKERS = 'unwoken/'
+/** How long a commit by someone who holds no lease may take. */
+const PATIENCE_MS = 60_000
 
 function enqueue({ clock, queue }: Services, threadId: string, dueAt: number, input?: number): Promise<number> {
   const now = clock.now()
@@ -39,6 +46,44 @@ export async function ensureWakeUps(
   if (at === undefined) return
   const missing = missingWakeUps(services, { at, held: head.work.lease !== undefined }, known, services.clock.now())
   await Promise.all(missing.map((time) => sendWakeUp(services, id, time, input)))
+}
+
+/**
+ * Commits for someone who holds no lease, and wakes whatever work the thread then has. A refused or repeated
+ * change wakes it too, because its first attempt may have died between the commit and the wake-up.
+ */
+export async function commitAndWake<T>(services: Services, threadId: string, change: TurnChange<T>): Promise<T> {
+  const committing = commit(services, threadId, change)
+  const thread = await committing.then(
+    (committed) => committed.thread,
+    (error: unknown) => (error instanceof ThreadError ? services.records.read(threadId) : Promise.reject(error)),
+  )
+  await ensureWakeUps(services, thread)
+  await listUnderOwner(services.records.storage, thread)
+  return (await committing).value
+}
+
+/**
+ * Commits a change that no caller would repeat if the process died between its commit and its wake-up. So another wake-up goes
+ * first, due once the commit has been made or given up.
+ */
+export async function commitWithGuardWakeUp(
+  services: Services,
+  threadId: string,
+  change: TurnChange<void>,
+): Promise<void> {
+  const { clock } = services
+  // While the queue is down, the change is still better stored than lost.
+  await sendWakeUp(services, threadId, clock.now() + 1.5 * PATIENCE_MS).catch(() => undefined)
+  const { thread } = await commit(services, threadId, change, PATIENCE_MS)
+  await retry({ clock, forMs: PATIENCE_MS }, () => ensureWakeUps(services, thread)).catch((error: unknown) =>
+    services.log('error', 'run.interrupted', { threadId, error: errorCode(error) }),
+  )
+}
+
+/** Sends a wake-up that is due once a commit which is about to begin has been made or given up. */
+export async function wakeLater(services: Services, threadId: string): Promise<void> {
+  await sendWakeUp(services, threadId, services.clock.now() + 3 * PATIENCE_MS)
 }
 
 /** A crash could take a long run together with the wake-up that guards it. So the next is sent before that is due. */

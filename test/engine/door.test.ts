@@ -46,7 +46,7 @@ test('the input of a waiting caller who has left is not run once its time is up'
   const world = createWorld({ onMessage: ({ text }) => (heard.push(text), done.opened) })
   const first = await world.engine.submit(fromCaller(world, 'first'), { runForMs: 60_000, caller: 'watches' })
   const late = await world.engine.submit(fromCaller(world, 'late'), { runForMs: 1000, caller: 'waits' })
-  for await (const _turn of world.engine.watch(late)) break
+  for await (const { status } of world.engine.watch(late)) if (status === 'queued') break
   world.skip(2000)
   done.open()
   await first.worked

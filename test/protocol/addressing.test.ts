@@ -1,4 +1,4 @@
-import { replyOf } from '../../src/engine/replies'
+import { replyOf } from '../../src/engine/replies/given-replies'
 import { addressed } from '../../src/protocol/replies/addressing'
 
 test('a card that replaces the pressed one leaves the ending of the stream to another message', () => {

@@ -2,7 +2,7 @@ import type { Agent } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { typesLacking } from '../../protocol/turns/turn-state'
 import type { Head } from '../../record/head'
-import { asText, repliesOf } from '../replies'
+import { asText, repliesOf } from '../replies/given-replies'
 
 /** The agents from the app's down to this thread's own. Undefined if this build has removed one of them. */
 function lineageOf(root: Agent, { parent }: Head): Agent[] | undefined {

@@ -7,14 +7,13 @@ import { openCall } from '../../record/calls'
 import { childIdFor } from '../../record/children'
 import { ThreadError } from '../../record/errors'
 import type { ChildCall } from '../../record/head'
-import { commitAndWake } from '../intake/outside-commit'
 import { asOutage } from '../retry'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
+import { isStopped } from '../run/stopping'
 import { commit } from '../services'
-import { isStopped } from '../stopping'
 import { currentTraceparent } from '../telemetry'
 import type { Action } from '../tools/attempt'
-import { ensureWakeUps, sendWakeUp } from '../wake-ups'
+import { commitAndWake, ensureWakeUps, sendWakeUp } from '../wake-ups'
 
 /** A new child runs on this instance, which spares it the queue. */
 async function begin(run: Run, call: ChildCall, childId: string, task: string): Promise<void> {

@@ -5,10 +5,10 @@ import type { TurnChange } from '../../protocol/draft'
 import { childIdFor } from '../../record/children'
 import type { OutboxEntry } from '../../record/head'
 import { writeTombstone } from '../../threads/erase'
-import { commitAndWake } from '../intake/outside-commit'
 import { asOutage, retry } from '../retry'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import type { Services } from '../services'
+import { commitAndWake } from '../wake-ups'
 
 type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
 

@@ -1,7 +1,7 @@
 // A child's later turns ask the agents above it, whose state may hold a type that only a newer build knows.
 import { leaveToOtherBuild, mayLeaveToOtherBuild } from '../../protocol/holds/builds'
 import { retry } from '../retry'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { toolsOf } from '../tools/turn-tools'
 
 /** Comes before a model step, and before calls are made. True if the turn has been left to that build. */

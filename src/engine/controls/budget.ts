@@ -2,7 +2,7 @@
 import { activeTurn } from '../../protocol/draft'
 import { someoneWaits } from '../../protocol/hold'
 import type { InputBody } from '../../record/head'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { payerOf } from './meter'
 import { LOOK_AGAIN_MS } from './running-turns'
 

@@ -5,7 +5,7 @@ import { PausedError } from '../../protocol/hold'
 import type { Call } from '../../record/head'
 import type { Controls } from '../../threads/controls/controls'
 import { retry } from '../retry'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { TIMED_OUT, within } from '../time-limit'
 
 /** No request lasts longer, so a call that does is simply slow. */

@@ -3,7 +3,7 @@ import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/mod
 import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
 import { activeTurn } from '../../protocol/draft'
 import type { Usage } from '../../record/views'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 
 const countedTurns = new WeakMap<Run, number>()
 

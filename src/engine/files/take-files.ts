@@ -6,7 +6,7 @@ import { isFile } from '../../record/files'
 import type { InputBody, StoredAttachment, StoredFile } from '../../record/head'
 import * as forPeople from '../../words/for-people'
 import type { Download } from '../ports'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 
 const ATTEMPTS = 3
 const DOWNLOAD_MS = 30_000

@@ -12,8 +12,8 @@ import type { InputBody, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
 import { toJson } from '../../record/state/savable'
-import { provisionalId } from '../delivery'
-import type { Run } from '../run'
+import { provisionalId } from '../replies/delivery'
+import type { Run } from '../run/run'
 import { handle } from './handler-turn'
 
 const MAX_CONFLICTS = 50

@@ -7,10 +7,10 @@ import { recordNotTaken, recordTaken, renewClaim, type Claim } from '../../proto
 import { readTurns } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import type { JournalTurn } from '../../record/views'
+import { turnContext } from '../run/turn-context'
 import { commit, type Services } from '../services'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { turnContext } from '../turn-context'
 import { ensureWakeUps } from '../wake-ups'
 import { HOOK_MS } from './call-hook'
 

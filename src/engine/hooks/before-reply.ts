@@ -4,8 +4,8 @@ import type { BeforeReplyContext } from '../../agent/agent'
 import { partsOf, textOf, textPart, type Part } from '../../agent/model/parts'
 import { errorCode, TurnkeepError } from '../../errors'
 import type { Reply } from '../../record/head'
-import { asText, repliesOf } from '../replies'
-import type { Run } from '../run'
+import { asText, repliesOf } from '../replies/given-replies'
+import type { Run } from '../run/run'
 import { callHook } from './call-hook'
 
 type Words = Pick<BeforeReplyContext, 'text' | 'output' | 'final'>

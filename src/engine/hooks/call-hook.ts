@@ -4,11 +4,11 @@ import { TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
 import { TurnStoppedError } from '../../protocol/turns/stop'
 import { StorageServiceError } from '../../storage/errors'
-import type { Run } from '../run'
-import { orStop } from '../stopping'
+import type { Run } from '../run/run'
+import { orStop } from '../run/stopping'
+import { loadState, turnContext, type ThreadScope } from '../run/turn-context'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext, type ThreadScope } from '../turn-context'
 
 export const HOOK_MS = 60_000
 

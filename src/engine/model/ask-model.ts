@@ -5,7 +5,7 @@ import { recordRetry } from '../../protocol/turns/model-steps'
 import { jittered } from '../../record/ports'
 import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { timedAttempt, type Asking, type OnText, type Outcome, type Question, type TimedAnswer } from './model-attempt'
 import { downError, gateOf, passes, QUICK_WAIT_MS } from './model-gate'
 

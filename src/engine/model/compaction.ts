@@ -12,7 +12,7 @@ import * as forModel from '../../words/for-model'
 import { shorten } from '../../words/shorten'
 import { withFiles } from '../files/attachments'
 import { checkSummary } from '../hooks/before-reply'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Asking, type Question } from './ask-model'
 import { withOmissions } from './omissions'
 

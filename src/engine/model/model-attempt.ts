@@ -2,8 +2,8 @@
 import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
 import { errorCode } from '../../errors'
 import { countedCall } from '../controls/spending'
-import type { Run } from '../run'
-import { orStop } from '../stopping'
+import type { Run } from '../run/run'
+import { orStop } from '../run/stopping'
 import { count, inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
 

@@ -1,11 +1,11 @@
 // What one instance has seen of one model. While the model is down, one turn at a time probes it for all the others.
 import { ModelError, type Model } from '../../agent/model/ports'
 import { someoneWaits } from '../../protocol/hold'
-import { type Outage } from '../../protocol/holds/outages'
+import type { Outage } from '../../protocol/holds/outages'
 import { holdOf } from '../../record/work'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
+import { orStop } from '../run/stopping'
 import type { Services } from '../services'
-import { orStop } from '../stopping'
 import { within } from '../time-limit'
 
 /** A turn waits this long for the model before it is held. */

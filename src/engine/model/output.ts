@@ -3,7 +3,7 @@ import type { FlexibleSchema, ModelMessage } from 'ai'
 import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf, TurnkeepError } from '../../errors'
 import * as forModel from '../../words/for-model'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { setAside, type TimedAnswer } from './ask-model'
 
 const MAX_ATTEMPTS = 3

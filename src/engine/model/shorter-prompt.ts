@@ -9,7 +9,7 @@ import { isPromptSuspect } from '../../protocol/holds/outages'
 import { recordOmissions } from '../../protocol/turns/model-steps'
 import type { Omission } from '../../record/head'
 import * as forModel from '../../words/for-model'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import {
   askModel,
   BRIEFLY,

@@ -2,9 +2,8 @@ import { Calendar } from '../../agent/calendar'
 import { errorCode } from '../../errors'
 import { mendSchedule, needsMending, scheduleThreadId } from '../../protocol/inputs/schedules'
 import { dueAt } from '../../record/work'
-import { commitAndWake } from '../intake/outside-commit'
 import type { Services } from '../services'
-import { ensureWakeUps } from '../wake-ups'
+import { commitAndWake, ensureWakeUps } from '../wake-ups'
 
 async function mend(services: Services, name: string, calendar: Calendar): Promise<void> {
   const threadId = scheduleThreadId(name)

@@ -5,7 +5,7 @@ import { beginOccurrence } from '../../protocol/inputs/schedules'
 import { endTurn } from '../../protocol/turns/ending'
 import type { InputBody } from '../../record/head'
 import { handle } from '../handlers/handler-turn'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { Sends } from './sends'
 
 export async function runOccurrence(run: Run, body: InputBody): Promise<void> {

@@ -12,9 +12,9 @@ import { digest, inputKey, normalUserId } from '../../record/names'
 import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
 import type { Steps } from '../handlers/steps'
-import { commitAndWake } from '../intake/outside-commit'
 import { asOutage, retry } from '../retry'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
+import { commitAndWake } from '../wake-ups'
 
 /** How many run at once. One recipient's messages share a lane, which keeps their order. */
 const LANES = 16

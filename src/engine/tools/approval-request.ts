@@ -8,7 +8,7 @@ import type { ApprovalTerms, Consent } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { User } from '../../record/views'
 import { shorten } from '../../words/shorten'
-import type { ThreadScope } from '../turn-context'
+import type { ThreadScope } from '../run/turn-context'
 import { isReachable, ownChatOf } from './own-chat'
 
 const DAY_SECONDS = 86_400

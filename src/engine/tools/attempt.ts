@@ -13,11 +13,11 @@ import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Call } from '../../record/head'
 import { jittered } from '../../record/ports'
 import { timeCall } from '../controls/in-turn'
-import { commitUnasked } from '../intake/outside-commit'
-import type { Run } from '../run'
-import { isStopped, STOPPED, untilStopped } from '../stopping'
+import type { Run } from '../run/run'
+import { isStopped, STOPPED, untilStopped } from '../run/stopping'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
+import { commitWithGuardWakeUp } from '../wake-ups'
 
 const STOP_REASON = 'The turn was stopped.'
 const RETRY_PAUSE_MS = 500
@@ -26,7 +26,7 @@ const RETRY_PAUSE_MS = 500
 export type Action = (signal: AbortSignal) => Promise<AttemptOutcome>
 
 async function recordLate({ services, thread }: Run, started: Call, outcome: AttemptOutcome): Promise<void> {
-  await commitUnasked(services, thread.id, (draft) => recordLateAttempt(draft, started, outcome)).catch(
+  await commitWithGuardWakeUp(services, thread.id, (draft) => recordLateAttempt(draft, started, outcome)).catch(
     (error: unknown) => {
       services.log('error', 'result.lost', { threadId: thread.id, executionId: started.id, error: errorCode(error) })
     },

@@ -12,7 +12,7 @@ import type { CallPlan, Doubt } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
 import { claimOnce, onceIdOf } from '../../threads/once-claims'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
 import { shared } from './shared-view'
 

@@ -6,8 +6,8 @@ import { normalUserId, threadIdFor } from '../../record/names'
 import { markActive, type Thread } from '../../record/thread'
 import type { User } from '../../record/views'
 import { findThreads } from '../../threads/directory'
-import { commitAndWake } from '../intake/outside-commit'
-import type { ThreadScope } from '../turn-context'
+import type { ThreadScope } from '../run/turn-context'
+import { commitAndWake } from '../wake-ups'
 
 export const isReachable = ({ chat }: Head): boolean => chat.address !== undefined && !chat.uninstalled
 

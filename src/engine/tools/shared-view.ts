@@ -4,7 +4,7 @@ import type { AgentState } from '../../agent/agent'
 import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
 import { conversationOf } from '../model/conversation'
-import { loadState } from '../turn-context'
+import { loadState } from '../run/turn-context'
 
 const states = new WeakMap<Thread, Promise<AgentState>>()
 const conversations = new WeakMap<Thread, Promise<ModelMessage[]>>()

@@ -4,7 +4,7 @@ import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { isGuest } from '../../protocol/inputs/address'
 import type { User } from '../../record/views'
 import type { SignInRequest } from '../ports'
-import type { ThreadScope } from '../turn-context'
+import type { ThreadScope } from '../run/turn-context'
 import { ownChatOf } from './own-chat'
 
 export class Tokens {

@@ -1,6 +1,6 @@
 import { activeTurn } from '../../protocol/draft'
 import { hasStatus, openCall } from '../../record/calls'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 
 const MAX_LENGTH = 300
 

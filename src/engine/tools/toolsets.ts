@@ -3,8 +3,8 @@ import type { Toolset } from '../../agent/agent'
 import { catalogueOf, type Catalogue, type Listing } from '../../agent/tools/catalogue'
 import { errorCode } from '../../errors'
 import type { User } from '../../record/views'
+import { loadState, turnContext, type ThreadScope } from '../run/turn-context'
 import { TIMED_OUT, within } from '../time-limit'
-import { loadState, turnContext, type ThreadScope } from '../turn-context'
 import { Tokens } from './tokens'
 
 export async function withToolsets(scope: ThreadScope, user: User | undefined, waitMs: number): Promise<Catalogue> {

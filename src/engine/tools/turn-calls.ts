@@ -8,7 +8,7 @@ import type { Records } from '../../record/commits/records'
 import type { Call } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { threadsAbove } from '../../threads/finding/relatives'
-import type { Run } from '../run'
+import type { Run } from '../run/run'
 import { shared } from './shared-view'
 
 const known = new WeakMap<Thread, Promise<TurnCall[]>>()

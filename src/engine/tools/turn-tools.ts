@@ -7,8 +7,8 @@ import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
-import type { Run } from '../run'
-import type { ThreadScope } from '../turn-context'
+import type { Run } from '../run/run'
+import type { ThreadScope } from '../run/turn-context'
 
 /** OpenAI's service refuses a request with more. */
 const MAX_TOOLS = 128

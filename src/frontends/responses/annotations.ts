@@ -1,5 +1,5 @@
 import type { Citation } from '../../engine/ports'
-import { CITED } from '../../engine/sources'
+import { CITED } from '../../engine/replies/sources'
 
 export type Annotation =
   | { type: 'url_citation'; url: string; title: string; start_index: number; end_index: number }

@@ -1,7 +1,7 @@
 // Asking people to approve a call, and recording what they decide.
 import { findCall, hasStatus } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
-import type { ApprovalTerms, Call, Consent } from '../../record/head'
+import type { ApprovalTerms, Call, Consent, Head } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { isoTime } from '../../record/thread'
 import type { User } from '../../record/views'
@@ -84,6 +84,14 @@ function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
   return thread !== undefined && memberOf.includes(thread) ? { user, thread } : { user }
 }
 
+/** Throws unless this decider may give this answer to the request. */
+export function checkedConsent(head: Head, call: Call, terms: ApprovalTerms, approved: boolean, by: Decider): Consent {
+  const consent = consentOf(by, terms)
+  const mayDeny = consent.byOperator ?? isAsked(terms, askerOf(head, call), consent)
+  if (approved ? mayApprove(terms, head, call, consent) : mayDeny) return consent
+  throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
+}
+
 /** One denial ends a request. `changed` is false for a person's second approval, and for whatever comes too late. */
 export async function decide(
   draft: TurnDraft,
@@ -94,11 +102,7 @@ export async function decide(
   const call = await findCall(draft, executionId)
   if (!call?.approval) throw executionNotFound(executionId)
   const { approval } = call
-  const consent = consentOf(by, approval)
-  const mayDeny = consent.byOperator ?? isAsked(approval, askerOf(draft.head, call), consent)
-  if (!(approved ? mayApprove(approval, draft.head, call, consent) : mayDeny)) {
-    throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
-  }
+  const consent = checkedConsent(draft.head, call, approval, approved, by)
   if (!hasStatus(call, 'awaitingApproval')) return { changed: false, execution: call }
   if (approval.expiresAt <= draft.now) {
     settle(draft, call.id, { kind: 'timeout' })

@@ -5,8 +5,7 @@ import type { Call, Head, Input, StoredFile } from '../../record/head'
 import { findRecord } from '../../record/logs/journal'
 import { digest } from '../../record/names'
 import { noteUnlinked } from '../../record/thread'
-import { askerOf, isAsked, mayApprove, OPERATOR } from '../calls/approval-terms'
-import { decide } from '../calls/approvals'
+import { checkedConsent, decide } from '../calls/approvals'
 import { decideForChild, findAsk } from '../children/parent'
 import type { TurnDraft } from '../draft'
 import { heedDuringHold } from '../hold'
@@ -78,11 +77,7 @@ async function applyDecision(
   if (!child || found.ask.approved !== undefined) return false
   const { asked } = child
   if (!hasStatus(asked, 'awaitingApproval') || asked.approval.expiresAt <= draft.now) return false
-  const consent = input.user ? { user: input.user } : { user: OPERATOR, byOperator: true as const }
-  const mayDeny = !input.user || isAsked(asked.approval, askerOf(child.head, asked), consent)
-  if (!(approved ? mayApprove(asked.approval, child.head, asked, consent) : mayDeny)) {
-    throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
-  }
+  checkedConsent(child.head, asked, asked.approval, approved, input.user ?? 'operator')
   decideForChild(draft, input, found.call, found.ask, approved)
   return true
 }

@@ -1,25 +1,25 @@
 // The part of a turn that the agent decides: a handler, a hosted bot, or a step of the model.
-import { ModelError } from '../agent/model/ports'
-import { messageOf, TurnkeepError } from '../errors'
-import { activeTurn } from '../protocol/draft'
-import { PausedError } from '../protocol/hold'
-import { holdForModel } from '../protocol/holds/outages'
-import { commandIn } from '../protocol/inputs/commands'
-import { LeaseLostError } from '../protocol/lease'
-import { endTurn } from '../protocol/turns/ending'
-import { TurnStoppedError } from '../protocol/turns/stop'
-import { StorageServiceError } from '../storage/errors'
-import { underBudget } from './controls/budget'
-import { assertNotPaused } from './controls/in-turn'
-import { StepUnknownError } from './errors'
-import { promptFileBytes } from './files/attachments'
-import { takeFiles } from './files/take-files'
-import { runHandler } from './handlers/handler-turn'
-import { runHosted } from './handlers/hosted-turn'
-import { isScreened } from './hooks/before-turn'
-import { isJournaled } from './model/ask-model'
-import { ModelDownError } from './model/model-gate'
-import { modelStep } from './model/model-step'
+import { ModelError } from '../../agent/model/ports'
+import { messageOf, TurnkeepError } from '../../errors'
+import { activeTurn } from '../../protocol/draft'
+import { PausedError } from '../../protocol/hold'
+import { holdForModel } from '../../protocol/holds/outages'
+import { commandIn } from '../../protocol/inputs/commands'
+import { LeaseLostError } from '../../protocol/lease'
+import { endTurn } from '../../protocol/turns/ending'
+import { TurnStoppedError } from '../../protocol/turns/stop'
+import { StorageServiceError } from '../../storage/errors'
+import { underBudget } from '../controls/budget'
+import { assertNotPaused } from '../controls/in-turn'
+import { promptFileBytes } from '../files/attachments'
+import { takeFiles } from '../files/take-files'
+import { StepUnknownError } from '../handlers/errors'
+import { runHandler } from '../handlers/handler-turn'
+import { runHosted } from '../handlers/hosted-turn'
+import { isScreened } from '../hooks/before-turn'
+import { isJournaled } from '../model/ask-model'
+import { ModelDownError } from '../model/model-gate'
+import { modelStep } from '../model/model-step'
 import type { Run } from './run'
 import { isStopped } from './stopping'
 
@@ -31,7 +31,7 @@ async function dispatch(run: Run): Promise<void> {
   const active = activeTurn(run.thread)
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
-  if (run.thread.head.schedule) return (await import('./schedules/occurrence')).runOccurrence(run, body)
+  if (run.thread.head.schedule) return (await import('../schedules/occurrence')).runOccurrence(run, body)
   if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text }))
   if (agent.hosted) return runHosted(run, agent.hosted, body)
   if (kind === 'activity') return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))

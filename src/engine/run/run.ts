@@ -1,8 +1,8 @@
-import type { Next, RunDeadline } from '../protocol/advance'
-import type { TurnChange, TurnDraft } from '../protocol/draft'
-import type { Thread } from '../record/thread'
-import { LiveText } from './live-text'
-import type { Services } from './services'
+import type { Next, RunDeadline } from '../../protocol/advance'
+import type { TurnChange, TurnDraft } from '../../protocol/draft'
+import type { Thread } from '../../record/thread'
+import { LiveText } from '../replies/live-text'
+import type { Services } from '../services'
 
 /** What a piece of work gets of the worker that holds its thread. */
 export interface Run {

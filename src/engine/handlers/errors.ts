@@ -1,4 +1,4 @@
-import { TurnkeepError } from '../errors'
+import { TurnkeepError } from '../../errors'
 
 /** `turn.step()` was interrupted or timed out, so its side effect may or may not have happened. */
 export class StepUnknownError extends TurnkeepError {

@@ -1,5 +1,5 @@
 // How work that is under way learns that its turn has been stopped.
-import { TurnStoppedError } from '../protocol/turns/stop'
+import { TurnStoppedError } from '../../protocol/turns/stop'
 import type { Run } from './run'
 
 export const STOPPED = Symbol('stopped')

@@ -1,9 +1,9 @@
 // Numbers the sources that the running turn may cite. `keepSources` stores the list.
-import { TurnkeepError } from '../errors'
-import { activeTurn } from '../protocol/draft'
-import type { Citation, Source } from '../record/head'
-import { digest } from '../record/names'
-import type { Run } from './run'
+import { TurnkeepError } from '../../errors'
+import { activeTurn } from '../../protocol/draft'
+import type { Citation, Source } from '../../record/head'
+import { digest } from '../../record/names'
+import type { Run } from '../run/run'
 
 /** The model gets a source's text whole. What is kept to show the user is an excerpt. */
 const EXCERPT_LENGTH = 500

@@ -1,8 +1,8 @@
-import type { AgentState, TurnContext } from '../agent/agent'
-import { stateOf } from '../protocol/turns/turn-state'
-import { restore } from '../record/state/checkpoints'
-import type { Thread } from '../record/thread'
-import type { StateTypes, User } from '../record/views'
+import type { AgentState, TurnContext } from '../../agent/agent'
+import { stateOf } from '../../protocol/turns/turn-state'
+import { restore } from '../../record/state/checkpoints'
+import type { Thread } from '../../record/thread'
+import type { StateTypes, User } from '../../record/views'
 import type { Run } from './run'
 
 /** A thread, as this build sees it. No lease is needed to have one. */

@@ -1,8 +1,8 @@
 // From what users' code gives as a reply to what is stored.
-import type { Replies } from '../agent/agent'
-import { TurnkeepError } from '../errors'
-import type { Reply } from '../record/head'
-import { toJson } from '../record/state/savable'
+import type { Replies } from '../../agent/agent'
+import { TurnkeepError } from '../../errors'
+import type { Reply } from '../../record/head'
+import { toJson } from '../../record/state/savable'
 
 function suggestionsIn(given: unknown): Pick<Reply, 'suggestions'> {
   const list = given ?? []
