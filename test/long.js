@@ -4,6 +4,7 @@ module.exports = [
   // They start several hosts, emulators or other programs.
   'cli/commands',
   'cli/deployment/init',
+  'cli/deployment/mistakes',
   'cli/develop/reload',
   'cli/local-host/queue',
   'cli/local-host/two-hosts',

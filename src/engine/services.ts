@@ -12,6 +12,7 @@ import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
 import { LiveTurns } from './live-turns'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
+import { isProbe, probeAgent } from './probe'
 import { count, observed, recordHold, recordTurnTime } from './telemetry'
 
 export interface Services extends Rules {
@@ -77,6 +78,7 @@ export function createServices(options: EngineOptions): Services {
     liveTurns: new LiveTurns(),
     of(head) {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
+      if (isProbe(head)) return servicesFor(probeAgent(agent), options, shared)
       if (!head.parent) return services
       const child = childAgent(agent, head)
       return { ...servicesFor(child ?? removedAgent(head), options, shared), lacksAgent: !child }

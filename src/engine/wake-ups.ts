@@ -9,6 +9,7 @@ import { listUnderOwner } from '../record/indexes/index-writes'
 import { escapeThreadId } from '../record/names'
 import type { Thread } from '../record/thread'
 import { dueAt } from '../record/work'
+import type { StorageV2 } from '../storage/contract'
 import { keysUnder } from '../threads/erase'
 import { retry } from './retry'
 import { commit, type Services } from './services'
@@ -24,14 +25,20 @@ function enqueue({ clock, queue }: Services, threadId: string, dueAt: number, in
   return queue.send({ threadId, at, ...(input !== undefined && { input }) }, seconds).then(() => at)
 }
 
+/** Leaves a marker, which the timer removes once it has sent the wake-up, and gives its key. */
+export async function markForTimer(storage: StorageV2, threadId: string): Promise<string> {
+  const key = MARKERS + escapeThreadId(threadId)
+  await storage.write({ [key]: { format: FORMAT } })
+  return key
+}
+
 /** Gives the time before which the wake-up cannot be taken. */
 export async function sendWakeUp(services: Services, threadId: string, dueAt: number, input?: number): Promise<number> {
   try {
     return await enqueue(services, threadId, dueAt, input)
   } catch (error) {
-    const marker = { [MARKERS + escapeThreadId(threadId)]: { format: FORMAT } }
     // If storage is down as well, the caller's own retry is what is left.
-    await services.records.storage.write(marker).catch(() => undefined)
+    await markForTimer(services.records.storage, threadId).catch(() => undefined)
     throw error
   }
 }

@@ -17,6 +17,7 @@ export type RouteName =
   | 'health'
   | 'chat'
   | 'controls'
+  | 'turnkeepDoctor'
 
 export type HttpFunction = {
   name: RouteName
@@ -25,7 +26,7 @@ export type HttpFunction = {
   methods: HttpMethod[]
   /** When the platform asks for the function's key. Each route has its own access rule besides. */
   key: 'always' | 'unlessSignIn' | 'never'
-} & ({ load(): Promise<RouteGroup<Runtime>> } | { loadStatic(): Promise<RouteGroup<Site>> })
+} & ({ load(): Promise<RouteGroup<Runtime & { site: Site }>> } | { loadStatic(): Promise<RouteGroup<Site>> })
 
 /** Each loads its routes on its own first request. */
 // prettier-ignore
@@ -40,6 +41,7 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'controls', route: '{part:regex(^(controls|usage)$)}', methods: ['GET', 'PUT'], key: 'unlessSignIn', load: () => import('../frontends/admin/controls') },
   { name: 'operations', route: 'operations/{operationId}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/operations') },
   { name: 'storageGateway', route: 'storage/{*rest}', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/storage-gateway/routes') },
+  { name: 'turnkeepDoctor', route: 'turnkeep-doctor', methods: ['POST'], key: 'always', load: () => import('../frontends/admin/doctor/routes') },
   { name: 'health', route: 'health', methods: ['GET'], key: 'never', load: () => import('../frontends/admin/health') },
   { name: 'console', route: 'console/{asset?}', methods: ['GET'], key: 'never', loadStatic: () => import('../frontends/admin/console') },
   { name: 'openApi', route: 'openapi.json', methods: ['GET'], key: 'never', loadStatic: () => import('../frontends/admin/openapi') },

@@ -11,6 +11,7 @@ const rules = {
   botService: ['POST /messages'],
   key: [
     'POST /proactive',
+    'POST /turnkeep-doctor',
     'POST /operations/{operationId}',
     'POST /storage/read',
     'POST /storage/write',
@@ -141,6 +142,21 @@ test.each([
   ['an issuer that is no address', () => ({ ...issuer.settings, AUTH_ISSUER: 'my tenant' })],
 ])('with %s, only the static files are served', async (_case, settings) => {
   expect(await walk(settings())).toEqual({ ...byRule({ anyone: everyone() }), 'GET /health': [] })
+})
+
+test.each([
+  [
+    { ver: '1.0', iss: 'https://sts.windows.net/tenant/', aud: 'api://app' },
+    /v1\.0 token.*requestedAccessTokenVersion" to 2/,
+  ],
+  [{ ver: '2.0', iss: 'https://other.example' }, /another issuer than AUTH_ISSUER/],
+  [{ aud: 'api://app' }, /another audience than AUTH_AUDIENCE/],
+])('the refusal of a token with %j names the setting to change', async (claims, advice) => {
+  const token = await issuer.token({ sub: 'ann', scp: 'access', ...claims })
+  expect(await registeredApp(agent, issuer.settings).call('GET', '/threads', { token })).toMatchObject({
+    status: 401,
+    json: { code: 'invalid_token', detail: expect.stringMatching(advice) },
+  })
 })
 
 describe('secrets in errors and hidden fields', () => {

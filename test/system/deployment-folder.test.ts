@@ -41,6 +41,7 @@ test('registers every function even with no settings, and opens only the routes 
     proactive: 'function',
     chat: 'function',
     controls: 'function',
+    turnkeepDoctor: 'function',
     turnWorker: 'queueTrigger',
     turnkeepTick: 'timerTrigger',
     journalCleanup: 'timerTrigger',

@@ -1,10 +1,4 @@
-export interface Finding {
-  status: 'ok' | 'note' | 'FAIL'
-  subject: string
-  /** What happened. It never quotes a key or a connection string. */
-  detail: string
-  fix?: string
-}
+export type { Finding } from '../../frontends/admin/doctor/finding'
 
 interface Cause {
   name?: string

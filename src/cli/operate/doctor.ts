@@ -1,21 +1,48 @@
 import { parseArgs } from 'node:util'
 import { TurnkeepError } from '../../errors'
+import { WAIT_SECONDS } from '../../frontends/admin/doctor/finding'
 import { assertRequiredSettings } from '../../functions/agent-options'
 import { createRuntime } from '../../functions/runtime'
 import { SettingsError } from '../../functions/settings'
+import { printable } from '../develop/chat-render'
 import { loadApp } from '../project/load-app'
 import type { Finding } from './doctor-finding'
 import { checkModel } from './doctor-model'
 import { checkStorage } from './doctor-storage'
-import { agentPath, localSettings, settingsOption, type AppArguments } from './local-runtime'
+import { checkFromOutside } from './doctor-url'
+import { agentPath, localSettings, settingsHelp, settingsOption, type AppArguments } from './local-runtime'
 
-/** Exits with 1 if any check fails. */
+export const help = `Usage: turnkeep doctor [agent-module] [--settings FILE]
+       turnkeep doctor --url URL [--key KEY] [--wait SECONDS]
+
+Tries the settings, storage, queue and model from this machine, and says what to fix. It exits with 1 if a check fails.
+
+  ${settingsHelp}
+  --url URL        Try a deployed app from outside: its functions, a turn, streaming, the queue worker, the timer and
+                   storage. It calls no tool, erases what it makes, and takes about a minute.
+  --key KEY        The app's host key, or that of turnkeepDoctor. By default, TURNKEEP_KEY.
+  --wait SECONDS   How long a turn, the worker and the timer may take. By default, ${WAIT_SECONDS.usual}.`
+
+const text = { type: 'string' } as const
+
 export async function run(args: string[]): Promise<number> {
-  const given = parseArgs({ args, options: settingsOption, allowPositionals: true })
+  const given = parseArgs({
+    args,
+    options: { ...settingsOption, url: text, key: text, wait: text },
+    allowPositionals: true,
+  })
+  const { url, key, wait, settings } = given.values
+  if ((url === undefined ? (key ?? wait) : (settings ?? given.positionals[0])) !== undefined) {
+    throw new TurnkeepError(
+      'invalid_arguments',
+      '--key and --wait go with --url, and --settings and a module without it.',
+    )
+  }
+  const findings = url === undefined ? checkFromHere(given) : checkFromOutside({ url, key, wait })
   let failures = 0
-  for await (const { status, subject, detail, fix } of checkFromHere(given)) {
+  for await (const { status, subject, detail, fix } of findings) {
     if (status === 'FAIL') failures++
-    console.log(`${status.padEnd(6)}${subject}: ${detail}${fix ? `\n      ${fix}` : ''}`)
+    console.log(printable(`${status.padEnd(6)}${subject}: ${detail}${fix ? `\n      ${fix}` : ''}`))
   }
   console.log(failures === 0 ? '\nNo check failed.' : `\n${failures} to fix.`)
   return failures === 0 ? 0 : 1

@@ -1,6 +1,7 @@
 import type { HttpRequest, HttpResponseInit } from '@azure/functions'
 import { createServer, type Server } from '../../http/server'
 import type { Site } from '../../http/site'
+import { once } from '../../once'
 import type { HttpFunction } from '../http-functions'
 import type { Runtime } from '../runtime'
 import { log } from '../telemetry/log'
@@ -19,7 +20,7 @@ export async function httpHandler(
   const options = { name: target.name, keyed, log }
   const serve: Server =
     'load' in target
-      ? createServer(await target.load(), { ...options, app: runtime })
+      ? createServer(await target.load(), { ...options, app: once(async () => ({ ...(await runtime()), site })) })
       : createServer(await target.loadStatic(), { ...options, app: async () => site })
 
   return async ({ url, method, headers, body, params }) => {

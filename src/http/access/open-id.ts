@@ -41,11 +41,28 @@ export function openIdIssuer(settings: AuthSettings): Identity {
         clockTolerance: CLOCK_TOLERANCE_SECONDS,
       }).catch((error: unknown) => {
         if (!(error instanceof errors.JOSEError)) throw error
-        throw unauthorized('invalid_token', `The token was refused: ${error.message.slice(0, 200)}.`)
+        throw unauthorized(
+          'invalid_token',
+          `The token was refused: ${error.message.slice(0, 200)}.${settingAtFault(error)}`,
+        )
       })
       return bearerOf(payload, settings)
     },
   }
+}
+
+/** A claim is checked after the signature, so this is said only of a token that the issuer's keys have signed. */
+function settingAtFault(error: unknown): string {
+  if (!(error instanceof errors.JWTClaimValidationFailed)) return ''
+  if (error.claim === 'aud') return ' It was issued for another audience than AUTH_AUDIENCE.'
+  if (error.claim !== 'iss') return ''
+  const { ver, iss = '' } = error.payload
+  if (ver !== '1.0' && !String(iss).startsWith('https://sts.windows.net/'))
+    return ' It comes from another issuer than AUTH_ISSUER.'
+  return (
+    ' It is an Entra v1.0 token, whose issuer is not AUTH_ISSUER. In the manifest of the registration, set ' +
+    '"api.requestedAccessTokenVersion" to 2, or run "turnkeep entra --name" with its name. Then get a new token.'
+  )
 }
 
 async function discoverIssuer(address: string): Promise<{ issuer: string; keys: JWTVerifyGetKey }> {
