@@ -67,6 +67,9 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
     },
     beforeReply: ({ text }) => hideCards(text),
 
+    // Each deployment must name its own, so that staging cannot pay real money.
+    requiredSettings: ['PAYMENTS_URL', 'ORDERS_URL'],
+
     schedules: {
       digest: {
         cron: DIGEST_CRON || '0 8 * * *',
