@@ -2,16 +2,7 @@ import type { Agent } from '../agent/agent'
 import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
 import type { Refusal } from '../protocol/replies/attempts'
-import { TEAMS_FILE } from '../record/files'
-import type {
-  Address,
-  ApprovalReply,
-  Citation,
-  Conversation,
-  OutboundMessage,
-  Reply,
-  StoredAttachment,
-} from '../record/head'
+import type { Address, Conversation, OutboundMessage, Reply, StoredAttachment } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
