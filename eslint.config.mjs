@@ -2,6 +2,7 @@ import js from '@eslint/js'
 import node from 'eslint-plugin-n'
 import globals from 'globals'
 import tseslint from 'typescript-eslint'
+import namesARule from './scripts/eslint-names-a-rule.mjs'
 
 export default tseslint.config(
   {
@@ -42,5 +43,12 @@ export default tseslint.config(
       '@typescript-eslint/no-floating-promises': 'error',
       '@typescript-eslint/no-misused-promises': 'error',
     },
+  },
+  {
+    files: ['src/engine/**/*.ts'],
+    // Its `commit` makes the draft that every rule gets.
+    ignores: ['src/engine/services.ts'],
+    plugins: { turnkeep: { rules: { 'names-a-rule': namesARule } } },
+    rules: { 'turnkeep/names-a-rule': 'error' },
   },
 )

@@ -3,7 +3,7 @@ import { completeOperation, operationNotFound } from '../protocol/calls/resoluti
 import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
 import { stopTurn } from '../protocol/turns/stop'
-import { executionView, parseOperationId } from '../record/executions'
+import { parseOperationId } from '../record/executions'
 import type { Rating } from '../record/views'
 import { cleanUp, type CleanupReport } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
@@ -106,10 +106,7 @@ export function createEngine(options: EngineOptions): Engine {
       const derived = parseOperationId(operationId)
       const found = derived ? { ...derived, id: derived.executionId } : await findByOperationId(records, operationId)
       if (!found) throw operationNotFound()
-      return commitAndWake(services, found.threadId, async (draft) => {
-        const { changed, execution } = await completeOperation(draft, found.id, outcome)
-        return { changed, execution: await executionView(draft, execution) }
-      })
+      return commitAndWake(services, found.threadId, (draft) => completeOperation(draft, found.id, outcome))
     },
 
     signedIn: (threadId, userId, connection) => signedIn(services, threadId, userId, connection),

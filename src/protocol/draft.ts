@@ -56,6 +56,15 @@ export interface TurnDraft extends Draft {
 
 export type TurnChange<T> = (draft: TurnDraft) => T | Promise<T>
 
+/** Makes several changes in one commit, and gives what the last one gives. */
+export function inOrder<T>(...changes: [...(TurnChange<unknown> | undefined)[], TurnChange<T>]): TurnChange<T> {
+  return async (draft) => {
+    let value: unknown
+    for (const change of changes) if (change) value = await change(draft)
+    return value as T
+  }
+}
+
 export function activeTurn({ head }: Pick<TurnDraft, 'head'>): ActiveTurn {
   if (!head.active) throw new Error('No turn is running.')
   return head.active

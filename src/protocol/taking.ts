@@ -2,6 +2,7 @@
 import type { Thread } from '../record/thread'
 import { dueAt, liftHold } from '../record/work'
 import { takeThread, type Next, type RunDeadline } from './advance'
+import { beginChild, type ChildTask } from './children/parent'
 import type { TurnChange, TurnDraft } from './draft'
 import { isLeased, isSuspect } from './lease'
 import { claimAfterTurn } from './turns/after-turn'
@@ -50,4 +51,14 @@ export function postponeErasure({ head }: TurnDraft): void {
 /** A blocked thread may be taken again at once if this build has all the types that its state holds. */
 export function resumeBlocked({ head, rules }: TurnDraft): void {
   if (typesLacking(head, rules.types).length === 0) liftHold(head, 'missingTypes')
+}
+
+/** Begins a sub-agent's thread and takes its lease. Gives false if the thread has been begun before. */
+export async function takeNewChild(
+  draft: TurnDraft,
+  task: ChildTask,
+  token: string,
+  deadline: RunDeadline,
+): Promise<false | { first: Next | undefined }> {
+  return beginChild(draft, task) && { first: await takeThread(draft, token, deadline) }
 }

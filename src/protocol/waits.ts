@@ -5,6 +5,7 @@ import type { Call, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/logs/journal'
 import type { Decision, User } from '../record/views'
 import { waitsOf } from '../record/work'
+import * as forModel from '../words/for-model'
 import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { withdraw } from './inputs/inbox'
@@ -54,7 +55,7 @@ function timeOut(draft: TurnDraft, call: Call): void {
   if (call.waiting.on === 'signIn') {
     return settle(draft, call.id, {
       kind: 'withdrawn',
-      why: 'The user did not sign in in time, so the tool did not run.',
+      why: forModel.SIGN_IN_EXPIRED,
     })
   }
   call.waiting.overdue = true

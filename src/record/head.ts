@@ -3,7 +3,7 @@ import type { Call, ExternalExecution, OnceClaim } from './shapes/call'
 import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { Doubt } from './shapes/doubt'
 import type { Hold, UnansweredTurn } from './shapes/hold'
-import type { Address, Conversation, Input, RecentKeys } from './shapes/input'
+import type { Address, Conversation, Input, RecentKeys, StoredReminder } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { OutboxEntry } from './shapes/outbox'
@@ -59,8 +59,7 @@ export interface Head {
 
   inbox: {
     waiting: Input[]
-    /** Inputs whose time has not come. */
-    reminders: Input[]
+    reminders: StoredReminder[]
     unanswered?: UnansweredTurn[]
     /** How many inputs the thread has ever accepted, and the key of the last. */
     accepted: number

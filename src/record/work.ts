@@ -33,7 +33,7 @@ export function sendableAt(entry: OutboxEntry): number {
 export function waitsOf({ inbox, ledger }: Head): Wait[] {
   const reminders = inbox.reminders.toSorted((a, b) => a.at - b.at)
   return [
-    ...reminders.map(({ reminderId: id = '', at }): Wait => ({ id, on: 'time', deadline: at })),
+    ...reminders.map(({ reminderId: id, at }): Wait => ({ id, on: 'time', deadline: at })),
     ...ledger.open.flatMap((call) => waitOf(call) ?? []),
   ]
 }

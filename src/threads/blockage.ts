@@ -1,4 +1,5 @@
 // Why a thread is blocked, and which repairs would let it go on under this build.
+import { patchOf } from '../protocol/inputs/inbox'
 import type { StoredState } from '../record/head'
 import { walkLog } from '../record/logs/segment-log'
 import { missingTypes } from '../record/state/checkpoints'
@@ -27,7 +28,7 @@ export async function blockageOf(thread: Thread, types: StateTypes): Promise<Blo
   // A hosted bot's prepared turn may have made its shared writes, so no repair touches it.
   const prepared = active?.status === 'prepared' && lacks(active.prepared.state, types)
   const turn = prepared || [active?.state, ...patches].some((state) => lacks(state, types))
-  const lateResult = !active && lacks(inbox.waiting[0]?.patch, types)
+  const lateResult = !active && lacks(patchOf(inbox.waiting[0]), types)
   const inCheckpoint = lacks(checkpoint?.state, types)
   const pending = turn || lateResult
   // A turn's own state stands in for the checkpoint's.
@@ -51,6 +52,6 @@ export function discardPendingState(draft: Draft, types: StateTypes): void {
   const [next] = inbox.waiting
   if (active && lacks(active.state, types)) active.state = undefined
   if (active?.status === 'calling') active.patches = active.patches.filter(({ patch }) => !lacks(patch, types))
-  if (!active && next && lacks(next.patch, types)) next.patch = undefined
+  if (!active && next?.kind === 'execution' && lacks(next.patch, types)) next.patch = undefined
   noteUnlinked(draft)
 }

@@ -1,6 +1,8 @@
 import { hasCode } from '../errors'
 import { effectOf } from '../protocol/calls/effects'
 import { freeOnceKey } from '../protocol/calls/ledger'
+import { dismiss } from '../protocol/children/parent'
+import type { TurnDraft } from '../protocol/draft'
 import { isSettled, readExecutions } from '../record/calls'
 import { childIdFor } from '../record/children'
 import type { Records } from '../record/commits/records'
@@ -149,4 +151,9 @@ export async function finishErasure(records: Records, { threadId, key }: IndexEn
     await storage.delete(owed.filter((name) => !entries.includes(name)).map((name) => indexKey(threadId, name)))
   }
   await storage.delete([key])
+}
+
+/** A worker that has lost its lease may yet try to begin a sub-agent that is not there, so that gets a tombstone. */
+export function dismissOrForbid(draft: TurnDraft): Promise<void> {
+  return draft.head.version.revision === 0 ? writeTombstone(draft) : dismiss(draft)
 }

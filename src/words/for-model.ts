@@ -143,3 +143,40 @@ export const nextPiece = (summary: string, piece: string): string =>
   (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + piece
 
 export const summary = (text: string): Notice => notice(`A summary of the conversation so far:\n${text}`)
+
+// Why a call did not run, and how one stands.
+
+export const CALL_UNDER_WAY =
+  'It did not run: the same call is awaiting approval or in progress, and no second one was made. Do not call it again.'
+export const CALL_MADE_TWICE = 'It did not run: you made the same call twice in one answer, and only the first counts.'
+export const CALL_DONE_ALREADY =
+  'It did not run again: the same call has just been made, and that took effect. ' +
+  'Repeat it only if the user wants it to happen twice. They will then be asked.'
+export const CALL_AFTER_DISMISSAL = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
+export const SIGN_IN_EXPIRED = 'The user did not sign in in time, so the tool did not run.'
+export const NOT_SIGNED_IN = 'It did not run, because the user is not signed in.'
+export const MALFORMED_CALL = 'The arguments were not valid JSON. Call the tool again with a JSON object.'
+
+export const tooManyCalls = (limit: number): string =>
+  `The tool did not run: one step may make ${limit} calls. Ask for it again in the next.`
+
+export const ledgerFull = (limit: number): string =>
+  `The tool did not run: this conversation has ${limit} unsettled calls and reminders already.`
+
+const LATER = 'You will be told the outcome in a later message. Do not call the tool again for this.'
+
+export const CALL_NOTES = {
+  approval: `It has not run: approval was asked. ${LATER}`,
+  signIn: `The user was asked to sign in. ${LATER}`,
+  operation: `It has started and is in progress. ${LATER}`,
+  unknown: 'The call was interrupted. It may or may not have taken effect. Tell the user so, and assume neither.',
+  toRunAgain: `The call was interrupted, and may have taken effect. ${LATER}`,
+  expired: 'It did not run: the request expired.',
+  denied: 'It did not run: it was denied.',
+}
+
+/** A sub-agent that `owesAnswer` has no user to tell. */
+export function callNews({ toolName, status }: Call, input: string, outcome: string, owesAnswer: boolean): Notice {
+  const next = owesAnswer ? 'Go on with your task, and end with your whole answer to it.' : 'Tell the user.'
+  return notice(`Your earlier call of ${toolName} with ${shorten(input, 1000)} is now ${status}: ${outcome}\n${next}`)
+}

@@ -1,8 +1,9 @@
 // A call of a sub-agent: it begins the child's thread, and waits for a report from there.
-import { takeThread, type RunDeadline } from '../../protocol/advance'
+import type { RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
-import { CHILD_DUE_MS, type AttemptOutcome } from '../../protocol/calls/outcomes'
-import { beginChild, dismiss, standingOf } from '../../protocol/children/parent'
+import type { AttemptOutcome } from '../../protocol/calls/outcomes'
+import { dismiss, standingOf } from '../../protocol/children/parent'
+import { takeNewChild } from '../../protocol/taking'
 import { openCall } from '../../record/calls'
 import { childIdFor } from '../../record/children'
 import { ThreadError } from '../../record/errors'
@@ -23,10 +24,9 @@ async function begin(run: Run, call: ChildCall, childId: string, task: string): 
   const until = Math.min(run.deadline.until, clock.now() + call.timeoutMs)
   const deadline: RunDeadline = { until, inRequest: run.deadline.inRequest }
   const traceparent = currentTraceparent()
-  const { value: begun, thread } = await commit(services, childId, async (draft) => {
-    const isNew = beginChild(draft, run.thread, call, task, traceparent)
-    return isNew && { first: await takeThread(draft, token, deadline) }
-  })
+  const { value: begun, thread } = await commit(services, childId, (draft) =>
+    takeNewChild(draft, { parent: run.thread, call, task, traceparent }, token, deadline),
+  )
   if (!begun || !thread.head.work.lease) return ensureWakeUps(services, thread, { known: [] })
   run.workBeside(thread, token, deadline, begun.first)
   deadline.wakeUpAt = await sendWakeUp(services, childId, clock.now() + leaseMs)
@@ -66,7 +66,7 @@ async function waitForReport(
   } catch {
     // The answer then comes as an input.
   }
-  return { kind: 'inProgress', result: standingOf(latest), dueInMs: CHILD_DUE_MS }
+  return { kind: 'childGoesOn', standing: standingOf(latest) }
 }
 
 /** The child exists, with a wake-up behind it, before the call's time begins. So the call can always end by waiting. */

@@ -2,6 +2,7 @@
 import type { RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import { resolve } from '../../protocol/calls/resolutions'
+import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
 import { approvalReplyOf } from '../../protocol/replies/card-copies'
 import { settleReply } from '../../protocol/replies/outbox'
@@ -9,10 +10,8 @@ import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
 import { settleUnanswered } from '../../protocol/turns/unanswered'
 import { callsIn, openCall } from '../../record/calls'
-import { executionView } from '../../record/executions'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
-import { ownEntries } from '../../record/work'
 import type { Services } from '../services'
 import { within } from '../time-limit'
 import { commitAndWake } from '../wake-ups'
@@ -21,20 +20,22 @@ import { commitAndRun } from './submit'
 
 export function settle(services: Services, threadId: string, what: Answer | Repair): Promise<unknown> {
   if (what.kind === 'approval') return settleApproval(services, threadId, what)
-  return commitAndWake(services, threadId, async (draft) => {
-    switch (what.kind) {
-      case 'resume':
-        return resumeBlocked(draft)
-      case 'call':
-        return executionView(draft, await resolve(draft, what.executionId, what.resolution))
-      case 'undeliveredReply':
-        return settleReply(draft, what.replyId, what.action)
-      case 'failingAfterTurn':
-        return settleAfterTurn(draft, what.turn, what.action)
-      case 'unansweredTurn':
-        return settleUnanswered(draft, what.turn, what.action)
-    }
-  })
+  return commitAndWake(services, threadId, ruleFor(what))
+}
+
+function ruleFor(what: Exclude<Answer | Repair, { kind: 'approval' }>): TurnChange<unknown> {
+  switch (what.kind) {
+    case 'resume':
+      return resumeBlocked
+    case 'call':
+      return (draft) => resolve(draft, what.executionId, what.resolution)
+    case 'undeliveredReply':
+      return (draft) => settleReply(draft, what.replyId, what.action)
+    case 'failingAfterTurn':
+      return (draft) => settleAfterTurn(draft, what.turn, what.action)
+    case 'unansweredTurn':
+      return (draft) => settleUnanswered(draft, what.turn, what.action)
+  }
 }
 
 /** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */
@@ -45,10 +46,9 @@ async function settleApproval(
 ): Promise<Decided> {
   const { clock, records } = services
   const deadline: RunDeadline = { until: clock.now() + runForMs, inRequest: true }
-  const { value, thread, working } = await commitAndRun(services, threadId, deadline, async (draft) => {
-    const { changed, execution } = await decide(draft, executionId, approved, by)
-    return { changed, execution: await executionView(draft, execution) }
-  })
+  const { value, thread, working } = await commitAndRun(services, threadId, deadline, (draft) =>
+    decide(draft, executionId, approved, by),
+  )
   if (runForMs > 0) {
     const stop = new AbortController()
     const toolEnded = async (): Promise<void> => {
@@ -74,16 +74,13 @@ export async function rateMessage(
   const { clock, log, records } = services
   const until = clock.now() + withinMs
   for (let pause = 100; ; pause *= 2) {
-    const { rated, isSending } = await commitAndWake(services, threadId, async (draft) => ({
-      rated: await rate(draft, messageId, rating),
-      isSending: ownEntries(draft.head).length > 0,
-    }))
-    if (rated) {
+    const fate = await commitAndWake(services, threadId, (draft) => rate(draft, messageId, rating))
+    if (fate === 'rated') {
       // The rating is listed at once. If this write fails, the wake-up makes it later.
       await updateIndex(records, await records.read(threadId)).catch(() => undefined)
       return true
     }
-    if (!isSending || clock.now() + pause > until) break
+    if (fate === 'unknown' || clock.now() + pause > until) break
     await clock.sleep(pause)
   }
   log('warn', 'rating.unmatched', { threadId })

@@ -3,13 +3,9 @@
 import type { HostedBot } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
-import { move } from '../../protocol/moves'
 import { endTurn } from '../../protocol/turns/ending'
-import { assertNotStopped } from '../../protocol/turns/stop'
-import { keepChanged } from '../../protocol/turns/turn-state'
-import { failWithUnknownWrites } from '../../protocol/turns/unknown-writes'
+import { failWithUnknownWrites, prepareTurn, recordConflict } from '../../protocol/turns/shared-writes'
 import type { InputBody, TurnResult } from '../../record/head'
-import { addEvent } from '../../record/logs/journal'
 import { jittered } from '../../record/ports'
 import { toJson } from '../../record/state/savable'
 import { provisionalId } from '../replies/delivery'
@@ -35,12 +31,7 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
   const outcome: TurnResult = { replies: handled.replies, result }
   if (shared === undefined)
     return run.proceed((draft) => endTurn(draft, { kind: 'hosted', ...outcome, state: handled.state }))
-  await run.save((draft) => {
-    assertNotStopped(draft)
-    const state = keepChanged(draft, handled.state)
-    const prepared = { id: draft.ids.next(16), outcome: draft.items.keep({ ...outcome, shared }), state }
-    move(activeTurn(draft), 'prepare', { prepared })
-  })
+  await run.save((draft) => prepareTurn(draft, { ...outcome, shared }, handled.state))
 }
 
 export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Promise<void> {
@@ -61,8 +52,5 @@ export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Prom
     throw new TurnkeepError('shared_state_contended', `Other conversations changed its state ${MAX_CONFLICTS} times.`)
   }
   await clock.sleep(jittered(ids, Math.min(10 * 2 ** conflicts, 500)), run.signal)
-  await run.proceed((draft) => {
-    move(activeTurn(draft), 'conflict').conflicts = conflicts + 1
-    addEvent(draft, turn, { type: 'retry', cause: 'conflict', attempt: conflicts + 1 })
-  })
+  await run.proceed((draft) => recordConflict(draft, conflicts + 1))
 }

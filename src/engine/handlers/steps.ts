@@ -9,14 +9,14 @@ import { turnOfSteps } from '../../protocol/calls/ledger'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { startStep, type StepPlan, type StepRefusal } from '../../protocol/calls/steps'
 import { mayLeaveToOtherBuild } from '../../protocol/holds/builds'
-import { findCall, hasStatus, MAX_UNSETTLED, openCall, readCalls } from '../../record/calls'
+import { findCall, hasStatus, MAX_UNSETTLED, readCalls } from '../../record/calls'
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { Call } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
 import { restore } from '../../record/state/checkpoints'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
-import { attempt } from '../tools/attempt'
+import { attempt, type Action } from '../tools/attempt'
 import { StepUnknownError } from './errors'
 import { StepOrder } from './step-order'
 import { returned, threw, toThrow, type Thrown } from './step-values'
@@ -64,18 +64,15 @@ export class Steps {
   /** A step of the engine's own, which keeps its own record under this key. If it throws, the next worker goes on. */
   async own<T extends object>(key: string, work: (known: Call | undefined) => Promise<T>): Promise<T> {
     if (this.#closed) return never()
-    if (insideStep.getStore() === this) {
-      throw this.#refusal('send', 'is inside another step, which is skipped when the handler runs again. Move it out.')
-    }
+    this.#refuseIfNested('send')
     const { deadline, services } = this.run
-    const running = (async () => {
+    const running = async (): Promise<T | undefined> => {
       const known = await this.#known(key)
       if (known && known.status !== 'pending') return work(known)
       if (this.#progressed && services.clock.now() >= deadline.until) return this.#stop()
       return work(known).finally(() => (this.#progressed = true))
-    })().catch((error: unknown) => this.#stop({ error }))
-    this.#running.add(running)
-    return (await running.finally(() => this.#running.delete(running))) ?? never()
+    }
+    return this.#track(running())
   }
 
   async #known(key: string): Promise<Call | undefined> {
@@ -98,9 +95,7 @@ export class Steps {
 
   async #outcome<T>(name: string, effect: StepFunction<T>, options: StepOptions): Promise<T> {
     checkEffect(`Step "${name}"`, options)
-    if (insideStep.getStore() === this) {
-      throw this.#refusal(name, 'is inside another step, which is skipped when the handler runs again. Move it out.')
-    }
+    this.#refuseIfNested(name)
     if (this.#closed) return never()
     const use = (this.#uses.get(name) ?? 0) + 1
     this.#uses.set(name, use)
@@ -119,15 +114,25 @@ export class Steps {
       } catch (error) {
         return threw(error, types)
       }
-    }).catch((error: unknown) => this.#stop({ error }))
-    this.#running.add(running)
-    const step = await running.finally(() => this.#running.delete(running))
-    if (!step) return never()
+    })
+    const step = await this.#track(running)
     if (typeof step === 'string') throw new TurnkeepError(...REFUSALS[step])
     return this.#order.settle(() => this.#told<T>(name, step), step.kind === 'step' ? step.order : undefined)
   }
 
-  /** It fails the turn, even if the handler catches it or is not awaiting this step. */
+  /** `close` waits for this work. If the work gives nothing or throws, the run stops and the handler never hears of it. */
+  async #track<T>(work: Promise<T | undefined>): Promise<T> {
+    const running = work.catch((error: unknown) => this.#stop({ error }))
+    this.#running.add(running)
+    return (await running.finally(() => this.#running.delete(running))) ?? never()
+  }
+
+  #refuseIfNested(name: string): void {
+    if (insideStep.getStore() !== this) return
+    throw this.#refusal(name, 'is inside another step, which is skipped when the handler runs again. Move it out.')
+  }
+
+  /** A refusal fails the turn, even if the handler catches it or is not awaiting this step. */
   #refusal(name: string, problem: string): TurnkeepError {
     const error = new TurnkeepError('invalid_agent', `Step "${name}" ${problem}`)
     this.#stop({ error })
@@ -197,16 +202,9 @@ export class Steps {
     if (typeof started === 'string' || !hasStatus(started, 'inFlight')) return started
     await listInConversation(run.services.records.storage, run.thread)
 
-    const call = (abortSignal: AbortSignal): Promise<AttemptOutcome> =>
-      effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
-    // Taken from the commit, since finding it in the journal reads all of the turn's steps.
-    let ended: Call | undefined
-    await attempt(run, started, call, (change) =>
-      run.save(async (draft) => {
-        await change(draft)
-        ended = openCall(draft.head, started.id)
-      }),
-    )
+    const action: Action = (abortSignal) => effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
+    // The commit gives the step, since finding it in the journal reads all of the turn's steps.
+    const ended = await attempt(run, started, action, (change) => run.save(change))
     this.#progressed = true
     return ended ?? findCall(run.thread, started.id)
   }

@@ -73,10 +73,10 @@ export async function runAfterTurn(
     const { last = 0 } = thread.head.afterTurn ?? {}
     const turn = await firstOwed(thread)
     const reason = turn && (await offer(services, thread, claim, turn))
-    const record: TurnChange<Claim | undefined> = (draft) =>
+    const record: TurnChange<Claim | undefined> =
       reason === undefined
-        ? recordTaken(draft, claim, turn?.turn ?? last, deadline.until)
-        : recordNotTaken(draft, claim, reason)
+        ? (draft) => recordTaken(draft, claim, turn?.turn ?? last, deadline.until)
+        : (draft) => recordNotTaken(draft, claim, reason)
     ;({ value: next, thread } = await commit(services, thread.id, record, OWNER_PATIENCE_MS))
   }
   await ensureWakeUps(services, thread)

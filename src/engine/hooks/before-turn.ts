@@ -3,6 +3,7 @@ import { z } from 'zod'
 import type { TurnSetup } from '../../agent/agent'
 import { messageOf, TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
+import { unscreenedOf } from '../../protocol/turns/prompt'
 import type { Reply } from '../../record/head'
 import { StorageServiceError } from '../../storage/errors'
 import { attachmentsOf } from '../files/attachments'
@@ -42,13 +43,14 @@ function checked(returned: unknown): Setup {
 
 async function ask(run: Run, scope: ThreadScope = run): Promise<Setup> {
   const { thread } = run
-  const { kind, body, fragments = [] } = activeTurn(thread).input
+  const { input } = activeTurn(thread)
+  const { kind, body } = input
+  const { fragments = [] } = input.kind === 'message' ? input : {}
   const bodies = await Promise.all([...fragments, body].map((payload) => thread.items.load(payload)))
   const text = bodies.map((one) => one.text).join('\n')
   const { value, verb, quotes = [] } = structuredClone(bodies.at(-1)) ?? {}
-  const { input } = activeTurn(thread)
   // Those that the hook has yet to let through are the last, and bring their files.
-  const withFiles = [...(input.unscreened ?? []), input]
+  const withFiles = [...unscreenedOf(input), input]
   const attachments = bodies.flatMap((one, at) =>
     attachmentsOf(thread.items, withFiles.at(at - bodies.length) ?? {}, one),
   )

@@ -1,5 +1,5 @@
 import { errorCode } from '../../errors'
-import type { TurnChange } from '../../protocol/draft'
+import { inOrder, type TurnChange } from '../../protocol/draft'
 import { LeaseLostError } from '../../protocol/lease'
 import { keepStream, stopFromStream } from '../../protocol/turns/stop'
 import type { ActiveTurn, InputBody } from '../../record/head'
@@ -61,10 +61,7 @@ export class LiveText {
     this.#holds++
     try {
       const stream = reply && (await reply.hold())
-      return await this.owner.save((draft) => {
-        if (reply) keepStream(draft, turn, stream)
-        return change(draft)
-      })
+      return await this.owner.save(reply ? inOrder((draft) => keepStream(draft, turn, stream), change) : change)
     } finally {
       this.#holds--
       if (owned(this.owner) !== this.#turn) this.close()

@@ -1,8 +1,8 @@
-// One worker's hold on one thread, from taking the lease to giving it up.
+// One worker's run on one thread, from taking the lease to giving it up.
 import { errorCode } from '../../errors'
 import { advance, handOver, type Next, type RunDeadline } from '../../protocol/advance'
 import { interruptAll } from '../../protocol/calls/ledger'
-import type { TurnChange, TurnDraft } from '../../protocol/draft'
+import { inOrder, type TurnChange, type TurnDraft } from '../../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { TurnStoppedError } from '../../protocol/turns/stop'
 import { writeIndexEntries } from '../../record/indexes/index-writes'
@@ -16,7 +16,7 @@ import { LiveText } from '../replies/live-text'
 import { retry } from '../retry'
 import { commit, type Services } from '../services'
 import { TurnSpan } from '../telemetry'
-import { checkCalls } from '../tools/check-call'
+import { checkCalls } from '../tools/gate'
 import { runTool } from '../tools/tool-run'
 import { ensureWakeUps, keepWakeUpAhead } from '../wake-ups'
 import type { Run } from './run'
@@ -56,11 +56,7 @@ export class LeasedRun implements Run {
 
   async save<T>(change: TurnChange<T>): Promise<T> {
     const indexed = this.#indexed
-    const fenced: TurnChange<T> = (draft) => {
-      holdLease(draft, this.token)
-      indexed?.(draft)
-      return change(draft)
-    }
+    const fenced = inOrder<T>((draft) => holdLease(draft, this.token), indexed, change)
     try {
       const { value, thread } = await commit(this.services, this.thread.id, fenced, OWNER_PATIENCE_MS)
       this.thread = thread
@@ -76,20 +72,14 @@ export class LeasedRun implements Run {
   }
 
   async proceed(change: TurnChange<unknown>): Promise<void> {
-    const next = await this.live.save(async (draft) => {
-      await change(draft)
-      return advance(draft, this.deadline)
-    })
+    const next = await this.live.save(inOrder(change, (draft) => advance(draft, this.deadline)))
     this.#next = next ?? this.#next
   }
 
   async handOver(change?: (draft: TurnDraft) => void): Promise<void> {
     // Index writes that stay owed are due at once, which would cut short a wait for another build.
     await this.#indexing
-    this.#next = await this.live.save((draft) => {
-      change?.(draft)
-      return handOver(draft, this.deadline)
-    })
+    this.#next = await this.live.save(inOrder(change, (draft) => handOver(draft, this.deadline)))
   }
 
   workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void {

@@ -60,7 +60,9 @@ export async function think(run: Run): Promise<void> {
     }
     if (error instanceof PausedError || error instanceof ModelDownError) {
       await run.proceed(
-        (draft) => error instanceof ModelDownError && holdForModel(draft, error.outage, failure, isJournaled(error)),
+        error instanceof ModelDownError
+          ? (draft) => holdForModel(draft, error.outage, failure, isJournaled(error))
+          : () => undefined,
       )
       // The notice of the hold may have ended the channel's stream.
       return run.live.close()

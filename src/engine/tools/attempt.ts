@@ -1,13 +1,7 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
 import { plainObstacle } from '../../protocol/calls/gate'
-import {
-  CHILD_GOES_ON,
-  isTriedAgain,
-  recordAttempt,
-  recordLateAttempt,
-  type AttemptOutcome,
-} from '../../protocol/calls/outcomes'
+import { isTriedAgain, recordAttempt, recordLateAttempt, type AttemptOutcome } from '../../protocol/calls/outcomes'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import type { Call } from '../../record/head'
@@ -34,12 +28,12 @@ async function recordLate({ services, thread }: Run, started: Call, outcome: Att
 }
 
 /** `started` is in flight, in a commit that has landed. `commit` stores the outcome under the lease. */
-export async function attempt(
+export async function attempt<T>(
   run: Run,
   started: Call,
   action: Action,
-  commit: (change: TurnChange<void>) => Promise<unknown>,
-): Promise<void> {
+  commit: (change: TurnChange<Call | undefined>) => Promise<T>,
+): Promise<T> {
   const { id, toolName, timeoutMs, replay, attempts } = started
   const isChild = started.kind === 'child'
   const { clock, ids } = run.services
@@ -47,7 +41,7 @@ export async function attempt(
   if (run.signal.aborted || !isLeased(run.thread.head, clock.now())) await run.save(() => undefined)
   // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
   if (isStopped(run) && !isChild) {
-    return void (await commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) })))
+    return commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) }))
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => action(stop.signal))
@@ -59,7 +53,7 @@ export async function attempt(
   if (ended === STOPPED) stop.abort(run.signal.reason)
   if (ended === TIMED_OUT) stop.abort(new DOMException(timeout, 'TimeoutError'))
   // A sub-agent whose time is up goes on, and its answer comes as an input.
-  const overtime: AttemptOutcome = isChild ? CHILD_GOES_ON : { kind: 'lost', error: timeout }
+  const overtime: AttemptOutcome = isChild ? { kind: 'childGoesOn' } : { kind: 'lost', error: timeout }
   const outcome: AttemptOutcome =
     ended === STOPPED ? { kind: 'threw', error: STOP_REASON } : ended === TIMED_OUT ? overtime : ended
 
@@ -67,7 +61,7 @@ export async function attempt(
     if (isTriedAgain(started, outcome)) {
       await clock.sleep(jittered(ids, RETRY_PAUSE_MS * attempts), run.signal, { backoff: true })
     }
-    await commit((draft) => recordAttempt(draft, id, outcome))
+    return await commit((draft) => recordAttempt(draft, id, outcome))
   } catch (error) {
     if (ended !== TIMED_OUT && (hasOwnEffect || !(error instanceof LeaseLostError)))
       await recordLate(run, started, outcome)

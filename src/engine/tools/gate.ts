@@ -1,21 +1,31 @@
 // The one gate that every call of a tool, a toolset or a sub-agent passes: when the model makes it, and again whenever
 // it starts in a later commit. docs/guarantees.md lists the rules.
+import type { ModelMessage } from 'ai'
 import type { Agent, RunnableTool } from '../../agent/agent'
 import { planOf } from '../../agent/define-agent'
-import { mayApprove } from '../../protocol/calls/approval-terms'
+import type { CallSource } from '../../agent/tools/input'
+import { recheckInput } from '../../agent/tools/recheck-input'
+import { messageOf } from '../../errors'
+import { mayApprove } from '../../protocol/calls/approvals'
 import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
-import { plainObstacle, type Verdict } from '../../protocol/calls/gate'
+import { applyVerdicts, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
 import { isOfActiveTurn } from '../../protocol/calls/ledger'
-import { callsIn } from '../../record/calls'
-import type { CallPlan, Doubt } from '../../record/head'
+import { callsIn, callsToReport } from '../../record/calls'
+import type { Call, CallPlan, Doubt, Head, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
 import { claimOnce, onceIdOf } from '../../threads/once-claims'
+import { retry } from '../retry'
 import type { Run } from '../run/run'
+import { STOPPED, untilStopped } from '../run/stopping'
+import { turnContext, type ThreadScope } from '../run/turn-context'
+import { TIMED_OUT, within } from '../time-limit'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
-import { shared } from './shared-view'
+import { shared, sharedMessages } from './shared-view'
+import { toolsOf, type TurnTools } from './turn-tools'
 
+const CHECK_MS = 60_000
 const TAKEN = 'This has been done already, or is being done, and it may happen only once.'
 const UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
 const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
@@ -77,6 +87,7 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
   return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
 }
 
+/** Applies the rules to one call, whether the model has just made it or it is stored. */
 export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
   const { replay } = planOf(toApprove.tool)
   const isRetriedUnasked = call.inDoubt && call.kind === 'tool' && call.resolvedBy !== 'operator'
@@ -103,4 +114,69 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   const why = `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`
   // What follows the first sentence is advice for the agent's author.
   return { kind: 'refuse', why, forUser: why.replace(/(?<=\.) .*/, '') }
+}
+
+/**
+ * Runs a check that calls users' code. An outage of storage is outwaited: calling it a failure would cost the model's
+ * step, or use up an approval.
+ */
+export async function checked<T>(run: Run, check: () => Promise<T>, refuse: (why: string) => T): Promise<T> {
+  const { clock } = run.services
+  const checking = retry(
+    { clock, otherwise: (error) => refuse(`checking the call failed: ${messageOf(error)}`) },
+    check,
+  )
+  const outcome = await within(clock, CHECK_MS, checking)
+  return outcome === TIMED_OUT ? refuse('checking the call took too long.') : outcome
+}
+
+/** The model's own id for the call, while it has one. */
+export function toolCallIdOf(head: Head, { id }: Call): string {
+  return callsToReport(head).find(({ executionId }) => executionId === id)?.callId ?? id
+}
+
+export function toolFor(tools: TurnTools, call: ModelCall): { tool: RunnableTool } | Obstacle {
+  const found = tools.find(call.toolName)
+  if (!('tool' in found)) return found.why ? { ...found, why: found.why } : plainObstacle('The tool no longer exists.')
+  const isSame = call.kind === 'child' || call.toolsetTool === undefined || call.toolsetTool === found.tool.toolsetTool
+  return isSame ? found : plainObstacle('Its name now means another tool.')
+}
+
+/** The call as this build's tool would take it, or why it cannot. */
+export async function fitCall(
+  scope: ThreadScope,
+  call: ModelCall,
+  tools: TurnTools,
+  messages: () => Promise<ModelMessage[]>,
+): Promise<CallToApprove | Obstacle> {
+  const { thread } = scope
+  const found = toolFor(tools, call)
+  if ('why' in found) return found
+  const { tool } = found
+  const { unparsed, source: kept } = call
+  const input = await thread.items.load(call.input)
+  const source = kept && ((await thread.items.load(kept)) as CallSource)
+  const parsed = await recheckInput(tool, { input, unparsed, source })
+  if ('error' in parsed) {
+    const misfit = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`
+    return { why: misfit(parsed.error), forUser: misfit(parsed.forUser ?? parsed.error) }
+  }
+  const context: CallToApprove['context'] = async () => ({
+    ...turnContext(scope, call.requestedBy),
+    ...{ toolCallId: toolCallIdOf(thread.head, call), messages: await messages() },
+  })
+  return { tool, input, value: parsed.value, context }
+}
+
+async function verdictOn(run: Run, call: ModelCall): Promise<Verdict> {
+  const fitted = await fitCall(run, call, await toolsOf(run), () => sharedMessages(run.thread))
+  return 'why' in fitted ? { kind: 'refuse', ...fitted } : judge(run, call, fitted)
+}
+
+/** One commit stores the verdicts, and starts the calls that may run. */
+export async function checkCalls(run: Run, calls: ModelCall[]): Promise<void> {
+  const refuse = (why: string): Verdict => ({ kind: 'refuse', why: why.charAt(0).toUpperCase() + why.slice(1) })
+  const judging = calls.map(async (call) => [call.id, await checked(run, () => verdictOn(run, call), refuse)] as const)
+  const verdicts = await untilStopped(run, Promise.all(judging))
+  await run.proceed((draft) => applyVerdicts(draft, verdicts === STOPPED ? [] : verdicts))
 }

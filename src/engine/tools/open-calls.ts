@@ -1,6 +1,6 @@
 // What this build would make of the calls that a thread has open, for `turnkeep check`. It changes nothing.
 import { messageOf } from '../../errors'
-import { isStricter } from '../../protocol/calls/approval-terms'
+import { isStricter } from '../../protocol/calls/approvals'
 import { asksSomeone } from '../../record/calls'
 import type { Call, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
@@ -9,7 +9,7 @@ import type { EngineOptions } from '../ports'
 import type { ThreadScope } from '../run/turn-context'
 import { createServices, type Services } from '../services'
 import { termsOf } from './approval-request'
-import { fitCall } from './check-call'
+import { fitCall } from './gate'
 import { toolsFor } from './turn-tools'
 
 interface CallProblem {

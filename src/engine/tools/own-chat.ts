@@ -1,9 +1,9 @@
 // Finds a person's own chat with the bot, or has the channel open one.
-import { idsOf } from '../../protocol/calls/approval-terms'
-import { updateAddress } from '../../protocol/inputs/address'
-import { exists, type Head } from '../../record/head'
+import { idsOf } from '../../protocol/calls/approvals'
+import { beginChat } from '../../protocol/inputs/address'
+import type { Head } from '../../record/head'
 import { normalUserId, threadIdFor } from '../../record/names'
-import { markActive, type Thread } from '../../record/thread'
+import type { Thread } from '../../record/thread'
 import type { User } from '../../record/views'
 import { findThreads } from '../../threads/directory'
 import type { ThreadScope } from '../run/turn-context'
@@ -17,12 +17,7 @@ async function openChat({ services, thread }: ThreadScope, user: User): Promise<
   const opened = address && (await services.channel.openChat?.(address, user))
   if (!opened) return undefined
   const id = threadIdFor(opened.conversation.channelId, opened.conversation.conversationId)
-  await commitAndWake(services, id, (draft) => {
-    if (exists(draft.head)) return
-    // Someone whose data was erased can still be asked. Nothing of the old thread comes back with that.
-    markActive(draft)
-    updateAddress(draft, opened.conversation, opened.address)
-  })
+  await commitAndWake(services, id, (draft) => beginChat(draft, opened.conversation, opened.address))
   const chat = await services.records.read(id)
   return isReachable(chat.head) ? chat : undefined
 }

@@ -4,24 +4,22 @@ import { planOf } from '../../agent/define-agent'
 import type { ModelAnswer } from '../../agent/model/ports'
 import { parseInput, steadyPartOf, storedCall } from '../../agent/tools/input'
 import { effectOf } from '../../protocol/calls/effects'
-import type { Intent, Plan, Refused } from '../../protocol/calls/intents'
+import type { Intent, Plan, Refused } from '../../protocol/calls/gate'
 import { repeatOf, type EarlierCalls } from '../../protocol/calls/repeats'
 import { isDismissed } from '../../protocol/children/thread-messages'
 import { activeTurn } from '../../protocol/draft'
 import type { Call, CallPlan } from '../../record/head'
 import { digest } from '../../record/names'
 import type { Thread } from '../../record/thread'
+import * as forModel from '../../words/for-model'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { turnContext } from '../run/turn-context'
 import type { CallToApprove } from './approval-request'
-import { checked } from './check-call'
-import { judge, onceOf, sharedRelatives } from './gate'
+import { checked, judge, onceOf, sharedRelatives } from './gate'
 import { sharedMessages } from './shared-view'
 import { callsOfTurn } from './turn-calls'
 import { toolsOf } from './turn-tools'
-
-const WITHDRAWN = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
 
 type AskedCall = ModelAnswer['calls'][number]
 type Parsed = Omit<Plan, 'verdict'> & { repeatable: boolean; toApprove: CallToApprove }
@@ -50,14 +48,14 @@ function hasSuchTool({
 
 async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   const { toolName, callId: toolCallId } = call
-  if (isDismissed(run.thread.head)) return { refusal: WITHDRAWN }
+  if (isDismissed(run.thread.head)) return { refusal: forModel.CALL_AFTER_DISMISSAL }
   const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
   const found = tools.find(toolName)
   if (!('tool' in found)) {
     return { refusal: found.why ?? `There is no such tool. The tools are: ${Object.keys(tools.offered).join(', ')}.` }
   }
   const { tool } = found
-  if (call.malformed) return { refusal: 'The arguments were not valid JSON. Call the tool again with a JSON object.' }
+  if (call.malformed) return { refusal: forModel.MALFORMED_CALL }
   const parsed = await parseInput(tool, call.input)
   if ('error' in parsed) return { refusal: `The arguments are invalid. Correct them and call again. ${parsed.error}` }
 

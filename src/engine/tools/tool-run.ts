@@ -6,8 +6,9 @@ import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tool
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Obstacle } from '../../protocol/calls/gate'
 import type { AttemptOutcome, Changes } from '../../protocol/calls/outcomes'
+import { activeTurn, inOrder } from '../../protocol/draft'
 import { keepSources } from '../../protocol/turns/model-steps'
-import { keyOf, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
+import { hasStatus, keyOf, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
 import { UnsavableValueError } from '../../record/errors'
 import { derivedOperationId } from '../../record/executions'
 import type { Call, ModelCall } from '../../record/head'
@@ -22,11 +23,25 @@ import type { Run } from '../run/run'
 import { turnContext } from '../run/turn-context'
 import { TIMED_OUT, within } from '../time-limit'
 import { attempt, type Action } from './attempt'
-import { toolCallIdOf, toolFor } from './check-call'
+import { toolCallIdOf, toolFor } from './gate'
 import { sharedMessages, sharedState } from './shared-view'
 import { Tokens } from './tokens'
-import { statusLine } from './tool-status'
 import { toolsOf } from './turn-tools'
+
+const MAX_STATUS_LENGTH = 300
+
+/** Gives what shows a line for a call, for as long as that is in flight. */
+async function statusLine(run: Run, executionId: string): Promise<(text: string | undefined) => void> {
+  const active = activeTurn(run.thread)
+  const body = await run.thread.items.load(active.input.body)
+  return (text = '') => {
+    const line = String(text).replace(/\s+/g, ' ').trim().slice(0, MAX_STATUS_LENGTH).toWellFormed()
+    if (line === '' || run.signal.aborted || !hasStatus(openCall(run.thread.head, executionId), 'inFlight')) return
+    // A worker that took the turn over for its tools has shown nothing yet.
+    run.live.open(run.thread, active, body)
+    run.live.status(line)
+  }
+}
 
 const WEEK_SECONDS = 7 * 86_400
 const CONVERSION_MS = 3000
@@ -197,11 +212,8 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const action = await retry({ clock, otherwise: (error) => notRun({ why: messageOf(error) }) }, () =>
     prepare(run, call),
   )
-  await attempt(run, call, action, (change) =>
-    run.proceed(async (draft) => {
-      await change(draft)
-      const sources = await sourcesOf(run)
-      keepSources(draft, sources.list)
-    }),
-  )
+  await attempt(run, call, action, async (change) => {
+    const { list } = await sourcesOf(run)
+    await run.proceed(inOrder(change, (draft) => keepSources(draft, list)))
+  })
 }

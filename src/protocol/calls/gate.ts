@@ -1,24 +1,27 @@
-// A tool's call starts only in a commit in which it has passed the gate (engine/tools/gate.ts). So whichever worker and
-// build runs it has also judged it, and nothing has happened in between.
-import { callsToReport, hasStatus, openCall } from '../../record/calls'
-import type { Call, Consent, Head, RunPlan } from '../../record/head'
+// The model's calls are stored before anything runs, and each starts only once it has passed the gate
+// (engine/tools/gate.ts). That happens in the commit that starts it, or just before a hand-over: see advance.ts.
+import { addCall, callsToReport, hasStatus, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
+import type { Call, CallPlan, CallToReport, Consent, Head, RunPlan } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
+import * as forModel from '../../words/for-model'
 import { activeTurn, type TurnDraft } from '../draft'
+import { move } from '../moves'
 import { requestApproval, type ApprovalRequest } from './approvals'
 import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
 
 const CALLS_AT_ONCE = 16
+const MAX_CALLS_A_STEP = 100
 
 /** What keeps a call from running. */
 export interface Obstacle {
-  /** For the model and the operator. It may give the model orders, or quote an error. */
+  /** The model and the operator get this. It may give the model orders, or quote an error. */
   why: string
-  /** For a person who waits for the call. Without it they get a reference. */
+  /** A person who waits for the call gets this. Without it they get a reference. */
   forUser?: string
 }
 
-/** For a reason that suits a person as well as the model. */
+/** Makes an obstacle of a reason that suits a person as well as the model. */
 export const plainObstacle = (why: string): Obstacle => ({ why, forUser: why })
 
 export type Verdict =
@@ -39,7 +42,7 @@ export function nextCalls(head: Head): Call<'pending', 'tool' | 'child'>[] {
   return pending.filter((call) => !call.serial || call === firstSerial).slice(0, CALLS_AT_ONCE)
 }
 
-/** In Turnkeep's own words, since someone is waiting for the call and a model may not pass the reason on. */
+/** Turnkeep tells the user itself, since someone is waiting for the call and a model may not pass the reason on. */
 function tellUser(draft: TurnDraft, call: Call, news: string): void {
   const { active } = draft.head
   if (!active || !isOfActiveTurn(draft.head, call)) return
@@ -48,7 +51,7 @@ function tellUser(draft: TurnDraft, call: Call, news: string): void {
   active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
 }
 
-/** `wasInDoubt` if an earlier attempt may have had its effect. */
+/** `wasInDoubt` is true if an earlier attempt may have had its effect. */
 export function refuseCall(draft: TurnDraft, call: Call, { why, forUser }: Obstacle, wasInDoubt: boolean): void {
   const news = wasInDoubt ? 'was not run again.' : 'did not run.'
   const told = forUser ?? `Something went wrong. Reference: ${turnReference(draft.id, call.turn)}`
@@ -63,7 +66,7 @@ function clear(draft: TurnDraft, call: Call, given: Consent[]): void {
   ;(draft.cleared ??= []).push(id)
 }
 
-export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
+function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
   const call = openCall(draft.head, id)
   // An outcome, or a stop, may have come while it was judged.
   if (!hasStatus(call, 'pending') || activeTurn(draft).input.stop) return
@@ -83,5 +86,49 @@ export function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): vo
     case 'claim':
       freeOnceKey(draft, call)
       if (call.kind === 'tool') call.once = { id: verdict.once }
+  }
+}
+
+export function applyVerdicts(draft: TurnDraft, verdicts: (readonly [id: string, Verdict])[]): void {
+  for (const [id, verdict] of verdicts) applyVerdict(draft, id, verdict)
+}
+
+/** A call that has been checked, and may run. */
+export interface Plan {
+  plan: CallPlan
+  input: unknown
+  /** Becomes the plan's `source`. */
+  source: object
+  verdict: Verdict
+}
+
+/** `warnsOf` is the earlier call that the refusal tells the model not to repeat. */
+export interface Refused {
+  refusal: string
+  warnsOf?: string
+}
+
+export type Intent = Pick<CallToReport, 'callId' | 'toolName'> & (Refused | Plan)
+
+export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
+  const active = activeTurn(draft)
+  const calls: CallToReport[] = []
+  move(active, 'call', { calls, patches: [] })
+
+  for (const [index, asked] of intents.entries()) {
+    const intent: Intent =
+      index < MAX_CALLS_A_STEP ? asked : { ...asked, refusal: forModel.tooManyCalls(MAX_CALLS_A_STEP) }
+    const { callId, toolName } = intent
+    if ('refusal' in intent || roomLeft(draft.head) <= 0) {
+      const refusal = 'refusal' in intent ? intent.refusal : forModel.ledgerFull(MAX_UNSETTLED)
+      calls.push({ callId, toolName, refusal })
+      if ('refusal' in intent && intent.warnsOf) (active.warnedOf ??= []).push(intent.warnsOf)
+      addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}` })
+      continue
+    }
+    const call = addCall(draft, active.turn, { ...intent.plan, source: draft.items.keep(intent.source) }, intent.input)
+    calls.push({ callId, toolName, executionId: call.id })
+    if (call.kind === 'child') draft.head.children ??= {}
+    if (intent.verdict.kind !== 'claim') applyVerdict(draft, call.id, intent.verdict)
   }
 }

@@ -22,7 +22,7 @@ export function isOfActiveTurn(head: Head, { id, turn, kind }: Call): boolean {
     : callsToReport(head).some(({ executionId }) => executionId === id)
 }
 
-/** Its calls or steps, and the earlier ones that it reports. */
+/** The turn's calls or steps, and the earlier ones that it reports. */
 export async function ownCallsOfTurn(draft: Thread, { input, turn }: ActiveTurn): Promise<Call[]> {
   const reported = await Promise.all((input.executions ?? []).map((id) => findCall(draft, id)))
   const steps = input.stepsOf ?? turn
@@ -78,18 +78,13 @@ export function endCall(draft: TurnDraft, call: Call, outcome: StoredOutcome): v
 /** A sub-agent tells of its own effects, so this is never true of its call. */
 export const isInDoubt = (call: Call): boolean => call.kind !== 'child' && effectOf(call) === 'unknown'
 
-/** Ends one that will not run now. If it was to run again, it is as uncertain as it was before. */
+/** Ends a call that will not run now. If it was to run again, it is as uncertain as it was before. */
 export function abandon(draft: TurnDraft, call: Call, error: string): void {
   if (!call.inDoubt || call.kind === 'child') moveCall(draft, call, 'abandon', { error })
   else if (call.status !== 'unknown') moveCall(draft, call, 'lose')
 }
 
-/** The tool was never called, so this was no attempt. */
-export function uncountAttempt(call: Call): void {
-  if (--call.attempts === 0) call.startedAt = undefined
-}
-
-/** An operation's outcome that overtook the tool takes the place of however the tool ends. False if none did. */
+/** An outcome from outside that overtook the tool takes the place of however the tool ends. False if none did. */
 export function endWithEarlyOutcome(draft: TurnDraft, call: Call): boolean {
   if (call.status !== 'inFlight' || !call.early) return false
   call.resolvedBy = 'operation'
@@ -126,10 +121,10 @@ export function queueResultTurn(draft: TurnDraft, call: Call): Input | undefined
     call.endedTurn = undefined
     return undefined
   }
-  let input = head.inbox.waiting.find(({ executions }) => executions?.includes(id))
-  if (!input) {
-    input = ownInput(draft, { text: `News of ${displayName}` }, { kind: 'execution', user, executions: [id] })
-    head.inbox.waiting.push(input)
-  }
+  const queued = head.inbox.waiting.find(({ executions }) => executions?.includes(id))
+  // The message that brought a decision reports the call as well.
+  if (queued) return queued
+  const input = ownInput(draft, { text: `News of ${displayName}` }, { kind: 'execution', user, executions: [id] })
+  head.inbox.waiting.push(input)
   return input
 }

@@ -1,25 +1,18 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
-import { callsIn, hasStatus, keepResult, keyOf, openCall } from '../../record/calls'
-import type { ActiveTurn, Call, CallWait, Payload, Reply } from '../../record/head'
+import { callsIn, keepResult, keyOf, openCall } from '../../record/calls'
+import type { ActiveTurn, Call, Input, Payload, Reply } from '../../record/head'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
+import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { refuseCall, type Obstacle } from './gate'
-import {
-  abandon,
-  endWithEarlyOutcome,
-  isOfActiveTurn,
-  moveCall,
-  queueResultTurn,
-  runAgain,
-  uncountAttempt,
-} from './ledger'
+import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, queueResultTurn, runAgain } from './ledger'
 
 const SAFE_ATTEMPTS = 3
 const SIGN_IN_MS = 15 * 60_000
 /** A sub-agent that has not answered by then counts as overdue. */
-export const CHILD_DUE_MS = 7 * 86_400_000
+const CHILD_DUE_MS = 7 * 86_400_000
 
 export interface Changes {
   patch?: EncodedState | undefined
@@ -36,6 +29,8 @@ export type AttemptOutcome = { personal?: true } & (
       note?: string
     } & Changes)
   | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Changes)
+  /** The sub-agent has not answered yet. `standing` tells the model why. */
+  | { kind: 'childGoesOn'; standing?: string }
   /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
   | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
   /** It says that it had no effect. A step also keeps what it has `thrown`. */
@@ -47,8 +42,6 @@ export type AttemptOutcome = { personal?: true } & (
   /** It was stopped between the commit that started it and the call of the tool. */
   | ({ kind: 'notRun' } & Obstacle)
 )
-
-export const CHILD_GOES_ON: AttemptOutcome = { kind: 'inProgress', result: undefined, dueInMs: CHILD_DUE_MS }
 
 /** After an attempt whose end was not seen, a later error does not prove that nothing happened. */
 function leavesDoubt(call: Call, { kind }: AttemptOutcome): boolean {
@@ -82,7 +75,7 @@ function askToSignIn(draft: TurnDraft, call: Call, signIn: SignIn): void {
   const { head, now } = draft
   const { connection } = signIn
   if (!head.active || !isOfActiveTurn(head, call)) {
-    return abandon(draft, call, 'It did not run, because the user is not signed in.')
+    return abandon(draft, call, forModel.NOT_SIGNED_IN)
   }
   const asked = callsIn(head, 'waiting').some(
     (other) => other.waiting.on === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
@@ -111,21 +104,26 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
         modelOutput: keep(outcome.modelOutput),
         error: outcome.note,
       })
-    case 'inProgress': {
+    case 'inProgress':
+      return moveCall(draft, call, 'wait', {
+        waiting: { on: 'event', deadline: draft.now + outcome.dueInMs },
+        result: keep(outcome.result),
+      })
+    case 'childGoesOn':
+      // A decision came during this attempt, so another attempt must pass it on.
       if (call.kind === 'child' && call.missedBy === call.attempts && call.status === 'inFlight') {
         call.paused = false
-        return moveCall(draft, call, 'runAgain')
+        return runAgain(draft, call)
       }
-      const waiting: CallWait = {
-        on: call.kind === 'child' ? 'thread' : 'event',
-        deadline: draft.now + outcome.dueInMs,
-      }
-      return moveCall(draft, call, 'wait', { waiting, result: keep(outcome.result) })
-    }
+      return moveCall(draft, call, 'wait', {
+        waiting: { on: 'thread', deadline: draft.now + CHILD_DUE_MS },
+        result: keep(outcome.standing),
+      })
     case 'signIn':
       return askToSignIn(draft, call, outcome)
     case 'notRun':
-      uncountAttempt(call)
+      // The tool was never called, so this was no attempt.
+      if (--call.attempts === 0) call.startedAt = undefined
       return refuseCall(draft, call, outcome, call.kind !== 'child' && started.inDoubt === true)
     default:
       return recordError(draft, call, outcome, started)
@@ -136,11 +134,14 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
 function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes): void {
   const { inbox } = draft.head
   const prefix = `${keyOf(call)}.`
-  if ([...inbox.reminders, ...inbox.waiting].some(({ reminderId }) => reminderId?.startsWith(prefix))) return
+  const inputs: (Input & { reminderId?: string })[] = [...inbox.reminders, ...inbox.waiting]
+  const isSet = inputs.some(({ reminderId }) => reminderId?.startsWith(prefix))
+  if (isSet) return
   for (const [index, { at, kind, text }] of reminders.entries()) {
     inbox.reminders.push({
-      ...ownInput(draft, { text }, { kind, user: call.requestedBy, reminderId: prefix + index }),
+      ...ownInput(draft, { text }, { kind, user: call.requestedBy }),
       at,
+      reminderId: prefix + index,
     })
   }
 }
@@ -154,18 +155,19 @@ function record(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started =
   setReminders(draft, call, outcome as Changes)
   const { patch } = outcome as Changes
   if (!patch) return
-  if (input) input.patch = keepState(draft, patch)
+  if (input?.kind === 'execution') input.patch = keepState(draft, patch)
   else if (active?.status === 'calling') active.patches.push({ patch: keepState(draft, patch), executionId: call.id })
 }
 
-/** Only the holder of the lease calls this. */
-export function recordAttempt(draft: TurnDraft, executionId: string, outcome: AttemptOutcome): void {
+/** Only the holder of the lease calls this. It gives the call as it then stands, if that is still open. */
+export function recordAttempt(draft: TurnDraft, executionId: string, outcome: AttemptOutcome): Call | undefined {
   const call = openCall(draft.head, executionId)
-  if (!hasStatus(call, 'inFlight')) return
+  if (call?.status !== 'inFlight') return call
   const { active } = draft.head
   if (active) active.stalls = 0
   if (outcome.kind !== 'notRun') liftHold(draft.head, 'unreadableValue')
   record(draft, call, outcome)
+  return call
 }
 
 /** An outcome that comes after the timeout or the lease needs no lease: it is the truth about that very attempt. */

@@ -1,14 +1,8 @@
 // What happens when the model makes a call that it has made before.
 import { isSettled, keyOf } from '../../record/calls'
 import type { Call, CallPlan } from '../../record/head'
+import * as forModel from '../../words/for-model'
 import { effectOf } from './effects'
-
-const UNDER_WAY =
-  'It did not run: the same call is awaiting approval or in progress, and no second one was made. Do not call it again.'
-const TWICE = 'It did not run: you made the same call twice in one answer, and only the first counts.'
-const DONE =
-  'It did not run again: the same call has just been made, and that took effect. ' +
-  'Repeat it only if the user wants it to happen twice. They will then be asked.'
 
 /** A call that the model has just made. */
 export type NewCall = CallPlan & { repeatable: boolean }
@@ -61,9 +55,9 @@ export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
   const unsettled = [...earlier.open, ...earlier.ofTurn.filter(({ status }) => !isSettled(status))]
   const open = unsettled.filter((other) => isSame(other) && !(repeatable && isOfTurn(other)))
   const isLeftUnknown = (other: Call): boolean => effectOf(other) === 'unknown' && other.status !== 'pending'
-  if (!open.every(isLeftUnknown)) return { verdict: 'refuse', why: UNDER_WAY }
+  if (!open.every(isLeftUnknown)) return { verdict: 'refuse', why: forModel.CALL_UNDER_WAY }
   if (repeatable) return { verdict: 'run' }
-  if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: TWICE }
+  if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: forModel.CALL_MADE_TWICE }
 
   const isKeyed = call.kind === 'tool' && call.replay === 'safe'
   const keyAfter = (first: Call): string | undefined => (isKeyed ? keyOf(first) : undefined)
@@ -74,5 +68,7 @@ export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
   if (!first || hasEffectSince(first, earlier)) return { verdict: 'run' }
   const isDone = isSettled(first.status) && effectOf(first) === 'done'
   if (!isDone || (isKeyed && !first.approval && !call.once)) return { verdict: 'run', key: keyAfter(first) }
-  return earlier.warnedOf.includes(first.id) ? { verdict: 'ask' } : { verdict: 'refuse', why: DONE, warnsOf: first.id }
+  return earlier.warnedOf.includes(first.id)
+    ? { verdict: 'ask' }
+    : { verdict: 'refuse', why: forModel.CALL_DONE_ALREADY, warnsOf: first.id }
 }

@@ -1,10 +1,12 @@
 // Outcomes that arrive from outside a turn: from another system, from an operator, from a sign-in.
 import { messageOf } from '../../errors'
 import { callsIn, findExecution, hasStatus, isSettled } from '../../record/calls'
+import { childIdFor } from '../../record/children'
 import { executionNotFound, ThreadError } from '../../record/errors'
-import { setExternalStatus } from '../../record/executions'
+import { executionView, setExternalStatus } from '../../record/executions'
 import type { StoredExecution, StoredOutcome } from '../../record/head'
 import { toJson } from '../../record/state/savable'
+import type { ToolExecution } from '../../record/views'
 import type { TurnDraft } from '../draft'
 import { settle } from '../waits'
 import type { Actor } from './approvals'
@@ -46,12 +48,13 @@ export async function completeOperation(
   draft: TurnDraft,
   executionId: string,
   outcome: Outcome,
-): Promise<{ changed: boolean; execution: StoredExecution }> {
+): Promise<{ changed: boolean; execution: ToolExecution }> {
   const execution = await findExecution(draft, executionId)
   if (!execution || execution.kind === 'step') throw operationNotFound()
   const { status, toolName } = execution
   const call = execution.kind === 'external' ? undefined : execution
-  if (isSettled(status) || (hasStatus(call, 'inFlight') && call.early)) return { changed: false, execution }
+  if (isSettled(status) || (hasStatus(call, 'inFlight') && call.early))
+    return { changed: false, execution: await executionView(draft, execution) }
   if (call?.attempts === 0 || hasStatus(call, 'awaitingApproval')) {
     throw new ThreadError('execution_not_started', 'The tool has not run yet, so there is nothing to complete.')
   }
@@ -59,10 +62,10 @@ export async function completeOperation(
   // A call that is in flight takes the outcome only when its tool has returned.
   if (!hasStatus(call, 'inFlight')) execution.resolvedBy = 'operation'
   giveOutcome(draft, execution, outcome)
-  return { changed: true, execution }
+  return { changed: true, execution: await executionView(draft, execution) }
 }
 
-export async function resolve(draft: TurnDraft, executionId: string, resolution: Resolution): Promise<StoredExecution> {
+export async function resolve(draft: TurnDraft, executionId: string, resolution: Resolution): Promise<ToolExecution> {
   const execution = await findExecution(draft, executionId)
   if (!execution) throw executionNotFound(executionId)
   const { status, toolName } = execution
@@ -83,14 +86,20 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
     toolName,
     resolution: retry ? 'retry' : execution.status,
   })
-  return execution
+  return executionView(draft, execution)
 }
 
-export function resumeAfterSignIn(draft: TurnDraft, userId: string, connection: string): number {
+/** Gives how many calls it has resumed, and the threads of the sub-agents, which may wait for the same sign-in. */
+export function resumeAfterSignIn(
+  draft: TurnDraft,
+  userId: string,
+  connection: string,
+): { own: number; children: string[] } {
   const waiting = callsIn(draft.head, 'waiting').filter(
     ({ waiting, requestedBy }) =>
       waiting.on === 'signIn' && waiting.connection === connection && requestedBy?.id === userId,
   )
   for (const { id } of waiting) settle(draft, id, { kind: 'signedIn' })
-  return waiting.length
+  const children = draft.head.ledger.open.filter(({ kind }) => kind === 'child')
+  return { own: waiting.length, children: children.map(({ id }) => childIdFor(draft.id, id)) }
 }

@@ -35,8 +35,15 @@ export function standingOf({ inDoubt, asks }: ChildCall): string {
   return asks?.length ? forModel.SUB_AGENT_ASKS : forModel.SUB_AGENT_WORKS
 }
 
-/** False if the child has been begun before, or must never be. */
-export function beginChild(draft: TurnDraft, parent: Thread, call: Call, task: string, traceparent?: string): boolean {
+export interface ChildTask {
+  parent: Thread
+  call: Call
+  task: string
+  traceparent?: string
+}
+
+/** Gives false if the child has been begun before, or must never be. */
+export function beginChild(draft: TurnDraft, { parent, call, task, traceparent }: ChildTask): boolean {
   const { head } = draft
   if (head.version.revision > 0) return false
   const { life, chat, parent: above } = parent.head
@@ -119,7 +126,7 @@ function takeOutcome(draft: TurnDraft, call: Call, outcome: NonNullable<ChildRep
   settle(draft, call.id, { kind: 'result', result: stored })
 }
 
-/** Harmless when repeated. */
+/** A report that comes a second time changes nothing. */
 export async function takeReport(
   draft: TurnDraft,
   from: ParentLink,

@@ -127,7 +127,9 @@ export function isPromptSuspect(head: Head, now: number): boolean {
 
 /** One person's budget must not keep the conversation waiting. So the turn ends, and its input becomes a reminder. */
 async function stepAside(draft: TurnDraft, at: number): Promise<void> {
-  draft.head.inbox.reminders.push({ ...activeTurn(draft).input, key: '', at })
+  const { turn, input } = activeTurn(draft)
+  // An input that was a reminder before keeps its id.
+  draft.head.inbox.reminders.push({ reminderId: `turn.${turn}`, ...input, key: '', at })
   await endTurn(draft, { kind: 'silent' })
 }
 

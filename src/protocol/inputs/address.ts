@@ -16,6 +16,13 @@ export function updateAddress(draft: TurnDraft, conversation: Conversation, addr
   noteChat(head, conversation, address)
 }
 
+/** Someone whose data was erased can still be asked in a chat that the bot opens. Nothing of the old thread comes back. */
+export function beginChat(draft: TurnDraft, conversation: Conversation, address: Address): void {
+  if (exists(draft.head)) return
+  markActive(draft)
+  noteChat(draft.head, conversation, address)
+}
+
 /**
  * A chat keeps its first owner, and a group never gets one. Whoever is named before the first message, such as the
  * service that announces the bot, holds the place only until then.

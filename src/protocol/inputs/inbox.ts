@@ -11,6 +11,8 @@ import {
   type Head,
   type Input,
   type InputBody,
+  type InputFields,
+  type StoredState,
 } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { hasBegun, lastBegun, noteBegun } from '../../record/logs/recent-keys'
@@ -86,7 +88,7 @@ export async function acceptInput(
 export function ownInput(
   { items, now }: TurnDraft,
   body: InputBody,
-  fields: Omit<Input, 'key' | 'at' | 'body'>,
+  fields: Omit<InputFields, 'key' | 'at' | 'body'> & { kind: InputKind },
 ): Input {
   return { key: '', at: now, body: items.keep(body), ...fields }
 }
@@ -100,6 +102,10 @@ export function withdraw({ head }: TurnDraft, leaves: (input: Input) => boolean)
   head.inbox.lastSubmitted = kept.findLast(({ key }) => key)?.key ?? lastBegun(head)
 }
 
+/** The change to the state that a late result brings with it. */
+export const patchOf = (input: Input | undefined): StoredState | undefined =>
+  input?.kind === 'execution' ? input.patch : undefined
+
 export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveTurn> {
   const { head, items, now } = draft
   head.inbox.waiting.shift()
@@ -107,7 +113,8 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
   markActive(draft)
   const turn = head.journal.lastTurn + 1
   const executions = (input.executions ?? []).flatMap((id) => openCall(head, id) ?? [])
-  const { patch, ...opening } = input
+  const patch = patchOf(input)
+  const opening = input.kind === 'execution' ? { ...input, patch: undefined } : input
   const active: ActiveTurn = {
     ...{ turn, input: opening, startedAt: now, modelSteps: 0, stalls: 0, cards: [] },
     status: 'thinking',

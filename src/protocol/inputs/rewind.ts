@@ -50,8 +50,8 @@ async function takeOverSteps(draft: TurnDraft, input: Input, first: number): Pro
   return true
 }
 
-/** In the commit that accepts the input. What it replaces is stopped, so no further step can begin. */
-export async function acceptReplacement(draft: TurnDraft, input: Input, replaces: string): Promise<void> {
+/** This runs in the commit that accepts the input. What the input replaces is stopped, so no further step can begin. */
+export async function acceptReplacement(draft: TurnDraft, input: Input<'message'>, replaces: string): Promise<void> {
   const { head } = draft
   input.replaces = replaces
   const first = await turnOf(draft, replaces)
@@ -78,7 +78,8 @@ async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> 
 
 /** Just before an input's turn begins. */
 export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
-  const { kind, replaces, executions, fragments, stop } = input
+  const { kind, executions, stop } = input
+  const { replaces, fragments } = input.kind === 'message' ? input : {}
   // A message that interrupts is answered together with the one before it. A sub-agent has its parent's doubts.
   if (kind === 'message' && !executions && !fragments && !stop && !draft.head.parent) forgetDoubts(draft.head)
   addDoubts(draft.head, input.doubts ?? [])

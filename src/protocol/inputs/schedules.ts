@@ -24,7 +24,7 @@ function setNext(draft: TurnDraft, name: string, rule: string, nextAt: number): 
   const { head } = draft
   head.schedule = { name, rule, nextAt, lastAt: head.schedule?.lastAt }
   const body = { text: `${name} at ${isoTime(nextAt)}`, value: nextAt }
-  head.inbox.reminders = [{ ...ownInput(draft, body, { kind: 'activity', reminderId: name }), at: nextAt }]
+  head.inbox.reminders = [{ ...ownInput(draft, body, { kind: 'activity' }), at: nextAt, reminderId: name }]
 }
 
 /** Never at or before the last that ran, whatever this instance's clock says. */

@@ -5,7 +5,7 @@ import type { Call, Head, Input, StoredFile } from '../../record/head'
 import { findRecord } from '../../record/logs/journal'
 import { digest } from '../../record/names'
 import { noteUnlinked } from '../../record/thread'
-import { checkedConsent, decide } from '../calls/approvals'
+import { assertMayDecide, decide } from '../calls/approvals'
 import { decideForChild, findAsk } from '../children/parent'
 import type { TurnDraft } from '../draft'
 import { heedDuringHold } from '../hold'
@@ -42,7 +42,7 @@ export async function acceptSubmission(
     if (await applyDecision(draft, input, decision, childRequests)) continue
     throw new ThreadError('approval_already_decided', 'This request was decided before, or has expired.')
   }
-  if (replaces) await acceptReplacement(draft, input, replaces)
+  if (replaces && input.kind === 'message') await acceptReplacement(draft, input, replaces)
   await heedDuringHold(draft, input)
   if (interrupts) await interruptFor(draft, input)
   return { ordinal: draft.head.inbox.accepted }
@@ -77,7 +77,7 @@ async function applyDecision(
   if (!child || found.ask.approved !== undefined) return false
   const { asked } = child
   if (!hasStatus(asked, 'awaitingApproval') || asked.approval.expiresAt <= draft.now) return false
-  checkedConsent(child.head, asked, asked.approval, approved, input.user ?? 'operator')
+  assertMayDecide(child.head, asked, approved, input.user ?? 'operator')
   decideForChild(draft, input, found.call, found.ask, approved)
   return true
 }

@@ -8,7 +8,7 @@ import { addUsage } from '../../record/usage'
 import type { StepEnding, Usage } from '../../record/views'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
-import { recordIntents, type Intent } from '../calls/intents'
+import { recordIntents, type Intent } from '../calls/gate'
 import { activeTurn, type TurnDraft } from '../draft'
 import { addPersonalMessage, addTurnMessage } from './prompt'
 

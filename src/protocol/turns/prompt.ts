@@ -27,7 +27,7 @@ function openingMessages({ head }: Thread, input: Input, body: InputBody): Store
 export async function turnMessages(thread: Thread, active: ActiveTurn): Promise<DatedMessage[]> {
   const { input } = active
   const opening: StoredMessage[] = []
-  for (const { body, files } of [...(input.unscreened ?? []), input])
+  for (const { body, files } of [...unscreenedOf(input), input])
     opening.push(...openingMessages(thread, { ...input, files }, await thread.items.load(body)))
   return [...opening.map((data) => ({ data, at: active.startedAt })), ...(await readLog(thread.items, active.messages))]
 }
@@ -60,3 +60,8 @@ export async function wholeTurnMessages(thread: Thread, active: ActiveTurn): Pro
 
 export { notice } from '../../words/for-model'
 export { shorten } from '../../words/shorten'
+
+/** The interrupted messages that enter the history together with this input. */
+export function unscreenedOf(input: Input): Pick<Input, 'body' | 'files'>[] {
+  return (input.kind === 'message' && input.unscreened) || []
+}

@@ -58,8 +58,8 @@ export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCau
 }
 
 /** A fragment is a message that a person typed for the agent. It is no command, no card's values and no decision. */
-async function isFragment(draft: TurnDraft, input: Input): Promise<boolean> {
-  if (input.kind !== 'message' || input.executions || input.stepsOf !== undefined || input.stop) return false
+async function isFragment(draft: TurnDraft, input: Input<'message'>): Promise<boolean> {
+  if (input.executions || input.stepsOf !== undefined || input.stop) return false
   const body = await draft.items.load(input.body)
   return body.value === undefined && !commandIn(draft.rules, input, body)
 }
@@ -67,8 +67,10 @@ async function isFragment(draft: TurnDraft, input: Input): Promise<boolean> {
 /** `whenBusy: 'interrupt'`: the newest message answers for all that its sender still has under way. */
 export async function interruptFor(draft: TurnDraft, newest: Input): Promise<void> {
   const { head } = draft
-  if (!newest.user && head.chat.conversation?.isGroup) return
-  const own = stoppable(head).filter((input) => input !== newest && input.user?.id === newest.user?.id)
+  if (newest.kind !== 'message' || (!newest.user && head.chat.conversation?.isGroup)) return
+  const own = stoppable(head)
+    .filter((input) => input.kind === 'message')
+    .filter((input) => input !== newest && input.user?.id === newest.user?.id)
   if (own.length === 0 || !(await isFragment(draft, newest))) return
   for (const input of own) {
     const fragments = [...(newest.fragments ?? []), ...(input.fragments ?? []), input.body]

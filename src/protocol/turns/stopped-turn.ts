@@ -16,10 +16,13 @@ import { turnMessages } from './prompt'
 import { effectsToTell } from './tell-effects'
 
 /** `beforeTurn` may have refused the message. So it is left out, or goes on to the message that interrupted it. */
-function withoutMessage({ head }: TurnDraft, { stop, user, body, files, unscreened = [] }: Input): DatedMessage[] {
-  const next = head.inbox.waiting.find(
-    (one) => one.user?.id === user?.id && (one.fragments || one.stop === 'interrupt'),
-  )
+function withoutMessage(
+  { head }: TurnDraft,
+  { stop, user, body, files, unscreened = [] }: Input<'message'>,
+): DatedMessage[] {
+  const next = head.inbox.waiting
+    .filter((one) => one.kind === 'message')
+    .find((one) => one.user?.id === user?.id && (one.fragments || one.stop === 'interrupt'))
   if (stop !== 'interrupt' || !next) return [{ data: forModel.turnLeftOut('was stopped', []) }]
   next.unscreened = [...unscreened, { body, files }]
   return []

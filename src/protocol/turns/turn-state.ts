@@ -7,6 +7,7 @@ import { mergeEncoded } from '../../record/state/codec'
 import { noteUnlinked } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { activeTurn, type TurnDraft } from '../draft'
+import { patchOf } from '../inputs/inbox'
 
 export function stateOf({ active, checkpoint }: Head): StoredState | undefined {
   return active?.state ?? checkpoint?.state
@@ -53,7 +54,7 @@ export function typesLacking(head: Head, types: object): string[] {
   const { active, inbox } = head
   const needed = [
     stateOf(head),
-    active ? undefined : inbox.waiting[0]?.patch,
+    active ? undefined : patchOf(inbox.waiting[0]),
     active?.status === 'prepared' ? active.prepared.state : undefined,
     ...(active?.status === 'calling' ? active.patches.map(({ patch }) => patch) : []),
   ]

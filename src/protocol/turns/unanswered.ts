@@ -21,7 +21,7 @@ async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<In
   const { input } = active
   const calls = await ownCallsOfTurn(draft, active)
   const doubts = [...(draft.head.ledger.doubts ?? []), ...doubtsAfter(calls)]
-  if (calls.length === 0) return { ...input, key: '', replaces: undefined, doubts }
+  if (calls.length === 0) return { ...input, key: '', doubts, ...(input.kind === 'message' && { replaces: undefined }) }
   const { text, replyTo } = await draft.items.load(input.body)
   return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user, doubts })
 }

@@ -9,6 +9,8 @@ import type {
   StoredCheckpoint,
   StoredMessage,
   StoredOutcome,
+  StoredReminder,
+  StoredState,
   TurnFields,
 } from '../head'
 import type { Format2Entry, Format2Head } from './format-2'
@@ -19,6 +21,7 @@ type Format1Entry = Format2Entry & { attempts: number; notBefore?: number }
 type Format1Execution = OldExecution & { run?: { early?: StoredOutcome; retriedDuring?: number } }
 
 type Format1Turn = Omit<TurnFields, 'modelSteps'> & {
+  input: { patch?: StoredState }
   steps: number
   calls: CallToReport[]
   prepared?: ActiveTurn<'prepared'>['prepared']
@@ -35,7 +38,7 @@ export type Format1Head = Head['version'] &
     accepted: number
     lastSubmitted?: string
     inbox: Input[]
-    reminders: Input[]
+    reminders: StoredReminder[]
     active?: Format1Turn
     outbox: Format1Entry[]
     undelivered: (Format1Entry & { reason: string })[]

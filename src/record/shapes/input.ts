@@ -63,36 +63,50 @@ export interface InputBody {
   meta?: unknown
 }
 
-export interface Input {
+/** Every kind of input can have these. */
+export interface InputFields {
   key: string
-  kind: InputKind
   at: number
   body: Payload<InputBody>
   user?: User
   /** What has become of the body's files so far, in their order. */
   files?: StoredFile[]
-  /** Executions that the turn first runs, if they are pending, and reports. */
+  /** The ids of the calls that the turn first runs, if they are pending, and then reports. */
   executions?: string[]
-  /** A late result's change to the state. */
-  patch?: StoredState
+
   /** The handler runs again, on the steps of that earlier turn. */
   stepsOf?: number
-  /** The key of the message that it takes the place of. */
-  replaces?: string
+
   /** Set if a caller waits for the answer: the input is withdrawn if its turn has not begun by then. */
   deadline?: number
   /** It may repeat a request whose first run we cannot see. */
   doubts?: Doubt[]
-  /** A reminder's id is the key of the call that set it, a dot, and its place among that call's reminders. */
-  reminderId?: string
+
   traceparent?: string
   /** Its turn starts nothing more, and ends as soon as no call is in flight. */
   stop?: StopCause
-  /** The messages whose turns this one interrupted, oldest first. */
-  fragments?: Payload<InputBody>[]
-  /** Those of them that `beforeTurn` had not let through. They enter the history only together with this one. */
-  unscreened?: Pick<Input, 'body' | 'files'>[]
 }
+
+type InputKinds =
+  | {
+      kind: 'message'
+      /** The key of the message that this one takes the place of. */
+      replaces?: string
+      /** The messages whose turns this one interrupted, oldest first. */
+      fragments?: Payload<InputBody>[]
+      /** Those of them that `beforeTurn` had not let through. They enter the history only together with this one. */
+      unscreened?: Pick<InputFields, 'body' | 'files'>[]
+    }
+  /** News of a call that changed outside its own turn. `patch` is a late result's change to the state. */
+  | { kind: 'execution'; patch?: StoredState }
+  | { kind: 'prompt' }
+  | { kind: 'say' }
+  | { kind: 'activity' }
+
+export type Input<Kind = InputKind> = InputFields & Extract<InputKinds, { kind: Kind }>
+
+/** An input whose time has not come. Its id is the key of the call that set it, a dot, and its place among that call's. */
+export type StoredReminder = Input & { reminderId: string }
 
 /** The keys of the last inputs that began, oldest first. */
 export interface RecentKeys {
