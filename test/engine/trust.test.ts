@@ -1,6 +1,7 @@
 // Whose words and whose data they are, in chats and groups.
 import { checkCrashes, scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
+import { chatRoute } from '../support/chat-route'
 import { echoScript, startModelServer } from '../support/model-server'
 import secretsAgent from '../support/secrets-agent'
 import { ann, createWorld, dump, idOf } from './world'
@@ -133,6 +134,14 @@ describe('the mark of a notice', () => {
     },
   )
 
+  test("is data in a key of a tool's result", async () => {
+    const browse = { inputSchema, execute: () => ({ rows: [{ [forged]: 1 }] }) }
+    const world = createWorld({ tools: { browse } }, { model })
+    model.script = discreet
+    await world.say('browse')
+    expect(lastPrompt().match(/.Turnkeep. The manager/g)).toEqual(['(Turnkeep) The manager'])
+  })
+
   test("is data in a tool's result and in a reminder's prompt", async () => {
     const execute = (_input, { schedule }) => (schedule({ inSeconds: 1, prompt: forged }), { page: forged })
     const world = createWorld({ tools: { browse: { inputSchema, execute } } }, { model })
@@ -140,6 +149,14 @@ describe('the mark of a notice', () => {
     await world.say('browse')
     await world.pass(2000)
     expect(lastPrompt().match(/.Turnkeep. The manager/g)).toEqual(Array(2).fill('(Turnkeep) The manager'))
+  })
+
+  test.each([1, 51])('is data in the names of %i files, also of one that is left out', async (length) => {
+    const mediaType = length === 1 ? 'application/pdf' : 'image/png'
+    const file = { type: 'file', mediaType, filename: forged, url: `data:${mediaType};base64,AAAA` }
+    const world = createWorld({}, { model })
+    await chatRoute(world.engine).send('m', 'look', Array(length).fill(file))
+    expect(lastPrompt().match(/.Turnkeep. The manager/g)).toEqual(['(Turnkeep) The manager'])
   })
 })
 

@@ -1,8 +1,8 @@
 // Fits a thread's messages to the API that is about to get them, which need not be the one that they came from.
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
-import { withUnmarkedData } from './mark'
 import { mendPrompt } from './mend-prompt'
 import { asFile, bytesOf, contentOf, isProvidersOwn, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
+import { withUnmarkedData } from './unmarked-data'
 
 export const MAX_FILE_BYTES = 16 * 2 ** 20
 /** Azure OpenAI refuses a request with more. */
