@@ -14,7 +14,7 @@ import { withFiles } from '../files/attachments'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run/run'
 import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Asking, type Question } from './ask-model'
-import { withOmissions } from './omissions'
+import { withOmissions } from './conversation'
 
 const SMALLEST_PIECE = 500
 

@@ -22,8 +22,7 @@ import {
   type Patience,
 } from './ask-model'
 import { bareQuestion, type Compaction } from './compaction'
-import type { Conversation } from './conversation'
-import { fewestOf, refusedParts } from './omissions'
+import type { Conversation, History } from './conversation'
 
 /** No model's window is smaller, so a history below this is not what makes a prompt too long. */
 const LONG_TOKENS = 1000
@@ -98,6 +97,32 @@ function* lesserHistories(history: ModelMessage[], isRefused: boolean): Generato
 function asLongAs(messages: ModelMessage[]): ModelMessage {
   const filler = 'a 1 '.repeat(Math.ceil((tokensIn(messages) * BYTES_PER_TOKEN) / 3))
   return { role: 'user', content: `${filler}\n${forModel.CONNECTION_TEST.content}` }
+}
+
+type Accepts = (omitted: Omission[]) => Promise<boolean>
+
+/** The model accepts the prompt without all of the candidates. Gives the one that it refuses, or else the fewest of the oldest. */
+async function fewestOf(candidates: Omission[], accepts: Accepts): Promise<Omission[]> {
+  let [tooFew, enough] = [0, candidates.length]
+  while (enough - tooFew > 1) {
+    // It starts small because a refusal costs nothing, and an answer does.
+    const count = Math.min(2 * tooFew + 1, Math.floor((tooFew + enough) / 2))
+    if (await accepts(candidates.slice(0, count))) enough = count
+    else tooFew = count
+  }
+  const last = candidates.slice(enough - 1, enough)
+  return enough > 1 && (await accepts(last)) ? last : candidates.slice(0, enough)
+}
+
+/** The sealed reasoning and the files that must go. Empty if they are not why the model refuses the prompt. */
+async function refusedParts({ sealed, files }: History['omissible'], accepts: Accepts): Promise<Omission[]> {
+  if (sealed.length > 0 && (await accepts(sealed))) return sealed
+  if (files.length === 0) return []
+  for (const others of sealed.length > 0 ? [[], sealed] : [[]]) {
+    const acceptsWithout: Accepts = (some) => accepts([...others, ...some])
+    if (await acceptsWithout(files)) return [...others, ...(await fewestOf(files, acceptsWithout))]
+  }
+  return []
 }
 
 /** The search for why the model does not answer one prompt. Its calls show no text, since a better answer may follow. */
