@@ -39,6 +39,10 @@ function sentencesOn(effects: Told[], words: typeof AFTER_FAILURE): string[] {
 export const effectsOfUnanswered = (effects: Told[]): string =>
   shorten(sentencesOn(effects, AFTER_FAILURE).join(' '), 2000)
 
+// Calls that have not run, or have not ended.
+
+export const TOOL_TURNED_OFF = 'An operator has turned it off.'
+
 // How a turn ended.
 
 const EXPLANATIONS: Record<string, string> = {

@@ -6,7 +6,7 @@ import { jittered } from '../../record/ports'
 import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
 import type { Run } from '../run/run'
-import { timedAttempt, type Asking, type OnText, type Outcome, type Question, type TimedAnswer } from './model-attempt'
+import { timedAttempt, type OnText, type Outcome, type Question } from './model-attempt'
 import { downError, gateOf, passes, QUICK_WAIT_MS } from './model-gate'
 
 export type { Asking, Outcome, Question, TimedAnswer } from './model-attempt'

@@ -6,6 +6,7 @@ import { activeTurn } from '../../protocol/draft'
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
+import * as forPeople from '../../words/for-people'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
 import type { Run } from '../run/run'
 import type { ThreadScope } from '../run/turn-context'
@@ -17,7 +18,7 @@ const WAIT_MS = { inRequest: 3000, inWorker: 8000 }
 
 const DISABLED: Obstacle = {
   why: 'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.',
-  forUser: 'An operator has turned it off.',
+  forUser: forPeople.TOOL_TURNED_OFF,
 }
 
 export interface TurnTools {

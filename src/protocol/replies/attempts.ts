@@ -76,9 +76,9 @@ export function standIn(threadId: string, { turn }: OutboxEntry, { kind, stream,
 function loseCard(draft: TurnDraft, id: string): void {
   const call = openCall(draft.head, id)
   if (waitOf(call)?.on === 'signIn') {
-    settle(draft, id, { kind: 'withdrawn', why: 'It did not run: the sign-in card could not be sent to the user.' })
+    settle(draft, id, { kind: 'withdrawn', why: forModel.SIGN_IN_UNSENT })
   } else if (hasStatus(call, 'awaitingApproval') && call.approval.cards && --call.approval.cards === 0) {
-    settle(draft, id, { kind: 'withdrawn', why: 'It did not run: no approver could be reached.' })
+    settle(draft, id, { kind: 'withdrawn', why: forModel.APPROVAL_UNSENT })
   }
 }
 

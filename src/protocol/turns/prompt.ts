@@ -5,9 +5,7 @@ import type { ActiveTurn, Input, InputBody, StoredMessage } from '../../record/h
 import type { DatedMessage } from '../../record/logs/history'
 import { readLog, spanOf } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
-import { notice } from '../../words/for-model'
 import * as forModel from '../../words/for-model'
-import { shorten } from '../../words/shorten'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 
@@ -57,9 +55,6 @@ export async function wholeTurnMessages(thread: Thread, active: ActiveTurn): Pro
   }
   return messages
 }
-
-export { notice } from '../../words/for-model'
-export { shorten } from '../../words/shorten'
 
 /** The interrupted messages that enter the history together with this input. */
 export function unscreenedOf(input: Input): Pick<Input, 'body' | 'files'>[] {
