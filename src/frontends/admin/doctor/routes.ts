@@ -19,7 +19,7 @@ export const routes = [
     path: '/turnkeep-doctor',
     access: access.key,
     body: z.strictObject({ waitSeconds: z.number().min(1).max(WAIT_SECONDS.most) }),
-    otherAnswers: { 'text/event-stream': z.union([opening, finding]) },
+    otherAnswers: { 'text/event-stream': z.union([opening, finding]).meta({ id: 'DoctorEvent' }) },
     handle({ body }, app) {
       const waitMs = body.waitSeconds * 1000
       const checks: Record<string, () => Promise<Verdict>> = {
