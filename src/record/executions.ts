@@ -1,7 +1,7 @@
 // An execution is what callers see of a call, or of a record that they made through the public store.
 import { findExecution, hasStatus, isSettled } from './calls'
-import { childIdFor } from './children'
 import type { ExternalExecution, StoredExecution } from './head'
+import { childIdFor } from './names'
 import { isoTime, type Draft, type Thread } from './thread'
 import type { ExecutionStatus, ToolExecution } from './views'
 

@@ -55,3 +55,12 @@ export function itemsPrefix(threadId: string): string {
 export function normalUserId(id: string): string {
   return /^[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}$/i.test(id) ? id.toLowerCase() : id
 }
+
+/** A child's id begins with a digest of its parent's, so the children of a thread can be listed without an index. */
+export function childrenPrefix(parentId: string): string {
+  return digest(['children', parentId], 16)
+}
+
+export function childIdFor(parentId: string, executionId: string): string {
+  return childrenPrefix(parentId) + digest(executionId, 16)
+}

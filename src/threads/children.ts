@@ -1,6 +1,5 @@
-import { childrenPrefix } from '../record/children'
 import type { Records } from '../record/commits/records'
-import { HEADS } from '../record/names'
+import { childrenPrefix, HEADS } from '../record/names'
 import type { Thread } from '../record/thread'
 import { hasSettled } from '../record/work'
 

@@ -137,3 +137,14 @@ export function filesLeftOut(taken: NamedFile[], surplus: NamedFile[]): string {
     ...(surplus.length > MAX_NAMED_FILES ? [`I left out ${surplus.length - MAX_NAMED_FILES} more.`] : []),
   ].join('\n\n')
 }
+
+// Calls that someone waits for.
+
+export const SIGN_IN_SENT = 'Please sign in. I have sent you a card in our own chat.'
+
+export const approvalAskedAgain = (name: string): string =>
+  `${name} has not run yet. Who must approve it has changed, so approval has been asked again.`
+
+export function callRefused(name: string, wasInDoubt: boolean, reference: string, why?: string): string {
+  return `${name} ${wasInDoubt ? 'was not run again' : 'did not run'}. ${why ?? `Something went wrong. Reference: ${reference}`}`
+}

@@ -1,6 +1,6 @@
 // Where two features meet: a stop, a pause or a deployment that falls into the middle of something else.
 import { z } from 'zod'
-import { childrenPrefix } from '../../src/record/children'
+import { childrenPrefix } from '../../src/record/names'
 import { waitFor } from '../support/wait-for'
 import { ann, createWorld, gate, idOf } from './world'
 

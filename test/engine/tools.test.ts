@@ -328,6 +328,21 @@ describe('waiting', () => {
     expect(world.texts()).toEqual(['Result: quick'])
   })
 
+  test('each reminder is sent at its own time, in whatever order one call or several have set them', async () => {
+    const execute = (_input, { schedule }) =>
+      [3, 1].forEach((days) => schedule({ inSeconds: days * 86_400, text: `Day ${days}` }))
+    const world = worldWith({ execute })
+    await world.say('act {}')
+    await world.pass(DAY / 2)
+    await world.say('act {}')
+    const sent = []
+    for (let day = 0; day < 3; day++) {
+      await world.pass(DAY + 5000)
+      sent.push(world.texts().slice(2).join())
+    }
+    expect(sent).toEqual(['Day 1,Day 1', 'Day 1,Day 1', 'Day 1,Day 1,Day 3,Day 3'])
+  })
+
   test('a reminder 30 days off is sent then, by wake-ups of under seven days', async () => {
     const world = worldWith({ execute: (_input, { schedule }) => schedule({ inSeconds: 30 * 86_400, text: 'Now' }) })
     await world.say('act {}')

@@ -2,7 +2,6 @@
 import { TurnkeepError } from '../../errors'
 import type { InputBody } from '../../record/head'
 import { packMessage } from '../../record/state/codec'
-import { toJson } from '../../record/state/savable'
 import type { Content } from './door'
 
 export { toJson } from '../../record/state/savable'

@@ -3,20 +3,8 @@
 import type { Decider } from '../../protocol/calls/approvals'
 import type { Outcome, Resolution } from '../../protocol/calls/resolutions'
 import type { Submission as StoredSubmission } from '../../protocol/inputs/inbox'
-import type { InputBody, Quote } from '../../record/head'
-import type {
-  Envelope,
-  ExecutionStatus,
-  Message,
-  Page,
-  PageOptions,
-  StopCause,
-  ThreadEvent,
-  ThreadSummary,
-  ToolExecution,
-  Usage,
-  User,
-} from '../../record/views'
+import type { InputBody } from '../../record/head'
+import type { Envelope, Message, StopCause, ToolExecution, Usage } from '../../record/views'
 import type { Threads } from '../../threads/threads'
 import type { ApprovalReply, Reply } from '../ports'
 

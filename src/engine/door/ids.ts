@@ -1,7 +1,4 @@
 // How a front end names threads, inputs and people, so that every instance comes to the same names.
-import { threadOfExecution } from '../../record/calls'
-import { executionNotFound, threadNotFound } from '../../record/errors'
-import { digest, INPUT_KEY_LENGTH, inputKey, isOfChannel, normalUserId, threadIdFor } from '../../record/names'
 
 export { executionNotFound, threadNotFound } from '../../record/errors'
 export { threadOfExecution } from '../../record/calls'

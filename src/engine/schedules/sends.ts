@@ -3,9 +3,8 @@
 import type { ScheduledMessage, SendResult } from '../../agent/agent'
 import { errorCode, TurnkeepError } from '../../errors'
 import { recordAttempt } from '../../protocol/calls/outcomes'
-import { startOwnStep, type StepPlan } from '../../protocol/calls/steps'
+import { startSend } from '../../protocol/calls/steps'
 import { acceptInput } from '../../protocol/inputs/inbox'
-import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { hasStatus } from '../../record/calls'
 import type { Call } from '../../record/head'
 import { digest, inputKey, normalUserId } from '../../record/names'
@@ -74,16 +73,7 @@ export class Sends {
       : await asOutage(retry({ clock }, () => this.#find(message)))
     if (hasStatus(known, 'completed') && 'threadId' in target) return { sent: true, ...target }
 
-    const plan: StepPlan = {
-      kind: 'step',
-      stepKey: key,
-      toolName: 'send',
-      input: target,
-      replay: 'safe',
-      timeoutMs: OWNER_PATIENCE_MS,
-      attempts: 0,
-    }
-    const id = await run.save((draft) => startOwnStep(draft, plan, known?.id))
+    const id = await run.save((draft) => startSend(draft, key, target, known?.id))
     const result: SendResult =
       'threadId' in target
         ? await asOutage(retry({ clock }, () => this.#submit(id, target.threadId, message)))

@@ -22,7 +22,7 @@ import { STOPPED, untilStopped } from '../run/stopping'
 import { turnContext, type ThreadScope } from '../run/turn-context'
 import { TIMED_OUT, within } from '../time-limit'
 import { requestFor, termsOf, type CallToApprove } from './approval-request'
-import { shared, sharedMessages } from './shared-view'
+import { oncePerThread, sharedMessages } from './shared-view'
 import { toolsOf, type TurnTools } from './turn-tools'
 
 const CHECK_MS = 60_000
@@ -33,12 +33,10 @@ const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
 /** A call that is stored has an `id`. */
 export type Candidate = CallPlan & { id?: string }
 
-const relatives = new WeakMap<Thread, Promise<Thread[]>>()
+const relativesOnce = oncePerThread((thread, { services }: Run) => relativesOf(services.records, thread))
 
 /** Calls that are judged together share one look at the rest of the conversation. */
-export function sharedRelatives({ services, thread }: Run): Promise<Thread[]> {
-  return shared(relatives, thread, () => relativesOf(services.records, thread))
-}
+export const sharedRelatives = (run: Run): Promise<Thread[]> => relativesOnce(run.thread, run)
 
 export async function onceOf(toolName: string, { onceKey }: RunnableTool, value: unknown): Promise<string | undefined> {
   if (!onceKey) return undefined

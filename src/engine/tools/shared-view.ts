@@ -6,23 +6,29 @@ import type { StateTypes } from '../../record/views'
 import { conversationOf } from '../model/conversation'
 import { loadState } from '../run/turn-context'
 
-const states = new WeakMap<Thread, Promise<AgentState>>()
-const conversations = new WeakMap<Thread, Promise<ModelMessage[]>>()
-
-export function shared<T>(known: WeakMap<Thread, Promise<T>>, thread: Thread, load: () => Promise<T>): Promise<T> {
-  const loading = known.get(thread) ?? load()
-  known.set(thread, loading)
-  loading.catch(() => known.delete(thread))
-  return loading
+/** Loads once for each commit of a thread, and again after a failure. */
+export function oncePerThread<T, Rest extends unknown[]>(
+  load: (thread: Thread, ...rest: Rest) => Promise<T>,
+): typeof load {
+  const known = new WeakMap<Thread, Promise<T>>()
+  return (thread, ...rest) => {
+    const loading = known.get(thread) ?? load(thread, ...rest)
+    known.set(thread, loading)
+    loading.catch(() => known.delete(thread))
+    return loading
+  }
 }
+
+const stateOnce = oncePerThread(loadState)
+const conversationOnce = oncePerThread(conversationOf)
 
 /** The object is the caller's own, and the values in it are shared. */
 export async function sharedState(thread: Thread, types: StateTypes): Promise<AgentState> {
-  return { ...(await shared(states, thread, () => loadState(thread, types))) }
+  return { ...(await stateOnce(thread, types)) }
 }
 
 /** The list is the caller's own, and the messages in it are shared. */
 export async function sharedMessages(thread: Thread): Promise<ModelMessage[]> {
-  const load = (): Promise<ModelMessage[]> => conversationOf(thread).then(({ history, turn }) => [...history, ...turn])
-  return [...(await shared(conversations, thread, load))]
+  const { history, turn } = await conversationOnce(thread)
+  return [...history, ...turn]
 }

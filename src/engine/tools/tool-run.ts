@@ -29,6 +29,9 @@ import { Tokens } from './tokens'
 import { toolsOf } from './turn-tools'
 
 const MAX_STATUS_LENGTH = 300
+const WEEK_SECONDS = 7 * 86_400
+const CONVERSION_MS = 3000
+const LAST_TIME = 8.64e15
 
 /** Gives what shows a line for a call, for as long as that is in flight. */
 async function statusLine(run: Run, executionId: string): Promise<(text: string | undefined) => void> {
@@ -43,10 +46,6 @@ async function statusLine(run: Run, executionId: string): Promise<(text: string 
   }
 }
 
-const WEEK_SECONDS = 7 * 86_400
-const CONVERSION_MS = 3000
-const LAST_TIME = 8.64e15
-
 class StillRunning {
   constructor(
     readonly detail: unknown,
@@ -54,44 +53,30 @@ class StillRunning {
   ) {}
 }
 
-/** What a tool does through its context. None of it counts until its result is stored. */
-class Scratch {
-  readonly effects: Changes & Required<Pick<Changes, 'reminders'>> = { reminders: [] }
-  #patch: AgentState = {}
+type Reminders = NonNullable<Changes['reminders']>
 
-  constructor(
-    private readonly run: Run,
-    readonly tokens: Tokens,
-    private readonly isReadOnly: boolean,
-  ) {}
-
-  setState(patch: AgentState): void {
-    const merged = { ...this.#patch, ...patch }
-    const encoded = encodeState(merged, this.run.services.types)
-    this.tokens.refuseIn(encoded.text)
-    this.#patch = merged
-    this.effects.patch = encoded
+/** `earlier` are the reminders that the same call has set. */
+function checkReminder(
+  { services, thread }: Run,
+  call: Call,
+  reminder: Reminder,
+  earlier: Reminders,
+): Reminders[number] {
+  if (call.replay === 'readOnly') {
+    throw new TurnkeepError('invalid_reminder', 'A reminder is an effect, so a "readOnly" tool cannot set one.')
   }
-
-  schedule(reminder: Reminder): void {
-    if (this.isReadOnly) {
-      throw new TurnkeepError('invalid_reminder', 'A reminder is an effect, so a "readOnly" tool cannot set one.')
-    }
-    const now = this.run.services.clock.now()
-    const at = Math.round('at' in reminder ? new Date(reminder.at).getTime() : now + reminder.inSeconds * 1000)
-    const [kind, text] =
-      'prompt' in reminder ? (['prompt', reminder.prompt] as const) : (['say', reminder.text] as const)
-    if (!(at < LAST_TIME) || typeof text !== 'string' || text.trim() === '') {
-      throw new TurnkeepError('invalid_reminder', 'A reminder needs "at" or "inSeconds", and a "prompt" or a "text".')
-    }
-    // This call's own place is free once it has settled.
-    if (this.effects.reminders.length > roomLeft(this.run.thread.head)) {
-      const limit = `${MAX_UNSETTLED} unsettled calls and reminders`
-      throw new TurnkeepError('too_many_executions', `No reminder was set: this conversation has ${limit} already.`)
-    }
-    this.tokens.refuseIn(text)
-    this.effects.reminders.push({ at: Math.max(at, now), kind, text })
+  const now = services.clock.now()
+  const at = Math.round('at' in reminder ? new Date(reminder.at).getTime() : now + reminder.inSeconds * 1000)
+  const text = 'prompt' in reminder ? reminder.prompt : reminder.text
+  if (!(at < LAST_TIME) || typeof text !== 'string' || text.trim() === '') {
+    throw new TurnkeepError('invalid_reminder', 'A reminder needs "at" or "inSeconds", and a "prompt" or a "text".')
   }
+  // This call's own place is free once it has settled.
+  if (earlier.length > roomLeft(thread.head)) {
+    const limit = `${MAX_UNSETTLED} unsettled calls and reminders`
+    throw new TurnkeepError('too_many_executions', `No reminder was set: this conversation has ${limit} already.`)
+  }
+  return { at: Math.max(at, now), kind: 'prompt' in reminder ? 'prompt' : 'say', text }
 }
 
 /** An AI SDK tool may stream its results, of which the last counts. */
@@ -102,20 +87,18 @@ async function lastOf(output: unknown): Promise<unknown> {
   return last
 }
 
-function outcomeOf(scratch: Scratch, output: unknown): AttemptOutcome {
+function outcomeOf(tokens: Tokens, output: unknown, changes: Changes): AttemptOutcome {
   const waiting = output instanceof StillRunning ? output : undefined
   let result: unknown
   let note: string | undefined
   try {
-    result = scratch.tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
+    result = tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
   } catch (error) {
     // It has run, and calling that a failure would invite the model to run it again.
     note = `The tool ran. ${error instanceof UnsavableValueError ? error.message : 'Its result could not be saved.'}`
   }
-  const kind = waiting
-    ? ({ kind: 'inProgress', dueInMs: waiting.dueInMs } as const)
-    : ({ kind: 'returned', note } as const)
-  return { ...kind, result, ...scratch.effects }
+  if (waiting) return { kind: 'inProgress', dueInMs: waiting.dueInMs, result, ...changes }
+  return { kind: 'returned', note, result, ...changes }
 }
 
 /** The tool has run, so if its `toModelOutput` fails, the model is better served by the plain result than by an error. */
@@ -146,7 +129,10 @@ async function actionOf(
   const { id, requestedBy, approval } = call
   const approvedBy = (approval?.given ?? []).filter(({ lapsed }) => !lapsed).map(({ user }) => ({ ...user }))
   const toolCallId = toolCallIdOf(thread.head, call)
-  const scratch = new Scratch(run, new Tokens(run, requestedBy), call.replay === 'readOnly')
+  const tokens = new Tokens(run, requestedBy)
+  // None of these changes counts until the tool's result is stored.
+  const changes: Changes & { reminders: Reminders } = { reminders: [] }
+  let changedState: AgentState = {}
   const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, requestedBy),
@@ -156,11 +142,20 @@ async function actionOf(
     messages: await sharedMessages(thread),
     attachments: await conversationFiles(thread),
     state: await sharedState(thread, run.services.types),
-    setState: (patch) => scratch.setState(patch),
-    schedule: (reminder) => scratch.schedule(reminder),
-    getToken: (connection) => scratch.tokens.get(connection),
-    cite: (source) => sources.add(scratch.tokens.hideIn(checkSource(source))),
-    status: (text) => status(scratch.tokens.hideIn(String(text ?? ''))),
+    setState: (patch) => {
+      const encoded = encodeState({ ...changedState, ...patch }, run.services.types)
+      tokens.refuseIn(encoded.text)
+      changedState = { ...changedState, ...patch }
+      changes.patch = encoded
+    },
+    schedule: (asked) => {
+      const reminder = checkReminder(run, call, asked, changes.reminders)
+      tokens.refuseIn(reminder.text)
+      changes.reminders.push(reminder)
+    },
+    getToken: (connection) => tokens.get(connection),
+    cite: (source) => sources.add(tokens.hideIn(checkSource(source))),
+    status: (text) => status(tokens.hideIn(String(text ?? ''))),
     inProgress: (detail, { dueInSeconds = WEEK_SECONDS } = {}) => {
       const seconds = dueInSeconds >= 0 ? Math.min(dueInSeconds, 1e10) : WEEK_SECONDS
       return new StillRunning(detail, seconds * 1000) as unknown as InProgress
@@ -172,25 +167,21 @@ async function actionOf(
       const output = await lastOf(await tool.execute(value, { ...context, abortSignal }))
       const reported = errorIn(output)
       if (reported) throw reported
-      const outcome = outcomeOf(scratch, output)
+      const outcome = outcomeOf(tokens, output, changes)
       if (outcome.kind !== 'returned' || outcome.result === undefined) return outcome
       return { ...outcome, modelOutput: await modelOutputOf(run, tool, { toolCallId, input, output: outcome.result }) }
     } catch (error) {
-      const message = messageOf(scratch.tokens.hideIn(wordsOf(error)))
+      const message = messageOf(tokens.hideIn(wordsOf(error)))
       if (isAnswerLost(error)) return { kind: 'lost', error: message }
-      return scratch.tokens.signIn ?? { kind: 'threw', error: message }
+      return tokens.signIn ?? { kind: 'threw', error: message }
     }
   }
-  return async (abortSignal) => ({
-    ...(await execute(abortSignal)),
-    ...(scratch.tokens.arePersonal && { personal: true }),
-  })
+  return async (abortSignal) => ({ ...(await execute(abortSignal)), personal: tokens.arePersonal || undefined })
 }
 
-const notRun =
-  (obstacle: Obstacle): Action =>
-  () =>
-    Promise.resolve({ kind: 'notRun', ...obstacle })
+function notRun(obstacle: Obstacle): Action {
+  return () => Promise.resolve({ kind: 'notRun', ...obstacle })
+}
 
 async function prepare(run: Run, call: ModelCall): Promise<Action> {
   const { thread, services } = run

@@ -3,15 +3,12 @@ import { ownCallsOfTurn } from '../../protocol/calls/ledger'
 import type { TurnCall } from '../../protocol/calls/repeats'
 import { activeTurn } from '../../protocol/draft'
 import { readCalls } from '../../record/calls'
-import { childIdFor } from '../../record/children'
 import type { Records } from '../../record/commits/records'
 import type { Call } from '../../record/head'
-import type { Thread } from '../../record/thread'
+import { childIdFor } from '../../record/names'
 import { threadsAbove } from '../../threads/finding/relatives'
 import type { Run } from '../run/run'
-import { shared } from './shared-view'
-
-const known = new WeakMap<Thread, Promise<TurnCall[]>>()
+import { oncePerThread } from './shared-view'
 
 /** The earlier calls that a turn reports come before all of its own. */
 const stepOf = (call: Call, turn: number): number =>
@@ -31,7 +28,7 @@ async function withCallsBelow(records: Records, threadId: string, calls: Call[],
   return (await Promise.all(calls.map(withOwn))).flat()
 }
 
-async function find(records: Records, own: Thread): Promise<TurnCall[]> {
+const findOnce = oncePerThread(async (own, records: Records): Promise<TurnCall[]> => {
   const active = activeTurn(own)
   let found = await withCallsBelow(records, own.id, await ownCallsOfTurn(own, active), active.turn)
   for (const { thread, callId } of await threadsAbove(records, own)) {
@@ -46,9 +43,7 @@ async function find(records: Records, own: Thread): Promise<TurnCall[]> {
     found = [...(await withCallsBelow(records, thread.id, earlier, turn)), ...under(lead, step, found)]
   }
   return found
-}
+})
 
 /** Calls that are judged together share one look. */
-export function callsOfTurn({ services, thread }: Run): Promise<TurnCall[]> {
-  return shared(known, thread, () => find(services.records, thread))
-}
+export const callsOfTurn = ({ services, thread }: Run): Promise<TurnCall[]> => findOnce(thread, services.records)

@@ -29,9 +29,6 @@ export function mayHaveActed(call: Call): boolean {
 
 /** The names of the tools that may have acted in these calls, those of their sub-agents included. */
 export function toolsThatActed(calls: Call[]): string[] {
-  return [
-    ...new Set(
-      calls.filter(mayHaveActed).flatMap((call) => [call.toolName, ...((call.kind === 'child' && call.acted) || [])]),
-    ),
-  ]
+  const namesIn = (call: Call): string[] => [call.toolName, ...((call.kind === 'child' && call.acted) || [])]
+  return [...new Set(calls.filter(mayHaveActed).flatMap(namesIn))]
 }

@@ -5,6 +5,7 @@ import type { Call, CallPlan, CallToReport, Consent, Head, RunPlan } from '../..
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
 import { requestApproval, type ApprovalRequest } from './approvals'
@@ -43,20 +44,22 @@ export function nextCalls(head: Head): Call<'pending', 'tool' | 'child'>[] {
 }
 
 /** Turnkeep tells the user itself, since someone is waiting for the call and a model may not pass the reason on. */
-function tellUser(draft: TurnDraft, call: Call, news: string): void {
+function tellUser(draft: TurnDraft, call: Call, news: (name: string) => string): void {
   const { active } = draft.head
   if (!active || !isOfActiveTurn(draft.head, call)) return
-  const text = `${call.displayName ?? call.toolName} ${news}`
+  const text = news(call.displayName ?? call.toolName)
   addEvent(draft, active.turn, { type: 'error', code: 'call_not_honoured', message: text })
   active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
 }
 
 /** `wasInDoubt` is true if an earlier attempt may have had its effect. */
 export function refuseCall(draft: TurnDraft, call: Call, { why, forUser }: Obstacle, wasInDoubt: boolean): void {
-  const news = wasInDoubt ? 'was not run again.' : 'did not run.'
-  const told = forUser ?? `Something went wrong. Reference: ${turnReference(draft.id, call.turn)}`
-  if (call.approval || call.turn !== draft.head.active?.turn) tellUser(draft, call, `${news} ${told}`)
-  moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', { error: `The tool ${news} ${why}` })
+  const reference = turnReference(draft.id, call.turn)
+  const isAwaited = call.approval ?? call.turn !== draft.head.active?.turn
+  if (isAwaited) tellUser(draft, call, (name) => forPeople.callRefused(name, wasInDoubt, reference, forUser))
+  moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', {
+    error: `The tool ${wasInDoubt ? 'was not run again' : 'did not run'}. ${why}`,
+  })
 }
 
 function clear(draft: TurnDraft, call: Call, given: Consent[]): void {
@@ -79,9 +82,7 @@ function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
     case 'refuse':
       return refuseCall(draft, call, verdict, isInDoubt(call))
     case 'ask':
-      if (call.approval) {
-        tellUser(draft, call, 'has not run yet. Who must approve it has changed, so approval has been asked again.')
-      }
+      if (call.approval) tellUser(draft, call, forPeople.approvalAskedAgain)
       return requestApproval(draft, call, verdict.request)
     case 'claim':
       freeOnceKey(draft, call)

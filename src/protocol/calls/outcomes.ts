@@ -1,9 +1,10 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
 import { callsIn, keepResult, keyOf, openCall } from '../../record/calls'
-import type { ActiveTurn, Call, Input, Payload, Reply } from '../../record/head'
+import type { Call, Input, Payload } from '../../record/head'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { refuseCall, type Obstacle } from './gate'
@@ -21,25 +22,18 @@ export interface Changes {
 
 /** How one attempt ended. It is `personal` if it used one person's token among other people. */
 export type AttemptOutcome = { personal?: true } & (
-  | ({
-      kind: 'returned'
-      result?: unknown
-      typed?: EncodedState | undefined
-      modelOutput?: unknown
-      note?: string
-    } & Changes)
+  | ({ kind: 'returned'; result?: unknown; typed?: EncodedState; modelOutput?: unknown; note?: string } & Changes)
   | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Changes)
   /** The sub-agent has not answered yet. `standing` tells the model why. */
   | { kind: 'childGoesOn'; standing?: string }
   /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
   | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
-  /** It says that it had no effect. A step also keeps what it has `thrown`. */
-  | { kind: 'threw'; error: string; thrown?: EncodedState }
-  /** It certainly had no effect, and no earlier attempt had. */
-  | { kind: 'refused'; error: string }
-  /** Its answer was lost, or its time ran out, so the effect may or may not have happened. */
-  | { kind: 'lost'; error: string; thrown?: EncodedState }
-  /** It was stopped between the commit that started it and the call of the tool. */
+  /**
+   * A call that `threw` says that it had no effect. One that was `refused` certainly had none, in any attempt. If its answer
+   * was `lost`, or its time ran out, nobody knows. A step also keeps what it has `thrown`.
+   */
+  | { kind: 'threw' | 'refused' | 'lost'; error: string; thrown?: EncodedState }
+  /** The call was stopped between the commit that started it and the call of the tool. */
   | ({ kind: 'notRun' } & Obstacle)
 )
 
@@ -56,45 +50,28 @@ export function isTriedAgain(started: Call, outcome: AttemptOutcome): boolean {
 
 type SignIn = Extract<AttemptOutcome, { kind: 'signIn' }>
 
-function signInCards(
-  { items }: TurnDraft,
-  { id, requestedBy: user }: Call,
-  { card, sentTo }: SignIn,
-): ActiveTurn['cards'] {
-  const reply = items.keep<Reply>({ kind: 'activity', activity: card, asks: true })
-  if (sentTo === undefined) return [{ reply }]
-  const activity = { type: 'message', text: 'Please sign in. I have sent you a card in our own chat.' }
-  const to = user && { id: user.id, name: user.name }
-  return [
-    { reply, approvers: { threadIds: [sentTo], executionId: id } },
-    { reply: items.keep({ kind: 'activity', activity, to, mentions: true, asks: true }) },
-  ]
-}
-
-function askToSignIn(draft: TurnDraft, call: Call, signIn: SignIn): void {
-  const { head, now } = draft
-  const { connection } = signIn
-  if (!head.active || !isOfActiveTurn(head, call)) {
-    return abandon(draft, call, forModel.NOT_SIGNED_IN)
-  }
+function askToSignIn(draft: TurnDraft, call: Call, { connection, card, sentTo }: SignIn): void {
+  const { head, items, now } = draft
+  if (!head.active || !isOfActiveTurn(head, call)) return abandon(draft, call, forModel.NOT_SIGNED_IN)
   const asked = callsIn(head, 'waiting').some(
     (other) => other.waiting.on === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
   )
-  if (!asked) head.active.cards.push(...signInCards(draft, call, signIn))
   moveCall(draft, call, 'wait', { waiting: { on: 'signIn', connection, deadline: now + SIGN_IN_MS } })
-}
-
-function recordError(draft: TurnDraft, call: Call, outcome: AttemptOutcome & { error: string }, started: Call): void {
-  const { error, thrown } = outcome as Extract<AttemptOutcome, { kind: 'threw' }>
-  if (isTriedAgain(started, outcome)) return runAgain(draft, call)
-  if (leavesDoubt(started, outcome)) return moveCall(draft, call, 'lose', { error })
-  moveCall(draft, call, 'fail', { error, thrown: thrown && keepState(draft, thrown) })
+  if (asked) return
+  const approvers = sentTo === undefined ? undefined : { threadIds: [sentTo], executionId: call.id }
+  head.active.cards.push({ reply: items.keep({ kind: 'activity', activity: card, asks: true }), approvers })
+  if (!approvers) return
+  const activity = { type: 'message', text: forPeople.SIGN_IN_SENT }
+  const to = call.requestedBy && { id: call.requestedBy.id, name: call.requestedBy.name }
+  head.active.cards.push({ reply: items.keep({ kind: 'activity', activity, to, mentions: true, asks: true }) })
 }
 
 /** `started` is the call as it was when this attempt began. */
 function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started: Call): void {
   const keep = (value: unknown): Payload | undefined =>
     value === undefined ? undefined : keepResult(draft, call, value)
+  const wait = (on: 'event' | 'thread', ms: number, detail: unknown): void =>
+    moveCall(draft, call, 'wait', { waiting: { on, deadline: draft.now + ms }, result: keep(detail) })
   if (endWithEarlyOutcome(draft, call)) return
   switch (outcome.kind) {
     case 'returned':
@@ -105,28 +82,26 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
         error: outcome.note,
       })
     case 'inProgress':
-      return moveCall(draft, call, 'wait', {
-        waiting: { on: 'event', deadline: draft.now + outcome.dueInMs },
-        result: keep(outcome.result),
-      })
+      return wait('event', outcome.dueInMs, outcome.result)
     case 'childGoesOn':
       // A decision came during this attempt, so another attempt must pass it on.
       if (call.kind === 'child' && call.missedBy === call.attempts && call.status === 'inFlight') {
         call.paused = false
         return runAgain(draft, call)
       }
-      return moveCall(draft, call, 'wait', {
-        waiting: { on: 'thread', deadline: draft.now + CHILD_DUE_MS },
-        result: keep(outcome.standing),
-      })
+      return wait('thread', CHILD_DUE_MS, outcome.standing)
     case 'signIn':
       return askToSignIn(draft, call, outcome)
     case 'notRun':
       // The tool was never called, so this was no attempt.
       if (--call.attempts === 0) call.startedAt = undefined
       return refuseCall(draft, call, outcome, call.kind !== 'child' && started.inDoubt === true)
-    default:
-      return recordError(draft, call, outcome, started)
+    default: {
+      const { error, thrown } = outcome
+      if (isTriedAgain(started, outcome)) return runAgain(draft, call)
+      if (leavesDoubt(started, outcome)) return moveCall(draft, call, 'lose', { error })
+      return moveCall(draft, call, 'fail', { error, thrown: thrown && keepState(draft, thrown) })
+    }
   }
 }
 
@@ -135,14 +110,10 @@ function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes)
   const { inbox } = draft.head
   const prefix = `${keyOf(call)}.`
   const inputs: (Input & { reminderId?: string })[] = [...inbox.reminders, ...inbox.waiting]
-  const isSet = inputs.some(({ reminderId }) => reminderId?.startsWith(prefix))
-  if (isSet) return
+  if (inputs.some(({ reminderId }) => reminderId?.startsWith(prefix))) return
   for (const [index, { at, kind, text }] of reminders.entries()) {
-    inbox.reminders.push({
-      ...ownInput(draft, { text }, { kind, user: call.requestedBy }),
-      at,
-      reminderId: prefix + index,
-    })
+    const input = ownInput(draft, { text }, { kind, user: call.requestedBy })
+    inbox.reminders.push({ ...input, at, reminderId: prefix + index })
   }
 }
 

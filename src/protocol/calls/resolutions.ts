@@ -1,10 +1,10 @@
 // Outcomes that arrive from outside a turn: from another system, from an operator, from a sign-in.
 import { messageOf } from '../../errors'
 import { callsIn, findExecution, hasStatus, isSettled } from '../../record/calls'
-import { childIdFor } from '../../record/children'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import { executionView, setExternalStatus } from '../../record/executions'
 import type { StoredExecution, StoredOutcome } from '../../record/head'
+import { childIdFor } from '../../record/names'
 import { toJson } from '../../record/state/savable'
 import type { ToolExecution } from '../../record/views'
 import type { TurnDraft } from '../draft'
@@ -17,15 +17,12 @@ export type Outcome = ({ result: unknown } | { error: string }) & { by?: Actor }
 
 export type Resolution = Outcome | { retry: true; by?: Actor }
 
-function stored({ items }: TurnDraft, outcome: Outcome): StoredOutcome {
-  return 'error' in outcome
-    ? { status: 'failed', error: messageOf(outcome.error) }
-    : { status: 'completed', result: items.keep(toJson(outcome.result, 'result')) }
-}
-
 /** Operations and operators also settle external executions, of which the agent is not told. */
 function giveOutcome(draft: TurnDraft, execution: StoredExecution, outcome: Outcome): void {
-  const result = stored(draft, outcome)
+  const result: StoredOutcome =
+    'error' in outcome
+      ? { status: 'failed', error: messageOf(outcome.error) }
+      : { status: 'completed', result: draft.items.keep(toJson(outcome.result, 'result')) }
   if (execution.kind !== 'external') return settle(draft, execution.id, { kind: 'result', result })
   Object.assign(execution, { result: undefined, error: undefined }, result)
   setExternalStatus(draft, execution, result.status)
@@ -79,13 +76,8 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
   execution.operator = user
   if (retry) retryUnknown(draft, execution)
   else giveOutcome(draft, execution, resolution)
-  draft.report('audit', {
-    action: 'resolution',
-    actor,
-    executionId,
-    toolName,
-    resolution: retry ? 'retry' : execution.status,
-  })
+  const resolved = retry ? 'retry' : execution.status
+  draft.report('audit', { action: 'resolution', actor, executionId, toolName, resolution: resolved })
   return executionView(draft, execution)
 }
 

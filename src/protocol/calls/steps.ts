@@ -3,6 +3,7 @@ import { addCall, findCall, hasStatus, openCall, roomLeft } from '../../record/c
 import type { Call, CallPlan } from '../../record/head'
 import { isDismissed } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
+import { OWNER_PATIENCE_MS } from '../lease'
 import { assertNotStopped } from '../turns/stop'
 import { moveCall, turnOfSteps } from './ledger'
 
@@ -35,10 +36,11 @@ export async function startStep(
   return step
 }
 
-/** Starts a step of the engine's own, such as a schedule's send, which is never refused. Gives its id. */
-export function startOwnStep(draft: TurnDraft, plan: StepPlan, knownId: string | undefined): string {
+/** Starts the step that records one of a schedule's sends, which is never refused. Gives the step's id. */
+export function startSend(draft: TurnDraft, stepKey: string, target: object, knownId: string | undefined): string {
   assertNotStopped(draft)
-  const step = openCall(draft.head, knownId) ?? addStep(draft, plan)
+  const plan = { kind: 'step', toolName: 'send', replay: 'safe', timeoutMs: OWNER_PATIENCE_MS, attempts: 0 } as const
+  const step = openCall(draft.head, knownId) ?? addStep(draft, { ...plan, stepKey, input: target })
   if (step.status === 'pending') moveCall(draft, step, 'start')
   return step.id
 }

@@ -9,6 +9,7 @@ import {
   type Input,
   type ParentLink,
   type Reply,
+  type StoredOutcome,
 } from '../../record/head'
 import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
@@ -118,14 +119,6 @@ async function takeNews(
   })
 }
 
-function takeOutcome(draft: TurnDraft, call: Call, outcome: NonNullable<ChildReport['outcome']>): void {
-  const stored =
-    'error' in outcome
-      ? ({ status: 'failed', error: outcome.error } as const)
-      : ({ status: 'completed', result: keepResult(draft, call, outcome.result) } as const)
-  settle(draft, call.id, { kind: 'result', result: stored })
-}
-
 /** A report that comes a second time changes nothing. */
 export async function takeReport(
   draft: TurnDraft,
@@ -142,7 +135,7 @@ export async function takeReport(
   if (news) return takeNews(draft, id, news, cards, user)
   if (call?.kind !== 'child' || number <= (call.heard ?? 0)) return
   if (isSettled(call.status)) {
-    // It has crossed the dismissal, so the child will not say again what it did.
+    // The report has crossed the dismissal, so the child will not say again what it did.
     if (!outcome) return
     const answer = 'error' in outcome ? outcome.error : outcome.result
     const text = forModel.subAgentHadEnded(call.toolName, answer)
@@ -165,18 +158,23 @@ export async function takeReport(
     show(draft, cards)
   }
   if (report.personal) call.personal = true
-  if (outcome) return takeOutcome(draft, call, outcome)
-  if (!hasTurn && becomesUnsure && !head.parent) {
+  if (outcome) {
+    const result: StoredOutcome =
+      'error' in outcome
+        ? { status: 'failed', ...outcome }
+        : { status: 'completed', result: keepResult(draft, call, outcome.result) }
+    settle(draft, call.id, { kind: 'result', result })
+  } else if (!hasTurn && becomesUnsure && !head.parent) {
     await takeNews(draft, id, { kind: 'prompt', text: forModel.subAgentBecameUnsure(call.toolName) }, [], user)
   }
 }
 
-/** Comes before a child is erased by itself. The call counts as unanswered, so a child that survives is dismissed. */
+/** This runs before a child is erased by itself. The call counts as unanswered, so a child that survives is dismissed. */
 export function giveUpChild(draft: TurnDraft, { executionId }: ParentLink): void {
   const call = openCall(draft.head, executionId)
   if (call?.kind !== 'child' || call.answered || isSettled(call.status)) return
   call.cards = undefined
-  takeOutcome(draft, call, { error: forModel.SUB_AGENT_ERASED })
+  settle(draft, call.id, { kind: 'result', result: { status: 'failed', error: forModel.SUB_AGENT_ERASED } })
 }
 
 type Ask = NonNullable<ChildCall['asks']>[number]

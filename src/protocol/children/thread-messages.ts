@@ -1,6 +1,6 @@
 // A parent and its sub-agent send each other thread messages through their outboxes, so that no crash can lose one.
-import { childIdFor } from '../../record/children'
 import type { Call, ChildReport, Head, Reply } from '../../record/head'
+import { childIdFor } from '../../record/names'
 import type { TurnDraft } from '../draft'
 import { post } from '../replies/outbox'
 
