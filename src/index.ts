@@ -26,6 +26,8 @@ export type {
   StopCause,
   StateTypes,
   StepEnding,
+  Task,
+  TaskStatus,
   ThreadEvent,
   ToolExecution,
   Usage,
@@ -69,6 +71,10 @@ export type {
   TurnSetup,
 } from './agent/agent'
 export { defineAgent, tool } from './agent/define-agent'
+export type { Duration } from './agent/duration'
+export { workflow } from './agent/workflow'
+export type { Flow, FlowStepOptions, Workflow, WorkflowDefinition } from './agent/workflow'
+export type { StartOptions, TaskFilter, Tasks } from './engine/tasks/tasks'
 export { mcp, type McpOptions } from './agent/mcp/mcp'
 export type { McpHeaders } from './agent/mcp/mcp-server'
 export type { Model, ModelSettings } from './agent/model/ports'

@@ -12,6 +12,7 @@ import type {
   Toolset,
 } from './agent'
 import { isProviderTool } from './tools/options'
+import { isWorkflow, nameOfWorkflow } from './workflow'
 
 const DEFAULT_TIMEOUT_SECONDS = 60
 export const MAX_APPROVERS = 20
@@ -117,6 +118,19 @@ function checkSchedule(name: string, schedule: Schedule): void {
   new Calendar(name, schedule)
 }
 
+function checkWorkflows(agent: Pick<Agent, 'workflows' | 'tools'>): void {
+  for (const [name, one] of Object.entries(agent.workflows ?? {})) {
+    const what = `Workflow "${name}"`
+    check(isWorkflow(one) && isSchema(one.inputSchema), `${what} must be made with workflow({ inputSchema, run }).`)
+    check(Number.isInteger(one.version ?? 1) && isPositive(one.version), `${what}: "version" is a whole number from 1.`)
+  }
+  for (const [name, tool] of Object.entries(agent.tools ?? {})) {
+    if (!isWorkflow(tool)) continue
+    check(nameOfWorkflow(agent, tool) !== undefined, `Tool "${name}" is a workflow, so list it in "workflows" too.`)
+    check(!(tool as ToolOptions).readOnly, `Tool "${name}" begins a task, so it cannot be "readOnly".`)
+  }
+}
+
 function checkDepth({ agents = {} }: Pick<Agent, 'agents'>, path: string[] = []): void {
   check(path.length <= MAX_DEPTH, `Sub-agents go ${MAX_DEPTH} deep at most, and "${path.join(' > ')}" is deeper.`)
   for (const [name, child] of Object.entries(agents)) checkDepth(child ?? {}, [...path, name])
@@ -129,6 +143,7 @@ function checkSubAgent(name: string, child: Agent, { tools = {} }: Pick<Agent, '
   const isDescribed = typeof child?.description === 'string' && child.description.trim() !== ''
   check(isDescribed, `${what} needs a "description", which tells the model when to use it.`)
   check(!child.schedules, `${what} cannot have "schedules". Move them to the app's own agent.`)
+  check(!child.workflows, `${what} cannot have "workflows". Move them to the app's own agent.`)
   check(!child.hosted, `${what} cannot be a hosted bot.`)
   checkEffect(what, child)
   defineAgent(child)
@@ -172,6 +187,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')
   check(isPositive(agent.contextTokens), '"contextTokens" is a number above 0.')
   for (const [name, schedule] of Object.entries(agent.schedules ?? {})) checkSchedule(name, schedule)
+  checkWorkflows(agent as Agent)
   checkDepth(agent)
   for (const [name, child] of Object.entries(agent.agents ?? {})) checkSubAgent(name, child as Agent, agent as Agent)
   Reflect.defineProperty(agent, DEFINED, { value: true })
@@ -180,7 +196,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
 
 /** Whether a module's export is an agent: one that went through `defineAgent`, or a plain object with an agent's parts. */
 export function isAgent(exported: unknown): exported is Agent {
-  const parts = [DEFINED, 'instructions', 'tools', 'toolsets', 'commands', 'onMessage', 'model', 'hosted']
+  const parts = [DEFINED, 'instructions', 'tools', 'toolsets', 'commands', 'onMessage', 'model', 'hosted', 'workflows']
   return typeof exported === 'object' && exported !== null && parts.some((part) => part in exported)
 }
 

@@ -28,6 +28,8 @@ import { submit } from './door/submit'
 import { watch } from './door/watch'
 import type { Address, EngineOptions, WakeUp } from './ports'
 import { createServices } from './services'
+import { tellCaller } from './tasks/task-tool'
+import { tasksOf, type Tasks } from './tasks/tasks'
 import { commitAndWake, wakeLater, wakeMarked } from './wake-ups'
 import { Worker } from './worker'
 
@@ -35,6 +37,9 @@ import { Worker } from './worker'
 export interface Engine extends Door {
   /** Reads, export and erasure. */
   readonly threads: Threads
+
+  /** Workflows, and prompts that are followed to their end. */
+  readonly tasks: Tasks
 
   /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
   readonly controls: Pick<
@@ -78,9 +83,14 @@ export function createEngine(options: EngineOptions): Engine {
     threads: new Threads(
       records,
       ({ head }) => services.of(head).types,
-      (link) => commitAndWake(services, link.threadId, (draft) => giveUpChild(draft, link)),
+      async (thread) => {
+        const { parent } = thread.head
+        if (parent) await commitAndWake(services, parent.threadId, (draft) => giveUpChild(draft, parent))
+        await tellCaller(services, thread)
+      },
     ),
     controls: services.controls,
+    tasks: tasksOf(services),
 
     submit: (submission, how) => submit(services, submission, how),
     watch: (turn, signal) => watch(services, turn, signal),

@@ -4,6 +4,7 @@ import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../prot
 import { Records } from '../record/commits/records'
 import type { Head } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
+import { runsWorkflow } from '../record/tasks'
 import type { Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
 import { Room } from '../room'
@@ -79,6 +80,10 @@ export function createServices(options: EngineOptions): Services {
     of(head) {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
       if (isProbe(head)) return servicesFor(probeAgent(agent), options, shared)
+      if (runsWorkflow(head)) {
+        const { workflows, agents, types } = agent
+        return servicesFor({ workflows, agents, types }, options, shared)
+      }
       if (!head.parent) return services
       const child = childAgent(agent, head)
       return { ...servicesFor(child ?? removedAgent(head), options, shared), lacksAgent: !child }

@@ -137,7 +137,7 @@ export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<
   if (lacking.length > 0 || paused) return restHeld(draft)
   if (paused === undefined && holdOf(head, 'paused')) return { do: 'controls' }
   liftHold(head, 'missingTypes', 'paused')
-  if (await staysHeld(draft)) return restHeld(draft)
+  if ((holdOf(head, 'stuckTask')?.retryAt ?? 0) > now || (await staysHeld(draft))) return restHeld(draft)
   const answered = deadline.waitsFor !== undefined && !isUnderWay(head, deadline.waitsFor)
   if (now >= deadline.until || answered) return handOver(draft, deadline)
 

@@ -42,6 +42,9 @@ export const REPORT_LEVELS = {
   'operation.overdue': 'warn',
   'reply.undelivered': 'error',
   'schedule.skipped': 'warn',
+  'task.ended': 'info',
+  'task.failed': 'error',
+  'task.stuck': 'error',
 } as const
 
 export type Report = [event: keyof typeof REPORT_LEVELS, fields: Record<string, unknown>]

@@ -1,6 +1,6 @@
 // When a request or a worker may take a thread, in order to run its work.
 import type { Thread } from '../record/thread'
-import { dueAt, liftHold } from '../record/work'
+import { dueAt, holdOf, liftHold } from '../record/work'
 import { takeThread, type Next, type RunDeadline } from './advance'
 import { beginChild, type ChildTask } from './children/parent'
 import type { TurnChange, TurnDraft } from './draft'
@@ -48,8 +48,10 @@ export function postponeErasure({ head }: TurnDraft): void {
   head.life.settledAt = undefined
 }
 
-/** A blocked thread may be taken again at once if this build has all the types that its state holds. */
-export function resumeBlocked({ head, rules }: TurnDraft): void {
+/** A blocked thread may be taken again at once if this build has all the types that its state holds. So may a stuck task. */
+export function resumeBlocked({ head, now, rules }: TurnDraft): void {
+  const stuck = holdOf(head, 'stuckTask')
+  if (stuck) stuck.retryAt = now
   if (typesLacking(head, rules.types).length === 0) liftHold(head, 'missingTypes')
 }
 

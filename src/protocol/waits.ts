@@ -9,6 +9,7 @@ import * as forModel from '../words/for-model'
 import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { withdraw } from './inputs/inbox'
+import { postCancellation } from './tasks/task-messages'
 
 export type WaitOutcome =
   | { kind: 'timeout' }
@@ -58,6 +59,8 @@ function timeOut(draft: TurnDraft, call: Call): void {
       why: forModel.SIGN_IN_EXPIRED,
     })
   }
+  // A workflow's sleep or wait for an event ends with nothing.
+  if (call.kind === 'step') return settle(draft, call.id, { kind: 'result', result: { status: 'completed' } })
   call.waiting.overdue = true
   draft.report('operation.overdue', { executionId: call.id, toolName: call.toolName })
 }
@@ -81,6 +84,8 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
       endCall(draft, call, outcome.result)
       break
     case 'withdrawn':
+      // A task may have work to undo, or may have just completed. So its call stays open until the task says how it ended.
+      if (call.kind === 'tool' && call.taskId) return postCancellation(draft, call.taskId)
       abandon(draft, call, outcome.why)
       if (outcome.untold) return
   }
@@ -91,7 +96,8 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
 export function fireTimers(draft: TurnDraft): void {
   const { head, now } = draft
   withdraw(draft, ({ deadline = Infinity }) => deadline <= now)
-  for (const { id, deadline, overdue } of waitsOf(head)) {
-    if (deadline <= now && !overdue) settle(draft, id, { kind: 'timeout' })
-  }
+  // A workflow may race its waits, so they end in the order of their times however late the worker is.
+  const due = waitsOf(head).filter(({ deadline = Infinity, overdue }) => deadline <= now && !overdue)
+  for (const { id } of due.sort((a, b) => Number(a.deadline) - Number(b.deadline)))
+    settle(draft, id, { kind: 'timeout' })
 }

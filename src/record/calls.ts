@@ -50,6 +50,10 @@ export function asksSomeone(call: Call | undefined): boolean {
   return on === 'person' || on === 'signIn'
 }
 
+/** Its sub-agent has a call whose outcome is unknown. */
+export const isUnsureChild = ({ kind, status, inDoubt }: Call): boolean =>
+  kind === 'child' && status === 'waiting' && inDoubt === true
+
 /** The calls that are open, and with them the unsettled executions of the public store. */
 export function openExecutions({ ledger }: Head): StoredExecution[] {
   return [...ledger.open, ...(ledger.external ?? [])].sort((a, b) => a.ordinal - b.ordinal)

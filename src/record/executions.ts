@@ -42,7 +42,12 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     result: result && (await items.load(result)),
     modelOutput: modelOutput && (await items.load(modelOutput)),
     operationId: operationIdOf(threadId, stored),
-    childThreadId: call?.kind === 'child' && call.attempts > 0 ? childIdFor(threadId, id) : undefined,
+    childThreadId:
+      call?.kind === 'child' && call.attempts > 0
+        ? childIdFor(threadId, id)
+        : call?.kind === 'tool'
+          ? call.taskId
+          : undefined,
     waitingFor: waiting && (waiting.on === 'signIn' ? 'signIn' : 'operation'),
     approval: approval && {
       approvers: approval.approvers,

@@ -8,6 +8,7 @@ import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import { emptyLog, type SegmentLog } from './shapes/log'
 import type { OutboxEntry } from './shapes/outbox'
 import type { ParentLink } from './shapes/sub-agent'
+import type { StoredTask } from './shapes/task'
 import type { ActiveTurn } from './shapes/turn'
 
 export type * from './shapes/call'
@@ -20,6 +21,7 @@ export * from './shapes/log'
 export type * from './shapes/outbox'
 export type * from './shapes/reply'
 export type * from './shapes/sub-agent'
+export type * from './shapes/task'
 export type * from './shapes/turn'
 
 export const FORMAT = 3
@@ -54,6 +56,8 @@ export interface Head {
   parent?: ParentLink
   /** Set once it has called a sub-agent. A tombstone names the children that a worker might still try to begin. */
   children?: { unborn?: string[] }
+  /** Set in a task's thread. */
+  task?: StoredTask
   /** Set in a schedule's thread: the rule of its times, the next occurrence, and the last that began. */
   schedule?: { name: string; rule: string; nextAt: number; lastAt?: number }
 

@@ -8,6 +8,15 @@ export function digest(value: unknown, length: number, encoding: 'hex' | 'base64
   return createHash('sha256').update(JSON.stringify(value)).digest(encoding).slice(0, length)
 }
 
+/** JSON text that does not depend on the order of an object's fields. */
+export function sortedJson(value: unknown): string {
+  return JSON.stringify(value, (_key, part: unknown) =>
+    part && typeof part === 'object' && !Array.isArray(part)
+      ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
+      : part,
+  )
+}
+
 /** What the ids of a conversation's threads begin with, so that they can be found without knowing the channel. */
 export function conversationPrefix(conversationId: string): string {
   return digest(conversationId, 24)
@@ -17,8 +26,10 @@ export function threadIdFor(channelId: string, conversationId: string): string {
   return conversationPrefix(conversationId) + digest(channelId, 8)
 }
 
-/** The channels of the HTTP API, whose threads have no address to send to. */
-export const API_CHANNELS = ['responses', 'responses-temporary', 'chat']
+export const TASKS_CHANNEL = 'tasks'
+
+/** The channels of the HTTP API and of tasks, whose threads are nobody's chat to send to. */
+export const API_CHANNELS = ['responses', 'responses-temporary', 'chat', TASKS_CHANNEL]
 
 export function isOfChannel(threadId: string, channelId: string): boolean {
   return threadId.endsWith(digest(channelId, 8))

@@ -124,7 +124,7 @@ export interface ToolExecution {
   modelOutput?: unknown
   error?: string
   operationId?: string
-  /** The thread of the sub-agent that it called. */
+  /** The thread of the sub-agent that it called, or of the task that it began. */
   childThreadId?: string
   waitingFor?: 'operation' | 'signIn'
   requestedBy?: User
@@ -195,6 +195,7 @@ export type Concern = { since: string } & (
   | { kind: 'unknownExecution' | 'waitingApproval' | 'overdueOperation'; execution: ToolExecution }
   | ({ kind: 'blockedCheckpoint'; checkpointId: string; missingTypes: string[] } & Blockage)
   | { kind: 'unansweredTurn'; turn: number; reason: 'model' | 'budget'; text: string }
+  | { kind: 'stuckTask'; problem: string }
   | { kind: 'failingAfterTurn'; turn: number; attempts: number; reason: string }
   | {
       kind: 'undeliveredReply'
@@ -227,7 +228,7 @@ export interface ThreadSummary {
   waitingInputs: number
   /** Why its turn cannot run just now, and when it is tried again. */
   hold?: {
-    reason: 'paused' | 'otherBuild' | 'unreadableValue' | 'missingTypes' | 'model' | 'budget'
+    reason: 'paused' | 'otherBuild' | 'unreadableValue' | 'missingTypes' | 'model' | 'budget' | 'stuckTask'
     since: string
     retryAt: string
   }
@@ -235,6 +236,28 @@ export interface ThreadSummary {
   parent?: { threadId: string; turn: number; executionId: string; agent: string }
   /** In a thread of the Responses API, the response to go on from. */
   lastResponseId?: string
+}
+
+export type TaskStatus = 'running' | 'waiting' | 'needsAttention' | 'completed' | 'failed' | 'cancelled'
+
+/** A workflow that has been started or, with no `workflow`, the agent's own work on a prompt. */
+export interface Task {
+  /** It is also the id of the task's thread. */
+  id: string
+  workflow?: string
+  version?: number
+  status: TaskStatus
+  /** A `thread` is a sub-agent or another task. `until` is absent if the wait has no timeout. */
+  waitingFor: { kind: 'time' | 'event' | 'person' | 'signIn' | 'thread'; name: string; until?: string }[]
+  result?: unknown
+  /** Why it has failed or needs attention, and which undos have failed. */
+  error?: string
+  /** The status that it will have once what is under way has ended, and its steps have been undone. */
+  ending?: 'failed' | 'cancelled'
+  user?: User
+  owner?: string
+  startedAt: string
+  endedAt?: string
 }
 
 export interface PageOptions {

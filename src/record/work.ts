@@ -102,7 +102,10 @@ export function isFailing(owed: OwedTurns | undefined): owed is OwedTurns {
 /** Something other than an execution waits for an operator. */
 export function isStuck(head: Head): boolean {
   const { afterTurn, inbox, outbox } = head
-  return Boolean(holdOf(head, 'missingTypes') ?? inbox.unanswered ?? outbox.undelivered[0]) || isFailing(afterTurn)
+  return (
+    Boolean(holdOf(head, 'missingTypes') ?? holdOf(head, 'stuckTask') ?? inbox.unanswered ?? outbox.undelivered[0]) ||
+    isFailing(afterTurn)
+  )
 }
 
 export function needsAttention(head: Head): boolean {

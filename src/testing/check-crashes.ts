@@ -41,6 +41,7 @@ function casesOf(points: Point[]): Case[] {
         point,
       })),
     )
+    .filter(({ kind, point }) => (kind === 'restart') === (point.service === 'task'))
     .filter(({ kind, point }) => kind !== 'crashAfter' || !CHANGES_NOTHING.test(point.what))
     .filter(({ kind, point }) => point.service !== 'remote' || (kind === 'lostAnswer' && !isOfEngine(point)))
     .sort((a, b) => rank(a) - rank(b))
@@ -48,7 +49,8 @@ function casesOf(points: Point[]): Case[] {
 
 /**
  * Runs a scenario as it is, and then again for each call that its agents make to the outside: with a crash before it,
- * a crash after it, and its answer lost. The scenario makes its own `testAgent` and throws if something is wrong.
+ * a crash after it, and its answer lost. It also restarts the app at each wait of a task.
+ * The scenario makes its own `testAgent` and throws if something is wrong.
  */
 export function checkCrashes(scenario: () => unknown, options: CrashOptions = {}): Promise<{ cases: number }> {
   return options.stubborn ? withRemoteFetch(() => check(scenario, options)) : check(scenario, options)
@@ -71,7 +73,7 @@ async function check(scenario: () => unknown, { only, stubborn = false }: CrashO
   }
 
   for (const { number, ...found } of cases) {
-    const trial = new Trial(stubborn, { kind: found.kind, point: number })
+    const trial = new Trial(stubborn, { kind: found.kind === 'restart' ? 'crashAfter' : found.kind, point: number })
     const failed = await trial.run(scenario)
     if (!failed) continue
     if (only === undefined) await assertRepeatable(scenario)

@@ -6,6 +6,7 @@ export const FAULTS = {
   crashBefore: 'the process crashed just before',
   crashAfter: 'the process crashed just after',
   lostAnswer: 'the answer was lost while',
+  restart: 'the app was restarted while',
 } as const
 
 export type FaultKind = keyof typeof FAULTS
@@ -32,6 +33,7 @@ function stored(event: ThreadEvent): string[] {
 function doing({ service, what, events = [], previous, running }: Point): string {
   if (service === 'remote')
     return `${running.length === 1 ? `"${running[0]?.toolName}"` : 'your code'} waited for ${what}`
+  if (service === 'task') return `a task waited for ${what}`
   const [verb, ...words] = what.split(' ')
   if (service === 'model') return 'asking the model'
   if (service === 'channel') return `sending ${words.join(' ')}`
@@ -84,8 +86,8 @@ function consequences(events: ThreadEvent[]): string[] {
   if (!events.some((event) => event.type === 'retry' && event.cause === 'takeover')) return failures
   return [
     ...failures,
-    "A new process took the turn over. It runs a handler again from its start, skips the steps that had finished, and repeats a readOnly or replay: 'safe' tool or step that had not. So check that:",
-    '  - every side effect of a handler is inside turn.step(), or it happens twice;',
+    "A new process took the turn over. It runs a handler or a workflow again from its start, skips the steps that had finished, and repeats a readOnly or replay: 'safe' tool or step that had not. So check that:",
+    '  - every side effect of a handler is inside turn.step(), and of a workflow inside flow.step(), or it happens twice;',
     "  - whatever is marked replay: 'safe' uses its idempotencyKey, or it happens twice;",
     '  - whatever is marked readOnly changes nothing;',
     '  - no step changes turn.state or replies, or that is lost. Return a value from the step, and use it afterwards.',
@@ -106,7 +108,7 @@ export function crashReport(failure: Failure): string {
   const during = point.during ? `During the turn for ${JSON.stringify(point.during.slice(0, 80))}, ` : ''
   const broke = String((error as Error | undefined)?.message ?? error).trim()
   return [
-    `The scenario passes as it is, but not after ${kind === 'lostAnswer' ? 'a lost answer' : 'a crash'}.`,
+    `The scenario passes as it is, but not after ${kind === 'lostAnswer' ? 'a lost answer' : kind === 'restart' ? 'a restart' : 'a crash'}.`,
     `Where: ${during}${FAULTS[kind]} ${doing(point)}.`,
     `What broke: ${broke.replace(/\n(?=.)/g, '\n  ')}`,
     ...new Set(suspects(failure)),

@@ -11,3 +11,4 @@ export {
 export { testAgent, type TestAgent, type TestDuration } from './test-agent'
 export type { TestOptions } from './test-app'
 export type { TestApproval, TestReply } from './test-channel'
+export type { TestTasks } from './test-tasks'

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import type { Agent, AgentState, Attachment } from '../agent/agent'
+import { durationMs, type Duration } from '../agent/duration'
 import type { Engine } from '../engine/engine'
 import { TurnkeepError } from '../errors'
 import type { Conversation } from '../record/head'
@@ -8,10 +9,10 @@ import type { Message, ThreadEvent, ToolExecution, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import { TestApp, type TestOptions } from './test-app'
 import type { TestReply } from './test-channel'
+import { testTasks, type TestTasks } from './test-tasks'
 
-export type TestDuration = { [Unit in 'days' | 'hours' | 'minutes' | 'seconds']?: number }
+export type TestDuration = Duration
 
-const UNIT_MS: Record<string, number> = { days: 86_400_000, hours: 3_600_000, minutes: 60_000, seconds: 1000 }
 const CHANNEL = 'test'
 /** What a channel's request leaves for a turn. Whatever may take longer goes to the worker. */
 const REQUEST_MS = 8000
@@ -98,19 +99,24 @@ export class TestAgent<State extends object = AgentState> {
 
   /** Moves the clock, and runs all that falls due. Called while another action waits, it also times out hung work. */
   async advance(duration: TestDuration): Promise<TestReply[]> {
-    const parts = Object.entries(duration ?? {}).map(([unit, count = 0]) => count * (UNIT_MS[unit] ?? NaN))
-    if (parts.length === 0 || !parts.every((ms) => ms >= 0 && ms < Infinity)) {
-      throw new TurnkeepError('invalid_test', 'Advance by days, hours, minutes or seconds, as in { hours: 2 }.')
-    }
+    const ms = durationMs(duration, 'advance()', 'invalid_test')
     // A schedule may write first.
     if (!this.#conversation.isGroup && !this.#app.accepting.has(this.threadId))
       this.#app.install(this.threadId, this.#conversation)
-    return this.#act(() => this.#app.pace.skip(Math.round(parts.reduce((sum, ms) => sum + ms))))
+    return this.#act(() => this.#app.pace.skip(ms))
   }
 
   /** Ends the running build, whatever it is doing, and starts this one on the same data. */
   deploy<Next extends object>(agent: Agent<Next>, { model }: Pick<TestOptions, 'model'> = {}): Promise<TestReply[]> {
     return this.#act(() => this.#app.deploy(agent as Agent, model))
+  }
+
+  /** Each method waits for all that follows from it, and gives the task as it then stands. */
+  get tasks(): TestTasks {
+    // A task may write first.
+    if (!this.#conversation.isGroup && !this.#app.accepting.has(this.threadId))
+      this.#app.install(this.threadId, this.#conversation)
+    return testTasks(this.#app)
   }
 
   /** All that this conversation has got. */

@@ -4,6 +4,7 @@ import { defineAgent } from '../agent/define-agent'
 import { ModelError, type ModelAnswer, type ModelRequest } from '../agent/model/ports'
 import { createEngine, type Engine } from '../engine/engine'
 import { errorCode, TurnkeepError } from '../errors'
+import { Records } from '../record/commits/records'
 import { openHead, type StoredHead } from '../record/format/stored-head'
 import type { Conversation } from '../record/head'
 import { HEADS } from '../record/names'
@@ -77,7 +78,14 @@ export class TestApp implements Network {
       hiddenMs: HIDDEN_MS,
       worker: () => {
         const { host, engine } = this.#running()
-        return { host, wake: (message) => this.pace.during(host, engine.wake(message)) }
+        return {
+          host,
+          wake: (message) =>
+            this.pace.during(
+              host,
+              engine.wake(message).then(() => this.#atWaits(host)),
+            ),
+        }
       },
       onError: (error) => void (isLoss(error) || this.#mistakes.push(error)),
     })
@@ -87,6 +95,11 @@ export class TestApp implements Network {
   /** For reading. They meet no fault. */
   get stores(): Stores {
     return createStores(this.#threadStorage, { types: this.#agent.types })
+  }
+
+  /** For reading too. */
+  get records(): Records {
+    return new Records(this.#threadStorage)
   }
 
   /** Ends the host, whatever it is doing. The next one runs this build. */
@@ -159,6 +172,11 @@ export class TestApp implements Network {
     this.#instance?.die()
     this.#instance = undefined
     this.time.onChange?.()
+  }
+
+  /** Once a worker has left a task waiting, `checkCrashes` may restart the app. */
+  #atWaits(host: Host): void {
+    for (const waits of this.#trial?.takeNewWaits() ?? []) if (this.faultAt(host, 'task', waits)) host.crash()
   }
 
   #interrupted(): void {

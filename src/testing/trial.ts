@@ -1,5 +1,6 @@
 // One run of a scenario under `checkCrashes`: the calls that its agents made, and the fault that one of them met.
 import { AsyncLocalStorage } from 'node:async_hooks'
+import { waitOf } from '../record/calls'
 import type { Call, Head } from '../record/head'
 import type { ThreadEvent } from '../record/views'
 import type { Stores } from '../threads/stores/stores'
@@ -32,6 +33,9 @@ export class Trial {
   /** Each tool's call and step, as a head last showed it. */
   readonly calls = new Map<string, Call>()
   readonly #running = new Map<string, Call[]>()
+  /** By task: what it last came to rest waiting for. `#newWaits` has those that are no point yet. */
+  readonly #waits = new Map<string, string>()
+  readonly #newWaits: string[] = []
   #during: string | undefined
   #previous: ThreadEvent | undefined
 
@@ -62,7 +66,16 @@ export class Trial {
     return number === this.planned?.point ? this.planned : undefined
   }
 
-  async committed(key: string, threadId: string, { ledger }: Head, app: App): Promise<void> {
+  takeNewWaits(): string[] {
+    return this.#newWaits.splice(0)
+  }
+
+  async committed(key: string, threadId: string, { ledger, task, active }: Head, app: App): Promise<void> {
+    const waits = ledger.open.flatMap((call) => (waitOf(call) ? `"${call.toolName}"` : [])).join(' and ')
+    if (task && !active && waits && this.#waits.get(threadId) !== waits) {
+      this.#waits.set(threadId, waits)
+      this.#newWaits.push(waits)
+    }
     const calls = ledger.open.filter(({ kind }) => kind !== 'child')
     for (const call of calls) this.calls.set(call.id, call)
     this.#running.set(

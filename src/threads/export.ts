@@ -20,6 +20,7 @@ import type { StateTypes } from '../record/views'
 import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
 import { byTurn, LARGE_READS_AT_ONCE } from './paging'
 import { summaryOf } from './summary'
+import { wholeTask } from './tasks'
 
 /** The shape of an export, which is not that of what is stored. */
 const EXPORT_FORMAT = 1
@@ -74,6 +75,7 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
   return jsonObject({
     format: EXPORT_FORMAT,
     thread: summaryOf(thread),
+    task: head.task && jsonLater(() => wholeTask(thread)),
     address: head.chat.address,
     messages: messages(head.history.log),
     earlierHistories: jsonArray(earlierHistories()),

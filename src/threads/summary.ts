@@ -53,6 +53,8 @@ export async function concernsOf(thread: Thread, types: StateTypes): Promise<Con
       ...(await blockageOf(thread, types)),
     })
   }
+  const stuck = holdOf(thread.head, 'stuckTask')
+  if (stuck) concerns.push({ kind: 'stuckTask', since: isoTime(stuck.since), problem: stuck.problem })
   for (const execution of openExecutions(thread.head)) {
     const kind = concernOf(execution)
     const since = isoTime(concernSince(execution))

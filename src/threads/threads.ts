@@ -27,6 +27,7 @@ import {
   restoreCheckpoint,
 } from '../record/state/checkpoints'
 import { displayable } from '../record/state/codec'
+import { isOpenTask } from '../record/tasks'
 import { isoTime, markActive, type Draft, type Thread } from '../record/thread'
 import type { Page, PageOptions } from '../record/views'
 import type * as Model from '../record/views'
@@ -62,8 +63,8 @@ export class Threads {
   constructor(
     private readonly records: Records,
     private readonly typesOf: (thread: Thread) => Model.StateTypes,
-    /** Ends the call that waits for a sub-agent's thread. That takes a wake-up, which only the engine can send. */
-    private readonly tellParent?: (link: ParentLink) => Promise<void>,
+    /** Ends the call that waits for a sub-agent's or a task's thread. That takes a wake-up, which only the engine can send. */
+    private readonly tellParent?: (thread: Thread) => Promise<void>,
   ) {}
 
   get(id: string): Promise<Model.ThreadSummary | undefined> {
@@ -216,8 +217,7 @@ export class Threads {
 
   async erase(id: string): Promise<boolean> {
     // The tombstone forgets the parent, so a repeat could not tell it afterwards.
-    const { parent } = (await this.records.read(id)).head
-    if (parent) await this.tellParent?.(parent)
+    await this.records.view(id, (thread) => this.tellParent?.(thread))
     return eraseThread(this.records, id)
   }
 
@@ -279,7 +279,11 @@ export class Threads {
         checkpointId = checkpoint?.id
         await restoreCheckpoint(thread, checkpoint, this.typesOf(thread))
         if (active?.state) await restore(thread, active.state, `Turn ${active.turn}`, this.typesOf(thread))
-        return { threadId, checkpointId, hasOpenCalls: openExecutions(thread.head).length > 0 }
+        return {
+          threadId,
+          checkpointId,
+          hasOpenCalls: openExecutions(thread.head).length > 0 || isOpenTask(thread.head),
+        }
       })
     } catch (error) {
       if (error instanceof StorageServiceError) throw error

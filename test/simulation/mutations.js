@@ -220,6 +220,20 @@ exports.mutations = [
   { without: "the wait for a model's Retry-After", act: 'outages:throttled', broken: /before its Retry-After/,
     breaks: { modelWaitMs: gives(1000) } },
 
+  // Tasks.
+  { without: "the stored order of a workflow's outcomes", act: 'tasks:mixes', broken: /two winners of one race/,
+    breaks: { 'replay:orderOf': (real) => (call) => real(call) && call.ordinal } },
+  { without: 'the check that a build fits a task', act: 'tasks:misfit', broken: /a build that does not fit it/,
+    breaks: { stepNotMet: gives() } },
+  { without: "the undo of a task's steps", act: 'tasks:fails', broken: /left open standing/,
+    breaks: { 'Replay.toUndo': gives([]) } },
+  { without: 'waiting for an unknown step before a task ends', act: 'tasks:fails', fault: 'crashAfter', at: /tool undo open|tool left/, broken: /Tasks: /,
+    breaks: { hasEffectOpen: () => ({ status }) => status === 'inFlight' || status === 'pending', 'Replay.toUndo': (real) => function () { return real.call(this).filter(({ key }) => this.calls.get(key)?.status !== 'unknown') } } },
+  { without: 'running a workflow again for what its turn has missed', act: 'tasks:mixes', broken: /Tasks: .* is waiting/,
+    breaks: { progressOf: gives('') } },
+  { without: "a task's result for the call that began it", act: 'tasks:chat', broken: /did not reach its chat/,
+    breaks: { takeTaskResult: gives() } },
+
   // What cleanup keeps.
   { without: "retention's look at what is unsettled", act: 'keeping:operation', broken: /a late result got operation_not_found/,
     breaks: { isIdleSince: () => ({ life }, cutoff) => life.activeAt <= cutoff } },

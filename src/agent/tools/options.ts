@@ -16,7 +16,7 @@ const AGENT_OPTIONS = Object.keys({
     contextTokens: 0,
     hosted: 0,
   },
-  ...{ attachments: 0, agents: 0, description: 0, timeoutSeconds: 0, schedules: 0, requiredSettings: 0 },
+  ...{ attachments: 0, agents: 0, description: 0, timeoutSeconds: 0, schedules: 0, workflows: 0, requiredSettings: 0 },
 } satisfies Record<keyof Agent, 0>)
 
 const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']
@@ -30,7 +30,7 @@ const OWN_OPTIONS = Object.keys({
 const AI_SDK_OPTIONS = `type id args isProviderExecuted supportsDeferredResults outputSchema contextSchema strict
   inputExamples providerOptions metadata _meta deferLoading onInputStart onInputDelta onInputAvailable`.split(/\s+/)
 
-const TOOL_OPTIONS = [...OWN_OPTIONS, ...AI_SDK_OPTIONS]
+const TOOL_OPTIONS = [...OWN_OPTIONS, ...AI_SDK_OPTIONS, 'run', 'version']
 const APPROVAL_OPTIONS = OWN_OPTIONS.filter((name) => name.includes('pprov'))
 
 /** `approvedVendors` and `confirmationEmail` are an author's own data. */

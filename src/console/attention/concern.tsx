@@ -15,6 +15,7 @@ import { BlockageText, Unblock } from './unblock'
 /** The most urgent first, as the API orders threads. */
 const kinds: Record<Concern['kind'], [string, Tone]> = {
   blockedCheckpoint: ['Blocked checkpoint', 'bad'],
+  stuckTask: ['Stuck task', 'bad'],
   unknownExecution: ['Unknown execution', 'bad'],
   undeliveredReply: ['Undelivered reply', 'bad'],
   unansweredTurn: ['Unanswered turn', 'bad'],
@@ -103,6 +104,9 @@ function describe(threadId: string, concern: Concern): Description {
       ),
       actions: <Redeliver threadId={threadId} replyId={concern.replyId} />,
     }
+  }
+  if (concern.kind === 'stuckTask') {
+    return { text: <>{concern.problem} The task goes on by itself under a build that fits it.</> }
   }
   if (concern.kind === 'unansweredTurn') {
     return {

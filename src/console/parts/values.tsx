@@ -32,6 +32,7 @@ const holds: Record<NonNullable<Thread['hold']>['reason'], string> = {
   otherBuild: 'Delayed: deployment',
   unreadableValue: 'Delayed: deployment',
   missingTypes: 'Blocked',
+  stuckTask: 'Blocked',
 }
 
 /** A held thread counts as running, and says what it waits for instead. */

@@ -32,6 +32,10 @@ async function begin(run: Run, call: ChildCall, childId: string, task: string): 
   deadline.wakeUpAt = await sendWakeUp(services, childId, clock.now() + leaseMs)
 }
 
+/** Begins the sub-agent that a workflow delegates to. Harmless when repeated. */
+export const beginChildOf = (run: Run, call: ChildCall, task: string): Promise<void> =>
+  asOutage(begin(run, call, childIdFor(run.thread.id, call.id), task))
+
 async function passOnDecisions({ services }: Run, call: ChildCall): Promise<void> {
   for (const { threadId, executionId, approved, by } of call.asks ?? []) {
     if (approved === undefined) continue

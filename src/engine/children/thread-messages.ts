@@ -7,11 +7,14 @@ import { dismissOrForbid } from '../../threads/erase'
 import { asOutage, retry } from '../retry'
 import type { Run } from '../run/run'
 import type { Services } from '../services'
+import { taskMessage } from '../tasks/task-tool'
 import { commitAndWake } from '../wake-ups'
 
 type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
 
-async function changeFor({ thread: { head, items } }: Run, message: ThreadMessage): Promise<TurnChange<void>> {
+async function changeFor({ thread }: Run, message: ThreadMessage): Promise<TurnChange<void>> {
+  if (message.task) return taskMessage(thread, message.task)
+  const { head, items } = thread
   const { parent } = head
   if (!message.report || !parent) return dismissOrForbid
   const [report, cards] = await Promise.all([items.load(message.report), items.load(message.replies)])

@@ -2,6 +2,7 @@
 import { activeTurn } from '../../protocol/draft'
 import { someoneWaits } from '../../protocol/hold'
 import type { InputBody } from '../../record/head'
+import { servesTask } from '../../record/tasks'
 import type { Run } from '../run/run'
 import { payerOf } from './meter'
 import { LOOK_AGAIN_MS } from './running-turns'
@@ -43,7 +44,7 @@ export async function underBudget(
   const { controls, log } = run.services
   const { id: threadId, head } = run.thread
   const { input, modelSteps, turn } = activeTurn(run.thread)
-  const isTaskOfRunningTurn = head.parent !== undefined && input.kind === 'message'
+  const isTaskOfRunningTurn = head.parent !== undefined && input.kind === 'message' && !servesTask(head)
   if (!controls.hasBudget || isTaskOfRunningTurn) return step(undefined)
 
   const whose = await admit(run)

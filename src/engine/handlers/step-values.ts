@@ -1,17 +1,19 @@
 // A step's result or error is stored, and the handler gets the stored form. So its first run sees what a replay sees.
-import { isAnswerLost, wordsOf } from '../../agent/tools/outcome'
+import { isAnswerLost, isOutcomeUnknown, wordsOf } from '../../agent/tools/outcome'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
-import type { EncodedState } from '../../record/state/checkpoints'
+import type { Call } from '../../record/head'
+import { restore, type EncodedState } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { classOf, inspect, toJson, typeOf } from '../../record/state/savable'
+import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
 
 const MAX_DEPTH = 8
 const BUILT_IN: Record<string, ErrorConstructor | undefined> = { TypeError, RangeError, SyntaxError, URIError }
 
 /** `error` for an `Error` whose class is not in `types`, and `value` for anything else. */
-export type Thrown = { value: unknown } | { error: { name: string; message: string; isOurs: boolean; fields: object } }
+type Thrown = { value: unknown } | { error: { name: string; message: string; isOurs: boolean; fields: object } }
 
 /** The value without what cannot be stored: references back to itself, and objects such as sockets and requests. */
 function plainPartOf(value: unknown, seen = new Set<unknown>(), depth = 0): unknown {
@@ -41,7 +43,7 @@ function firstOf<T>(...forms: (() => T)[]): T | undefined {
 }
 
 /** The step has had its effect, so a result that cannot be stored whole is no failure. */
-export function returned(value: unknown, types: StateTypes): AttemptOutcome {
+function returned(value: unknown, types: StateTypes): AttemptOutcome {
   if (value === undefined) return { kind: 'returned' }
   const stored = (kept: unknown, note?: string): AttemptOutcome => {
     // What state could not hold, such as an instance of an SDK's class, is kept as its JSON.
@@ -57,7 +59,7 @@ export function returned(value: unknown, types: StateTypes): AttemptOutcome {
   return outcome ?? { kind: 'returned', note: 'The step ran. Its result could not be saved.' }
 }
 
-export function threw(value: unknown, types: StateTypes): AttemptOutcome {
+function threw(value: unknown, types: StateTypes): AttemptOutcome {
   const error = messageOf(wordsOf(value))
   const isError = Object.prototype.toString.call(value) === '[object Error]' || value instanceof Error
   const keep = (thrown: Thrown): EncodedState => encode(thrown, 'the error', types)
@@ -78,9 +80,35 @@ export function threw(value: unknown, types: StateTypes): AttemptOutcome {
   return { kind: isAnswerLost(value) ? 'lost' : 'threw', error, thrown }
 }
 
-export function toThrow(thrown: Thrown): unknown {
+function toThrow(thrown: Thrown): unknown {
   if ('value' in thrown) return thrown.value
   const { name, message, isOurs, fields } = thrown.error
   const Class = Object.hasOwn(BUILT_IN, name) ? BUILT_IN[name] : undefined
   return Object.assign(isOurs ? new TurnkeepError('', message) : new (Class ?? Error)(message), fields, { name })
+}
+
+/** Calls a step's function, and gives what is stored of how that ended. */
+export async function runStepFunction(call: () => unknown, types: StateTypes): Promise<AttemptOutcome> {
+  try {
+    const value = await call()
+    return isOutcomeUnknown(value) ? threw(value, types) : returned(value, types)
+  } catch (error) {
+    return threw(error, types)
+  }
+}
+
+/** What a step that has settled gives or throws. This itself throws only if the outcome cannot be read. */
+export async function outcomeOfStep(
+  thread: Thread,
+  step: Call,
+  types: StateTypes,
+): Promise<{ value: unknown } | { error: unknown }> {
+  const holder = `Step "${step.toolName}"`
+  if (step.status === 'completed') {
+    const { typed, result } = step
+    return { value: await (typed ? restore(thread, typed, holder, types) : result && thread.items.load(result)) }
+  }
+  const { thrown, error = `It is ${step.status}.` } = step.status === 'failed' ? step : {}
+  if (!thrown) return { error: new TurnkeepError('step_failed', error) }
+  return { error: toThrow(await restore<Thrown>(thread, thrown, holder, types)) }
 }

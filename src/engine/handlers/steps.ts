@@ -2,7 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext, StepOptions } from '../../agent/agent'
 import { checkEffect, planOf } from '../../agent/define-agent'
-import { isOutcomeUnknown, outcomeUnknown } from '../../agent/tools/outcome'
+import { outcomeUnknown } from '../../agent/tools/outcome'
 import { TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
 import { turnOfSteps } from '../../protocol/calls/ledger'
@@ -13,13 +13,12 @@ import { findCall, hasStatus, MAX_UNSETTLED, readCalls } from '../../record/call
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { Call } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
-import { restore } from '../../record/state/checkpoints'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { attempt, type Action } from '../tools/attempt'
 import { StepUnknownError } from './errors'
 import { StepOrder } from './step-order'
-import { returned, threw, toThrow, type Thrown } from './step-values'
+import { outcomeOfStep, runStepFunction } from './step-values'
 
 const REFUSALS: Record<StepRefusal, [code: string, message: string]> = {
   full: ['too_many_executions', `This thread has ${MAX_UNSETTLED} unsettled executions already.`],
@@ -107,14 +106,9 @@ export class Steps {
 
     const { types } = this.run.services
     const plan: StepPlan = { kind: 'step', stepKey: key, toolName: name, ...planOf(options) }
-    const running = this.#execute(plan, async (context) => {
-      try {
-        const value = await insideStep.run(this, effect, context)
-        return isOutcomeUnknown(value) ? threw(value, types) : returned(value, types)
-      } catch (error) {
-        return threw(error, types)
-      }
-    })
+    const running = this.#execute(plan, (context) =>
+      runStepFunction(() => insideStep.run(this, effect, context), types),
+    )
     const step = await this.#track(running)
     if (typeof step === 'string') throw new TurnkeepError(...REFUSALS[step])
     return this.#order.settle(() => this.#told<T>(name, step), step.kind === 'step' ? step.order : undefined)
@@ -143,17 +137,9 @@ export class Steps {
   async #told<T>(name: string, step: Call): Promise<T> {
     const { thread, services } = this.run
     if (step.status === 'unknown') throw new StepUnknownError(name, step.id)
-    if (hasStatus(step, 'completed')) {
-      const { typed, result } = step
-      return this.#read<T>(async () =>
-        typed
-          ? restore<T>(thread, typed, `Step "${name}"`, services.types)
-          : ((result && (await thread.items.load(result))) as T),
-      )
-    }
-    const { thrown, error = `It is ${step.status}.` } = hasStatus(step, 'failed') ? step : {}
-    if (!thrown) throw new TurnkeepError('step_failed', error)
-    throw toThrow(await this.#read(() => restore<Thrown>(thread, thrown, `Step "${name}"`, services.types)))
+    const outcome = await this.#read(() => outcomeOfStep(thread, step, services.types))
+    if ('error' in outcome) throw outcome.error
+    return outcome.value as T
   }
 
   /** A handler must not take an outcome that cannot be read for the step's failure. */

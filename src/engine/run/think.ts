@@ -8,6 +8,7 @@ import { commandIn } from '../../protocol/inputs/commands'
 import { LeaseLostError } from '../../protocol/lease'
 import { endTurn } from '../../protocol/turns/ending'
 import { TurnStoppedError } from '../../protocol/turns/stop'
+import { isOpenTask, runsWorkflow } from '../../record/tasks'
 import { StorageServiceError } from '../../storage/errors'
 import { underBudget } from '../controls/budget'
 import { assertNotPaused } from '../controls/in-turn'
@@ -31,10 +32,12 @@ async function dispatch(run: Run): Promise<void> {
   const active = activeTurn(run.thread)
   const { kind, stop } = active.input
   if (stop) throw new TurnStoppedError()
-  if (run.thread.head.schedule) return (await import('../schedules/occurrence')).runOccurrence(run, body)
+  const { head } = run.thread
+  if (head.schedule) return (await import('../schedules/occurrence')).runOccurrence(run, body)
   if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text }))
+  if (isOpenTask(head) && runsWorkflow(head)) return (await import('../tasks/run-task')).runTask(run)
   if (agent.hosted) return runHosted(run, agent.hosted, body)
-  if (kind === 'activity') return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
+  if (kind === 'activity' || runsWorkflow(head)) return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
   const command = commandIn(run.services, active.input, body)
   const handler = command && agent.commands?.[command.name]
   if (handler) return runHandler(run, handler, body, command.args)

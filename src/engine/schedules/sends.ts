@@ -1,13 +1,14 @@
-// A schedule's `send`. Each is a step that stores which thread it has chosen, and then gives that thread an input under
+// The `send` of a schedule or a workflow. Each is a step that stores which thread it has chosen, and then gives that thread an input under
 // its own id. So a second attempt goes to the same thread, whichever chat is the most recent by then, and is a duplicate.
 import type { ScheduledMessage, SendResult } from '../../agent/agent'
 import { errorCode, TurnkeepError } from '../../errors'
 import { recordAttempt } from '../../protocol/calls/outcomes'
 import { startSend } from '../../protocol/calls/steps'
 import { acceptInput } from '../../protocol/inputs/inbox'
-import { hasStatus } from '../../record/calls'
+import { isSettled } from '../../record/calls'
 import type { Call } from '../../record/head'
 import { digest, inputKey, normalUserId } from '../../record/names'
+import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
 import type { Steps } from '../handlers/steps'
@@ -24,7 +25,7 @@ interface Message {
   text: string
 }
 
-function parse(message: ScheduledMessage): Message {
+export function parseMessage(message: ScheduledMessage): Message {
   const { threadId, userId, text, prompt } = (message ?? {}) as Record<string, unknown>
   const [id, words] = [threadId ?? userId, text ?? prompt]
   if (typeof id !== 'string' || typeof words !== 'string' || (threadId && userId) || (text && prompt)) {
@@ -45,7 +46,7 @@ export class Sends {
 
   /** A send is found again by its recipient, so the list may have changed, or come in another order, since a crash. */
   send(given: ScheduledMessage): Promise<SendResult> {
-    const message = parse(given)
+    const message = parseMessage(given)
     const recipient = digest(message.to, 16)
     const count = (this.#counts.get(recipient) ?? 0) + 1
     this.#counts.set(recipient, count)
@@ -63,54 +64,72 @@ export class Sends {
     await Promise.all(this.#lanes)
   }
 
-  async #send(key: string, message: Message, known: Call | undefined): Promise<SendResult> {
+  async #send(stepKey: string, message: Message, known: Call | undefined): Promise<SendResult> {
     const { run } = this
-    const { items } = run.thread
-    if (hasStatus(known, 'failed')) return { sent: false, reason: known.error }
-    const { clock } = run.services
-    const target = known
-      ? ((await items.load(known.input)) as Target)
-      : await asOutage(retry({ clock }, () => this.#find(message)))
-    if (hasStatus(known, 'completed') && 'threadId' in target) return { sent: true, ...target }
-
-    const id = await run.save((draft) => startSend(draft, key, target, known?.id))
-    const result: SendResult =
-      'threadId' in target
-        ? await asOutage(retry({ clock }, () => this.#submit(id, target.threadId, message)))
-        : { sent: false, ...target }
-    await run.save((draft) =>
-      recordAttempt(draft, id, result.sent ? { kind: 'returned' } : { kind: 'refused', error: result.reason }),
-    )
-    if (!result.sent)
-      run.services.log('warn', 'schedule.unsent', { threadId: run.thread.id, executionId: id, ...result })
-    return result
-  }
-
-  async #find({ to, text }: Message): Promise<Target> {
-    if (text.trim() === '') return { reason: 'empty_message' }
-    if ('threadId' in to) return to
-    let reason = 'user_not_found'
-    let cursor: string | undefined
-    do {
-      const page = await findThreads(this.run.services.records, { ...to, cursor }).catch(refusal)
-      if ('reason' in page) return page
-      const chats = page.items.filter(({ head }) => head.chat.address)
-      const chat = chats.find(({ head }) => !head.chat.uninstalled)
-      if (chat) return { threadId: chat.id }
-      if (chats.length > 0) reason = 'bot_uninstalled'
-      cursor = page.cursor
-    } while (cursor !== undefined)
-    return { reason }
-  }
-
-  #submit(id: string, threadId: string, { kind, text }: Message): Promise<SendResult> {
-    return commitAndWake(this.run.services, threadId, (draft) =>
-      acceptInput(draft, { threadId, kind, body: { text } }, { key: inputKey(`schedule ${id}`) }),
-    ).then(
-      () => ({ sent: true, threadId }),
-      (error: unknown) => ({ sent: false, ...refusal(error) }),
+    const start: StartSend = (target) => run.save((draft) => startSend(draft, stepKey, target, known?.id))
+    return resultOfSend(
+      run.thread,
+      known && isSettled(known.status) ? known : await sendOnce(run, message, known, start),
     )
   }
+}
+
+/** Stores the send's step as in flight, and gives its id. Gives nothing if the step is not to run. */
+type StartSend = (target: Target) => Promise<string | undefined>
+
+/** `known` is the step that an earlier attempt has stored. Gives the step once it has ended. */
+export async function sendOnce(
+  run: Run,
+  message: Message,
+  known: Call | undefined,
+  start: StartSend,
+): Promise<Call | undefined> {
+  const { clock, log } = run.services
+  const target = known
+    ? ((await run.thread.items.load(known.input)) as Target)
+    : await asOutage(retry({ clock }, () => find(run, message)))
+  const id = await start(target)
+  if (id === undefined) return undefined
+  const { reason } =
+    'threadId' in target ? await asOutage(retry({ clock }, () => submit(run, id, target.threadId, message))) : target
+  if (reason !== undefined)
+    log('warn', 'schedule.unsent', { threadId: run.thread.id, executionId: id, sent: false, reason })
+  return run.save((draft) =>
+    recordAttempt(draft, id, reason === undefined ? { kind: 'returned' } : { kind: 'refused', error: reason }),
+  )
+}
+
+export async function resultOfSend({ items }: Thread, step: Call | undefined): Promise<SendResult> {
+  if (step?.status !== 'completed') return { sent: false, reason: step?.status === 'failed' ? step.error : 'not_sent' }
+  return { sent: true, ...((await items.load(step.input)) as { threadId: string }) }
+}
+
+async function find({ services }: Run, { to, text }: Message): Promise<Target> {
+  if (text.trim() === '') return { reason: 'empty_message' }
+  if ('threadId' in to) return to
+  let reason = 'user_not_found'
+  let cursor: string | undefined
+  do {
+    const page = await findThreads(services.records, { ...to, cursor }).catch(refusal)
+    if ('reason' in page) return page
+    const chats = page.items.filter(({ head }) => head.chat.address && !head.task)
+    const chat = chats.find(({ head }) => !head.chat.uninstalled)
+    if (chat) return { threadId: chat.id }
+    if (chats.length > 0) reason = 'bot_uninstalled'
+    cursor = page.cursor
+  } while (cursor !== undefined)
+  return { reason }
+}
+
+function submit(
+  { services }: Run,
+  id: string,
+  threadId: string,
+  { kind, text }: Message,
+): Promise<{ reason?: string }> {
+  return commitAndWake(services, threadId, (draft) =>
+    acceptInput(draft, { threadId, kind, body: { text } }, { key: inputKey(`schedule ${id}`) }),
+  ).then(() => ({}), refusal)
 }
 
 type Target = { threadId: string } | { reason: string }

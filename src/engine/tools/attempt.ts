@@ -15,6 +15,7 @@ import { commitWithGuardWakeUp } from '../wake-ups'
 
 const STOP_REASON = 'The turn was stopped.'
 const RETRY_PAUSE_MS = 500
+const MAX_PAUSE_MS = 30_000
 
 /** What a call does when it runs. An action reports its own failure as an outcome, and never rejects. */
 export type Action = (signal: AbortSignal) => Promise<AttemptOutcome>
@@ -59,7 +60,9 @@ export async function attempt<T>(
 
   try {
     if (isTriedAgain(started, outcome)) {
-      await clock.sleep(jittered(ids, RETRY_PAUSE_MS * attempts), run.signal, { backoff: true })
+      await clock.sleep(jittered(ids, Math.min(RETRY_PAUSE_MS * 2 ** (attempts - 1), MAX_PAUSE_MS)), run.signal, {
+        backoff: true,
+      })
     }
     return await commit((draft) => recordAttempt(draft, id, outcome))
   } catch (error) {

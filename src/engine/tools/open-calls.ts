@@ -3,20 +3,19 @@ import { messageOf } from '../../errors'
 import { isStricter } from '../../protocol/calls/approvals'
 import { asksSomeone } from '../../record/calls'
 import type { Call, ModelCall } from '../../record/head'
+import { isOpenTask } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import type { EngineOptions } from '../ports'
 import type { ThreadScope } from '../run/turn-context'
 import { createServices, type Services } from '../services'
+import { whyTaskWouldStop } from '../tasks/check-task'
 import { termsOf } from './approval-request'
 import { fitCall } from './gate'
 import { toolsFor } from './turn-tools'
 
-interface CallProblem {
-  executionId: string
-  toolName: string
-  problem: string
-}
+/** A problem of one call, or of a task as a whole. */
+type CallProblem = { problem: string } & ({ executionId: string; toolName: string } | { workflow: string })
 
 const hasYetToRun = (call: Call): call is ModelCall =>
   call.kind !== 'step' && (call.status === 'pending' || asksSomeone(call))
@@ -32,6 +31,11 @@ async function problemOf(scope: ThreadScope, call: ModelCall): Promise<string | 
 
 async function problemsIn(services: Services, thread: Thread): Promise<CallProblem[]> {
   const scope = { thread, services: services.of(thread.head) }
+  const workflow = thread.head.task?.workflow?.name
+  if (workflow !== undefined) {
+    const problem = isOpenTask(thread.head) && (await whyTaskWouldStop(scope))
+    return problem ? [{ workflow, problem }] : []
+  }
   const problems: CallProblem[] = []
   for (const call of thread.head.ledger.open.filter(hasYetToRun)) {
     const problem = await problemOf(scope, call).catch((error: unknown) => {

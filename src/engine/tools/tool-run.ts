@@ -3,6 +3,7 @@ import type { AgentState, InProgress, Reminder, RunnableTool, ToolContext } from
 import { withFilesAsText } from '../../agent/model/parts'
 import { parseInput } from '../../agent/tools/input'
 import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tools/outcome'
+import { isWorkflow } from '../../agent/workflow'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Obstacle } from '../../protocol/calls/gate'
 import type { AttemptOutcome, Changes } from '../../protocol/calls/outcomes'
@@ -21,6 +22,7 @@ import { checkSource, sourcesOf } from '../replies/sources'
 import { retry } from '../retry'
 import type { Run } from '../run/run'
 import { turnContext } from '../run/turn-context'
+import { callWorkflow } from '../tasks/task-tool'
 import { TIMED_OUT, within } from '../time-limit'
 import { attempt, type Action } from './attempt'
 import { toolCallIdOf, toolFor } from './gate'
@@ -192,6 +194,7 @@ async function prepare(run: Run, call: ModelCall): Promise<Action> {
   if ('error' in parsed) return notRun({ why: parsed.error })
   if (call.kind === 'child') return callChild(run, call, parsed.value as { task: string })
   await listInConversation(services.records.storage, thread)
+  if (isWorkflow(found.tool)) return callWorkflow(run, call, found.tool, input)
   return actionOf(run, call, { ...found, input, value: parsed.value })
 }
 

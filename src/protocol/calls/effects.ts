@@ -16,7 +16,7 @@ export function effectOf(call: Call): Effect {
   if (call.replay === 'readOnly' || call.attempts === 0) return 'nothing'
   if (call.kind === 'child') return effectOfChild(call)
   if (isSettled(status)) return status === 'completed' ? 'done' : 'nothing'
-  if (status === 'inFlight' || waitOf(call)?.on === 'event') return 'underWay'
+  if (status === 'inFlight' || ['event', 'thread'].includes(waitOf(call)?.on ?? '')) return 'underWay'
   return call.inDoubt ? 'unknown' : 'nothing'
 }
 

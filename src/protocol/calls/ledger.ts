@@ -2,12 +2,14 @@
 import { callsIn, callsToReport, findCall, isSettled, readCalls } from '../../record/calls'
 import type { ActiveTurn, Call, Head, Input, StoredOutcome } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
+import { runsWorkflow } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import { postDismissal } from '../children/thread-messages'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { move, type FieldsAfter, type MoveEvent } from '../moves'
 import { closeCopies } from '../replies/card-copies'
+import { queueRun } from '../tasks/task-messages'
 import { effectOf } from './effects'
 
 /** The turn whose steps a handler's run uses: its own, unless it runs again after an operator's resolution. */
@@ -17,6 +19,7 @@ export function turnOfSteps({ active }: Head): number | undefined {
 
 /** Whether the running turn will itself report how the call stands. */
 export function isOfActiveTurn(head: Head, { id, turn, kind }: Call): boolean {
+  if (runsWorkflow(head)) return head.active !== undefined
   return kind === 'step'
     ? turn === turnOfSteps(head)
     : callsToReport(head).some(({ executionId }) => executionId === id)
@@ -32,6 +35,12 @@ export async function ownCallsOfTurn(draft: Thread, { input, turn }: ActiveTurn)
 /** The claim is outside the thread, so the head keeps a list of those to free until a worker has done it. */
 export function freeOnceKey({ head: { ledger } }: Pick<TurnDraft, 'head'>, call: Call): void {
   if (call.kind === 'tool' && call.once) (ledger.toFree ??= []).push({ id: call.once.id, callId: call.id })
+}
+
+/** A workflow is told of each outcome in this order. It is not told of a wait that the task's ending has withdrawn. */
+function orderOutcome({ task }: Head, call: Call, event: MoveEvent): void {
+  if (!task || call.kind === 'tool' || !isSettled(call.status) || (event === 'abandon' && task.ending)) return
+  call.order = ++task.outcomes
 }
 
 /** Moves a call, and writes down what goes with that: its times, its attempts and the turn's event. */
@@ -60,7 +69,8 @@ export function moveCall<Event extends MoveEvent>(
     draft.report('execution.unknown', { executionId, toolName })
     if (call.kind === 'step' && active) call.handlerInput = { kind: active.input.kind, body: active.input.body }
   }
-  if (call.kind === 'step') call.order = status === 'inFlight' ? undefined : (call.order ?? head.journal.sequence)
+  if (runsWorkflow(head)) orderOutcome(head, call, event)
+  else if (call.kind === 'step') call.order = status === 'inFlight' ? undefined : (call.order ?? head.journal.sequence)
   if (!active || !isOfActiveTurn(head, call) || status === 'pending' || status === 'awaitingApproval') return
   const names = { executionId, toolName }
   addEvent(
@@ -111,6 +121,7 @@ export function interruptAll(draft: TurnDraft): void {
 export function queueResultTurn(draft: TurnDraft, call: Call): Input | undefined {
   const { head } = draft
   const { id, turn, toolName, displayName = toolName, requestedBy: user } = call
+  if (runsWorkflow(head)) return void queueRun(draft, `News of ${displayName}`)
   if (isOfActiveTurn(head, call)) return undefined
   if (call.kind === 'step') {
     // A handler that went on without its step is run again only if the step itself must.

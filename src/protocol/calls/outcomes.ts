@@ -5,6 +5,7 @@ import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
+import * as forTasks from '../../words/for-tasks'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { refuseCall, type Obstacle } from './gate'
@@ -26,6 +27,8 @@ export type AttemptOutcome = { personal?: true } & (
   | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Changes)
   /** The sub-agent has not answered yet. `standing` tells the model why. */
   | { kind: 'childGoesOn'; standing?: string }
+  /** The tool is a workflow, whose result comes when its task has ended. */
+  | { kind: 'taskBegun'; taskId: string }
   /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
   | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
   /**
@@ -45,7 +48,9 @@ function leavesDoubt(call: Call, { kind }: AttemptOutcome): boolean {
 
 /** Whether a call that started like this, and ended like that, gets another attempt under the same key. */
 export function isTriedAgain(started: Call, outcome: AttemptOutcome): boolean {
-  return leavesDoubt(started, outcome) && started.replay === 'safe' && started.attempts < SAFE_ATTEMPTS
+  const { replay, attempts, retries = 0 } = started
+  if (replay !== 'never' && attempts <= retries && ['threw', 'lost'].includes(outcome.kind)) return true
+  return leavesDoubt(started, outcome) && replay === 'safe' && attempts < SAFE_ATTEMPTS
 }
 
 type SignIn = Extract<AttemptOutcome, { kind: 'signIn' }>
@@ -83,6 +88,10 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
       })
     case 'inProgress':
       return wait('event', outcome.dueInMs, outcome.result)
+    case 'taskBegun':
+      // The task is known to exist, whatever became of earlier attempts.
+      Object.assign(call, { taskId: outcome.taskId, inDoubt: undefined })
+      return moveCall(draft, call, 'wait', { waiting: { on: 'thread' }, result: keep(forTasks.STARTED) })
     case 'childGoesOn':
       // A decision came during this attempt, so another attempt must pass it on.
       if (call.kind === 'child' && call.missedBy === call.attempts && call.status === 'inFlight') {
@@ -98,7 +107,8 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
       return refuseCall(draft, call, outcome, call.kind !== 'child' && started.inDoubt === true)
     default: {
       const { error, thrown } = outcome
-      if (isTriedAgain(started, outcome)) return runAgain(draft, call)
+      if (isTriedAgain(started, outcome))
+        return leavesDoubt(started, outcome) ? runAgain(draft, call) : moveCall(draft, call, 'runAgain')
       if (leavesDoubt(started, outcome)) return moveCall(draft, call, 'lose', { error })
       return moveCall(draft, call, 'fail', { error, thrown: thrown && keepState(draft, thrown) })
     }

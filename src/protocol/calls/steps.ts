@@ -36,11 +36,18 @@ export async function startStep(
   return step
 }
 
+export const SEND_PLAN = {
+  kind: 'step',
+  toolName: 'send',
+  replay: 'safe',
+  timeoutMs: OWNER_PATIENCE_MS,
+  attempts: 0,
+} as const
+
 /** Starts the step that records one of a schedule's sends, which is never refused. Gives the step's id. */
 export function startSend(draft: TurnDraft, stepKey: string, target: object, knownId: string | undefined): string {
   assertNotStopped(draft)
-  const plan = { kind: 'step', toolName: 'send', replay: 'safe', timeoutMs: OWNER_PATIENCE_MS, attempts: 0 } as const
-  const step = openCall(draft.head, knownId) ?? addStep(draft, { ...plan, stepKey, input: target })
+  const step = openCall(draft.head, knownId) ?? addStep(draft, { ...SEND_PLAN, stepKey, input: target })
   if (step.status === 'pending') moveCall(draft, step, 'start')
   return step.id
 }

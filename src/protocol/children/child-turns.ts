@@ -28,7 +28,7 @@ export function doubtsToReport(head: Head): Pick<ChildReport, 'unsure' | 'doubts
 }
 
 /** An unknown outcome holds the answer back too: told of it, the parent could hand the task to a new child. */
-function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
+export function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
   const hasNews = inbox.waiting.some(({ executions, stepsOf }) => executions ?? stepsOf)
   // A handler that went on without its step will not run again.
   return hasNews || ledger.open.some(({ status, kind }) => !isSettled(status) && (failed || kind !== 'step'))

@@ -4,8 +4,9 @@ import { childIdFor } from '../../record/names'
 import type { TurnDraft } from '../draft'
 import { post } from '../replies/outbox'
 
-/** The parent wants no answer from this sub-agent any more. */
-export const isDismissed = ({ parent }: Head): boolean => parent?.ended === 'dismissed'
+/** The parent wants no answer from this sub-agent any more, or the task has been cancelled. */
+export const isDismissed = ({ parent, task }: Head): boolean =>
+  parent?.ended === 'dismissed' || task?.ending !== undefined
 
 export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>, cards: Reply[]): void {
   const { parent, journal } = draft.head

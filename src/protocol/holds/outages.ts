@@ -36,7 +36,7 @@ export interface Outage extends ModelHold {
 function givesUpAt(draft: TurnDraft, reason: 'model' | 'budget'): number {
   const { head, now } = draft
   const { kind, executions, deadline, at } = activeTurn(draft).input
-  const isMessage = kind === 'message' && !executions && !head.parent
+  const isMessage = kind === 'message' && !executions && !head.parent && !head.task
   const patienceMs = PATIENCE_MS[deadline !== undefined ? 'caller' : isMessage ? 'message' : 'other']
   return Math.max(now - heldFor(draft, reason), at) + patienceMs
 }

@@ -6,6 +6,7 @@ import { appendMessages, replaceHistory, type DatedMessage } from '../../record/
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
 import { addCheckpoint } from '../../record/state/checkpoints'
+import { runsWorkflow } from '../../record/tasks'
 import { markActive, noteUnlinked } from '../../record/thread'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
@@ -15,6 +16,7 @@ import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
 import { addressed } from '../replies/addressing'
 import { post } from '../replies/outbox'
+import { afterTaskTurn } from '../tasks/task'
 import { oweAfterTurn } from './after-turn'
 import { awaitUnknownSteps, closeFailed } from './failure'
 import { recordStep, type ModelStep } from './model-steps'
@@ -42,7 +44,9 @@ export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): 
   const { turn, input, usage } = active
   const outcome: TurnOutcome = input.stop ? { kind: 'stopped' } : given
   if (given.step) recordStep(draft, given.step)
-  const retries = endPendingCalls(draft, outcome)
+  // A workflow's steps outlast its turns, and it speaks only through `flow`.
+  const isWorkflow = runsWorkflow(head) && outcome.kind !== 'said'
+  const retries = runsWorkflow(head) ? [] : endPendingCalls(draft, outcome)
 
   const closing = await closingOf(draft, active, outcome, given)
   const status = outcome.kind === 'failed' ? 'failed' : 'completed'
@@ -50,7 +54,7 @@ export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): 
   if (active.status === 'calling') await applyPatches(draft, active)
   await takeFromChildren(draft, active)
   const body = await draft.items.load(input.body)
-  const replies = await postReplies(draft, active, body, closing.replies, status === 'failed')
+  const replies = await postReplies(draft, active, body, isWorkflow ? [] : closing.replies, status === 'failed')
   addEvent(draft, turn, { type: 'turnEnd', status, usage, ...(input.stop && { stopped: input.stop }) })
   await store(draft, active, body, { ...closing, replies })
 
@@ -60,6 +64,7 @@ export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): 
   if (draft.rules.hasAfterTurn) oweAfterTurn(draft, turn)
   for (const execution of retries) queueResultTurn(draft, execution)
   if (outcome.kind === 'failed') await awaitUnknownSteps(draft, active, outcome)
+  afterTaskTurn(draft, outcome, closing.replies)
   draft.report('turn.finished', { turn, status, stopped: input.stop, durationMs: now - active.startedAt, ...usage })
 }
 
@@ -112,6 +117,7 @@ async function closingOf(
       return { replies, messages: draft.rules.hosted ? [] : asMessages(replies) }
     }
     case 'silent':
+    case 'waiting':
       return { replies: [] }
     case 'failed':
       return closeFailed(draft, active, outcome)

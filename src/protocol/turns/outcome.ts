@@ -26,6 +26,8 @@ export type TurnOutcome =
   /** The input was a text to send as it is. */
   | { kind: 'said'; text: string }
   | { kind: 'silent' }
+  /** A workflow can do no more for now. `seen` is how far it has followed its task. */
+  | { kind: 'waiting'; seen: string }
   | ({ kind: 'failed' } & Failure)
   | { kind: 'stopped' }
 

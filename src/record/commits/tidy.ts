@@ -3,6 +3,7 @@ import { retireSettled } from '../calls'
 import { oweIndexWrites } from '../indexes/index-keys'
 import { keysToSeal } from '../logs/recent-keys'
 import { nextSegment, seal, SEGMENT_LENGTH } from '../logs/segment-log'
+import { runsWorkflow } from '../tasks'
 import type { Draft } from '../thread'
 import { dueAt, firstEntries, hasSettled, hasTurnToRun, holdOf } from '../work'
 
@@ -20,7 +21,8 @@ async function sealLogs(draft: Draft): Promise<void> {
   const length = JSON.stringify(logs.map(({ tail }) => tail)).length
   const turns = head.journal.log.tail.filter(({ data }) => data.kind === 'turn').length
   const replyWaits = head.active !== undefined || firstEntries(head).some(({ status }) => status === 'queued')
-  const canWait = replyWaits || (turns > 0 && turns < TURNS_A_SEAL)
+  // A workflow reads its whole journal whenever it wakes, so its segments are kept large.
+  const canWait = replyWaits || runsWorkflow(head) || (turns > 0 && turns < TURNS_A_SEAL)
   if (length <= (canWait ? HURRIED_TAIL_LENGTH * logs.length : TAILS_LENGTH)) return
   const keys = await keysToSeal(draft)
   items.addBundle([...logs.filter(({ tail }) => tail.length > 0).map(nextSegment), ...(keys ? [keys] : [])])

@@ -1,8 +1,10 @@
 // An index entry is an empty item named `index/<place>/<commit id>/<thread id>`. The commit id makes each name one
 // that is wanted only once, so a delete that arrives late can never remove an entry that is wanted again.
+import { isUnsureChild } from '../calls'
 import { exists, type Head } from '../head'
 import { spanOf } from '../logs/segment-log'
 import { digest, escapeThreadId, normalUserId } from '../names'
+import type { TaskStatus } from '../views'
 import { isHidden, needsAttention } from '../work'
 import { restingStatus } from './status'
 import { urgencyOf } from './urgency'
@@ -46,6 +48,27 @@ function conversationPlaces({ origin, parent, ledger }: Head): string[] {
   return firstThreadId !== undefined && hasOpenEffect ? [conversationPlace(firstThreadId)] : []
 }
 
+export const TASK_ENTRY = 'task/'
+
+/** Tasks that have not ended share a list, so that a wait writes no entry. Without a status, the list has all tasks. */
+export function taskListOf(status?: TaskStatus): string {
+  return TASK_ENTRY + (status === 'running' || status === 'waiting' ? 'open' : (status ?? 'all'))
+}
+
+/** These stand in the name of a task's entries, so that a list can be filtered without reading the heads. */
+export function taskFilterCodes(workflow: string | undefined, owner: string | undefined): string[] {
+  return [`w${digest([workflow], 8)}`, `o${digest([owner], 8)}`]
+}
+
+function taskPlaces(head: Head): string[][] {
+  const { task, life } = head
+  if (!task) return [[], [], []]
+  const rest = `${padded(LAST_TIME - life.createdAt)}/${taskFilterCodes(task.workflow?.name, task.owner).join('')}`
+  const placeIn = (status?: TaskStatus): string[] => [`${taskListOf(status)}/${rest}`]
+  const mayNeedOperator = !task.ended && (needsAttention(head) || head.ledger.open.some(isUnsureChild))
+  return [placeIn(), placeIn(task.ended?.status ?? 'running'), mayNeedOperator ? placeIn('needsAttention') : []]
+}
+
 export function timePlace(index: TimeIndex, time: number): string {
   return `${index}/${padded(time)}`
 }
@@ -63,8 +86,8 @@ function placesByKind(head: Head): string[][] {
   const sweep = head.index.unlinkedSince === undefined ? [] : [timePlace('sweep', head.index.unlinkedSince)]
   if (!exists(head)) return [sweep]
   const journal = spanOf(head.journal.log)
-  // A sub-agent's thread is reached through its parent, and is listed only when it needs attention.
-  const isListed = !head.parent && !isHidden(head)
+  // A sub-agent's thread is reached through its parent, and a task through the lists of tasks.
+  const isListed = !head.parent && !head.task && !isHidden(head)
   const conversation = head.parent ? undefined : head.chat.conversation
   const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
   const status = restingStatus(head)
@@ -80,6 +103,7 @@ function placesByKind(head: Head): string[][] {
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
     head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
     conversationPlaces(head),
+    ...taskPlaces(head),
   ]
 }
 

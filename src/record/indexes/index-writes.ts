@@ -1,7 +1,7 @@
 import type { StorageV2 } from '../../storage/contract'
 import type { Records } from '../commits/records'
 import type { Change, Draft, Thread } from '../thread'
-import { CONVERSATION_ENTRY, INDEX_ENTRY, indexKey, isUserEntry } from './index-keys'
+import { CONVERSATION_ENTRY, INDEX_ENTRY, indexKey, isUserEntry, TASK_ENTRY } from './index-keys'
 
 async function writeEntries(storage: StorageV2, threadId: string, names: string[]): Promise<void> {
   if (names.length === 0) return
@@ -11,6 +11,11 @@ async function writeEntries(storage: StorageV2, threadId: string, names: string[
 /** Comes before an acknowledgement, so that an erasure finds the chat. Once the entries stand it costs nothing. */
 export function listUnderOwner(storage: StorageV2, { id, head }: Thread): Promise<void> {
   return writeEntries(storage, id, head.index.owed?.write.filter(isUserEntry) ?? [])
+}
+
+/** Comes before a task's start is acknowledged, so that its caller finds it in the lists. */
+export function listAsTask(storage: StorageV2, { id, head }: Thread): Promise<void> {
+  return writeEntries(storage, id, head.index.owed?.write.filter((name) => name.startsWith(TASK_ENTRY)) ?? [])
 }
 
 /** Comes before an effect, so that the rest of the conversation finds the call if its outcome is lost. */

@@ -13,21 +13,23 @@ const KINDS: string[] = [
   'waitingApproval',
 ]
 
+const SHARED_RANKS: Record<string, string> = { unansweredTurn: 'undeliveredReply', stuckTask: 'blockedCheckpoint' }
+
 /** Sorts as text. Stored index entries hold these ranks, so a new kind shares the rank of an old one. */
 export function urgency(kind: Concern['kind'], since: number): string {
-  const rank = KINDS.indexOf(kind === 'unansweredTurn' ? 'undeliveredReply' : kind)
+  const rank = KINDS.indexOf(SHARED_RANKS[kind] ?? kind)
   return `${rank}${String(Math.floor(since)).padStart(13, '0')}`
 }
 
 export function concernSince(execution: StoredExecution): number {
   const wait = waitOf(execution)
-  return wait?.overdue ? wait.deadline : execution.updatedAt
+  return (wait?.overdue ? wait.deadline : undefined) ?? execution.updatedAt
 }
 
 /** That of the thread's most urgent concern. */
 export function urgencyOf(head: Head): string {
   const { afterTurn, inbox, outbox } = head
-  const blocked = holdOf(head, 'missingTypes')
+  const blocked = holdOf(head, 'missingTypes') ?? holdOf(head, 'stuckTask')
   const all = [
     blocked && urgency('blockedCheckpoint', blocked.since),
     ...(inbox.unanswered ?? []).map(({ at }) => urgency('unansweredTurn', at)),

@@ -69,6 +69,8 @@ export interface RunPlan {
   replay: 'never' | 'safe' | 'readOnly'
   timeoutMs: number
   attempts: number
+  /** How often a workflow's step is tried again after an error. */
+  retries?: number
 }
 
 interface CommonFields extends RunPlan, Pick<ExecutionFields, 'toolName' | 'displayName' | 'resolvedBy'> {
@@ -106,6 +108,8 @@ interface ToolFields extends ModelCallFields {
   once?: { id: string; claimed?: true }
   /** Which tool of which toolset the name stood for. */
   toolsetTool?: string
+  /** The tool is a workflow, and the call has begun this task. */
+  taskId?: string
 }
 
 /** A handler makes a step with `turn.step()`. */
@@ -119,9 +123,12 @@ interface StepFields {
   handlerInput?: Pick<Input, 'kind' | 'body'>
   /** The handler's turn failed because this step was unknown. */
   endedTurn?: boolean
+  /** A workflow's step had an `undo` when it began. */
+  undoable?: true
 }
 
-type ChildFields = { kind: 'child' } & ModelCallFields & ChildProgress
+/** A sub-agent that a workflow delegates to is found again, and ordered, as a step is. */
+type ChildFields = { kind: 'child' } & ModelCallFields & ChildProgress & Partial<Pick<StepFields, 'stepKey' | 'order'>>
 
 /** A call before it is stored, when it has no id and no status yet. */
 export type CallPlan<Kind = 'tool' | 'child'> = CommonFields &
@@ -145,12 +152,13 @@ export type StoredOutcome =
       thrown?: StoredState
     }
 
-/** What a `waiting` call waits for: another system's outcome, a sub-agent's answer or a sign-in. */
+/** What a `waiting` call waits for: an outcome or event from outside, another thread, a sign-in or a time. */
 export type CallWait = {
-  deadline: number
+  /** A task, and a task's event, may be waited for without end. */
+  deadline?: number
   /** The deadline has passed. An outcome may still come, so the wait goes on and an operator is told. */
   overdue?: boolean
-} & ({ on: 'event' } | { on: 'thread' } | { on: 'signIn'; connection: string })
+} & ({ on: 'event' | 'thread' | 'time' } | { on: 'signIn'; connection: string })
 
 /** Anything that a thread waits for. Its `id` is that of the call or the reminder. protocol/waits.ts settles it. */
 export type Wait = { id: string } & (CallWait | { on: 'person' | 'time'; deadline: number; overdue?: undefined })

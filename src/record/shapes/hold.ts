@@ -10,6 +10,8 @@ export type HoldReason =
   /** No build has come that registers these types. */
   | { reason: 'missingTypes'; missingTypes: string[] }
   | { reason: 'budget' }
+  /** This build does not fit the task, or cannot get through it. */
+  | { reason: 'stuckTask'; problem: string }
   | ({ reason: 'model'; refusals: number } & ModelHold)
 
 export interface ModelHold {

@@ -12,7 +12,9 @@ export type OutboxKind =
   /** Brings one copy of an approval's card up to date. It has no replies. */
   | { kind: 'edit'; destination: string; executionId: string; messageId: string; expiresAt: number }
   /** Goes to a thread and not to a channel: a report to the parent or, without one, the dismissal of a sub-agent. */
-  | { kind: 'threadMessage'; destination: string; report?: Payload<ChildReport> }
+  | { kind: 'threadMessage'; destination: string; report?: Payload<ChildReport>; task?: undefined }
+  /** A task's result goes to the thread whose call began it, and a cancellation goes the other way. */
+  | { kind: 'threadMessage'; destination: string; task: 'result' | 'cancel'; report?: undefined }
 
 export interface OutboxFields {
   id: string

@@ -4,6 +4,7 @@ import type { Head, SegmentLog, StoredExecution, StoredMessage } from '../../rec
 import { dropRecords } from '../../record/logs/journal'
 import { readLog, rewriteLog, spanOf, walkLog } from '../../record/logs/segment-log'
 import { unpackMessage } from '../../record/state/codec'
+import { isOpenTask, TASK_TURN } from '../../record/tasks'
 import { noteUnlinked, type Draft } from '../../record/thread'
 import { hasSettled } from '../../record/work'
 
@@ -14,14 +15,15 @@ export interface Expired {
   messages: number
 }
 
-/** A sub-agent's history is its task, so it keeps all of that until its call is over. */
-const owesAnswer = ({ parent }: Head): boolean => parent !== undefined && !parent.ended
+/** A sub-agent's history is its task, so it keeps all of that until its call is over. So does a task until it has ended. */
+const owesAnswer = (head: Head): boolean => (head.parent !== undefined && !head.parent.ended) || isOpenTask(head)
 
 export async function expireJournal(draft: Draft, cutoff: number): Promise<Expired> {
   const { head } = draft
   const expired: Expired = { turns: 0, checkpoints: 0, executions: [], messages: 0 }
   // A handler that runs again must find the steps that it has finished.
   const mayRunAgain = new Set([
+    isOpenTask(head) ? TASK_TURN : undefined,
     ...head.journal.open.map(({ turn }) => turn),
     ...head.ledger.open.filter(({ kind }) => kind === 'step').map(({ turn }) => turn),
     ...[...head.inbox.waiting, head.active?.input].map((input) => input?.stepsOf),

@@ -13,4 +13,5 @@ exports.stories = {
   stubborn: require('./stubborn/story'),
   callers: require('./callers'),
   groups: require('./groups'),
+  tasks: require('./tasks'),
 }

@@ -15,6 +15,8 @@ exports.build = {
   ...load('engine/engine'),
   ...load('engine/ports'),
   ...load('agent/model/ports'),
+  ...load('agent/workflow'),
+  ...load('record/tasks'),
   ...load('testing/virtual/host'),
   ...load('testing/virtual/queue'),
   ...load('testing/virtual/timeline'),

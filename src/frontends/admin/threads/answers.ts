@@ -26,7 +26,7 @@ export const thread = z
     waitingInputs: z.int(),
     hold: z
       .object({
-        reason: z.enum(['paused', 'otherBuild', 'unreadableValue', 'missingTypes', 'model', 'budget']),
+        reason: z.enum(['paused', 'otherBuild', 'unreadableValue', 'missingTypes', 'model', 'budget', 'stuckTask']),
         since: time,
         retryAt: time,
       })
@@ -229,6 +229,11 @@ export const concern = z
       turn: z.int(),
       reason: z.enum(['model', 'budget']).describe('What the turn waited for in vain.'),
       text: z.string().describe('Up to 4,000 characters of the input that would run again.'),
+    }),
+    z.object({
+      kind: z.literal('stuckTask'),
+      since: time,
+      problem: z.string().describe('Why this build cannot run the task.'),
     }),
     z.object({
       kind: z.literal('failingAfterTurn'),

@@ -1,0 +1,234 @@
+// One turn of a workflow's task: it replays the function, runs what that asks for, and ends at a wait or at the end.
+import { wordsOf } from '../../agent/tools/outcome'
+import { errorCode, messageOf, TurnkeepError } from '../../errors'
+import { beginEnding, taskOf } from '../../protocol/tasks/task'
+import {
+  awaitFittingBuild,
+  beginWaits,
+  complete,
+  finish,
+  lingerLonger,
+  noteFit,
+  suspend,
+  TaskEndingError,
+  type WaitPlan,
+} from '../../protocol/tasks/workflow-steps'
+import { fireTimers } from '../../protocol/waits'
+import { callsIn, isSettled, MAX_UNSETTLED, readCalls } from '../../record/calls'
+import type { Call } from '../../record/head'
+import { toJson } from '../../record/state/savable'
+import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
+import { holdOf, waitsOf } from '../../record/work'
+import * as forTasks from '../../words/for-tasks'
+import { currentControls } from '../controls/in-turn'
+import type { Run } from '../run/run'
+import { TIMED_OUT, within } from '../time-limit'
+import { commitWithGuardWakeUp } from '../wake-ups'
+import { catchUp, goesOn, isMisfit, MisfitError, replayed } from './check-task'
+import type { Effect, Replay } from './replay'
+
+const STEPS_AT_ONCE = 32
+/** While steps run beside a wait, the worker looks this often for an event that another instance has stored. */
+const LOOK_MS = 5000
+
+interface Start {
+  key: string
+  effect: Effect
+  known?: Call
+}
+
+const hasEffectOpen = ({ status }: Call): boolean => ['pending', 'inFlight', 'unknown'].includes(status)
+
+/** A function that awaits something outside `flow` while a wait is open looks as if it waited, until it goes on. */
+function watchForMore({ services, thread }: Run, replay: Replay): void {
+  const since = services.clock.now()
+  void replay
+    .changes()
+    .then(() => commitWithGuardWakeUp(services, thread.id, (draft) => lingerLonger(draft, since)))
+    .catch((error: unknown) =>
+      services.log('error', 'run.interrupted', { threadId: thread.id, error: errorCode(error) }),
+    )
+}
+
+class TaskRun {
+  readonly #running = new Map<string, Promise<unknown>>()
+  #failure: { error: unknown } | undefined
+  #hasProgressed = false
+
+  constructor(
+    private readonly run: Run,
+    private readonly replay: Replay,
+  ) {}
+
+  /** However it ends, it waits for the steps under way. */
+  async toItsEnd(): Promise<void> {
+    try {
+      while (await this.#goOn()) await catchUp(this.replay, this.run)
+    } finally {
+      await Promise.all(this.#running.values())
+    }
+  }
+
+  /** Does the next thing. Gives false once the turn has ended or been handed over. */
+  async #goOn(): Promise<boolean> {
+    const { run, replay } = this
+    const { head } = run.thread
+    const { outcome, seen } = replay
+    if (this.#failure) throw this.#failure.error
+    if (!replay.isUpWith(run.thread)) return true
+    const { ending } = taskOf(run.thread)
+    if (!ending && outcome && 'error' in outcome) return this.#fail(outcome.error)
+
+    const waits = ending || outcome ? [] : replay.wanted.filter((key) => 'wait' in (replay.requests.get(key) ?? {}))
+    if (waitsOf(head).filter(({ on }) => on !== 'thread').length + waits.length > MAX_UNSETTLED) {
+      return this.#fail(new TurnkeepError('too_many_executions', forTasks.tooManyWaits(MAX_UNSETTLED)))
+    }
+    const running = this.#running.size
+    const [plans, starts] = await Promise.all([this.#plansOf(waits), this.#starts()])
+    // A step may have ended since the function was last told.
+    if (!replay.isUpWith(run.thread) || this.#running.size !== running) return true
+    const isIdle = starts.length === 0 && this.#running.size === 0
+    if (isIdle && !head.ledger.open.some(hasEffectOpen) && (ending ?? outcome)) return this.#finish()
+    if (isIdle && !plans.some((plan) => plan.isOver?.(run.thread, run.services.clock.now()))) {
+      if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
+      watchForMore(run, replay)
+      await run.proceed((draft) => suspend(draft, plans, seen))
+      return false
+    }
+    if (plans.length > 0) await run.save((draft) => beginWaits(draft, plans))
+    else if (starts.length > 0 && (await this.#mayStart())) for (const start of starts) this.#start(start)
+    else if (this.#running.size === 0) return run.handOver().then(() => false)
+    if (plans.length === 0) await this.#nextChange()
+    return true
+  }
+
+  #plansOf(keys: string[]): Promise<WaitPlan[]> {
+    const waits = keys.flatMap((stepKey) => {
+      const request = this.replay.requests.get(stepKey)
+      return request && 'wait' in request ? { stepKey, request } : []
+    })
+    return Promise.all(
+      waits.map(async ({ stepKey, request }) => ({ stepKey, name: request.name, ...(await request.wait(this.run)) })),
+    )
+  }
+
+  /** A step that has begun goes on to its outcome even if the task is ending, since only then can it be undone. */
+  async #starts(): Promise<Start[]> {
+    const { run, replay } = this
+    const { head } = run.thread
+    const { ending } = taskOf(run.thread)
+    const unfinished = head.ledger.open.filter(hasEffectOpen)
+    if (ending && unfinished.every((call) => isUndo(stepKeyOf(call)))) return this.#nextUndo()
+    // A sub-agent keeps its place in the head until it has answered.
+    const room = Math.min(STEPS_AT_ONCE - unfinished.length, MAX_UNSETTLED + STEPS_AT_ONCE - head.ledger.open.length)
+    const isFree = (key: string): boolean => !this.#running.has(key)
+    const wanted = ending ? [] : replay.wanted.filter(isFree)
+    const starting = [...this.#running.keys()].filter((key) => !replay.calls.has(key)).length
+    const startOf = (key: string): Start[] => {
+      const request = replay.requests.get(key)
+      return request && 'effect' in request ? [{ key, effect: request.effect, known: replay.calls.get(key) }] : []
+    }
+    return [
+      ...callsIn(head, 'pending').map(stepKeyOf).filter(isFree).flatMap(startOf),
+      ...wanted.flatMap(startOf).slice(0, Math.max(0, room - starting)),
+    ]
+  }
+
+  /** One at a time. An undo whose outcome is unknown holds up those of the steps before it. */
+  async #nextUndo(): Promise<Start[]> {
+    const { run, replay } = this
+    const next = replay.toUndo().find(({ key }) => !isSettled(replay.calls.get(key)?.status ?? 'pending'))
+    const known = next && replay.calls.get(next.key)
+    if (!next || this.#running.size > 0 || known?.status === 'unknown') return []
+    const result = await next.request.read(next.call, run.thread)
+    return [{ key: next.key, known, effect: next.undo('value' in result ? result.value : undefined) }]
+  }
+
+  /** A worker always runs one step before it hands over. Otherwise hand-overs could loop. */
+  async #mayStart(): Promise<boolean> {
+    const { deadline, services } = this.run
+    const hasTime = !deadline.inRequest && (!this.#hasProgressed || services.clock.now() < deadline.until)
+    return hasTime && !(await currentControls(this.run)).paused
+  }
+
+  #start({ key, effect, known }: Start): void {
+    const running = effect(this.run, key, known)
+      // The refused commit has not shown this worker the cancellation, so another must.
+      .catch((error: unknown) =>
+        error instanceof TaskEndingError ? this.run.save(fireTimers) : Promise.reject(error as Error),
+      )
+      .catch((error: unknown) => void (this.#failure ??= { error }))
+      .then(() => {
+        this.#hasProgressed = true
+        this.#running.delete(key)
+      })
+    this.#running.set(key, running)
+  }
+
+  /** Waits until a step has ended, the function has asked for more, or one of its waits may be over. */
+  async #nextChange(): Promise<void> {
+    const { run, replay } = this
+    const { clock } = run.services
+    if (this.#running.size === 0) return
+    const changed = Promise.race([...this.#running.values(), replay.changes()])
+    const deadlines = waitsOf(run.thread.head).map(({ deadline = Infinity, overdue }) =>
+      overdue ? Infinity : deadline,
+    )
+    if (deadlines.length === 0) return void (await changed)
+    const lookInMs = Math.max(0, Math.min(LOOK_MS, Math.min(...deadlines) - clock.now()))
+    if ((await within(clock, lookInMs, changed)) === TIMED_OUT) await run.save(fireTimers)
+  }
+
+  async #fail(error: unknown): Promise<true> {
+    await this.run.save((draft) => beginEnding(draft, { status: 'failed', error: messageOf(wordsOf(error)) }))
+    return true
+  }
+
+  async #finish(): Promise<boolean> {
+    const { run, replay } = this
+    const { ending } = taskOf(run.thread)
+    if (ending) {
+      const failedUndos = [...replay.calls].flatMap(([key, call]) =>
+        isUndo(key) && call.status === 'failed' ? forTasks.undoFailed(parseStepKey(key).name, call.error) : [],
+      )
+      const error = messageOf([ending.error ?? [], failedUndos].flat().join(' ')) || undefined
+      await run.proceed((draft) => finish(draft, { ...ending, error }))
+      return false
+    }
+    const result = savable((replay.outcome as { value: unknown }).value)
+    await run.proceed((draft) => complete(draft, result))
+    return false
+  }
+}
+
+/** The work has been done, so a result that cannot be saved is no reason to undo it. */
+function savable(result: unknown): unknown {
+  try {
+    return result === undefined ? undefined : toJson(result, 'the result')
+  } catch (error) {
+    return forTasks.resultNotSaved(messageOf(error))
+  }
+}
+
+/** A task that is ending needs no build that fits it, if it has nothing to finish or to undo. */
+async function endsWithoutCode({ thread }: Run): Promise<boolean> {
+  if (!taskOf(thread).ending) return false
+  const needsCode = (call: Call): boolean =>
+    hasEffectOpen(call) || (call.kind === 'step' && call.status === 'completed' && call.undoable === true)
+  return !(await readCalls(thread)).some(needsCode)
+}
+
+export async function runTask(run: Run): Promise<void> {
+  try {
+    const replay = await replayed(run)
+    if (holdOf(run.thread.head, 'stuckTask')) await run.save(noteFit)
+    await catchUp(replay, run)
+    await new TaskRun(run, replay).toItsEnd()
+  } catch (error) {
+    if (!isMisfit(error)) throw error
+    const { ending } = taskOf(run.thread)
+    if (ending && (await endsWithoutCode(run))) return run.proceed((draft) => finish(draft, ending))
+    if (error instanceof MisfitError && error.replay) watchForMore(run, error.replay)
+    await run.proceed((draft) => awaitFittingBuild(draft, error.message))
+  }
+}

@@ -1,0 +1,168 @@
+// How a task begins, is cancelled and ends. workflow-steps.ts has the rules for what a workflow does in between.
+import { textsOf } from '../../agent/activities'
+import { callsIn, isSettled, openCall } from '../../record/calls'
+import { ThreadError } from '../../record/errors'
+import type { Address, Head, Reply, StoredOutcome, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
+import { TASKS_CHANNEL } from '../../record/names'
+import { isOpenTask, runsWorkflow } from '../../record/tasks'
+import { markActive } from '../../record/thread'
+import { liftHold, waitsOf } from '../../record/work'
+import * as forTasks from '../../words/for-tasks'
+import { moveCall, queueResultTurn } from '../calls/ledger'
+import { hasMoreToDo } from '../children/child-turns'
+import type { TurnDraft } from '../draft'
+import { hold, MINUTE } from '../hold'
+import { ownInput } from '../inputs/inbox'
+import { post } from '../replies/outbox'
+import type { TurnOutcome } from '../turns/outcome'
+import { settle } from '../waits'
+import { queueRun } from './task-messages'
+
+/** A workflow's turn fails only if it kills its workers, or cannot read its own record. */
+const AFTER_FAILURE_MS = 60 * MINUTE
+
+export function taskOf({ head }: { head: Head }): StoredTask {
+  if (!head.task) throw new ThreadError('task_not_found', 'There is no such task. It may have expired or been erased.')
+  return head.task
+}
+
+export interface TaskRequest extends TaskOrigin {
+  /** A workflow's input, or the text of a prompt. */
+  input: unknown
+  /** Of the chat that began the task. Its sub-agents send their requests there. */
+  chat?: { address?: Address; isGroup?: boolean }
+  traceparent?: string
+}
+
+/** Harmless when repeated. */
+export function beginTask(draft: TurnDraft, { input, chat, traceparent, ...origin }: TaskRequest): void {
+  const { head, items } = draft
+  const { workflow, user, requestHash, caller } = origin
+  if (head.life.erasedAt !== undefined) throw new ThreadError('thread_erased', 'The task of this key has been erased.')
+  if (head.task) {
+    if (head.task.requestHash !== requestHash) {
+      throw new ThreadError('idempotency_key_reused', 'This key has begun another task. Give each task its own.')
+    }
+    // A call that repeats an earlier one under the same key takes its place.
+    head.task.caller = caller
+    return
+  }
+  markActive(draft)
+  head.task = { ...origin, input: items.keep(input), outcomes: 0 }
+  const conversation = { channelId: TASKS_CHANNEL, conversationId: draft.id, user, isGroup: chat?.isGroup }
+  head.chat = structuredClone({ conversation, address: chat?.address })
+  head.inbox.accepted++
+  head.inbox.waiting.push(
+    workflow
+      ? ownInput(draft, { text: `Start of ${workflow.name}` }, { kind: 'activity', user, traceparent })
+      : ownInput(draft, { text: String(input) }, { kind: 'message', user, traceparent }),
+  )
+}
+
+/** An operation that another system has begun cannot be withdrawn. Every other wait can. */
+export function withdrawWaits(draft: TurnDraft): void {
+  for (const { id, on } of waitsOf(draft.head)) {
+    if (on === 'event' && openCall(draft.head, id)?.kind === 'tool') continue
+    settle(draft, id, { kind: 'withdrawn', untold: true, why: forTasks.WAIT_WITHDRAWN })
+  }
+}
+
+/** The first reason to end counts. What is under way is left to finish, and a workflow's steps are then undone. */
+export function beginEnding(draft: TurnDraft, ending: NonNullable<StoredTask['ending']>): void {
+  const task = taskOf(draft)
+  if (task.ended ?? task.ending) return
+  task.ending = ending
+  withdrawWaits(draft)
+}
+
+export function cancelTask(draft: TurnDraft, actor = 'app'): void {
+  const { head } = draft
+  const task = taskOf(draft)
+  if (task.ended ?? task.ending) return
+  beginEnding(draft, { status: 'cancelled' })
+  draft.report('audit', { action: 'task.cancel', actor })
+  if (runsWorkflow(head)) {
+    liftHold(head, 'stuckTask')
+    return queueRun(draft, 'Cancellation')
+  }
+  for (const input of [...head.inbox.waiting, ...(head.active ? [head.active.input] : [])]) input.stop ??= 'user'
+  endIfIdle(draft, { status: 'cancelled' })
+}
+
+/** From the thread whose call began the task, which may have been erased since. */
+export function takeCancellation(draft: TurnDraft): void {
+  if (draft.head.task) cancelTask(draft, 'model')
+}
+
+export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
+  const { head, now } = draft
+  const task = taskOf(draft)
+  task.ended = { ...outcome, at: now }
+  task.early = undefined
+  if (task.workflow) withdrawWaits(draft)
+  if (task.caller)
+    post(draft, head.journal.lastTurn, [], { kind: 'threadMessage', destination: task.caller.threadId, task: 'result' })
+  const fields = { workflow: task.workflow?.name, status: outcome.status, durationMs: now - head.life.createdAt }
+  draft.report(outcome.status === 'failed' ? 'task.failed' : 'task.ended', fields)
+}
+
+/** A prompt's task stays open while an approval, an operation, a sub-agent or an unknown outcome does. */
+function endIfIdle(draft: TurnDraft, outcome: TaskOutcome): void {
+  const { head } = draft
+  const hasTurn = head.active !== undefined || head.inbox.waiting.some(({ kind }) => kind === 'message')
+  if (!hasTurn && !hasMoreToDo(head, true)) endTask(draft, taskOf(draft).ending ?? outcome)
+}
+
+/** Nothing runs in the task until it is tried again, perhaps by a build that fits it. */
+export function holdTask(draft: TurnDraft, problem: string, waitMs: number): void {
+  hold(draft, { reason: 'stuckTask', problem }, waitMs)
+  draft.report('task.stuck', { workflow: taskOf(draft).workflow?.name })
+}
+
+/** In the commit that ends any turn of a task. An operator who stops such a turn cancels the task. */
+export function afterTaskTurn(draft: TurnDraft, outcome: TurnOutcome, replies: Reply[]): void {
+  const { head, items } = draft
+  if (!isOpenTask(head)) return
+  if (outcome.kind === 'stopped') cancelTask(draft, 'operator')
+  const task = taskOf(draft)
+  if (task.ended) return
+  // A call that was in flight at the cancellation may have begun to wait since.
+  if (task.ending) withdrawWaits(draft)
+  if (task.workflow) {
+    const hasSeenAll = outcome.kind === 'waiting' && outcome.seen === progressOf(head)
+    if (!hasSeenAll || callsIn(head, 'pending').length > 0) queueRun(draft, 'News')
+    if (outcome.kind === 'failed') holdTask(draft, outcome.detail, AFTER_FAILURE_MS)
+    return
+  }
+  const text = textsOf(replies).join('\n\n')
+  const hasFailed = outcome.kind === 'failed' || outcome.kind === 'overBudget'
+  endIfIdle(draft, hasFailed ? { status: 'failed', error: text } : { status: 'completed', result: items.keep(text) })
+}
+
+/** This changes whenever a workflow has something new to act on. */
+export function progressOf(head: Head): string {
+  const { outcomes, ending, lingerMs } = taskOf({ head })
+  return String([outcomes, ending?.status, lingerMs])
+}
+
+/** Comes before a task that has not ended is erased. Nobody can then say what it had done. */
+export function loseTask(draft: TurnDraft, executionId: string): void {
+  const call = openCall(draft.head, executionId)
+  if (call?.status !== 'waiting') return
+  moveCall(draft, call, 'lose', { error: forTasks.ERASED })
+  queueResultTurn(draft, call)
+}
+
+/** The outcome of the call that began the task. */
+export type TaskResult = { result: unknown } | { error: string }
+
+/** In the thread whose call began the task. Harmless when repeated, and if that thread has been erased. */
+export function takeTaskResult(draft: TurnDraft, executionId: string, outcome: TaskResult): void {
+  const call = openCall(draft.head, executionId)
+  if (!call || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval') return
+  const result: StoredOutcome =
+    'error' in outcome
+      ? { status: 'failed', error: outcome.error }
+      : { status: 'completed', result: draft.items.keep(outcome.result) }
+  settle(draft, call.id, { kind: 'result', result })
+}

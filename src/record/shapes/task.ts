@@ -1,0 +1,34 @@
+import type { User } from '../views'
+import type { Payload } from './log'
+
+/** What a task was begun with. A task with no `workflow` is the agent's own work on a prompt. */
+export interface TaskOrigin {
+  workflow?: {
+    name: string
+    version: number
+    /** The input is as the caller sent it, because what the schema makes of it is not JSON. */
+    unparsed?: boolean
+  }
+  user?: User
+  /** Whoever may read the task, if a front end keeps its callers apart. */
+  owner?: string
+  /** The tool call that began the task, and gets its result. */
+  caller?: { threadId: string; executionId: string }
+  /** Tells a repeat of the request from another request under the same key. */
+  requestHash: string
+}
+
+export type TaskOutcome = { status: 'completed'; result?: Payload } | { status: 'failed' | 'cancelled'; error?: string }
+
+export interface StoredTask extends TaskOrigin {
+  input: Payload
+  /** How many of its steps and waits have ended. Each has its place in that count as its `order`. */
+  outcomes: number
+  /** The events that came before anything waited for them, oldest first. */
+  early?: { name: string; value: Payload }[]
+  /** The function has been seen to await something outside `flow`, so a worker waits this long for it to go on. */
+  lingerMs?: number
+  /** The task is to end like this. Nothing new begins from now on, except the undoing of its steps. */
+  ending?: Exclude<TaskOutcome, { status: 'completed' }>
+  ended?: TaskOutcome & { at: number }
+}
