@@ -1,14 +1,28 @@
 import type { MiddlewareHandler } from 'hono'
 import { z } from 'zod'
+import { parseExact, type LargeNumber } from '../exact-json'
 import { requestRoom } from '../room'
 import { HttpProblem } from './problems'
 
 export const megabyte = 1024 * 1024
 
+interface BodyRules {
+  maxBodyBytes?: number | undefined
+  mayBeEmpty: boolean
+  largeNumbers?: 'asText' | 'refuse' | undefined
+}
+
 /** Reads a body as JSON, whatever type it claims. Throws `body_too_large`, `invalid_json` or `instance_busy`. */
-export async function readJson(request: Request, limitBytes = megabyte, mayBeEmpty = false): Promise<unknown> {
-  const bytes = await readBytes(request, limitBytes)
-  return mayBeEmpty && bytes.length === 0 ? undefined : parseJson(bytes)
+export async function readJson(
+  request: Request,
+  { maxBodyBytes = megabyte, mayBeEmpty, largeNumbers }: BodyRules,
+): Promise<unknown> {
+  const bytes = await readBytes(request, maxBodyBytes)
+  if (mayBeEmpty && bytes.length === 0) return undefined
+  const { value, large } = await parseJson(bytes)
+  if (!large || largeNumbers !== 'refuse') return value
+  const detail = `${JSON.stringify(large.path)}: ${large.digits} is too large to be kept exactly as a number. Send it as a string. Nothing was done.`
+  throw new HttpProblem(400, 'invalid_request', detail)
 }
 
 /** Checks a body or a query against a schema. Throws `invalid_request` (400), naming the fields at fault. */
@@ -67,10 +81,10 @@ async function readBytes(request: Request, limitBytes: number): Promise<Buffer> 
   return Buffer.concat(chunks)
 }
 
-function parseJson(bytes: Buffer): unknown {
+async function parseJson(bytes: Buffer): Promise<{ value: unknown; large?: LargeNumber }> {
   if (bytes.length === 0) throw new HttpProblem(400, 'invalid_json', 'The request has no body. Send a JSON object.')
   try {
-    return JSON.parse(new TextDecoder('utf-8', { fatal: true }).decode(bytes))
+    return await parseExact(new TextDecoder('utf-8', { fatal: true }).decode(bytes))
   } catch (error) {
     throw new HttpProblem(400, 'invalid_json', `The request body is not JSON in UTF-8: ${(error as Error).message}`)
   }

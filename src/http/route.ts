@@ -42,6 +42,8 @@ interface Declaration<Path extends string, Params, Query, Headers, Body, Answer,
   body?: z.ZodType<Body>
   /** 1 MB by default. */
   maxBodyBytes?: number
+  /** For a number that a double cannot hold. By default it reaches the body's schema as a string of its digits. */
+  largeNumbers?: 'asText' | 'refuse'
   /** Takes the place of the usual check against `body`. */
   checkBody?: (json: unknown) => NoInfer<Body>
   /** 200 by default. */

@@ -113,8 +113,9 @@ function paramsOf(path: string, segments: string[]): Record<string, string | und
 const headersOf = ({ headers }: Request, names: string[]): object =>
   Object.fromEntries(names.map((name) => [name, headers.get(name)?.trim() || undefined]))
 
-async function bodyOf<Parts>(request: Request, { body, maxBodyBytes, checkBody }: Route<Parts>): Promise<unknown> {
+async function bodyOf<Parts>(request: Request, route: Route<Parts>): Promise<unknown> {
+  const { body, maxBodyBytes, largeNumbers, checkBody } = route
   if (!body) return undefined
-  const sent = await readJson(request, maxBodyBytes, body.type === 'optional')
+  const sent = await readJson(request, { maxBodyBytes, largeNumbers, mayBeEmpty: body.type === 'optional' })
   return checkBody ? checkBody(sent) : checkInput(body, sent)
 }

@@ -20,6 +20,14 @@ function checkerOf(schema: JsonSchema): z.ZodType {
   return z.fromJSONSchema(plain, { defaultTarget: plain.definitions && !plain.$defs ? 'draft-7' : undefined })
 }
 
+/** Generators bound a 64-bit integer by its largest value, which a request's body hands on as a string of digits. */
+export function withNumericBounds(schema: JsonSchema): JsonSchema {
+  const isBound = (key: string): boolean => /^(minimum|maximum|exclusiveM(in|ax)imum)$/.test(key)
+  return JSON.parse(JSON.stringify(schema), (key, value: unknown) =>
+    isBound(key) && typeof value === 'string' && Number.isFinite(Number(value)) ? Number(value) : value,
+  ) as JsonSchema
+}
+
 export function problemWith(schema: JsonSchema): string | undefined {
   try {
     return void checkerOf(schema)

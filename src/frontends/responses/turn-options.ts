@@ -15,10 +15,11 @@ async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<Conte
   if (agent.hosted ?? agent.onMessage) throw unsupported('text.format', "This agent's own code writes its answers.")
   if (agent.output) throw unsupported('text.format', 'This agent has a schema of its own for its answers.')
   if (format.type === 'json_object') return { type: 'object' }
-  const { problemWith } = await import('../../agent/model/caller-schema')
-  const problem = problemWith(format.schema)
+  const { problemWith, withNumericBounds } = await import('../../agent/model/caller-schema')
+  const schema = withNumericBounds(format.schema)
+  const problem = problemWith(schema)
   if (problem) throw invalid('text.format.schema', `cannot be checked. ${problem}`)
-  return format.schema
+  return schema
 }
 
 export async function turnOptions(

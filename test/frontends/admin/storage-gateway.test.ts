@@ -77,6 +77,7 @@ describe('the gateway', () => {
 
   test.each([
     ['broken JSON', 'write', '{"changes":', 400, 'invalid_json'],
+    ['a number that it would round', 'write', '{"changes":{"a":{"id":1830000000000000123}}}', 400, 'invalid_request'],
     ['a blank key', 'write', withGood({ ' ': {} }), 400, 'invalid_key'],
     ['a long key', 'write', withGood({ ['k'.repeat(4097)]: {} }), 400, 'key_too_long'],
     ['an array as a value', 'write', withGood({ a: [] }), 400, 'invalid_request'],

@@ -238,6 +238,15 @@ describe('a long operation', () => {
     expect(await host.read(`threads/${threadId}`)).toMatchObject({ turns: 2 })
   })
 
+  test.concurrent('keeps every digit of a large number in an outcome', async () => {
+    const threadId = await host.say('large number', use('order', { label: 'desk' }))
+    await stack.connector.waitForMessages('large number')
+    const { operationId } = await operationOf(threadId)
+    await host.post(`/api/operations/${operationId}`, '{"result":{"id":1830000000000000123}}')
+    await toldOf('large number', '1830000000000000123')
+    expect((await operationOf(threadId)).result).toEqual({ id: '1830000000000000123' })
+  })
+
   test.concurrent("takes an outcome that overtakes the tool's own return", async () => {
     const { thread_id, id } = await host.ask(use('order', { label: 'held order' }), undefined, { background: true })
     await stack.started('held order')

@@ -45,6 +45,8 @@ function storageRoute<Body>(
     access: access.key,
     body,
     maxBodyBytes: GATEWAY_MAX_REQUEST_BYTES,
+    // A caller who writes a number expects to read a number.
+    largeNumbers: 'refuse',
     // The schema's own output would drop a key or field named __proto__, so the body goes on as it was parsed.
     checkBody(sent) {
       checkInput(body, sent)
