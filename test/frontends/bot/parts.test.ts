@@ -3,6 +3,7 @@ import { Gate } from '../../../src/frontends/bot/access/gate'
 import { refusalOf } from '../../../src/frontends/bot/bot-service'
 import { createBotChannel } from '../../../src/frontends/bot/channel'
 import { isFileHost } from '../../../src/frontends/bot/incoming/download'
+import { messageBody } from '../../../src/frontends/bot/incoming/message-body'
 import * as messages from '../../../src/frontends/bot/messages-route'
 import { splitText } from '../../../src/frontends/bot/outgoing/split-text'
 import { SignInFlows } from '../../../src/frontends/bot/sign-in/sign-in-flows'
@@ -28,10 +29,47 @@ describe('splitting', () => {
     fc.assert(property, { seed: 7, numRuns: 60 })
   })
 
+  const rows = (count, line = (n) => `| ${n} | ${'x'.repeat(40)} |\n`) =>
+    Array.from({ length: count }, (_, n) => line(n))
+
+  test.each([
+    ['| Id | Name |\n|---|---|\n', rows(700)],
+    ['Id | Name\r\n:-- | --:\r\n', rows(2000, (n) => `${n} | A sentence. And another one.\r\n`)],
+  ])('a table goes on under its header, and has each row once: %j', (header, all) => {
+    const parts = splitText(`Here it is:\n\n${header}${all.join('')}\nThat is all.`)
+    expect(parts.length).toBeGreaterThan(1)
+    for (const part of parts.slice(1)) expect(part.slice(0, header.length)).toBe(header)
+    expect(parts.map((part) => part.replace(header, '')).join('')).toBe(`Here it is:\n\n${all.join('')}\nThat is all.`)
+  })
+
+  test('a header stays with its first row, and heads neither the text nor the table after it', () => {
+    const [first, second] = ['| A | B |\n|---|---|\n', '| C | D |\n|---|---|\n']
+    for (let length = 23_950; length < 24_010; length++) {
+      const lead = `${'a'.repeat(length)}\n`
+      const [, ...rest] = splitText(`${lead}${first}${rows(3).join('')}`)
+      expect(rest.join('')).toContain(`${first}| 0 |`)
+    }
+    const parts = splitText(`${first}${rows(400).join('')}\n${second}${rows(700).join('')}\n${'Words.\n'.repeat(5000)}`)
+    expect(parts.map((part) => part.slice(0, 5))).toEqual(['| A |', '| C |', '| C |', 'Words', 'Words'])
+  })
+
   test('closes a code block and opens it again', () => {
     const parts = splitText(`\`\`\`ts\n${'const a = 1\n'.repeat(5000)}\`\`\``)
     expect(parts.map((part) => /^```ts\n(const a = 1\n)+```$/.test(part))).toEqual([true, true, true])
   })
+})
+
+const emoji = 'itemtype="http://schema.skype.com/Emoji"'
+test.each([
+  ['the new plan:', `<p>the new plan: <img ${emoji} alt="👎"></p>`, 'the new plan: 👎'],
+  ['the new plan: 👎', `<p>the new plan: <img ${emoji} alt="👎"></p>`, 'the new plan: 👎'],
+  [' ', `<p><span type="(no)" class="animated-emoticon"><img ${emoji} itemid="no" alt="👎🏽"></span></p>`, '👎🏽'],
+  ['go  now', '<p>go <emoji id="x" alt="❌" title="Cross mark"></emoji> now</p>', 'go ❌ now'],
+  ['ship it', '<p>ship it <customemoji id="MTs=" alt="not-yet"></customemoji></p>', 'ship it :not-yet:'],
+  ['well', `<p>well <img ${emoji} alt="" itemid="sad"></p>`, 'well :sad:'],
+])('an emoji keeps its meaning: %j as %s', async (text, content, expected) => {
+  const attachments = [{ contentType: 'text/html', content }]
+  expect(await messageBody({ type: 'message', text, attachments })).toEqual({ text: expected })
 })
 
 test.each([

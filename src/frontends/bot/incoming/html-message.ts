@@ -12,7 +12,7 @@ export interface Mention {
 export interface HtmlMessage {
   text: string
   quotes: Quote[]
-  /** Whether it has a link or a quote that the activity's plain text would lose. */
+  /** Whether it has a link, a quote or an emoji that the activity's plain text would lose. */
   saysMore: boolean
   /** The addresses of its emoji, which Teams also sends as attached images. */
   emoji: string[]
@@ -63,6 +63,16 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     return text.trim() === '' ? href : `${text} (${href})`
   }
 
+  /** An organisation's own emoji has a name and no character. */
+  function emojiOf({ name, text, attributes: { alt, title, itemid, src } }: Element): string {
+    if (name === 'img') message.emoji.push(src ?? '')
+    message.saysMore = true
+    // The element may only wrap the image, or hold the character itself.
+    if (!alt?.trim() && text.trim() !== '') return text
+    const label = [alt, title, itemid].find((one) => one?.trim())?.trim() ?? 'emoji'
+    return /^[\p{L}_][\p{L}\d\s_-]*$/u.test(label) ? `:${label}:` : label
+  }
+
   function quoteOf({ text, quote }: Element): string {
     message.saysMore = true
     if (!quote) return `\n${text.trim().replace(/^/gm, '> ')}\n`
@@ -79,8 +89,7 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     if (name === 'at' || isOfType(element, 'mention')) return mentionOf(element)
     if (name === 'a') return linkOf(element)
     if (name === 'blockquote') return quoteOf(element)
-    if (name === 'img' && isOfType(element, 'emoji')) message.emoji.push(attributes.src ?? '')
-    if (name === 'emoji' || isOfType(element, 'emoji')) return attributes.alt ?? text
+    if (name === 'emoji' || name === 'customemoji' || isOfType(element, 'emoji')) return emojiOf(element)
     if (name === 'br') return '\n'
     if (name === 'li') return `${markerIn(current())} ${text.trim().replaceAll('\n', '\n  ')}\n`
     if ((name === 's' || name === 'strike' || name === 'del') && text.trim() !== '') return `~~${text}~~`

@@ -18,7 +18,7 @@ const quotedReply = z.object({
 const QUOTE_MARK = /<quoted\b[^<>]{0,300}>(?:<\/quoted>)?/i
 const MENTION = /<at\b[^<>]{0,100}>[^<>]{0,300}<\/at>/gi
 /** Most messages have none of this, and then the parser is not even loaded. */
-const NEEDS_PARSER = /<(a|at|blockquote|img)[\s>]/i
+const NEEDS_PARSER = /<(a|at|blockquote|img|emoji|customemoji)[\s>]|schema\.skype\.com\/emoji/i
 
 const mention = z.object({
   type: z.string().regex(/^mention$/i),

@@ -7,17 +7,45 @@ export const MIN_PART = MAX_PART / 2
 
 const breaks = ['\n\n', '\n', '. ', '。', ' ']
 
-/** Splits between paragraphs if it can, else lines, sentences or words. A code block is closed and opened again. */
+/** A table's first row, and the row of dashes under it. */
+const TABLE_HEADER = /^[^\n|]*\|[^\n]*\n(?=[^\n|]*\|)[ \t|:]*-[ \t|:-]*\r?\n/gm
+/** A longer header would leave a message little room for rows. */
+const MAX_HEADER = MAX_PART / 6
+
+/**
+ * Splits between paragraphs if it can, else lines, sentences or words. A code block is closed and opened again, and a
+ * table goes on under its header.
+ */
 export function splitText(text: string): string[] {
   const parts: string[] = []
-  let fence: Fence | undefined
+  let opening = ''
   for (let rest = text; rest.trim() !== '';) {
-    const part = (fence ? `${fence.opening}\n` : '') + rest.slice(0, cutOf(rest))
-    rest = rest.slice(cutOf(rest))
-    fence = rest.trim() === '' ? undefined : openFence(part)
+    const whole = opening + rest
+    const cut = cutBetweenRows(whole)
+    const part = whole.slice(0, cut)
+    rest = whole.slice(cut)
+    const fence = rest.trim() === '' ? undefined : openFence(part)
+    const header = part.endsWith('\n') && /^[^\n|]*\|/.test(rest) ? openTable(part) : undefined
+    opening = fence ? `${fence.opening}\n` : (header ?? '')
     if (part.trim() !== '') parts.push(fence ? `${part.replace(/\n?$/, '\n')}${fence.marks}` : part)
   }
   return parts
+}
+
+/** The header of the table that the text ends in, if it does. */
+function openTable(markdown: string): string | undefined {
+  const block = markdown.split(/\n[ \t]*\r?\n/).at(-1)
+  const header = block?.match(TABLE_HEADER)?.at(-1)
+  return header && header.length <= MAX_HEADER ? header : undefined
+}
+
+/** As `cutOf`, but a table's header is not parted from its first row. */
+function cutBetweenRows(text: string): number {
+  const cut = cutOf(text)
+  if (cut === text.length) return cut
+  const headers = [...text.slice(0, cut + MAX_HEADER).matchAll(TABLE_HEADER)]
+  const parted = headers.find(({ index, 0: header }) => index < cut && cut <= index + header.length)
+  return parted && parted.index >= MIN_PART ? parted.index : cut
 }
 
 /** How much of the text's start goes into one message. */
