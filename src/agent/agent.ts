@@ -115,12 +115,25 @@ export interface ToolsetToolOptions extends ToolOptions<Record<string, unknown>>
   description?: string
 }
 
+/** @internal What a server offers, by its names for its tools. */
+export interface ToolList {
+  tools: Map<string, RunnableTool>
+  mended: string[]
+  leftOut: { name: string; why: string }[]
+}
+
+/** @internal How old a list may be. */
+export interface Freshness {
+  now: number
+  maxAgeMs: number
+}
+
 /** Tools that a server offers. `mcp()` makes one. */
 export interface Toolset {
   /** By the server's name for a tool. `false` leaves it out. */
   readonly tools: Readonly<Record<string, ToolsetToolOptions | false>>
-  /** @internal The server's tools as they are now, by its names for them. */
-  list(context: ToolsetContext): Promise<Map<string, RunnableTool>>
+  /** @internal Without `freshness`, the server is asked now. */
+  list(context: ToolsetContext, freshness?: Freshness): Promise<ToolList>
 }
 
 export interface StepOptions {

@@ -1,3 +1,4 @@
+import { setTimeout as sleep } from 'node:timers/promises'
 import { mcp } from 'turnkeep'
 import { z } from 'zod'
 import { breaks } from '../support/breaking-server'
@@ -38,22 +39,44 @@ test('it connects when a model first needs it, once, and its calls go through th
   expect(world.texts()[1]).toContain('Found Bo')
   expect(await world.executions()).toMatchObject([{ toolName: 'crm_find', input: { who: 'Bo' }, status: 'completed' }])
   expect(server.requests.slice(server.requests.indexOf('initialize')).join()).toBe(
-    'initialize,notifications/initialized,tools/list,tools/call,tools/list',
+    'initialize,notifications/initialized,tools/list,tools/call',
   )
 })
 
-test('the next turn has the tools that the server has by then', async () => {
+test('the list of tools is kept for a minute, and then a turn has those that the server has by then', async () => {
   const world = await worldWith({ find })
   await world.say('hello')
   server.setTools({ add: {} })
+  world.skip(50_000)
+  await world.say('hello')
+  expect(offered()).toEqual(['crm_find'])
+  world.skip(10_000)
   await world.say('hello')
   expect(offered()).toEqual(['crm_add'])
+})
+
+test("one user's list of tools never serves another", async () => {
+  const world = await worldWith({ find }, { headers: ({ user }) => ({ authorization: `Bearer ${user.id}` }) })
+  const offeredTo = async (id) => (await world.say('hello', { conversationId: id, user: { id } }), offered())
+  expect(await offeredTo('a')).toEqual(['crm_find'])
+  server.setTools({ add: {} })
+  expect([await offeredTo('b'), await offeredTo('a')]).toEqual([['crm_add'], ['crm_find']])
+})
+
+test('a call fails, and is not unknown, if its server has gone down since the list was kept', async () => {
+  const world = await worldWith({ find })
+  await world.say('hello')
+  server.stop()
+  await sleep(100)
+  await world.say('crm_find {"who":"Bo"}')
+  expect(await statuses(world)).toEqual(['failed'])
 })
 
 test('a server that is down costs its tools, and is used again after a restart', async () => {
   const world = await worldWith({ find }, {}, { tools: { own: { inputSchema: z.object({}), execute: () => 'ok' } } })
   await world.say('hello')
   server.stop()
+  world.skip(60_000)
   model.next({ toolCalls: [{ name: 'crm_find', input: { who: 'Bo' } }] })
   await world.say('find Bo')
   expect({ offered: offered(), told: told() }).toEqual({
@@ -76,6 +99,7 @@ test('a turn does not wait for a server that never answers', async () => {
 test.each(['tools/list', 'tools/call'])('a session that is gone at %s is made anew, and one call runs', async (at) => {
   const world = await worldWith({ find })
   await world.say('hello')
+  world.skip(60_000)
   server.intercept = (method) => {
     if (method !== at) return
     server.forgetSessions()

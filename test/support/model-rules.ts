@@ -24,13 +24,37 @@ function faultOfMessage({ role, content, tool_calls: calls }: ChatMessage) {
   }
 }
 
+const TYPES = ['string', 'number', 'integer', 'boolean', 'array', 'object', 'null']
+
+function faultOfPart(schema) {
+  if (typeof schema === 'boolean') return undefined
+  if (typeof schema !== 'object' || schema === null || Array.isArray(schema))
+    return "is not of type 'object', 'boolean'."
+  const types = 'type' in schema ? [schema.type].flat() : []
+  if (types.some((type) => !TYPES.includes(type))) return 'type is not valid under any of the given schemas.'
+  if (types.includes('array') && !('items' in schema)) return 'array schema missing items.'
+  if ('required' in schema && !Array.isArray(schema.required)) return "required is not of type 'array'."
+  if (schema.description === null) return "None is not of type 'string'."
+  if (typeof schema.exclusiveMinimum === 'boolean') return "True is not of type 'number'."
+  if (schema.pattern?.includes('\\p{')) return "is not a 'regex'."
+  const named = Object.values({ ...schema.properties, ...schema.$defs })
+  return [...named, ...(schema.anyOf ?? []), schema.items ?? {}].map(faultOfPart).find(Boolean)
+}
+
+function faultOfTool({ function: { name, parameters = { type: 'object' } } }) {
+  const isPlain =
+    parameters.type === 'object' && !['oneOf', 'anyOf', 'allOf', 'enum', 'not'].some((key) => key in parameters)
+  const fault = isPlain ? faultOfPart(parameters) : "schema must have type 'object' and no union at the top level."
+  return fault && `Invalid schema for function '${name}': ${fault}`
+}
+
 /** The rules that both APIs share. */
 export function faultOfPrompt({ messages, tools = [] }: { messages: ChatMessage[]; tools?: { function }[] }) {
   if (messages.length > 2048) return `Invalid 'messages': array too long. The maximum is 2048, got ${messages.length}.`
   if (tools.length > 128) return "Invalid 'tools': array too long."
   if (tools.some((tool) => !LEGAL_NAME.test(tool.function.name))) return `A tool's name does not match ${LEGAL_NAME}.`
   if (unpaired(messages)) return 'Each tool call needs its result.'
-  return messages.map(faultOfMessage).find(Boolean)
+  return [...tools.map(faultOfTool), ...messages.map(faultOfMessage)].find(Boolean)
 }
 
 export function faultOfChat({ messages }: { messages: ChatMessage[] }) {

@@ -1,11 +1,14 @@
 // An MCP server's tools as tools of ours, over one session for each set of headers.
-import { MCPClientError, type ListToolsResult, type MCPClient } from '@ai-sdk/mcp'
+import { MCPClientError } from '@ai-sdk/mcp'
+import { jsonSchema } from 'ai'
 import { LRUCache } from 'lru-cache'
 import { errorCode, TurnkeepError } from '../../errors'
 import { digest } from '../../record/names'
-import type { RunnableTool, ToolContext, ToolsetContext } from '../agent'
+import type { Freshness, RunnableTool, ToolContext, ToolList, ToolsetContext } from '../agent'
 import { OUTCOME_UNKNOWN } from '../tools/outcome'
+import type { CheckedTool, Definition } from './definitions'
 import { McpSession } from './mcp-session'
+import { toModelOutput, withWholeError, type McpResult } from './result'
 
 /** Headers, or a function of the tool's context that gives them. One whose value is undefined is not sent. */
 export type McpHeaders =
@@ -13,39 +16,24 @@ export type McpHeaders =
   | ((context: ToolsetContext) => Record<string, string | undefined> | PromiseLike<Record<string, string | undefined>>)
 
 const MAX_SESSIONS = 200
-const MAX_PAGES = 100
-const LIST_MS = 30_000
+const HEADER_MISMATCH = -32020
 
-/** The protocol says 404. Servers built on the SDK's examples say 400. Neither has acted on the request. */
-function sessionIsGone(error: unknown): boolean {
+/**
+ * The session is gone, for which the protocol says 404 and servers built on the SDK's examples say 400, or its list is
+ * older than a tool's headers. In no case has the server acted on the request.
+ */
+function needsNewSession(error: unknown): boolean {
   if (!MCPClientError.isInstance(error)) return false
+  if (error.code === HEADER_MISMATCH) return true
   return error.statusCode === 404 || (error.statusCode === 400 && /session|not initialized/i.test(error.message))
 }
 
 /** The client parses only an answer that says 2xx, so the server has taken the call. */
 const isGarbled = (error: unknown): boolean => /(Syntax|Zod)Error$/.test(errorCode(error))
 
-/** A server need not repeat its structured result as text, and the model gets only `content`. */
-function withText(result: Awaited<ReturnType<MCPClient['callTool']>>): unknown {
-  const { content, structuredContent } = result as { content?: unknown[]; structuredContent?: unknown }
-  if (content?.length || structuredContent === undefined) return result
-  return { ...result, content: [{ type: 'text', text: JSON.stringify(structuredContent) }] }
-}
-
-async function definitionsOf(client: MCPClient): Promise<ListToolsResult> {
-  const options = { signal: AbortSignal.timeout(LIST_MS) }
-  const tools: ListToolsResult['tools'] = []
-  let cursor: string | undefined
-  for (let page = 0; page === 0 || (cursor && page < MAX_PAGES); page++) {
-    const listed = await client.listTools({ params: cursor ? { cursor } : undefined, options })
-    tools.push(...listed.tools)
-    cursor = listed.nextCursor
-  }
-  return { tools }
-}
-
 export class McpServer {
   readonly #sessions = new LRUCache<string, McpSession>({ max: MAX_SESSIONS, dispose: (session) => session.retire() })
+  readonly #lists = new WeakMap<CheckedTool[], ToolList>()
   readonly #url: string
 
   constructor(
@@ -59,36 +47,46 @@ export class McpServer {
     }
   }
 
-  async list(context: ToolsetContext): Promise<Map<string, RunnableTool>> {
-    const list = async (connected: Promise<MCPClient>): Promise<Map<string, RunnableTool>> => {
-      const client = await connected
-      const definitions = await definitionsOf(client)
-      const tools = Object.entries(client.toolsFromDefinitions(definitions))
-      // A wrong hint would have an effect repeated, so the server's word counts only if the author trusts it.
-      const reads = definitions.tools.filter(({ annotations }) => this.trustHints && annotations?.readOnlyHint === true)
-      return new Map(
-        tools.map(([name, { description, title, inputSchema, toModelOutput }]) => {
-          const execute = (input: unknown, context: ToolContext): Promise<unknown> => this.#call(name, input, context)
-          const readOnly = reads.some((read) => read.name === name)
-          return [name, { description, title, inputSchema, toModelOutput, readOnly, execute } as RunnableTool]
-        }),
-      )
-    }
+  async list(context: ToolsetContext, freshness?: Freshness): Promise<ToolList> {
     // Listing is harmless to repeat, whatever went wrong with a session that had been idle.
-    return this.#inSession(context, list, (_error, isNew) => !isNew)
+    const checked = await this.#inSession(
+      context,
+      (session) => session.tools(freshness),
+      (_error, isNew) => !isNew,
+    )
+    const usable = checked.filter((tool) => tool.kind === 'usable')
+    const list = this.#lists.get(checked) ?? {
+      tools: new Map(usable.map(({ name, definition }) => [name, this.#toolOf(definition)])),
+      mended: usable.flatMap(({ name, isMended }) => (isMended ? name : [])),
+      leftOut: checked.filter((tool) => tool.kind === 'leftOut'),
+    }
+    this.#lists.set(checked, list)
+    return list
+  }
+
+  #toolOf({ name, title, description, inputSchema, annotations }: Definition): RunnableTool {
+    const { properties = {}, additionalProperties = false } = inputSchema
+    return {
+      ...{ title, description, toModelOutput },
+      inputSchema: jsonSchema({ type: 'object', properties, ...inputSchema, additionalProperties } as object),
+      // A wrong hint would have an effect repeated, so the server's word counts only if the author trusts it.
+      readOnly: this.trustHints && annotations.readOnlyHint,
+      execute: (input: unknown, context: ToolContext) => this.#call(name, input, context),
+    }
   }
 
   async #call(name: string, input: unknown, context: ToolContext): Promise<unknown> {
     let hasLeft = false
-    const call = async (connected: Promise<MCPClient>): Promise<unknown> => {
+    const call = async (session: McpSession): Promise<unknown> => {
       hasLeft = false
-      const client = await connected
+      const client = await session.readyToCall()
       hasLeft = true
       const options = { signal: context.abortSignal }
-      return withText(await client.callTool({ name, arguments: input as Record<string, unknown>, options }))
+      const result = await client.callTool({ name, arguments: input as Record<string, unknown>, options })
+      return withWholeError(result as McpResult)
     }
     try {
-      return await this.#inSession(context, call, sessionIsGone)
+      return await this.#inSession(context, call, needsNewSession)
     } catch (error) {
       if (hasLeft && isGarbled(error))
         throw new TurnkeepError(OUTCOME_UNKNOWN, "Its server's answer could not be read.")
@@ -101,7 +99,7 @@ export class McpServer {
   /** A session that has failed is not used again. The work gets a second try, in a new one, if `mayRepeat`. */
   async #inSession<T>(
     context: ToolsetContext,
-    work: (connected: Promise<MCPClient>) => Promise<T>,
+    work: (session: McpSession) => Promise<T>,
     mayRepeat: (error: unknown, isNew: boolean) => boolean,
   ): Promise<T> {
     const given = typeof this.headers === 'function' ? await this.headers(context) : this.headers

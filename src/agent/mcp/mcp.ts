@@ -24,9 +24,9 @@ export function mcp({ url, headers = {}, tools = {}, trustHints, ...rest }: McpO
   let server: Promise<McpServer> | undefined
   return {
     tools,
-    async list(context) {
+    async list(context, freshness) {
       server ??= import('./mcp-server').then(({ McpServer }) => new McpServer(url, headers, trustHints === true))
-      return (await server).list(context)
+      return (await server).list(context, freshness)
     },
   }
 }

@@ -1,10 +1,10 @@
 // An agent's own tools and those of its toolsets, under names that a model accepts.
 import { z } from 'zod'
 import { digest } from '../../record/names'
-import type { Agent, RunnableTool, Toolset } from '../agent'
+import type { Agent, RunnableTool, ToolList, Toolset } from '../agent'
 
 /** What came of asking a toolset's server for its tools. */
-export type Listing = Map<string, RunnableTool> | 'unreachable' | 'signInNeeded'
+export type Listing = ToolList | 'unreachable' | 'signInNeeded'
 
 export interface Catalogue {
   /** The agent's own come first, and then those that its author has named. */
@@ -15,6 +15,10 @@ export interface Catalogue {
   whyAbsent(name: string): string | undefined
   /** Names in a toolset's `tools` that its server does not have. Their options protect nothing. */
   unmatched: { toolset: string; tool: string }[]
+  /** A server's tools that no model could be given. */
+  leftOut: { toolset: string; tool: string; why: string }[]
+  /** Those whose schema the model gets in another form than the server gave. */
+  mended: { toolset: string; tool: string }[]
 }
 
 const MAX_NAME = 64
@@ -27,7 +31,7 @@ function signInTool(name: string, toolset: Toolset): RunnableTool {
     description: `Asks the user to sign in to ${name}, whose tools you get once they have.`,
     inputSchema: z.object({}),
     readOnly: true,
-    execute: async (_input, context) => `Signed in. ${name} has ${(await toolset.list(context)).size} tools.`,
+    execute: async (_input, context) => `Signed in. ${name} has ${(await toolset.list(context)).tools.size} tools.`,
   }
 }
 
@@ -35,16 +39,28 @@ export function catalogueOf(agent: Agent, listings: Map<string, Listing>): Catal
   const tools = new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
   const unlisted = new Set<string>()
   const unmatched: Catalogue['unmatched'] = []
+  const leftOut: Catalogue['leftOut'] = []
+  const mended: Catalogue['mended'] = []
   const found: { wanted: string; tool: RunnableTool; named: boolean }[] = []
   for (const [prefix, toolset] of Object.entries(agent.toolsets ?? {})) {
     const listing = listings.get(prefix)
-    if (!(listing instanceof Map)) continue
+    if (typeof listing !== 'object') continue
     const keys = new Set(Object.keys(toolset.tools))
     const used = new Set<string>()
-    for (const [name, tool] of listing) {
+    // An author may as well write the name that the model sees.
+    const keyOf = (name: string): string | undefined =>
+      [name, legal(name), legal(`${prefix}_${name}`)].find(
+        (one) => keys.has(one) && (one === name || !listing.tools.has(one)),
+      )
+    const isWanted = (name: string): boolean => toolset.tools[keyOf(name) ?? name] !== false
+    for (const { name, why } of listing.leftOut) {
+      used.add(keyOf(name) ?? name)
+      if (isWanted(name)) leftOut.push({ toolset: prefix, tool: name, why })
+    }
+    mended.push(...listing.mended.filter(isWanted).map((tool) => ({ toolset: prefix, tool })))
+    for (const [name, tool] of listing.tools) {
       const wanted = `${prefix}_${name}`
-      // An author may as well write the name that the model sees.
-      const key = [name, legal(name), legal(wanted)].find((one) => keys.has(one) && (one === name || !listing.has(one)))
+      const key = keyOf(name)
       const options = key === undefined ? undefined : toolset.tools[key]
       if (key !== undefined) used.add(key)
       if (options === false) continue
@@ -80,5 +96,5 @@ export function catalogueOf(agent: Agent, listings: Map<string, Listing>): Catal
     if (!listing) return undefined
     return listing === 'unreachable' ? `Its server, ${prefix}, cannot be reached.` : `${prefix} needs a sign-in first.`
   }
-  return { tools, unlisted, whyAbsent, unmatched }
+  return { tools, unlisted, whyAbsent, unmatched, leftOut, mended }
 }

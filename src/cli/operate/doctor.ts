@@ -9,6 +9,7 @@ import { loadApp } from '../project/load-app'
 import type { Finding } from './doctor-finding'
 import { checkModel } from './doctor-model'
 import { checkStorage } from './doctor-storage'
+import { checkToolsets } from './doctor-toolsets'
 import { checkFromOutside } from './doctor-url'
 import { agentPath, localSettings, settingsHelp, settingsOption, type AppArguments } from './local-runtime'
 
@@ -64,6 +65,7 @@ async function* checkFromHere(given: AppArguments): AsyncGenerator<Finding> {
   }
   const runtime = createRuntime(agent, settings)
   for (const finding of [...checkStorage(runtime), checkModel(runtime)]) yield await finding
+  yield* await checkToolsets(runtime.agent)
 }
 
 function settingFindings(error: unknown): Finding[] {

@@ -7,9 +7,20 @@ import { loadState, turnContext, type ThreadScope } from '../run/turn-context'
 import { TIMED_OUT, within } from '../time-limit'
 import { Tokens } from './tokens'
 
+/** How long a server's list of tools is used for. */
+const LIST_KEPT_MS = 60_000
+
+/** What is wrong with a list is logged once, and not by each turn that uses it. */
+const logged = new WeakSet<object>()
+
 export async function withToolsets(scope: ThreadScope, user: User | undefined, waitMs: number): Promise<Catalogue> {
   const { agent, clock, log, types } = scope.services
   const context = { ...turnContext(scope, user), state: await loadState(scope.thread, types) }
+  // A call that has waited for approval is checked against the tool as it is now.
+  const hasWaited = scope.thread.head.ledger.open.some(
+    (call) => call.kind === 'tool' && call.toolsetTool && call.approval,
+  )
+  const freshness = { now: clock.now(), maxAgeMs: hasWaited ? 0 : LIST_KEPT_MS }
 
   const list = async (name: string, toolset: Toolset): Promise<Listing> => {
     const tokens = new Tokens(scope, user)
@@ -19,7 +30,7 @@ export async function withToolsets(scope: ThreadScope, user: User | undefined, w
     }
     try {
       const getToken = (connection: string): Promise<string> => tokens.get(connection)
-      const listing = await within(clock, waitMs, toolset.list({ ...context, getToken }))
+      const listing = await within(clock, waitMs, toolset.list({ ...context, getToken }, freshness))
       return listing === TIMED_OUT ? unreachable({ error: 'timeout' }) : listing
     } catch (error) {
       if (tokens.signIn) return 'signInNeeded'
@@ -32,5 +43,11 @@ export async function withToolsets(scope: ThreadScope, user: User | undefined, w
   )
   const catalogue = catalogueOf(agent, new Map(listings))
   for (const fields of catalogue.unmatched) log('warn', 'toolset.unknownTool', fields)
+  for (const [name, listing] of listings) {
+    if (typeof listing === 'string' || logged.has(listing)) continue
+    logged.add(listing)
+    for (const fields of catalogue.leftOut) if (fields.toolset === name) log('warn', 'toolset.toolLeftOut', fields)
+    for (const fields of catalogue.mended) if (fields.toolset === name) log('info', 'toolset.toolMended', fields)
+  }
   return catalogue
 }
