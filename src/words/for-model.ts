@@ -1,5 +1,6 @@
 // All that Turnkeep itself says to a model. A person never reads these texts: theirs are in for-people.ts.
 import { MARK, withoutMark } from '../agent/model/mark'
+import type { LargeNumber } from '../exact-json'
 import { isFile } from '../record/files'
 import type { InputBody, Quote, StoredFile } from '../record/head'
 import { shorten } from './shorten'
@@ -46,6 +47,10 @@ export const finishAnswer = (question: string): string =>
 
 export const CUT_OFF_CALL = 'It did not run: your answer reached its length limit. Make fewer calls, or shorter ones.'
 export const CUT_OFF_OUTPUT = 'It reached its length limit. Be shorter.'
+
+export const numberTooLarge = ({ path }: LargeNumber): string =>
+  `${path ? JSON.stringify(path) : 'It'} is too large to be passed on exactly as a number. ` +
+  'Write its exact digits as a string, in quotation marks. If that is refused, tell the user. Never round it.'
 
 export const answerAgain = (why: string): Notice =>
   notice(`That answer was not used. Answer again, with only JSON that fits the schema. ${why}`)
@@ -138,6 +143,9 @@ export const EARLIER_LEFT_OUT = notice(
   'Earlier messages are left out here. Ask about them, rather than guess or do anything again.',
 )
 export const CONNECTION_TEST = notice('This only tests the connection. Answer "OK".')
+
+export const resultShortened = (start: string): string =>
+  `${start}… [shortened, to make room in this turn. Do not repeat a call that changes something to see the rest.]`
 
 export const nextPiece = (summary: string, piece: string): string =>
   (summary && `Summary so far:\n${summary}\n\nIt goes on:\n`) + piece

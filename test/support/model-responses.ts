@@ -22,7 +22,7 @@ export function asChat({ input, tools }) {
 }
 
 export function responseEvents(request, answer: ModelAnswer, { calls, usage, sealed }): object[] {
-  const { text = '', reasoning, search, fault } = answer
+  const { text = '', reasoning, commentary, search, fault } = answer
   const id = (prefix: string) => `${prefix}_${randomUUID()}`
   const items = []
   if (reasoning) {
@@ -30,6 +30,14 @@ export function responseEvents(request, answer: ModelAnswer, { calls, usage, sea
     if (encrypted_content) sealed.add(encrypted_content)
     items.push({ type: 'reasoning', id: id('rs'), summary: [], encrypted_content })
   }
+  const message = (text, phase) => ({
+    type: 'message',
+    id: id('msg'),
+    role: 'assistant',
+    phase,
+    content: [{ type: 'output_text', text }],
+  })
+  if (commentary) items.push(message(commentary, 'commentary'))
   if (search) {
     items.push({
       type: 'web_search_call',
@@ -38,16 +46,16 @@ export function responseEvents(request, answer: ModelAnswer, { calls, usage, sea
       action: { type: 'search', query: search },
     })
   }
-  if (text) items.push({ type: 'message', id: id('msg'), role: 'assistant', content: [{ type: 'output_text', text }] })
+  if (text) items.push(message(text, commentary && 'final_answer'))
   for (const call of calls) {
     items.push({ type: 'function_call', id: id('fc'), call_id: call.id, status: 'completed', ...call.function })
   }
 
   const reason = { length: 'max_output_tokens', filteredOutput: 'content_filter' }[fault]
   const response = { id: id('resp'), created_at: Math.floor(Date.now() / 1000), model: request.model }
-  const deltas = ({ type, id: item_id }) =>
+  const deltas = ({ type, id: item_id, content }) =>
     type === 'message'
-      ? text.split(/(?<=\s)/).map((delta) => ({ type: 'response.output_text.delta', item_id, delta }))
+      ? content[0].text.split(/(?<=\s)/).map((delta) => ({ type: 'response.output_text.delta', item_id, delta }))
       : []
   return [
     { type: 'response.created', response },

@@ -32,6 +32,8 @@ export interface ModelRequest extends ChatBody {
 export interface ModelAnswer {
   text?: string
   reasoning?: string
+  /** A message of the phase `commentary`, before the rest. Responses only. */
+  commentary?: string
   /** The query of a web search that the server ran itself. Responses only. */
   search?: string
   usage?: { input?: number; cached?: number; reasoning?: number }

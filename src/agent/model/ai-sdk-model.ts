@@ -9,12 +9,16 @@ import {
   type StepResult,
   type ToolSet,
 } from 'ai'
+import type { LargeNumber } from '../../exact-json'
 import type { Usage } from '../../record/views'
+import { answerIn, AnswerText } from './answer-text'
 import { classifyError } from './classify-error'
+import { exactArguments } from './exact-arguments'
 import { fitPrompt } from './fit-prompt'
 import { mendCall, saysSomething } from './mend-prompt'
 import { partsOf } from './parts'
 import { ModelError, type Model, type ModelAnswer, type ModelRequest } from './ports'
+import { withoutRefusedTools } from './refused-tools'
 import { messagesFor, signed } from './sealed'
 
 const descriptions = new WeakMap<object, ToolSet[string]>()
@@ -35,12 +39,15 @@ function describeAll(tools: ModelRequest['tools']): ToolSet {
   return Object.fromEntries(entries) as ToolSet
 }
 
-/** The headers of a stream, whose `Retry-After` the SDK drops from an error that comes later. */
+/** What the SDK would drop of a stream. */
 interface Heard {
+  /** An error that comes later lacks their `Retry-After`. */
   headers?: Record<string, string>
+  /** For each call, in order. */
+  largeNumbers: (LargeNumber | undefined)[]
 }
 
-function prepare(model: Model, { output }: ModelRequest, heard: Heard): Model {
+function prepare(model: Model, { output, tools }: ModelRequest, heard: Heard): Model {
   return wrapLanguageModel({
     model,
     middleware: {
@@ -52,7 +59,8 @@ function prepare(model: Model, { output }: ModelRequest, heard: Heard): Model {
       wrapStream: async ({ doStream }) => {
         const result = await doStream()
         heard.headers = result.response?.headers
-        return result
+        if (Object.keys(tools).length === 0) return result
+        return { ...result, stream: exactArguments(result.stream, model.provider, heard.largeNumbers) }
       },
     },
   })
@@ -67,7 +75,7 @@ function usageOf({ inputTokens, outputTokens, inputTokenDetails, outputTokenDeta
   }
 }
 
-function answerOf(step: StepResult<ToolSet>): ModelAnswer {
+function answerOf(step: StepResult<ToolSet>, { largeNumbers }: Heard): ModelAnswer {
   const { finishReason, rawFinishReason, toolCalls, warnings = [] } = step
   if (finishReason === 'content-filter') throw new ModelError('filtered', 'The content filter stopped the answer.')
   if (finishReason === 'error' || (finishReason === 'other' && !rawFinishReason)) {
@@ -77,17 +85,19 @@ function answerOf(step: StepResult<ToolSet>): ModelAnswer {
     .filter(({ role }) => role === 'assistant')
     .flatMap(partsOf)
     .map((part) => (part.type === 'tool-call' && !part.providerExecuted ? mendCall(part) : part))
+  const message = { role: 'assistant', content: parts } as ModelMessage
   return {
-    message: saysSomething(parts) ? ({ role: 'assistant', content: parts } as ModelMessage) : undefined,
-    text: step.text,
+    message: saysSomething(parts) ? message : undefined,
+    text: answerIn(message),
     calls: toolCalls
       .filter((call) => !call.providerExecuted)
-      .map(({ toolCallId, toolName, input, invalid }) => ({
+      .map(({ toolCallId, toolName, input, invalid }, index) => ({
         callId: toolCallId,
         // Longer than any tool's name, and short enough to store.
         toolName: toolName.slice(0, 100),
         input,
         malformed: invalid,
+        large: largeNumbers[index],
       })),
     cutOff: finishReason === 'length',
     ranProviderTools: toolCalls.some((call) => call.providerExecuted),
@@ -119,14 +129,23 @@ async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<M
     onError: ({ error }) => void errors.push(error),
     onWarning: () => undefined,
   })
-  for await (const part of result.stream) request.onChunk(part.type === 'text-delta' ? part.text : '')
+  const text = new AnswerText()
+  for await (const part of result.stream) {
+    if (part.type === 'text-start') text.begin(part.providerMetadata)
+    if ((part.type === 'tool-call' || part.type === 'tool-result') && part.providerExecuted) text.endParagraph()
+    request.onChunk(part.type === 'text-delta' ? text.add(part.text) : '')
+  }
   if (errors.length > 0) throw errors[0]
   if (!step) throw new ModelError('unavailable', 'The stream ended before the answer did.')
-  const answer = answerOf(step)
+  const answer = answerOf(step, heard)
   return { ...answer, message: answer.message && signed(answer.message, model, request) }
 }
 
 export function callAiSdk(model: Model, request: ModelRequest): Promise<ModelAnswer> {
-  const heard: Heard = {}
-  return ask(model, request, heard).catch((error: unknown) => Promise.reject(classifyError(error, heard.headers)))
+  return withoutRefusedTools(model, request.tools, (tools) => {
+    const heard: Heard = { largeNumbers: [] }
+    return ask(model, { ...request, tools }, heard).catch((error: unknown) =>
+      Promise.reject(classifyError(error, heard.headers)),
+    )
+  })
 }

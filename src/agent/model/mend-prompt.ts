@@ -2,6 +2,7 @@
 // prompt begins as the one before it did, which is what providers cache by.
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai'
 import { partsOf, textPart, type Part } from './parts'
+import { holdsSeal, precedesSeal } from './sealed'
 
 const MAX_ID_LENGTH = 40
 const NO_RESULT = { type: 'error-text', value: 'No result of this call was kept.' } as const
@@ -25,9 +26,12 @@ export function mendCall(call: ToolCallPart): ToolCallPart {
   }
 }
 
-function mendText(part: Part): Part[] {
+/** Servers refuse blank text, unless they have signed it, or it keeps their signed reasoning in its place. */
+function mendText(part: Part, index: number, parts: Part[]): Part[] {
   if (part.type !== 'text') return [part]
-  return part.text.trim() === '' ? [] : [{ ...part, text: part.text.toWellFormed() }]
+  return part.text.trim() === '' && !holdsSeal(part) && !precedesSeal(parts, index)
+    ? []
+    : [{ ...part, text: part.text.toWellFormed() }]
 }
 
 /** A provider's own call has its result in the same message, unless the answer was cut off between the two. */

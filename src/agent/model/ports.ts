@@ -1,5 +1,6 @@
 import type { FlexibleSchema, LanguageModel, LanguageModelCallOptions, ModelMessage, TelemetryOptions } from 'ai'
 import { TurnkeepError } from '../../errors'
+import type { LargeNumber } from '../../exact-json'
 import type { Usage } from '../../record/views'
 
 /** The AI SDK's call settings. */
@@ -22,7 +23,7 @@ export interface ModelRequest {
   output?: FlexibleSchema
   instructions: string | undefined
   messages: ModelMessage[]
-  tools: Record<string, { inputSchema: FlexibleSchema }>
+  tools: Record<string, { inputSchema: FlexibleSchema; toolsetTool?: string }>
   signal: AbortSignal
   /** Called for every chunk; `delta` is empty for those that hold no text. */
   onChunk(delta: string): void
@@ -32,14 +33,16 @@ export interface ModelAnswer {
   /** The assistant's message, tool calls included. Absent if it has neither words nor calls. */
   message: ModelMessage | undefined
   text: string
-  /** The calls that are ours to run. */
-  calls: { callId: string; toolName: string; input: unknown; malformed?: boolean }[]
+  /** The calls that are ours to run. `large` is an argument that could not be passed on as the number it is. */
+  calls: { callId: string; toolName: string; input: unknown; malformed?: boolean; large?: LargeNumber }[]
   /** It ended at the limit of output tokens. */
   cutOff?: boolean
   /** The provider ran tools of its own, so `usage` counts more than the prompt. */
   ranProviderTools?: boolean
   /** The features that the provider warned about. */
   warnings?: string[]
+  /** The servers' tools whose schemas the model's service has just refused. It answered without them. */
+  refusedTools?: string[]
   modelId?: string
   usage: Usage
 }

@@ -1,7 +1,5 @@
 // With `beforeReply` set, the model's words are shown and stored only as the hook lets them through.
-import type { ModelMessage } from 'ai'
 import type { BeforeReplyContext } from '../../agent/agent'
-import { partsOf, textOf, textPart, type Part } from '../../agent/model/parts'
 import { errorCode, TurnkeepError } from '../../errors'
 import type { Reply } from '../../record/head'
 import { asText, repliesOf } from '../replies/given-replies'
@@ -32,21 +30,4 @@ export async function checkSummary(run: Run, text: string): Promise<string | und
   if (summary.trim() !== '') return summary
   run.services.log('warn', 'summary.withheld', { threadId: run.thread.id })
   return undefined
-}
-
-/**
- * The message with this text in place of all its words. Reasoning stays only where the provider has sealed it, and then
- * without its summary: the next step needs it, and nobody else can read it.
- */
-export function withWords(message: ModelMessage, text: string): ModelMessage | undefined {
-  const parts = partsOf(message)
-  const isAsItWas = text === textOf(message)
-  const place = parts.findLast(({ type }) => type === 'text')
-  const content = parts.flatMap((part): Part[] => {
-    if (part.type === 'text' && !isAsItWas) return part === place && text !== '' ? [textPart(text)] : []
-    if (part.type !== 'reasoning') return [part]
-    const isSealed = Object.values(part.providerOptions ?? {}).some((options) => options.reasoningEncryptedContent)
-    return isSealed ? [{ ...part, text: '' }] : []
-  })
-  return content.some(({ type }) => type !== 'reasoning') ? ({ ...message, content } as ModelMessage) : undefined
 }

@@ -66,6 +66,7 @@ export async function timedAttempt(run: Run, question: Question, number: number,
     count('tokens', answer.usage.inputTokens, { direction: 'input' })
     count('tokens', answer.usage.outputTokens, { direction: 'output' })
     if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
+    for (const tool of answer.refusedTools ?? []) log('warn', 'toolset.toolRefused', { threadId: run.thread.id, tool })
     return { ...answer, durationMs: clock.now() - startedAt, fallback: question.fallback }
   } catch (error) {
     if (!(error instanceof ModelError) || run.signal.aborted) throw error

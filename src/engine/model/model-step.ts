@@ -1,9 +1,11 @@
 // Asks the model once, and commits either the end of the turn or the calls that the model makes.
 import type { ModelMessage } from 'ai'
 import { textsOf } from '../../agent/activities'
+import { answerIn } from '../../agent/model/answer-text'
 import { plainest } from '../../agent/model/fit-prompt'
 import { partsOf, textOf } from '../../agent/model/parts'
 import type { ModelAnswer } from '../../agent/model/ports'
+import { hasReadableReasoning, withWords } from '../../agent/model/sealed'
 import { TurnkeepError } from '../../errors'
 import type { Intent } from '../../protocol/calls/gate'
 import { activeTurn } from '../../protocol/draft'
@@ -17,7 +19,7 @@ import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { leavesForTypesAbove } from '../children/types-above'
 import type { Refusal } from '../controls/budget'
-import { checkWords, withWords } from '../hooks/before-reply'
+import { checkWords } from '../hooks/before-reply'
 import { setupOf } from '../hooks/before-turn'
 import { joined, withText } from '../replies/given-replies'
 import { sourcesOf } from '../replies/sources'
@@ -57,7 +59,7 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const { replies: instead, ...setup } = await setupOf(run)
   if (instead) return run.proceed((draft) => endTurn(draft, { kind: 'intercepted', replies: instead }))
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)
-  const saidBefore = joined(earlier.filter(({ role }) => role === 'assistant').map(textOf))
+  const saidBefore = joined(earlier.filter(({ role }) => role === 'assistant').map(answerIn))
 
   const answer = await askTurn(run, body, setup, (text) => run.live.update(joined([saidBefore, text])))
   const { message, output, durationMs, usage, uncountedTokens, cutOff } = answer
@@ -76,11 +78,14 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const text = joined(said.map((reply) => (reply.kind === 'text' ? reply.text : '')))
   const isChanged =
     agent.beforeReply !== undefined ||
-    ((agent.output ?? body.output) !== undefined && text !== (message && textOf(message)))
+    ((agent.output ?? body.output) !== undefined && text !== (message && answerIn(message)))
   const kept = message && (isChanged ? withWords(message, text) : message)
   const whole = kept ? [stored(kept)] : []
-  // Reasoning may quote a personal result. The turn's next step needs it, and the history must not have it.
-  const bare = kept && personal && plainest([kept])?.map(stored)
+  // Reasoning may quote a personal result, or what `beforeReply` has taken out. The turn's next step needs it, and the
+  // history must not have it.
+  const isCensored = agent.beforeReply !== undefined && text.trim() !== answer.text.trim()
+  const bare =
+    kept && (personal || (isCensored && hasReadableReasoning(kept))) ? plainest([kept])?.map(stored) : undefined
   const sources = await sourcesOf(run)
 
   if (!final) {

@@ -2,6 +2,7 @@
 import type { FlexibleSchema, ModelMessage } from 'ai'
 import { parseInput, storedCall } from '../../agent/tools/input'
 import { messageOf, TurnkeepError } from '../../errors'
+import { parseExact } from '../../exact-json'
 import * as forModel from '../../words/for-model'
 import type { Run } from '../run/run'
 import { setAside, type TimedAnswer } from './ask-model'
@@ -17,7 +18,8 @@ async function fit(
   if (answer.cutOff) return { error: forModel.CUT_OFF_OUTPUT }
   const text = answer.text.trim()
   try {
-    const sent: unknown = JSON.parse(FENCED.exec(text)?.[1] ?? text)
+    const { value: sent, large } = await parseExact(FENCED.exec(text)?.[1] ?? text)
+    if (large) return { error: forModel.numberTooLarge(large) }
     const parsed = await parseInput({ inputSchema }, sent)
     if ('error' in parsed) return parsed
     // What the schema makes of it has its defaults and no stray fields, but a transform's result may not be JSON.

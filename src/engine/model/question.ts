@@ -1,9 +1,10 @@
 // Puts a step's question together from the agent, `beforeTurn` and the conversation, and asks it. If the prompt is too
-// long, the history is summarised first or afterwards.
+// long, the history is summarised first or afterwards, and the turn's own results are shortened.
 import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/model/prompt-size'
+import { activeTurn } from '../../protocol/draft'
 import type { InputBody } from '../../record/head'
 import * as forModel from '../../words/for-model'
 import type { Setup } from '../hooks/before-turn'
@@ -17,6 +18,7 @@ import { compact, type Compaction } from './compaction'
 import { conversationOf, type Conversation } from './conversation'
 import { fittingAnswer } from './output'
 import { answersLittle, filterStopsHistory, isFilteredPrompt, mayBeThePrompt, Search } from './shorter-prompt'
+import { withShorterResults } from './shorter-results'
 
 /** Shares of the window: history is summarised above the first, down to the second, in pieces of the third. */
 const COMPACT_ABOVE = 0.8
@@ -24,6 +26,13 @@ const KEEP = 0.25
 const PIECE = 0.6
 /** A piece that the filter stops is lost, so there the pieces are this share of the history. */
 const FILTERED_PIECE = 1 / 8
+/** The share of the window that a prompt may fill before the turn's own results are shortened. The rest is the answer's. */
+const SHORTEN_ABOVE = 0.9
+/** After a refusal, the turn is tried at this share of its size. */
+const AFTER_OVERFLOW = 0.6
+
+/** The size of turn that a model took after it had refused a larger one, so that later steps need not find it again. */
+const roomFound = new WeakMap<Run, { turn: number; tokens: number }>()
 
 type TurnAnswer = TimedAnswer & { uncountedTokens?: number; output?: unknown }
 
@@ -74,6 +83,16 @@ function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { his
   return gains && tokens > services.contextTokens * (thread.head.history.summaryWithheld ? 1 : COMPACT_ABOVE)
 }
 
+/** How many tokens the window leaves for the turn's own messages. */
+function roomForTurn(run: Run, { instructions }: Asking, { history }: Conversation): number {
+  const { services, thread } = run
+  const taken = tokensInText(instructions) + tokensIn(history) + (thread.head.history.uncountedTokens ?? 0)
+  const found = roomFound.get(run)
+  // A history that fills the window is summarised in its turn, and must not cost the turn what it has just read.
+  const room = Math.max(services.contextTokens * SHORTEN_ABOVE - taken, services.contextTokens * KEEP)
+  return found?.turn === activeTurn(thread).turn ? Math.min(room, found.tokens) : room
+}
+
 /** By how much the model's count of a prompt exceeds our estimate, or undefined if it told us nothing. */
 function uncountedIn({ instructions }: Asking, messages: ModelMessage[], answer: TimedAnswer): number | undefined {
   const { inputTokens } = answer.usage
@@ -91,9 +110,11 @@ async function answerTurn(
   onText: (text: string) => void,
   { before, after }: { before: ModelMessage[]; after: ModelMessage[] },
 ): Promise<TurnAnswer> {
+  let wholeTurn: ModelMessage[] = []
   const read = async (): Promise<Conversation> => {
     const stored = await conversationOf(run.thread)
-    return { ...stored, turn: [...before, ...stored.turn, ...after] }
+    wholeTurn = [...before, ...stored.turn, ...after]
+    return { ...stored, turn: withShorterResults(wholeTurn, roomForTurn(run, asking, stored)) }
   }
   let conversation = await read()
   const isModelUp = await answersLittle(run, asking, conversation)
@@ -114,7 +135,8 @@ async function answerTurn(
     return shrink({ keepTokens: scale * share, pieceTokens: scale * PIECE, canWait, isModelUp })
   }
 
-  if (isNearlyFull(run, asking, conversation)) await keep(KEEP, !run.thread.head.history.summaryWithheld)
+  if (isNearlyFull(run, asking, { ...conversation, turn: wholeTurn }))
+    await keep(KEEP, !run.thread.head.history.summaryWithheld)
   let outcome = await askWhole(QUICKLY)
   for (const share of [KEEP, 0]) {
     if (!(outcome instanceof ModelError) || outcome.kind !== 'overflow') break
@@ -133,6 +155,20 @@ async function answerTurn(
   }
   if (mayBeThePrompt(outcome, isModelUp))
     outcome = await new Search(run, { asking, conversation, askWhole, shrink }, outcome).result()
+  // The window may be smaller than the setting says, and a server may say so in any words.
+  while (
+    outcome instanceof ModelError &&
+    (outcome.kind === 'overflow' || (outcome.kind === 'refused' && outcome.promptInDoubt))
+  ) {
+    const size = tokensIn(conversation.turn)
+    const tokens = size * AFTER_OVERFLOW
+    const turn = withShorterResults(wholeTurn, tokens)
+    if (tokensIn(turn) > size * SHORTEN_ABOVE) break
+    await setAside(run, outcome)
+    conversation = { ...conversation, turn }
+    outcome = await askWhole(QUICKLY)
+    if (!(outcome instanceof ModelError)) roomFound.set(run, { turn: activeTurn(run.thread).turn, tokens })
+  }
   if (outcome instanceof ModelError) throw outcome
   return outcome
 }

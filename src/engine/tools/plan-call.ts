@@ -12,6 +12,7 @@ import type { Call, CallPlan } from '../../record/head'
 import { digest } from '../../record/names'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
+import { numberTooLarge } from '../../words/for-model'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { turnContext } from '../run/turn-context'
@@ -56,6 +57,7 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   }
   const { tool } = found
   if (call.malformed) return { refusal: forModel.MALFORMED_CALL }
+  if (call.large) return { refusal: `It did not run. ${numberTooLarge(call.large)}` }
   const parsed = await parseInput(tool, call.input)
   if ('error' in parsed) return { refusal: `The arguments are invalid. Correct them and call again. ${parsed.error}` }
 
