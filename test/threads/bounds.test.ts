@@ -83,7 +83,9 @@ test('a step runs 100 calls, 16 at once on one state, and a takeover doubts only
       message: { role: 'assistant', content: asked.length ? content : 'ok' },
     }
   }
-  const world = createWorld({ tools: { act: { inputSchema: z.object({ n: z.number() }), execute } } }, { callModel })
+  // Each is an act of its own, so the unknown ones do not make the others wait for approval.
+  const act = { inputSchema: z.object({ n: z.number() }), onceKey: ({ n }) => String(n), execute }
+  const world = createWorld({ tools: { act } }, { callModel })
   await world.stores.state.save(idOf(), { list: [] })
   const first = world.say('go')
   await waitFor(() => lists.length >= 16)
