@@ -38,7 +38,7 @@ function faultOfPart(schema) {
   if (typeof schema.exclusiveMinimum === 'boolean') return "True is not of type 'number'."
   if (schema.pattern?.includes('\\p{')) return "is not a 'regex'."
   const named = Object.values({ ...schema.properties, ...schema.$defs })
-  return [...named, ...(schema.anyOf ?? []), schema.items ?? {}].map(faultOfPart).find(Boolean)
+  return [...named, ...(schema.anyOf ?? []), schema.items ?? true].map(faultOfPart).find(Boolean)
 }
 
 function faultOfTool({ function: { name, parameters = { type: 'object' } } }) {
