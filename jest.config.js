@@ -12,7 +12,7 @@ module.exports = {
   transform: { '\\.[cm]?[jt]s$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [
-    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|p-map|zod(?=/.*[.]js$))/)',
+    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|p-map|htmlparser2|dom(handler|utils|elementtype|-serializer)|entities|zod(?=/.*[.]js$))/)',
   ],
   moduleNameMapper: {
     '^turnkeep$': '<rootDir>/src/index.ts',

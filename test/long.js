@@ -2,6 +2,7 @@
 // about five seconds by itself on an idle machine. Each entry is the start of a path under test/.
 module.exports = [
   // They start several hosts, emulators or other programs.
+  'agent/mcp/real-servers',
   'cli/commands',
   'cli/deployment/init',
   'cli/deployment/mistakes',
@@ -47,6 +48,7 @@ module.exports = [
   'console/scale',
   'cost/',
   'engine/controls/usage-at-scale',
+  'engine/long-turns',
   'frontends/uploads',
   'engine/outage-figures',
   'threads/finding',

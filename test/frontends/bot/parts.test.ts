@@ -50,7 +50,13 @@ describe('splitting', () => {
       expect(rest.join('')).toContain(`${first}| 0 |`)
     }
     const parts = splitText(`${first}${rows(400).join('')}\n${second}${rows(700).join('')}\n${'Words.\n'.repeat(5000)}`)
-    expect(parts.map((part) => part.slice(0, 5))).toEqual(['| A |', '| C |', '| C |', 'Words', 'Words'])
+    expect(parts.map((part) => part.slice(0, 5))).toEqual(['| A |', '| C |', '| C |', 'Words'])
+  })
+
+  test('a header that leaves no room for the next row is not repeated without end', () => {
+    const header = `| ${'\u0001'.repeat(3900)} |\n|---|\n`
+    const parts = splitText(`${header}${`| ${'\u0001'.repeat(9000)} |\n`.repeat(3)}`)
+    expect(parts.join('').match(/\u0001/g)).toHaveLength(3900 + 27_000)
   })
 
   test('closes a code block and opens it again', () => {

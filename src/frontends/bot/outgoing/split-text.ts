@@ -20,10 +20,14 @@ export function splitText(text: string): string[] {
   const parts: string[] = []
   let opening = ''
   for (let rest = text; rest.trim() !== '';) {
-    const whole = opening + rest
-    const cut = cutBetweenRows(whole)
-    const part = whole.slice(0, cut)
-    rest = whole.slice(cut)
+    const next = opening + rest.slice(0, 2 * MAX_PART)
+    const part = next.slice(0, cutBetweenRows(next))
+    // A row that is too long to fit under its header goes without it.
+    if (part.length <= opening.length) {
+      opening = ''
+      continue
+    }
+    rest = rest.slice(part.length - opening.length)
     const fence = rest.trim() === '' ? undefined : openFence(part)
     const header = part.endsWith('\n') && /^[^\n|]*\|/.test(rest) ? openTable(part) : undefined
     opening = fence ? `${fence.opening}\n` : (header ?? '')
