@@ -25,6 +25,11 @@ function enqueue({ clock, queue }: Services, threadId: string, dueAt: number, in
   return queue.send({ threadId, at, ...(input !== undefined && { input }) }, seconds).then(() => at)
 }
 
+/** Handles the error of work that a wake-up will come back to. */
+export function logInterruption({ log }: Services, threadId: string): (error: unknown) => void {
+  return (error) => log('error', 'run.interrupted', { threadId, error: errorCode(error) })
+}
+
 /** Leaves a marker, which the timer removes once it has sent the wake-up, and gives its key. */
 export async function markForTimer(storage: StorageV2, threadId: string): Promise<string> {
   const key = MARKERS + escapeThreadId(threadId)
@@ -83,8 +88,8 @@ export async function commitWithGuardWakeUp(
   // While the queue is down, the change is still better stored than lost.
   await sendWakeUp(services, threadId, clock.now() + 1.5 * PATIENCE_MS).catch(() => undefined)
   const { thread } = await commit(services, threadId, change, PATIENCE_MS)
-  await retry({ clock, forMs: PATIENCE_MS }, () => ensureWakeUps(services, thread)).catch((error: unknown) =>
-    services.log('error', 'run.interrupted', { threadId, error: errorCode(error) }),
+  await retry({ clock, forMs: PATIENCE_MS }, () => ensureWakeUps(services, thread)).catch(
+    logInterruption(services, threadId),
   )
 }
 

@@ -1,5 +1,4 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
-import { errorCode } from '../errors'
 import type { RunDeadline } from '../protocol/advance'
 import { LATE_MS } from '../protocol/inputs/inbox'
 import { isSuspect } from '../protocol/lease'
@@ -16,7 +15,7 @@ import { LeasedRun } from './run/leased-run'
 import { commit, type Services } from './services'
 import { recordWaitingAge } from './telemetry'
 import { TIMED_OUT, within } from './time-limit'
-import { sendWakeUp } from './wake-ups'
+import { logInterruption, sendWakeUp } from './wake-ups'
 
 /** After this a worker hands a busy thread to the next, well within the function's timeout. */
 const WORKER_MS = 5 * 60_000
@@ -41,7 +40,7 @@ export class Worker {
     if (!found) return
 
     // From here on the next wake-up is the retry. If this one came back as well, each failure would double them.
-    await this.#work(threadId, found).catch((error: unknown) => this.#interrupted(threadId, error))
+    await this.#work(threadId, found).catch(logInterruption(this.services, threadId))
   }
 
   /** Comes before any work, because if this worker dies its own wake-up stays hidden for ten minutes. */
@@ -105,14 +104,9 @@ export class Worker {
     const { value, thread } = await commit(services, threadId, (draft) => takeOnWakeUp(draft, token, deadline, may))
     if (!value.taken && !value.claim) return undefined
     const run = value.taken ? new LeasedRun(services, token, deadline, thread) : undefined
-    const works = [
-      run?.work(value.first),
-      value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, deadline),
-    ]
-    const working = Promise.all(
-      works.map((work) => work?.catch((error: unknown) => this.#interrupted(threadId, error))),
-    )
-    return { run, deadline, working }
+    const running = run?.work(value.first)
+    const hook = value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, deadline)
+    return { run, deadline, working: Promise.all([running, hook?.catch(logInterruption(services, threadId))]) }
   }
 
   /** One that merely hangs must not keep the other suspects waiting for ever. */
@@ -140,10 +134,6 @@ export class Worker {
     this.#longRuns++
     await working
     this.#longRuns--
-  }
-
-  #interrupted(threadId: string, error: unknown): void {
-    this.services.log('error', 'run.interrupted', { threadId, error: errorCode(error) })
   }
 }
 

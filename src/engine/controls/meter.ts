@@ -67,7 +67,7 @@ export class Meter {
     rows.push({ user: payerOf(user), model, turns: Number(beginsTurn), inputTokens, cachedInputTokens, outputTokens })
   }
 
-  /** Begins the read that `exhausted` needs. */
+  /** Begins the read that `left` needs. */
   prepare(user: User | undefined): void {
     for (const total of [this.#spentBy(user, this.#today), ...this.#spentByApp(this.#today)])
       total?.current().catch(() => undefined)
@@ -90,12 +90,6 @@ export class Meter {
       person: ownRows ? tokensPerUserPerDay - spentOn(day, own) - tokensIn(ownRows) : Infinity,
       app: parts.length > 0 ? tokensPerDay - byApp - tokensIn(uncounted('')) : Infinity,
     }
-  }
-
-  /** Whose budget for today is used up, if one is. */
-  async exhausted(user: User | undefined): Promise<'person' | 'app' | undefined> {
-    const { person, app } = await this.left(user)
-    return person <= 0 ? 'person' : app <= 0 ? 'app' : undefined
   }
 
   /** Writes what has been counted. Whatever it could not write is kept for the next time. */

@@ -3,8 +3,7 @@ import { holdNotice } from '../../protocol/hold'
 import { callsIn } from '../../record/calls'
 import { linkFiles, loadMessage } from '../../record/files'
 import type { Input } from '../../record/head'
-import { envelopesOf, findRecord, turnsBetween, type RecordOf } from '../../record/logs/journal'
-import { walkLog } from '../../record/logs/segment-log'
+import { envelopesOf, findRecord, turnsBetween, walkRecords, type RecordOf } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import type { Door, EndedTurn, Turn, TurnRange, TurnRef } from './door'
 
@@ -58,10 +57,8 @@ export async function readTurn(thread: Thread, input: TurnRef['input'], fromTurn
 
 export async function readTurns(thread: Thread, { limit, before = Infinity }: TurnRange): Promise<Turn[]> {
   const turns: Turn[] = []
-  const entries = limit === 0 ? [] : walkLog(thread.items, thread.head.journal.log, 'desc', turnsBetween(0, before - 1))
-  for await (const entry of entries) {
-    if (entry.data.kind === 'turn' && turns.unshift(await endedTurn(thread, entry as RecordOf<'turn'>)) === limit) break
-  }
+  const records = limit === 0 ? [] : walkRecords(thread, 'turn', turnsBetween(0, before - 1), 'desc')
+  for await (const record of records) if (turns.unshift(await endedTurn(thread, record)) === limit) break
   for (const input of before === Infinity ? underWay(thread) : []) {
     const turn = await openTurn(thread, input)
     if (turn.status === 'running' || turn.meta !== undefined) turns.push(turn)

@@ -1,5 +1,4 @@
 // The start of a turn: one commit, a wake-up, and as much of the work as the request has time for.
-import { errorCode } from '../../errors'
 import type { RunDeadline } from '../../protocol/advance'
 import { findAsk } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
@@ -86,7 +85,7 @@ export async function commitAndRun<T extends object>(
   deadline: RunDeadline,
   change: TurnChange<T & { ordinal?: number }>,
 ): Promise<{ value: T; thread: Thread; working: Promise<void> }> {
-  const { agent, clock, ids, log, leaseMs } = services
+  const { agent, clock, ids, leaseMs } = services
   const token = ids.next(12)
   const knownRevision = services.records.cached(threadId)?.head.version.revision
   if (clock.now() < deadline.until) services.controls.prepare()
@@ -101,11 +100,7 @@ export async function commitAndRun<T extends object>(
     takeIfFree(draft, change, { token, deadline, onTaking: prepareForModel }),
   )
 
-  const working = value.taken
-    ? new LeasedRun(services, token, deadline, thread)
-        .work(value.first)
-        .catch((error: unknown) => log('error', 'run.interrupted', { threadId, error: errorCode(error) }))
-    : Promise.resolve()
+  const working = value.taken ? new LeasedRun(services, token, deadline, thread).work(value.first) : Promise.resolve()
   // A repeated request sends a wake-up too, because its first delivery may have died just after the commit.
   const input = value.changed.ordinal
   if (!value.taken) await ensureWakeUps(services, thread, { known: [], input })

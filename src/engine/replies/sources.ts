@@ -17,7 +17,7 @@ export function checkSource(source: Source): Source {
   return { title: title || (url as string), ...(isWeb && { url }), ...(text && { text }) }
 }
 
-export class Sources {
+class Sources {
   readonly #numbers = new Map<string, number>()
   readonly list: Source[] = []
 

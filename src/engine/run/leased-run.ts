@@ -18,7 +18,7 @@ import { commit, type Services } from '../services'
 import { TurnSpan } from '../telemetry'
 import { checkCalls } from '../tools/gate'
 import { runTool } from '../tools/tool-run'
-import { ensureWakeUps, keepWakeUpAhead } from '../wake-ups'
+import { ensureWakeUps, keepWakeUpAhead, logInterruption } from '../wake-ups'
 import type { Run } from './run'
 import { isStopped } from './stopping'
 import { think } from './think'
@@ -83,20 +83,14 @@ export class LeasedRun implements Run {
   }
 
   workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void {
-    const { services } = this
-    const onError = (error: unknown): void =>
-      services.log('error', 'run.interrupted', { threadId: thread.id, error: errorCode(error) })
-    this.#beside.push(new LeasedRun(services, token, deadline, thread).work(first).catch(onError))
+    this.#beside.push(new LeasedRun(this.services, token, deadline, thread).work(first))
   }
 
-  /** Works until the thread rests or is handed over. If it throws, the lease runs out and a wake-up takes over. */
+  /** Works until the thread rests or is handed over. After an error, the lease runs out and a wake-up takes over. */
   async work(first: Next | undefined): Promise<void> {
-    try {
-      await this.#work(first)
-    } finally {
-      // The instance may be stopped once a worker returns. In a request, a child starts only what ends in time.
-      if (!this.deadline.inRequest) await Promise.all(this.#beside)
-    }
+    await this.#work(first).catch(logInterruption(this.services, this.thread.id))
+    // The instance may be stopped once a worker returns. In a request, a child starts only what ends in time.
+    if (!this.deadline.inRequest) await Promise.all(this.#beside)
   }
 
   async #work(first: Next | undefined): Promise<void> {

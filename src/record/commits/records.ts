@@ -12,12 +12,6 @@ import { Watchers } from './watchers'
 
 const PATIENCE_MS = 2000
 
-interface RecordOptions {
-  clock?: Clock | undefined
-  ids?: Ids | undefined
-  onConflict?: () => void
-}
-
 /** The one way to read and change thread records. */
 export class Records {
   readonly clock: Clock
@@ -28,7 +22,11 @@ export class Records {
 
   constructor(
     readonly storage: StorageV2,
-    { clock = systemClock, ids = randomIds, onConflict }: RecordOptions = {},
+    {
+      clock = systemClock,
+      ids = randomIds,
+      onConflict,
+    }: Partial<Pick<CommitPorts, 'clock' | 'ids' | 'onConflict'>> = {},
   ) {
     this.clock = clock
     this.ids = ids

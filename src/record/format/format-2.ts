@@ -70,11 +70,6 @@ function upgradeLedger({ open, recorded, actedBefore }: Format2Head['ledger']): 
   }
 }
 
-/** A reminder had no id, and did not say which call had set it. */
-function nameReminders({ inbox }: Format2Head): void {
-  for (const [index, reminder] of inbox.reminders.entries()) reminder.reminderId = `${reminder.at}.${index}`
-}
-
 function kindOf({ letter, approver, edits }: Format2Entry): OutboxKind {
   if (letter) return { kind: 'threadMessage', destination: letter.threadId, report: letter.report }
   if (!approver) return { kind: 'replies' }
@@ -87,13 +82,13 @@ function withKind<Entry extends Format2Entry>(entry: Entry): Entry & OutboxKind 
 }
 
 /**
- * Each changes one part of the head in place. None may change which index entries the head wants
+ * No upgrade may change which index entries the head wants
  * (`indexes/index-keys.ts`), because the names of the stored ones are worked out from the upgraded head.
  */
-const UPGRADES: ((head: Format2Head) => void)[] = [upgradeHolds, nameReminders]
-
 export function fromFormat2(head: Format2Head): Head {
-  for (const upgrade of UPGRADES) upgrade(head)
+  upgradeHolds(head)
+  // A reminder had no id, and did not say which call had set it.
+  for (const [index, reminder] of head.inbox.reminders.entries()) reminder.reminderId = `${reminder.at}.${index}`
   const { unsent, undelivered } = head.outbox
   return {
     ...head,

@@ -41,22 +41,21 @@ export async function* walkRecords<Kind extends JournalRecord['kind']>(
   { head, items }: Thread,
   kind: Kind,
   wants?: SpanFilter,
+  order: 'asc' | 'desc' = 'asc',
 ): AsyncGenerator<RecordOf<Kind>> {
-  for await (const entry of walkLog(items, head.journal.log, 'asc', wants)) {
+  for await (const entry of walkLog(items, head.journal.log, order, wants)) {
     if (entry.data.kind === kind) yield entry as RecordOf<Kind>
   }
 }
 
 /** The newest record of a kind that passes the test. */
 export async function findRecord<Kind extends JournalRecord['kind']>(
-  { head, items }: Thread,
+  thread: Thread,
   kind: Kind,
   test: (record: RecordOf<Kind>['data']) => boolean,
   wants?: SpanFilter,
 ): Promise<RecordOf<Kind> | undefined> {
-  for await (const entry of walkLog(items, head.journal.log, 'desc', wants)) {
-    if (entry.data.kind === kind && test((entry as RecordOf<Kind>).data)) return entry as RecordOf<Kind>
-  }
+  for await (const record of walkRecords(thread, kind, wants, 'desc')) if (test(record.data)) return record
   return undefined
 }
 

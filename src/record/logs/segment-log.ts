@@ -44,10 +44,6 @@ function linkTo(id: string, level: number, content: SegmentLog<unknown>): Link {
     : [id, level, count, lastPosition, oldestAt, minTurn, maxTurn]
 }
 
-function addSegment(items: Items, level: number, content: SegmentLog<unknown>): Link {
-  return linkTo(items.add('segment', JSON.stringify(content)), level, content)
-}
-
 async function readSegment<T>(items: Items, [id]: Link): Promise<SegmentLog<T>> {
   return JSON.parse(await items.text(id)) as SegmentLog<T>
 }
@@ -131,8 +127,10 @@ export async function rewriteLog<T>(
       continue
     }
     const content = await rewriteLog(items, await readSegment<T>(items, link), wants, edit)
-    if (JSON.stringify(content) === (await items.text(link[0]))) links.push(link)
-    else if (content.links.length + content.tail.length > 0) links.push(addSegment(items, link[1], content))
+    const text = JSON.stringify(content)
+    const isEmpty = content.links.length + content.tail.length === 0
+    if (text === (await items.text(link[0]))) links.push(link)
+    else if (!isEmpty) links.push(linkTo(items.add('segment', text), link[1], content))
   }
   const tail: Entry<T>[] = []
   for (const entry of log.tail) {

@@ -45,6 +45,8 @@ async function allUsers(controls, limit = undefined) {
 
 const stored = async (storage) => JSON.stringify(await dump(storage))
 
+const isUsedUp = async ({ meter }) => (await meter.left(undefined)).app <= 0
+
 test('a day of 60,000 people on two models is reported, paged, exported, erased and expired', async () => {
   const { storage, instance, use, skip } = createApp()
   for (const model of ['small', 'large']) await use(range(0, 60_000), model)
@@ -176,10 +178,10 @@ test("200 instances count against the app's budget and time a tool, and every ch
   })
   const operator = range(0, 20).map((n) => time.sleep(n * 2900).then(() => instance(1).set({ paused: n % 2 === 0 })))
   const verdicts = Promise.all([...fleet, ...operator]).then(() =>
-    Promise.all([24_000, 24_001].map((limit) => instance(limit).meter.exhausted(undefined))),
+    Promise.all([24_000, 24_001].map((limit) => isUsedUp(instance(limit)))),
   )
   await time.run(async () => time.next)
-  expect(await verdicts).toEqual(['app', undefined])
+  expect(await verdicts).toEqual([true, false])
   // Of 2,400 flushes, few so much as try the item that the operator needs.
   expect(controlWrites).toBeLessThan(240)
 })
@@ -190,5 +192,5 @@ test("what release 2 counted today still counts against the app's budget", async
   await storage.write({ controls: { format: 2, paused: false, disabledTools: [], spent } })
   const controls = new AppControls(new Records(storage, { clock: { now: () => NOON } }), { tokensPerDay: 100 })
   await controls.current()
-  expect(await controls.meter.exhausted(undefined)).toBe('app')
+  expect(await isUsedUp(controls)).toBe(true)
 })
