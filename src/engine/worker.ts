@@ -43,7 +43,7 @@ export class Worker {
     await this.#work(threadId, found).catch(logInterruption(this.services, threadId))
   }
 
-  /** Comes before any work, because if this worker dies its own wake-up stays hidden for ten minutes. */
+  /** The next wake-up is sent before any work, because if this worker dies its own wake-up stays hidden for ten minutes. */
   async #sendNext(message: WakeUp): Promise<Found | undefined> {
     const { services } = this
     const { head } = await services.records.read(message.threadId)
@@ -63,7 +63,7 @@ export class Worker {
   async #work(threadId: string, { head, isDue, deadline }: Found): Promise<void> {
     const { clock, leaseMs } = this.services
     if (this.#hasExpired(head)) return this.#eraseTemporary(threadId)
-    // Without them the run waits for them itself.
+    // If the controls do not come in time, the run waits for them itself.
     if (isDue) await within(clock, leaseMs / 10, this.services.controls.current()).catch(() => undefined)
     if (isDue && head.work.lease) {
       // What ended the last worker may end this one, and the threads that died with it are being woken just now.
@@ -73,7 +73,7 @@ export class Worker {
     if (!isDue || !isSuspect(head, clock.now()))
       return this.#attend(await this.#start(threadId, deadline, isDue ? 'unlessSuspect' : 'no'))
 
-    // It takes the lease only when its time has come, so that it is not blamed for another's crash.
+    // A suspect turn takes the lease only when its time has come, so that it is not blamed for another's crash.
     for (const giveUpAt = clock.now() + leaseMs / 2; this.#suspect;) {
       if ((await within(clock, giveUpAt - clock.now(), this.#suspect)) === TIMED_OUT) {
         return this.#attend(await this.#start(threadId, deadline, 'no'))
@@ -109,7 +109,7 @@ export class Worker {
     return { run, deadline, working: Promise.all([running, hook?.catch(logInterruption(services, threadId))]) }
   }
 
-  /** One that merely hangs must not keep the other suspects waiting for ever. */
+  /** A suspect turn that merely hangs must not keep the other suspects waiting for ever. */
   async #whileSuspect(run: LeasedRun): Promise<void> {
     const { clock, leaseMs } = this.services
     const until = clock.now() + 4 * leaseMs

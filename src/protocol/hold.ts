@@ -71,7 +71,7 @@ export function holdForPause(draft: TurnDraft): void {
 
 const STOP_WORD = /^\s*\/?stop[.!]*\s*$/i
 
-/** In the commit that accepts an input. Teams has no Stop button once the stream has ended, so a word stands in for it. */
+/** Acts on a message that arrives during a hold. Teams has no Stop button by then, so a word stands in for it. */
 export async function heedDuringHold(draft: TurnDraft, input: Input): Promise<void> {
   const { head, items, now } = draft
   const held = holdOf(head, 'model')

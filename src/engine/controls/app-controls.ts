@@ -34,7 +34,7 @@ export class AppControls {
     return this.#item.last?.disabledTools.some((name) => name.toLowerCase() === tool.toLowerCase()) ?? false
   }
 
-  /** Resolves once they are no more than ten seconds old, or cannot be renewed. Rejects if none have ever been read. */
+  /** Resolves once the controls are no more than ten seconds old, or cannot be renewed. Rejects if none have ever been read. */
   current(): Promise<Controls> {
     return this.#item.current()
   }

@@ -11,7 +11,7 @@ import { TIMED_OUT, within } from '../time-limit'
 /** No request lasts longer, so a call that does is simply slow. */
 const TIMED_MS = 10_000
 
-/** An instance that has never read them waits for them, and if they do not come, leaves the turn to the next worker. */
+/** An instance that has never read the controls waits for them. If they do not come, the next worker gets the turn. */
 export function currentControls({ services: { clock, controls } }: Run): Promise<Controls> {
   return retry({ clock }, () => controls.current())
 }
@@ -20,7 +20,7 @@ export async function assertNotPaused(run: Run): Promise<void> {
   if ((await currentControls(run)).paused) throw new PausedError()
 }
 
-/** One that outlasts its request is made known at once, since the platform may stop this instance before it ends. */
+/** Times a call. One that outlasts its request is reported at once, since the platform may stop this instance. */
 export async function timeCall(
   { services, deadline, thread }: Run,
   { toolName, timeoutMs }: Call,

@@ -52,7 +52,7 @@ export class Meter {
     this.log = new UsageLog(records, controls)
   }
 
-  /** One call of the model. */
+  /** Counts one call of the model. */
   count({ input: { user }, startedAt }: ActiveTurn, model: string, usage: Usage, beginsTurn: boolean): void {
     const { inputTokens, outputTokens, cachedInputTokens = 0 } = usage
     const day = this.#today

@@ -33,7 +33,7 @@ function withTimes(controls: StoredControls, noted: [string, number[]][], now: n
 }
 
 export class ToolTimes {
-  /** Not yet written. */
+  /** The times that this instance has yet to write. */
   readonly #new = new Map<string, number[]>()
 
   constructor(

@@ -42,13 +42,13 @@ export function concerns({ tool, once }: Doubt, toolName: string, onceId: string
   return (tool === undefined || tool === toolName) && !isOtherAct
 }
 
-/** Past the limit, they become one doubt about every tool. */
+/** Drops repeated doubts. Past the limit, they become one doubt about every tool. */
 function fewest(doubts: Doubt[]): Doubt[] {
   const all = [...new Map(doubts.map((one) => [JSON.stringify([one.tool, one.once, one.lasting]), one])).values()]
   return all.length > MAX_DOUBTS ? [{ lasting: all.find(({ lasting }) => lasting)?.lasting }] : all
 }
 
-/** For doubts that no call of this thread stands for. */
+/** Stores doubts that no call of this thread stands for. */
 export function addDoubts({ ledger }: Head, added: Doubt[]): void {
   if (added.length > 0) ledger.doubts = fewest([...(ledger.doubts ?? []), ...added])
 }
@@ -88,7 +88,7 @@ export function forgetDoubts(head: Head): void {
   addDoubts(head, kept)
 }
 
-/** For calls whose results the model will not see. A sub-agent that never answered may have called any tool. */
+/** Gives the doubts about calls whose results the model will not see. A sub-agent that never answered may have called any tool. */
 export function doubtsAfter(calls: Call[]): Doubt[] {
   const isUntold = (call: Call): boolean => call.kind === 'child' && !call.answered && effectOf(call) !== 'nothing'
   return [...toolsThatActed(calls).map((tool) => ({ tool })), ...(calls.some(isUntold) ? [{}] : [])]

@@ -187,7 +187,7 @@ export class Commit {
     }
   }
 
-  /** Items of attempts that lost, and discarded ones. Removing them now keeps their content from outliving an erasure. */
+  /** Removes discarded items, and those of attempts that lost, so that their content cannot outlive an erasure. */
   async #removeUnused(head: Head): Promise<void> {
     const { written, used, discarded } = this.#added
     const isLinked = (path: string): boolean => JSON.stringify(head).includes(`"item":"${path.split('/').at(-1)}"`)

@@ -38,7 +38,7 @@ export class Records {
     return this.#threadOf(threadId, await this.#ports.heads.read(threadId))
   }
 
-  /** As this instance last saw it, which may be out of date. */
+  /** Gives the thread as this instance last saw it, which may be out of date. */
   cached(threadId: string): Thread | undefined {
     const snapshot = this.#ports.heads.cached(threadId)
     return snapshot && this.#threadOf(threadId, snapshot)

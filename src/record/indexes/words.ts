@@ -9,7 +9,7 @@ const INDEXED_LETTERS = 12
 /** Letters that Unicode does not take apart into a plain one and an accent. */
 const PLAIN: Record<string, string> = { ø: 'o', ł: 'l', đ: 'd', ð: 'd', ħ: 'h', æ: 'ae', œ: 'oe', þ: 'th', ς: 'σ' }
 
-/** In lower case, and without accents. */
+/** Gives the words of a text, in lower case and without accents. */
 export function wordsIn(text: string): string[] {
   // The way through capitals also brings "ß" to "ss" and "ı" to "i".
   const plain = text.normalize('NFKD').toUpperCase().toLowerCase().replace(/\p{M}/gu, '')

@@ -84,7 +84,7 @@ function openTurn(head: Head, turn: number): OpenTurn {
   return open
 }
 
-/** For a turn that is known not to have finished. */
+/** Adds an event to a turn that is known not to have finished. */
 export function addEvent({ head, now }: Draft, turn: number, event: StoredEvent, at = now): Envelope {
   const entry = { position: ++head.journal.sequence, at, data: event }
   openTurn(head, turn).events.tail.push(entry)
@@ -144,7 +144,7 @@ export async function ratingOf({ items }: Thread, { reaction, text, user, ratedA
   return { reaction, ...(text && { text: await items.load(text) }), ...(user && { user }), time: isoTime(ratedAt) }
 }
 
-/** With their events still unread. */
+/** Gives the turns of a range, without reading their events. */
 export async function readStoredTurns(thread: Thread, first: number, last: number): Promise<StoredTurn[]> {
   const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()

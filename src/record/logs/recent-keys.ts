@@ -13,7 +13,7 @@ function split(text: string, length: number): string[] {
   return Array.from({ length: text.length / length }, (_, index) => text.slice(index * length, (index + 1) * length))
 }
 
-/** Oldest first. */
+/** Gives the remembered keys, oldest first. */
 export async function recentKeys({ head, items }: Thread): Promise<string[]> {
   const { latest, earlier } = head.inbox.recent
   // A sealed key is forgotten by dropping its start.
