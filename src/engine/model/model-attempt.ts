@@ -1,7 +1,7 @@
 // One call of one model, with its time limits, its span and its metrics.
 import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
 import { errorCode } from '../../errors'
-import { countedCall } from '../controls/spending'
+import { countedCall } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { orStop } from '../run/stopping'
 import { count, inSpan } from '../telemetry'
