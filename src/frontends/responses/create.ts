@@ -37,7 +37,7 @@ export async function createRun(request: ResponsesRequest, app: UserApp, options
   const { previous } = resolved
   if (previous && !(await owns(caller, engine, previous.threadId))) throw previousNotFound()
 
-  const { body, decisions } = toInput(request, resolved)
+  const { body, decisions } = await toInput(request, resolved)
   const { asked, used } = await turnOptions(request, app)
   // An approval can be answered only where it was asked.
   const wasTemporary = previous !== undefined && isTemporary(previous)

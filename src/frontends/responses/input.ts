@@ -1,13 +1,17 @@
 import { assertTextFits, contentOf, fileAt, toJson, type Part } from '../../engine/door/content'
 import type { Content, Message, Submission } from '../../engine/door/door'
+import { parseExact } from '../../exact-json'
 import { invalid, unsupported } from './errors'
 import type { Resolved } from './references'
 import type { InputPart, ResponsesRequest } from './request'
 
 /** What the engine is given for a request. */
-export function toInput(request: ResponsesRequest, { items, past }: Resolved): Pick<Submission, 'body' | 'decisions'> {
+export async function toInput(
+  request: ResponsesRequest,
+  { items, past }: Resolved,
+): Promise<Pick<Submission, 'body' | 'decisions'>> {
   const decisions = toDecisions(items)
-  const byItem = items.map(toMessages)
+  const byItem = await Promise.all(items.map(toMessages))
   const messages = byItem.flat()
   const textOf = ({ content }: Message): string =>
     typeof content === 'string' ? content : contentOf((content as Part[]).filter(({ type }) => type === 'text')).text
@@ -41,7 +45,7 @@ function toDecisions(items: Resolved['items']): NonNullable<Submission['decision
   return [...answers].map(([executionId, approved]) => ({ executionId, approved }))
 }
 
-function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Message[] {
+async function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Promise<Message[]> {
   switch (item.type) {
     case 'reasoning':
     case 'mcp_approval_request':
@@ -51,7 +55,7 @@ function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Messa
     case 'mcp_call': {
       const call = { toolCallId: item.id, toolName: item.name }
       const error = toJson(item.error, `${path}.error`)
-      const input = toJson(parseArguments(item.arguments, path), `${path}.arguments`)
+      const input = toJson(await parseArguments(item.arguments, path), `${path}.arguments`)
       const output = error
         ? { type: 'error-text', value: typeof error === 'string' ? error : JSON.stringify(error) }
         : { type: 'text', value: item.output ?? 'The result is not known.' }
@@ -78,9 +82,9 @@ function toMessages({ item, path, isHearsay }: Resolved['items'][number]): Messa
   }
 }
 
-function parseArguments(text: string, path: string): unknown {
+async function parseArguments(text: string, path: string): Promise<unknown> {
   try {
-    return JSON.parse(text)
+    return (await parseExact(text)).value
   } catch {
     throw invalid(`${path}.arguments`, 'must be JSON text.')
   }

@@ -56,7 +56,7 @@ describe('splitting', () => {
   test('a header that leaves no room for the next row is not repeated without end', () => {
     const header = `| ${'\u0001'.repeat(3900)} |\n|---|\n`
     const parts = splitText(`${header}${`| ${'\u0001'.repeat(9000)} |\n`.repeat(3)}`)
-    expect(parts.join('').match(/\u0001/g)).toHaveLength(3900 + 27_000)
+    expect(parts.join('').split('\u0001').length - 1).toBe(3900 + 27_000)
   })
 
   test('closes a code block and opens it again', () => {

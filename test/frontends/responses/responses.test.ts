@@ -127,6 +127,27 @@ describe('a response', () => {
     })
   })
 
+  test.concurrent(
+    "keeps the digits of an earlier call's large number, and takes a schema with 64-bit bounds",
+    async () => {
+      let sent
+      stack.script('which id', (request) => ((sent = request), '{"n":7}'))
+      const call = {
+        type: 'mcp_call',
+        id: 'c1',
+        server_label: 's',
+        name: 'act',
+        arguments: '{"id":1830000000000000123}',
+      }
+      const input = JSON.stringify([{ role: 'user', content: 'before' }, call, { role: 'user', content: 'which id' }])
+      const schema = '{"type":"object","properties":{"n":{"type":"integer","maximum":9223372036854775807}}}'
+      const text = `{"format":{"type":"json_schema","name":"n","schema":${schema}}}`
+      expect((await host.post('/api/v1/responses', `{"input":${input},"text":${text}}`)).status).toBe(200)
+      expect(JSON.stringify(sent.messages)).toContain('1830000000000000123')
+      expect(sent.response_format.json_schema.schema.properties.n.maximum).toBe(2 ** 63)
+    },
+  )
+
   test.concurrent("carries each of a handler's replies, cards included", async () => {
     const { response } = await streamed({ input: '/card' })
     expect(response.output_text).toBe('Here it is.')
