@@ -47,6 +47,7 @@ export class McpServer {
     }
   }
 
+  /** @internal */
   async list(context: ToolsetContext, freshness?: Freshness): Promise<ToolList> {
     // Listing is harmless to repeat, whatever went wrong with a session that had been idle.
     const checked = await this.#inSession(
