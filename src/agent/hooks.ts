@@ -1,5 +1,7 @@
 // What an agent's hooks get and give.
+import type { ModelMessage } from 'ai'
 import type { Quote, Source } from '../record/head'
+import type { Origin } from '../record/shapes/origin'
 import type { Envelope, InputKind, Usage } from '../record/views'
 import type { Attachment } from './attachments'
 import type { Model, ModelSettings } from './model/ports'
@@ -50,6 +52,22 @@ export interface BeforeReplyContext<State = AgentState, Output = unknown> extend
   /** Aborts after a minute, or when the turn is stopped. */
   abortSignal: AbortSignal
 }
+
+export type { Origin }
+
+export interface BeforeToolContext extends TurnContext {
+  toolName: string
+  /** As an approval's card would show it. */
+  input: unknown
+  readOnly: boolean
+  /** What has put text before the model, in this conversation, that the person who asks did not write. */
+  origins: Origin[]
+  toolCallId: string
+  messages: ModelMessage[]
+}
+
+/** With `ask` the call needs approval. The model is told the reason for a `deny`. */
+export type ToolRuling = 'ask' | { deny: string }
 
 export interface AfterTurnContext extends TurnContext {
   /** With `threadId`, it tells a repeat. */

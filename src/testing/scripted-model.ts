@@ -1,6 +1,7 @@
 import type { LanguageModel } from 'ai'
 import { TurnkeepError } from '../errors'
 import type { Message } from '../record/views'
+import { isTimeNote } from '../words/time'
 
 type Model = Extract<LanguageModel, { specificationVersion: 'v4' }>
 type CallOptions = Parameters<Model['doStream']>[0]
@@ -21,7 +22,9 @@ export type ScriptedAnswer =
 
 export interface ScriptedPrompt {
   instructions: string
-  /** Without the instructions. */
+  /** What the model is told of the date, the time and the zone. It is empty when the model is asked for a summary. */
+  time: string
+  /** Without the instructions and the note of the time. */
   messages: Message[]
   /** That of the last user message. */
   text: string
@@ -51,12 +54,18 @@ const usage = {
   outputTokens: { total: 0, text: 0, reasoning: 0 },
 }
 
+const textOf = ({ content }: CallOptions['prompt'][number]): string =>
+  typeof content === 'string' ? content : content.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n')
+
 function promptOf({ prompt, tools = [] }: CallOptions): ScriptedPrompt {
-  const parts = prompt.findLast((message) => message.role === 'user')?.content ?? []
+  const note = prompt.findLast((message) => message.role === 'user' && isTimeNote(textOf(message)))
+  const messages = prompt.filter((message) => message.role !== 'system' && message !== note)
+  const last = messages.findLast(({ role }) => role === 'user')
   return {
     instructions: prompt.flatMap((message) => (message.role === 'system' ? message.content : [])).join('\n\n'),
-    messages: prompt.filter(({ role }) => role !== 'system'),
-    text: parts.flatMap((part) => (part.type === 'text' ? part.text : [])).join('\n'),
+    time: note ? textOf(note) : '',
+    messages,
+    text: last ? textOf(last) : '',
     tools: tools.map(({ name }) => name),
   }
 }

@@ -27,6 +27,10 @@ export interface ModelRequest extends ChatBody {
   last: { role: ChatMessage['role']; text: string }
   /** The text of the last user message. */
   userText: string
+  /** The note of the date and the time, which `messages` leaves out. */
+  time?: string
+  /** `messages` with that note in its place. */
+  prompt: ChatMessage[]
 }
 
 export interface ModelAnswer {
@@ -80,7 +84,9 @@ export async function startModelServer(script: ModelScript = echoScript) {
     const body: ChatBody = api === 'chat' ? sent : { ...(sent as ChatBody), ...asChat(sent) }
     const last = body.messages.at(-1)
     const userText = textOf(body.messages.findLast(({ role }) => role === 'user'))
-    const request = { ...body, api, headers, last: { role: last.role, text: textOf(last) }, userText }
+    const note = body.messages.find((message) => textOf(message).startsWith('[Turnkeep] For the user it is now'))
+    const apart = { prompt: body.messages, messages: body.messages.filter((one) => one !== note), time: textOf(note) }
+    const request = { ...body, ...apart, api, headers, last: { role: last.role, text: textOf(last) }, userText }
     requests.push(request)
     const fault = faultOfPrompt(body) ?? (api === 'chat' ? faultOfChat(sent) : faultOfResponses(sent, sealed))
     if (fault) refusals.push(fault)

@@ -107,6 +107,12 @@ function answerOf(step: StepResult<ToolSet>, { largeNumbers }: Heard): ModelAnsw
   }
 }
 
+function withTime(messages: ModelMessage[], time: string | undefined): ModelMessage[] {
+  if (time === undefined) return messages
+  const last = messages.findLastIndex(({ role }) => role === 'user')
+  return messages.toSpliced(Math.max(last, 0), 0, { role: 'user', content: time })
+}
+
 async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<ModelAnswer> {
   const { settings, instructions, signal } = request
   const tools = describeAll(request.tools)
@@ -118,7 +124,7 @@ async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<M
     ...settings,
     model: prepare(model, request, heard),
     instructions,
-    messages: fitPrompt(messagesFor(model, request), model.provider, providerTools),
+    messages: fitPrompt(withTime(messagesFor(model, request), request.time), model.provider, providerTools),
     allowSystemInMessages: true,
     tools,
     abortSignal: signal,

@@ -23,6 +23,8 @@ export interface ModelRequest {
   output?: FlexibleSchema
   instructions: string | undefined
   messages: ModelMessage[]
+  /** A note of the date and the time. It goes before the last user message, so the history before it stays cached. */
+  time?: string
   tools: Record<string, { inputSchema: FlexibleSchema; toolsetTool?: string }>
   signal: AbortSignal
   /** Called for every chunk; `delta` is empty for those that hold no text. */

@@ -8,6 +8,10 @@ import type { Run } from '../run/run'
 /** The model gets a source's text whole. What is kept to show the user is an excerpt. */
 const EXCERPT_LENGTH = 500
 export const CITED = /\[(\d+(?:\s*[,;]\s*\d+)*)\]/g
+/** Code and links are matched too, so that the brackets in them are passed over. */
+const CODE_OR_CITED = new RegExp(`${/```[^]*?(?:```|$)|`[^`\n]*`?/.source}|${CITED.source}(?!\\()`, 'g')
+/** An end that may yet turn out to be a citation. */
+const UNFINISHED = /\[[\d\s,;]*\]?$/
 
 /** An address that is not a web page's is left out, since clients make a link of it. */
 export function checkSource(source: Source): Source {
@@ -33,6 +37,23 @@ class Sources {
     const number = this.#numbers.get(key) ?? this.list.push(source)
     this.#numbers.set(key, number)
     return number
+  }
+
+  /** Among real citations, a number in square brackets would pass for one. If it is no source, it gets round ones. */
+  withTrueCitations(text: string): string {
+    if (this.list.length === 0) return text
+    const isSource = (number: string): boolean => this.list[Number(number) - 1] !== undefined
+    return text.replace(CODE_OR_CITED, (whole, list?: string) => {
+      const numbers = list?.split(/\s*[,;]\s*/) ?? []
+      const [real, others] = [numbers.filter(isSource), numbers.filter((number) => !isSource(number))]
+      if (others.length === 0) return whole
+      return real.length > 0 ? `[${real.join(', ')}] (${others.join(', ')})` : `(${list})`
+    })
+  }
+
+  /** What can be shown of an answer that is still being written. A stream cannot take back what it has shown. */
+  soFar(text: string): string {
+    return this.list.length === 0 ? text : this.withTrueCitations(text.replace(UNFINISHED, ''))
   }
 
   citedIn(text: string): Citation[] {

@@ -61,7 +61,7 @@ export async function closeStopped(draft: TurnDraft, active: ActiveTurn, isScree
   const effects = effectsToTell(executions, news).filter(({ call }) => !isToldByOthers(call))
   const text = forPeople.stopped(effects)
   // Cards are sent when their turn ends, so nobody has seen these.
-  active.cards = []
+  active.cards = active.cards.filter(({ stands }) => stands)
   const withdrawn = executions.filter((one) => asksSomeone(one) || (one.kind === 'child' && hasStatus(one, 'waiting')))
   for (const { id, kind } of withdrawn) {
     const why = kind === 'child' ? forModel.SUB_AGENT_STOPPED : forModel.CALL_STOPPED

@@ -1,5 +1,6 @@
 import type { Message } from '../views'
 import type { Payload, SegmentLog } from './log'
+import type { StoredOrigin } from './origin'
 
 /** A message of plain text as it is, and any other as JSON text or, if it holds bytes or URLs, as the codec's. */
 export type StoredMessage = (Message & { files?: StoredFile[] }) | string
@@ -36,6 +37,8 @@ export interface StoredCheckpoint {
   /** Its history is the messages of that edition, up to that position. */
   edition: number
   position: number
+  /** Those of its history. */
+  origins?: StoredOrigin[]
   /** That edition, if it has been replaced while this was the latest checkpoint. */
   replaced?: SegmentLog<StoredMessage>
 }

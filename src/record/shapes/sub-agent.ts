@@ -2,6 +2,7 @@
 import type { Usage, User } from '../views'
 import type { Doubt } from './doubt'
 import type { Payload } from './log'
+import type { StoredOrigin } from './origin'
 import type { Reply } from './reply'
 
 /** The child's head holds this link to its parent. */
@@ -54,6 +55,8 @@ export interface ChildReport {
   /** One of its calls has an unknown outcome. Release 2 did not say which. */
   unsure?: boolean
   doubts?: Doubt[]
+  /** Those of the outside text that its model has had. */
+  origins?: StoredOrigin[]
   /** The answer may draw on a personal result. */
   personal?: true
   /** What it has to say once the call is over: a text for the user, or one for the parent's model. */

@@ -36,7 +36,12 @@ export interface TurnFields {
   /** What this turn's own prompts hold in place of the message at that index, because it has a personal result. */
   personal?: { index: number; message: Payload<StoredMessage> }[]
   /** Cards to follow the turn's text, each for the thread's own conversation or for approvers' threads. */
-  cards: { reply: Payload<Reply>; approvers?: { threadIds: string[]; executionId: string } }[]
+  cards: {
+    reply: Payload<Reply>
+    approvers?: { threadIds: string[]; executionId: string }
+    /** It tells of something that has happened, so it is sent even if the turn is stopped. */
+    stands?: true
+  }[]
   /** What its answer may cite, numbered from 1. */
   sources?: { count: number; list: Payload<Source[]> }
   /** The channel's open stream. It is `lost` once a worker has died, which may have sent more than it stored. */
