@@ -15,6 +15,16 @@ var alerts = [
     description: 'A turn ended in an error. The journal of its thread has the cause.'
   }
   {
+    event: 'task.failed'
+    severity: 2
+    description: 'A task has failed, or one of its undos has. The error of the task says why.'
+  }
+  {
+    event: 'task.stuck'
+    severity: 2
+    description: 'The deployed build cannot run a task. The error of the task names the difference. Deploy a build that fits it.'
+  }
+  {
     event: 'input.late'
     severity: 2
     description: 'An input waited too long for its turn. Check the queue worker, and what ran before it in its thread.'

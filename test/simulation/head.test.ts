@@ -11,7 +11,7 @@ const SCHEDULES = [
     'stops:1',
     'stops:2',
   ],
-  ...['teams:1', 'teams:2', 'teams:3'],
+  ...['teams:1', 'teams:2', 'teams:3', 'tasks:misfit'],
 ]
 
 // It has a process of its own, since Jest would compile the compiled code again.

@@ -224,6 +224,8 @@ test('each alert reaches the given address, and waits for an event that the code
   expect(events).toEqual([
     'execution.unknown',
     'turn.failed',
+    'task.failed',
+    'task.stuck',
     'input.late',
     'hold.long',
     'reply.undelivered',

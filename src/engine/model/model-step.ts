@@ -15,6 +15,7 @@ import { recordCalls, recordStep, type ModelStep } from '../../protocol/turns/mo
 import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
 import { packMessage } from '../../record/state/codec'
+import { servesTask } from '../../record/tasks'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { leavesForTypesAbove } from '../children/types-above'
@@ -50,8 +51,8 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   if (modelSteps >= maxSteps) {
     throw new TurnkeepError('step_limit', `The turn reached its limit of ${maxSteps} model steps. Raise "maxSteps".`)
   }
-  // Nobody can send a reminder or a schedule's prompt again, so it waits for the budget.
-  if (overBudget && input.kind === 'prompt') return run.proceed(holdForBudget)
+  // Nobody can send a reminder, a schedule's prompt or a task again, so it waits for the budget.
+  if (overBudget && (input.kind === 'prompt' || servesTask(run.thread.head))) return run.proceed(holdForBudget)
   if (overBudget && !overBudget.mayReport)
     return run.proceed((draft) => endTurn(draft, { kind: 'overBudget', ...overBudget }))
   assertMayAsk(run)

@@ -103,7 +103,8 @@ export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
   if (task.caller)
     post(draft, head.journal.lastTurn, [], { kind: 'threadMessage', destination: task.caller.threadId, task: 'result' })
   const fields = { workflow: task.workflow?.name, status: outcome.status, durationMs: now - head.life.createdAt }
-  draft.report(outcome.status === 'failed' ? 'task.failed' : 'task.ended', fields)
+  // A cancelled task has an error if one of its undos has failed.
+  draft.report('error' in outcome && outcome.error !== undefined ? 'task.failed' : 'task.ended', fields)
 }
 
 /** A prompt's task stays open while an approval, an operation, a sub-agent or an unknown outcome does. */

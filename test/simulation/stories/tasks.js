@@ -19,8 +19,9 @@ function createAgent(host, edition = 0) {
           hangs: true,
           takesMs: 100,
         })
+      const isCut = (name) => name === 'left' && job.includes('cut')
       const step = (name, options) =>
-        flow.step(name, (context) => effect(name, context), {
+        flow.step(name, (context) => effect(name, context).then(() => isCut(name) && context.outcomeUnknown()), {
           ...{ timeoutSeconds: 3, ...options },
           undo: UNDOABLE.includes(name) ? (_, context) => effect(`undo ${name}`, context) : undefined,
         })
@@ -181,6 +182,13 @@ const acts = {
 }
 
 const soloActs = {
+  /** A step has had its effect and lost its answer, and the task is cancelled before the operator has looked. */
+  async unknown(people) {
+    const { id, job } = await people.start('cut')
+    await people.time.sleep(2 * HOUR)
+    await people.insist((engine) => engine.tasks.cancel(id))
+    people.cancelled.set(job, { unbegun: [] })
+  },
   /** A build that does not fit is deployed during a wait, and is taken back an hour after that wait has ended. */
   async misfit(people) {
     const { id } = await people.start('misfit')

@@ -7,12 +7,12 @@ const BOUND_MS = 2 * MINUTE
 const HIDDEN_MS = 11 * MINUTE
 
 /** When a worker owes the thread its next step. It is worked out apart from the product's `dueAt`, which it tests. */
-function owedAt({ lease, turn, waiting, reminderTimes, unsent, executions }) {
+function owedAt({ lease, stuckUntil = 0, turn, waiting, reminderTimes, unsent, executions }) {
   if (lease) return 0
   const destinationOf = ({ toPerson, toThread }) => toPerson ?? toThread
   const firsts = unsent.filter((p, _, all) => p === all.find((q) => destinationOf(q) === destinationOf(p)))
   return Math.min(
-    turn || waiting.length > 0 ? 0 : Infinity,
+    turn || waiting.length > 0 ? stuckUntil : Infinity,
     ...firsts.map(({ notBefore = 0 }) => notBefore),
     ...reminderTimes,
     ...executions.map(({ approvalExpiresAt, waitEndsAt }) => approvalExpiresAt ?? waitEndsAt ?? Infinity),
