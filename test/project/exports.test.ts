@@ -4,7 +4,7 @@ import manifest from '../../package.json'
 // Whatever a release exports is supported from then on. A name may be added here, and never taken away.
 const offered = {
   '.': `DuplicateOperationError StepUnknownError TurnAlreadyFinishedError TurnFinishedError TurnkeepError
-    TypeNotRegisteredError UnsavableValueError createStores defineAgent mcp registerFunctions tool`,
+    TypeNotRegisteredError UnsavableValueError createStores defineAgent mcp registerFunctions tool workflow`,
   './storage': `BlobStorage CosmosStorage GatewayStorage MemoryStorage OutcomeUnknownError StorageBatchError
     StorageInputError StorageOperationStatus StorageResults StorageServiceError StorageStatusError StorageWriteMode
     TurnkeepError asStorageV1 asStorageV2`,
