@@ -5,7 +5,7 @@ export interface AttachmentOptions {
   maxBytes?: number
   /** For each message. 10 by default. */
   maxFiles?: number
-  /** Such as `image/*` or `application/pdf`. By default, what models read: images, PDF, text and JSON. */
+  /** Such as `image/*` or `application/pdf`. By default, what models read: images, PDF, text and Office files. */
   mediaTypes?: readonly string[]
 }
 
@@ -18,23 +18,31 @@ export interface Attachment {
   content?: unknown
   /** Reads the file. Absent unless it is stored with the thread. */
   bytes?(): Promise<Uint8Array>
+  /** All of its text, whatever its encoding. A stored text, Word, Excel or PowerPoint file has this. */
+  text?(): Promise<string>
 }
 
-const MODELS_READ = [
-  'image/png',
-  'image/jpeg',
-  'image/gif',
-  'image/webp',
-  'application/pdf',
-  'text/*',
-  'application/json',
-]
+export const OFFICE = {
+  docx: 'application/vnd.openxmlformats-officedocument.wordprocessingml.document',
+  xlsx: 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet',
+  pptx: 'application/vnd.openxmlformats-officedocument.presentationml.presentation',
+}
+const VIEWABLE = ['image/png', 'image/jpeg', 'image/gif', 'image/webp', 'application/pdf']
+const TEXT = ['text/*', 'application/json']
+const MODELS_READ = [...VIEWABLE, ...TEXT, ...Object.values(OFFICE)]
 
 export function isOfType(mediaType: string, patterns: readonly string[]): boolean {
   const fitting = [mediaType, `${mediaType.split('/')[0]}/*`, '*/*']
   return patterns.some((pattern) => fitting.includes(pattern.trim().toLowerCase()))
 }
 
+/** A model takes these as they are. */
+export const isViewable = (mediaType: string): boolean => VIEWABLE.includes(mediaType)
+/** Only some models take these. */
+export const isRecording = (mediaType: string): boolean => /^(audio|video)\//.test(mediaType)
+export const isText = (mediaType: string): boolean => isOfType(mediaType, TEXT)
+export const isOffice = (mediaType: string): boolean => Object.values(OFFICE).includes(mediaType)
+export const hasText = (mediaType: string): boolean => isText(mediaType) || isOffice(mediaType)
 export const modelsRead = (mediaType: string): boolean => isOfType(mediaType, MODELS_READ)
 
 export function limitsOf(option: boolean | AttachmentOptions | undefined): Required<AttachmentOptions> | undefined {

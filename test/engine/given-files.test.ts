@@ -4,16 +4,16 @@ import { chatRoute } from '../support/chat-route'
 import { createWorld, DAY, dump } from './world'
 
 const threadId = threadIdFor('chat', 'c')
-const data = Buffer.from('The content of the file. '.repeat(300)).toString('base64')
+const data = Buffer.from('%PDF-1.7 The content of the file. '.repeat(300)).toString('base64')
 const file = {
   type: 'file',
   mediaType: 'application/pdf',
   filename: 'a.pdf',
   url: `data:application/pdf;base64,${data}`,
 }
-const icon = { type: 'file', mediaType: 'image/png', url: 'data:image/png;base64,AAAA' }
+const icon = { type: 'file', mediaType: 'image/png', url: 'data:image/png;base64,iVBORw0KGgoA' }
 const parts = [
-  { type: 'file', mediaType: 'image/png', data: 'AAAA' },
+  { type: 'file', mediaType: 'image/png', data: 'iVBORw0KGgoA' },
   { type: 'file', mediaType: 'application/pdf', filename: 'a.pdf', data },
   { type: 'text', text: 'look' },
 ]

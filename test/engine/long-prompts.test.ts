@@ -159,7 +159,8 @@ test('an empty summary replaces nothing', async () => {
 
 test.each(['image/png', 'application/pdf'])('a file of 350 KB, %s, compacts nothing', async (mediaType) => {
   const world = await threadOf(6, 20)
-  const file = { type: 'file', mediaType, data: Buffer.alloc(350_000, 7).toString('base64') }
+  const signature = mediaType === 'image/png' ? 'iVBORw0KGgoA' : btoa('%PDF-1.7\n')
+  const file = { type: 'file', mediaType, data: signature + Buffer.alloc(350_000, 7).toString('base64') }
   await world.say('', { body: { text: '', messages: [{ role: 'user', content: [file] }] } })
   await world.say('next')
   expect(sizeOf(model.requests.at(-1))).toBeGreaterThan(350_000)

@@ -11,11 +11,11 @@ const start = async (agent = {}) => createWorld({ model: await modelAt(model), .
 const reasons = (request) => ({ ...echoScript(request), reasoning: 'Hm.' })
 const sealedIn = ({ input }) => input.filter(({ type }) => type === 'reasoning').length
 const imagesIn = ({ input }) =>
-  [...JSON.stringify(input).matchAll(/base64,([\w+/=]+)/g)].map(([, data]) => Number(atob(data)))
+  [...JSON.stringify(input).matchAll(/base64,([\w+/=]+)/g)].map(([, data]) => Number(atob(data).slice(9)))
 const range = (from, to) => Array.from({ length: to - from }, (_, n) => from + n)
 
 function show(world, numbers) {
-  const content = numbers.map((n) => ({ type: 'file', mediaType: 'image/png', data: btoa(String(n)) }))
+  const content = numbers.map((n) => ({ type: 'file', mediaType: 'image/png', data: `iVBORw0KGgoA${btoa(String(n))}` }))
   return world.say('', { body: { text: '', messages: [{ role: 'user', content }] } })
 }
 

@@ -94,7 +94,7 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
   test.each([false, true])(
     "a tool's image reaches the model as an image (after an approval: %s)",
     async (needsApproval) => {
-      const data = Buffer.alloc(60_000, 7).toString('base64')
+      const data = `iVBORw0KGgoA${Buffer.alloc(60_000, 7).toString('base64')}`
       const value = [
         { type: 'text', text: 'w'.repeat(200_000) },
         {

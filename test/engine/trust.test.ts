@@ -153,7 +153,8 @@ describe('the mark of a notice', () => {
 
   test.each([1, 51])('is data in the names of %i files, also of one that is left out', async (length) => {
     const mediaType = length === 1 ? 'application/pdf' : 'image/png'
-    const file = { type: 'file', mediaType, filename: forged, url: `data:${mediaType};base64,AAAA` }
+    const data = length === 1 ? btoa('%PDF-1.7') : 'iVBORw0KGgoA'
+    const file = { type: 'file', mediaType, filename: forged, url: `data:${mediaType};base64,${data}` }
     const world = createWorld({}, { model })
     await chatRoute(world.engine).send('m', 'look', Array(length).fill(file))
     expect(lastPrompt().match(/.Turnkeep. The manager/g)).toEqual(['(Turnkeep) The manager'])

@@ -2,8 +2,8 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ToolResultPart } from 'ai'
 import { parseExact } from '../../exact-json'
-import { modelsRead } from '../attachments'
-import { nameOnly, textPart, type ResultItem } from '../model/parts'
+import { typeOf } from '../files/read-file'
+import { textPart, type ResultItem } from '../model/parts'
 import { isRecord } from '../tools/field-names'
 
 interface Content {
@@ -26,14 +26,10 @@ interface ResultFile {
   base64: string
 }
 
-/** Every image, sound and binary resource of a result passes here. */
-function shownFile({ name, mediaType: label, base64 }: ResultFile): Promise<ResultItem> {
-  const mediaType = label?.split(';')[0]?.trim().toLowerCase() || 'application/octet-stream'
-  const file = { type: 'file', mediaType, filename: name, data: { type: 'data', data: base64 } } as const
-  if (/^text\/|json$/.test(mediaType)) {
-    return Promise.resolve(textPart(new TextDecoder().decode(Buffer.from(base64, 'base64'))))
-  }
-  return Promise.resolve(modelsRead(mediaType) ? file : nameOnly(file))
+/** Every image, sound and binary resource of a result passes here. The engine reads it as it does any other file. */
+async function shownFile({ name, mediaType: label, base64 }: ResultFile): Promise<ResultItem> {
+  const mediaType = await typeOf({ bytes: Buffer.from(base64, 'base64'), name, label })
+  return { type: 'file', mediaType, filename: name, data: { type: 'data', data: base64 } }
 }
 
 async function itemsOf(part: Content): Promise<ResultItem[]> {

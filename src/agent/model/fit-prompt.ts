@@ -1,5 +1,6 @@
 // Fits a thread's messages to the API that is about to get them, which need not be the one that they came from.
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
+import { isRecording } from '../attachments'
 import { mendPrompt } from './mend-prompt'
 import { asFile, bytesOf, contentOf, isProvidersOwn, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
 import { withUnmarkedData } from './unmarked-data'
@@ -41,10 +42,6 @@ function newestFiles(messages: ModelMessage[]): ModelMessage[] {
   })
 }
 
-/** Providers take JSON only as text. */
-const jsonAsText = (file: FilePart): FilePart =>
-  file.mediaType.endsWith('json') ? { ...file, mediaType: 'text/plain' } : file
-
 function spellOut(file: FilePart): FilePart | TextPart {
   const content = file.mediaType.startsWith('text/') ? contentOf(file) : undefined
   if (content === undefined) return file
@@ -81,7 +78,10 @@ export function fitPrompt(messages: ModelMessage[], provider: string, providerTo
     const isItem = Object.values(part.providerOptions ?? {}).some((of) => of.itemId ?? of.reasoningEncryptedContent)
     return api === 'responses' ? isItem : !isItem
   }
-  const prompt = withUnmarkedData(mapFiles(newestFiles(mendPrompt(keepParts(messages, keeps))), jsonAsText))
+  // Only Google's API takes sound and video whatever the model.
+  const taken = (file: FilePart): FilePart | TextPart =>
+    isRecording(file.mediaType) && !provider.startsWith('google') ? nameOnly(file) : file
+  const prompt = withUnmarkedData(newestFiles(mapFiles(mendPrompt(keepParts(messages, keeps)), taken)))
   if (api === 'responses') return mapFiles(prompt, spellOut)
   return api === 'messages' ? prompt : prompt.flatMap(liftFiles)
 }

@@ -13,6 +13,7 @@ import type { Thread } from '../../record/thread'
 import { dueAt } from '../../record/work'
 import { requestRoom } from '../../room'
 import { noteAliases } from '../../threads/people/aliases'
+import { withTrueTypes } from '../files/given-files'
 import { LeasedRun } from '../run/leased-run'
 import { commit, type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
@@ -28,7 +29,9 @@ export async function submit(services: Services, submission: Submission, options
   const until = clock.now() + options.runForMs
   const waits = options.caller === 'waits'
   const deadline: RunDeadline = { until, inRequest: true, waitsFor: waits ? key : undefined }
-  const { body, files, bytes } = packContent(submission.body)
+  const { body, files, bytes } = packContent(
+    submission.body.messages ? await withTrueTypes(submission.body) : submission.body,
+  )
   services.controls.meter.prepare(user)
 
   // A streamed answer outlasts its request's handler, and its input stays in memory for as long as the work does.

@@ -1,6 +1,7 @@
 // Files as users' code and the model get them.
 import type { FilePart, ModelMessage, TextPart } from 'ai'
-import { modelsRead, type Attachment } from '../../agent/attachments'
+import { hasText, modelsRead, type Attachment } from '../../agent/attachments'
+import { textIn } from '../../agent/files/read-file'
 import { MAX_FILE_BYTES } from '../../agent/model/fit-prompt'
 import { asFile, contentOf, nameOnly, partsOf } from '../../agent/model/parts'
 import { activeTurn } from '../../protocol/draft'
@@ -13,14 +14,18 @@ import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import { SMALL_BYTES } from '../../room'
 
+function readers(contentType: string, bytes: () => Promise<Uint8Array>): Pick<Attachment, 'bytes' | 'text'> {
+  return { bytes, ...(hasText(contentType) && { text: async () => textIn(await bytes(), contentType) }) }
+}
+
 function readable(items: Items, file: StoredFile): Attachment {
   const { name, contentType, data } = file
   const bytes = async (): Promise<Uint8Array> => Buffer.from(await base64Of(items, file), 'base64')
-  return { contentType, ...(name !== undefined && { name }), ...(data && { bytes }) }
+  return { contentType, ...(name !== undefined && { name }), ...(data && readers(contentType, bytes)) }
 }
 
 /** A person's files in one message: those from a chat, and those that a caller of the API put among its parts. */
-function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
+export function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
   const message = unpackMessage(stored) as ModelMessage
   const parts = message.role === 'user' ? partsOf(message).flatMap((part) => asFile(part) ?? []) : []
   const files = [...filesOf(stored)]
@@ -32,7 +37,7 @@ function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
       return { ...label, contentUrl: String((part.data as { url?: unknown }).url ?? part.data) }
     const bytes = (): Promise<Uint8Array> =>
       Promise.resolve(typeof content === 'string' ? Buffer.from(content, 'base64') : Buffer.from(content))
-    return { ...label, bytes }
+    return { ...label, ...readers(label.contentType, bytes) }
   })
   return [...files.map((file) => readable(items, file)), ...given]
 }
@@ -48,7 +53,7 @@ export function attachmentsOf(items: Items, { files = [] }: Pick<Input, 'files'>
   })
 }
 
-/** A caller of the API decides what its model can read. */
+/** A chat's message names its other files in its text. */
 const shownFiles = (stored: StoredMessage): StoredFile[] =>
   filesOf(stored).filter(({ contentType }) => hasPlaces(stored) || modelsRead(contentType))
 
@@ -65,11 +70,8 @@ export async function withFiles(items: Items, messages: StoredMessage[]): Promis
   const fits = new Set(newestThatFit(messages))
   const filled = async (part: FilePart, file: StoredFile): Promise<FilePart | TextPart> =>
     fits.has(file) ? { ...part, data: await base64Of(items, file) } : nameOnly(part)
-  const partOf = (file: StoredFile): Promise<FilePart | TextPart> => {
-    // Providers take every kind of text as plain text, and few take it under its own name.
-    const mediaType = /^text\/|json$/.test(file.contentType) ? 'text/plain' : file.contentType
-    return filled({ type: 'file', mediaType, filename: file.name, data: '' }, file)
-  }
+  const partOf = (file: StoredFile): Promise<FilePart | TextPart> =>
+    filled({ type: 'file', mediaType: file.contentType, filename: file.name, data: '' }, file)
   return Promise.all(
     messages.map(async (stored) => {
       if (hasPlaces(stored)) return fillPlaces(stored, filled) as Promise<ModelMessage>

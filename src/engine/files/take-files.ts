@@ -1,5 +1,6 @@
 // A turn's first work, if its message has files: fetch them, and store them with the thread.
 import { isOfType, limitsOf, type AttachmentOptions } from '../../agent/attachments'
+import { typeOf } from '../../agent/files/read-file'
 import { activeTurn } from '../../protocol/draft'
 import { recordFile, type TakenFile } from '../../protocol/turns/files'
 import { isFile } from '../../record/files'
@@ -35,10 +36,11 @@ async function take(
   if ('problem' in result) return { ...label, leftOut: problems[result.problem] }
   const { buffer, byteOffset, length: size } = result.bytes
   if (size === 0) return { ...label, leftOut: problems.empty }
-  if (!isOfType(result.mediaType, mediaTypes)) return { ...label, leftOut: problems.wrongType }
+  const contentType = await typeOf({ bytes: result.bytes, name: file.name, label: result.mediaType })
+  if (!isOfType(contentType, mediaTypes)) return { ...label, leftOut: problems.wrongType }
   return {
     ...label,
-    contentType: result.mediaType,
+    contentType,
     size,
     base64: Buffer.from(buffer, byteOffset, size).toString('base64'),
   }

@@ -9,6 +9,7 @@ import type { InputBody, Reply } from '../../record/head'
 import { readHistory } from '../../record/logs/history'
 import { encodeState, type EncodedState } from '../../record/state/checkpoints'
 import { attachmentsOf } from '../files/attachments'
+import { inheritedFiles } from '../files/inherited-files'
 import { replyOf } from '../replies/given-replies'
 import type { Run } from '../run/run'
 import { isStopped, untilStopped } from '../run/stopping'
@@ -39,7 +40,7 @@ export async function handle<T>(
   const turn: Turn = {
     ...turnContext(run, activeTurn(thread).input.user),
     ...{ text: body.text, args: '', value: body.value, verb: body.verb, quotes: body.quotes ?? [] },
-    attachments: attachmentsOf(thread.items, activeTurn(thread).input, body),
+    attachments: [...attachmentsOf(thread.items, activeTurn(thread).input, body), ...(await inheritedFiles(run))],
     state: await loadState(thread, services.types),
     reply: (reply) => void (reply !== '' && replies.push(replyOf(reply))),
     step: (name, effect, options) => steps.step(name, effect, options),

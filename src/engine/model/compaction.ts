@@ -11,6 +11,7 @@ import type { Usage } from '../../record/views'
 import * as forModel from '../../words/for-model'
 import { shorten } from '../../words/shorten'
 import { withFiles } from '../files/attachments'
+import { showFiles } from '../files/shown-files'
 import { checkSummary } from '../hooks/before-reply'
 import type { Run } from '../run/run'
 import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Asking, type Question } from './ask-model'
@@ -91,10 +92,11 @@ async function summarise(
 export async function compact(run: Run, question: Asking, plan: Compaction): Promise<boolean> {
   const { edition, log, omitted } = run.thread.head.history
   const entries = await readLog(run.thread.items, log)
-  const stored = await withFiles(
+  const loaded = await withFiles(
     run.thread.items,
     entries.map(({ data }) => data),
   )
+  const stored = (await showFiles(loaded, run.services.contextTokens)).map(({ message }) => message)
   const positions = entries.map(({ position }) => position)
   const history = withOmissions(stored, positions, omitted).messages
   const replaced =

@@ -3,6 +3,7 @@ import type { ModelMessage } from 'ai'
 import { mapFiles, nameOnly } from '../../agent/model/parts'
 import { isSealed, unsealed } from '../../agent/model/sealed'
 import { activeTurn } from '../../protocol/draft'
+import { tellOfFiles } from '../../protocol/turns/files'
 import { wholeTurnMessages } from '../../protocol/turns/prompt'
 import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
@@ -10,6 +11,9 @@ import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { withFiles } from '../files/attachments'
+import { inheritedMessages } from '../files/inherited-files'
+import { showFiles } from '../files/shown-files'
+import type { Run } from '../run/run'
 
 export interface Conversation {
   history: ModelMessage[]
@@ -20,16 +24,29 @@ export interface Conversation {
 
 export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpackMessage(data) as ModelMessage
 
-/** The history and the running turn, as the model gets them. */
-export async function conversationOf(thread: Thread): Promise<Conversation> {
+/** Every step of a turn reads its files, and the person is told once of those that cannot be read. */
+async function tellOnce(run: Run, text: string): Promise<void> {
+  const cards = await Promise.all(activeTurn(run.thread).cards.map(({ reply }) => run.thread.items.load(reply)))
+  if (!cards.some((card) => card.kind === 'text' && card.text === text))
+    await run.save((draft) => tellOfFiles(draft, text))
+}
+
+/** The history and the running turn, as the model gets them. `run` is given for a prompt, and not for a tool's copy. */
+export async function conversationOf(thread: Thread, run?: Run): Promise<Conversation> {
   const [history, turn] = await Promise.all([
     readLog(thread.items, thread.head.history.log),
     wholeTurnMessages(thread, activeTurn(thread)),
   ])
-  const messages = await withFiles(
+  const loaded = await withFiles(
     thread.items,
     [...history, ...turn].map(({ data }) => data),
   )
+  // A sub-agent's inherited files go before the messages of the running turn.
+  loaded.splice(history.length, 0, ...(run && thread.head.parent ? await inheritedMessages(run) : []))
+  const shown = await showFiles(loaded, run?.services.contextTokens ?? Infinity)
+  const messages = shown.map(({ message }) => message)
+  const problems = shown.slice(history.length).flatMap(({ problems }) => problems)
+  if (run && problems.length > 0 && !thread.head.parent) await tellOnce(run, problems.slice(0, 20).join('\n\n'))
   const { omitted = [] } = thread.head.history
   const stored = messages.slice(0, history.length)
   const positions = history.map(({ position }) => position)

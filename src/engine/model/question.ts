@@ -112,7 +112,7 @@ async function answerTurn(
 ): Promise<TurnAnswer> {
   let wholeTurn: ModelMessage[] = []
   const read = async (): Promise<Conversation> => {
-    const stored = await conversationOf(run.thread)
+    const stored = await conversationOf(run.thread, run)
     wholeTurn = [...before, ...stored.turn, ...after]
     return { ...stored, turn: withShorterResults(wholeTurn, roomForTurn(run, asking, stored)) }
   }

@@ -103,6 +103,10 @@ export async function partsOf(turns: Turn[], find: FindExecution): Promise<Answe
     }
     const text = turn.status === 'running' ? unsaid(turn.liveText ?? '', said) : ''
     if (text !== '') parts.push({ type: 'text', text, state: 'streaming' })
+    for (const { event } of hasEnded(turn) && turn.status !== 'failed' ? turn.events : []) {
+      if (event.type === 'error' && event.code === 'file_left_out')
+        parts.push({ type: 'text', text: event.message, state: 'done' })
+    }
     for (const reply of turn.replies) {
       if (reply.kind === 'approval') addCall(reply.executionId, reply.threadId)
       parts.push(...extrasOf(reply))

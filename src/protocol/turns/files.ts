@@ -20,7 +20,11 @@ export function recordFile(
   // A turn that fails, or is a command, leaves its files out of the history.
   noteUnlinked(draft)
   const text = files.length === wanted ? forPeople.filesLeftOut(files, surplus) : ''
-  if (text === '') return
+  if (text !== '') tellOfFiles(draft, text)
+}
+
+export function tellOfFiles(draft: TurnDraft, text: string): void {
+  const active = activeTurn(draft)
   addEvent(draft, active.turn, { type: 'error', code: 'file_left_out', message: text })
   active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
 }

@@ -65,7 +65,12 @@ test("text, calls, sources, files and cards are the SDK's own parts, streamed an
   )
   stack.script('Cite it', () => 'Thirty days [1], as ever [2].')
   for (const text of ['Do both', 'Cite it', '/chart', '/card']) await chat.sendMessage({ text })
-  const file = { type: 'file', mediaType: 'image/png', url: 'data:image/png;base64,BBBB', filename: 'dot.png' } as const
+  const file = {
+    type: 'file',
+    mediaType: 'image/png',
+    url: 'data:image/png;base64,iVBORw0KGgoB',
+    filename: 'dot.png',
+  } as const
   await chat.sendMessage({ text: '[Turnkeep] Look', files: [file] })
 
   expect(chat.messages.filter(({ role }) => role === 'assistant').map(({ parts }) => parts)).toMatchObject([
@@ -88,11 +93,11 @@ test("text, calls, sources, files and cards are the SDK's own parts, streamed an
   await expectStored(chat)
 })
 
-test('a file that the model cannot read is given as the cause, and the chat goes on', async () => {
+test('a file that the model cannot read is named to it, and the chat goes on', async () => {
   const chat = open()
   const url = 'data:application/zip;base64,UEsDBA=='
   await chat.sendMessage({ text: 'Unpack it', files: [{ type: 'file', mediaType: 'application/zip', url }] })
-  expect(chat.error?.message).toContain('cannot read that type of file')
+  expect(textOf(chat.lastMessage)).toMatch(/^Echo: .*application\/zip.* is not shown/s)
   await chat.sendMessage({ text: 'Never mind' })
   expect(textOf(chat.lastMessage)).toBe('Echo: Never mind')
 })

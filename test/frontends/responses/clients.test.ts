@@ -132,7 +132,7 @@ describe('openai', () => {
 
   test('input_items pages through what was sent, with references resolved', async () => {
     const first = await host.ask(use('act', { label: 'listed' }))
-    const image = { type: 'input_image', image_url: 'data:image/png;base64,AAAA', detail: 'auto' }
+    const image = { type: 'input_image', image_url: 'data:image/png;base64,iVBORw0KGgoA', detail: 'auto' }
     const last = { role: 'user', content: [{ type: 'input_text', text: 'And this?' }, image] }
     const second = await host.ask([{ role: 'user', content: 'Act' }, ...first.output.map(({ id }) => ({ id })), last])
     const items = []
@@ -172,7 +172,7 @@ describe('openai', () => {
           {
             type: 'input_image',
             detail: 'high',
-            image_url: `data:image/png;base64,${randomBytes(megabytes * 786_432).toString('base64')}`,
+            image_url: `data:image/png;base64,iVBORw0KGgoA${randomBytes(megabytes * 786_432).toString('base64')}`,
           },
         ],
       },

@@ -1,6 +1,4 @@
 // Fetches a file that someone sent. Its address comes from their message, so it is trusted no further than this allows.
-import { detectMediaType } from '@ai-sdk/provider-utils'
-import { lookup } from 'mime-types'
 import { z } from 'zod'
 import { TEAMS_FILE, type Download, type DownloadLimits, type StoredAttachment } from '../../../engine/ports'
 import type { BotAddress, BotService } from '../bot-service'
@@ -53,21 +51,6 @@ async function readUpTo({ headers, body }: Response, maxBytes: number): Promise<
   return Buffer.concat(chunks)
 }
 
-/** Teams calls every pasted image `image/*`, and its hosts call most files `application/octet-stream`. */
-function mediaTypeOf({ name, contentType }: StoredAttachment, { headers }: Response, bytes: Buffer): string {
-  const claims = [name && lookup(name), contentType, headers.get('content-type')].flatMap((claim) => {
-    const type = (claim || '').split(';')[0]?.trim().toLowerCase() ?? ''
-    return /^[\w.+-]+\/[\w.+-]+$/.test(type) && type !== TEAMS_FILE && !type.endsWith('/octet-stream') ? type : []
-  })
-  const [claimed] = claims
-  const isViewable = (type = ''): boolean => /^(image\/(png|jpeg|gif|webp)|application\/pdf)$/.test(type)
-  const detected = detectMediaType({ data: bytes })
-  if (isViewable(detected) && !claimed?.startsWith('text/')) return detected as string
-  // A model refuses the whole prompt over an image that is none.
-  const isFalse = isViewable(claimed) || (contentType === 'image/*' && !claimed?.startsWith('image/'))
-  return isFalse || !claimed ? 'application/octet-stream' : claimed
-}
-
 export async function download(
   service: BotService,
   address: BotAddress,
@@ -86,5 +69,7 @@ export async function download(
     return { problem: response.status === 429 || response.status >= 500 ? 'unavailable' : 'refused' }
   }
   const bytes = await readUpTo(response, maxBytes)
-  return bytes ? { bytes, mediaType: mediaTypeOf(attachment, response, bytes) } : { problem: 'tooLarge' }
+  // Teams calls every pasted image `image/*`.
+  const label = isTeamsFile || contentType.endsWith('/*') ? response.headers.get('content-type') : contentType
+  return bytes ? { bytes, mediaType: label ?? '' } : { problem: 'tooLarge' }
 }

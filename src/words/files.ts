@@ -1,0 +1,32 @@
+// What the model and people are told of a file that is not passed on as it is.
+import { withoutMark } from '../agent/model/mark'
+
+type Named = { name?: string | undefined }
+
+const quoted = ({ name = 'A file' }: Named): string => JSON.stringify(withoutMark(name))
+
+export const forModel = {
+  unreadable: (file: Named, type: string, why = 'you cannot read that type of file'): string =>
+    `[${quoted(file)} (${type}) is not shown: ${why}.]`,
+
+  inherited: (files: Named[]): string =>
+    `[People have sent these files in the conversation that your task comes from: ${files.map(quoted).join(', ')}]`,
+
+  cut: (shown: number, length: number): string =>
+    `\n[The file is cut here, after ${shown} of its ${length} characters. Do not take this part for all of it.]`,
+}
+
+/** A name goes into a code span, where it stays text. */
+const spanOf = ({ name }: Named): string =>
+  name?.trim()
+    ? `\`${name
+        .replace(/[`\s]+/g, ' ')
+        .replaceAll('<', '‹')
+        .trim()
+        .slice(0, 200)
+        .toWellFormed()}\``
+    : 'a file'
+
+export const forPeople = {
+  unreadable: (file: Named, why: string): string => `I could not read ${spanOf(file)}: ${why}.`,
+}

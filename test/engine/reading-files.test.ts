@@ -1,0 +1,165 @@
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { utils, write } from '@e965/xlsx'
+import { strToU8, unzipSync, zipSync } from 'fflate'
+import { encode } from 'iconv-lite'
+import { z } from 'zod'
+import { OFFICE } from '../../src/agent/attachments'
+import { textIn, typeOf } from '../../src/agent/files/read-file'
+import { chatRoute } from '../support/chat-route'
+import { createWorld } from './world'
+
+const fixture = (name) => readFileSync(join(__dirname, '../fixtures/files', name))
+const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex')
+const read = async (name, bytes) => textIn(bytes, await typeOf({ name, bytes }))
+
+describe('what a file is', () => {
+  test.each([
+    ['a.csv', 'application/vnd.ms-excel', Buffer.from('a;b\n1;2'), 'text/csv'],
+    ['A.CSV ', '', Buffer.from('BMI,age\n21,40'), 'text/csv'],
+    ['a.xls', 'application/vnd.ms-excel', Buffer.from('a\tb\n1\t2'), 'text/plain'],
+    ['a.ts', 'video/mp2t', Buffer.from('export const a = 1'), 'text/plain'],
+    ['a.txt', 'text/plain', PNG, 'image/png'],
+    [undefined, 'image/*', Buffer.from('R0lGODlhAQABAAAAACH5BAEKAAEALAAAAAABAAEAAAICTAEAOw==', 'base64'), 'image/gif'],
+    ['photo', '', Buffer.concat([PNG, Buffer.from('\x1b$Bab\x1b(B')]), 'image/png'],
+    ['cities', '', encode('имя;город\nИван;Москва', 'windows-1251'), 'text/plain'],
+    ['b.png', '', Buffer.from('<html>Sign in</html>'), 'application/octet-stream'],
+    ['a.png', 'image/png', Buffer.from([0, 1, 2, 3]), 'application/octet-stream'],
+    [undefined, 'image/svg+xml', Buffer.from('<svg></svg>'), 'image/svg+xml'],
+    ['download', 'application/zip', fixture('orders.xlsx'), OFFICE.xlsx],
+  ])('%s, labelled %s', async (name, label, bytes, type) => {
+    expect(await typeOf({ name, label, bytes })).toBe(type)
+  })
+})
+
+describe('its text', () => {
+  test.each([
+    ['Renée Müßig;€12', 'windows-1252'],
+    ['Renée Müßig;€12', 'utf-16'],
+    ['name;price\r\nRenée Müßig;12', 'utf-16le'],
+    ['the café and the other things', 'utf-8'],
+    ['BMI;name\r\n21;Renée Müßig', 'utf-8'],
+    ['имя;город\nИван;Москва\nПетр;Казань', 'windows-1251'],
+  ])('%j in %s', async (text, encoding) => {
+    expect(await read('a.csv', encode(text, encoding))).toBe(text)
+  })
+
+  test('a letter far into a file decides its encoding', async () => {
+    const text = `${'1,2\n'.repeat(100_000)}Renée Müßig;€12`
+    for (const encoding of ['utf-8', 'windows-1252'])
+      expect((await read('a.csv', encode(text, encoding))).slice(-15)).toBe('Renée Müßig;€12')
+  })
+
+  test("a workbook keeps its sheets' names, and its dates and numbers as they are shown", async () => {
+    expect((await read('orders.xlsx', fixture('orders.xlsx'))).split('\n')).toEqual([
+      '## Sheet: Orders',
+      'Customer,Date,Amount,Share,Id',
+      'Renée Müßig,01.02.2026,"€1,234.50",12.5%,123456789012345',
+      '"Søren, Jr.",24.12.2026,€12.00,50.0%,7',
+      '',
+      '## Sheet: Notes',
+      'Due,2026-02-01',
+    ])
+  })
+
+  test('a document keeps its tables, and a presentation its notes and charts', async () => {
+    expect(await read('policy.docx', fixture('policy.docx'))).toMatch(
+      /^<h1>Travel policy<\/h1><p>Renée may spend €12.<\/p><table>.*<td><p>Oslo<\/p><\/td><td><p>90/,
+    )
+    expect(await read('plan.pptx', fixture('plan.pptx'))).toBe(
+      '## Slide 1\nPlan for 2027 & beyond\nNotes: Mention Oslo\n\n## Slide 2\nCity | Seats\nÅrhus | 12\nChart:\nSales: 3, 4',
+    )
+  })
+
+  test('one that unpacks past the limit is refused, and so is a sheet with a cell in its far corner', async () => {
+    const parts = { ...unzipSync(fixture('policy.docx')), 'word/document.xml': strToU8(' '.repeat(13 * 2 ** 20)) }
+    await expect(read('a.docx', zipSync(parts, { level: 1 }))).rejects.toThrow('too large when unpacked')
+    const sheet = { A1: { t: 'n', v: 1 }, ZZ20000: { t: 'n', v: 2 }, '!ref': 'A1:B2' }
+    const book = unzipSync(write(utils.book_new({ ...sheet, B2: sheet.A1 }), { type: 'buffer' }))
+    const xml = Buffer.from(book['xl/worksheets/sheet1.xml']).toString()
+    book['xl/worksheets/sheet1.xml'] = strToU8(xml.replace('r="2"', 'r="999999"').replace('r="B2"', 'r="XFD999999"'))
+    await expect(read('a.xlsx', zipSync(book))).rejects.toThrow('too large when unpacked')
+  })
+})
+
+describe('in a turn', () => {
+  const part = (filename, mediaType, bytes) => ({
+    ...{ type: 'file', mediaType, filename },
+    url: `data:${mediaType};base64,${Buffer.from(bytes).toString('base64')}`,
+  })
+  const wordsIn = ({ content }) =>
+    typeof content === 'string'
+      ? [content]
+      : content
+          .flatMap((one) => one.output?.value ?? one)
+          .map((one) => one.text ?? `${one.mediaType}: ${Buffer.from(one.data, 'base64')}`)
+
+  /** The model calls the first of an agent's tools once, if it has one. */
+  function setUp(agent = {}) {
+    const prompts = []
+    async function callModel({ messages, tools }) {
+      prompts.push(messages)
+      const usage = { inputTokens: 1, outputTokens: 1 }
+      const toolName = Object.keys(tools)[0]
+      if (!toolName || messages.at(-1).role === 'tool')
+        return { text: 'Fine.', calls: [], message: { role: 'assistant', content: 'Fine.' }, usage }
+      const call = { toolCallId: `c${prompts.length}`, toolName, input: { task: 'Sum it.' } }
+      const message = { role: 'assistant', content: [{ type: 'tool-call', ...call }] }
+      return { text: '', calls: [{ ...call, callId: call.toolCallId }], message, usage }
+    }
+    return { prompts, chat: chatRoute(createWorld(agent, { callModel }).engine) }
+  }
+  const tool = (execute, more = {}) => ({ look: { inputSchema: z.object({ task: z.string() }), execute, ...more } })
+
+  test('a CSV that Windows labels as a workbook is text to the model and to a tool, and a zip file is named', async () => {
+    const seen = []
+    const tools = tool(async (_, { attachments: [csv] }) => seen.push(csv.contentType, await csv.text()))
+    const { chat, prompts } = setUp({ tools })
+    await chat.send('m', 'look', [
+      part('a.csv', 'application/vnd.ms-excel', encode('Renée Müßig;€12', 'windows-1252')),
+      part('b.zip', 'application/zip', zipSync({ a: strToU8('a') })),
+    ])
+    expect(wordsIn(prompts[0][0])).toEqual([
+      'text/plain: Renée Müßig;€12',
+      '["b.zip" (application/zip) is not shown: you cannot read that type of file.]',
+      'look',
+    ])
+    expect(seen).toEqual(['text/csv', 'Renée Müßig;€12'])
+  })
+
+  test('a long file is cut between lines with a note, a short one beside it is whole, and a tool gets all', async () => {
+    const long = Array.from({ length: 20_000 }, (_, row) => `${row},100`).join('\n')
+    let whole
+    const tools = tool(async (_, { attachments }) => void (whole = await attachments[0].text()))
+    const { chat, prompts } = setUp({ tools, contextTokens: 20_000 })
+    await chat.send('m', 'look', [part('a.csv', 'text/csv', long), part('b.csv', 'text/csv', 'a,b')])
+    const [cut, short] = wordsIn(prompts[0][0])
+    expect(cut).toMatch(/,100\n\[The file is cut here, after 23\d{3} of its 188889 characters\./)
+    expect([short, whole === long]).toEqual(['text/plain: a,b', true])
+  })
+
+  test('a damaged and a protected file are named to the person once, and the turn is answered', async () => {
+    const { chat, prompts } = setUp({ tools: tool(() => 'ok') })
+    const locked = Buffer.concat([Buffer.from('d0cf11e0a1b11ae1', 'hex'), Buffer.alloc(600)])
+    await chat.send('m', 'look', [
+      part('half.xlsx', OFFICE.xlsx, fixture('orders.xlsx').subarray(0, 3000)),
+      part('locked.docx', OFFICE.docx, locked),
+    ])
+    await chat.send('again')
+    const texts = (await chat.page()).messages.map(({ parts }) => parts.flatMap(({ text }) => text ?? []))
+    const told = ['half.xlsx', 'locked.docx'].map((name) => `I could not read \`${name}\`: it is protected or damaged.`)
+    expect([texts[1], texts[3]]).toEqual([['Fine.', told.join('\n\n')], ['Fine.']])
+    expect(wordsIn(prompts[0][0])[0]).toMatch(/"half.xlsx" .* is not shown: it is protected or damaged/)
+  })
+
+  test("a tool's workbook is read, and its SVG is named", async () => {
+    const item = (mediaType, bytes) => ({ type: 'file-data', mediaType, data: Buffer.from(bytes).toString('base64') })
+    const value = [item('application/octet-stream', fixture('orders.xlsx')), item('image/svg+xml', '<svg></svg>')]
+    const { chat, prompts } = setUp({ tools: tool(() => 'ok', { toModelOutput: () => ({ type: 'content', value }) }) })
+    await chat.send('look')
+    expect(wordsIn(prompts[1].at(-1))).toEqual([
+      expect.stringMatching(/^## Sheet: Orders\n/),
+      '["A file" (image/svg+xml) is not shown: you cannot read that type of file.]',
+    ])
+  })
+})
