@@ -3,11 +3,10 @@ import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { BYTES_PER_TOKEN, MAX_MESSAGES, newestWithin } from '../../agent/model/prompt-size'
-import { recordSummary, recordUsage } from '../../protocol/turns/model-steps'
+import { recordSummary, recordUsage, type ModelStep } from '../../protocol/turns/model-steps'
 import { readLog } from '../../record/logs/segment-log'
 import { displayable } from '../../record/state/codec'
 import { addUsage } from '../../record/usage'
-import type { Usage } from '../../record/views'
 import * as forModel from '../../words/for-model'
 import { shorten } from '../../words/shorten'
 import { withFiles } from '../files/attachments'
@@ -32,11 +31,6 @@ export interface Compaction {
   isStillNeeded?(): Promise<boolean>
 }
 
-interface Spent {
-  usage: Usage
-  durationMs: number
-}
-
 function lineOf({ role, content }: ModelMessage): string {
   return `${role}: ${shorten(typeof content === 'string' ? content : JSON.stringify(displayable(content)), 16_000)}`
 }
@@ -55,7 +49,7 @@ async function summarise(
   run: Run,
   question: Asking,
   older: ModelMessage[],
-  { pieceTokens, isModelUp, spent }: Compaction & { spent: Spent },
+  { pieceTokens, isModelUp, spent }: Compaction & { spent: Pick<ModelStep, 'usage' | 'durationMs'> },
 ): Promise<string | ModelError | undefined> {
   let rest = (plainest(older) ?? older).map(lineOf).join('\n')
   const longest = Math.max(SMALLEST_PIECE, Math.floor(pieceTokens * BYTES_PER_TOKEN))
