@@ -12,13 +12,14 @@ import type {
   StoredState,
 } from '../record/head'
 import { readStoredTurns, turnView, walkRecords, type RecordOf } from '../record/logs/journal'
-import { walkLog } from '../record/logs/segment-log'
+import { spanOf, walkLog } from '../record/logs/segment-log'
 import { checkpointInfo, displayState } from '../record/state/checkpoints'
 import { displayable } from '../record/state/codec'
 import { isoTime, type Thread } from '../record/thread'
 import type { StateTypes } from '../record/views'
-import { jsonArray, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
+import { jsonArray, jsonEntries, jsonLater, jsonObject, jsonOf, type JsonText } from './json-text'
 import { byTurn, LARGE_READS_AT_ONCE } from './paging'
+import type { Setups } from './setups'
 import { summaryOf } from './summary'
 import { wholeTask } from './tasks'
 
@@ -26,7 +27,12 @@ import { wholeTask } from './tasks'
 const EXPORT_FORMAT = 1
 
 /** Everything held about a thread. It is read as the text is taken. */
-export function exportThread(thread: Thread, types: StateTypes, children?: AsyncIterable<JsonText>): JsonText {
+export function exportThread(
+  thread: Thread,
+  types: StateTypes,
+  setups: Setups,
+  children?: AsyncIterable<JsonText>,
+): JsonText {
   const { head, items } = thread
   // As text, what is loaded ahead takes the least memory.
   const each = <T>(source: Iterable<T> | AsyncIterable<T>, view: (item: T) => Promise<unknown>): JsonText =>
@@ -57,11 +63,26 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
     replies: await items.load(replies),
   })
 
+  // Each is filled by one part of the export, for a later part.
+  const editions = new Map<number, SegmentLog<StoredMessage>>()
+  const setupIds = new Set<string>()
+
   async function* earlierHistories(): AsyncGenerator<JsonText> {
-    const editions = new Map<number, SegmentLog<StoredMessage>>()
     for await (const { data } of walkRecords(thread, 'history')) editions.set(data.edition, data.messages)
     if (head.checkpoint?.replaced) editions.set(head.checkpoint.edition, head.checkpoint.replaced)
     for (const log of editions.values()) yield messages(log)
+  }
+  /** A checkpoint's history is the first `length` of `messages`, or of the one of `earlierHistories` at that index. */
+  function historyOf({ edition, position }: StoredCheckpoint): { earlier?: number; length: number } | undefined {
+    const isCurrent = edition === head.history.edition
+    const log = isCurrent ? head.history.log : editions.get(edition)
+    if (!log) return undefined
+    const { count, lastPosition } = spanOf(log)
+    const length = Math.max(0, count - Math.max(0, lastPosition - position))
+    return { earlier: isCurrent ? undefined : [...editions.keys()].indexOf(edition), length }
+  }
+  async function* usedSetups(): AsyncGenerator<[string, unknown]> {
+    for (const id of setupIds) yield [id, await setups.read(id)]
   }
   async function* checkpoints(): AsyncGenerator<StoredCheckpoint> {
     for await (const { data } of walkRecords(thread, 'checkpoint')) yield data.checkpoint
@@ -82,9 +103,14 @@ export function exportThread(thread: Thread, types: StateTypes, children?: Async
     state: state(head.checkpoint?.state),
     checkpoints: each(checkpoints(), async (checkpoint) => ({
       ...checkpointInfo(checkpoint, types),
+      history: historyOf(checkpoint),
       state: await displayState(thread, checkpoint.state),
     })),
-    turns: each(byTurn(thread, readStoredTurns), (stored) => turnView(thread, stored)),
+    turns: each(byTurn(thread, readStoredTurns), (stored) => {
+      if (stored.provenance?.setup) setupIds.add(stored.provenance.setup)
+      return turnView(thread, stored)
+    }),
+    setups: jsonEntries(usedSetups()),
     answers: each(answered(), async ({ turn, data }) => ({
       turn,
       ...(data.answer && (await items.load(data.answer))),

@@ -42,6 +42,7 @@ import { listFeedback, type FeedbackFilter } from './feedback'
 import { threadIdOfHead } from './finding/entries'
 import type { JsonText } from './json-text'
 import { jsonBytes, LARGE_READS_AT_ONCE, numberCursor, PAGE_BYTES, PAGE_SIZE, pageByTurn } from './paging'
+import { setupsOf } from './setups'
 import { concernsOf, summaryOf } from './summary'
 
 type DatedMessageView = Model.Message & { position: number; time: string }
@@ -208,7 +209,12 @@ export class Threads {
   }
 
   #export(thread: Thread): JsonText {
-    return exportThread(thread, this.typesOf(thread), thread.head.children && this.#exportChildren(thread))
+    return exportThread(
+      thread,
+      this.typesOf(thread),
+      setupsOf(this.records),
+      thread.head.children && this.#exportChildren(thread),
+    )
   }
 
   async *#exportChildren(parent: Thread): AsyncGenerator<JsonText> {

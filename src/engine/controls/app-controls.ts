@@ -6,6 +6,7 @@ import { controlsItem, type Controls, type StoredControls } from '../../threads/
 import { SharedItem } from '../../threads/controls/shared-item'
 import type { UsageQuery, UsersQuery } from '../../threads/controls/usage-log'
 import type { UsageSum } from '../../threads/controls/usage-rows'
+import { setupsOf, type Setups } from '../../threads/setups'
 import { Meter } from './meter'
 import { RunningTurns } from './running-turns'
 import { ToolTimes } from './tool-times'
@@ -16,9 +17,11 @@ export class AppControls {
   readonly runningTurns: RunningTurns
   readonly toolTimes: ToolTimes
   readonly #item: SharedItem<StoredControls>
+  readonly #setups: Setups
 
   constructor(records: Records, budget: Agent['budget']) {
     this.#item = controlsItem(records)
+    this.#setups = setupsOf(records)
     this.meter = new Meter(records, this.#item, budget)
     this.hasBudget = budget !== undefined
     this.runningTurns = new RunningTurns(records)
@@ -82,9 +85,10 @@ export class AppControls {
     return this.meter.log.cleanUp(retentionDays, signal)
   }
 
-  /** Writes the usage and the tools' times that have gathered here. */
+  /** Writes the usage, the tools' times and the setups that have gathered here. */
   async flush(): Promise<void> {
     await this.meter.flush()
     await this.toolTimes.flush()
+    await this.#setups.flush()
   }
 }

@@ -53,7 +53,13 @@ export class Meter {
   }
 
   /** Counts one call of the model. */
-  count({ input: { user }, startedAt }: ActiveTurn, model: string, usage: Usage, beginsTurn: boolean): void {
+  count(
+    { input: { user }, startedAt }: ActiveTurn,
+    model: string,
+    usage: Usage,
+    beginsTurn: boolean,
+    version?: string,
+  ): void {
     const { inputTokens, outputTokens, cachedInputTokens = 0 } = usage
     const day = this.#today
     if (this.#open?.day !== day || this.#open.rows.length >= BATCH_ROWS) {
@@ -64,7 +70,15 @@ export class Meter {
     // An erasure does not break off a call of the model, which is then counted after it.
     this.#open.since = Math.min(this.#open.since, startedAt)
     const { rows } = this.#open
-    rows.push({ user: payerOf(user), model, turns: Number(beginsTurn), inputTokens, cachedInputTokens, outputTokens })
+    rows.push({
+      user: payerOf(user),
+      model,
+      version,
+      turns: Number(beginsTurn),
+      inputTokens,
+      cachedInputTokens,
+      outputTokens,
+    })
   }
 
   /** Begins the read that `left` needs. */

@@ -29,6 +29,7 @@ import { STOPPED, untilStopped } from '../run/stopping'
 import { planCalls } from '../tools/plan-call'
 import { unpack } from './conversation'
 import { assertMayAsk } from './model-gate'
+import { provenanceOf } from './provenance'
 import { askTurn } from './question'
 
 /** A message that is only text is stored as that text, which is shorter. */
@@ -67,6 +68,7 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const ending = !message ? 'empty' : cutOff ? 'cutOff' : undefined
   const step: ModelStep = { durationMs, usage, uncountedTokens, ...(ending && { ending }) }
   if (answer.fallback) step.model = answer.modelId
+  step.provenance = await provenanceOf(run, answer.modelId, joined([setup.instructions, body.instructions]))
   const final = answer.calls.length === 0
   // Each new request for approval would buy another turn past the budget.
   if (overBudget && !final) return run.proceed((draft) => endTurn(draft, { kind: 'overBudget', ...overBudget, step }))

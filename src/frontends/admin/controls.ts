@@ -57,7 +57,7 @@ export const routes = [
 
   route({
     id: 'getUsage',
-    summary: "The model's tokens, by day in UTC, by user or by model",
+    summary: "The model's tokens, by day in UTC, by user, by model or by the agent's version",
     method: 'get',
     path: '/usage',
     access: access.reader,
@@ -68,7 +68,7 @@ export const routes = [
         .string()
         .trim()
         .toLowerCase()
-        .pipe(z.enum(['day', 'user', 'model']))
+        .pipe(z.enum(['day', 'user', 'model', 'version']))
         .optional(),
       limit: wholeNumber(1)
         .pipe(z.number().max(MAX_USERS))

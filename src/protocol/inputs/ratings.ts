@@ -34,7 +34,8 @@ export async function rate(
     await dropRecords(draft, isTheirs, ofTurn)
   }
   const comment = text === undefined ? undefined : items.keep(text)
-  addRecord(draft, turn, { kind: 'rating', reaction, text: comment, user, ratedAt: now }, rated.at)
+  const { version } = rated.data.provenance ?? {}
+  addRecord(draft, turn, { kind: 'rating', reaction, text: comment, user, ratedAt: now, version }, rated.at)
   const { first = turn, last = turn } = head.journal.rated ?? {}
   head.journal.rated = { at: now, first: Math.min(first, turn), last: Math.max(last, turn) }
   draft.report('turn.rated', { turn, reaction })

@@ -3,6 +3,7 @@ import type { Omission, Reply, Source, StoredMessage } from '../../record/head'
 import { replaceHistory } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
+import type { Provenance } from '../../record/provenance'
 import { noteUnlinked } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { StepEnding, Usage } from '../../record/views'
@@ -16,6 +17,7 @@ export interface ModelStep {
   usage: Usage
   durationMs: number
   ending?: StepEnding
+  provenance?: Provenance
   /** The id of the fallback that answered, if one did. */
   model?: string
   /** The model's count of the prompt, less our estimate of it. */
@@ -24,11 +26,16 @@ export interface ModelStep {
 
 export const recordUsage = (draft: TurnDraft, usage: Usage): void => addUsage(activeTurn(draft).usage, usage)
 
-export function recordStep(draft: TurnDraft, { uncountedTokens, ...step }: ModelStep): void {
+export function recordStep(draft: TurnDraft, { uncountedTokens, provenance, ...step }: ModelStep): void {
   const { head, rules } = draft
   const active = activeTurn(draft)
   active.modelSteps++
   active.stalls = 0
+  if (active.provenance?.sources && 'item' in active.provenance.sources) noteUnlinked(draft)
+  active.provenance = provenance && {
+    ...provenance,
+    sources: provenance.sources && draft.items.keep(provenance.sources),
+  }
   liftHold(head, 'model', 'budget')
   recordUsage(draft, step.usage)
   addEvent(draft, active.turn, { type: 'step', ...step })

@@ -106,7 +106,7 @@ export async function appendEvent(draft: Draft, turn: number, event: StoredEvent
 export async function closeTurn(
   draft: Draft,
   turn: number,
-  extras: Pick<FinishedTurn, 'input' | 'answer' | 'body' | 'shown'> = {},
+  extras: Pick<FinishedTurn, 'provenance' | 'input' | 'answer' | 'body' | 'shown'> = {},
 ): Promise<void> {
   if (await isFinished(draft, turn)) throw new TurnAlreadyFinishedError(turn)
   const { events } = openTurn(draft.head, turn)
@@ -138,7 +138,8 @@ export async function envelopesOf(
 }
 
 type StoredRating = RecordOf<'rating'>['data']
-type StoredTurn = Omit<JournalTurn, 'events'> & Pick<FinishedTurn, 'events' | 'shown'> & { ratings?: StoredRating[] }
+type StoredTurn = Omit<JournalTurn, 'events' | 'provenance'> &
+  Pick<FinishedTurn, 'provenance' | 'events' | 'shown'> & { ratings?: StoredRating[] }
 
 export async function ratingOf({ items }: Thread, { reaction, text, user, ratedAt }: StoredRating): Promise<Rating> {
   return { reaction, ...(text && { text: await items.load(text) }), ...(user && { user }), time: isoTime(ratedAt) }
@@ -153,7 +154,8 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
     .filter(({ turn }) => turn >= first && turn <= last)
     .map((open) => ({ ...open, finished: false }))
   for (const { turn = 0, at, data } of records) {
-    if (data.kind === 'turn') turns.push({ turn, events: data.events, shown: data.shown, finished: true })
+    if (data.kind === 'turn')
+      turns.push({ turn, events: data.events, shown: data.shown, provenance: data.provenance, finished: true })
     if (data.kind === 'rating') ratings.set(turn, [...(ratings.get(turn) ?? []), data])
     if (data.kind !== 'delivery') continue
     const { attempts, reason } = data
@@ -170,13 +172,19 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
     }))
 }
 
-export async function turnView(thread: Thread, { shown, ratings, ...stored }: StoredTurn): Promise<JournalTurn> {
+export async function turnView(
+  thread: Thread,
+  { shown, ratings, provenance, ...stored }: StoredTurn,
+): Promise<JournalTurn> {
   const feedback = ratings && (await Promise.all(ratings.map((rating) => ratingOf(thread, rating))))
   return {
     ...stored,
     events: await envelopesOf(thread, stored),
     ...(shown && (await thread.items.load(shown))),
     ...(feedback && { feedback }),
+    ...(provenance && {
+      provenance: { ...provenance, sources: provenance.sources && (await thread.items.load(provenance.sources)) },
+    }),
   }
 }
 

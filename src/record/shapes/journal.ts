@@ -1,3 +1,4 @@
+import type { Provenance } from '../provenance'
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
 import type { StoredExecution } from './call'
 import type { StoredCheckpoint, StoredFile, StoredMessage } from './checkpoint'
@@ -12,8 +13,11 @@ export interface OpenTurn {
   events: SegmentLog<StoredEvent>
 }
 
+export type StoredProvenance = Omit<Provenance, 'sources'> & { sources?: Payload<string[]> }
+
 export interface FinishedTurn {
   kind: 'turn'
+  provenance?: StoredProvenance
   events: SegmentLog<StoredEvent>
   /** The key of its input, and what callers of that input need. */
   input?: string
@@ -33,7 +37,7 @@ export type JournalRecord =
   | { kind: 'history'; edition: number; messages: SegmentLog<StoredMessage> }
   /** `ids` are the channel's, of the messages that can be rated. */
   | { kind: 'delivery'; attempts: number; reason?: string; ids?: string[] }
-  | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number })
+  | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number; version?: string })
   | { kind: 'sent'; id: string; channelId: string }
 
 /** The finished turns that `afterTurn` has yet to take. The other fields are about the first of them. */

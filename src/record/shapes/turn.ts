@@ -1,3 +1,4 @@
+import type { Provenance } from '../provenance'
 import type { Usage } from '../views'
 import type { StoredMessage, StoredState } from './checkpoint'
 import type { Input } from './input'
@@ -31,6 +32,8 @@ export interface TurnFields {
   /** The ids of the calls that the model has been told not to repeat. */
   warnedOf?: string[]
   usage: Usage
+  /** As of the last model step. */
+  provenance?: Omit<Provenance, 'sources'> & { sources?: Payload<string[]> }
   /** They join the history when the turn finishes. */
   messages: SegmentLog<StoredMessage>
   /** What this turn's own prompts hold in place of the message at that index, because it has a personal result. */

@@ -30,7 +30,15 @@ interface StoredDay {
   moving?: Numbers
 }
 
-type PackedRow = [user: string, model: string, turns: number, input: number, cachedInput: number, output: number]
+type PackedRow = [
+  user: string,
+  model: string,
+  turns: number,
+  input: number,
+  cachedInput: number,
+  output: number,
+  version?: string,
+]
 
 interface StoredPage {
   rows: PackedRow[]
@@ -45,16 +53,17 @@ const pack = (row: UsageRow): PackedRow => [
   row.inputTokens,
   row.cachedInputTokens,
   row.outputTokens,
+  ...(row.version === undefined ? ([] as const) : ([row.version] as const)),
 ]
 
-function unpack([user, model, turns, inputTokens, cachedInputTokens, outputTokens]: PackedRow): UsageRow {
-  return { user, model, turns, inputTokens, cachedInputTokens, outputTokens }
+function unpack([user, model, turns, inputTokens, cachedInputTokens, outputTokens, version]: PackedRow): UsageRow {
+  return { user, model, version, turns, inputTokens, cachedInputTokens, outputTokens }
 }
 
 export const pageOf = (user: string): string => personHash(user).slice(0, 2)
 
 const bytesIn = (rows: UsageRow[]): number =>
-  rows.reduce((sum, row) => sum + 100 + row.user.length + row.model.length, 0)
+  rows.reduce((sum, row) => sum + 100 + row.user.length + row.model.length + (row.version?.length ?? 0), 0)
 
 export const batchKey = ({ day, writer, number }: UsageBatch): string =>
   `${BATCHES}${day}/${writer}/${String(number).padStart(10, '0')}`

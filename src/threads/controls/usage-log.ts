@@ -17,7 +17,7 @@ export const MAX_USERS = 100_000
 export interface UsageQuery {
   from: string
   to: string
-  by: 'day' | 'user' | 'model'
+  by: 'day' | 'user' | 'model' | 'version'
 }
 
 export interface UsersQuery extends Omit<UsageQuery, 'by'> {
@@ -59,12 +59,12 @@ export class UsageLog {
     await this.ports.storage.write({ [batchKey(batch)]: { format: FORMAT, ...batch } })
   }
 
-  /** Days in order, and users and models with the most tokens first. Of users it gives the first page. */
+  /** Days in order, and users, models and versions with the most tokens first. Of users it gives the first page. */
   async report({ from, to, by }: UsageQuery): Promise<UsageSum[]> {
     if (by === 'user') return (await this.users({ from, to })).items
     const sums = sumsByKey()
     for (const day of await this.#days(from, to))
-      sums.add((await day.totals()).map((row) => keyed(by === 'day' ? day.day : row.model, row)))
+      sums.add((await day.totals()).map((row) => keyed(by === 'day' ? day.day : (row[by] ?? ''), row)))
     return sums.rows.sort(by === 'day' ? (a, b) => a.key.localeCompare(b.key) : byRank)
   }
 

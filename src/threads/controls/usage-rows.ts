@@ -11,9 +11,11 @@ export interface UsageRow extends UsageCounts {
   /** Empty for turns that had no user, and for people who have been erased. */
   user: string
   model: string
+  /** The agent's. */
+  version?: string
 }
 
-/** The usage of one day, user or model. */
+/** The usage of one day, user, model or version. */
 export type UsageSum = UsageCounts & { key: string }
 
 export interface UsageBatch {
@@ -52,7 +54,9 @@ export class Sums<Row extends UsageCounts> {
 }
 
 export const mergeRows = (rows: UsageRow[]): UsageRow[] =>
-  new Sums<UsageRow>(({ user, model }) => `${model.length} ${model}${user}`).add(rows).rows
+  new Sums<UsageRow>(
+    ({ user, model, version = '' }) => `${model.length} ${version.length} ${model}${version}${user}`,
+  ).add(rows).rows
 
 /** The tokens were spent all the same, so they stay in the totals by day and model. */
 export function withoutPeople(rows: UsageRow[], leaves: (user: string) => boolean): UsageRow[] {
