@@ -17,6 +17,7 @@ export type {
   Delivery,
   Envelope,
   ExecutionStatus,
+  InputEdit,
   InputKind,
   JournalAttachment,
   JournalTurn,

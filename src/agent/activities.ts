@@ -18,6 +18,11 @@ function attachmentsOf(reply: Reply): Sent[] {
 
 export const messageActivity = (text: string): object => ({ type: 'message', text })
 
+export const cardActivity = (card: object): object => ({
+  type: 'message',
+  attachments: [{ contentType: ADAPTIVE_CARD, content: card }],
+})
+
 export function textsOf(replies: Reply[]): string[] {
   const texts = replies.map((reply) => (reply.kind === 'text' ? reply.text : activityOf(reply).text))
   return texts.filter((text): text is string => typeof text === 'string' && text !== '')

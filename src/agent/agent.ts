@@ -3,6 +3,7 @@ import type { Address, InputBody, Quote, Source } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import type { Attachment, AttachmentOptions } from './attachments'
+import type { Duration } from './duration'
 import type { AfterTurnContext, BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
 import type { ModelSettings } from './model/ports'
 import type { AgentState, TurnContext } from './turn-context'
@@ -45,8 +46,10 @@ export interface ToolContext<State = AgentState> extends TurnContext, StepContex
   setState(patch: Partial<State>): void
   /** Return this to leave the call open. It counts as overdue after `dueInSeconds`, a week by default. */
   inProgress(detail?: unknown, options?: { dueInSeconds?: number }): InProgress
-  /** Starts a turn at a later time, with a `prompt` for the agent or a `text` for the user. Commits with the result. */
-  schedule(reminder: Reminder): void
+  /** Starts a turn at a later time, with a `prompt` for the agent or a `text` for the user. Commits with the result. Gives its id. */
+  schedule(reminder: Reminder): string
+  /** Cancels one of the user's reminders or open requests in this thread, with the result. False if they have no such one. */
+  cancel(id: string): boolean
   /**
    * The user's token for a Bot Service OAuth connection. Without one the call ends here, the user is asked to sign
    * in, and the tool then runs again from its start: ask for the token before any side effect.
@@ -89,7 +92,11 @@ export interface ToolOptions<Input = unknown> {
   approvalThread?: ForInput<Input, string>
   /** A sentence at the top of the card. The exact arguments stay on it. */
   approvalSummary?: ForInput<Input, string>
-  /** A day by default. */
+  /** The fields of the input that an approver may change. The changed call is judged anew. */
+  approvalEditable?: readonly string[]
+  /** If the request is undecided after that time, these people are asked too. */
+  approvalEscalation?: { after: Duration; to: ForInput<Input, readonly string[]> }
+  /** A day by default, counted from the escalation if there is one. */
   approvalTimeoutSeconds?: number
 }
 
@@ -205,8 +212,9 @@ export interface ProviderTool {
   args: Record<string, unknown>
 }
 
-/** To a thread or to a person's most recent chat: a `text` to say as it is, or a `prompt` for the agent. */
-export type ScheduledMessage = ({ threadId: string } | { userId: string }) & ({ text: string } | { prompt: string })
+/** To a thread or to a person's most recent chat: a `text` or an Adaptive `card` to send as it is, or a `prompt` for the agent. */
+export type ScheduledMessage = ({ threadId: string } | { userId: string }) &
+  ({ text: string } | { card: object; text?: string } | { prompt: string })
 
 /** `reason` is an error code, such as `user_not_found`, `bot_uninstalled` or `inbox_full`. */
 export type SendResult = { sent: true; threadId: string } | { sent: false; reason: string }

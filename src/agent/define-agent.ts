@@ -11,6 +11,7 @@ import type {
   ToolOptions,
   Toolset,
 } from './agent'
+import { checkRequestOptions } from './forms/request-options'
 import { isProviderTool } from './tools/options'
 import { isWorkflow, nameOfWorkflow } from './workflow'
 
@@ -70,6 +71,7 @@ function checkOptions(what: string, options: ToolOptions<never>): void {
     )
     check(!options.readOnly, `${what}: a "readOnly" tool has no act for "onceKey" to name. Remove one of them.`)
   }
+  checkRequestOptions(what, options)
   checkEffect(what, options)
 }
 

@@ -14,6 +14,25 @@ export interface FlowStepOptions<Result> extends StepOptions {
   undoReplay?: 'never' | 'safe'
 }
 
+/** What a card can take in. Any other kind of field does not compile. */
+type FormValue = string | number | boolean | Date | null | undefined | readonly (string | number)[]
+
+export interface FormOptions<Value> {
+  /** The ids or Entra object ids of those who are asked. */
+  of: readonly string[]
+  text: string
+  /** An object whose fields are texts, numbers, choices, dates, or yes or no. */
+  schema: FlexibleSchema<Value>
+  /** If nobody has answered by then, everyone gets the card once more. */
+  remindAfter?: Duration
+  timeout?: Duration
+}
+
+export interface FormAnswer<Value> {
+  value: Value
+  by: User
+}
+
 /** What a workflow's function does its work through. Use each name once in a task. */
 export interface Flow {
   /** The task's id. */
@@ -27,6 +46,11 @@ export interface Flow {
   readonly storage: StorageV2
   /** Runs a side effect once, and gives its stored result in every later run. */
   step<T>(name: string, run: (context: StepContext) => T | PromiseLike<T>, options?: FlowStepOptions<T>): Promise<T>
+  /** Sends a form, and gives the first answer, or nothing at the timeout or if an operator has closed the form. */
+  ask<Value extends { [Name in keyof Value]: FormValue }>(
+    name: string,
+    form: FormOptions<Value>,
+  ): Promise<FormAnswer<Value> | undefined>
   sleep(name: string, until: Duration | Date): Promise<void>
   /** Gives the event of this name, even if it came before the wait began, or nothing at the timeout. */
   waitFor<T = unknown>(name: string, options: { timeout: Duration }): Promise<{ value: T } | undefined>

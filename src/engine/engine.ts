@@ -4,7 +4,7 @@ import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
 import { stopTurn } from '../protocol/turns/stop'
 import { parseOperationId } from '../record/executions'
-import type { Rating } from '../record/views'
+import type { Rating, User } from '../record/views'
 import { cleanUp, type CleanupReport } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
@@ -26,10 +26,11 @@ import { readContent, readTurn, readTurns } from './door/read'
 import { rateMessage, settle } from './door/settle'
 import { submit } from './door/submit'
 import { watch } from './door/watch'
-import type { Address, EngineOptions, WakeUp } from './ports'
+import type { Address, ApprovalReply, EngineOptions, WakeUp } from './ports'
 import { createServices } from './services'
 import { tellCaller } from './tasks/task-tool'
 import { tasksOf, type Tasks } from './tasks/tasks'
+import { openChatWith } from './tools/own-chat'
 import { commitAndWake, wakeLater, wakeMarked } from './wake-ups'
 import { Worker } from './worker'
 
@@ -60,6 +61,16 @@ export interface Engine extends Door {
 
   /** Runs the calls that wait for this user's sign-in, and gives their number. It is harmless when repeated. */
   signedIn(threadId: string, userId: string, connection: string): Promise<number>
+
+  readonly requests: {
+    /** The approvals and forms that wait for this person or, without one, for anyone. */
+    waitingFor(user: User | undefined): Promise<ApprovalReply[]>
+    /** Someone who has signed in, under the id that their own chat in a channel knows them by. */
+    asKnownInChats(user: User): Promise<User>
+  }
+
+  /** Opens the bot's own chat with someone who has none, if the channel allows that. Gives its thread's id. */
+  openChat(userId: string): Promise<string | undefined>
 
   /** Records the address, or that the bot was removed, without a turn. */
   updateAddress(threadId: string, conversation: Conversation, address: Address | 'uninstalled'): Promise<void>
@@ -120,6 +131,13 @@ export function createEngine(options: EngineOptions): Engine {
     },
 
     signedIn: (threadId, userId, connection) => signedIn(services, threadId, userId, connection),
+
+    requests: {
+      waitingFor: async (user) => (await import('./requests/waiting')).requestsFor(records, user),
+      asKnownInChats: async (user) => (await import('./requests/waiting')).asKnownInChats(records, user),
+    },
+
+    openChat: async (id) => (await openChatWith(services, { id }))?.id,
 
     updateAddress: (threadId, conversation, address) =>
       commitAndWake(services, threadId, (draft) => updateAddress(draft, conversation, address)),

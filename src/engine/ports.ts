@@ -9,7 +9,7 @@ import type { StorageV2 } from '../storage/contract'
 
 // What a channel is given and gives back.
 export { TEAMS_FILE } from '../record/files'
-export type { ApprovalReply, Citation } from '../record/head'
+export type { ApprovalReply, Citation, FormField, Problems } from '../record/head'
 export type { Address, OutboundMessage, Reply, StoredAttachment }
 
 /** Opaque to the queue: store it as JSON and hand it to `engine.wake`. */
@@ -91,6 +91,12 @@ export type FileProblem = 'tooLarge' | 'outOfReach' | 'refused' | 'unavailable'
 export type Download = { bytes: Uint8Array; mediaType: string } | { problem: FileProblem }
 
 export interface Channel {
+  /** The channel in which `openChat` works. Any of its conversations shows the way to someone who has never written. */
+  opensChatsIn?: string
+  /** Whether clients choose their own ids in that conversation's channel. */
+  isSelfDeclared?(address: Address): boolean
+  /** It can show the asker a card with which to withdraw a request. */
+  offersWithdrawal?: boolean
   /** The messages that carry a reply: a card for an approval, several for a long text. Sends nothing. */
   render(reply: Reply, address: Address): Promise<OutboundMessage[]>
   /** One attempt. `target` is the channel's own id of the message that this one updates or deletes. */
@@ -123,6 +129,8 @@ export interface EngineOptions {
   threadRetentionDays?: number
   /** Used unless the agent names its own. 128,000 by default. */
   contextTokens?: number
+  /** Whether `/api/requests` is served: to people who sign in, or only locally. */
+  requestsRoute?: 'signedIn' | 'local'
   /** When the process began. Now, by default. */
   startedAt?: number
   clock?: Clock

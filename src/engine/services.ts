@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
+import { PENDING_TOOLS } from '../protocol/calls/pending'
 import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
 import { Records } from '../record/commits/records'
 import type { Head } from '../record/head'
@@ -52,8 +53,10 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     types: agent.types ?? {},
     hasBeforeTurn: agent.beforeTurn !== undefined && !agent.onMessage,
     hasAfterTurn: agent.afterTurn !== undefined,
+    requestsRoute: options.requestsRoute,
+    offersWithdrawal: channel?.offersWithdrawal,
     commands: Object.keys(agent.commands ?? {}),
-    tools: Object.keys({ ...agent.tools, ...agent.agents }),
+    tools: [...Object.keys({ ...agent.tools, ...agent.agents }), ...PENDING_TOOLS],
     toolsets: Object.keys(agent.toolsets ?? {}),
     subAgents: Object.keys(agent.agents ?? {}),
     hosted: agent.hosted !== undefined,

@@ -10,7 +10,7 @@ interface OwnFunction {
 }
 
 /** An exported agent cannot pass `omit`, so these give way to a function of its own that has their name or route. */
-const GIVES_WAY: readonly RouteName[] = ['chat', 'controls']
+const GIVES_WAY: readonly RouteName[] = ['chat', 'controls', 'requests']
 
 /** Serves a module's exported agent, unless the module has called `registerFunctions` with options of its own. */
 export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {

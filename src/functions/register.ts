@@ -38,7 +38,7 @@ export function expectNewBuild(parts: RuntimeOptions): void {
 
 /** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
 export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): void {
-  const served = chooseFunctions(omit)
+  const chosen = chooseFunctions(omit)
   if (registered) {
     const detail = 'registerFunctions was called twice, and an app has one agent. Give the others to it as "agents".'
     registeredProblems.faults.push(detail)
@@ -48,14 +48,21 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
   registered = { agent, storages }
 
   const settings = checkedSettings(agent)
+  const sound = settings instanceof SettingsError ? undefined : settings
+  // Only someone who signs in can be told apart from the others who were asked.
+  const served = chosen.filter(({ name }) => name !== 'requests' || sound?.auth || sound?.local)
+  const servesRequests = served.some(({ name }) => name === 'requests')
   let started: Runtime | undefined
   const runtime = once(async (): Promise<Runtime> => {
     if (settings instanceof SettingsError) throw settings
-    return (started = (await import('./runtime')).createRuntime(agent, settings, { ...outlasting, ...storages }))
+    return (started = (await import('./runtime')).createRuntime(agent, settings, {
+      ...outlasting,
+      ...storages,
+      servesRequests,
+    }))
   })
   agent.hosted?.connect?.(runtime)
 
-  const sound = settings instanceof SettingsError ? undefined : settings
   const { traced, flush } = createTelemetry(sound)
   const site: Site = {
     functions: served.map(({ name }) => name),

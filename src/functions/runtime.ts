@@ -39,6 +39,8 @@ export interface RuntimeOptions {
   dataStorage?: StorageV2
   queue?: WakeQueue
   log?: Log
+  /** Whether the app serves `/api/requests`. */
+  servesRequests?: boolean
 }
 
 /** The one place where settings become clients. */
@@ -74,6 +76,7 @@ export function createRuntime(agent: Agent, settings: Settings, options: Runtime
     modelName: settings.modelName,
     contextTokens: settings.modelContextTokens,
     startedAt: performance.timeOrigin,
+    requestsRoute: !options.servesRequests ? undefined : settings.auth ? 'signedIn' : 'local',
   })
   const writeUsage = (): Promise<void> =>
     engine.controls.flush().catch((error: unknown) => log('warn', 'usage.unwritten', describeError(error)))

@@ -10,6 +10,10 @@ export interface Rules {
   hosted: boolean
   hasBeforeTurn: boolean
   hasAfterTurn: boolean
+  /** Whether `/api/requests` is served, and to whom. */
+  requestsRoute?: 'signedIn' | 'local'
+  /** The channel shows the asker a card with which to withdraw a request that others decide. */
+  offersWithdrawal?: boolean
   /** The thread is that of a sub-agent which this build does not have. */
   lacksAgent?: boolean
   /** The names of its tools, and of the toolsets whose tools begin with theirs. */

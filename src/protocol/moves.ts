@@ -14,6 +14,7 @@ const EVENTS = {
   ask:      { from: ['pending'],                               to: 'awaitingApproval' },
   approve:  { from: ['awaitingApproval'],                      to: 'pending' },
   deny:     { from: ['awaitingApproval'],                      to: 'denied' },
+  answer:   { from: ['awaitingApproval'],                      to: 'completed' },
   start:    { from: ['pending'],                               to: 'inFlight' },
   runAgain: { from: ['inFlight', 'unknown'],                   to: 'pending' },
   wait:     { from: BEGUN,                                     to: 'waiting' },

@@ -1,6 +1,6 @@
 // A thread waits for people, sign-ins, other systems, sub-agents and times, and holds no lease meanwhile.
 // `waitsOf` (record/work.ts) lists those waits, and `settle` is the one way in which any of them ends.
-import { openCall } from '../record/calls'
+import { callsIn, openCall } from '../record/calls'
 import type { Call, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/logs/journal'
 import type { Decision, User } from '../record/views'
@@ -9,19 +9,28 @@ import * as forModel from '../words/for-model'
 import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { withdraw } from './inputs/inbox'
+import { followUp } from './replies/card-copies'
 import { postCancellation } from './tasks/task-messages'
 
 export type WaitOutcome =
   | { kind: 'timeout' }
   /** `actor` is the name in the audit, if that is not the user's id. */
   | { kind: 'decided'; decision: Decision; user?: User; actor?: string }
+  /** Someone has filled in a form. */
+  | { kind: 'answered'; user: User; answer: Pick<Call<'completed'>, 'result' | 'typed'> }
   | { kind: 'signedIn' }
   /** Another system, an operator or a sub-agent says how the call ended. */
   | { kind: 'result'; result: StoredOutcome }
   /** The call is `untold` if whoever withdraws it tells the model themselves, or nobody is left to tell. */
   | { kind: 'withdrawn'; why: string; untold?: true }
 
-export function auditDecision(draft: TurnDraft, call: Call, decision: Decision, user?: User, actor?: string): void {
+export function auditDecision(
+  draft: TurnDraft,
+  call: Call,
+  decision: Decision | 'withdrawn' | 'answered',
+  user?: User,
+  actor?: string,
+): void {
   const userId = user?.aadObjectId ?? user?.id
   const names = { executionId: call.id, toolName: call.toolName }
   // With nobody's word, the request has expired or the engine has closed it.
@@ -75,6 +84,13 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
     case 'decided':
       recordDecision(draft, call, outcome.decision, outcome.user, outcome.actor)
       break
+    case 'answered': {
+      const { user: by, answer } = outcome
+      call.approval &&= { ...call.approval, decision: 'approved', decidedBy: by, decidedAt: draft.now }
+      moveCall(draft, call, 'answer', answer)
+      auditDecision(draft, call, 'answered', by)
+      break
+    }
     case 'signedIn':
       moveCall(draft, call, 'resume')
       break
@@ -100,4 +116,7 @@ export function fireTimers(draft: TurnDraft): void {
   const due = waitsOf(head).filter(({ deadline = Infinity, overdue }) => deadline <= now && !overdue)
   for (const { id } of due.sort((a, b) => Number(a.deadline) - Number(b.deadline)))
     settle(draft, id, { kind: 'timeout' })
+  for (const call of callsIn(head, 'awaitingApproval')) {
+    if ((call.approval.followUp?.at ?? Infinity) <= now) followUp(draft, call)
+  }
 }

@@ -38,9 +38,27 @@ export function keyOf(call: Call): string {
   return (call.kind === 'tool' && call.key) || call.id
 }
 
+/** When a form expires that has no timeout. */
+export const NEVER = Date.UTC(9999, 0)
+
+/** How often approvers have changed the call's input. */
+export const revisionOf = (call: CallPlan<Call['kind']>): number => (call.kind !== 'step' && call.edits?.length) || 0
+
+/** A call that has given up a `onceKey` can never claim it again, but an edit may lead back to that key. */
+export const claimantOf = (id: string, { revision }: { revision?: number }): string =>
+  revision ? `${id}.${revision}` : id
+
 export function waitOf(call: StoredExecution | undefined): Wait | undefined {
   if (!call || call.kind === 'external') return undefined
-  if (call.status === 'awaitingApproval') return { id: call.id, on: 'person', deadline: call.approval.expiresAt }
+  if (call.status === 'awaitingApproval') {
+    const { expiresAt, followUp } = call.approval
+    return {
+      id: call.id,
+      on: 'person',
+      deadline: expiresAt === NEVER ? undefined : expiresAt,
+      ...(followUp && { followUpAt: followUp.at }),
+    }
+  }
   return call.status === 'waiting' ? { id: call.id, ...call.waiting } : undefined
 }
 

@@ -1,9 +1,9 @@
 // An execution is what callers see of a call, or of a record that they made through the public store.
 import { findExecution, hasStatus, isSettled } from './calls'
-import type { ExternalExecution, StoredExecution } from './head'
+import type { Call, ExternalExecution, StoredExecution } from './head'
 import { childIdFor } from './names'
 import { isoTime, type Draft, type Thread } from './thread'
-import type { ExecutionStatus, ToolExecution } from './views'
+import type { ExecutionStatus, InputEdit, ToolExecution } from './views'
 
 /** An external execution takes any status after any other. */
 export function setExternalStatus({ now }: Draft, execution: ExternalExecution, status: ExecutionStatus): void {
@@ -28,6 +28,10 @@ export function operationIdOf(threadId: string, execution: StoredExecution): str
   return execution.kind === 'step' ? undefined : derivedOperationId(threadId, execution.id)
 }
 
+function editsOf(items: Thread['items'], call: Call): Promise<InputEdit[]> | undefined {
+  return call.kind !== 'step' && call.edits ? Promise.all(call.edits.map(({ edit }) => items.load(edit))) : undefined
+}
+
 export async function executionView({ id: threadId, items }: Thread, stored: StoredExecution): Promise<ToolExecution> {
   const { id, turn, toolName, displayName, status, resolvedBy } = stored
   const call = stored.kind === 'external' ? undefined : stored
@@ -40,6 +44,7 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy, operator: stored.operator },
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
+    edits: call && (await editsOf(items, call)),
     modelOutput: modelOutput && (await items.load(modelOutput)),
     operationId: operationIdOf(threadId, stored),
     childThreadId:
@@ -52,6 +57,9 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
     approval: approval && {
       approvers: approval.approvers,
       threadId: approval.thread,
+      deputies: approval.deputies,
+      isForm: approval.form,
+      reason: approval.reason,
       summary: approval.summary,
       approvalsNeeded: approval.needed,
       selfApproval: approval.selfApproval,

@@ -111,6 +111,13 @@ export interface JournalTurn {
   sources?: { number: number; title: string; url?: string; text?: string }[]
 }
 
+/** What an approver changed in a call's input. A side is absent where the field was left out. */
+export interface InputEdit {
+  by: User
+  time: string
+  changes: { field: string; from?: unknown; to?: unknown }[]
+}
+
 export interface ToolExecution {
   id: string
   threadId: string
@@ -128,8 +135,14 @@ export interface ToolExecution {
   childThreadId?: string
   waitingFor?: 'operation' | 'signIn'
   requestedBy?: User
+  /** Oldest first. `input` is as the last one left it. */
+  edits?: InputEdit[]
   approval?: {
     approvers?: string[]
+    /** Those whom `approvalEscalation` has asked too. */
+    deputies?: string[]
+    /** It is a workflow's form, whose answer is its result. */
+    isForm?: boolean
     /** The thread whose members decide. */
     threadId?: string
     summary?: string
@@ -144,6 +157,8 @@ export interface ToolExecution {
     /** Whose approval or denial ended the request. */
     decidedBy?: User
     decidedAt?: string
+    /** What was said with a denial. */
+    reason?: string
   }
   /** Who or what settled it from outside its turn. */
   resolvedBy?: 'operator' | 'operation' | 'lateResult'

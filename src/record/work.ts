@@ -59,7 +59,7 @@ function workTimes(head: Head): (number | undefined)[] {
     head.ledger.toFree && 0,
     ...firstEntries(head).map(sendableAt),
     hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
-    ...waitsOf(head).map(({ deadline, overdue }) => (overdue ? undefined : deadline)),
+    ...waitsOf(head).map(({ deadline, overdue, followUpAt }) => (overdue ? undefined : (followUpAt ?? deadline))),
   ]
 }
 
@@ -90,7 +90,8 @@ export function concernOf(
   execution: StoredExecution,
 ): 'unknownExecution' | 'waitingApproval' | 'overdueOperation' | undefined {
   if (execution.status === 'unknown') return 'unknownExecution'
-  if (execution.status === 'awaitingApproval') return 'waitingApproval'
+  // A form is part of its task's usual course.
+  if (execution.status === 'awaitingApproval' && execution.kind !== 'step') return 'waitingApproval'
   return waitOf(execution)?.overdue ? 'overdueOperation' : undefined
 }
 

@@ -1,12 +1,14 @@
 import { randomUUID } from 'node:crypto'
 import type { Agent, AgentState, Attachment } from '../agent/agent'
 import { durationMs, type Duration } from '../agent/duration'
+import type { PersonsAnswer } from '../engine/door/door'
 import type { Engine } from '../engine/engine'
 import { TurnkeepError } from '../errors'
-import type { Conversation } from '../record/head'
+import type { ApprovalReply, Conversation } from '../record/head'
 import { threadIdFor } from '../record/names'
 import type { Message, ThreadEvent, ToolExecution, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
+import { describeProblems } from '../words/for-people'
 import { TestApp, type TestOptions } from './test-app'
 import type { TestReply } from './test-channel'
 import { testTasks, type TestTasks } from './test-tasks'
@@ -16,6 +18,8 @@ export type TestDuration = Duration
 const CHANNEL = 'test'
 /** What a channel's request leaves for a turn. Whatever may take longer goes to the worker. */
 const REQUEST_MS = 8000
+
+type Given<Answer> = Answer extends unknown ? Omit<Answer, 'executionId' | 'by'> : never
 
 /** Runs an agent in this process, on a virtual clock, and gives the chat of a user whose id is `user`. */
 export function testAgent<State extends object = AgentState>(
@@ -75,13 +79,21 @@ export class TestAgent<State extends object = AgentState> {
     })
   }
 
-  /** Without an execution's id, the oldest open request that was sent to this conversation. */
-  approve(executionId?: string): Promise<TestReply[]> {
-    return this.#decide(true, executionId)
+  /** Without an execution's id, the oldest open request that was sent to this conversation. `input` has the fields to change. */
+  async approve(which?: string | { executionId?: string; input?: Record<string, unknown> }): Promise<TestReply[]> {
+    const { executionId, input } = typeof which === 'string' ? { executionId: which } : (which ?? {})
+    const card = await this.#card('approval', executionId)
+    return this.#settle(card, { kind: 'approval', approved: true, input, revision: card.revision })
   }
 
-  deny(executionId?: string): Promise<TestReply[]> {
-    return this.#decide(false, executionId)
+  async deny(which?: string | { executionId?: string; reason?: string }): Promise<TestReply[]> {
+    const { executionId, reason } = typeof which === 'string' ? { executionId: which } : (which ?? {})
+    return this.#settle(await this.#card('approval', executionId), { kind: 'approval', approved: false, reason })
+  }
+
+  /** Fills in the oldest open form that this person was asked. A value that is refused throws `invalid_value`. */
+  async answer(value: Record<string, unknown>, executionId?: string): Promise<TestReply[]> {
+    return this.#settle(await this.#card('form', executionId), { kind: 'form', value })
   }
 
   /** From now on `getToken(connection)` gives this user the token, and the calls that waited for it run. */
@@ -151,24 +163,35 @@ export class TestAgent<State extends object = AgentState> {
     return (await this.#app.stores.events.getEvents(this.threadId)).map(({ event }) => event)
   }
 
-  async #decide(approved: boolean, executionId: string | undefined): Promise<TestReply[]> {
-    const { channel, stores } = this.#app
+  async #settle({ threadId, executionId }: ApprovalReply, answer: Given<PersonsAnswer>): Promise<TestReply[]> {
     const by = { ...this.#user, memberOf: [this.threadId] }
-    for (const card of channel.approvals) {
+    return this.#request(async (engine) => {
+      const { problems } = await engine.settle(threadId, { ...answer, executionId, by })
+      if (problems) throw new TurnkeepError('invalid_value', describeProblems(problems))
+    })
+  }
+
+  /** A request that was changed and asked again has several cards, of which the newest counts. */
+  async #card(kind: 'approval' | 'form', executionId: string | undefined): Promise<ApprovalReply> {
+    const { channel, stores } = this.#app
+    const cards = channel.approvals.filter(({ form }) => Boolean(form) === (kind === 'form'))
+    for (const card of cards) {
       const isMeant =
         executionId === undefined
           ? card.to === this.threadId &&
             (await stores.executions.get(card.threadId, card.executionId))?.status === 'awaitingApproval'
           : card.executionId === executionId
-      if (isMeant)
-        return this.#request((engine) =>
-          engine.settle(card.threadId, { kind: 'approval', executionId: card.executionId, approved, by }),
-        )
+      if (isMeant) return cards.findLast((other) => other.executionId === card.executionId) ?? card
     }
+    // Someone who had no chat when they were asked finds the form as they would through `/api/requests`.
+    let listed: ApprovalReply[] = []
+    if (kind === 'form') await this.#request(async (engine) => (listed = await engine.requests.waitingFor(this.#user)))
+    const form = listed.find((one) => one.form && (executionId ?? one.executionId) === one.executionId)
+    if (form) return form
     const problem =
       executionId === undefined
-        ? `No approval is open in the chat of "${this.#user.id}"`
-        : `No approval was sent for ${executionId}`
+        ? `No ${kind} is open in the chat of "${this.#user.id}"`
+        : `No ${kind} was sent for ${executionId}`
     throw new TurnkeepError(
       'invalid_test',
       `${problem}. An approver is asked only if as(id) was called for them beforehand.`,

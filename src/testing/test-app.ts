@@ -198,6 +198,7 @@ export class TestApp implements Network {
       callModel: (request) => this.#callModel(host, request),
       log: (_level, event) => void (event === 'run.interrupted' && this.#interrupted()),
       leaseSeconds: LEASE_SECONDS,
+      requestsRoute: 'local',
       journalRetentionDays: 365,
     })
     let die!: () => void

@@ -1,7 +1,7 @@
 // Stands in for Bot Service: it takes replies, and holds users' tokens.
 import type { Attachment } from '../agent/attachments'
 import type { Channel } from '../engine/ports'
-import type { Reply } from '../record/head'
+import type { ApprovalReply, Reply } from '../record/head'
 import { Unrecorded } from './unrecorded'
 import type { Host } from './virtual/host'
 
@@ -12,22 +12,38 @@ export interface TestApproval {
   input: unknown
 }
 
-/** A text as it is, a request for approval or to sign in, or the activity that carries a card. */
+export interface TestForm {
+  type: 'form'
+  executionId: string
+  /** The name that the workflow gave it. */
+  name: string
+  text: string
+  /** The names of its fields. */
+  fields: string[]
+}
+
+/** A text as it is, a form, a request for approval or to sign in, or the activity that carries a card. */
 export type TestReply =
-  string | TestApproval | { type: 'signIn'; connection: string } | { type: 'message'; [field: string]: unknown }
+  | string
+  | TestApproval
+  | TestForm
+  | { type: 'signIn'; connection: string }
+  | { type: 'message'; [field: string]: unknown }
 
 function shown(reply: Reply): TestReply {
   if (reply.kind === 'text') return reply.text
   if (reply.kind === 'activity') return reply.activity as TestReply
-  const { executionId, toolName, input } = reply
+  const { executionId, toolName, input, form, fields = [] } = reply
+  if (form)
+    return { type: 'form', executionId, name: toolName, text: form.text, fields: fields.map(({ name }) => name) }
   return { type: 'approval', executionId, toolName, input }
 }
 
 export class TestChannel {
   /** Every reply, with the thread of the conversation that got it. */
   readonly delivered: { to: string; reply: TestReply }[] = []
-  /** The requests for approval among them, with the thread that asks. */
-  readonly approvals: { to: string; threadId: string; executionId: string }[] = []
+  /** The forms and requests for approval among them, with the thread that asks. */
+  readonly approvals: (ApprovalReply & { to: string })[] = []
   readonly unrecorded = new Unrecorded<void>()
   readonly #tokens = new Map<string, string>()
   readonly #files = new Map<string | undefined, Attachment>()

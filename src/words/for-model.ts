@@ -3,6 +3,7 @@ import { MARK, withoutMark } from '../agent/model/mark'
 import type { LargeNumber } from '../exact-json'
 import { isFile } from '../record/files'
 import type { InputBody, Quote, StoredFile } from '../record/head'
+import type { InputEdit } from '../record/views'
 import { shorten } from './shorten'
 
 type Notice = { role: 'user'; content: string }
@@ -188,3 +189,29 @@ export function callNews({ toolName, status }: Call, input: string, outcome: str
   const next = owesAnswer ? 'Go on with your task, and end with your whole answer to it.' : 'Tell the user.'
   return notice(`Your earlier call of ${toolName} with ${shorten(input, 1000)} is now ${status}: ${outcome}\n${next}`)
 }
+
+// Requests that people change or take back.
+
+export const WITHDRAWN_BY_ASKER = 'It did not run: the person who asked has withdrawn the request.'
+
+export const inputEdited = (toolName: string, { changes }: InputEdit): Notice =>
+  notice(
+    `An approver changed the input of your call of ${toolName}: ${shorten(JSON.stringify(changes), 4000)}. ` +
+      'The changed call takes the place of yours, so do not make yours again.',
+  )
+
+export const PENDING = {
+  list:
+    "Lists the speaker's own requests that await approval, reminders and tasks in this conversation, each with its id. " +
+    'Use it when they ask what is open, or want to cancel or change something.',
+  cancel:
+    "Withdraws one of the speaker's requests, or cancels their reminder or task, by its id from list_pending. " +
+    'When they change their mind, cancel the old one before you ask for a new one. Otherwise both may happen.',
+  cancelled: 'It is cancelled, and will not happen.',
+  taskCancelled: 'It has been told to stop. What it has done already may stand.',
+  notOpen:
+    'Nothing was cancelled: the speaker has nothing open under that id. It may have been decided or have happened.',
+}
+
+export const notCancelled = (ids: string[]): string =>
+  `It was too late to cancel ${ids.join(', ')}, which had just been decided or had ended. Tell the user so.`

@@ -1,6 +1,6 @@
 // All that Turnkeep itself says to a person in a conversation. What it says to a model is in for-model.ts.
-import type { Hold } from '../record/head'
-import type { StepEnding } from '../record/views'
+import type { Hold, Problems } from '../record/head'
+import type { InputEdit, StepEnding, User } from '../record/views'
 import { shorten } from './shorten'
 
 // What a turn's calls did. A tool's result is written for the model, and may hold what a person must not see.
@@ -148,3 +148,37 @@ export const approvalAskedAgain = (name: string): string =>
 export function callRefused(name: string, wasInDoubt: boolean, reference: string, why?: string): string {
   return `${name} ${wasInDoubt ? 'was not run again' : 'did not run'}. ${why ?? `Something went wrong. Reference: ${reference}`}`
 }
+
+// Requests and forms.
+
+export const CANNOT_BE_CHANGED = 'This cannot be changed.'
+export const NO_SUCH_FIELD = 'This form has no such field.'
+export const FORM_UNAVAILABLE = 'This form cannot take an answer just now. Please try again later.'
+
+/** What a person wrote goes into a code span, where it stays text. */
+const verbatim = (text: string): string =>
+  `\`${text
+    .replace(/[`\s]+/g, ' ')
+    .replaceAll('<', '‹')
+    .trim()}\``
+
+const nameOf = (user: User | undefined): string =>
+  !user?.name ? 'An approver' : /^\p{L}[\p{L}\p{M} '-]*$/u.test(user.name) ? user.name : verbatim(user.name)
+
+export function inputEdited({ toolName, displayName = toolName }: Told['call'], { by, changes }: InputEdit): string {
+  const shown = (value: unknown): string =>
+    value === undefined ? 'nothing' : verbatim(shorten(JSON.stringify(value), 300))
+  const list = changes.map(({ field, from, to }) => `${verbatim(field)} from ${shown(from)} to ${shown(to)}`)
+  return `${nameOf(by)} changed "${displayName}": ${list.join(', ')}.`
+}
+
+export const deniedBecause = (
+  { toolName, displayName = toolName }: Told['call'],
+  by: User | undefined,
+  reason: string,
+): string => `${nameOf(by)} denied "${displayName}", and said: ${verbatim(reason)}`
+
+export const describeProblems = (problems: Problems): string =>
+  Object.entries(problems)
+    .map(([name, problem]) => (name ? `"${name}": ${problem}` : problem))
+    .join(' ')

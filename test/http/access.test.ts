@@ -25,6 +25,8 @@ const rules = {
     'GET /v1/responses/{responseId}/input_items',
     'GET /v1/models',
     'GET /v1/models/{modelId}',
+    'GET /requests',
+    'POST /requests/{requestId}',
     'POST /chat',
     'GET /chat/{chatId}',
     'GET /chat/{chatId}/stream',

@@ -9,6 +9,7 @@ const { fileOf } = require('./rules')
 const { DAY } = require('./world/timeline')
 
 const LATE = /Two minutes: /
+const UNSEEN = /was bought as nobody entitled had seen it/
 const PAID_TWICE = /Acts: .* was paid \d times, with/
 
 const ruleNamed = (name) => require(fileOf(name))[name]
@@ -155,6 +156,34 @@ exports.mutations = [
     breaks: NO_DOUBT_ON_REPLAY },
   { without: 'the check for a disabled tool', act: 'crowd:disabledTool', broken: /Controls: the tool of j\d+ began/,
     breaks: { 'AppControls.isDisabled': gives(false) } },
+
+  // A request has a whole life.
+  { without: 'the loss of earlier approvals at an edit', act: 'requests:editedAfterApproval', broken: UNSEEN,
+    breaks: { countDecision: (real) => (draft, call, ...rest) => {
+      const { given = [] } = call.approval
+      const changed = real(draft, call, ...rest)
+      call.approval.given = [...new Set([...given, ...call.approval.given])]
+      return changed
+    } } },
+  { without: 'the check that an approver saw the current input', act: 'requests:staleCard', broken: UNSEEN,
+    breaks: { 'approvals:isCurrent': gives(true) } },
+  { without: 'asking who may approve an edited input', act: 'requests:raised', broken: UNSEEN,
+    breaks: { termsOf: (real) => (scope, call) => real(scope, { ...call, value: { ...call.value, cents: 900 } }) } },
+  { without: "the claim on an edited input's onceKey", act: 'requests:otherOrder', broken: /an order was bought twice/,
+    breaks: { 'gate:claim': (real) => async (run, call, ...rest) => (call.edits ? undefined : real(run, call, ...rest)) } },
+  { without: 'a new claimant for each revision', act: 'requests:thereAndBack', broken: /was never bought/,
+    breaks: { claimantOf: () => (id) => id } },
+  { without: 'telling the model that it was too late to cancel', act: 'requests:cancelled', fault: 'stallBefore', broken: /told that it was withdrawn/,
+    breaks: { cancelPending: (real) => (...args) => real(...args) || true } },
+  { without: 'the end of a withdrawn request', act: 'requests:withdrawn', fault: 'lateRequest', broken: /told that it was withdrawn/,
+    breaks: { withdrawRequest: () => async () => ({ changed: true, request: { outcome: { decision: 'withdrawn' } } }) } },
+  { without: 'the timer of an escalation', act: 'requests:escalated', broken: /was never bought/,
+    breaks: { waitOf: (real) => (call) => real(call) && { ...real(call), followUpAt: undefined } } },
+  { without: 'the wait before a deputy may approve', act: 'requests:earlyDeputy', broken: UNSEEN,
+    breaks: { requestApproval: (real) => (draft, call, request) => {
+      real(draft, call, request)
+      call.approval.deputies = request.escalation.to
+    } } },
 
   // Nothing is stranded.
   { without: "the timer that mends a reminder's wake-up", act: 'crowd:reminder', fault: 'outage', at: /queue/, broken: LATE,

@@ -24,7 +24,15 @@ const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']
 const OWN_OPTIONS = Object.keys({
   ...{ description: 0, title: 0, inputSchema: 0, execute: 0, toModelOutput: 0, replay: 0, timeoutSeconds: 0 },
   ...{ needsApproval: 0, approvers: 0, selfApproval: 0, approvalsNeeded: 0, approvalThread: 0, approvalSummary: 0 },
-  ...{ approvalTimeoutSeconds: 0, toolsetTool: 0, readOnly: 0, repeatable: 0, onceKey: 0 },
+  ...{
+    approvalTimeoutSeconds: 0,
+    approvalEditable: 0,
+    approvalEscalation: 0,
+    toolsetTool: 0,
+    readOnly: 0,
+    repeatable: 0,
+    onceKey: 0,
+  },
 } satisfies Record<keyof RunnableTool, 0>)
 
 const AI_SDK_OPTIONS = `type id args isProviderExecuted supportsDeferredResults outputSchema contextSchema strict
@@ -39,6 +47,8 @@ const ABOUT_APPROVAL =
 
 const MEANINGS: [words: RegExp, option: keyof ToolOptions][] = [
   [/self/, 'selfApproval'],
+  [/edit/, 'approvalEditable'],
+  [/escal|deput/, 'approvalEscalation'],
   [/time|expir|seconds|ttl/, 'approvalTimeoutSeconds'],
   [/thread|channel|chat|conversation/, 'approvalThread'],
   [/summar|text|message|descri|prompt/, 'approvalSummary'],
@@ -71,8 +81,12 @@ export function isProviderTool(tool: object | undefined): boolean {
 
 /** Saying who approves, and nothing else, means that they are to be asked. */
 export function impliesApproval(tool: ToolOptions<never>): boolean {
-  const { approvers, approvalThread, approvalsNeeded, selfApproval } = tool
-  return [approvers, approvalThread, approvalsNeeded].some((set) => set !== undefined) || selfApproval === false
+  const { approvers, approvalThread, approvalsNeeded, selfApproval, approvalEditable, approvalEscalation } = tool
+  return (
+    [approvers, approvalThread, approvalsNeeded, approvalEditable, approvalEscalation].some(
+      (set) => set !== undefined,
+    ) || selfApproval === false
+  )
 }
 
 /** Why the tool must not run, if its author asked for an approval that nobody would be asked for. */

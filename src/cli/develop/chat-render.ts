@@ -25,9 +25,17 @@ export interface CardAction {
   data?: unknown
 }
 
+export interface CardInput {
+  id: string
+  value?: string
+  /** Its label, with what it takes. */
+  question: string
+}
+
 interface Rendered {
   lines: string[]
   actions: CardAction[]
+  inputs: CardInput[]
 }
 
 /** Text from a model or a tool must not move the cursor, retitle the window or hide what is being approved. */
@@ -39,12 +47,12 @@ export const printable = (text: string): string =>
 
 /** A reply as lines of plain text, and the buttons that it offers. */
 export function render({ text, attachments, entities }: Reply): Rendered {
-  const rendered: Rendered = { lines: text ? text.split('\n') : [], actions: [] }
+  const rendered: Rendered = { lines: text ? text.split('\n') : [], actions: [], inputs: [] }
   for (const { position, appearance } of entities?.flatMap((one) => citing.safeParse(one).data?.citation ?? []) ?? []) {
     rendered.lines.push(`[${position}] ${[appearance.name, appearance.url].filter(Boolean).join(', ')}`)
   }
   for (const { contentType, name, content } of attachments ?? []) {
-    const card: Rendered = { lines: [], actions: rendered.actions }
+    const card: Rendered = { ...rendered, lines: [] }
     collect(content, card)
     const lines = card.lines.length > 0 ? card.lines.flatMap((line) => line.split('\n')) : [name ?? contentType]
     rendered.lines.push(...lines.map((line) => `| ${line}`))
@@ -52,11 +60,35 @@ export function render({ text, attachments, entities }: Reply): Rendered {
   return rendered
 }
 
+const inputSchema = z.object({
+  type: z.string().startsWith('Input.'),
+  id: z.string(),
+  label: z.string().optional(),
+  value: z.coerce.string().optional(),
+  choices: z.array(z.object({ value: z.string() })).optional(),
+})
+
+const HINTS: Record<string, string> = {
+  'Input.Number': 'a number',
+  'Input.Date': 'year-month-day',
+  'Input.Toggle': 'yes or no',
+}
+
+function inputOf({ type, id, label = id, value, choices }: z.infer<typeof inputSchema>): CardInput {
+  const hint = choices?.map((choice) => choice.value).join(', ') ?? HINTS[type]
+  return { id, value, question: `${label}${hint ? ` (${hint})` : ''}${value ? `, now ${value}` : ''}` }
+}
+
 function collect(node: unknown, card: Rendered): void {
   if (typeof node !== 'object' || node === null) return
   const { type, text, title, value, url } = node as Record<string, unknown>
   if (type === 'Action.Execute' || type === 'Action.Submit') {
     return void card.actions.push({ ...(node as CardAction), title: typeof title === 'string' ? title : 'Submit' })
+  }
+  const input = inputSchema.transform(inputOf).safeParse(node).data
+  if (input) {
+    card.inputs.push(input)
+    return void card.lines.push(`[${input.id}] ${input.question}`)
   }
   const parts = [title, value ?? url].filter((part) => typeof part === 'string')
   if (parts.length > 0) card.lines.push(parts.join(': '))

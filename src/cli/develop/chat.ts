@@ -7,12 +7,14 @@ import { readPort } from '../../functions/settings'
 import { findDevSession, isSet } from '../project/dev-session'
 import { loadLocalSettings } from '../project/local-settings'
 import { loopback } from '../project/ports'
+import { OpenCards } from './chat-cards'
 import { startChatConnector } from './chat-connector'
-import { printable, render, type CardAction, type Reply } from './chat-render'
+import { printable, render, type Reply } from './chat-render'
 
 export const help = `Usage: turnkeep chat [--url URL] [--conversation ID] [--user NAME]
 
 Talk to the local host from the terminal. Type the name of a card's button, such as "approve", to press it.
+Values can follow, as in "approve cents=900". On a form, "submit" alone asks for each field.
 
   --url           The host's address. By default, the "turnkeep dev" of this folder.
   --conversation  The conversation to continue. By default, "terminal".
@@ -28,8 +30,7 @@ export async function run(args: string[]): Promise<number> {
   await call(new URL('/api/health', host))
 
   const interactive = Boolean(process.stdin.isTTY)
-  // The buttons of each card that is still open, the newest last.
-  const cards: CardAction[][] = []
+  const cards = new OpenCards()
   let onAnswer = (): void => {}
   const serviceUrl = await startChatConnector(show)
   const terminal = createInterface({
@@ -51,11 +52,8 @@ export async function run(args: string[]): Promise<number> {
 
   function show(reply: Reply): void {
     if (reply.type !== 'message') return
-    const { lines, actions } = render(reply)
-    if (actions.length > 0) {
-      cards.push(actions)
-      lines.push(`| Type ${actions.map(({ title }) => `"${title.toLowerCase()}"`).join(' or ')}.`)
-    }
+    const { lines, ...card } = render(reply)
+    if (card.actions.length > 0) lines.push(`| ${cards.add(card)}`)
     print('bot', lines)
     onAnswer()
   }
@@ -69,8 +67,10 @@ export async function run(args: string[]): Promise<number> {
     conversation: { id: values.conversation?.trim() || 'terminal' },
   }
   async function say(line: string): Promise<void> {
+    const taken = cards.take(line)
+    if ('question' in taken) return print('bot', [taken.question])
     const answered = new Promise<void>((resolve) => (onAnswer = resolve))
-    const activity = { ...envelope, id: randomUUID(), timestamp: new Date().toISOString(), ...toActivity(line, cards) }
+    const activity = { ...envelope, id: randomUUID(), timestamp: new Date().toISOString(), ...taken.activity }
     const request = { method: 'POST', headers: { 'content-type': 'application/json' }, body: JSON.stringify(activity) }
     const { value } = await call(new URL('/api/messages', host), request)
     if (typeof value === 'string') print('bot', [value])
@@ -86,7 +86,7 @@ export async function run(args: string[]): Promise<number> {
     const line = typed.trim()
     if (line && !interactive) print('you', [line])
     try {
-      if (line) await say(line)
+      if (line || cards.isFillingIn) await say(line)
     } catch (error) {
       print('err', [(error as Error).message])
       failed = true
@@ -94,16 +94,6 @@ export async function run(args: string[]): Promise<number> {
     if (interactive && open) terminal.prompt(true)
   }
   return failed && !interactive ? 1 : 0
-}
-
-/** A line that names a button of an open card presses it. Any other is a message. */
-function toActivity(line: string, cards: CardAction[][]): object {
-  const named = ({ title }: CardAction): boolean => title.toLowerCase() === line.replace(/^\//, '').toLowerCase()
-  const at = cards.findLastIndex((actions) => actions.some(named))
-  const action = at < 0 ? undefined : cards.splice(at, 1)[0]?.find(named)
-  if (!action) return { type: 'message', text: line }
-  if (action.type === 'Action.Submit') return { type: 'message', value: action.data }
-  return { type: 'invoke', name: 'adaptiveCard/action', value: { action, trigger: 'manual' } }
 }
 
 async function hostAddress(given?: string): Promise<URL> {

@@ -10,6 +10,7 @@ const knocks: Record<RouteName, [method: string, path: string, isOpen?: true]> =
   proactive: ['POST', 'proactive'],
   responses: ['GET', 'v1/models'],
   chat: ['POST', 'chat'],
+  requests: ['GET', 'requests'],
   threads: ['GET', 'threads?limit=1'],
   users: ['POST', 'users/export'],
   controls: ['GET', 'controls'],
@@ -23,9 +24,9 @@ const knocks: Record<RouteName, [method: string, path: string, isOpen?: true]> =
 
 export const reasonOf = (error: unknown): string => rootCause(error).codes.at(-1) ?? (error as Error).name
 
-/** `served` is unknown if the app would not say, and then every function is looked for. */
+/** `served` is unknown if the app would not say, and then each function that every app has is looked for. */
 export async function checkFunctions(api: URL, served: string[] | undefined, isLocalHost: boolean): Promise<Finding[]> {
-  const names = httpFunctions.map(({ name }) => name).filter((name) => served?.includes(name) ?? true)
+  const names = httpFunctions.map(({ name }) => name).filter((name) => served?.includes(name) ?? name !== 'requests')
   const faults = (await Promise.all(names.map((name) => faultOf(name, api, isLocalHost)))).filter(
     (fault) => fault !== undefined,
   )

@@ -1,16 +1,19 @@
 // The door is how a front end talks to the agent. It submits an input, and then watches, reads or cancels its turn,
 // or settles what the turn waits for. Every one of those gives the same view of a turn.
-import type { Decider } from '../../protocol/calls/approvals'
+import type { Decider, Decided as StoredDecision } from '../../protocol/calls/approvals'
 import type { Outcome, Resolution } from '../../protocol/calls/resolutions'
 import type { Submission as StoredSubmission } from '../../protocol/inputs/inbox'
 import type { InputBody } from '../../record/head'
-import type { Envelope, Message, StopCause, ToolExecution, Usage } from '../../record/views'
+import type { Problems } from '../../record/shapes/form'
+import type { Envelope, Message, StopCause, ToolExecution, Usage, User } from '../../record/views'
 import type { Threads } from '../../threads/threads'
-import type { ApprovalReply, Reply } from '../ports'
+import type { Reply } from '../ports'
 
 export type { Conversation, Quote } from '../../record/head'
 export type { ExecutionStatus, Page, PageOptions, ThreadEvent, ThreadSummary, User } from '../../record/views'
 export type { Decider, Envelope, Message, Outcome, ToolExecution }
+
+export { MAX_REASON } from '../../protocol/calls/approvals'
 
 /** Azure ends any request at 230 seconds, so no caller is kept waiting for longer than this. */
 export const WAIT_MS = 200_000
@@ -90,10 +93,27 @@ export interface TurnRange {
   before?: number
 }
 
+/** What a person does with a request. Only the first that ends it counts. */
+export type PersonsAnswer = { executionId: string; runForMs?: number } &
+  /** An operator may deny any request, but approve only one that names nobody else. */
+  (
+    | {
+        kind: 'approval'
+        approved: boolean
+        by: Decider
+        /** The fields that the approver changes, as they were typed. */
+        input?: Record<string, unknown>
+        /** That of the card which they saw. */
+        revision?: number
+        reason?: string
+      }
+    | { kind: 'form'; value: Record<string, unknown>; by: Decider }
+    | { kind: 'withdrawal'; by: User }
+  )
+
 /** What anyone in a conversation may settle. */
 export type Answer =
-  /** Only the first decision counts. An operator may deny any request, but approve only one that names nobody else. */
-  | { kind: 'approval'; executionId: string; approved: boolean; by: Decider; runForMs?: number }
+  | PersonsAnswer
   /** Makes sure that the thread's work has a wake-up, and has a blocked thread try again. */
   | { kind: 'resume' }
 
@@ -104,14 +124,10 @@ export type Repair =
   | { kind: 'undeliveredReply'; replyId: string; action: 'retry' | 'dismiss' }
   | { kind: 'failingAfterTurn' | 'unansweredTurn'; turn: number; action: 'retry' | 'dismiss' }
 
-/** `changed` is false for a decision that is repeated or late. `request` is the card as it now stands. */
-export interface Decided {
-  changed: boolean
-  execution: ToolExecution
-  request: ApprovalReply
-}
+/** With `problems`, the values were refused, and the request is as it was. */
+export type Decided = StoredDecision & { problems?: Problems }
 
-export type Settled<What> = What extends { kind: 'approval' }
+export type Settled<What> = What extends { kind: PersonsAnswer['kind'] }
   ? Decided
   : What extends { kind: 'call' }
     ? ToolExecution

@@ -1,10 +1,8 @@
 // What people and operators tell a thread from outside its turns: a decision, a repair or a rating.
 import type { RunDeadline } from '../../protocol/advance'
-import { decide } from '../../protocol/calls/approvals'
 import { resolve } from '../../protocol/calls/resolutions'
 import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
-import { approvalReplyOf } from '../../protocol/replies/card-copies'
 import { settleReply } from '../../protocol/replies/outbox'
 import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
@@ -12,18 +10,21 @@ import { settleUnanswered } from '../../protocol/turns/unanswered'
 import { callsIn, openCall } from '../../record/calls'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
+import { checkedAnswer } from '../requests/answers'
 import type { Services } from '../services'
 import { within } from '../time-limit'
 import { commitAndWake } from '../wake-ups'
-import type { Answer, Decided, Repair } from './door'
+import type { Answer, Decided, PersonsAnswer, Repair } from './door'
 import { commitAndRun } from './submit'
 
 export function settle(services: Services, threadId: string, what: Answer | Repair): Promise<unknown> {
-  if (what.kind === 'approval') return settleApproval(services, threadId, what)
+  if (what.kind === 'approval' || what.kind === 'form' || what.kind === 'withdrawal') {
+    return settleRequest(services, threadId, what)
+  }
   return commitAndWake(services, threadId, ruleFor(what))
 }
 
-function ruleFor(what: Exclude<Answer | Repair, { kind: 'approval' }>): TurnChange<unknown> {
+function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unknown> {
   switch (what.kind) {
     case 'resume':
       return resumeBlocked
@@ -39,16 +40,13 @@ function ruleFor(what: Exclude<Answer | Repair, { kind: 'approval' }>): TurnChan
 }
 
 /** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */
-async function settleApproval(
-  services: Services,
-  threadId: string,
-  { executionId, approved, by, runForMs = 0 }: Extract<Answer, { kind: 'approval' }>,
-): Promise<Decided> {
+async function settleRequest(services: Services, threadId: string, answer: PersonsAnswer): Promise<Decided> {
+  const { executionId, runForMs = 0 } = answer
   const { clock, records } = services
   const deadline: RunDeadline = { until: clock.now() + runForMs, inRequest: true }
-  const { value, thread, working } = await commitAndRun(services, threadId, deadline, (draft) =>
-    decide(draft, executionId, approved, by),
-  )
+  const change = await checkedAnswer(services, threadId, answer)
+  if (typeof change !== 'function') return change
+  const { value, thread, working } = await commitAndRun(services, threadId, deadline, change)
   if (runForMs > 0) {
     const stop = new AbortController()
     const toolEnded = async (): Promise<void> => {
@@ -60,7 +58,7 @@ async function settleApproval(
     stop.abort()
     deadline.until = clock.now()
   }
-  return { ...value, request: approvalReplyOf(value.execution) }
+  return value
 }
 
 /** A message can be rated before the commit that records its id has landed, so this waits for one that is on its way. */

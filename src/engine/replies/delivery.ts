@@ -4,15 +4,16 @@ import { recordRefusal, recordSent, standIn, type Receipt } from '../../protocol
 import { approvalReplyOf, noteCopy } from '../../protocol/replies/card-copies'
 import { removeEntry } from '../../protocol/replies/outbox'
 import { findCall } from '../../record/calls'
-import { executionView } from '../../record/executions'
 import type { Address, ApprovalReply, OutboxEntry, Reply } from '../../record/head'
 import { findRecord, turnsBetween } from '../../record/logs/journal'
+import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { deliverToThread } from '../children/thread-messages'
 import { DeliveryError } from '../ports'
 import type { Run } from '../run/run'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
+import { ownChatOf } from '../tools/own-chat'
 import { commitAndWake } from '../wake-ups'
 
 const SEND_TIMEOUT_MS = 20_000
@@ -30,36 +31,44 @@ async function realId(run: Run, target: string): Promise<string> {
   return sent.data.channelId
 }
 
-async function addressOf(run: Run, entry: OutboxEntry): Promise<Address> {
-  const { head } = entry.kind === 'replies' ? run.thread : await run.services.records.read(entry.destination)
+/** Gives nothing for a person who has no chat, and finds the request through `/api/requests`. */
+async function conversationOf(run: Run, entry: OutboxEntry): Promise<Thread | undefined> {
+  if (entry.kind === 'replies') return run.thread
+  if (entry.kind !== 'copy' || entry.purpose === 'asker') return run.services.records.read(entry.destination)
+  const chat = await ownChatOf(run, { id: entry.destination })
+  if (chat || run.services.requestsRoute) return chat
+  throw new DeliveryError('gone', 'The person has no chat with the bot, and none could be opened.')
+}
+
+function addressOf({ head }: Thread, entry: OutboxEntry): Address {
   if (head.chat.uninstalled || !head.chat.address)
     throw new DeliveryError('gone', 'The bot was removed from the conversation.')
   return { ...head.chat.address, ...(entry.kind === 'replies' && entry.replyTo) }
 }
 
 /** The card as it stands now. One from an earlier request for the same call is shown as withdrawn. */
-async function editedCard({ thread }: Run, executionId: string, expiresAt: number): Promise<ApprovalReply | undefined> {
-  const execution = await findCall(thread, executionId)
-  if (!execution?.approval) return undefined
-  const card = {
-    ...approvalReplyOf(await executionView(thread, execution)),
-    repeatsUnknown: execution.approval.repeatsUnknown,
-  }
-  return execution.approval.expiresAt === expiresAt ? card : { ...card, outcome: { decision: 'withdrawn' } }
+async function currentCard(
+  { thread }: Run,
+  entry: Extract<OutboxEntry, { kind: 'edit' | 'copy' }>,
+): Promise<ApprovalReply | undefined> {
+  const call = await findCall(thread, entry.executionId)
+  if (!call?.approval) return undefined
+  const card = { ...(await approvalReplyOf(thread, call)), purpose: entry.purpose }
+  const isOfEarlier = entry.kind === 'edit' && entry.expiresAt !== call.approval.expiresAt
+  return isOfEarlier ? { ...card, outcome: { decision: 'withdrawn' } } : card
 }
 
 async function replyIn(run: Run, entry: OutboxEntry): Promise<Reply | undefined> {
-  if (entry.kind === 'edit') return editedCard(run, entry.executionId, entry.expiresAt)
+  if (entry.kind === 'edit' || entry.kind === 'copy') return currentCard(run, entry)
   const reply = (await run.thread.items.load(entry.replies))[entry.reply]
   return reply && entry.refused ? standIn(run.thread.id, entry, reply) : reply
 }
 
 /** Keeps a message's id where a rating or an edit will look for it. A sub-agent's card is kept in its own thread. */
-async function keepId(run: Run, entry: OutboxEntry, reply: Reply, messageId: string): Promise<Partial<Receipt>> {
+async function keepId(run: Run, threadId: string, reply: Reply, messageId: string): Promise<Partial<Receipt>> {
   if (reply.kind !== 'approval') return { ratedAs: messageId }
-  const { executionId } = reply
-  const threadId = entry.kind === 'replies' ? run.thread.id : entry.destination
-  const copy = { threadId, messageId, expiresAt: Date.parse(reply.expiresAt) }
+  const { executionId, purpose } = reply
+  const copy = { threadId, messageId, expiresAt: Date.parse(reply.expiresAt), purpose }
   if (reply.threadId === run.thread.id) return { card: { executionId, copy } }
   await commitAndWake(run.services, reply.threadId, (draft) => noteCopy(draft, executionId, copy))
   return {}
@@ -67,7 +76,9 @@ async function keepId(run: Run, entry: OutboxEntry, reply: Reply, messageId: str
 
 async function send(run: Run, entry: OutboxEntry): Promise<Receipt> {
   const { channel, clock } = run.services
-  const address = await addressOf(run, entry)
+  const conversation = await conversationOf(run, entry)
+  if (!conversation) return { parts: 0 }
+  const address = addressOf(conversation, entry)
   const edited = entry.kind === 'edit' ? entry.messageId : undefined
   const reply = await replyIn(run, entry)
   // Of a card in several parts, the last has the buttons.
@@ -86,7 +97,7 @@ async function send(run: Run, entry: OutboxEntry): Promise<Receipt> {
   return {
     parts: messages.length,
     ...(message.id && sent.id && { ids: { id: message.id, channelId: sent.id } }),
-    ...(message.keepsId && sent.id && !edited && (await keepId(run, entry, reply, sent.id))),
+    ...(message.keepsId && sent.id && !edited && (await keepId(run, conversation.id, reply, sent.id))),
   }
 }
 

@@ -34,7 +34,7 @@ async function dispatch(run: Run): Promise<void> {
   if (stop) throw new TurnStoppedError()
   const { head } = run.thread
   if (head.schedule) return (await import('../schedules/occurrence')).runOccurrence(run, body)
-  if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text }))
+  if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text, card: body.card }))
   if (isOpenTask(head) && runsWorkflow(head)) return (await import('../tasks/run-task')).runTask(run)
   if (agent.hosted) return runHosted(run, agent.hosted, body)
   if (kind === 'activity' || runsWorkflow(head)) return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))

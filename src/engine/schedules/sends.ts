@@ -8,12 +8,14 @@ import { acceptInput } from '../../protocol/inputs/inbox'
 import { isSettled } from '../../record/calls'
 import type { Call } from '../../record/head'
 import { digest, inputKey, normalUserId } from '../../record/names'
+import { toJson } from '../../record/state/savable'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { findThreads } from '../../threads/directory'
 import type { Steps } from '../handlers/steps'
 import { asOutage, retry } from '../retry'
 import type { Run } from '../run/run'
+import { openChatWith } from '../tools/own-chat'
 import { commitAndWake } from '../wake-ups'
 
 /** How many run at once. One recipient's messages share a lane, which keeps their order. */
@@ -23,16 +25,28 @@ interface Message {
   to: { threadId: string } | { userId: string }
   kind: 'say' | 'prompt'
   text: string
+  card?: object
 }
 
 export function parseMessage(message: ScheduledMessage): Message {
-  const { threadId, userId, text, prompt } = (message ?? {}) as Record<string, unknown>
-  const [id, words] = [threadId ?? userId, text ?? prompt]
-  if (typeof id !== 'string' || typeof words !== 'string' || (threadId && userId) || (text && prompt)) {
-    throw new TurnkeepError('invalid_message', 'send() takes a "threadId" or a "userId", and a "text" or a "prompt".')
+  const { threadId, userId, text, prompt, card } = (message ?? {}) as Record<string, unknown>
+  const [id, words] = [threadId ?? userId, text ?? prompt ?? (card && '')]
+  if (typeof id !== 'string' || typeof words !== 'string' || (threadId && userId) || ((text || card) && prompt)) {
+    throw new TurnkeepError(
+      'invalid_message',
+      'send() takes a "threadId" or a "userId", and a "text", a "card" or a "prompt".',
+    )
+  }
+  if (card && (card as { type?: unknown }).type !== 'AdaptiveCard') {
+    throw new TurnkeepError('invalid_message', `A "card" is an Adaptive Card, whose "type" is 'AdaptiveCard'.`)
   }
   const to = id === threadId ? { threadId: id.trim() } : { userId: normalUserId(id.trim()) }
-  return { to, kind: words === text ? 'say' : 'prompt', text: words }
+  return {
+    to,
+    kind: words === text || card ? 'say' : 'prompt',
+    text: words,
+    card: card ? (toJson(card, 'the card') as object) : undefined,
+  }
 }
 
 export class Sends {
@@ -104,8 +118,8 @@ export async function resultOfSend({ items }: Thread, step: Call | undefined): P
   return { sent: true, ...((await items.load(step.input)) as { threadId: string }) }
 }
 
-async function find({ services }: Run, { to, text }: Message): Promise<Target> {
-  if (text.trim() === '') return { reason: 'empty_message' }
+async function find({ services }: Run, { to, text, card }: Message): Promise<Target> {
+  if (text.trim() === '' && !card) return { reason: 'empty_message' }
   if ('threadId' in to) return to
   let reason = 'user_not_found'
   let cursor: string | undefined
@@ -118,17 +132,18 @@ async function find({ services }: Run, { to, text }: Message): Promise<Target> {
     if (chats.length > 0) reason = 'bot_uninstalled'
     cursor = page.cursor
   } while (cursor !== undefined)
-  return { reason }
+  const opened = reason === 'user_not_found' && (await openChatWith(services, { id: to.userId }))
+  return opened ? { threadId: opened.id } : { reason }
 }
 
 function submit(
   { services }: Run,
   id: string,
   threadId: string,
-  { kind, text }: Message,
+  { kind, text, card }: Message,
 ): Promise<{ reason?: string }> {
   return commitAndWake(services, threadId, (draft) =>
-    acceptInput(draft, { threadId, kind, body: { text } }, { key: inputKey(`schedule ${id}`) }),
+    acceptInput(draft, { threadId, kind, body: { text, card } }, { key: inputKey(`schedule ${id}`) }),
   ).then(() => ({}), refusal)
 }
 

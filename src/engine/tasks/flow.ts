@@ -17,6 +17,7 @@ import { outcomeOfStep, runStepFunction } from '../handlers/step-values'
 import type { ThreadScope } from '../run/turn-context'
 import { parseMessage, resultOfSend, sendOnce } from '../schedules/sends'
 import { attempt } from '../tools/attempt'
+import { ask } from './ask'
 import { insideStep, type Effect, type Outcome, type Replay, type Request } from './replay'
 
 const MAX_RETRIES = 20
@@ -163,6 +164,7 @@ export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow 
     ...{ id: thread.id, user: user && { ...user }, version: workflow?.version ?? 1, storage },
     startedAt: new Date(thread.head.life.createdAt),
     step: (name, work, options) => asked(() => step(types, name, work, options) as Request),
+    ask: (name, form) => asked(() => ask(types, name, form)),
     sleep: (name, until) => asked(() => sleep(name, until)),
     waitFor: (name: string, options?: { timeout?: Duration }) => asked<never>(() => waitFor(name, options)),
     delegate: (name, to) => asked(() => delegate(agent, name, to)),

@@ -1,9 +1,10 @@
 // Asks a tool's own functions who must approve a call, and finds where those people can be reached.
 import type { ApprovalContext, ForInput, RunnableTool } from '../../agent/agent'
 import { MAX_APPROVERS } from '../../agent/define-agent'
+import { durationMs } from '../../agent/duration'
 import { impliesApproval } from '../../agent/tools/options'
 import { askerOf, idsOf, idsOfConsent, overlap, type ApprovalRequest } from '../../protocol/calls/approvals'
-import type { ApprovalTerms, Consent } from '../../record/head'
+import type { ApprovalTerms, Consent, FormField } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { User } from '../../record/views'
 import { shorten } from '../../words/shorten'
@@ -12,6 +13,8 @@ import { isReachable, ownChatOf } from './own-chat'
 
 const DAY_SECONDS = 86_400
 const MAX_SUMMARY = 500
+/** A longer value would not fit on the card twice. */
+const MAX_EDITABLE = 1000
 
 export interface CallToApprove {
   tool: RunnableTool
@@ -19,6 +22,8 @@ export interface CallToApprove {
   value: unknown
   /** What the card shows. */
   input: unknown
+  /** What the tool's schema was given, and so what an approver changes. */
+  args: unknown
   /** Called only if one of the tool's options is a function. */
   context(): Promise<ApprovalContext>
 }
@@ -28,12 +33,30 @@ async function optionFor<Value>({ value, context }: CallToApprove, option: ForIn
   return (option as (input: unknown, context: ApprovalContext) => Value)(value, await context())
 }
 
-async function approversOf(call: CallToApprove): Promise<string[] | undefined> {
-  if (call.tool.approvers === undefined) return undefined
-  const named = await optionFor(call, call.tool.approvers)
-  const approvers = [...new Set(named.map((id) => normalUserId(id.trim())))].filter((id) => id !== '')
+export const tidyIds = (named: readonly string[]): string[] =>
+  [...new Set(named.map((id) => normalUserId(id.trim())))].filter((id) => id !== '')
+
+async function peopleIn(call: CallToApprove, option: RunnableTool['approvers']): Promise<string[] | undefined> {
+  if (option === undefined) return undefined
+  const approvers = tidyIds(await optionFor(call, option))
   if (approvers.length > MAX_APPROVERS) throw new Error(`A tool may name at most ${MAX_APPROVERS} approvers.`)
   return approvers
+}
+
+export const deputiesOf = (call: CallToApprove): Promise<string[] | undefined> =>
+  peopleIn(call, call.tool.approvalEscalation?.to)
+
+async function editableOf({ tool, args }: CallToApprove): Promise<FormField[] | undefined> {
+  if (!tool.approvalEditable?.length) return undefined
+  const { fieldsOfSchema } = await import('../../agent/forms/check-values')
+  const given = new Map(Object.entries(args as object))
+  return (await fieldsOfSchema('"approvalEditable"', tool.inputSchema, tool.approvalEditable))
+    .map((field) => ({
+      ...field,
+      label: field.name,
+      value: given.has(field.name) ? given.get(field.name) : field.value,
+    }))
+    .filter(({ value }) => String(value).length <= MAX_EDITABLE)
 }
 
 /** People see a sub-agent's cards, and click on them, in the thread at the top. */
@@ -44,7 +67,7 @@ export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Pro
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
   // Only `false` waives it. A function that gives `undefined` has usually met a case that its author did not think of.
   if ((await optionFor(call, needsApproval)) === false) return undefined
-  const terms: ApprovalTerms = { approvers: await approversOf(call) }
+  const terms: ApprovalTerms = { approvers: await peopleIn(call, call.tool.approvers) }
   if (approvalsNeeded !== 1) terms.needed = approvalsNeeded
   if (selfApproval === false) terms.selfApproval = false
   if (approvalThread !== undefined) {
@@ -74,12 +97,15 @@ async function destinationsOf(
   { approvers, thread, needed = 1, selfApproval }: ApprovalTerms,
   asker: string[],
   given: Consent[],
-): Promise<{ threadIds?: string[] } | { why: string }> {
+): Promise<Pick<ApprovalRequest, 'threadIds' | 'onWeb'> | { why: string }> {
   const excluded = [...(selfApproval === false ? asker : []), ...given.flatMap(idsOfConsent)]
   const missing = needed - given.length
   if (thread === undefined) {
     const threadIds = approvers && (await chatsOf(scope, approvers, excluded))
-    if (!threadIds || threadIds.length >= missing) return { threadIds }
+    if (!threadIds) return {}
+    const listed = approvers.filter((id) => !excluded.includes(id)).length
+    const onWeb = scope.services.requestsRoute === 'signedIn' ? listed - threadIds.length : 0
+    if (threadIds.length + onWeb >= missing) return { threadIds, onWeb }
     const who = threadIds.length === 0 ? 'no approver' : `only ${threadIds.length} of the ${missing} approvers needed`
     return { why: `${who} could be reached. An approver must first have a chat with this bot, or have it installed.` }
   }
@@ -111,6 +137,10 @@ export async function requestFor(
   const destinations = await destinationsOf(scope, terms, askerIds, given ?? [])
   if ('why' in destinations) return { unreachable: destinations.why }
   const summary = shorten(String((await optionFor(call, tool.approvalSummary)) ?? '').trim(), MAX_SUMMARY) || undefined
-  const timeoutMs = (tool.approvalTimeoutSeconds ?? DAY_SECONDS) * 1000
-  return { terms, input, summary, given, repeatsUnknown, timeoutMs, ...destinations }
+  const { approvalEscalation, approvalTimeoutSeconds: seconds } = tool
+  const afterMs = approvalEscalation ? durationMs(approvalEscalation.after, '"approvalEscalation.after"') : 0
+  const timeoutMs = seconds === undefined ? afterMs + DAY_SECONDS * 1000 : seconds * 1000
+  const to = (await deputiesOf(call))?.filter((id) => terms.selfApproval !== false || !askerIds.includes(id))
+  const life = { editable: await editableOf(call), escalation: to?.length ? { afterMs, to } : undefined }
+  return { terms, input, summary, given, repeatsUnknown, timeoutMs, ...life, ...destinations }
 }

@@ -11,7 +11,7 @@ import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
 import { applyVerdicts, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
 import { isOfActiveTurn } from '../../protocol/calls/ledger'
-import { callsIn, callsToReport } from '../../record/calls'
+import { callsIn, callsToReport, claimantOf } from '../../record/calls'
 import type { Call, CallPlan, Doubt, Head, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
@@ -21,7 +21,7 @@ import type { Run } from '../run/run'
 import { STOPPED, untilStopped } from '../run/stopping'
 import { turnContext, type ThreadScope } from '../run/turn-context'
 import { TIMED_OUT, within } from '../time-limit'
-import { requestFor, termsOf, type CallToApprove } from './approval-request'
+import { deputiesOf, requestFor, termsOf, type CallToApprove } from './approval-request'
 import { oncePerThread, sharedMessages } from './shared-view'
 import { toolsOf, type TurnTools } from './turn-tools'
 
@@ -81,7 +81,8 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
   // Each new key is stored before it is claimed, so one that keeps changing would never be claimed.
   if (callId && call.once && !call.once.claimed && id !== call.once.id) return { kind: 'refuse', why: UNSTEADY }
   if (callId === undefined || id !== call.once?.id) return { kind: 'claim', once: id }
-  const holds = call.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId }))
+  const holds =
+    call.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId: claimantOf(callId, call.once) }))
   return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
 }
 
@@ -102,6 +103,8 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   ])
   const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.insisted ?? false)
   const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
+  // A deputy's approval counts if the request had come to them, and this build names them for this input too.
+  if (terms && call.approval?.deputies) terms.deputies = await deputiesOf(toApprove)
   const given = consents.filter((consent) => !terms || mayApprove(terms, run.thread.head, call, consent))
   if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given, replay }
 
@@ -163,7 +166,7 @@ export async function fitCall(
     ...turnContext(scope, call.requestedBy),
     ...{ toolCallId: toolCallIdOf(thread.head, call), messages: await messages() },
   })
-  return { tool, input, value: parsed.value, context }
+  return { tool, input, args: source?.args ?? input, value: parsed.value, context }
 }
 
 async function verdictOn(run: Run, call: ModelCall): Promise<Verdict> {

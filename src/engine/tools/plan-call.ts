@@ -33,6 +33,9 @@ function hashOf(input: unknown): string {
   return digest(JSON.stringify(input, sorted), 16, 'base64url')
 }
 
+export const inputHashOf = async (tool: RunnableTool, args: unknown, input: unknown): Promise<string> =>
+  hashOf(await steadyPartOf(tool, args, input))
+
 /** Whether a function decides on approval, which may depend on what the call before it has done. */
 function decidesByFunction(options: Pick<RunnableTool, 'needsApproval'> | false): boolean {
   return options && typeof options.needsApproval === 'function' && (options as RunnableTool).readOnly !== true
@@ -72,7 +75,7 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   }
   const common = {
     ...{ toolName, displayName: tool.title, requestedBy: asked.user, ...planOf(tool), unparsed },
-    inputHash: hashOf(await steadyPartOf(tool, call.input, input)),
+    inputHash: await inputHashOf(tool, call.input, input),
     modelStep: modelSteps + 1,
     serial: (subAgent ? hasSuchTool(subAgent) : decidesByFunction(tool)) || undefined,
   }
@@ -80,7 +83,13 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   const plan: CallPlan = subAgent
     ? { kind: 'child', ...common }
     : { kind: 'tool', ...common, untimed, toolsetTool: tool.toolsetTool, once: once ? { id: once } : undefined }
-  return { plan, input, source, repeatable: tool.repeatable === true, toApprove: { tool, input, value, context } }
+  return {
+    plan,
+    input,
+    source,
+    repeatable: tool.repeatable === true,
+    toApprove: { tool, input, args: call.input, value, context },
+  }
 }
 
 /** A request that another branch has open cannot be answered from this one, so only what has begun there counts. */

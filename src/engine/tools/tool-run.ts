@@ -7,6 +7,7 @@ import { isWorkflow } from '../../agent/workflow'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Obstacle } from '../../protocol/calls/gate'
 import type { AttemptOutcome, Changes } from '../../protocol/calls/outcomes'
+import { pendingOf } from '../../protocol/calls/pending'
 import { activeTurn, inOrder } from '../../protocol/draft'
 import { keepSources } from '../../protocol/turns/model-steps'
 import { hasStatus, keyOf, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
@@ -81,6 +82,17 @@ function checkReminder(
   return { at: Math.max(at, now), kind: 'prompt' in reminder ? 'prompt' : 'say', text }
 }
 
+const reminderIdOf = (call: Call, index: number): string => `${keyOf(call)}.${index}`
+
+/** `own` are the reminders that the same call has set. */
+function mayCancel({ thread }: Run, call: Call, id: string, own: Reminders): boolean {
+  if (call.replay === 'readOnly') {
+    throw new TurnkeepError('invalid_reminder', 'Cancelling is an effect, so a "readOnly" tool cannot do it.')
+  }
+  const isOwn = own.some((_reminder, index) => reminderIdOf(call, index) === id)
+  return isOwn || pendingOf(thread.head, call.requestedBy).some((one) => one.id === id)
+}
+
 /** An AI SDK tool may stream its results, of which the last counts. */
 async function lastOf(output: unknown): Promise<unknown> {
   if (typeof output !== 'object' || output === null || !(Symbol.asyncIterator in output)) return output
@@ -133,7 +145,7 @@ async function actionOf(
   const toolCallId = toolCallIdOf(thread.head, call)
   const tokens = new Tokens(run, requestedBy)
   // None of these changes counts until the tool's result is stored.
-  const changes: Changes & { reminders: Reminders } = { reminders: [] }
+  const changes: Changes & { reminders: Reminders; cancels: string[] } = { reminders: [], cancels: [] }
   let changedState: AgentState = {}
   const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
@@ -153,7 +165,12 @@ async function actionOf(
     schedule: (asked) => {
       const reminder = checkReminder(run, call, asked, changes.reminders)
       tokens.refuseIn(reminder.text)
-      changes.reminders.push(reminder)
+      return reminderIdOf(call, changes.reminders.push(reminder) - 1)
+    },
+    cancel: (wanted) => {
+      const isOpen = mayCancel(run, call, wanted, changes.reminders)
+      if (isOpen && !changes.cancels.includes(wanted)) changes.cancels.push(wanted)
+      return isOpen
     },
     getToken: (connection) => tokens.get(connection),
     cite: (source) => sources.add(tokens.hideIn(checkSource(source))),

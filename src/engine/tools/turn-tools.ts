@@ -2,6 +2,7 @@
 import type { RunnableTool } from '../../agent/agent'
 import { faultOf, isProviderTool } from '../../agent/tools/options'
 import { plainObstacle, type Obstacle } from '../../protocol/calls/gate'
+import { PENDING_TOOLS, pendingOf } from '../../protocol/calls/pending'
 import { activeTurn } from '../../protocol/draft'
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
@@ -42,6 +43,13 @@ export async function toolsFor(
   const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
   for (const [name, tool] of subAgents) tools.set(name, tool)
 
+  // They can be called for as long as a call of them is open, though the model is offered them only while they are of use.
+  const { head } = scope.thread
+  const hasPending = pendingOf(head, user).length > 0
+  const isCalled = head.ledger.open.some(({ toolName }) => PENDING_TOOLS.includes(toolName))
+  const builtIn = hasPending || isCalled ? (await import('./pending-tools')).pendingTools(scope) : {}
+  for (const [name, tool] of Object.entries(builtIn)) if (!tools.has(name)) tools.set(name, tool)
+
   // A sub-agent that is turned off takes its tools with it.
   const above = scope.thread.head.parent?.path ?? []
   const isDisabled = (name: string): boolean => [...above, name].some((one) => controls.isDisabled(one))
@@ -79,7 +87,9 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   })
   const tools = await toolsFor(run, user, run.deadline.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)
   if (!activeTools) return tools
-  const active = new Set<string | undefined>(activeTools)
+  // Whoever can ask for something must be able to take it back.
+  const builtIn = PENDING_TOOLS.filter((name) => activeTools.length > 0 && !run.services.agent.tools?.[name])
+  const active = new Set<string | undefined>([...activeTools, ...builtIn])
   const isActive = (name: string): boolean => {
     const found = tools.find(name)
     const origin = 'tool' in found ? found.tool.toolsetTool : undefined

@@ -1,6 +1,6 @@
 import type { Address, Channel } from '../../engine/ports'
 import { Gate } from './access/gate'
-import { TEAMS } from './activity'
+import { SELF_DECLARED, TEAMS } from './activity'
 import { BotService, type BotAddress, type BotOptions } from './bot-service'
 import { Live } from './outgoing/live-reply'
 import { renderReply, type Outgoing } from './outgoing/render'
@@ -22,6 +22,9 @@ export function createBotChannel(options: BotOptions): BotChannel {
       (await import('./outgoing/connector')).callConnector(service, address as BotAddress, activity, how)
 
   const channel: BotChannel = {
+    opensChatsIn: TEAMS,
+    offersWithdrawal: true,
+    isSelfDeclared: ({ channelId, unsigned }) => !unsigned && SELF_DECLARED.includes(String(channelId)),
     gate: new Gate(options.settings),
     tokens: new TokenService(service, options.settings),
     flows: (channelId, userId) => new SignInFlows(options.storage, channelId, userId),

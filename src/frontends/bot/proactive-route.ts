@@ -13,10 +13,18 @@ const field = z
   .nullish()
   .transform((value) => value?.trim() || undefined)
 
+const card = z
+  .looseObject({ type: z.literal('AdaptiveCard') })
+  .nullish()
+  .transform((value) => value ?? undefined)
+
 const proactiveBody = z
-  .strictObject({ threadId: field, userId: field, text: field, prompt: field })
+  .strictObject({ threadId: field, userId: field, text: field, prompt: field, card })
   .refine(({ threadId, userId }) => !threadId !== !userId, 'needs either "threadId" or "userId", and not both')
-  .refine(({ text, prompt }) => !text !== !prompt, 'needs either "text" or "prompt", and not both')
+  .refine(
+    ({ text, card, prompt }) => !(text ?? card) !== !prompt,
+    'needs either "text" or "prompt", and not both. A "card" goes with a text or alone',
+  )
 
 type Proactive = z.output<typeof proactiveBody>
 
@@ -25,7 +33,7 @@ export const errors: ErrorFormat = { ...problemJson, toProblem: toChannelProblem
 export const routes = [
   route({
     id: 'sendProactive',
-    summary: "Send a text or a prompt into a thread, in order with the thread's other turns",
+    summary: "Send a text, a card or a prompt into a thread, in order with the thread's other turns",
     method: 'post',
     path: '/proactive',
     access: access.key,
@@ -36,15 +44,15 @@ export const routes = [
     answer: z.object({ threadId: z.string(), duplicate: z.boolean() }),
     async handle({ body: message, headers: { 'Idempotency-Key': idempotencyKey }, deadline }, { engine }) {
       const id = idempotencyKey ? `proactive:${idempotencyKey}` : undefined
-      const meta = id && digest([message.text, message.prompt], 16)
+      const meta = id && digest([message.text, message.prompt, ...(message.card ? [message.card] : [])], 16)
       const threads = await candidates(engine, message)
       const earlier = id ? await findEarlier(engine, threads, id) : undefined
       if (earlier && earlier.meta !== meta) {
         throw new HttpProblem(422, 'idempotency_key_reused', 'This Idempotency-Key was used for a different message.')
       }
       const { id: threadId } = earlier?.thread ?? threads.find(({ uninstalled }) => !uninstalled) ?? threads[0]
-      const kind = message.text ? 'say' : 'prompt'
-      const body = { text: message.text ?? message.prompt ?? '', meta }
+      const kind = message.prompt ? 'prompt' : 'say'
+      const body = { text: message.text ?? message.prompt ?? '', card: message.card, meta }
       const runForMs = Math.max(0, deadline - Date.now())
       const { duplicate } = await engine.submit({ threadId, id, kind, body }, { runForMs })
       return { threadId, duplicate }
@@ -55,7 +63,7 @@ export const routes = [
 /** The named thread, or the user's own chats with the most recently active first. */
 async function candidates(
   engine: Engine,
-  { threadId, userId }: Proactive,
+  { threadId, userId }: Partial<Proactive>,
 ): Promise<[ThreadSummary, ...ThreadSummary[]]> {
   if (threadId) {
     const thread = await engine.threads.get(threadId)
@@ -64,10 +72,12 @@ async function candidates(
   }
   const [first, ...others] = (await engine.threads.list({ userId, botChats: true })).items.slice(0, 20)
   if (first) return [first, ...others]
+  const openedId = await engine.openChat(userId ?? '')
+  if (openedId) return candidates(engine, { threadId: openedId })
   throw new HttpProblem(
     404,
     'user_not_found',
-    'This user has no chat with the bot. They must install it or write first.',
+    'This user has no chat with the bot, and none could be opened. They must install it or write first.',
   )
 }
 

@@ -1,18 +1,20 @@
 // Who may approve a call, how they are asked, and how their decisions are counted.
-import { findCall, hasStatus } from '../../record/calls'
+import { findCall, hasStatus, revisionOf } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import { executionView } from '../../record/executions'
-import type { ApprovalTerms, Call, Consent, Head } from '../../record/head'
+import type { ApprovalReply, ApprovalTerms, Call, Consent, FormField, Head } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { normalUserId } from '../../record/names'
-import { isoTime } from '../../record/thread'
-import type { ToolExecution, User } from '../../record/views'
+import { isoTime, noteUnlinked, type Thread } from '../../record/thread'
+import type { InputEdit, ToolExecution, User } from '../../record/views'
+import { shorten } from '../../words/shorten'
 import { activeTurn, type TurnDraft } from '../draft'
-import { editCopies } from '../replies/card-copies'
+import { approvalReplyOf, editCopies } from '../replies/card-copies'
 import { auditDecision, settle } from '../waits'
 import { moveCall } from './ledger'
 
 const OPERATOR: User = { id: 'operator' }
+export const MAX_REASON = 1000
 
 /** Entra writes object ids in lower case, and people often do not. */
 export function idsOf(user: User | undefined): string[] {
@@ -30,7 +32,12 @@ export function askerOf(head: Head, { requestedBy }: Pick<Call, 'requestedBy'>):
 }
 
 /** Whether this person is among those who are asked. Any of them may deny. */
-function isAsked({ approvers, thread }: ApprovalTerms, asker: User | undefined, consent: Consent): boolean {
+function isAsked(
+  { approvers, thread, deputies = [] }: ApprovalTerms,
+  asker: User | undefined,
+  consent: Consent,
+): boolean {
+  if (overlap(idsOfConsent(consent), deputies)) return true
   if (thread !== undefined && consent.thread !== thread) return false
   if (thread !== undefined && !approvers) return true
   return overlap(idsOfConsent(consent), approvers ?? idsOf(asker))
@@ -89,44 +96,114 @@ export interface ApprovalRequest {
   given?: Consent[]
   repeatsUnknown: boolean
   timeoutMs: number
+  editable?: FormField[]
+  escalation?: { afterMs: number; to: string[] }
+  /** How many approvers have no chat, and can answer only through `/api/requests`. */
+  onWeb?: number
+}
+
+/** Only the channel can show that someone is a member of a thread, so such a request is not listed. */
+function listedFor(head: Head, call: Call, { approvers, thread }: ApprovalTerms): string[] {
+  return thread === undefined ? (approvers ?? idsOf(askerOf(head, call) ?? OPERATOR)) : []
 }
 
 export function requestApproval(draft: TurnDraft, call: Call, request: ApprovalRequest): void {
   const active = activeTurn(draft)
   const { id: executionId, toolName, displayName, requestedBy } = call
-  const { terms, input, summary, threadIds, given, repeatsUnknown } = request
+  const { terms, input, summary, threadIds, given, repeatsUnknown, editable, escalation, onWeb = 0 } = request
   const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
   const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
   const expiresAt = draft.now + request.timeoutMs
-  const cards = threadIds && threadIds.length - cardsNeeded + 1
+  const cards = threadIds && threadIds.length + onWeb - cardsNeeded + 1
   const approval = structuredClone({
     ...terms,
+    // Deputies are asked anew, when this request has waited as long.
+    deputies: undefined,
+    followUp:
+      escalation && escalation.afterMs < request.timeoutMs
+        ? { at: draft.now + escalation.afterMs, to: escalation.to }
+        : undefined,
+    listedFor: draft.rules.requestsRoute && listedFor(draft.head, call, terms),
     summary,
     given,
     expiresAt,
     cards,
     repeatsUnknown: repeatsUnknown || undefined,
   })
-  moveCall(draft, call, 'ask', { approval })
+  moveCall(draft, call, 'ask', { approval: { ...approval, editable: editable && draft.items.keep(editable) } })
   addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
   const card = { threadId: draft.id, executionId, toolName, displayName, input, summary, requestedBy, repeatsUnknown }
   const quorum = approvalsNeeded > 1 && { approvalsNeeded, approvalsGiven }
+  const lastEdit = call.kind === 'step' ? undefined : call.edits?.at(-1)
+  const life = {
+    fields: editable,
+    isForGroup: terms.thread !== undefined || undefined,
+    ...(lastEdit && { revision: revisionOf(call) }),
+  }
   active.cards.push({
-    reply: draft.items.keep({ kind: 'approval', ...card, ...quorum, expiresAt: isoTime(expiresAt) }),
+    reply: draft.items.keep({ kind: 'approval', ...card, ...quorum, ...life, expiresAt: isoTime(expiresAt) }),
     approvers: threadIds && { threadIds, executionId },
   })
 }
 
-/** Gives false if the request has expired, or this person had approved already. */
-function countDecision(draft: TurnDraft, call: Call<'awaitingApproval'>, approved: boolean, by: Decider): boolean {
-  const { id, approval } = call
-  const { given: before = [], needed = 1, expiresAt } = approval
-  if (expiresAt <= draft.now) {
-    settle(draft, id, { kind: 'timeout' })
-    return false
+/** A request whose time is up ends here, even if no worker has come for it yet. */
+export function isStillOpen(draft: TurnDraft, call: Call): call is Call<'awaitingApproval'> {
+  if (hasStatus(call, 'awaitingApproval') && call.approval.expiresAt <= draft.now) {
+    settle(draft, call.id, { kind: 'timeout' })
   }
+  return call.status === 'awaitingApproval'
+}
+
+/** A call's input as an approver has changed it. The tool's schema has taken it. */
+export interface Edit extends Pick<InputEdit, 'changes'> {
+  input: unknown
+  unparsed?: boolean
+  source: object
+  inputHash: string
+}
+
+function applyEdit(
+  draft: TurnDraft,
+  call: Call,
+  { input, unparsed, source, inputHash, changes }: Edit,
+  by: User,
+): void {
+  if (call.kind === 'step') return
+  const { items, now } = draft
+  noteUnlinked(draft)
+  Object.assign(call, { input: items.keep(input), source: items.keep(source), unparsed, inputHash })
+  call.edits = [...(call.edits ?? []), { edit: items.keep({ by, time: isoTime(now), changes }) }]
+  // It is another act now, and must not run under the key of an earlier call that it repeated.
+  if (call.kind === 'tool') call.key = undefined
+  const fields = changes.map(({ field }) => field)
+  const names = { executionId: call.id, toolName: call.toolName }
+  draft.report('audit', { action: 'approval.edit', actor: by.aadObjectId ?? by.id, ...names, fields })
+}
+
+interface Particulars {
+  /** The revision of the input that the approver saw. */
+  revision?: number
+  edit?: Edit
+  reason?: string
+}
+
+/** Gives false if this person had approved already. */
+function countDecision(
+  draft: TurnDraft,
+  call: Call<'awaitingApproval'>,
+  approved: boolean,
+  by: Decider,
+  { edit, reason = '' }: Particulars,
+): boolean {
+  const { id, approval } = call
+  const { given: before = [], needed = 1 } = approval
   const consent = consentOf(by, approval)
-  if (approved) {
+  if (!approved) approval.reason = shorten(reason.trim(), MAX_REASON) || undefined
+  else if (edit) {
+    applyEdit(draft, call, edit, consent.user)
+    // The others approved something else. The gate judges the new input, and asks for whatever approvals that needs.
+    approval.given = [consent]
+  } else {
     approval.given = withConsent(before, consent)
     if (approval.given.length <= before.length) return false
     if (approval.given.length < needed) {
@@ -157,16 +234,37 @@ export function assertMayDecide(head: Head, call: Call, approved: boolean, by: D
   throw new ThreadError('not_an_approver', 'Someone else was asked to decide this request.')
 }
 
-/** One denial ends a request. `changed` is false for a person's second approval, and for whatever comes too late. */
+/** `changed` is false for a person's second approval, and for whatever comes too late. */
+export interface Decided {
+  changed: boolean
+  execution: ToolExecution
+  /** The request's card as it now stands. */
+  request: ApprovalReply
+  /** The approval was for an input that has been changed since, so it did not count. */
+  isStale?: boolean
+}
+
+export async function decidedOf(thread: Thread, call: Call, changed: boolean): Promise<Decided> {
+  return { changed, execution: await executionView(thread, call), request: await approvalReplyOf(thread, call) }
+}
+
+const isCurrent = (call: Call, revision: number): boolean => revision === revisionOf(call)
+
+/** One denial ends a request. */
 export async function decide(
   draft: TurnDraft,
   executionId: string,
   approved: boolean,
   by: Decider,
-): Promise<{ changed: boolean; execution: ToolExecution }> {
+  particulars: Particulars = {},
+): Promise<Decided> {
   const call = await findCall(draft, executionId)
   if (!call?.approval) throw executionNotFound(executionId)
   assertMayDecide(draft.head, call, approved, by)
-  const changed = hasStatus(call, 'awaitingApproval') && countDecision(draft, call, approved, by)
-  return { changed, execution: await executionView(draft, call) }
+  if (call.approval.form && approved)
+    throw new ThreadError('invalid_answer', 'This request is a form. Give its "value".')
+  if (!isStillOpen(draft, call)) return decidedOf(draft, call, false)
+  if (approved && !isCurrent(call, particulars.revision ?? 0))
+    return { ...(await decidedOf(draft, call, false)), isStale: true }
+  return decidedOf(draft, call, countDecision(draft, call, approved, by, particulars))
 }

@@ -6,6 +6,7 @@ import { operationIdOf } from '../../record/executions'
 import type { ActiveTurn, Call, CallToReport, StoredMessage } from '../../record/head'
 import { packMessage } from '../../record/state/codec'
 import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
 import { shorten } from '../../words/shorten'
 import { takeFromChildren } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
@@ -59,8 +60,10 @@ async function outputOf(draft: TurnDraft, call: Call): Promise<Output> {
     // An operator has asked for it to run again, too late for a turn that is ending.
     case 'pending':
       return json({ status: 'unknown', note: notes.toRunAgain })
-    case 'denied':
-      return json({ status: 'denied', note: call.approval?.decision === 'expired' ? notes.expired : notes.denied })
+    case 'denied': {
+      const { decision, reason } = call.approval ?? {}
+      return json({ status: 'denied', note: decision === 'expired' ? notes.expired : notes.denied, reason })
+    }
     default:
       return {
         type: 'error-text',
@@ -121,6 +124,22 @@ async function reportsOf(
   return results.length > 0 ? [...messages, packMessage({ role: 'tool', content: results })] : messages
 }
 
+/** Turnkeep tells the asker itself what an approver has changed or said, since a model may not pass it on. */
+async function tellOfApprovers(draft: TurnDraft, active: ActiveTurn, call: Call): Promise<void> {
+  const { items } = draft
+  const tell = (text: string): void => void active.cards.push({ reply: items.keep({ kind: 'text', text, asks: true }) })
+  for (const one of (call.kind !== 'step' && call.edits?.filter(({ told }) => !told)) || []) {
+    const edit = await items.load(one.edit)
+    one.told = true
+    addTurnMessage(draft, active, forModel.inputEdited(call.toolName, edit))
+    tell(forPeople.inputEdited(call, edit))
+  }
+  const { reason, decidedBy } = call.approval ?? {}
+  if (call.status === 'denied' && reason && decidedBy?.id !== call.requestedBy?.id) {
+    tell(forPeople.deniedBecause(call, decidedBy, reason))
+  }
+}
+
 /** Turns the open calls into messages, once none of them has still to run. */
 export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
   if (active.status !== 'calling') return
@@ -142,5 +161,6 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
   }
   if (isPersonal && head.parent) head.parent.personal = true
   for (const call of stored) noteReported(head, call)
+  for (const call of stored) await tellOfApprovers(draft, active, call)
   move(active, 'report')
 }

@@ -1,6 +1,6 @@
 // The model's calls are stored before anything runs, and each starts only once it has passed the gate
 // (engine/tools/gate.ts). That happens in the commit that starts it, or just before a hand-over: see advance.ts.
-import { addCall, callsToReport, hasStatus, MAX_UNSETTLED, openCall, roomLeft } from '../../record/calls'
+import { addCall, callsToReport, hasStatus, MAX_UNSETTLED, openCall, revisionOf, roomLeft } from '../../record/calls'
 import type { Call, CallPlan, CallToReport, Consent, Head, RunPlan } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
@@ -82,11 +82,13 @@ function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
     case 'refuse':
       return refuseCall(draft, call, verdict, isInDoubt(call))
     case 'ask':
-      if (call.approval) tellUser(draft, call, forPeople.approvalAskedAgain)
+      // The asker is told of an edit when the call is reported.
+      if (call.approval && (call.kind === 'step' || !call.edits?.some(({ told }) => !told)))
+        tellUser(draft, call, forPeople.approvalAskedAgain)
       return requestApproval(draft, call, verdict.request)
     case 'claim':
       freeOnceKey(draft, call)
-      if (call.kind === 'tool') call.once = { id: verdict.once }
+      if (call.kind === 'tool') call.once = { id: verdict.once, revision: revisionOf(call) || undefined }
   }
 }
 

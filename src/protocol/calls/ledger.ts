@@ -1,5 +1,5 @@
 // How a call starts and ends, and how the agent comes to hear of it.
-import { callsIn, callsToReport, findCall, isSettled, readCalls } from '../../record/calls'
+import { callsIn, callsToReport, claimantOf, findCall, isSettled, readCalls } from '../../record/calls'
 import type { ActiveTurn, Call, Head, Input, StoredOutcome } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { runsWorkflow } from '../../record/tasks'
@@ -34,7 +34,8 @@ export async function ownCallsOfTurn(draft: Thread, { input, turn }: ActiveTurn)
 
 /** The claim is outside the thread, so the head keeps a list of those to free until a worker has done it. */
 export function freeOnceKey({ head: { ledger } }: Pick<TurnDraft, 'head'>, call: Call): void {
-  if (call.kind === 'tool' && call.once) (ledger.toFree ??= []).push({ id: call.once.id, callId: call.id })
+  if (call.kind === 'tool' && call.once)
+    (ledger.toFree ??= []).push({ id: call.once.id, callId: claimantOf(call.id, call.once) })
 }
 
 /** A workflow is told of each outcome in this order. It is not told of a wait that the task's ending has withdrawn. */

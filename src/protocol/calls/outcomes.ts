@@ -10,6 +10,7 @@ import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { refuseCall, type Obstacle } from './gate'
 import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, queueResultTurn, runAgain } from './ledger'
+import { cancelPending } from './pending'
 
 const SAFE_ATTEMPTS = 3
 const SIGN_IN_MS = 15 * 60_000
@@ -19,6 +20,8 @@ const CHILD_DUE_MS = 7 * 86_400_000
 export interface Changes {
   patch?: EncodedState | undefined
   reminders?: { at: number; kind: 'prompt' | 'say'; text: string }[]
+  /** The ids of the reminders, requests and tasks to cancel. */
+  cancels?: string[]
 }
 
 /** How one attempt ended. It is `personal` if it used one person's token among other people. */
@@ -127,13 +130,22 @@ function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes)
   }
 }
 
-/** The result, its reminders and its change to the state are one commit. */
+/** A decision may have got in since the tool looked. The model must then not be told that all is cancelled. */
+function withCancellations(draft: TurnDraft, call: Call, outcome: AttemptOutcome): AttemptOutcome {
+  const { cancels = [] } = outcome as Changes
+  const late = cancels.filter((id) => !cancelPending(draft, id, call.requestedBy))
+  if (late.length === 0 || outcome.kind !== 'returned') return outcome
+  const note = forModel.notCancelled(late)
+  return call.toolName === 'cancel_pending' ? { kind: 'returned', result: note } : { ...outcome, note }
+}
+
+/** The result, its reminders, its cancellations and its change to the state are one commit. */
 function record(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started = call): void {
   const { active } = draft.head
   if (outcome.personal) call.personal = true
-  recordStatus(draft, call, outcome, started)
-  const input = queueResultTurn(draft, call)
   setReminders(draft, call, outcome as Changes)
+  recordStatus(draft, call, withCancellations(draft, call, outcome), started)
+  const input = queueResultTurn(draft, call)
   const { patch } = outcome as Changes
   if (!patch) return
   if (input?.kind === 'execution') input.patch = keepState(draft, patch)

@@ -110,8 +110,8 @@ async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: R
   addRecord(draft, turn, { kind: 'delivery', attempts, reason, ...(entry.sentIds && { ids: entry.sentIds }) })
   entry.sentIds = undefined
   draft.report('reply.undelivered', { turn, attempts, cause: kind })
-  if (entry.kind === 'request') {
-    loseCard(draft, entry.executionId)
+  if (entry.kind === 'request' || entry.kind === 'copy') {
+    if (entry.kind === 'request' || entry.purpose === 'form') loseCard(draft, entry.executionId)
     return false
   }
   const lost = (await items.load(entry.replies)).slice(entry.reply, entry.reply + 1)

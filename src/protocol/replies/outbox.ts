@@ -20,7 +20,7 @@ export function removeEntry({ head: { outbox } }: TurnDraft, { id }: OutboxEntry
 /** Requests and edits are sent after everything else. A request that is no longer open is dropped. */
 export function nextEntry({ head, now }: TurnDraft): OutboxEntry | undefined {
   head.outbox.unsent = head.outbox.unsent.filter(
-    (entry) => entry.kind !== 'request' || asksSomeone(openCall(head, entry.executionId)),
+    (entry) => (entry.kind !== 'request' && entry.kind !== 'copy') || asksSomeone(openCall(head, entry.executionId)),
   )
   const due = firstEntries(head).filter((entry) => sendableAt(entry) <= now)
   return due.find(({ kind }) => kind === 'replies' || kind === 'threadMessage') ?? due[0]

@@ -1,6 +1,6 @@
 // Every turn ends in `endTurn`. One commit closes its journal, extends the history, leaves a checkpoint and fills the outbox.
-import { shownIn, textsOf } from '../../agent/activities'
-import { callsIn } from '../../record/calls'
+import { cardActivity, shownIn, textsOf } from '../../agent/activities'
+import { callsIn, openCall } from '../../record/calls'
 import type { ActiveTurn, Call, InputBody, Reply } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
@@ -15,6 +15,7 @@ import { abandon, isOfActiveTurn, moveCall, ownCallsOfTurn, queueResultTurn } fr
 import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
 import { addressed } from '../replies/addressing'
+import { sendCopies } from '../replies/card-copies'
 import { post } from '../replies/outbox'
 import { afterTaskTurn } from '../tasks/task'
 import { oweAfterTurn } from './after-turn'
@@ -113,8 +114,11 @@ async function closingOf(
       return withoutModel(draft, active, [{ kind: 'text', text: forPeople.overBudget(outcome.whose, effects) }])
     }
     case 'said': {
-      const replies: Reply[] = [{ kind: 'text', text: outcome.text }]
-      return { replies, messages: draft.rules.hosted ? [] : asMessages(replies) }
+      const { text, card } = outcome
+      const replies: Reply[] = text === '' && card ? [] : [{ kind: 'text', text }]
+      const messages = [...asMessages(replies), ...(card ? [{ data: forModel.wasShown([card]) }] : [])]
+      if (card) replies.push({ kind: 'activity', activity: cardActivity(card) })
+      return { replies, messages: draft.rules.hosted ? [] : messages }
     }
     case 'silent':
     case 'waiting':
@@ -144,6 +148,10 @@ async function postReplies(
   for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of cards) {
     for (const destination of threadIds)
       post(draft, turn, [await items.load(reply)], { kind: 'request', destination, executionId })
+    // The card that others decide on is elsewhere, so the asker gets one with which to withdraw the request.
+    const call = draft.rules.offersWithdrawal && head.chat.address && openCall(head, executionId)
+    const own = head.parent?.rootId ?? draft.id
+    if (call && call.status === 'awaitingApproval' && call.requestedBy) sendCopies(draft, call, 'asker', [own])
   }
   return replies
 }

@@ -24,7 +24,7 @@ export type TurnOutcome =
   | { kind: 'intercepted'; replies: Reply[] }
   | { kind: 'overBudget'; whose: 'person' | 'app' }
   /** The input was a text to send as it is. */
-  | { kind: 'said'; text: string }
+  | { kind: 'said'; text: string; card?: object }
   | { kind: 'silent' }
   /** A workflow can do no more for now. `seen` is how far it has followed its task. */
   | { kind: 'waiting'; seen: string }

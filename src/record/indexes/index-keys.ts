@@ -35,6 +35,16 @@ export function userPlace(userId: string): string {
   return `user/${digest(normalUserId(userId), 24)}`
 }
 
+export const ASKED = 'asked'
+
+/** Lists the threads that have a request open for that person. */
+export const askedPlace = (userId: string): string => `${ASKED}/${digest(normalUserId(userId), 24)}`
+
+function askedPlaces({ ledger }: Head): string[] {
+  const ids = ledger.open.flatMap((call) => (call.status === 'awaitingApproval' && call.approval.listedFor) || [])
+  return [...new Set(ids.map(askedPlace))]
+}
+
 export const CONVERSATION_ENTRY = 'conversation/'
 
 /** Lists the sub-agents and branches of that first thread which have an open call with effects. */
@@ -103,6 +113,7 @@ function placesByKind(head: Head): string[][] {
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
     head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
     conversationPlaces(head),
+    askedPlaces(head),
     ...taskPlaces(head),
   ]
 }

@@ -1,5 +1,6 @@
-import type { Decision, ExecutionStatus, ToolExecution, User } from '../views'
+import type { Decision, ExecutionStatus, InputEdit, ToolExecution, User } from '../views'
 import type { StoredState } from './checkpoint'
+import type { FormField } from './form'
 import type { Input } from './input'
 import type { Payload } from './log'
 import type { CardCopy } from './reply'
@@ -30,6 +31,8 @@ export interface ApprovalTerms {
   /** How many different people, if not one. */
   needed?: number
   selfApproval?: false
+  /** They have been asked too, since nobody decided in time. */
+  deputies?: string[]
 }
 
 /** One person's approval. */
@@ -45,6 +48,14 @@ export interface Consent {
 }
 
 export interface Approval extends ApprovalTerms {
+  /** The call is a step that asks for a form, which is its input. An answer counts as its approval. */
+  form?: true
+  /** The fields that an approver may change, with their values. */
+  editable?: Payload<FormField[]>
+  /** If it is still open then, those in `to` are asked too. Without `to`, those who were asked are reminded. */
+  followUp?: { at: number; to?: string[] }
+  /** The ids of those who find it through `/api/requests`. */
+  listedFor?: string[]
   summary?: string
   repeatsUnknown?: true
   expiresAt: number
@@ -56,6 +67,8 @@ export interface Approval extends ApprovalTerms {
   decision?: Decision
   decidedBy?: User
   decidedAt?: number
+  /** Why it was denied, in the words of whoever did. */
+  reason?: string
 }
 
 /** The claim that a call has on its `onceKey`, or may have. */
@@ -96,6 +109,8 @@ interface ModelCallFields {
   unparsed?: boolean
   /** What a later build needs to check the input again, until the call has settled. */
   source?: Payload
+  /** What approvers have changed in the input, oldest first. An edit is `told` once the asker and the model know of it. */
+  edits?: { edit: Payload<InputEdit>; told?: true }[]
 }
 
 interface ToolFields extends ModelCallFields {
@@ -104,8 +119,8 @@ interface ToolFields extends ModelCallFields {
   untimed?: boolean
   /** The idempotency key, if that is an earlier call's id and not this one's own. */
   key?: string
-  /** The hash of the call's `onceKey`. */
-  once?: { id: string; claimed?: true }
+  /** The hash of the call's `onceKey`, and how many edits the input had had when it gave that key. */
+  once?: { id: string; claimed?: true; revision?: number }
   /** Which tool of which toolset the name stood for. */
   toolsetTool?: string
   /** The tool is a workflow, and the call has begun this task. */
@@ -161,7 +176,9 @@ export type CallWait = {
 } & ({ on: 'event' | 'thread' | 'time' } | { on: 'signIn'; connection: string })
 
 /** Anything that a thread waits for. Its `id` is that of the call or the reminder. protocol/waits.ts settles it. */
-export type Wait = { id: string } & (CallWait | { on: 'person' | 'time'; deadline: number; overdue?: undefined })
+export type Wait = { id: string; /** When more cards are sent for it. */ followUpAt?: number } & (
+  CallWait | { on: 'person' | 'time'; deadline?: number; overdue?: undefined }
+)
 
 export type CallState =
   | { status: 'awaitingApproval'; approval: Approval }

@@ -37,6 +37,8 @@ export interface Quote {
 export interface InputBody {
   text: string
   value?: unknown
+  /** An Adaptive Card that a text to `say` carries. */
+  card?: object
   /** That of the `Action.Execute` that sent `value`. */
   verb?: string
   /** The channel's id of the message whose card was pressed. */

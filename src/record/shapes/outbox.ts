@@ -1,6 +1,6 @@
 import type { Address } from './input'
 import type { Payload } from './log'
-import type { Reply } from './reply'
+import type { CopyPurpose, Reply } from './reply'
 import type { ChildReport } from './sub-agent'
 
 /** A `destination` is the id of a thread. A request or an edit is sent to that thread's conversation. */
@@ -10,7 +10,16 @@ export type OutboxKind =
   /** A card that asks someone to approve a call, or to sign in for it. */
   | { kind: 'request'; destination: string; executionId: string }
   /** Brings one copy of an approval's card up to date. It has no replies. */
-  | { kind: 'edit'; destination: string; executionId: string; messageId: string; expiresAt: number }
+  | {
+      kind: 'edit'
+      destination: string
+      executionId: string
+      messageId: string
+      expiresAt: number
+      purpose?: CopyPurpose
+    }
+  /** A request's card as it stands when it is sent. Only the asker's goes to a thread. Any other `destination` is a person. */
+  | { kind: 'copy'; destination: string; executionId: string; purpose: CopyPurpose }
   /** Goes to a thread and not to a channel: a report to the parent or, without one, the dismissal of a sub-agent. */
   | { kind: 'threadMessage'; destination: string; report?: Payload<ChildReport>; task?: undefined }
   /** A task's result goes to the thread whose call began it, and a cancellation goes the other way. */

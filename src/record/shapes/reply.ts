@@ -1,4 +1,5 @@
 import type { Decision, User } from '../views'
+import type { FormField } from './form'
 
 /** Something that an answer may cite. */
 export interface Source {
@@ -9,6 +10,9 @@ export interface Source {
 
 /** A source that a text cites as `[number]`. Its `url` is a web page's, and its `text` an excerpt. */
 export type Citation = Source & { number: number }
+
+/** A copy of a request's card asks a form's people, reminds them, asks a deputy, or lets the asker withdraw. */
+export type CopyPurpose = 'form' | 'reminder' | 'deputy' | 'asker'
 
 export interface ApprovalReply {
   kind: 'approval'
@@ -26,8 +30,18 @@ export interface ApprovalReply {
   expiresAt: string
   /** An earlier call with the same input may already have taken effect. */
   repeatsUnknown?: boolean
+  /** Set if it asks for a form, and not for an approval. */
+  form?: { text: string; neverExpires?: boolean }
+  /** The form's inputs, or the arguments that an approver may change. */
+  fields?: FormField[]
+  /** How often approvers have changed the input, and who did so last. An approval must name the revision that it saw. */
+  revision?: number
+  changedBy?: User
+  /** The members of a group decide, and the asker may be among them. */
+  isForGroup?: boolean
+  purpose?: CopyPurpose
   /** Only in an edit of the card, once the request has ended. */
-  outcome?: { decision: Decision | 'withdrawn'; by?: User[] }
+  outcome?: { decision: Decision | 'withdrawn' | 'answered'; by?: User[]; reason?: string }
 }
 
 /** What any reply may carry. */
@@ -65,4 +79,5 @@ export interface CardCopy {
   threadId: string
   messageId: string
   expiresAt: number
+  purpose?: CopyPurpose
 }

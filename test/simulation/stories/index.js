@@ -13,5 +13,6 @@ exports.stories = {
   stubborn: require('./stubborn/story'),
   callers: require('./callers'),
   groups: require('./groups'),
+  requests: require('./requests'),
   tasks: require('./tasks'),
 }

@@ -6,7 +6,7 @@ const inputOf = ({ key, deadline }) => ({ key, senderWaits: deadline !== undefin
 
 const executionOf = ({ id, status, error, attempts, approval, waiting }) => ({
   ...{ id, status, error, attempts },
-  approvalExpiresAt: status === 'awaitingApproval' ? approval.expiresAt : undefined,
+  approvalExpiresAt: status === 'awaitingApproval' ? (approval.followUp?.at ?? approval.expiresAt) : undefined,
   waitEndsAt: waiting?.overdue ? undefined : waiting?.deadline,
   cardIds: (approval?.copies ?? []).map(({ messageId }) => messageId),
 })

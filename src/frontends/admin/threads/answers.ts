@@ -167,6 +167,9 @@ export const turn = z
 
 const approval = z.object({
   approvers: texts.optional(),
+  deputies: texts.optional().describe('Those who were asked too, since nobody decided in time.'),
+  isForm: z.boolean().optional(),
+  reason: z.string().optional().describe('What was said with a denial.'),
   threadId: z.string().optional(),
   summary: z.string().optional(),
   approvalsNeeded: z.number().optional(),
@@ -198,6 +201,16 @@ export const execution = z
     waitingFor: z.string().optional(),
     requestedBy: user.optional(),
     approval: approval.optional(),
+    edits: z
+      .array(
+        z.object({
+          by: user,
+          time,
+          changes: z.array(z.object({ field: z.string(), from: z.unknown().optional(), to: z.unknown().optional() })),
+        }),
+      )
+      .optional()
+      .describe('What approvers have changed in the input, oldest first.'),
     resolvedBy: z.string().optional().describe('What settled it from outside its turn.'),
     operator: user.optional().describe('Who resolved it, if they had signed in.'),
     createdAt: time,

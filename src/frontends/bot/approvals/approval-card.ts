@@ -1,6 +1,7 @@
-import type { User } from '../../../engine/door/door'
+import { MAX_REASON, type User } from '../../../engine/door/door'
 import type { ApprovalReply } from '../../../engine/ports'
 import { fieldsOf, visible, type Field } from './argument-fields'
+import { inputBlocks, plain, type Refused } from './inputs'
 
 export const ADAPTIVE_CARD = 'application/vnd.microsoft.card.adaptive'
 export const APPROVAL_VERB = 'turnkeep.approval'
@@ -9,12 +10,8 @@ export const APPROVAL_VERB = 'turnkeep.approval'
 const PAGE_LENGTH = 30_000
 const REPEAT_WARNING = 'An earlier call of this tool may already have taken effect. Approving runs it again.'
 
-/** A `TextRun` is the one element whose text is not read as Markdown. */
-const plain = (text: string, style?: object, block?: object): object => ({
-  type: 'RichTextBlock',
-  inlines: [{ type: 'TextRun', text, ...style }],
-  ...block,
-})
+const COLORS: Record<string, string> = { approved: 'Good', answered: 'Good', denied: 'Attention' }
+const TITLES: Record<string, string> = { deputy: 'Approval overdue', asker: 'Waiting for approval' }
 
 const small = { isSubtle: true, size: 'Small' }
 const nameOf = ({ id, name }: User): string => name || id
@@ -36,14 +33,15 @@ function fieldBlocks({ label, value, isJson }: Field): object[] {
   return [{ ...first, spacing: 'Small' }, ...rest, ...linesOf(value, isJson ? { fontType: 'Monospace' } : {})]
 }
 
-function pagesOf(input: unknown): object[][] {
+/** `taken` is the room that a card needs for its inputs. */
+function pagesOf(input: unknown, taken: number): object[][] {
   const pages: object[][] = []
   let room = 0
   for (const block of fieldsOf(input).flatMap(fieldBlocks)) {
     const { length } = JSON.stringify(block)
     if (length > room) {
       pages.push([])
-      room = PAGE_LENGTH
+      room = PAGE_LENGTH - taken
     }
     pages.at(-1)?.push(block)
     room -= length
@@ -55,7 +53,9 @@ function pagesOf(input: unknown): object[][] {
 export function outcomeOf({ decision, by = [] }: NonNullable<ApprovalReply['outcome']>, lead?: string): string {
   if (decision === 'expired') return 'This request has expired. Nothing was done.'
   if (decision === 'withdrawn') return 'This request was withdrawn. Nothing was done.'
-  const verdict = lead ? `${lead} ${decision}` : { approved: 'Approved', denied: 'Denied' }[decision]
+  const verdict = lead
+    ? `${lead} ${decision}`
+    : { approved: 'Approved', denied: 'Denied', answered: 'Answered' }[decision]
   const isNamed = by.length > 0 && by.every(({ name }) => name)
   return isNamed ? `${verdict} by ${by.map(nameOf).join(' and ')}.` : `${verdict}.`
 }
@@ -67,46 +67,101 @@ function expiry(expiresAt: string): object {
   return { type: 'TextBlock', text, wrap: true, spacing: 'None', ...small }
 }
 
-/** The data names the thread, because an approver clicks in another conversation. */
-function button(title: 'Approve' | 'Deny', { threadId, executionId }: ApprovalReply, isTeams: boolean): object {
-  const data = { verb: APPROVAL_VERB, threadId, executionId, approved: title === 'Approve' }
+function button(title: string, data: object, isTeams: boolean): object {
   const submit = { type: 'Action.Submit', title, data }
   // Web Chat does not send the invoke that `Action.Execute` needs.
   return isTeams ? { type: 'Action.Execute', title, verb: APPROVAL_VERB, data, fallback: submit } : submit
 }
 
+/** A denial's reason gives way to an editable field of that name. */
+const reasonIdOf = ({ fields }: ApprovalReply): string =>
+  fields?.some(({ name }) => name === 'reason') ? 'denialReason' : 'reason'
+
+/** The data names the thread, because people click in another conversation. A client adds the inputs to it. */
+function buttonsOf(request: ApprovalReply, isTeams: boolean): object[] {
+  const { threadId, executionId, revision, form, purpose, isForGroup, requestedBy } = request
+  const own = (action: string): object => ({ turnkeep: { action, threadId, executionId } })
+  if (form) return [button('Submit', own('submit'), isTeams)]
+  const withdraw = button('Withdraw', own('withdraw'), isTeams)
+  if (purpose === 'asker') return [withdraw]
+  const reasonId = reasonIdOf(request)
+  const seen = (revision ?? reasonId !== 'reason') && { turnkeep: { revision, reasonId } }
+  const decision = (approved: boolean): object => ({ verb: APPROVAL_VERB, threadId, executionId, approved, ...seen })
+  const buttons = [button('Approve', decision(true), isTeams), button('Deny', decision(false), isTeams)]
+  return isForGroup && requestedBy ? [...buttons, withdraw] : buttons
+}
+
+function inputsOf(request: ApprovalReply, refused?: Refused): object[] {
+  const { fields = [], form, outcome, purpose } = request
+  if (outcome || purpose === 'asker') return []
+  if (form) return inputBlocks(fields, true, refused)
+  const reason = {
+    kind: 'text',
+    name: reasonIdOf(request),
+    label: 'Reason, if you deny',
+    maxLength: MAX_REASON,
+  } as const
+  const lead = fields.length > 0 ? [plain('You can change these before you approve.', small)] : []
+  return [...lead, ...inputBlocks([...fields, reason], false, refused)]
+}
+
 function footOf(approval: ApprovalReply, verdict?: string): object[] {
   const { requestedBy, repeatsUnknown, expiresAt, approvalsNeeded, approvalsGiven = 0, outcome } = approval
   const asker = requestedBy ? [plain(visible(`Asked by ${nameOf(requestedBy)}`), small)] : []
+  const changed = approval.revision
+    ? [plain(visible(`Changed by ${approval.changedBy?.name ?? 'an approver'}`), small)]
+    : []
   if (outcome) {
-    const color = { approved: 'Good', denied: 'Attention', expired: 'Default', withdrawn: 'Default' }[outcome.decision]
-    return [...asker, plain(visible(verdict ?? outcomeOf(outcome)), { weight: 'Bolder', color })]
+    const color = COLORS[outcome.decision] ?? 'Default'
+    const reason = outcome.reason ? linesOf(visible(outcome.reason), {}) : []
+    return [...asker, ...changed, plain(visible(verdict ?? outcomeOf(outcome)), { weight: 'Bolder', color }), ...reason]
   }
   return [
     ...(repeatsUnknown ? [plain(REPEAT_WARNING, { color: 'Attention' })] : []),
     ...(approvalsNeeded ? [plain(`Needs ${approvalsNeeded} approvals, and has ${approvalsGiven}`)] : []),
     ...asker,
-    expiry(expiresAt),
+    ...changed,
+    ...(approval.form?.neverExpires ? [] : [expiry(expiresAt)]),
   ]
+}
+
+function formCard(request: ApprovalReply, isTeams: boolean, verdict?: string, refused?: Refused): object {
+  const { form, outcome, purpose } = request
+  const body = [
+    ...(purpose === 'reminder' && !outcome ? [plain('Reminder', { ...small, weight: 'Bolder' })] : []),
+    // A client would read two braces as the start of a date.
+    plain(form?.text.replace(/(?<=[{$])\{/g, ' {') ?? '', { weight: 'Bolder' }),
+    ...inputsOf(request, refused),
+    ...footOf(request, verdict),
+  ]
+  return { type: 'AdaptiveCard', version: '1.4', body, ...(!outcome && { actions: buttonsOf(request, isTeams) }) }
 }
 
 /**
  * Arguments too long for one message take several cards, since nobody should approve what they cannot see. The last
  * has the buttons, or the outcome: in the words of `verdict`, if that is given.
  */
-export function approvalCards(approval: ApprovalReply, isTeams: boolean, verdict?: string): object[] {
-  const { toolName, displayName, summary, outcome } = approval
+export function approvalCards(
+  approval: ApprovalReply,
+  isTeams: boolean,
+  verdict?: string,
+  refused?: Refused,
+): object[] {
+  if (approval.form) return [formCard(approval, isTeams, verdict, refused)]
+  const { toolName, displayName, summary, outcome, purpose = '', fields = [] } = approval
   const tool = displayName ? `${displayName} (${toolName})` : toolName
-  return pagesOf(approval.input).map((items, index, { length }) => {
-    const isLast = index === length - 1
-    const title = `${isLast && !outcome ? 'Approval needed' : 'Approval'}${length > 1 ? ` (part ${index + 1} of ${length})` : ''}`
-    const body = [
-      plain(visible(`${title}: ${tool}`), { weight: 'Bolder', size: 'Medium' }),
-      ...(index === 0 && summary ? [plain(visible(summary))] : []),
-      { type: 'Container', style: 'emphasis', items },
-      ...(isLast ? footOf(approval, verdict) : []),
-    ]
-    const actions = [button('Approve', approval, isTeams), button('Deny', approval, isTeams)]
-    return { type: 'AdaptiveCard', version: '1.4', body, ...(isLast && !outcome && { actions }) }
-  })
+  return pagesOf(approval.input, Math.min(JSON.stringify(fields).length * 2, PAGE_LENGTH / 2)).map(
+    (items, index, { length }) => {
+      const isLast = index === length - 1
+      const title = `${isLast && !outcome ? (TITLES[purpose] ?? 'Approval needed') : 'Approval'}${length > 1 ? ` (part ${index + 1} of ${length})` : ''}`
+      const body = [
+        plain(visible(`${title}: ${tool}`), { weight: 'Bolder', size: 'Medium' }),
+        ...(index === 0 && summary ? [plain(visible(summary))] : []),
+        { type: 'Container', style: 'emphasis', items },
+        ...(isLast ? [...inputsOf(approval, refused), ...footOf(approval, verdict)] : []),
+      ]
+      const actions = buttonsOf(approval, isTeams)
+      return { type: 'AdaptiveCard', version: '1.4', body, ...(isLast && !outcome && { actions }) }
+    },
+  )
 }

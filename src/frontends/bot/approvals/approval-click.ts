@@ -1,5 +1,5 @@
 import { z } from 'zod'
-import type { Conversation } from '../../../engine/door/door'
+import type { Conversation, PersonsAnswer } from '../../../engine/door/door'
 import { threadIdFor } from '../../../engine/door/ids'
 import type { ApprovalReply } from '../../../engine/ports'
 import { hasCode } from '../../../errors'
@@ -8,26 +8,57 @@ import { cardAnswer, isCardAction, pressedCard } from '../incoming/card-action'
 import { acknowledge, remark, timeLeft, type Acknowledgement, type Inbound } from '../incoming/inbound'
 import { holding } from '../outgoing/render'
 import { APPROVAL_VERB, approvalCards, outcomeOf } from './approval-card'
+import type { Refused } from './inputs'
+
+const STALE = 'Another approver has changed this request, so your approval did not count. Please look at it again.'
 
 const ours = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
 const execute = z.object({ action: z.object({ data: z.unknown() }) })
-const clickSchema = z.object({ threadId: z.string().max(256), executionId: z.string().max(256), approved: z.boolean() })
+const names = { threadId: z.string().max(256), executionId: z.string().max(256) }
+const decision = z.looseObject({
+  ...names,
+  approved: z.boolean(),
+  turnkeep: z.object({ revision: z.int().optional(), reasonId: z.string() }).optional(),
+})
+/** A form's fields may have any name, so its button keeps its own data apart. */
+const other = z.looseObject({
+  turnkeep: z.object({ ...names, action: z.enum(['submit', 'withdraw']) }),
+})
 
-type Click = z.infer<typeof clickSchema>
+type WithoutDecider<Answer> = Answer extends unknown ? Omit<Answer, 'by'> : never
+/** `typed` holds the card's inputs. */
+type Click = { threadId: string; answer: WithoutDecider<PersonsAnswer>; typed: Record<string, unknown> }
 
-/** A press of an approval card's button, as `Action.Execute` or `Action.Submit` sends it. */
+/** A press of a button on a request's card, as `Action.Execute` or `Action.Submit` sends it. */
 export function clickOf(activity: Activity): Click | undefined {
   const { type, value } = activity
   const data = isCardAction(activity) ? execute.safeParse(value).data?.action.data : type === 'message' && value
+  const pressed = other.safeParse(data).data
+  if (pressed) {
+    const { turnkeep, msteams: _, ...typed } = pressed
+    const { action, threadId, executionId } = turnkeep
+    const answer = action === 'submit' ? ({ kind: 'form', value: typed } as const) : ({ kind: 'withdrawal' } as const)
+    return { threadId, answer: { ...answer, executionId }, typed }
+  }
   if (!ours.safeParse(data).success) return undefined
-  const click = clickSchema.safeParse(data).data
-  if (click) return click
+  const click = decision.safeParse(data).data
+  if (click) {
+    const { threadId, executionId, approved, turnkeep, verb: _verb, msteams: _, ...typed } = click
+    const { [turnkeep?.reasonId ?? 'reason']: reason, ...input } = typed
+    const given = { input, revision: turnkeep?.revision, reason: typeof reason === 'string' ? reason : undefined }
+    return { threadId, answer: { kind: 'approval', executionId, approved, ...given }, typed }
+  }
   throw new ActivityRefusal(400, 'invalid_request', 'An approval needs "threadId", "executionId" and "approved".')
 }
 
 export async function answerClick(inbound: Inbound, click: Click): Promise<Acknowledgement> {
   const { activity, threadId } = inbound
-  const { text, request, changed } = await decide(inbound, click)
+  const { text, request, changed, refused } = await decide(inbound, click)
+  if (request && refused) {
+    const cards = approvalCards(request, activity.type === 'invoke', undefined, refused)
+    // A card in the answer to an invoke changes only for the person who pressed.
+    return activity.type === 'invoke' ? cardAnswer(cards.at(-1) ?? text) : remark(inbound, holding(cards.at(-1) ?? {}))
+  }
   const isOpen = request !== undefined && !request.outcome
   if (activity.type === 'invoke') {
     // Others still have to approve, and in a group they need this card's buttons.
@@ -52,6 +83,8 @@ interface Verdict {
   text: string
   changed?: boolean
   request?: ApprovalReply
+  /** The card is shown again, with what was wrong. */
+  refused?: Refused
 }
 
 /** A card that is posted to a Teams channel begins a conversation of its own, whose id extends the channel's. */
@@ -62,21 +95,18 @@ function threadsOf({ channelId, conversationId }: Conversation): string[] {
 
 async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
   const { engine, user, selfDeclared, conversation } = inbound
-  const { threadId, executionId, approved } = click
-  const notYours = { text: 'This request is not yours to decide.' }
+  const { threadId, answer, typed } = click
+  const doing = { approval: 'decide', form: 'answer', withdrawal: 'withdraw' }[answer.kind]
+  const notYours = { text: `This request is not yours to ${doing}.` }
   try {
     if (!user) return notYours
     // A Web Chat client can give itself the id of someone in Teams.
     if (selfDeclared && (await engine.threads.get(threadId))?.channelId !== conversation.channelId) return notYours
-    const by = { ...user, memberOf: threadsOf(conversation) }
+    const by = answer.kind === 'approval' ? { ...user, memberOf: threadsOf(conversation) } : user
     const runForMs = Math.max(0, timeLeft(inbound) - 500)
-    const { changed, request } = await engine.settle(threadId, {
-      kind: 'approval',
-      executionId,
-      approved,
-      by,
-      runForMs,
-    })
+    const { changed, request, problems, isStale } = await engine.settle(threadId, { ...answer, by, runForMs })
+    if (isStale) return { text: STALE, request, refused: { typed: {}, problems: { '': STALE } } }
+    if (problems) return { text: 'A value was refused.', request, refused: { typed, problems } }
     return { text: verdictOn(request, changed), changed, request }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours

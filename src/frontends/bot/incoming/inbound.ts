@@ -8,6 +8,7 @@ import {
   channelOf,
   expectsReplies,
   isAnsweredInline,
+  SELF_DECLARED,
   tenantsOf,
   titleOf,
   type Activity,
@@ -44,7 +45,7 @@ export interface Inbound extends Admitted, Services {
 export function inboundOf({ activity, signed }: Admitted, services: Services): Inbound {
   const channelId = channelOf(activity)
   const { id: conversationId, conversationType } = activity.conversation
-  const selfDeclared = signed && ['directline', 'webchat'].includes(channelId)
+  const selfDeclared = signed && SELF_DECLARED.includes(channelId)
   const user = userOf(activity, selfDeclared)
   const isGroup = activity.conversation.isGroup === true || /^(channel|groupChat)$/i.test(conversationType ?? '')
   const address = addressOf(activity, signed)
@@ -140,9 +141,9 @@ export function acknowledge({ activity, address }: Inbound, replies: object[] = 
 }
 
 /** Answers an activity that makes no turn. The remark is not stored, so it may be lost: nothing must depend on it. */
-export async function remark(inbound: Inbound, text: string): Promise<Acknowledgement> {
+export async function remark(inbound: Inbound, said: string | object): Promise<Acknowledgement> {
   const { activity, address, channel, reachable } = inbound
-  const message = { type: 'message', textFormat: 'plain', text }
+  const message = typeof said === 'string' ? { type: 'message', textFormat: 'plain', text: said } : said
   if (reachable && !expectsReplies(activity)) {
     await channel.send(address, message, { signal: AbortSignal.timeout(timeLeft(inbound)) }).catch(() => undefined)
   }

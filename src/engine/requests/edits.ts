@@ -1,0 +1,60 @@
+// Checks what an approver has changed in a call. The gate then judges the changed call anew.
+import { isDeepStrictEqual } from 'node:util'
+import type { RunnableTool } from '../../agent/agent'
+import { checkValues, fieldsOfSchema } from '../../agent/forms/check-values'
+import { readValue, readValues } from '../../agent/forms/typed-values'
+import { storedCall, type CallSource } from '../../agent/tools/input'
+import type { Edit } from '../../protocol/calls/approvals'
+import type { FormField, ModelCall, Problems } from '../../record/head'
+import { CANNOT_BE_CHANGED } from '../../words/for-people'
+import type { ThreadScope } from '../run/turn-context'
+import { toolFor } from '../tools/gate'
+import { inputHashOf } from '../tools/plan-call'
+import { toolsFor } from '../tools/turn-tools'
+
+type Fields = Record<string, unknown>
+
+/** Whether the approver has left the field as it was shown, give or take spaces and line ends. */
+function isAsShown(field: FormField, typed: unknown): boolean {
+  const [was, now] = [field.value, typed].map((value) => readValue({ ...field, empty: 'absent' }, value))
+  return isDeepStrictEqual(typed, field.value) || (now !== undefined && 'value' in now && isDeepStrictEqual(was, now))
+}
+
+/** Gives nothing if the approver has changed nothing. A field that they leave out stays as it is. */
+export async function editOf(
+  scope: ThreadScope,
+  call: ModelCall,
+  typed: Fields,
+): Promise<{ edit?: Edit } | { problems: Problems }> {
+  const { items } = scope.thread
+  const input = (await items.load(call.input)) as Fields
+  const { args = input } = ((call.source && (await items.load(call.source))) ?? {}) as CallSource & { args?: Fields }
+  const offered = call.approval?.editable ? await items.load(call.approval.editable) : []
+  const touched = Object.entries(typed).filter(([name, value]) => {
+    const field = offered.find((one) => one.name === name)
+    return value !== undefined && !(field ? isAsShown(field, value) : isDeepStrictEqual(value, input?.[name]))
+  })
+  if (touched.length === 0) return {}
+
+  const found = toolFor(await toolsFor(scope, call.requestedBy), call)
+  if ('why' in found) return { problems: { '': found.forUser ?? CANNOT_BE_CHANGED } }
+  const tool: RunnableTool = found.tool
+  // A field must be editable both on the card and in this build.
+  const names = touched
+    .map(([name]) => name)
+    .filter((name) => offered.some((one) => one.name === name) && tool.approvalEditable?.includes(name))
+  const fields = await fieldsOfSchema(`Tool "${call.toolName}"`, tool.inputSchema, names)
+  const { values, problems } = readValues(fields, Object.fromEntries(touched), CANNOT_BE_CHANGED)
+  if (Object.keys(problems).length > 0) return { problems }
+
+  const kept = Object.entries(args).filter(([name]) => !names.includes(name))
+  const edited = { ...Object.fromEntries(kept), ...values }
+  const checked = await checkValues(tool.inputSchema, fields, edited)
+  if ('problems' in checked) return checked
+  const stored = await storedCall(tool, edited, checked.value)
+  if (isDeepStrictEqual(stored.input, input)) return {}
+  const changes = offered
+    .filter(({ name }) => names.includes(name))
+    .map(({ name, value }) => ({ field: name, from: value, to: values[name] }))
+  return { edit: { ...stored, changes, inputHash: await inputHashOf(tool, edited, stored.input) } }
+}

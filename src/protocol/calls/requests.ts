@@ -1,0 +1,85 @@
+// A form is a step that waits for a person, as an approval does, and on the same cards. The asker can withdraw a request.
+import { findCall } from '../../record/calls'
+import { executionNotFound, ThreadError } from '../../record/errors'
+import type { Approval, Call } from '../../record/head'
+import { keepState } from '../../record/state/checkpoints'
+import type { Thread } from '../../record/thread'
+import type { User } from '../../record/views'
+import * as forModel from '../../words/for-model'
+import type { TurnDraft } from '../draft'
+import { sendCopies } from '../replies/card-copies'
+import { auditDecision, settle } from '../waits'
+import {
+  askerOf,
+  assertMayDecide,
+  decidedOf,
+  idsOf,
+  isStillOpen,
+  overlap,
+  type Decided,
+  type Decider,
+} from './approvals'
+import { moveCall } from './ledger'
+import type { AttemptOutcome } from './outcomes'
+
+export interface FormTerms {
+  of: string[]
+  expiresAt: number
+  remindAt?: number
+}
+
+/** The step's input is the form. */
+export function askForm(draft: TurnDraft, step: Call, { of, expiresAt, remindAt }: FormTerms): void {
+  const isListed = draft.rules.requestsRoute !== undefined
+  const approval: Approval = {
+    ...{ form: true, approvers: [...of], expiresAt },
+    followUp: remindAt !== undefined && remindAt < expiresAt ? { at: remindAt } : undefined,
+    // Someone who has no chat can still answer through the route.
+    ...(isListed ? { listedFor: [...of] } : { cards: of.length }),
+  }
+  moveCall(draft, step, 'ask', { approval })
+  sendCopies(draft, step, 'form', of)
+}
+
+/** Gives the form's step and the person, or throws unless this person was asked. */
+export async function formFor(thread: Thread, executionId: string, by: Decider): Promise<{ step: Call; user: User }> {
+  const call = await findCall(thread, executionId)
+  if (!call?.approval) throw executionNotFound(executionId)
+  if (!call.approval.form) throw new ThreadError('invalid_answer', 'This request is an approval, and not a form.')
+  assertMayDecide(thread.head, call, true, by)
+  const { memberOf: _, ...user } = by as User & { memberOf?: unknown }
+  return { step: call, user }
+}
+
+export type Returned = Extract<AttemptOutcome, { kind: 'returned' }>
+
+/** Only the first answer counts. It has been checked, and is what the workflow will get. */
+export async function answerForm(
+  draft: TurnDraft,
+  executionId: string,
+  by: Decider,
+  { result, typed }: Returned,
+): Promise<Decided> {
+  const { step: call, user } = await formFor(draft, executionId, by)
+  const changed = isStillOpen(draft, call)
+  if (changed) {
+    const answer = { result: draft.items.keep(result), typed: typed && keepState(draft, typed) }
+    settle(draft, call.id, { kind: 'answered', user, answer })
+  }
+  return decidedOf(draft, call, changed)
+}
+
+/** A decision and a withdrawal are each one commit, so whichever lands first is the outcome. */
+export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User): Promise<Decided> {
+  const call = await findCall(draft, executionId)
+  if (!call?.approval || call.approval.form) throw executionNotFound(executionId)
+  if (!overlap(idsOf(by), idsOf(askerOf(draft.head, call)))) {
+    throw new ThreadError('not_an_approver', 'Only the person who asked can withdraw this request.')
+  }
+  const changed = isStillOpen(draft, call)
+  if (changed) {
+    auditDecision(draft, call, 'withdrawn', by)
+    settle(draft, call.id, { kind: 'withdrawn', why: forModel.WITHDRAWN_BY_ASKER })
+  }
+  return decidedOf(draft, call, changed)
+}
