@@ -1,5 +1,7 @@
 // What callers see of a thread. Times are ISO 8601 text. The stored shapes are in head.ts.
 
+import type { Provenance } from './provenance'
+
 export interface User {
   id: string
   name?: string
@@ -98,7 +100,7 @@ export interface Rating {
   time: string
 }
 
-export type Feedback = Rating & { threadId: string; turn: number }
+export type Feedback = Rating & { threadId: string; turn: number; version?: string }
 
 export interface JournalTurn {
   turn: number
@@ -106,6 +108,7 @@ export interface JournalTurn {
   events: Envelope[]
   deliveries?: Delivery[]
   feedback?: Rating[]
+  provenance?: Provenance
   /** What its replies held beside text, and the sources that they cite by number. */
   attachments?: JournalAttachment[]
   sources?: { number: number; title: string; url?: string; text?: string }[]

@@ -12,6 +12,7 @@ export interface FeedbackFilter {
   limit?: number
   cursor?: string
   reaction?: Rating['reaction']
+  version?: string
 }
 
 /** Fixed, so that a cursor means the same under any `limit`. */
@@ -42,13 +43,18 @@ async function ratingsBehind(records: Records, key: string): Promise<Feedback[]>
     const { rated } = thread.head.journal
     const ratings = rated ? await readRecords(thread, 'rating', turnsBetween(rated.first, rated.last)) : []
     return Promise.all(
-      ratings.map(async ({ turn = 0, data }) => ({ threadId: thread.id, turn, ...(await ratingOf(thread, data)) })),
+      ratings.map(async ({ turn = 0, data }) => ({
+        threadId: thread.id,
+        turn,
+        version: data.version,
+        ...(await ratingOf(thread, data)),
+      })),
     )
   })
 }
 
 export async function listFeedback(records: Records, filter: FeedbackFilter): Promise<Page<Feedback>> {
-  const { limit = PAGE_SIZE, reaction } = filter
+  const { limit = PAGE_SIZE, reaction, version } = filter
   const items: Feedback[] = []
   let [batch, after] = placeOf(filter.cursor)
   for (let batches = 1; ; batches++) {
@@ -61,6 +67,7 @@ export async function listFeedback(records: Records, filter: FeedbackFilter): Pr
     const ranked = [...new Map(all.map((rating) => [rankOf(rating), rating]))].sort(([a], [b]) => (a < b ? 1 : -1))
     for (const [rank, rating] of ranked) {
       if ((after !== null && rank >= after) || (reaction && rating.reaction !== reaction)) continue
+      if (version !== undefined && rating.version !== version) continue
       if (items.length === limit) return { items, cursor: cursorOf([batch, after]) }
       items.push(rating)
       after = rank

@@ -160,6 +160,15 @@ export const turn = z
     events: z.array(envelope),
     deliveries: z.array(delivery).optional(),
     feedback: z.array(rating).optional(),
+    provenance: z
+      .object({
+        version: z.string().optional(),
+        model: z.string().optional(),
+        setup: z.string().optional().describe("The id of the instructions and tools, among an export's setups."),
+        addedInstructions: z.string().optional().describe('A hash of the instructions for this turn alone.'),
+        sources: z.array(z.string()).optional().describe('The titles of the sources that the model was given.'),
+      })
+      .optional(),
     attachments,
     sources: z.array(source).optional(),
   })
