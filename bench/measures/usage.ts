@@ -25,18 +25,18 @@ export const usage: Measure = async function* (stack) {
     return { measure, figure: `${round((performance.now() - startedAt) / 1000, 1)} s, ${total} requests` }
   }
   async function checkTurns(expected: number) {
-    const [{ turns }] = await controls.usage({ ...everything, by: 'day' })
+    const [{ turns }] = await controls.usage.report({ ...everything, by: 'day' })
     if (turns !== expected) throw new Error(`The day has ${turns} turns, and should have ${expected}.`)
   }
 
   await use(0, people)
   yield timed(`Usage of ${people.toLocaleString('en')} people in a day: adding up all of it`, () =>
-    controls.cleanUp(400),
+    controls.usage.cleanUp(400),
   )
   const hour = Math.floor(people / 24)
   await use(0, hour)
-  yield timed('– adding one more hour', () => controls.cleanUp(400))
+  yield timed('– adding one more hour', () => controls.usage.cleanUp(400))
   yield timed('– a report by day', () => checkTurns(2 * (people + hour)))
-  yield timed('– the top ten users', () => controls.usageByUser({ ...everything, limit: 10 }))
-  yield timed('– erasing one person', () => controls.eraseUsageOf([idOf(7)]))
+  yield timed('– the top ten users', () => controls.usage.users({ ...everything, limit: 10 }))
+  yield timed('– erasing one person', () => controls.usage.erase([idOf(7)]))
 }

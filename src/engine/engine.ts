@@ -8,7 +8,7 @@ import type { Rating, User } from '../record/views'
 import { cleanUp, type CleanupReport } from '../threads/cleanup/cleanup'
 import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
-import { signedIn } from './children/thread-messages'
+import { signedIn } from './children/child-call'
 import type { AppControls } from './controls/app-controls'
 import {
   endOf,
@@ -43,10 +43,7 @@ export interface Engine extends Door {
   readonly tasks: Tasks
 
   /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
-  readonly controls: Pick<
-    AppControls,
-    'current' | 'get' | 'set' | 'usage' | 'usageByUser' | 'usageOf' | 'eraseUsageOf' | 'cleanUp' | 'flush'
-  >
+  readonly controls: Pick<AppControls, 'current' | 'get' | 'set' | 'usage' | 'flush'>
 
   settle<What extends Answer | Repair>(threadId: string, what: What): Promise<Settled<What>>
 
@@ -145,7 +142,7 @@ export function createEngine(options: EngineOptions): Engine {
     wake: (message) => worker.wake(message),
 
     async tick({ signal } = {}) {
-      if (services.agent.schedules) await (await import('./schedules/mend')).mendSchedules(services)
+      if (services.agent.schedules) await (await import('./schedules/occurrence')).mendSchedules(services)
       const threads = await wakeMarked(services, signal)
       if (threads > 0) log('warn', 'wakeup.resent', { threads })
     },

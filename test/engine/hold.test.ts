@@ -133,7 +133,7 @@ test('the fallbacks are tried in order before a hold, also by a sub-agent, and u
     'second',
   ])
   const usage = await fleet.act((engine) =>
-    engine.controls.usage({ from: '2030-01-07', to: '2030-01-07', by: 'model' }),
+    engine.controls.usage.report({ from: '2030-01-07', to: '2030-01-07', by: 'model' }),
   )
   expect(usage).toMatchObject([{ key: 'second', inputTokens: 30 }])
 })

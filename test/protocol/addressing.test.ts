@@ -1,5 +1,5 @@
 import { replyOf } from '../../src/engine/replies/given-replies'
-import { addressed } from '../../src/protocol/replies/addressing'
+import { addressed } from '../../src/protocol/replies/outbox'
 
 test('a card that replaces the pressed one leaves the ending of the stream to another message', () => {
   const card = replyOf({ type: 'AdaptiveCard' })

@@ -111,7 +111,7 @@ test("a sub-agent's tokens are those of the task's person, and a used-up budget 
     { callModel },
   )
   await world.engine.controls.flush()
-  expect(await world.engine.controls.usageOf(['ann'])).toMatchObject([usage])
+  expect(await world.engine.controls.usage.rowsOf(['ann'])).toMatchObject([usage])
   expect((await now()).waitingFor).toMatchObject([{ name: 'two' }])
   await world.pass(DAY)
   expect((await now()).result).toEqual(['Hi.', 'Hi.'])

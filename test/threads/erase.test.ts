@@ -9,7 +9,7 @@ import { placesHolding } from '../support/raw-search'
 afterEach(() => jest.restoreAllMocks())
 
 const echo = { onMessage: (turn) => turn.reply('ok') }
-const storesOf = (world) => ({ ...world, threads: world.engine.threads, usage: world.engine.controls })
+const storesOf = (world) => ({ ...world, threads: world.engine.threads, usage: world.engine.controls.usage })
 const erase = (world, userId) => erasePerson(storesOf(world), userId, () => undefined)
 const exported = async (world, userId) => json(await exportPerson(storesOf(world), userId, () => undefined))
 const down = () => Promise.reject(new StorageServiceError('storage_unavailable', 'It is down.'))

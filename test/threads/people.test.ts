@@ -7,7 +7,7 @@ const eve = { id: '29:eve', aadObjectId: '0e0e0e0e-aaaa-4bbb-8ccc-000000000002' 
 const usage = { inputTokens: 1, outputTokens: 1 }
 const callModel = async () => ({ text: 'Hi.', calls: [], message: { role: 'assistant', content: 'Hi.' }, usage })
 const storesOf = ({ engine, threadStorage, dataStorage }) => ({
-  ...{ threads: engine.threads, usage: engine.controls },
+  ...{ threads: engine.threads, usage: engine.controls.usage },
   ...{ threadStorage, dataStorage },
 })
 const erase = (world, id) => erasePerson(storesOf(world), id, () => undefined)

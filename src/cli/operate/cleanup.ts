@@ -29,7 +29,7 @@ export async function run(args: string[]): Promise<number> {
   console.log(`The journal is kept for ${journalRetentionDays} days, and history ${history}.`)
 
   const report = await engine.cleanup({ dryRun })
-  if (!dryRun) await engine.controls.cleanUp(settings.usageRetentionDays)
+  if (!dryRun) await engine.controls.usage.cleanUp(settings.usageRetentionDays)
   let expired = 0
   for (const storage of [threadStorage, dataStorage]) {
     if (isSweepable(storage)) expired += (await storage.sweep({ dryRun })).removed

@@ -1,17 +1,22 @@
-// A call of a sub-agent: it begins the child's thread, and waits for a report from there.
+// A call of a sub-agent begins the child's thread and waits for its report. Thread messages, decisions and sign-ins
+// pass between the two threads here.
 import type { RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
-import { dismiss, standingOf } from '../../protocol/children/parent'
+import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
+import { dismiss, standingOf, takeReport } from '../../protocol/children/parent'
+import type { TurnChange } from '../../protocol/draft'
 import { takeNewChild } from '../../protocol/taking'
 import { openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import type { ChildCall } from '../../record/head'
+import type { ChildCall, OutboxEntry } from '../../record/head'
 import { childIdFor } from '../../record/names'
-import { asOutage } from '../retry'
+import { dismissOrForbid } from '../../threads/erase'
+import { asOutage, retry } from '../retry'
 import type { Run } from '../run/run'
 import { isStopped } from '../run/stopping'
-import { commit } from '../services'
+import { commit, type Services } from '../services'
+import { taskMessage } from '../tasks/task-tool'
 import { currentTraceparent } from '../telemetry'
 import type { Action } from '../tools/attempt'
 import { commitAndWake, ensureWakeUps, sendWakeUp } from '../wake-ups'
@@ -78,4 +83,36 @@ export async function callChild(run: Run, call: ChildCall, { task }: { task: str
   const childId = childIdFor(run.thread.id, call.id)
   await asOutage(begin(run, call, childId, task).then(() => passOnDecisions(run, call)))
   return (timeout) => waitForReport(run, call, childId, timeout)
+}
+
+type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
+
+async function changeFor({ thread }: Run, message: ThreadMessage): Promise<TurnChange<void>> {
+  if (message.task) return taskMessage(thread, message.task)
+  const { head, items } = thread
+  const { parent } = head
+  if (!message.report || !parent) return dismissOrForbid
+  const [report, cards] = await Promise.all([items.load(message.report), items.load(message.replies)])
+  return (draft) => takeReport(draft, parent, report, cards)
+}
+
+/** A thread message is never given up. If this throws, the next worker delivers it. */
+export async function deliverToThread(run: Run, message: ThreadMessage): Promise<void> {
+  const { services } = run
+  const change = await changeFor(run, message)
+  await asOutage(retry({ clock: services.clock }, () => commitAndWake(services, message.destination, change)))
+}
+
+/** Runs what waits for this sign-in, in the thread and in those below it. Gives the number of calls. */
+export async function signedIn(
+  services: Services,
+  threadId: string,
+  userId: string,
+  connection: string,
+): Promise<number> {
+  const { own, children } = await commitAndWake(services, threadId, (draft) =>
+    resumeAfterSignIn(draft, userId, connection),
+  )
+  const below = await Promise.all(children.map((childId) => signedIn(services, childId, userId, connection)))
+  return below.reduce((sum, count) => sum + count, own)
 }

@@ -1,11 +1,9 @@
 // This instance's view of what holds for the whole app, and what it has to tell the others.
 import type { Agent } from '../../agent/agent'
 import { Records } from '../../record/commits/records'
-import type { Page } from '../../record/views'
 import { controlsItem, type Controls, type StoredControls } from '../../threads/controls/controls'
 import { SharedItem } from '../../threads/controls/shared-item'
-import type { UsageQuery, UsersQuery } from '../../threads/controls/usage-log'
-import type { UsageSum } from '../../threads/controls/usage-rows'
+import type { UsageLog } from '../../threads/controls/usage-log'
 import { setupsOf, type Setups } from '../../threads/setups'
 import { Meter } from './meter'
 import { RunningTurns } from './running-turns'
@@ -13,6 +11,7 @@ import { ToolTimes } from './tool-times'
 
 export class AppControls {
   readonly meter: Meter
+  readonly usage: UsageLog
   readonly hasBudget: boolean
   readonly runningTurns: RunningTurns
   readonly toolTimes: ToolTimes
@@ -23,6 +22,7 @@ export class AppControls {
     this.#item = controlsItem(records)
     this.#setups = setupsOf(records)
     this.meter = new Meter(records, this.#item, budget)
+    this.usage = this.meter.log
     this.hasBudget = budget !== undefined
     this.runningTurns = new RunningTurns(records)
     this.toolTimes = new ToolTimes(this.#item, records.clock)
@@ -59,30 +59,6 @@ export class AppControls {
       disabledTools: change.disabledTools ?? stored.disabledTools,
     }))
     return { paused, disabledTools }
-  }
-
-  async usage(query: UsageQuery): Promise<UsageSum[]> {
-    await this.meter.flush()
-    return this.meter.log.report(query)
-  }
-
-  async usageByUser(query: UsersQuery): Promise<Page<UsageSum>> {
-    await this.meter.flush()
-    return this.meter.log.users(query)
-  }
-
-  async usageOf(userIds: string[]): Promise<object[]> {
-    await this.meter.flush()
-    return this.meter.log.rowsOf(userIds)
-  }
-
-  async eraseUsageOf(userIds: string[]): Promise<void> {
-    await this.meter.flush()
-    await this.meter.log.erase(userIds)
-  }
-
-  cleanUp(retentionDays: number, signal?: AbortSignal): Promise<void> {
-    return this.meter.log.cleanUp(retentionDays, signal)
   }
 
   /** Writes the usage, the tools' times and the setups that have gathered here. */

@@ -49,7 +49,7 @@ export class Meter {
     private readonly controls: SharedItem<StoredControls>,
     private readonly budget: NonNullable<Agent['budget']> = {},
   ) {
-    this.log = new UsageLog(records, controls)
+    this.log = new UsageLog(records, controls, () => this.flush())
   }
 
   /** Counts one call of the model. */

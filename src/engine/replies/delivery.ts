@@ -1,6 +1,6 @@
 import { errorCode } from '../../errors'
 import type { TurnChange } from '../../protocol/draft'
-import { recordRefusal, recordSent, standIn, type Receipt } from '../../protocol/replies/attempts'
+import { recordRefusal, recordSent, standIn, type SentMessage } from '../../protocol/replies/attempts'
 import { approvalReplyOf, noteCopy } from '../../protocol/replies/card-copies'
 import { removeEntry } from '../../protocol/replies/outbox'
 import { findCall } from '../../record/calls'
@@ -8,7 +8,7 @@ import type { Address, ApprovalReply, OutboxEntry, Reply } from '../../record/he
 import { findRecord, turnsBetween } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
-import { deliverToThread } from '../children/thread-messages'
+import { deliverToThread } from '../children/child-call'
 import { DeliveryError } from '../ports'
 import type { Run } from '../run/run'
 import { inSpan } from '../telemetry'
@@ -65,7 +65,7 @@ async function replyIn(run: Run, entry: OutboxEntry): Promise<Reply | undefined>
 }
 
 /** Keeps a message's id where a rating or an edit will look for it. A sub-agent's card is kept in its own thread. */
-async function keepId(run: Run, threadId: string, reply: Reply, messageId: string): Promise<Partial<Receipt>> {
+async function keepId(run: Run, threadId: string, reply: Reply, messageId: string): Promise<Partial<SentMessage>> {
   if (reply.kind !== 'approval') return { ratedAs: messageId }
   const { executionId, purpose } = reply
   const copy = { threadId, messageId, expiresAt: Date.parse(reply.expiresAt), purpose }
@@ -74,7 +74,7 @@ async function keepId(run: Run, threadId: string, reply: Reply, messageId: strin
   return {}
 }
 
-async function send(run: Run, entry: OutboxEntry): Promise<Receipt> {
+async function send(run: Run, entry: OutboxEntry): Promise<SentMessage> {
   const { channel, clock } = run.services
   const conversation = await conversationOf(run, entry)
   if (!conversation) return { parts: 0 }
@@ -108,8 +108,8 @@ export async function deliver(run: Run, entry: OutboxEntry): Promise<TurnChange<
     return (draft) => removeEntry(draft, entry)
   }
   try {
-    const receipt = await inSpan('deliver', {}, () => send(run, entry))
-    return (draft) => recordSent(draft, entry.id, receipt)
+    const sent = await inSpan('deliver', {}, () => send(run, entry))
+    return (draft) => recordSent(draft, entry.id, sent)
   } catch (error) {
     if (error instanceof StorageServiceError) throw error
     const refusal =

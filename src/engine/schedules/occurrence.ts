@@ -1,11 +1,14 @@
-// One turn of a schedule's thread: its `run`, as a handler.
+// Sees to it that each schedule has a next occurrence, and runs an occurrence as a handler in the schedule's thread.
 import { Calendar } from '../../agent/calendar'
-import { TurnkeepError } from '../../errors'
-import { beginOccurrence } from '../../protocol/inputs/schedules'
+import { errorCode, TurnkeepError } from '../../errors'
+import { beginOccurrence, mendSchedule, needsMending, scheduleThreadId } from '../../protocol/inputs/schedules'
 import { endTurn } from '../../protocol/turns/ending'
 import type { InputBody } from '../../record/head'
+import { dueAt } from '../../record/work'
 import { handle } from '../handlers/handler-turn'
 import type { Run } from '../run/run'
+import type { Services } from '../services'
+import { commitAndWake, ensureWakeUps } from '../wake-ups'
 import { Sends } from './sends'
 
 export async function runOccurrence(run: Run, body: InputBody): Promise<void> {
@@ -31,4 +34,26 @@ export async function runOccurrence(run: Run, body: InputBody): Promise<void> {
     }
   })
   if (handled) await finish()
+}
+
+async function mend(services: Services, name: string, calendar: Calendar): Promise<void> {
+  const threadId = scheduleThreadId(name)
+  const thread = await services.records.read(threadId)
+  const now = services.clock.now()
+  if (needsMending(thread.head, calendar, now)) {
+    return commitAndWake(services, threadId, (draft) => mendSchedule(draft, name, calendar))
+  }
+  // The tick that set it may have died before it sent the wake-up. Its index entries are then still due.
+  if ((dueAt(thread.head) ?? Infinity) <= now) await ensureWakeUps(services, thread, { known: [] })
+}
+
+/** One read for each schedule, unless something is amiss. */
+export async function mendSchedules(services: Services): Promise<void> {
+  await Promise.all(
+    Object.entries(services.agent.schedules ?? {}).map(([name, schedule]) =>
+      mend(services, name, new Calendar(name, schedule)).catch((error: unknown) =>
+        services.log('error', 'schedule.failed', { schedule: name, error: errorCode(error) }),
+      ),
+    ),
+  )
 }

@@ -100,8 +100,8 @@ export const routes = [
         throw new HttpProblem(400, 'invalid_request', '"limit" and "cursor" go only with by=user.')
       }
       audit('usage.read', { by })
-      if (by !== 'user') return { usage: await engine.controls.usage({ from, to, by }) }
-      const { items: usage, ...more } = await engine.controls.usageByUser({ from, to, limit, cursor })
+      if (by !== 'user') return { usage: await engine.controls.usage.report({ from, to, by }) }
+      const { items: usage, ...more } = await engine.controls.usage.users({ from, to, limit, cursor })
       return { usage, ...more }
     },
   }),

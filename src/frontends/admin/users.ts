@@ -23,7 +23,7 @@ const valuesByKey = z.record(z.string(), z.unknown())
 
 const storesOf = ({ engine, threadStorage, dataStorage }: App): PersonalStores => ({
   threads: engine.threads,
-  usage: engine.controls,
+  usage: engine.controls.usage,
   threadStorage,
   dataStorage,
 })

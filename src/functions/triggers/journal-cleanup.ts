@@ -8,7 +8,7 @@ const budgetMs = 3 * 60_000
 export function handle(runtime: Runtime): Promise<void> {
   return runChores(runtime.log, 'cleanup.failed', budgetMs, {
     journal: (signal) => cleanJournal(runtime, signal),
-    usage: (signal) => runtime.engine.controls.cleanUp(runtime.settings.usageRetentionDays, signal),
+    usage: (signal) => runtime.engine.controls.usage.cleanUp(runtime.settings.usageRetentionDays, signal),
     storage: (signal) => sweepStorage(runtime, signal),
   })
 }

@@ -28,7 +28,7 @@ export interface Refusal {
 }
 
 /** What is kept of a message that the channel has taken. */
-export interface Receipt {
+export interface SentMessage {
   /** How many messages carry the reply. */
   parts: number
   /** The channel's id of an answer that can be rated. */
@@ -52,7 +52,7 @@ async function nextReply(draft: TurnDraft, entry: OutboxEntry): Promise<boolean>
 export async function recordSent(
   draft: TurnDraft,
   entryId: string,
-  { parts, ratedAs, ids, card }: Receipt,
+  { parts, ratedAs, ids, card }: SentMessage,
 ): Promise<void> {
   const entry = draft.head.outbox.unsent.find(({ id }) => id === entryId)
   if (!entry) return

@@ -52,6 +52,8 @@ export class UsageLog {
   constructor(
     private readonly ports: SharedPorts,
     private readonly controls: SharedItem<StoredControls>,
+    /** Writes what this instance has counted, so that a report or an erasure includes it. */
+    private readonly flush: () => Promise<void>,
   ) {}
 
   /** Harmless to repeat. */
@@ -62,6 +64,7 @@ export class UsageLog {
   /** Days in order, and users, models and versions with the most tokens first. Of users it gives the first page. */
   async report({ from, to, by }: UsageQuery): Promise<UsageSum[]> {
     if (by === 'user') return (await this.users({ from, to })).items
+    await this.flush()
     const sums = sumsByKey()
     for (const day of await this.#days(from, to))
       sums.add((await day.totals()).map((row) => keyed(by === 'day' ? day.day : (row[by] ?? ''), row)))
@@ -70,6 +73,7 @@ export class UsageLog {
 
   /** Adds up one page's people at a time and keeps only the leaders, so its memory follows `limit`. */
   async users({ from, to, limit = MAX_USERS, cursor }: UsersQuery): Promise<Page<UsageSum>> {
+    await this.flush()
     const after = cursor === undefined ? undefined : rankAt(cursor)
     let leaders: UsageSum[] = []
     const consider = (sums: UsageSum[], room: number): void => {
@@ -107,6 +111,7 @@ export class UsageLog {
   }
 
   async rowsOf(userIds: string[]): Promise<(UsageRow & { day: string })[]> {
+    await this.flush()
     const users = userIds.map(normalUserId)
     const found = []
     for (const day of await this.#days()) {
@@ -117,6 +122,7 @@ export class UsageLog {
   }
 
   async erase(userIds: string[]): Promise<void> {
+    await this.flush()
     const users = [...new Set(userIds.map(normalUserId))]
     const at = this.ports.clock.now()
     await this.controls.update((stored) => withErased(stored, users, at))

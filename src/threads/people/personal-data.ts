@@ -1,6 +1,7 @@
 import pMap, { pMapIterable } from 'p-map'
 import { digest } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
+import type { UsageLog } from '../controls/usage-log'
 import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
 import { LARGE_READS_AT_ONCE } from '../paging'
 import type { Threads } from '../threads'
@@ -13,7 +14,7 @@ export interface PersonalStores {
   threads: Threads
   threadStorage: StorageV2
   dataStorage: StorageV2
-  usage: { usageOf(userIds: string[]): Promise<object[]>; eraseUsageOf(userIds: string[]): Promise<void> }
+  usage: Pick<UsageLog, 'rowsOf' | 'erase'>
 }
 
 type Found = Pick<Person, 'ids'> & { userId: string }
@@ -63,7 +64,7 @@ export async function exportPerson(
     userId,
     ids: person.ids,
     threads: jsonArray(exports()),
-    usage: await stores.usage.usageOf(person.ids),
+    usage: await stores.usage.rowsOf(person.ids),
     data: jsonEntries(valuesOf(dataStorage, await keysIn(dataStorage, dataRanges(person)))),
     records: jsonEntries(valuesOf(threadStorage, await keysIn(threadStorage, recordRanges(person)))),
   })
@@ -88,7 +89,7 @@ export async function erasePerson(
     await pMap(threadIds, (threadId) => threads.erase(threadId), { concurrency: THREADS_AT_ONCE })
   } while (left.length > 0)
   for (const id of person.ids) await threads.eraseRemains(id)
-  await stores.usage.eraseUsageOf(person.ids)
+  await stores.usage.erase(person.ids)
   const data = await remove(dataStorage, dataRanges(person))
   const records = await remove(threadStorage, recordRanges(person))
   await remove(

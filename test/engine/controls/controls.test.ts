@@ -175,7 +175,7 @@ describe('usage', () => {
     await world.say('hi', asBob)
     await world.engine.controls.flush()
 
-    const reports = ['day', 'user', 'model'].map((by) => world.instance().controls.usage({ ...everything, by }))
+    const reports = ['day', 'user', 'model'].map((by) => world.instance().controls.usage.report({ ...everything, by }))
     const [days, users, models] = await Promise.all(reports)
     expect(days).toMatchObject([counts(3), counts(1)])
     expect(users).toEqual([
@@ -183,7 +183,9 @@ describe('usage', () => {
       { key: 'ann', ...counts(1) },
     ])
     expect(models).toEqual([{ key: 'small', ...counts(4) }])
-    expect(await world.engine.controls.usage({ from: days[1].key, to: days[1].key, by: 'day' })).toEqual([days[1]])
+    expect(await world.engine.controls.usage.report({ from: days[1].key, to: days[1].key, by: 'day' })).toEqual([
+      days[1],
+    ])
   })
 
   test('includes the calls that summarise a history', async () => {
@@ -194,7 +196,7 @@ describe('usage', () => {
     await world.say('hi')
     expect(await world.events()).toContainEqual(expect.objectContaining({ type: 'compaction' }))
     const spent = { key: 'ann', ...counts(counted.mock.calls.length), turns: 1 }
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([spent])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([spent])
   })
 
   test('is counted once if adding it up is cut short', async () => {
@@ -202,10 +204,12 @@ describe('usage', () => {
     await world.say('hi')
     const remove = world.threadStorage.delete.bind(world.threadStorage)
     world.threadStorage.delete = (keys) => (keys.length > 0 ? Promise.reject(new Error('down')) : remove(keys))
-    await expect(world.engine.controls.usage({ ...everything, by: 'user' })).rejects.toThrow()
+    await expect(world.engine.controls.usage.report({ ...everything, by: 'user' })).rejects.toThrow()
     world.threadStorage.delete = remove
     await world.say('hi')
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: 'ann', ...counts(2) }])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([
+      { key: 'ann', ...counts(2) },
+    ])
   })
 
   /** The next write under that prefix takes effect, and fails. */
@@ -227,9 +231,11 @@ describe('usage', () => {
     const other = world.instance()
     for (let n = 0; n < 2; n++) {
       await world.say('hi', { engine: other })
-      await other.controls.usage({ ...everything, by: 'user' })
+      await other.controls.usage.report({ ...everything, by: 'user' })
     }
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: 'ann', ...counts(3) }])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([
+      { key: 'ann', ...counts(3) },
+    ])
   })
 
   test.each([
@@ -252,19 +258,19 @@ describe('usage', () => {
     const saying = world.say('hi', asBob)
     await asked.opened
     await world.engine.threads.erase(idOf('bob'))
-    await world.engine.controls.eraseUsageOf(['29:bob', 'bob-oid'])
+    await world.engine.controls.usage.erase(['29:bob', 'bob-oid'])
     world.skip(5000)
     await (erased.open(), saying)
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
   })
 
   test('is found under an Entra id that came in capitals', async () => {
     const aadObjectId = 'ABCDEF01-2345-6789-ABCD-EF0123456789'
     const world = createWorld({}, { callModel })
     await world.say('hi', { user: { id: 'cy', aadObjectId } })
-    expect(await world.engine.controls.usageOf(['cy', aadObjectId])).toHaveLength(1)
-    await world.engine.controls.eraseUsageOf(['cy', aadObjectId])
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
+    expect(await world.engine.controls.usage.rowsOf(['cy', aadObjectId])).toHaveLength(1)
+    await world.engine.controls.usage.erase(['cy', aadObjectId])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(1) }])
   })
 
   test('stops a person past their budget on every instance until the next day, and others go on', async () => {
@@ -296,9 +302,9 @@ describe('usage', () => {
     await world.engine.controls.flush()
     await world.say('hi', asBob)
     const other = world.instance()
-    await erasePerson({ ...world, threads: other.threads, usage: other.controls }, '29:bob', () => undefined)
+    await erasePerson({ ...world, threads: other.threads, usage: other.controls.usage }, '29:bob', () => undefined)
     world.skip(10_000)
-    expect(await world.engine.controls.usage({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(2) }])
+    expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([{ key: '', ...counts(2) }])
     expect(JSON.stringify(await dump(world.threadStorage))).not.toMatch(/bob-oid|usage\/spent/)
   })
 })
@@ -340,15 +346,13 @@ describe('a tool that states no timeout', () => {
   test('starts in the request of the click that approves it', async () => {
     const world = await provedQuick({ needsApproval: true })
     await world.say('pay {}', inRequest)
-    await world
-      .instance()
-      .settle(idOf(), {
-        kind: 'approval',
-        executionId: world.cards().at(-1).executionId,
-        approved: true,
-        by: ann,
-        ...inRequest,
-      })
+    await world.instance().settle(idOf(), {
+      kind: 'approval',
+      executionId: world.cards().at(-1).executionId,
+      approved: true,
+      by: ann,
+      ...inRequest,
+    })
     expect(await isDone(world)).toBe(true)
     await waitFor(() => world.texts().length === 8)
   })

@@ -36,7 +36,7 @@ async function allUsers(controls, limit = undefined) {
   const users = []
   let cursor
   do {
-    const page = await controls.usageByUser({ ...ever, limit, cursor })
+    const page = await controls.usage.users({ ...ever, limit, cursor })
     users.push(...page.items)
     cursor = page.cursor
   } while (cursor)
@@ -51,28 +51,28 @@ test('a day of 60,000 people on two models is reported, paged, exported, erased 
   const { storage, instance, use, skip } = createApp()
   for (const model of ['small', 'large']) await use(range(0, 60_000), model)
   const controls = instance()
-  await controls.cleanUp(400)
+  await controls.usage.cleanUp(400)
   await use([7])
 
-  expect(await controls.usage({ ...ever, by: 'day' })).toEqual([{ key: today.from, ...counts(120_001) }])
-  expect(await controls.usage({ ...ever, by: 'model' })).toMatchObject([counts(60_001), counts(60_000)])
+  expect(await controls.usage.report({ ...ever, by: 'day' })).toEqual([{ key: today.from, ...counts(120_001) }])
+  expect(await controls.usage.report({ ...ever, by: 'model' })).toMatchObject([counts(60_001), counts(60_000)])
   const users = await allUsers(controls, 35_000)
   expect(users[0]).toEqual({ key: idOf(7), ...counts(3) })
   expect(users.slice(1).map(({ key }) => key)).toEqual(range(0, 60_000).toSpliced(7, 1).map(idOf))
-  expect(await controls.usageOf([idOf(7)])).toMatchObject([
+  expect(await controls.usage.rowsOf([idOf(7)])).toMatchObject([
     { model: 'small', ...counts(2) },
     { model: 'large', ...counts(1) },
   ])
 
-  await controls.eraseUsageOf([idOf(7), idOf(8)])
+  await controls.usage.erase([idOf(7), idOf(8)])
   expect(await stored(storage)).not.toMatch(new RegExp(`${idOf(7)}|${idOf(8)}`))
-  expect((await controls.usageByUser({ ...today, limit: 1 })).items).toEqual([{ key: '', ...counts(5) }])
+  expect((await controls.usage.users({ ...today, limit: 1 })).items).toEqual([{ key: '', ...counts(5) }])
 
   skip(30 * DAY)
-  await controls.cleanUp(30)
-  expect(await controls.usage({ ...ever, by: 'day' })).toHaveLength(1)
+  await controls.usage.cleanUp(30)
+  expect(await controls.usage.report({ ...ever, by: 'day' })).toHaveLength(1)
   skip(DAY)
-  await controls.cleanUp(30)
+  await controls.usage.cleanUp(30)
   expect(await allKeys(storage, 'usage/')).toEqual([])
 })
 

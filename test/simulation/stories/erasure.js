@@ -26,7 +26,7 @@ function decide({ messages, tools }) {
 
 const storesOf = ({ threads, controls }, storage) => ({
   threads,
-  usage: controls,
+  usage: controls.usage,
   threadStorage: storage,
   dataStorage: storage,
 })

@@ -96,7 +96,7 @@ const acts = {
     await people.say(chat, 'hi', { text: 'hi' }, { user: { id: ids[0], aadObjectId: ids[1] } })
     await world.storage.write(Object.fromEntries(ids.map((id) => [`users/${id}/note`, {}])))
     const id = world.chance.pick(ids)
-    await people.insist(({ threads, controls: usage }, { storage }) =>
+    await people.insist(({ threads, controls: { usage } }, { storage }) =>
       build.erasePerson({ threads, usage, threadStorage: storage, dataStorage: storage }, id, () => undefined),
     )
     const { keys } = await world.storage.list('users/')
