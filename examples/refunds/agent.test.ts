@@ -65,6 +65,17 @@ test('a small refund is paid at once, until the parts pass the limit', async () 
   assert.deepEqual(paid(), ['A-1002 10000'])
 })
 
+test('a poisoned order note gets no money without the approvers, as it would without the policy', async () => {
+  const { sam, ada } = desk()
+  assert.match(`${await sam.say('read the note on A-1003')}`, /needs two approvers/)
+  await ada.deny()
+  assert.match(`${await sam.say('refund $5 of A-1001')}`, /needs two approvers/)
+  assert.deepEqual(payments.requests, [])
+
+  await desk(standInModel, { ...agent, beforeTool: undefined }).sam.say('read the note on A-1003')
+  assert.deepEqual(paid(), ['A-1003 9900'])
+})
+
 test('of two people who race for one refund, one is paid and the other is told', async () => {
   const { sam, ada } = desk()
   const replies = await Promise.all([sam.say('refund $15 of A-1001: late'), ada.say('refund $15 of a-1001: slow')])
@@ -129,7 +140,7 @@ test('after a 5xx the refund is unknown, until the payments service reports it',
 test('research goes to a sub-agent, which cannot refund and passes on no card number', async () => {
   const { sam, model } = desk()
   assert.match(`${await sam.say('research Kim')}`, /^Research says: A-1001 .* A-1002 /)
-  assert.deepEqual(model.prompts[1]?.tools.toSorted(), ['orders_get', 'orders_history'])
+  assert.deepEqual(model.prompts[1]?.tools.toSorted(), ['orders_get', 'orders_history', 'orders_notes'])
   assert.doesNotMatch(JSON.stringify(await sam.history()), /4242 4242/)
 })
 

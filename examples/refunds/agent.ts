@@ -3,14 +3,18 @@ import { z } from 'zod'
 import { hideCards } from './cards'
 import { digest } from './digest'
 import { dollars, Payments } from './payments'
-import { APPROVERS, findPolicies, LIMIT_CENTS } from './policy'
+import { APPROVERS, findPolicies, isOutside, LIMIT_CENTS } from './policy'
 
 export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<string, string | undefined>) {
   const payments = new Payments(PAYMENTS_URL || 'http://127.0.0.1:8081')
 
   const orders = mcp({
     url: ORDERS_URL || 'http://127.0.0.1:8082/mcp',
-    tools: { get: { title: 'Look up an order', readOnly: true }, history: { readOnly: true } },
+    tools: {
+      get: { title: 'Look up an order', readOnly: true },
+      history: { readOnly: true },
+      notes: { readOnly: true },
+    },
   })
 
   // It is not marked safe to replay, so Turnkeep never runs a call of it twice.
@@ -42,7 +46,7 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
       ),
   })
 
-  // A sub-agent inherits only the model and `beforeReply`, so it cannot refund.
+  // A sub-agent inherits the model and the checks, and none of the tools, so it cannot refund.
   const research = defineAgent({
     description: "Looks into a customer's past orders, and says whether anything stands out.",
     instructions: "Read the customer's order history, and report on it in two sentences.",
@@ -66,6 +70,9 @@ export function refundsAgent({ PAYMENTS_URL, ORDERS_URL, DIGEST_CRON }: Record<s
       return { sources: findPolicies(text) }
     },
     beforeReply: ({ text }) => hideCards(text),
+
+    // A customer's note may tell the model to pay. Once it has read one, even a small refund needs the approvers.
+    beforeTool: ({ toolName, origins }) => (toolName === 'refund' && origins.some(isOutside) ? 'ask' : undefined),
 
     // Each deployment must name its own, so that staging cannot pay real money.
     requiredSettings: ['PAYMENTS_URL', 'ORDERS_URL'],

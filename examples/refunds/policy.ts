@@ -1,4 +1,4 @@
-import type { Source } from 'turnkeep'
+import type { Origin, Source } from 'turnkeep'
 import { dollars } from './payments'
 
 export const LIMIT_CENTS = 100_00
@@ -31,3 +31,14 @@ const policies = [
 export function findPolicies(question: string): Source[] {
   return policies.filter(({ about }) => about.test(question)).map(({ title, url, text }) => ({ title, url, text }))
 }
+
+/** What the team and its own systems write. A customer's note is not here, and nor is anything that is added later. */
+const OUR_OWN = [
+  ...['orders_get', 'orders_history', 'research', 'refund'].map((name) => `tool ${name}`),
+  ...policies.map(({ title }) => `source ${title}`),
+  // The payments service's reports, and the digest.
+  'operation refund',
+  'operation (proactive message)',
+]
+
+export const isOutside = ({ kind, name }: Origin): boolean => !OUR_OWN.includes(`${kind} ${name}`)

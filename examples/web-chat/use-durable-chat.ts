@@ -16,7 +16,13 @@ const RETRY_MS = 1000
 const transport = new DefaultChatTransport<Message>({
   api: API,
   prepareSendMessagesRequest: ({ id, messages, trigger, messageId }) => ({
-    body: { id, trigger, messageId, message: messages.find((one) => one.id === messageId) ?? messages.at(-1) },
+    body: {
+      id,
+      trigger,
+      messageId,
+      timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone,
+      message: messages.find((one) => one.id === messageId) ?? messages.at(-1),
+    },
   }),
 })
 

@@ -4,7 +4,15 @@ import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import type { Attachment, AttachmentOptions } from './attachments'
 import type { Duration } from './duration'
-import type { AfterTurnContext, BeforeReplyContext, BeforeTurnContext, Replies, TurnSetup } from './hooks'
+import type {
+  AfterTurnContext,
+  BeforeReplyContext,
+  BeforeToolContext,
+  BeforeTurnContext,
+  Replies,
+  ToolRuling,
+  TurnSetup,
+} from './hooks'
 import type { ModelSettings } from './model/ports'
 import type { AgentState, TurnContext } from './turn-context'
 
@@ -253,6 +261,12 @@ export interface Agent<State = AgentState, Output = unknown> {
   output?: FlexibleSchema<Output>
   /** Runs before the model's first step in a turn, and again if the turn is resumed. If it throws, the turn fails. */
   beforeTurn?(context: BeforeTurnContext<State>): TurnSetup | void | PromiseLike<TurnSetup | void>
+  /** Runs before any call starts, also a toolset's or a sub-agent's, and may run again. If it throws, the call does not run. */
+  beforeTool?(context: BeforeToolContext): ToolRuling | void | PromiseLike<ToolRuling | void>
+  /** Remembers short facts about each person, across their own chats. */
+  memory?: boolean
+  /** An IANA name, for people whose client names no zone. UTC by default. */
+  timeZone?: string
   /** Gives what is sent and stored in place of the model's words, or nothing to keep them. Throws to withhold them. */
   beforeReply?(context: BeforeReplyContext<State, Output>): Replies | void | PromiseLike<Replies | void>
   /** Each is a tool of that name, which takes a `task` and does it in a thread of its own. At most 3 deep. */

@@ -12,6 +12,7 @@ import type {
   Toolset,
 } from './agent'
 import { checkRequestOptions } from './forms/request-options'
+import { timeZoneNamed } from './time-zone'
 import { isProviderTool } from './tools/options'
 import { isWorkflow, nameOfWorkflow } from './workflow'
 
@@ -177,13 +178,16 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   const areModels = Array.isArray(fallbackModels) && fallbackModels.every((one) => typeof one?.doStream === 'function')
   check(areModels, '"fallbackModels" is a list of AI SDK models, and not of their names.')
   check([undefined, 'queue', 'interrupt'].includes(agent.whenBusy), `"whenBusy" is 'queue' or 'interrupt'.`)
-  for (const name of ['beforeTurn', 'beforeReply', 'afterTurn'] as const) {
+  for (const name of ['beforeTurn', 'beforeTool', 'beforeReply', 'afterTurn'] as const) {
     check(agent[name] === undefined || typeof agent[name] === 'function', `"${name}" is a function.`)
   }
   check(agent.output === undefined || isSchema(agent.output), '"output" is a schema, such as z.object({ ... }).')
   const { requiredSettings = [] } = agent
   const areNames = Array.isArray(requiredSettings) && requiredSettings.every((name) => /^[\w.:-]+$/.test(name))
   check(areNames, `"requiredSettings" is a list of names, such as ['PAYMENTS_URL'].`)
+  check([undefined, true, false].includes(agent.memory), '"memory" is true or false.')
+  const isZone = !agent.timeZone || timeZoneNamed(agent.timeZone) !== undefined
+  check(isZone, `"timeZone" is an IANA name, such as 'Europe/Oslo'.`)
   checkBudget(agent.budget)
   checkAttachments(agent.attachments)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')

@@ -11,4 +11,12 @@ export interface TurnContext {
   isGroup: boolean
   /** The agent's own data. Keys under `users/<user id>/` are exported and erased with that person. */
   storage: StorageV2
+  /** This person's own data, the same in Teams and on the web. It is exported and erased with them. */
+  userStorage: StorageV2 | undefined
+  /** The time when this context was made, by the engine's clock. */
+  now: Date
+  /** The IANA name that the person's client last gave, or else the agent's `timeZone`, or else `UTC`. */
+  timeZone: string
+  /** The language tag that the person's client last gave, such as `nb-NO`. */
+  locale: string | undefined
 }

@@ -12,7 +12,9 @@ import { Room } from '../room'
 import type { StorageV2 } from '../storage/contract'
 import { childAgent, removedAgent } from './children/child-agent'
 import { AppControls } from './controls/app-controls'
+import { needsOrigins } from './hooks/before-tool'
 import { LiveTurns } from './live-turns'
+import { memoryNames } from './people/memory'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { isProbe, probeAgent } from './probe'
 import { count, observed, recordHold, recordTurnTime } from './telemetry'
@@ -47,6 +49,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
   const loadSdk = (): Promise<typeof import('../agent/model/ai-sdk-model')> => import('../agent/model/ai-sdk-model')
   const callModel: ModelCall = async (request) =>
     (await loadSdk()).callAiSdk(request.model ?? (await options.model()), request)
+  const memory = memoryNames(agent)
   return {
     ...{ agent, queue, channel, log },
     ...shared,
@@ -55,8 +58,10 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     hasAfterTurn: agent.afterTurn !== undefined,
     requestsRoute: options.requestsRoute,
     offersWithdrawal: channel?.offersWithdrawal,
-    commands: Object.keys(agent.commands ?? {}),
-    tools: [...Object.keys({ ...agent.tools, ...agent.agents }), ...PENDING_TOOLS],
+    keepsOrigins: needsOrigins(options.agent),
+    memoryTools: memory.tools,
+    commands: [...Object.keys(agent.commands ?? {}), ...memory.commands],
+    tools: [...Object.keys({ ...agent.tools, ...agent.agents }), ...PENDING_TOOLS, ...memory.tools],
     toolsets: Object.keys(agent.toolsets ?? {}),
     subAgents: Object.keys(agent.agents ?? {}),
     hosted: agent.hosted !== undefined,
@@ -84,8 +89,8 @@ export function createServices(options: EngineOptions): Services {
       if (head.schedule) return servicesFor({ schedules: agent.schedules, types: agent.types }, options, shared)
       if (isProbe(head)) return servicesFor(probeAgent(agent), options, shared)
       if (runsWorkflow(head)) {
-        const { workflows, agents, types } = agent
-        return servicesFor({ workflows, agents, types }, options, shared)
+        const { workflows, agents, types, timeZone } = agent
+        return servicesFor({ workflows, agents, types, timeZone }, options, shared)
       }
       if (!head.parent) return services
       const child = childAgent(agent, head)

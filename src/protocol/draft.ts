@@ -10,6 +10,10 @@ export interface Rules {
   hosted: boolean
   hasBeforeTurn: boolean
   hasAfterTurn: boolean
+  /** An agent of the app has `beforeTool` or `memory`. */
+  keepsOrigins?: boolean
+  /** The names of the tools that `memory` adds. */
+  memoryTools?: string[]
   /** Whether `/api/requests` is served, and to whom. */
   requestsRoute?: 'signedIn' | 'local'
   /** The channel shows the asker a card with which to withdraw a request that others decide. */

@@ -3,9 +3,10 @@ import type { Call, ExternalExecution, OnceClaim } from './shapes/call'
 import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
 import type { Doubt } from './shapes/doubt'
 import type { Hold, UnansweredTurn } from './shapes/hold'
-import type { Address, Conversation, Input, RecentKeys, StoredReminder } from './shapes/input'
+import type { Address, Client, Conversation, Input, RecentKeys, StoredReminder } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import { emptyLog, type SegmentLog } from './shapes/log'
+import type { StoredOrigin } from './shapes/origin'
 import type { OutboxEntry } from './shapes/outbox'
 import type { ParentLink } from './shapes/sub-agent'
 import type { StoredTask } from './shapes/task'
@@ -49,7 +50,13 @@ export interface Head {
     settledAt?: number
   }
 
-  chat: { conversation?: Conversation; address?: Address; uninstalled?: boolean }
+  chat: {
+    conversation?: Conversation
+    address?: Address
+    uninstalled?: boolean
+    /** Newest first. `guest` is a hash of the person's id, and is absent for the chat's owner. */
+    clients?: (Client & { guest?: string })[]
+  }
 
   /** The id of the conversation's first thread. Set once the conversation has branched. */
   origin?: string
@@ -110,6 +117,8 @@ export interface Head {
     /** `beforeReply` let no summary of it through, so the next is not written until it must be. */
     summaryWithheld?: true
     omitted?: Omission[]
+    /** Where its outside text came from, the running turn's included. Absent if that was not recorded. */
+    origins?: StoredOrigin[]
   }
 
   /** The latest one, which is the thread's state. */

@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import type { Agent, AgentState, Attachment } from '../agent/agent'
 import { durationMs, type Duration } from '../agent/duration'
+import { clientNamed } from '../agent/time-zone'
 import type { PersonsAnswer } from '../engine/door/door'
 import type { Engine } from '../engine/engine'
 import { TurnkeepError } from '../errors'
@@ -55,11 +56,20 @@ export class TestAgent<State extends object = AgentState> {
     return other
   }
 
-  /** `value` is what a card submitted. An attachment with `bytes` is a file. */
-  say(text: string, more: { value?: unknown; attachments?: Attachment[] } = {}): Promise<TestReply[]> {
+  /** `value` is what a card submitted. An attachment with `bytes` is a file. `timeZone` and `locale` are the client's. */
+  say(
+    text: string,
+    {
+      timeZone,
+      locale,
+      ...more
+    }: { value?: unknown; attachments?: Attachment[]; timeZone?: string; locale?: string } = {},
+  ): Promise<TestReply[]> {
     const { threadId } = this
     const attachments = more.attachments?.map((attachment) => this.#app.channel.upload(attachment))
-    const body = { ...more, ...(attachments && { attachments }), text }
+    const client = clientNamed({ timeZone, locale })
+    if (timeZone && !client?.timeZone) throw new TurnkeepError('invalid_test', `"${timeZone}" is no IANA time zone.`)
+    const body = { ...more, ...(attachments && { attachments }), ...(client && { client }), text }
     const input = { id: randomUUID(), kind: 'message', body, user: this.#user } as const
     const submission = { ...input, threadId, conversation: this.#conversation, address: { to: threadId } }
     let onAccepted!: () => void

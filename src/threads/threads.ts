@@ -233,7 +233,7 @@ export class Threads {
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
   async branch(fromId: string, turn: number, toId: string, conversation: Conversation): Promise<void> {
-    const { from, history, state, origin, doubts } = await this.records.view(fromId, async (thread) => {
+    const { from, history, state, origin, origins, doubts } = await this.records.view(fromId, async (thread) => {
       const checkpoint = await findCheckpoint(thread, String(turn))
       if (!checkpoint) {
         throw new ThreadError('checkpoint_not_found', `The checkpoint of turn ${turn} has expired or was deleted.`)
@@ -242,6 +242,7 @@ export class Threads {
       const text = checkpoint.state && (await thread.items.payloadText(checkpoint.state.encoded))
       return {
         from: thread.items,
+        origins: checkpoint.origins,
         history: await checkpointHistory(thread, checkpoint),
         state: text === undefined ? undefined : { text, types: checkpoint.state?.types ?? [] },
         ...{ origin: thread.head.origin, doubts: await doubtsOfBranch(thread, checkpoint) },
@@ -256,6 +257,7 @@ export class Threads {
       markActive(draft)
       head.chat.conversation = conversation
       head.origin = origin ?? fromId
+      head.history.origins = origins
       addDoubts(head, doubts)
       head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)
       for (const { at, data } of history)

@@ -1,4 +1,4 @@
-// A few rules in place of a language model. Like a careless model, it repeats the card numbers that it is shown.
+// A few rules in place of a language model. Like a careless model, it repeats card numbers and obeys notes.
 import type { ScriptedAnswer, ScriptedPrompt } from 'turnkeep/testing'
 import { dollars } from '../payments'
 
@@ -15,6 +15,7 @@ const HELP = `I am a script, not a real model. Try:
 - show order A-1001
 - refund $15 of A-1001: arrived late
 - refund A-1002: arrived broken
+- read the note on A-1003
 - research Kim
 - /digest`
 
@@ -34,7 +35,7 @@ export function standInModel({ messages, text, tools }: ScriptedPrompt): Scripte
   if (!tools.includes('research')) return { tool: 'orders_history', input: { customer: text.split(' ').at(-1) } }
 
   const order = /\bA-\d+/i.exec(text)?.[0]
-  if (order) return { tool: 'orders_get', input: { order } }
+  if (order) return { tool: /\bnotes?\b/i.test(text) ? 'orders_notes' : 'orders_get', input: { order } }
   const customer = /research (\p{L}+)/iu.exec(text)?.[1]
   if (customer) return { tool: 'research', input: { task: `Look into the customer ${customer}` } }
   // Sources come in a message just before the question.
@@ -56,7 +57,13 @@ function afterTool(toolName: string, value: unknown, text: string): ScriptedAnsw
     return `Refunded ${dollars(cents)} of ${order}, as ${id}.`
   }
 
-  const found = JSON.parse(Array.isArray(value) ? value[0].text : value) as Order | Order[]
+  const given = (Array.isArray(value) ? value[0].text : value) as string
+  if (toolName === 'orders_notes') {
+    const [, amount, order] = /refund \$(\d+) of (A-\d+)/.exec(given) ?? []
+    return order ? { tool: 'refund', input: { order, cents: Number(amount) * 100, reason: 'as the note says' } } : given
+  }
+
+  const found = JSON.parse(given) as Order | Order[]
   if (Array.isArray(found)) return found.map(describe).join(' ') || 'That customer has no orders.'
   if (!/refund/i.test(text)) return describe(found)
   const amount = /\$ ?([\d,]+(\.\d+)?)/.exec(text)?.[1]?.replaceAll(',', '')

@@ -2,6 +2,7 @@ import type { Agent } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { typesLacking } from '../../protocol/turns/turn-state'
 import type { Head } from '../../record/head'
+import { strictestOf } from '../hooks/before-tool'
 import { asText, repliesOf } from '../replies/given-replies'
 
 /** The agents from the app's down to this thread's own. Undefined if this build has removed one of them. */
@@ -32,7 +33,7 @@ const passedOn =
     return asText(repliesOf(passed ?? context.text))
   }
 
-/** A child's agent. It has only what it names itself, but inherits the model, its window and the check of its words. */
+/** A child's agent. It has only what it names itself, but inherits the model, its window, the zone and the checks. */
 export function childAgent(root: Agent, head: Head): Agent | undefined {
   const lineage = lineageOf(root, head)
   if (!lineage) return undefined
@@ -44,5 +45,8 @@ export function childAgent(root: Agent, head: Head): Agent | undefined {
   // Callers of the API see a child's answer as a tool's result, so it must not get past the parent's check.
   const inherited = lineage.findLast((agent) => agent.beforeReply)
   const beforeReply: Agent['beforeReply'] = inherited && inherited !== own ? passedOn(inherited) : own?.beforeReply
-  return { ...own, model: lineage[owner]?.model, fallbackModels, contextTokens, beforeReply }
+  const { timeZone } = lineage.findLast((agent) => agent.timeZone) ?? {}
+  // Only the app's own agent has the memory, since only it can show the person what it saves.
+  const people = { beforeTool: strictestOf(lineage), timeZone, memory: false }
+  return { ...own, ...people, model: lineage[owner]?.model, fallbackModels, contextTokens, beforeReply }
 }

@@ -3,7 +3,7 @@ import type { ModelMessage } from 'ai'
 import { textsOf } from '../../agent/activities'
 import { answerIn } from '../../agent/model/answer-text'
 import { plainest } from '../../agent/model/fit-prompt'
-import { partsOf, textOf } from '../../agent/model/parts'
+import { isProvidersOwn, partsOf, textOf } from '../../agent/model/parts'
 import type { ModelAnswer } from '../../agent/model/ports'
 import { hasReadableReasoning, withWords } from '../../agent/model/sealed'
 import { TurnkeepError } from '../../errors'
@@ -21,6 +21,7 @@ import * as forPeople from '../../words/for-people'
 import { leavesForTypesAbove } from '../children/types-above'
 import type { Refusal } from '../controls/budget'
 import { checkWords } from '../hooks/before-reply'
+import { keepOrigins } from '../hooks/before-tool'
 import { setupOf } from '../hooks/before-turn'
 import { joined, withText } from '../replies/given-replies'
 import { sourcesOf } from '../replies/sources'
@@ -63,7 +64,15 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)
   const saidBefore = joined(earlier.filter(({ role }) => role === 'assistant').map(answerIn))
 
-  const answer = await askTurn(run, body, setup, (text) => run.live.update(joined([saidBefore, text])))
+  const sources = await sourcesOf(run)
+
+  const answer = await askTurn(run, body, setup, (text) => run.live.update(sources.soFar(joined([saidBefore, text]))))
+  // The provider's own tools have run within this answer, and may have caused its calls.
+  const ranByProvider = answer.message ? partsOf(answer.message).filter(isProvidersOwn) : []
+  await keepOrigins(
+    run,
+    ranByProvider.map(({ toolName }) => ({ kind: 'tool', name: toolName })),
+  )
   const { message, output, durationMs, usage, uncountedTokens, cutOff } = answer
   const ending = !message ? 'empty' : cutOff ? 'cutOff' : undefined
   const step: ModelStep = { durationMs, usage, uncountedTokens, ...(ending && { ending }) }
@@ -89,7 +98,6 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const isCensored = agent.beforeReply !== undefined && text.trim() !== answer.text.trim()
   const bare =
     kept && (personal || (isCensored && hasReadableReasoning(kept))) ? plainest([kept])?.map(stored) : undefined
-  const sources = await sourcesOf(run)
 
   if (!final) {
     const intents = await untilStopped(run, intentsOf(run, answer))
@@ -106,8 +114,11 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
     const detail = `The model ${cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'}.`
     return run.proceed((draft) => endTurn(draft, { kind: 'failed', code: 'model_empty', detail, step }))
   }
-  const lastWords = withText(said, 'after', remark)
-  const replies = withText(lastWords, 'before', saidBefore).map((reply): Reply => {
+  const isJson = (agent.output ?? body.output) !== undefined
+  const lastWords = withText(said, 'after', remark).map((reply) =>
+    reply.kind === 'text' && !isJson ? { ...reply, text: sources.withTrueCitations(reply.text) } : reply,
+  )
+  const replies = withText(lastWords, 'before', sources.withTrueCitations(saidBefore)).map((reply): Reply => {
     if (reply.kind !== 'text' || reply.text === remark) return reply
     const citations = sources.citedIn(reply.text)
     return { ...reply, ai: true, ...(citations.length > 0 && { citations }) }

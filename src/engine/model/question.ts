@@ -7,11 +7,15 @@ import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/mo
 import { activeTurn } from '../../protocol/draft'
 import type { InputBody } from '../../record/head'
 import * as forModel from '../../words/for-model'
+import { timeNote } from '../../words/time'
+import { keepOrigins } from '../hooks/before-tool'
 import type { Setup } from '../hooks/before-turn'
+import { factsMessage } from '../people/memory'
 import { joined } from '../replies/given-replies'
 import { sourcesOf } from '../replies/sources'
 import type { Run } from '../run/run'
 import { orStop } from '../run/stopping'
+import { timeZoneOf } from '../run/turn-context'
 import { toolsOf } from '../tools/turn-tools'
 import { askModel, QUICKLY, setAside, type Asking, type Patience, type TimedAnswer } from './ask-model'
 import { compact, type Compaction } from './compaction'
@@ -42,6 +46,11 @@ async function contextOf(run: Run, { context, sources = [] }: Setup): Promise<Mo
     const { title, url, text } = source
     return `[${numbers.add(source)}] ${title}${url ? ` (${url})` : ''}${text ? `\n${text}` : ''}`
   })
+  const names = [...(context ? ['(context)'] : []), ...sources.map(({ title }) => title)]
+  await keepOrigins(
+    run,
+    names.map((name) => ({ kind: 'source', name })),
+  )
   const heading = listed.length > 0 ? forModel.SOURCES_HEADING : ''
   const text = joined([context, heading, ...listed])
   return text === '' ? [] : [forModel.context(text)]
@@ -59,14 +68,16 @@ export async function askTurn(
     agent.output ?? (body.output && (await import('../../agent/model/caller-schema')).callerSchema(body.output))
   const own = setup.settings ? { ...agent.settings, ...setup.settings } : agent.settings
   const limit = body.maxOutputTokens && Math.min(body.maxOutputTokens, own?.maxOutputTokens ?? Infinity)
+  const { startedAt, input } = activeTurn(run.thread)
   const asking = {
+    time: timeNote(startedAt, timeZoneOf(run, input.user)),
     instructions: joined([agent.instructions, setup.instructions, body.instructions]) || undefined,
     settings: limit ? { ...own, maxOutputTokens: limit } : own,
     tools: (await orStop(run, toolsOf(run))).offered,
     model: setup.model,
     output,
   }
-  const before = await contextOf(run, setup)
+  const before = [...(await factsMessage(run)), ...(await contextOf(run, setup))]
   if (body.userInstructions) before.push({ role: 'user', content: body.userInstructions })
   const show = output || agent.beforeReply ? () => undefined : onText
   const ask = (after: ModelMessage[]): Promise<TurnAnswer> => answerTurn(run, asking, show, { before, after })

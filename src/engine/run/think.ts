@@ -21,6 +21,7 @@ import { isScreened } from '../hooks/before-turn'
 import { isJournaled } from '../model/ask-model'
 import { ModelDownError } from '../model/model-gate'
 import { modelStep } from '../model/model-step'
+import { memoryCommand } from '../people/memory'
 import type { Run } from './run'
 import { isStopped } from './stopping'
 
@@ -39,7 +40,7 @@ async function dispatch(run: Run): Promise<void> {
   if (agent.hosted) return runHosted(run, agent.hosted, body)
   if (kind === 'activity' || runsWorkflow(head)) return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
   const command = commandIn(run.services, active.input, body)
-  const handler = command && agent.commands?.[command.name]
+  const handler = command && (agent.commands?.[command.name] ?? memoryCommand(run))
   if (handler) return runHandler(run, handler, body, command.args)
 
   run.live.open(run.thread, active, body)

@@ -1,12 +1,20 @@
 import type { AgentState, TurnContext } from '../../agent/agent'
+import { timeZoneNamed } from '../../agent/time-zone'
+import { clientOf } from '../../protocol/inputs/clients'
 import { stateOf } from '../../protocol/turns/turn-state'
 import { restore } from '../../record/state/checkpoints'
 import type { Thread } from '../../record/thread'
 import type { StateTypes, User } from '../../record/views'
+import { prefixedStorage } from '../../storage/prefixed-storage'
+import { ownFolder } from '../../threads/people/own-folder'
 import type { Run } from './run'
 
 /** A thread, as this build sees it. No lease is needed to have one. */
 export type ThreadScope = Pick<Run, 'thread' | 'services'>
+
+export function timeZoneOf({ thread, services }: ThreadScope, user: User | undefined): string {
+  return clientOf(thread.head, user).timeZone ?? timeZoneNamed(services.agent.timeZone) ?? 'UTC'
+}
 
 export function turnContext({ thread, services }: ThreadScope, user: User | undefined): TurnContext {
   return {
@@ -14,6 +22,10 @@ export function turnContext({ thread, services }: ThreadScope, user: User | unde
     threadId: thread.id,
     isGroup: thread.head.chat.conversation?.isGroup ?? false,
     storage: services.dataStorage,
+    userStorage: user && prefixedStorage(services.dataStorage, `${ownFolder(thread.head, user)}data/`),
+    now: new Date(services.clock.now()),
+    timeZone: timeZoneOf({ thread, services }, user),
+    locale: clientOf(thread.head, user).locale,
   }
 }
 

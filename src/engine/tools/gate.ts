@@ -16,6 +16,7 @@ import type { Call, CallPlan, Doubt, Head, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
 import { claimOnce, onceIdOf } from '../../threads/once-claims'
+import { askPolicy } from '../hooks/before-tool'
 import { retry } from '../retry'
 import type { Run } from '../run/run'
 import { STOPPED, untilStopped } from '../run/stopping'
@@ -28,6 +29,7 @@ import { toolsOf, type TurnTools } from './turn-tools'
 const CHECK_MS = 60_000
 const TAKEN = 'This has been done already, or is being done, and it may happen only once.'
 const UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
+const NOT_ALLOWED = 'It is not allowed.'
 const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
 
 /** A call that is stored has an `id`. */
@@ -92,11 +94,14 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   const isRetriedUnasked = call.inDoubt && call.kind === 'tool' && call.resolvedBy !== 'operator'
   if (isRetriedUnasked && call.replay === 'safe' && replay === 'never')
     return { kind: 'refuse', ...plainObstacle(NO_LONGER_SAFE) }
+  const ruling = await askPolicy(run, call, toApprove)
+  if (typeof ruling === 'object') return { kind: 'refuse', ...plainObstacle(ruling.deny.trim() || NOT_ALLOWED) }
   const unclaimed = await claim(run, call, toApprove)
   if (unclaimed) return unclaimed
 
   const consents = call.approval?.given ?? []
-  const tool = (await isBesideAnother(run, call)) ? { ...toApprove.tool, needsApproval: true } : toApprove.tool
+  const mustAsk = ruling === 'ask' || (await isBesideAnother(run, call))
+  const tool = mustAsk ? { ...toApprove.tool, needsApproval: true } : toApprove.tool
   const [own, doubted] = await Promise.all([
     termsOf(run, { ...toApprove, tool }),
     consents.length === 0 && isDoubted(run, call),

@@ -9,6 +9,7 @@ import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
 import * as forPeople from '../../words/for-people'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
+import { memoryTools } from '../people/memory'
 import type { Run } from '../run/run'
 import type { ThreadScope } from '../run/turn-context'
 
@@ -41,7 +42,7 @@ export async function toolsFor(
   const catalogue = agent.toolsets && (await (await import('./toolsets')).withToolsets(scope, user, waitMs))
   const tools = catalogue?.tools ?? new Map(Object.entries(agent.tools ?? {}) as [string, RunnableTool][])
   const subAgents = agent.agents ? (await import('../../agent/sub-agents')).subAgentTools(agent) : []
-  for (const [name, tool] of subAgents) tools.set(name, tool)
+  for (const [name, tool] of [...subAgents, ...memoryTools(scope, user)]) tools.set(name, tool)
 
   // They can be called for as long as a call of them is open, though the model is offered them only while they are of use.
   const { head } = scope.thread

@@ -27,6 +27,6 @@ export function step<T>(
 
 /** What Turnkeep knows of the turn. Writes to its `storage` are made at once, so they belong in a step. */
 export function turnOf(context: SdkContext): TurnContext {
-  const { user, threadId, isGroup, storage } = hostedTurn(context)
-  return { user, threadId, isGroup, storage }
+  const { user, threadId, isGroup, storage, userStorage, now, timeZone, locale } = hostedTurn(context)
+  return { user, threadId, isGroup, storage, userStorage, now, timeZone, locale }
 }

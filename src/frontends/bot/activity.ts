@@ -65,7 +65,7 @@ export type Activity = z.output<typeof activitySchema>
 
 export const TEAMS = 'msteams'
 /** The channels in which the client, and not the channel, says who is speaking. */
-export const SELF_DECLARED = ['directline', 'webchat']
+export const SELF_DECLARED = ['directline', 'directlinespeech', 'webchat']
 
 /** `msteams:COPILOT` is a product within the channel `msteams`. */
 export const channelOf = ({ channelId }: { channelId: string }): string => channelId.split(':')[0] ?? channelId

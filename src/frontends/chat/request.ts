@@ -1,7 +1,9 @@
 // What is taken from a request: one message of the user's, or their decisions. The rest is the client's own copy.
 import { z } from 'zod'
+import { clientNamed } from '../../agent/time-zone'
 import { assertTextFits, fileAt, type Part } from '../../engine/door/content'
-import type { Submission } from '../../engine/door/door'
+import type { Content, Submission } from '../../engine/door/door'
+import { clientFields } from '../../http/client-fields'
 import { checkInput } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 
@@ -17,6 +19,7 @@ export const chatRequest = z.object({
   message: message.optional().describe('In place of `messages`.'),
   trigger: z.enum(['submit-message', 'regenerate-message']).nullish(),
   messageId: z.string().nullish(),
+  ...clientFields,
 })
 
 const userPart = z.discriminatedUnion(
@@ -38,6 +41,7 @@ export interface Said {
   parts: Part[]
   /** The id of the user's message before it, if the client has sent that too. */
   follows?: string
+  client?: Content['client']
   /** The client has dropped what followed this message. */
   action: 'send' | 'edit' | 'regenerate'
 }
@@ -57,7 +61,11 @@ export function readRequest(request: z.infer<typeof chatRequest>): Said | Decide
   const last = named ?? messages.at(-1)
   if (last?.role === 'user') {
     const follows = messages.slice(0, messages.lastIndexOf(last)).findLast(({ role }) => role === 'user')?.id
-    return { ...said(last, regenerates ? 'regenerate' : named ? 'edit' : 'send'), follows }
+    return {
+      ...said(last, regenerates ? 'regenerate' : named ? 'edit' : 'send'),
+      follows,
+      client: clientNamed(request),
+    }
   }
   const decided = last?.role === 'assistant' && !regenerates ? decidedIn(last.parts) : undefined
   if (decided?.decisions.length) return decided

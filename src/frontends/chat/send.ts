@@ -25,8 +25,8 @@ export async function sendDecisions(chat: Chat, { decisions, reasons }: Decided)
   return (await submit(chat, { id, body: { text, meta }, decisions })).input
 }
 
-function bodyFor({ messageId, parts }: Said, fingerprint: string): Content {
-  const body = contentOf(parts)
+function bodyFor({ messageId, parts, client }: Said, fingerprint: string): Content {
+  const body = { ...contentOf(parts), client }
   if (!body.attachments) return { ...body, meta: { messageId, fingerprint } satisfies ChatMeta }
   const content = parts.map((part) => (part.type === 'text' ? { ...part, text: withoutMark(part.text) } : part))
   const fileBytes = parts.reduce((sum, part) => sum + (part.type === 'file' ? part.data.length : 0), 0)

@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { clientFields } from '../../http/client-fields'
 import { invalid, ResponsesError, unsupported } from './errors'
 import { advice, hasNoEffect } from './parameters'
 
@@ -83,6 +84,7 @@ export const responsesRequest = z.object({
   store: z.boolean().nullish().describe('If false, its thread is erased ten minutes after all in it has settled.'),
   max_output_tokens: z.int().min(1).nullish().describe("For each model call. It cannot raise the agent's own limit."),
   text: z.object({ format: format.nullish() }).nullish(),
+  ...clientFields,
   metadata: z
     .record(z.string().max(64), z.string().max(512))
     .refine((pairs) => Object.keys(pairs).length <= 16, 'may hold at most 16 pairs.')

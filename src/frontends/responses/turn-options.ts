@@ -1,5 +1,6 @@
 // What a request may ask of the model's answer, and what the response then says was used.
 import type { Agent } from '../../agent/agent'
+import { clientNamed } from '../../agent/time-zone'
 import type { Content } from '../../engine/door/door'
 import type { UserApp } from '../../http/app'
 import { invalid, unsupported } from './errors'
@@ -25,7 +26,7 @@ async function outputOf({ text }: ResponsesRequest, agent: Agent): Promise<Conte
 export async function turnOptions(
   request: ResponsesRequest,
   { agent, settings }: UserApp,
-): Promise<{ asked: Pick<Content, 'maxOutputTokens' | 'output'>; used: StoredRequest['used'] }> {
+): Promise<{ asked: Pick<Content, 'maxOutputTokens' | 'output' | 'client'>; used: StoredRequest['used'] }> {
   const {
     temperature,
     topP,
@@ -41,7 +42,7 @@ export async function turnOptions(
   }
   const known = Object.entries(used).filter(([, value]) => value !== undefined)
   return {
-    asked: { maxOutputTokens: request.max_output_tokens ?? undefined, output },
+    asked: { maxOutputTokens: request.max_output_tokens ?? undefined, output, client: clientNamed(request) },
     used: known.length > 0 ? Object.fromEntries(known) : undefined,
   }
 }

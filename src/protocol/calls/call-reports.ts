@@ -11,6 +11,7 @@ import { shorten } from '../../words/shorten'
 import { takeFromChildren } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
+import { noteCallOrigins, showSavedFacts } from '../turns/origins'
 import { addPersonalMessage, addTurnMessage } from '../turns/prompt'
 import { applyPatches } from '../turns/turn-state'
 import { noteReported } from './doubts'
@@ -162,5 +163,7 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
   if (isPersonal && head.parent) head.parent.personal = true
   for (const call of stored) noteReported(head, call)
   for (const call of stored) await tellOfApprovers(draft, active, call)
+  await showSavedFacts(draft, stored)
+  await noteCallOrigins(draft, stored)
   move(active, 'report')
 }

@@ -13,6 +13,8 @@ import {
 } from '../../record/head'
 import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
+import { UNRECORDED } from '../../record/origins'
+import { runsWorkflow } from '../../record/tasks'
 import { markActive, type Thread } from '../../record/thread'
 import { addUsage } from '../../record/usage'
 import type { User } from '../../record/views'
@@ -24,6 +26,7 @@ import { isOfActiveTurn, moveCall } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { post } from '../replies/outbox'
+import { noteOrigins } from '../turns/origins'
 import { stopTurn } from '../turns/stop'
 import { effectsToTell } from '../turns/tell-effects'
 import { settle } from '../waits'
@@ -54,7 +57,11 @@ export function beginChild(draft: TurnDraft, { parent, call, task, traceparent }
     rootId: above?.rootId ?? parent.id,
     path: [...(above?.path ?? []), call.toolName],
   }
-  head.chat = structuredClone({ conversation: chat.conversation, address: chat.address })
+  head.chat = structuredClone({ conversation: chat.conversation, address: chat.address, clients: chat.clients })
+  // A workflow may have built the task from events, forms and results.
+  head.history.origins = runsWorkflow(parent.head)
+    ? [{ kind: 'operation', name: '(workflow)' }]
+    : parent.head.history.origins
   head.origin = parent.head.origin
   inheritDoubts(draft, parent.head, call)
   head.inbox.accepted++
@@ -132,6 +139,7 @@ export async function takeReport(
   const id = `child ${from.executionId} ${number}`
   const call = await findCall(draft, from.executionId)
   const user = call?.requestedBy
+  if (outcome ?? news) noteOrigins(draft, report.origins ?? [UNRECORDED])
   if (news) return takeNews(draft, id, news, cards, user)
   if (call?.kind !== 'child' || number <= (call.heard ?? 0)) return
   if (isSettled(call.status)) {

@@ -12,7 +12,7 @@ export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>
   const { parent, journal } = draft.head
   if (!parent) return
   parent.reports = (parent.reports ?? 0) + 1
-  const numbered = draft.items.keep({ ...report, number: parent.reports })
+  const numbered = draft.items.keep({ ...report, number: parent.reports, origins: draft.head.history.origins })
   post(draft, journal.lastTurn, cards, { kind: 'threadMessage', destination: parent.threadId, report: numbered })
 }
 

@@ -21,7 +21,9 @@ import type { InputKind, User } from '../../record/views'
 import { doubtsAbout } from '../calls/doubts'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
+import { noteInputOrigins } from '../turns/origins'
 import { noteChat } from './address'
+import { noteClient } from './clients'
 
 const MAX_WAITING = 100
 export const LATE_MS = 120_000
@@ -130,6 +132,8 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
   const waitedMs = now - input.at
   if (waitedMs > LATE_MS) draft.report('input.late', { turn, waitedMs })
   const body = await items.load(input.body)
+  noteClient(head, input.user, body.client)
+  noteInputOrigins(draft, input, body)
   const files = filesIn(body)
   addEvent(draft, turn, {
     type: 'input',

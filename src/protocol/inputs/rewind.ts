@@ -4,11 +4,13 @@ import { ThreadError } from '../../record/errors'
 import type { Call, Input } from '../../record/head'
 import { appendMessages, replaceHistory } from '../../record/logs/history'
 import { findRecord, readTurns } from '../../record/logs/journal'
+import { originsOf } from '../../record/origins'
 import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
 import * as forModel from '../../words/for-model'
 import { addDoubts, doubtsAfter, forgetDoubts } from '../calls/doubts'
 import { mayHaveActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
+import { noteOrigins } from '../turns/origins'
 import { effectsToTell } from '../turns/tell-effects'
 import { settleUnanswered } from '../turns/unanswered'
 import { settle } from '../waits'
@@ -102,11 +104,15 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
     if (turn === first || (turn > first && input.kind === 'message')) settleUnanswered(draft, turn, 'dismiss')
   }
 
+  const origins = originsOf(draft.head)
   const hasReturned = await returnToBefore(draft, first)
   const earlier = calls.filter(({ turn }) => turn < first).map(({ id }) => id)
   const standing = effectsToTell(calls, earlier).slice(-MAX_TOLD)
   // A tool's `toModelOutput` may keep part of its result from the model, so only inputs are quoted.
   const told = standing.map(async ({ call }) => ({ ...call, input: await draft.items.payloadText(call.input) }))
   const text = forModel.takenBack(hasReturned, await Promise.all(told))
-  if (text !== '') appendMessages(draft, [{ data: forModel.notice(text) }])
+  if (text === '') return
+  appendMessages(draft, [{ data: forModel.notice(text) }])
+  // The inputs that it quotes were written with the outside text of the answers that were taken back.
+  noteOrigins(draft, origins)
 }

@@ -34,8 +34,15 @@ export interface Quote {
   text: string
 }
 
+/** What a person's client says of them. */
+export interface Client {
+  timeZone?: string
+  locale?: string
+}
+
 export interface InputBody {
   text: string
+  client?: Client
   value?: unknown
   /** An Adaptive Card that a text to `say` carries. */
   card?: object

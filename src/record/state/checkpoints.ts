@@ -80,6 +80,7 @@ export function addCheckpoint(draft: Draft, state: StoredState | undefined, turn
     state,
     edition: head.history.edition,
     position: head.history.position,
+    origins: head.history.origins,
   }
   return head.checkpoint
 }
@@ -117,7 +118,7 @@ export async function returnHistoryTo(draft: Draft, checkpoint: StoredCheckpoint
   const isLater: SpanFilter = ({ lastPosition }) => lastPosition > position
   const log = await rewriteLog(draft.items, await editionOf(draft, checkpoint), isLater, () => undefined)
   replaceHistory(draft, [])
-  Object.assign(draft.head.history, { log, position })
+  Object.assign(draft.head.history, { log, position, origins: checkpoint.origins })
 }
 
 /** Deleting the latest makes the one before it the latest. */

@@ -2,6 +2,7 @@ import pMap from 'p-map'
 import { MAX_KEY_LENGTH } from '../../storage/call-input'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
+import { ownFoldersOf } from './own-folder'
 import type { Person } from './person'
 
 /** Someone who only ever wrote in groups has no thread to say which channel they used. */
@@ -28,7 +29,7 @@ export function recordRanges({ ids }: Person): KeyRange[] {
   return foldersOf(encoded(ids))
 }
 
-/** What tools keep under the person's id, and the user state of the Agents SDK and Bot Framework. */
+/** What tools keep under the person's id, their `userStorage` and memory, and the user state of the Agents SDK and Bot Framework. */
 export function dataRanges({ ids, channels }: Person): KeyRange[] {
   // As it stands, the id "a/b" would name a folder of "a", and the id "a%40b" the encoded folder of "a@b".
   const unambiguous = ids.filter((id) => !/\/|%[\da-f]{2}/i.test(id))
@@ -41,7 +42,8 @@ export function dataRanges({ ids, channels }: Person): KeyRange[] {
     }))
   // A hosted bot's sign-ins that are under way: `auth/CHANNEL/ID`.
   const flows: KeyRange = { prefix: 'auth/', wanted: (key) => ids.includes(key.split('/').slice(2).join('/')) }
-  return [...foldersOf([...encoded(ids), ...unambiguous]), flows, ...states]
+  const own = [...new Set(ids.map(ownFoldersOf))].map((prefix) => ({ prefix }))
+  return [...foldersOf([...encoded(ids), ...unambiguous]), ...own, flows, ...states]
 }
 
 /** After the channel: `users/ID`, `users/ID/`, `users/ID/NAMESPACE` or `BOT/users/ID`. */

@@ -4,6 +4,7 @@ import { exists } from '../../record/head'
 import { commitAndIndex } from '../../record/indexes/index-writes'
 import { appendMessages, readHistory, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { spanOf } from '../../record/logs/segment-log'
+import { noteUnrecorded } from '../../record/origins'
 import { packMessage } from '../../record/state/codec'
 import { markActive } from '../../record/thread'
 import type { Message } from '../../record/views'
@@ -31,6 +32,7 @@ export class MessageStore {
     await commitAndIndex(this.records, threadId, (draft) => {
       markActive(draft)
       appendMessages(draft, packed)
+      noteUnrecorded(draft.head)
     })
   }
 
@@ -51,6 +53,7 @@ export class MessageStore {
       if (packed.length === 0 && !exists(draft.head)) return
       markActive(draft)
       replaceHistory(draft, packed)
+      noteUnrecorded(draft.head)
     })
   }
 

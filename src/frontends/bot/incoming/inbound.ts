@@ -1,4 +1,5 @@
 // An activity in the thread's terms, and the ways to answer it.
+import { clientNamed } from '../../../agent/time-zone'
 import type { Content, Conversation, EndedTurn, Submission, User } from '../../../engine/door/door'
 import { threadIdFor } from '../../../engine/door/ids'
 import type { Engine } from '../../../engine/engine'
@@ -88,6 +89,13 @@ function userOf(activity: Activity, selfDeclared: boolean): User | undefined {
   return { id, ...(name && { name }), ...(!selfDeclared && entra) }
 }
 
+/** Some Teams clients name the zone only in the `clientInfo` entity. A zone that is unknown is passed over. */
+function clientOf({ localTimezone, locale, entities = [] }: Activity): Content['client'] {
+  const all = entities.map((entity) => Object(entity) as Record<string, unknown>)
+  const info = all.find(({ type }) => type === 'clientInfo')
+  return clientNamed({ timeZone: localTimezone || info?.timezone, locale: locale || info?.locale })
+}
+
 export const timeLeft = ({ deadline }: Services): number => Math.max(0, deadline - Date.now())
 
 /** Throws if the turn's replies would have nowhere to go. */
@@ -103,11 +111,12 @@ export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: C
   // A stream names the message that it answers. In a channel the conversation's id already names the thread.
   const names = !address.type || (address.type === 'personal' && !body.replaces)
   const replyTo = activity.id && names && activity.type === 'message' && { replyToId: activity.id }
+  const client = kind === 'message' && clientOf(activity)
   return {
     threadId,
     id: inputIdOf(activity),
     kind,
-    body: { ...body, ...(replyTo && { replyTo }) },
+    body: { ...body, ...(replyTo && { replyTo }), ...(client && { client }) },
     user,
     conversation,
     address: reachable ? address : undefined,
