@@ -11,6 +11,8 @@ let connector, issuer, app
 const bought = []
 
 beforeAll(async () => {
+  // The worker runs outside any invocation, so it logs to the console.
+  jest.spyOn(console, 'info').mockImplementation()
   ;[connector, issuer] = await Promise.all([startTeamsConnector(), startIssuer()])
   const model = scriptedModel(({ text, messages }) =>
     messages.at(-1).role === 'user' && text.startsWith('{') ? { tool: 'buy', input: JSON.parse(text) } : 'Fine.',

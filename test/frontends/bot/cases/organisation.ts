@@ -38,7 +38,8 @@ export function organisation(theRig: () => Rig) {
       for (const chat of [bea, cy]) expect(await closedIn(chat)).toContain(outcome)
       expect(cardsIn(cy)).toHaveLength(1)
       expect(await rig.thread(bea.id)).toMatchObject({ user: bea.user, turns: 0 })
-      const news = await rig.reply(asker.id, 2)
+      expect(await closedIn(asker)).toContain(outcome)
+      const news = await waitFor(() => rig.connector.shown(asker.id).filter(({ text }) => text)[1])
       expect(news.text.startsWith('<at>Test User</at>')).toBe(type === 'groupChat')
     },
   )
