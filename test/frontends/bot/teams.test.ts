@@ -314,7 +314,7 @@ describe('approvals', () => {
     const [asker, approver] = [newChat(), await startedChat()]
     await rig.post(asker.message(`grant {"approver":"${approver.user.aadObjectId}"}`))
     const [approve] = (await cardTo(approver.id)).actions
-    expect(cardsTo(asker.id)).toEqual([])
+    expect((await cardTo(asker.id)).actions).toMatchObject([{ title: 'Withdraw' }])
 
     await press(asker, approve)
     const posing = webChat(rig.connector.serviceUrl, { id: approver.user.aadObjectId })
