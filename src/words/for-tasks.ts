@@ -17,6 +17,9 @@ export const stepNotMet = (recorded: string, asked: string | undefined): string 
   `The task has recorded ${recorded}, which this build's workflow does not reach. ` +
   (asked ? `It asks for ${asked} instead.` : 'It ends before that.')
 
+export const undoRemoved = (name: string): string =>
+  `Step "${name}" is to be undone, and this build gives it no "undo".`
+
 export const stepUnknown = (name: string): string =>
   `"${name}" may or may not have taken effect. An operator can resolve it.`
 

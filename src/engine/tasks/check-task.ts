@@ -6,6 +6,7 @@ import { messageOf, TurnkeepError } from '../../errors'
 import { taskOf } from '../../protocol/tasks/task'
 import { ELSEWHERE_MS } from '../../protocol/tasks/workflow-steps'
 import { TypeNotRegisteredError } from '../../record/errors'
+import { restore } from '../../record/state/checkpoints'
 import { hasTurnToRun } from '../../record/work'
 import type { StorageV2 } from '../../storage/contract'
 import { MemoryStorage } from '../../storage/memory-storage'
@@ -54,8 +55,11 @@ export async function replayed(scope: ThreadScope): Promise<Replay> {
   if (!workflow) throw new MisfitError(forTasks.workflowRemoved(name))
   const { version: has = 1 } = workflow
   if (has < version) throw new MisfitError(forTasks.workflowOlder(name, has, version))
-  const input = await thread.items.load(task.input)
-  const parsed = unparsed ? await parseInput(workflow, input) : { value: input }
+  const { typedInput } = task
+  const input = await (typedInput
+    ? restore(thread, typedInput, 'The input', services.types)
+    : thread.items.load(task.input))
+  const parsed = unparsed && !typedInput ? await parseInput(workflow, input) : { value: input }
   if ('error' in parsed) throw new MisfitError(forTasks.inputRefused(parsed.error))
 
   const replay = new Replay(thread.id)

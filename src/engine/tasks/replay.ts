@@ -60,14 +60,18 @@ export class Replay {
   readonly #outside = new Set<Promise<unknown>>()
   #readUpTo = 0
   #revision = 0
+  #isEnding = false
 
   constructor(private readonly taskId: string) {}
 
   start(run: () => unknown): void {
-    void (async () => run())().then(
-      (value) => this.#end({ value }),
-      (error: unknown) => this.#end({ error }),
-    )
+    // The worker may have been woken by something that one of the task's steps set going.
+    void insideStep
+      .run('', async () => run())
+      .then(
+        (value) => this.#end({ value }),
+        (error: unknown) => this.#end({ error }),
+      )
   }
 
   #end(outcome: Outcome): void {
@@ -138,6 +142,7 @@ export class Replay {
     }
     this.#readUpTo = journal.sequence
     this.seen = progressOf(thread.head)
+    this.#isEnding = thread.head.task?.ending !== undefined
     for (;;) {
       await functionRests()
       if (this.#outside.size > 0) await Promise.all(this.#outside)
@@ -177,14 +182,22 @@ export class Replay {
 
   /** Says how this build departs from the task's record, if the function has not met all of that. */
   get difference(): string | undefined {
-    const isMet = ([key, call]: [string, Call]): boolean => {
-      if (!isUndo(key)) return this.requests.has(key)
-      const step = this.requests.get(stepKeyFor('step', parseStepKey(key).name))
-      return isSettled(call.status) || (step !== undefined && 'effect' in step && step.undo !== undefined)
-    }
-    const [unmet] = [...this.calls].filter((one) => !isMet(one)).sort(([, a], [, b]) => a.ordinal - b.ordinal)
+    const calls = [...this.calls].filter(([key]) => !isUndo(key)).sort(([, a], [, b]) => a.ordinal - b.ordinal)
+    const unmet = calls.find(([key]) => !this.requests.has(key))
     const [asked] = this.wanted
-    return unmet && forTasks.stepNotMet(described(unmet[0]), asked && described(asked))
+    if (unmet) return forTasks.stepNotMet(described(unmet[0]), asked && described(asked))
+    const lacking = calls.find(([key, call]) => this.#lacksUndo(key, call))
+    return lacking && forTasks.undoRemoved(parseStepKey(lacking[0]).name)
+  }
+
+  /** The step is still to be undone, and this build does not say how. */
+  #lacksUndo(key: string, call: Call): boolean {
+    const request = this.requests.get(key)
+    if (!this.#isEnding || (request && 'effect' in request && request.undo)) return false
+    const undo = this.calls.get(stepKeyFor('undo', parseStepKey(key).name))
+    return undo
+      ? !isSettled(undo.status)
+      : call.kind === 'step' && call.status === 'completed' && call.undoable === true
   }
 
   /** The steps that have completed and can be undone, the one that ended last first. */

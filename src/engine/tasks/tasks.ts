@@ -7,6 +7,8 @@ import { beginTask, cancelTask, type TaskRequest } from '../../protocol/tasks/ta
 import { signalTask } from '../../protocol/tasks/workflow-steps'
 import { listAsTask } from '../../record/indexes/index-writes'
 import { digest, sortedJson } from '../../record/names'
+import { keepState, type EncodedState } from '../../record/state/checkpoints'
+import { encode } from '../../record/state/codec'
 import { toJson } from '../../record/state/savable'
 import { taskIdFor } from '../../record/tasks'
 import type { Task, User } from '../../record/views'
@@ -50,10 +52,26 @@ async function change(services: Services, id: string, rule: TurnChange<void>): P
   return (await commitAndWake(services, id, inOrder(rule, taskView))) as Task
 }
 
+/** A schema may make values up, such as an id or the time, and every run must get the same ones. */
+async function typedInputOf({ agent, types }: Services, request: TaskRequest): Promise<EncodedState | undefined> {
+  const workflow = request.workflow?.unparsed ? workflowNamed(agent, request.workflow.name) : undefined
+  const parsed = workflow && (await parseInput(workflow, request.input))
+  try {
+    return parsed && 'value' in parsed ? encode(parsed.value, 'input', types) : undefined
+  } catch {
+    // It holds an instance of a class that is not in `types`.
+    return undefined
+  }
+}
+
 /** The task is in the lists by the time its caller hears of it. */
 export async function startTask(services: Services, id: string, request: TaskRequest): Promise<Task> {
   const traceparent = currentTraceparent()
-  const task = await change(services, id, (draft) => beginTask(draft, { ...request, traceparent }))
+  const typed = await typedInputOf(services, request)
+  const task = await change(services, id, (draft) => {
+    const typedInput = typed && !draft.head.task ? keepState(draft, typed) : undefined
+    beginTask(draft, { ...request, typedInput, traceparent })
+  })
   const { records } = services
   await listAsTask(records.storage, records.cached(id) ?? (await records.read(id)))
   return task

@@ -1,6 +1,6 @@
 // How a handler's step starts. The handler is the author's own code, so nobody is asked to approve one.
 import { addCall, findCall, hasStatus, openCall, roomLeft } from '../../record/calls'
-import type { Call, CallPlan } from '../../record/head'
+import type { Call, CallPlan, RunPlan } from '../../record/head'
 import { isDismissed } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { OWNER_PATIENCE_MS } from '../lease'
@@ -14,6 +14,18 @@ export type StepRefusal = 'full' | 'mayRepeat'
 
 export function addStep(draft: TurnDraft, { input = null, ...plan }: StepPlan): Call {
   return addCall(draft, turnOfSteps(draft.head) ?? 0, { ...plan, requestedBy: activeTurn(draft).input.user }, input)
+}
+
+/**
+ * Of the build that stored the step and the one that runs it, the more careful counts. So a step that may have acted,
+ * and is no longer safe, becomes unknown unless an operator has asked for it again.
+ */
+export function startAsPlanned(draft: TurnDraft, step: Call, { replay }: RunPlan): void {
+  const isRetriedUnasked = step.inDoubt && step.resolvedBy !== 'operator'
+  const isNoLongerSafe = step.replay === 'safe' && replay === 'never'
+  if (step.replay !== 'never' && replay !== 'readOnly') step.replay = replay
+  if (isRetriedUnasked && isNoLongerSafe) moveCall(draft, step, 'lose')
+  else moveCall(draft, step, 'start')
 }
 
 /** `knownId` is the step's id if an earlier attempt has stored it. Gives nothing if the turn ends here. */
@@ -32,7 +44,7 @@ export async function startStep(
     if (mayRepeat && plan.replay !== 'readOnly') return 'mayRepeat'
   }
   const step = knownId === undefined ? addStep(draft, plan) : await findCall(draft, knownId)
-  if (hasStatus(step, 'pending')) moveCall(draft, step, 'start')
+  if (hasStatus(step, 'pending')) startAsPlanned(draft, step, plan)
   return step
 }
 

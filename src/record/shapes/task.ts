@@ -1,4 +1,5 @@
 import type { User } from '../views'
+import type { StoredState } from './checkpoint'
 import type { Payload } from './log'
 
 /** What a task was begun with. A task with no `workflow` is the agent's own work on a prompt. */
@@ -9,6 +10,8 @@ export interface TaskOrigin {
     /** The input is as the caller sent it, because what the schema makes of it is not JSON. */
     unparsed?: boolean
   }
+  /** What the schema made of an `unparsed` input, if that can be stored. Otherwise each run parses the input again. */
+  typedInput?: StoredState
   user?: User
   /** Whoever may read the task, if a front end keeps its callers apart. */
   owner?: string
