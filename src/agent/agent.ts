@@ -247,6 +247,8 @@ export interface Schedule {
 export type SubAgent = Omit<Agent<never>, 'schedules'>
 
 export interface Agent<State = AgentState, Output = unknown> {
+  /** Recorded with each turn, its ratings and its usage. By default, a hash of what `turnkeep build` made. */
+  version?: string
   instructions?: string
   /** Any AI SDK language model. By default, the one that the settings name. */
   model?: Exclude<LanguageModel, string>

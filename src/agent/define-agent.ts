@@ -188,6 +188,8 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   check([undefined, true, false].includes(agent.memory), '"memory" is true or false.')
   const isZone = !agent.timeZone || timeZoneNamed(agent.timeZone) !== undefined
   check(isZone, `"timeZone" is an IANA name, such as 'Europe/Oslo'.`)
+  const { version = '' } = agent
+  check(typeof version === 'string' && version.length <= 100, '"version" is a text of up to 100 characters.')
   checkBudget(agent.budget)
   checkAttachments(agent.attachments)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')

@@ -1,5 +1,6 @@
 import type { Agent } from '../agent/agent'
 import type { ModelCall } from '../agent/model/ports'
+import { versionOf } from '../agent/version'
 import { PENDING_TOOLS } from '../protocol/calls/pending'
 import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
 import { Records } from '../record/commits/records'
@@ -53,6 +54,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
   return {
     ...{ agent, queue, channel, log },
     ...shared,
+    version: versionOf(options.agent),
     types: agent.types ?? {},
     hasBeforeTurn: agent.beforeTurn !== undefined && !agent.onMessage,
     hasAfterTurn: agent.afterTurn !== undefined,

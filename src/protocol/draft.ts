@@ -3,6 +3,7 @@ import type { Draft } from '../record/thread'
 
 /** What the rules need to know of this build. It is data alone, since no user code runs within a commit. */
 export interface Rules {
+  version?: string
   /** Its keys are the names of the types that state may hold. */
   types: object
   commands: string[]

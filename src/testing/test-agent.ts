@@ -168,6 +168,16 @@ export class TestAgent<State extends object = AgentState> {
     return this.#app.stores.executions.list(this.threadId)
   }
 
+  /** The thread's export, which `replayTurn` takes. */
+  async export(): Promise<unknown> {
+    let json = ''
+    await this.#request(async (engine) => {
+      json = ''
+      for await (const piece of (await engine.threads.export(this.threadId)) ?? ['null']) json += piece
+    })
+    return JSON.parse(json)
+  }
+
   /** The journal, which also says why a turn failed. */
   async events(): Promise<ThreadEvent[]> {
     return (await this.#app.stores.events.getEvents(this.threadId)).map(({ event }) => event)

@@ -7,6 +7,7 @@ const AGENT_OPTIONS = Object.keys({
   ...{
     budget: 0,
     fallbackModels: 0,
+    version: 0,
     maxSteps: 0,
     whenBusy: 0,
     output: 0,

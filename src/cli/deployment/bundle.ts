@@ -1,6 +1,9 @@
+import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
+import { basename } from 'node:path'
 import type * as Esbuild from 'esbuild'
+import { BUILD_HASH } from '../../agent/version'
 import { TurnkeepError } from '../../errors'
 import { connectorFile } from '../../frontends/bot/outgoing/connector-module'
 import { packageFile, packageJson } from '../project/package-files'
@@ -51,13 +54,21 @@ export async function bundleApp(
       logLevel: 'silent',
       write: false,
     })
-    return outputFiles
+    return withBuildHash(outputFiles)
   } catch (cause) {
     const { errors } = cause as Partial<Esbuild.BuildFailure>
     if (!errors) throw cause
     const details = await esbuild.formatMessages(errors, { kind: 'error' })
     throw new TurnkeepError('build_failed', `The app could not be bundled.\n\n${details.join('').trimEnd()}`, { cause })
   }
+}
+
+/** The hash is the version of an agent that names none. */
+function withBuildHash(files: Esbuild.OutputFile[]): Esbuild.OutputFile[] {
+  const hash = files.reduce((all, { contents }) => all.update(contents), createHash('sha256')).digest('hex')
+  const line = Buffer.from(`globalThis[Symbol.for('${BUILD_HASH}')]='${hash.slice(0, 12)}';`)
+  for (const file of files) if (basename(file.path) === 'main.mjs') file.contents = Buffer.concat([line, file.contents])
+  return files
 }
 
 function findEsbuild(project: string): typeof Esbuild {

@@ -52,7 +52,7 @@ function wasTurnedAway(error: unknown): boolean {
 
 /** Calls the model, and counts its tokens once it ends or `request.signal` aborts. Without an answer they are estimated. */
 export async function countedCall(run: Run, request: ModelRequest): Promise<ModelAnswer> {
-  const { callModel, controls, modelName } = run.services
+  const { callModel, controls, modelName, version } = run.services
   const { signal, instructions, messages, model } = request
   const active = activeTurn(run.thread)
   let isCounted = false
@@ -62,7 +62,7 @@ export async function countedCall(run: Run, request: ModelRequest): Promise<Mode
     isCounted = true
     const beginsTurn = active.modelSteps === 0 && !run.thread.head.parent && countedTurns.get(run) !== active.turn
     countedTurns.set(run, active.turn)
-    controls.meter.count(active, modelId, usage, beginsTurn)
+    controls.meter.count(active, modelId, usage, beginsTurn, version)
   }
   const estimate = (): void =>
     count(model?.modelId ?? modelName, {

@@ -164,7 +164,9 @@ async function store(draft: TurnDraft, active: ActiveTurn, body: InputBody, clos
   const isRead = input.deadline !== undefined || meta !== undefined
   const answer = isRead ? items.keep({ replies, result, meta, acceptedAt: input.at }) : undefined
   const shown = shownIn(replies)
+  const { version } = draft.rules
   await closeTurn(draft, turn, {
+    ...((version ?? active.provenance) && { provenance: { version, ...active.provenance } }),
     ...(answer && { input: input.key, answer, body: given && input.body, files: given && input.files }),
     ...(shown && { shown: items.keep(shown) }),
   })
