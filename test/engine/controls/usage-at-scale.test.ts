@@ -88,10 +88,10 @@ test("release 2's day that could take no more is read, takes its waiting batch, 
     },
   })
   await storage.write({ 'usage/days/2030-01-10': { format: 2, rows, upTo: { w: 1 } }, ...batch(1), ...batch(2) })
-  await instance().eraseUsageOf([idOf(2)])
+  await instance().usage.erase([idOf(2)])
   expect(await stored(storage)).not.toContain(idOf(2))
-  expect(await instance().usage({ ...ever, by: 'day' })).toMatchObject([counts(112_001)])
-  expect((await instance().usageByUser({ ...ever, limit: 2 })).items).toEqual([
+  expect(await instance().usage.report({ ...ever, by: 'day' })).toMatchObject([counts(112_001)])
+  expect((await instance().usage.users({ ...ever, limit: 2 })).items).toEqual([
     { key: idOf(1), ...counts(3) },
     { key: '', ...counts(2) },
   ])
@@ -104,12 +104,12 @@ describe('a move of rows to the pages', () => {
   async function interruptedAt(call, interrupt) {
     const app = createApp()
     await app.use(range(0, 2000))
-    await app.instance().cleanUp(400)
+    await app.instance().usage.cleanUp(400)
     await app.use(range(0, 8000))
     let made = 0
     const reached = gate()
     const first = app.instance(async () => void (++made >= call && (reached.open(), await interrupt)))
-    const adding = first.cleanUp(400)
+    const adding = first.usage.cleanUp(400)
     await reached.opened
     return { ...app, adding }
   }
@@ -118,11 +118,11 @@ describe('a move of rows to the pages', () => {
     const stall = gate()
     const { storage, instance, use, adding } = await interruptedAt(call, stall.opened)
     await use([1, 9000])
-    await instance().eraseUsageOf([idOf(1)])
+    await instance().usage.erase([idOf(1)])
     await (stall.open(), adding)
 
     expect(await stored(storage)).not.toContain(idOf(1))
-    expect(await instance().usage({ ...ever, by: 'day' })).toMatchObject([counts(10_002)])
+    expect(await instance().usage.report({ ...ever, by: 'day' })).toMatchObject([counts(10_002)])
     const turns = (await allUsers(instance())).map((user) => user.turns)
     expect(turns).toEqual([3, ...Array(1999).fill(2), ...Array(6001).fill(1)])
   })
@@ -130,14 +130,14 @@ describe('a move of rows to the pages', () => {
   test('that ends during a report counts nobody twice there', async () => {
     const { instance, use } = createApp()
     await use(range(0, 8000))
-    await instance().cleanUp(400)
+    await instance().usage.cleanUp(400)
     await use([1])
     let moving
     const reader = instance(async (method, keys) => {
       if (method === 'read' && keys[0]?.startsWith('usage/people/'))
-        await (moving ??= use(range(10_000, 18_000)).then(() => instance().cleanUp(400)))
+        await (moving ??= use(range(10_000, 18_000)).then(() => instance().usage.cleanUp(400)))
     })
-    expect((await reader.usageByUser({ ...ever, limit: 1 })).items).toEqual([{ key: idOf(1), ...counts(2) }])
+    expect((await reader.usage.users({ ...ever, limit: 1 })).items).toEqual([{ key: idOf(1), ...counts(2) }])
   })
 })
 
@@ -145,7 +145,7 @@ test('the controls stay small after thousands of erasures, and the first of them
   const { storage, instance } = createApp()
   const late = instance()
   count(late, idOf(0), NOON)
-  for (let n = 0; n < 6000; n += 1000) await instance().eraseUsageOf(range(n, n + 1000).map(idOf))
+  for (let n = 0; n < 6000; n += 1000) await instance().usage.erase(range(n, n + 1000).map(idOf))
   await late.flush()
   expect((await stored(storage)).length).toBeLessThan(150_000)
   expect(await allUsers(late)).toEqual([{ key: '', ...counts(1) }])
