@@ -1,4 +1,7 @@
 import { readFileSync } from 'node:fs'
+import { z } from 'zod'
+import { fieldsOfSchema } from '../../src/agent/forms/check-values'
+import { readValues } from '../../src/agent/forms/typed-values'
 import { approvalCards } from '../../src/frontends/bot/approvals/approval-card'
 import { approvalRequest as request } from '../support/approval-request'
 import { startBrowser } from './support/browser'
@@ -58,6 +61,55 @@ test("Microsoft's renderer takes the cards, keeps users' text as text, and shows
         `[...document.querySelectorAll('body *')].filter((one) => one.scrollWidth > one.clientWidth + 1 && one.clientWidth).length`,
       ),
     ).toBe(0)
+  } finally {
+    await browser.stop()
+  }
+})
+
+test("Microsoft's renderer takes a form, and what it submits is read as the schema's values", async () => {
+  const schema = z.object({
+    laptop: z.enum(['13', '15']),
+    budget: z.number().describe('Budget in euros'),
+    startDate: z.iso.date(),
+    extras: z.array(z.enum(['Dock', 'Screen'])),
+    remote: z.boolean(),
+    note: z.string().optional(),
+  })
+  const fields = await fieldsOfSchema('Form', schema)
+  const form = request(null, { form: { text: 'What does **Kim** need?' }, fields, requestedBy: undefined })
+  const refused = { typed: { laptop: '15', budget: '9000' }, problems: { budget: 'That is over the limit.' } }
+  const editable = request(
+    { cents: 9000 },
+    { fields: [{ kind: 'number', name: 'cents', label: 'cents', value: 9000 }] },
+  )
+  const cards = [...approvalCards(form, false, undefined, refused), ...approvalCards(editable, true)]
+  const browser = await startBrowser()
+  try {
+    const page = await browser.open('about:blank', { viewport: { width: 420, height: 900 } })
+    await page.addScriptTag({
+      content: readFileSync(require.resolve('adaptivecards/dist/adaptivecards.min.js'), 'utf8'),
+    })
+    const faults = await page.evaluate(`${JSON.stringify(cards)}.flatMap((json) => {
+      const [card, context] = [new AdaptiveCards.AdaptiveCard(), new AdaptiveCards.SerializationContext()]
+      AdaptiveCards.AdaptiveCard.onProcessMarkdown = (text, result) => (result.didProcess = false)
+      card.onExecuteAction = (action) => (window.sent = action.data)
+      card.parse(json, context)
+      document.body.append(card.render(), document.createElement('hr'))
+      const parsing = Array.from({ length: context.eventCount }, (_, index) => context.getEventAt(index))
+      return [...parsing, ...card.validateProperties().validationEvents].map(({ message }) => message)
+    })`)
+    expect([faults, browser.faults]).toEqual([[], []])
+    await page.locator('input[type=number]').first().fill('900.5')
+    await page.locator('input[type=date]').fill('2027-03-01')
+    for (const box of await page.locator('input[type=checkbox]').all()) await box.check()
+    if (process.env.FORM_PICTURE) await page.screenshot({ path: process.env.FORM_PICTURE, fullPage: true })
+    await page.getByRole('button', { name: 'Submit' }).click()
+    const { turnkeep, ...typed } = (await page.evaluate('window.sent')) as Record<string, unknown>
+    expect(turnkeep).toEqual({ action: 'submit', threadId: 't', executionId: 'e' })
+    expect(readValues(fields, typed, '')).toEqual({
+      values: { laptop: '15', budget: 900.5, startDate: '2027-03-01', extras: ['Dock', 'Screen'], remote: true },
+      problems: {},
+    })
   } finally {
     await browser.stop()
   }

@@ -17,16 +17,27 @@ function createAgent(host) {
       host.call('tool', `buy ${input.job}`, () => host.world.on.buy(input, approvedBy), { takesMs: 200 }),
   })
   const approvalEscalation = { after: { hours: 12 }, to: ['deputy'] }
-  return { tools: { buy: buying({ approvalEscalation }), buyByTwo: buying({ approvalsNeeded: 2 }) } }
+  /** It takes its time after it has looked, so an approval can get in before its result. */
+  const forget = {
+    inputSchema: z.object({ id: z.string() }),
+    ...{ replay: 'safe', timeoutSeconds: 3 },
+    async execute({ id }, { cancel }) {
+      const words = cancel(id) ? 'It is cancelled.' : 'It is not open.'
+      return host.call('tool', 'forget', () => words, { takesMs: 2000 })
+    },
+  }
+  return { tools: { buy: buying({ approvalEscalation }), buyByTwo: buying({ approvalsNeeded: 2 }), forget } }
 }
 
-/** It answers `buy j1 ORDER` and `cancel j1`, and says what it was told of a cancellation. */
+/** It answers `buy j1 ORDER`, `cancel_pending j1` and `forget j1`, and passes on that a request is cancelled. */
 function decide({ messages }, { world }) {
   const { role, content } = messages.at(-1)
   const [verb, job, order] = messages.findLast((one) => one.role === 'user').content.split(' ')
   if (role === 'user' && verb.startsWith('buy')) return call([verb], { job, order, cents: 900 })
-  if (role === 'user' && verb === 'cancel') return call(['cancel_pending'], { id: world.on.idOf(job) })
-  if (verb === 'cancel' && JSON.stringify(content).includes('It is cancelled')) world.on.cancelled(job)
+  if (verb !== 'cancel_pending' && verb !== 'forget') return say('Fine.')
+  if (role === 'user') return call([verb], { id: world.on.idOf(job) })
+  const heard = JSON.stringify(content)
+  if (heard.includes('It is cancelled') && !heard.includes('too late')) world.on.cancelled(job)
   return say('Fine.')
 }
 
@@ -167,7 +178,14 @@ const acts = {
     await people.approve(job, 'boss', { revision: 2 })
   },
   withdrawn: racing((people, job) => people.withdraw(job), 40),
-  cancelled: racing((people, job) => people.say(job.id, `cancel ${job.id}`), 700),
+  cancelled: racing((people, job) => people.say(job.id, `cancel_pending ${job.id}`), 700),
+  async cancelledTooLate(people) {
+    const job = await people.ask()
+    if (!(await people.cardOf(job, 'boss'))) return
+    await people.say(job.id, `forget ${job.id}`)
+    await people.time.sleep(SECOND)
+    await people.approve(job, 'boss')
+  },
   async escalated(people) {
     const job = await owed(people.ask())
     await people.time.sleep(12 * HOUR)
