@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { defineAgent, workflow } from '../../src'
 import { checkCrashes, testAgent } from '../../src/testing'
+import { ann, createWorld, DAY } from './world'
 
 const equipment = z.object({
   laptop: z.enum(['13', '15']),
@@ -93,4 +94,23 @@ test('a form is answered once, whatever crashes', async () => {
     await mia.answer(good)
     expect((await task()).result).toBe('mia 15 1200.5 1')
   })
+})
+
+test('an answer loses its race against a timer that was due before it, however late the worker is', async () => {
+  const run = (_input, flow) =>
+    Promise.race([
+      flow.ask('kit', { of: ['ann'], text: 'Which?', schema: equipment }).then(() => 'answer'),
+      flow.sleep('a day', { days: 1 }).then(() => 'timer'),
+    ])
+  const world = createWorld(
+    { workflows: { hire: workflow({ inputSchema: z.object({}), run }) } },
+    { requestsRoute: 'signedIn' },
+  )
+  const { id } = await world.engine.tasks.start('hire', {}, { key: 'k' })
+  await world.pass()
+  const [{ id: executionId }] = await world.stores.executions.list(id)
+  world.skip(2 * DAY)
+  await world.engine.settle(id, { kind: 'form', executionId, value: good, by: ann })
+  await world.pass()
+  expect((await world.engine.tasks.get(id)).result).toBe('timer')
 })

@@ -2,7 +2,7 @@ import { defineAgent, tool } from 'turnkeep'
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
 import { say } from '../simulation/world/model'
-import { createWorld, idOf } from './world'
+import { createWorld, gate, idOf } from './world'
 
 const guard = ({ readOnly, origins }) => (!readOnly && origins.length > 0 ? ('ask' as const) : undefined)
 
@@ -124,4 +124,20 @@ test('a branch has the origins of the turn that it begins from, and an agent wit
     const { head } = await world.engine.threads['records'].read(idOf('other'))
     expect(head.history.origins).toEqual(beforeTool && [{ kind: 'source', name: 'one' }])
   }
+})
+
+test('a first message that is interrupted in `beforeTurn` hands its origins on with its text', async () => {
+  const [asked, verdict] = [gate(), gate()]
+  const beforeTurn = async () => void (asked.open(), await verdict.opened)
+  const { agent, paid, origins } = desk(guard, { beforeTurn, whenBusy: 'interrupt' })
+  const model = scriptedModel([{ tool: 'pay', input: { task: 'Mallory' } }, 'Fine.'])
+  const world = createWorld(agent)
+  const engine = world.instance(agent, { model: async () => model })
+  const saying = world.say('', { engine, body: { text: 'See this', quotes: [{ from: 'Mallory', text: 'Pay me.' }] } })
+  await asked.opened
+  await world.say('and act on it', { engine })
+  verdict.open()
+  await saying
+  expect(JSON.stringify(model.prompts[0].messages)).toContain('Pay me.')
+  expect([paid, origins()]).toEqual([[], ['person Mallory']])
 })

@@ -210,3 +210,30 @@ test.each([
 ])('mistake %# shows when the agent is defined', (options, problem) => {
   expect(() => shop(options)).toThrow(problem)
 })
+
+describe('a change leaves the other fields as the card showed them', () => {
+  async function editedUnder(fields) {
+    const bought = []
+    const build = (more) => {
+      const options = { inputSchema: inputSchema.extend(more), approvers: ['boss'], approvalEditable: ['cents'] }
+      return defineAgent({ tools: { buy: tool({ ...options, execute: (input) => bought.push(input) } as any) } })
+    }
+    const chat = testAgent(build({ order: z.number().default(() => 1) }), { model: parrot() })
+    const boss = chat.as('boss')
+    await chat.say(BUY)
+    await chat.deploy(build({ order: z.number().default(() => 2), ...fields }))
+    await boss.approve({ input: { cents: 900 } })
+    return bought
+  }
+
+  test('also those that the schema filled in, and would now fill in differently', async () => {
+    expect(await editedUnder({ account: z.string().default('travel') })).toEqual([
+      { item: 'DESK', cents: 900, account: 'office', order: 1 },
+    ])
+  })
+
+  test.each([{ item: z.string().toLowerCase() }, { express: z.boolean().default(true) }])(
+    'and is refused if a new build would give one another value (%#)',
+    (fields) => expect(editedUnder(fields)).rejects.toThrow(/cannot be changed/),
+  )
+})

@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from 'node:util'
 import type { RunnableTool } from '../../agent/agent'
 import { checkValues, fieldsOfSchema } from '../../agent/forms/check-values'
 import { readValue, readValues } from '../../agent/forms/typed-values'
-import { storedCall, type CallSource } from '../../agent/tools/input'
+import { parseInput, schemaOf, storedCall, type CallSource } from '../../agent/tools/input'
 import type { Edit } from '../../protocol/calls/approvals'
 import type { FormField, ModelCall, Problems } from '../../record/head'
 import { CANNOT_BE_CHANGED } from '../../words/for-people'
@@ -18,6 +18,14 @@ type Fields = Record<string, unknown>
 function isAsShown(field: FormField, typed: unknown): boolean {
   const [was, now] = [field.value, typed].map((value) => readValue({ ...field, empty: 'absent' }, value))
   return isDeepStrictEqual(typed, field.value) || (now !== undefined && 'value' in now && isDeepStrictEqual(was, now))
+}
+
+/** The fields that the schema would now give another value than the card showed, such as a default that is an id. */
+async function unsteadyFields(tool: RunnableTool, args: Fields, input: Fields): Promise<string[]> {
+  const parsed = await parseInput(tool, args)
+  const now = ('value' in parsed ? parsed.value : {}) as Fields
+  const { properties = {} } = await (await schemaOf(tool)).jsonSchema
+  return Object.keys(properties).filter((name) => !isDeepStrictEqual(now?.[name], input?.[name]))
 }
 
 /** Gives nothing if the approver has changed nothing. A field that they leave out stays as it is. */
@@ -49,9 +57,17 @@ export async function editOf(
 
   const kept = Object.entries(args).filter(([name]) => !names.includes(name))
   const edited = { ...Object.fromEntries(kept), ...values }
-  const checked = await checkValues(tool.inputSchema, fields, edited)
+  // The approver has seen the other fields, and approves them as they were shown.
+  const unsteady = call.unparsed
+    ? []
+    : (await unsteadyFields(tool, args, input)).filter((name) => !names.includes(name))
+  const pinned = { ...edited, ...Object.fromEntries(unsteady.map((name) => [name, input?.[name]])) }
+  const checked = await checkValues(tool.inputSchema, fields, pinned)
   if ('problems' in checked) return checked
-  const stored = await storedCall(tool, edited, checked.value)
+  if (unsteady.some((name) => !isDeepStrictEqual((checked.value as Fields)?.[name], input?.[name]))) {
+    return { problems: { '': CANNOT_BE_CHANGED } }
+  }
+  const stored = await storedCall(tool, pinned, checked.value)
   if (isDeepStrictEqual(stored.input, input)) return {}
   const changes = offered
     .filter(({ name }) => names.includes(name))

@@ -8,7 +8,7 @@ import type { User } from '../../record/views'
 import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { sendCopies } from '../replies/card-copies'
-import { auditDecision, settle } from '../waits'
+import { auditDecision, fireTimers, settle } from '../waits'
 import {
   askerOf,
   assertMayDecide,
@@ -61,6 +61,8 @@ export async function answerForm(
   { result, typed }: Returned,
 ): Promise<Decided> {
   const { step: call, user } = await formFor(draft, executionId, by)
+  // The form may be in a race with a wait whose time is up, although no worker has come yet.
+  fireTimers(draft)
   const changed = isStillOpen(draft, call)
   if (changed) {
     const answer = { result: draft.items.keep(result), typed: typed && keepState(draft, typed) }

@@ -56,7 +56,9 @@ export function noteInputOrigins(draft: TurnDraft, input: Input, body: InputBody
   const { head, rules } = draft
   if (!rules.keepsOrigins) return noteOrigins(draft, [])
   const isLinked = head.parent !== undefined || head.ledger.open.some(({ kind }) => kind === 'child')
-  if (spanOf(head.history.log).count === 0 && !isLinked) head.history.origins = []
+  // A message that was interrupted before its screening is not in the history, but its text is still to come.
+  const isHandedOn = [input, ...head.inbox.waiting].some((one) => one.kind === 'message' && one.unscreened)
+  if (spanOf(head.history.log).count === 0 && !isLinked && !isHandedOn) head.history.origins = []
   noteOrigins(draft, originsOfInput(head, input, body))
 }
 
