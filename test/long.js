@@ -20,6 +20,7 @@ module.exports = [
   'frontends/bot/ai-bot',
   'frontends/bot/sign-in',
   'frontends/outage',
+  'frontends/requests',
   'frontends/responses/clients',
   'frontends/responses/crashes',
   'frontends/responses/end-users',
@@ -29,6 +30,8 @@ module.exports = [
   'project/public-types',
   'releases/',
   'storage/contract',
+  'tasks/agent-tasks',
+  'tasks/costs',
   'storage/faults',
   'testing/runners',
 

@@ -101,7 +101,7 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
       break
     case 'withdrawn':
       // A task may have work to undo, or may have just completed. So its call stays open until the task says how it ended.
-      if (call.kind === 'tool' && call.taskId) return postCancellation(draft, call.taskId)
+      if (call.kind === 'tool' && call.taskId && call.status === 'waiting') return postCancellation(draft, call.taskId)
       abandon(draft, call, outcome.why)
       if (outcome.untold) return
   }

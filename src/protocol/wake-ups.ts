@@ -29,7 +29,7 @@ export function noteWakeUp({ head }: Draft, at: number): void {
 /** When wake-ups must be due for work at `workAt`, beside those that are `known` to have been sent. */
 export function missingWakeUps(
   rules: Rules,
-  work: { at: number; held: boolean },
+  work: { at: number; held: boolean; spareMs?: number },
   known: number[],
   now: number,
 ): number[] {
@@ -43,7 +43,17 @@ export function missingWakeUps(
   const isSpare = (at: number): boolean =>
     at >= (first === Infinity ? wanted : first) + clockMargin(rules) &&
     at <= Math.max(work.at, now) + spareDelay + SLACK_MS
-  return untaken.some(isSpare) ? missing : [...missing, wanted + spareDelay]
+  return untaken.some(isSpare) ? missing : [...missing, wanted + (work.spareMs ?? spareDelay)]
+}
+
+/**
+ * The wake-ups that a worker sends before the commit in which a task begins to wait until `at`, so that this commit can
+ * list them. The spare comes after one lease, so that it also guards the work that the first one will bring.
+ */
+export function wakeUpsAhead(rules: Rules, { work }: Head, at: number, now: number): number[] {
+  const isDistant = (time: number): boolean => time > now + 2 * rules.leaseMs && time < Infinity
+  if (!isDistant(at)) return []
+  return missingWakeUps(rules, { at, held: false, spareMs: rules.leaseMs }, work.wakeUps?.filter(isDistant) ?? [], now)
 }
 
 /** What a worker does with a wake-up: it sends the `next`, if one is missing, and then works if that `isDue`. */

@@ -37,15 +37,17 @@ export function ask(types: StateTypes, name: string, options: FormOptions<unknow
   const known = json && fieldsOf(what, json)
   return {
     ...{ kind: 'ask', name, schema },
-    wait: async () => ({
-      input: { text, fields: known ?? (await fieldsOfSchema(what, schema)) } satisfies Form,
-      begin: (draft, step) =>
-        askForm(draft, step, {
-          of: people,
-          expiresAt: timeoutMs === undefined ? NEVER : draft.now + timeoutMs,
-          remindAt: remindMs === undefined ? undefined : draft.now + remindMs,
-        }),
-    }),
+    async wait({ services }) {
+      const input: Form = { text, fields: known ?? (await fieldsOfSchema(what, schema)) }
+      const now = services.clock.now()
+      const expiresAt = timeoutMs === undefined ? NEVER : now + timeoutMs
+      const remindAt = remindMs === undefined ? undefined : now + remindMs
+      return {
+        input,
+        deadline: now + Math.min(timeoutMs ?? Infinity, remindMs ?? Infinity),
+        begin: (draft, step) => askForm(draft, step, { of: people, expiresAt, remindAt }),
+      }
+    },
     async read(step, thread) {
       if (step.status === 'denied') return { value: undefined }
       if (step.status !== 'failed') return outcomeOfStep(thread, step, types)

@@ -8,6 +8,7 @@ import { TurnkeepError } from '../../errors'
 import { SEND_PLAN } from '../../protocol/calls/steps'
 import { taskOf } from '../../protocol/tasks/task'
 import { awaitChild, startTaskCall, waitOn } from '../../protocol/tasks/workflow-steps'
+import { NOT_KEPT } from '../../record/calls'
 import type { Call, CallPlan } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
@@ -85,7 +86,7 @@ function sleep(name: string, until: Duration | Date): Request {
   check(!Number.isNaN(ms), `Sleep "${name}" was given an invalid date.`)
   return {
     ...{ kind: 'sleep', name },
-    wait: () => waitOn(undefined, (now) => (isDate ? ms : now + ms)),
+    wait: ({ services }) => waitOn(undefined, isDate ? ms : services.clock.now() + ms),
     read: (call, thread) => resultOf(call, thread, () => undefined),
   }
 }
@@ -94,7 +95,7 @@ function waitFor(name: string, { timeout }: { timeout?: Duration } = {}): Reques
   const ms = timeout === undefined ? undefined : durationMs(timeout, `The "timeout" of "${name}"`)
   return {
     ...{ kind: 'waitFor', name },
-    wait: () => waitOn(name, (now) => (ms === undefined ? undefined : now + ms)),
+    wait: ({ services }) => waitOn(name, ms === undefined ? undefined : services.clock.now() + ms),
     read: (call, thread) => resultOf(call, thread, (event) => event),
   }
 }
@@ -122,6 +123,7 @@ function delegate({ agents = {} }: Agent, name: string, { agent, task }: { agent
       await run.save((draft) => awaitChild(draft, call.id))
     },
     async read(call, thread) {
+      if (call.personal) return { error: new TurnkeepError('step_failed', NOT_KEPT.error) }
       const answer = await resultOf(call, thread, (result) => result?.value)
       const isJson = child.output && 'value' in answer && typeof answer.value === 'string'
       return isJson ? outputOf(name, answer.value as string) : answer
@@ -166,7 +168,8 @@ export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow 
     step: (name, work, options) => asked(() => step(types, name, work, options) as Request),
     ask: (name, form) => asked(() => ask(types, name, form)),
     sleep: (name, until) => asked(() => sleep(name, until)),
-    waitFor: (name: string, options?: { timeout?: Duration }) => asked<never>(() => waitFor(name, options)),
+    waitFor: (name: string, options?: { timeout?: Duration }) =>
+      asked<never>(() => waitFor(typeof name === 'string' ? name.trim() : name, options)),
     delegate: (name, to) => asked(() => delegate(agent, name, to)),
     send: (name, message) => asked(() => send(name, message)),
   }

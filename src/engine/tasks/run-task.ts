@@ -7,6 +7,7 @@ import {
   beginWaits,
   complete,
   finish,
+  isOver,
   lingerLonger,
   noteFit,
   suspend,
@@ -14,8 +15,9 @@ import {
   type WaitPlan,
 } from '../../protocol/tasks/workflow-steps'
 import { fireTimers } from '../../protocol/waits'
+import { wakeUpsAhead } from '../../protocol/wake-ups'
 import { callsIn, isSettled, MAX_UNSETTLED, readCalls } from '../../record/calls'
-import type { Call } from '../../record/head'
+import type { Call, Head } from '../../record/head'
 import { toJson } from '../../record/state/savable'
 import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
 import { holdOf, waitsOf } from '../../record/work'
@@ -23,7 +25,7 @@ import * as forTasks from '../../words/for-tasks'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { TIMED_OUT, within } from '../time-limit'
-import { commitWithGuardWakeUp } from '../wake-ups'
+import { commitWithGuardWakeUp, sendWakeUp } from '../wake-ups'
 import { catchUp, goesOn, isMisfit, MisfitError, replayed } from './check-task'
 import type { Effect, Replay } from './replay'
 
@@ -38,6 +40,9 @@ interface Start {
 }
 
 const hasEffectOpen = ({ status }: Call): boolean => ['pending', 'inFlight', 'unknown'].includes(status)
+
+const nextDeadline = (head: Head): number =>
+  Math.min(...waitsOf(head).map(({ deadline = Infinity, overdue }) => (overdue ? Infinity : deadline)))
 
 /** A function that awaits something outside `flow` while a wait is open looks as if it waited, until it goes on. */
 function watchForMore({ services, thread }: Run, replay: Replay): void {
@@ -89,10 +94,11 @@ class TaskRun {
     if (!replay.isUpWith(run.thread) || this.#running.size !== running) return true
     const isIdle = starts.length === 0 && this.#running.size === 0
     if (isIdle && !head.ledger.open.some(hasEffectOpen) && (ending ?? outcome)) return this.#finish()
-    if (isIdle && !plans.some((plan) => plan.isOver?.(run.thread, run.services.clock.now()))) {
+    if (isIdle && !plans.some((plan) => isOver(plan, run.thread, run.services.clock.now()))) {
       if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
       watchForMore(run, replay)
-      await run.proceed((draft) => suspend(draft, plans, seen))
+      const wakeUps = await this.#sendWakeUps(plans)
+      await run.proceed((draft) => suspend(draft, plans, seen, wakeUps))
       return false
     }
     if (plans.length > 0) await run.save((draft) => beginWaits(draft, plans))
@@ -171,12 +177,19 @@ class TaskRun {
     const { clock } = run.services
     if (this.#running.size === 0) return
     const changed = Promise.race([...this.#running.values(), replay.changes()])
-    const deadlines = waitsOf(run.thread.head).map(({ deadline = Infinity, overdue }) =>
-      overdue ? Infinity : deadline,
-    )
-    if (deadlines.length === 0) return void (await changed)
-    const lookInMs = Math.max(0, Math.min(LOOK_MS, Math.min(...deadlines) - clock.now()))
+    const { head } = run.thread
+    if (waitsOf(head).length === 0) return void (await changed)
+    const lookInMs = Math.max(0, Math.min(LOOK_MS, nextDeadline(head) - clock.now()))
     if ((await within(clock, lookInMs, changed)) === TIMED_OUT) await run.save(fireTimers)
+  }
+
+  /** Gives the times of those that the queue has taken. The end of the run sends any that are still missing. */
+  async #sendWakeUps(plans: WaitPlan[]): Promise<number[]> {
+    const { services, thread } = this.run
+    const at = Math.min(nextDeadline(thread.head), ...plans.map(({ deadline = Infinity }) => deadline))
+    const times = wakeUpsAhead(services, thread.head, at, services.clock.now())
+    const sent = await Promise.allSettled(times.map((time) => sendWakeUp(services, thread.id, time)))
+    return sent.flatMap((one) => (one.status === 'fulfilled' ? one.value : []))
   }
 
   async #fail(error: unknown): Promise<true> {

@@ -1,17 +1,22 @@
 // A workflow as a tool: the call begins a task and stays open, and the task's result is then the call's.
 import { nameOfWorkflow, type Workflow } from '../../agent/workflow'
-import { messageOf } from '../../errors'
-import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import type { TurnChange } from '../../protocol/draft'
-import { loseTask, takeCancellation, takeTaskResult, taskOf, type TaskResult } from '../../protocol/tasks/task'
+import {
+  loseTask,
+  noteTask,
+  takeCancellation,
+  takeTaskResult,
+  taskOf,
+  type TaskResult,
+} from '../../protocol/tasks/task'
 import { keyOf } from '../../record/calls'
-import { ThreadError } from '../../record/errors'
 import type { ModelCall } from '../../record/head'
 import { taskIdFor } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import type { Task } from '../../record/views'
 import { taskView } from '../../threads/tasks'
 import * as forTasks from '../../words/for-tasks'
+import { asOutage } from '../retry'
 import type { Run } from '../run/run'
 import type { Services } from '../services'
 import type { Action } from '../tools/attempt'
@@ -40,24 +45,22 @@ export async function tellCaller(services: Services, thread: Thread): Promise<vo
   await commitAndWake(services, caller.threadId, change)
 }
 
-export function callWorkflow({ services, thread }: Run, call: ModelCall, tool: Workflow, input: unknown): Action {
+/** The task exists before the call's time begins, so an outage delays the call and cannot make it unknown. */
+export async function callWorkflow(run: Run, call: ModelCall, tool: Workflow, input: unknown): Promise<Action> {
+  const { services, thread } = run
   const { conversation, address } = thread.head.chat
   const name = nameOfWorkflow(services.agent, tool) ?? call.toolName
   const taskId = taskIdFor(keyOf(call), thread.id)
-  return async (): Promise<AttemptOutcome> => {
-    try {
-      const task = await startTask(services, taskId, {
-        workflow: { name, version: services.agent.workflows?.[name]?.version ?? 1, unparsed: call.unparsed },
-        ...{ input, user: call.requestedBy, requestHash: '' },
-        caller: { threadId: thread.id, executionId: call.id },
-        chat: { address, isGroup: conversation?.isGroup },
-      })
-      if (!task.endedAt) return { kind: 'taskBegun', taskId }
-      const outcome = resultOf(task)
-      return { kind: 'error' in outcome ? 'refused' : 'returned', ...outcome } as AttemptOutcome
-    } catch (error) {
-      // After an outage the task may exist, so the call is made again under the same key.
-      return { kind: error instanceof ThreadError ? 'threw' : 'lost', error: messageOf(error) }
-    }
-  }
+  await run.save((draft) => noteTask(draft, call.id, taskId))
+  const task = await asOutage(
+    startTask(services, taskId, {
+      workflow: { name, version: services.agent.workflows?.[name]?.version ?? 1, unparsed: call.unparsed },
+      ...{ input, user: call.requestedBy, requestHash: '' },
+      caller: { threadId: thread.id, executionId: call.id },
+      chat: { address, isGroup: conversation?.isGroup },
+    }),
+  )
+  const result = task.endedAt && resultOf(task)
+  if (!result) return () => Promise.resolve({ kind: 'taskBegun' })
+  return () => Promise.resolve('error' in result ? { kind: 'refused', ...result } : { kind: 'returned', ...result })
 }

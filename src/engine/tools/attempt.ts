@@ -4,6 +4,7 @@ import { plainObstacle } from '../../protocol/calls/gate'
 import { isTriedAgain, recordAttempt, recordLateAttempt, type AttemptOutcome } from '../../protocol/calls/outcomes'
 import type { TurnChange } from '../../protocol/draft'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
+import { openCall } from '../../record/calls'
 import type { Call } from '../../record/head'
 import { jittered } from '../../record/ports'
 import { timeCall } from '../controls/in-turn'
@@ -40,8 +41,10 @@ export async function attempt<T>(
   const { clock, ids } = run.services
   // After a stall the call may be unknown already, and an operator may have seen that it had no effect.
   if (run.signal.aborted || !isLeased(run.thread.head, clock.now())) await run.save(() => undefined)
-  // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it.
-  if (isStopped(run) && !isChild) {
+  // A sub-agent has been begun by now, so its call counts as made, and the stop is passed on to it. A task goes on.
+  const stored = openCall(run.thread.head, id)
+  const hasBegunTask = stored?.kind === 'tool' && stored.taskId !== undefined
+  if (isStopped(run) && !isChild && !hasBegunTask) {
     return commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) }))
   }
   const stop = new AbortController()

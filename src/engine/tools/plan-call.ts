@@ -9,7 +9,7 @@ import { repeatOf, type EarlierCalls } from '../../protocol/calls/repeats'
 import { isDismissed } from '../../protocol/children/thread-messages'
 import { activeTurn } from '../../protocol/draft'
 import type { Call, CallPlan } from '../../record/head'
-import { digest } from '../../record/names'
+import { digest, sortedJson } from '../../record/names'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { numberTooLarge } from '../../words/for-model'
@@ -25,16 +25,8 @@ import { toolsOf } from './turn-tools'
 type AskedCall = ModelAnswer['calls'][number]
 type Parsed = Omit<Plan, 'verdict'> & { repeatable: boolean; toApprove: CallToApprove }
 
-function hashOf(input: unknown): string {
-  const sorted = (_key: string, part: unknown): unknown =>
-    part && typeof part === 'object' && !Array.isArray(part)
-      ? Object.fromEntries(Object.entries(part).sort(([a], [b]) => (a < b ? -1 : 1)))
-      : part
-  return digest(JSON.stringify(input, sorted), 16, 'base64url')
-}
-
 export const inputHashOf = async (tool: RunnableTool, args: unknown, input: unknown): Promise<string> =>
-  hashOf(await steadyPartOf(tool, args, input))
+  digest(sortedJson(await steadyPartOf(tool, args, input)), 16, 'base64url')
 
 /** Whether a function decides on approval, which may depend on what the call before it has done. */
 function decidesByFunction(options: Pick<RunnableTool, 'needsApproval'> | false): boolean {

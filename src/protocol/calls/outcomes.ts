@@ -31,7 +31,7 @@ export type AttemptOutcome = { personal?: true } & (
   /** The sub-agent has not answered yet. `standing` tells the model why. */
   | { kind: 'childGoesOn'; standing?: string }
   /** The tool is a workflow, whose result comes when its task has ended. */
-  | { kind: 'taskBegun'; taskId: string }
+  | { kind: 'taskBegun' }
   /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
   | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
   /**
@@ -93,7 +93,7 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
       return wait('event', outcome.dueInMs, outcome.result)
     case 'taskBegun':
       // The task is known to exist, whatever became of earlier attempts.
-      Object.assign(call, { taskId: outcome.taskId, inDoubt: undefined })
+      call.inDoubt = undefined
       return moveCall(draft, call, 'wait', { waiting: { on: 'thread' }, result: keep(forTasks.STARTED) })
     case 'childGoesOn':
       // A decision came during this attempt, so another attempt must pass it on.

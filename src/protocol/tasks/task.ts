@@ -146,6 +146,14 @@ export function progressOf(head: Head): string {
   return String([outcomes, ending?.status, lingerMs])
 }
 
+/** Comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. */
+export function noteTask(draft: TurnDraft, executionId: string, taskId: string): void {
+  const call = openCall(draft.head, executionId)
+  if (call?.kind !== 'tool' || call.taskId) return
+  if (draft.head.active?.input.stop) throw new ThreadError('turn_stopped', 'The turn was stopped.')
+  call.taskId = taskId
+}
+
 /** Comes before a task that has not ended is erased. Nobody can then say what it had done. */
 export function loseTask(draft: TurnDraft, executionId: string): void {
   const call = openCall(draft.head, executionId)

@@ -1,7 +1,7 @@
 // What a workflow's turn commits. Each step, wait and sub-agent is a call, and each gets an `order` when it ends.
 // The function hears of outcomes in that order in every run, so a race has the same winner in each.
 import { TurnkeepError } from '../../errors'
-import { addCall, callsIn, openCall, readCalls } from '../../record/calls'
+import { addCall, callsIn, hasStatus, openCall, readCalls } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { Call, CallPlan, TaskOutcome } from '../../record/head'
 import { isUndo, stepKeyFor, stepKeyOf, TASK_TURN } from '../../record/tasks'
@@ -9,11 +9,13 @@ import type { Thread } from '../../record/thread'
 import { holdOf, liftHold } from '../../record/work'
 import { moveCall } from '../calls/ledger'
 import { recordAttempt } from '../calls/outcomes'
+import { startAsPlanned } from '../calls/steps'
 import { activeTurn, type TurnDraft } from '../draft'
 import { clamp, heldFor, MINUTE, SECOND } from '../hold'
 import { endTurn } from '../turns/ending'
 import { assertNotStopped } from '../turns/stop'
 import { fireTimers, settle } from '../waits'
+import { noteWakeUp } from '../wake-ups'
 import { endTask, holdTask, taskOf, withdrawWaits } from './task'
 import { queueRun } from './task-messages'
 
@@ -44,8 +46,8 @@ export function startTaskCall(draft: TurnDraft, plan: TaskCallPlan, knownId: str
   assertNotStopped(draft)
   const call = knownId === undefined ? addTaskCall(draft, plan) : openCall(draft.head, knownId)
   if (call?.status !== 'pending') return undefined
-  moveCall(draft, call, 'start')
-  return call
+  startAsPlanned(draft, call, plan)
+  return hasStatus(call as Call, 'inFlight') ? call : undefined
 }
 
 export interface WaitPlan {
@@ -54,21 +56,20 @@ export interface WaitPlan {
   input?: unknown
   /** Moves the new call, which is pending, to the status in which it waits. */
   begin(draft: TurnDraft, call: Call): void | Promise<void>
-  /** The wait would end as soon as it began, so the turn need not end for it. */
-  isOver?(thread: Thread, now: number): boolean
+  /** The event that ends it, and the time at which it ends anyway. */
+  event?: string
+  deadline?: number
 }
 
-/** `until` gives the deadline, if there is one, from the time at which the wait begins. */
-export function waitOn(
-  event: string | undefined,
-  until: (now: number) => number | undefined,
-): Pick<WaitPlan, 'begin' | 'isOver'> {
+/** The plan of a sleep, or of the wait for an event. */
+export function waitOn(event: string | undefined, deadline: number | undefined): Omit<WaitPlan, 'stepKey' | 'name'> {
   const on = event === undefined ? 'time' : 'event'
-  return {
-    begin: (draft, call) => moveCall(draft, call, 'wait', { waiting: { on, deadline: until(draft.now) } }),
-    isOver: (thread, now) =>
-      (until(now) ?? Infinity) <= now || !!taskOf(thread).early?.some(({ name }) => name === event),
-  }
+  return { event, deadline, begin: (draft, call) => moveCall(draft, call, 'wait', { waiting: { on, deadline } }) }
+}
+
+/** The wait would end as soon as it began, so the turn need not end for it. */
+export function isOver({ event, deadline = Infinity }: WaitPlan, thread: Thread, now: number): boolean {
+  return deadline <= now || (taskOf(thread).early ?? []).some(({ name }) => name === event)
 }
 
 /** A wait is a step that has no effect, and never runs. One whose event or time has come already ends at once. */
@@ -122,9 +123,11 @@ export function awaitChild(draft: TurnDraft, callId: string): void {
   if (taskOf(draft).ending) withdrawWaits(draft)
 }
 
-/** The function can do no more until something ends. `seen` is the task's `progressOf` as the function knows it. */
-export async function suspend(draft: TurnDraft, plans: WaitPlan[], seen: string): Promise<void> {
+/** The function can do no more until something ends. `seen` is the task's `progressOf` as the function knows it.
+ * `wakeUps` have been sent for its waits. */
+export async function suspend(draft: TurnDraft, plans: WaitPlan[], seen: string, wakeUps: number[]): Promise<void> {
   await beginWaits(draft, plans)
+  for (const at of wakeUps) noteWakeUp(draft, at)
   await endTurn(draft, { kind: 'waiting', seen })
 }
 

@@ -123,7 +123,7 @@ interface ToolFields extends ModelCallFields {
   once?: { id: string; claimed?: true; revision?: number }
   /** Which tool of which toolset the name stood for. */
   toolsetTool?: string
-  /** The tool is a workflow, and the call has begun this task. */
+  /** The tool is a workflow, and the call has begun this task or is about to. */
   taskId?: string
 }
 

@@ -39,6 +39,8 @@ function factsOf({ version, life, chat, inbox, work, active, ledger, outbox, his
     lease: work.lease && { token: work.lease.token, until: work.lease.until },
     /** When a thread that is being held back is next looked at. */
     retryTimes: Object.values(work).flatMap((part) => part?.retryAt ?? []),
+    /** When a task that its build does not fit is tried again. */
+    stuckUntil: work.hold?.reason === 'stuckTask' ? work.hold.retryAt : undefined,
     turn: active && {
       number: active.turn,
       key: active.input.key,
