@@ -46,6 +46,7 @@ export type {
   ApprovalContext,
   Attachment,
   AttachmentOptions,
+  OutgoingFile,
   BeforeReplyContext,
   BeforeToolContext,
   BeforeTurnContext,

@@ -39,6 +39,7 @@ module.exports = [
   'agent/model/mend-prompt',
   'engine/odd-answers',
   'engine/schedules',
+  'engine/sending-files',
   'frontends/agents-sdk/shared-writes',
   'functions/clients/merged-deltas',
   'helpdesk/',

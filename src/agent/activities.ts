@@ -12,6 +12,7 @@ const activityOf = (reply: Reply): Partial<Record<'type' | 'text' | 'attachments
   reply.kind === 'activity' ? reply.activity : {}
 
 function attachmentsOf(reply: Reply): Sent[] {
+  if (reply.kind === 'file') return [reply]
   const { attachments } = activityOf(reply)
   return Array.isArray(attachments) ? attachments.map((attachment: unknown) => Object(attachment) as Sent) : []
 }

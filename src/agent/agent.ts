@@ -2,7 +2,7 @@ import type { Tool as AiTool, FlexibleSchema, LanguageModel, ModelMessage } from
 import type { Address, InputBody, Quote, Source } from '../record/head'
 import type { Message, StateTypes, User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
-import type { Attachment, AttachmentOptions } from './attachments'
+import type { Attachment, AttachmentOptions, OutgoingFile } from './attachments'
 import type { Duration } from './duration'
 import type {
   AfterTurnContext,
@@ -17,7 +17,7 @@ import type { ModelSettings } from './model/ports'
 import type { AgentState, TurnContext } from './turn-context'
 
 export type * from './hooks'
-export type { Attachment, AttachmentOptions } from './attachments'
+export type { Attachment, AttachmentOptions, OutgoingFile } from './attachments'
 export type * from './turn-context'
 
 export type Reminder = ({ at: Date } | { inSeconds: number }) & ({ prompt: string } | { text: string })
@@ -49,6 +49,8 @@ export interface ToolContext<State = AgentState> extends TurnContext, StepContex
   approvedBy: User[]
   /** The files that people have sent in this conversation, those of the newest message first. */
   attachments: Attachment[]
+  /** Sends a file after the turn's answer. It is stored in the commit that stores the tool's result. */
+  attach(file: OutgoingFile): void
   state: Readonly<State>
   /** Merged into the state, in the commit that stores the tool's result. */
   setState(patch: Partial<State>): void
@@ -172,8 +174,8 @@ export interface Turn<State = AgentState> extends TurnContext {
   attachments: Attachment[]
   /** Change it or assign to it. It is saved when the turn finishes. */
   state: State
-  /** Text, `{ text, suggestions }`, an Adaptive Card or any activity. It is sent once the turn has finished. */
-  reply(reply: string | object): void
+  /** Text, `{ text, suggestions }`, a file, an Adaptive Card or any activity. It is sent once the turn has finished. */
+  reply(reply: string | OutgoingFile | object): void
   /** Runs a side effect under the protection that a tool has. Use a name once in a turn. The function must not change `state`. */
   step<T>(name: string, run: (context: StepContext) => T | PromiseLike<T>, options?: StepOptions): Promise<T>
   history(): Promise<Message[]>

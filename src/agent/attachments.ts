@@ -22,6 +22,15 @@ export interface Attachment {
   text?(): Promise<string>
 }
 
+/** A file for the agent to send. */
+export interface OutgoingFile {
+  name: string
+  /** By default, the type that goes with its name. */
+  contentType?: string
+  /** A text is sent as UTF-8. */
+  bytes: Uint8Array | string
+}
+
 export const OFFICE = {
   docx: 'application/vnd.openxmlformats-officedocument.wordprocessingml.document',
   xlsx: 'application/vnd.openxmlformats-officedocument.spreadsheetml.sheet',

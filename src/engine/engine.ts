@@ -26,6 +26,7 @@ import { readContent, readTurn, readTurns } from './door/read'
 import { rateMessage, settle } from './door/settle'
 import { submit } from './door/submit'
 import { watch } from './door/watch'
+import { readSentFile } from './files/sent-files'
 import type { Address, ApprovalReply, EngineOptions, WakeUp } from './ports'
 import { createServices } from './services'
 import { tellCaller } from './tasks/task-tool'
@@ -106,6 +107,7 @@ export function createEngine(options: EngineOptions): Engine {
     read: ({ threadId, input }) => records.view(threadId, (thread) => readTurn(thread, input)),
     readTurns: (threadId, range) => records.view(threadId, (thread) => readTurns(thread, range)),
     readContent: (threadId, key, turn) => records.view(threadId, (thread) => readContent(thread, key, turn)),
+    readFile: (threadId, file) => readSentFile(services, threadId, file),
     wakeLater: (threadId) => wakeLater(services, threadId),
 
     async cancel(threadId, { input, by = 'user' } = {}) {

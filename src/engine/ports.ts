@@ -2,14 +2,14 @@ import type { Agent } from '../agent/agent'
 import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
 import type { Refusal } from '../protocol/replies/attempts'
-import type { Address, Conversation, OutboundMessage, Reply, StoredAttachment } from '../record/head'
+import type { Address, Conversation, FileRef, OutboundMessage, Reply, StoredAttachment } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 
 // What a channel is given and gives back.
 export { TEAMS_FILE } from '../record/files'
-export type { ApprovalReply, Citation, FormField, Problems } from '../record/head'
+export type { FileReply, ApprovalReply, Citation, FormField, Problems } from '../record/head'
 export type { Address, OutboundMessage, Reply, StoredAttachment }
 
 /** Opaque to the queue: store it as JSON and hand it to `engine.wake`. */
@@ -90,6 +90,9 @@ export interface DownloadLimits {
 export type FileProblem = 'tooLarge' | 'outOfReach' | 'refused' | 'unavailable'
 export type Download = { bytes: Uint8Array; mediaType: string } | { problem: FileProblem }
 
+/** Gives a file in base64, or undefined if it is no longer kept. */
+export type ReadFile = (file: FileRef) => Promise<string | undefined>
+
 export interface Channel {
   /** The channel in which `openChat` works. Any of its conversations shows the way to someone who has never written. */
   opensChatsIn?: string
@@ -98,7 +101,7 @@ export interface Channel {
   /** It can show the asker a card with which to withdraw a request. */
   offersWithdrawal?: boolean
   /** The messages that carry a reply: a card for an approval, several for a long text. Sends nothing. */
-  render(reply: Reply, address: Address): Promise<OutboundMessage[]>
+  render(reply: Reply, address: Address, readFile: ReadFile): Promise<OutboundMessage[]>
   /** One attempt. `target` is the channel's own id of the message that this one updates or deletes. */
   send(address: Address, body: unknown, options: { target?: string; signal: AbortSignal }): Promise<{ id?: string }>
   live?(address: Address, turn: LiveTurn): Promise<LiveReply | undefined>

@@ -5,6 +5,14 @@ import type { ApprovalReply, Reply } from '../record/head'
 import { Unrecorded } from './unrecorded'
 import type { Host } from './virtual/host'
 
+/** A file that the agent has sent. */
+export interface TestFile {
+  type: 'file'
+  name: string
+  contentType: string
+  bytes: Uint8Array
+}
+
 export interface TestApproval {
   type: 'approval'
   executionId: string
@@ -27,10 +35,15 @@ export type TestReply =
   | string
   | TestApproval
   | TestForm
+  | TestFile
   | { type: 'signIn'; connection: string }
   | { type: 'message'; [field: string]: unknown }
 
-function shown(reply: Reply): TestReply {
+function shown(reply: Reply & { base64?: string }): TestReply {
+  if (reply.kind === 'file') {
+    const { name, contentType, base64 = '' } = reply
+    return { type: 'file', name, contentType, bytes: Buffer.from(base64, 'base64') }
+  }
   if (reply.kind === 'text') return reply.text
   if (reply.kind === 'activity') return reply.activity as TestReply
   const { executionId, toolName, input, form, fields = [] } = reply
@@ -67,7 +80,9 @@ export class TestChannel {
   /** The channel, as this host reaches it. An address is `{ to: threadId }`. */
   from(host: Host): Channel {
     return {
-      render: (reply) => Promise.resolve([{ body: reply }]),
+      render: async (reply, _address, readFile) => [
+        { body: reply.kind === 'file' ? { ...reply, base64: await readFile(reply) } : reply },
+      ],
       send: async (address, body) => {
         const reply = body as Reply
         const sent = { to: String(address.to), reply: shown(reply) }

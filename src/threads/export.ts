@@ -115,6 +115,10 @@ export function exportThread(
       turn,
       ...(data.answer && (await items.load(data.answer))),
     })),
+    sentFiles: each(walkRecords(thread, 'file'), async ({ turn, data }) => ({
+      turn,
+      ...(await files([data.file]))?.[0],
+    })),
     executions: each(byTurn(thread, readExecutions), (execution) => executionView(thread, execution)),
     runningTurn:
       active &&

@@ -29,4 +29,11 @@ const spanOf = ({ name }: Named): string =>
 
 export const forPeople = {
   unreadable: (file: Named, why: string): string => `I could not read ${spanOf(file)}: ${why}.`,
+  notInGroup: (file: Named): string =>
+    `I cannot send ${spanOf(file)} here, because Teams lets me send files only in a chat with me alone. Ask me there.`,
+  tooLarge: (file: Named): string => `I cannot send ${spanOf(file)} here, because it is too large for this chat.`,
+  expired: (file: Named): string => `I no longer have ${spanOf(file)}. Ask me to make it again.`,
+  // An upload whose answer was lost is refused when it is made again.
+  uploadUnconfirmed: (file: Named, reference: string): string =>
+    `I could not confirm that ${spanOf(file)} reached your OneDrive. If it is not there, ask me again. Reference: ${reference}`,
 }

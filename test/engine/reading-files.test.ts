@@ -7,7 +7,7 @@ import { z } from 'zod'
 import { OFFICE } from '../../src/agent/attachments'
 import { textIn, typeOf } from '../../src/agent/files/read-file'
 import { chatRoute } from '../support/chat-route'
-import { createWorld } from './world'
+import { createWorld, DAY, dump } from './world'
 
 const fixture = (name) => readFileSync(join(__dirname, '../fixtures/files', name))
 const PNG = Buffer.from('89504e470d0a1a0a0000000d49484452', 'hex')
@@ -58,7 +58,7 @@ describe('its text', () => {
       '"Søren, Jr.",24.12.2026,€12.00,50.0%,7',
       '',
       '## Sheet: Notes',
-      'Due,2026-02-01',
+      'Due,2026-02-01,=B1+30',
     ])
   })
 
@@ -74,8 +74,7 @@ describe('its text', () => {
   test('one that unpacks past the limit is refused, and so is a sheet with a cell in its far corner', async () => {
     const parts = { ...unzipSync(fixture('policy.docx')), 'word/document.xml': strToU8(' '.repeat(13 * 2 ** 20)) }
     await expect(read('a.docx', zipSync(parts, { level: 1 }))).rejects.toThrow('too large when unpacked')
-    const sheet = { A1: { t: 'n', v: 1 }, ZZ20000: { t: 'n', v: 2 }, '!ref': 'A1:B2' }
-    const book = unzipSync(write(utils.book_new({ ...sheet, B2: sheet.A1 }), { type: 'buffer' }))
+    const book = unzipSync(write(utils.book_new(utils.aoa_to_sheet([[1], [null, 2]])), { type: 'buffer' }))
     const xml = Buffer.from(book['xl/worksheets/sheet1.xml']).toString()
     book['xl/worksheets/sheet1.xml'] = strToU8(xml.replace('r="2"', 'r="999999"').replace('r="B2"', 'r="XFD999999"'))
     await expect(read('a.xlsx', zipSync(book))).rejects.toThrow('too large when unpacked')
@@ -107,7 +106,8 @@ describe('in a turn', () => {
       const message = { role: 'assistant', content: [{ type: 'tool-call', ...call }] }
       return { text: '', calls: [{ ...call, callId: call.toolCallId }], message, usage }
     }
-    return { prompts, chat: chatRoute(createWorld(agent, { callModel }).engine) }
+    const world = createWorld(agent, { callModel })
+    return { prompts, world, chat: chatRoute(world.engine) }
   }
   const tool = (execute, more = {}) => ({ look: { inputSchema: z.object({ task: z.string() }), execute, ...more } })
 
@@ -150,6 +150,21 @@ describe('in a turn', () => {
     const told = ['half.xlsx', 'locked.docx'].map((name) => `I could not read \`${name}\`: it is protected or damaged.`)
     expect([texts[1], texts[3]]).toEqual([['Fine.', told.join('\n\n')], ['Fine.']])
     expect(wordsIn(prompts[0][0])[0]).toMatch(/"half.xlsx" .* is not shown: it is protected or damaged/)
+  })
+
+  test('a file that a tool sends is a file part in the stream and after a reload, and goes with the journal', async () => {
+    const bytes = 'a,b\n'.repeat(1000)
+    const { chat, world } = setUp({ tools: tool((_, { attach }) => attach({ name: 'a/b.csv', bytes })) })
+    const url = `data:text/csv;base64,${btoa(bytes)}`
+    const sent = { type: 'file', mediaType: 'text/csv', url, providerMetadata: { turnkeep: { filename: 'a_b.csv' } } }
+    expect(await chat.send('look')).toContain(JSON.stringify(sent))
+    const copiesAfter = async (...days) => {
+      for (const wait of days) await world.pass(wait * DAY).then(() => world.engine.cleanup())
+      return JSON.stringify(await dump(world.threadStorage)).split(btoa(bytes)).length - 1
+    }
+    expect(await copiesAfter(1.1, 1.1)).toBe(1)
+    expect((await chat.page()).messages[1].parts.at(-1)).toEqual(sent)
+    expect(await copiesAfter(31, 1.1, 1.1)).toBe(0)
   })
 
   test("a tool's workbook is read, and its SVG is named", async () => {

@@ -34,7 +34,7 @@ export async function startTeamsConnector() {
   const standing = new Map<string, Map<string, Activity>>()
   /** Those for whom the app is installed, with the id of their own chat. */
   const installed: { user: Activity; chatId: string }[] = []
-  const files = new Map<string, (response: ServerResponse) => void>()
+  const files = new Map<string, (response: ServerResponse, body: unknown) => void>()
   const downloads: { path: string; headers: IncomingHttpHeaders }[] = []
   const shownIn = (id: string) => standing.get(id) ?? standing.set(id, new Map()).get(id)
   const openStreams = (id: string) => [...streams.values()].filter((one) => one.conversationId === id && !one.ended)
@@ -94,7 +94,7 @@ export async function startTeamsConnector() {
     const path = url.replace(/^\/emea/, '')
     if (files.has(path)) {
       downloads.push({ path, headers })
-      return files.get(path)(response)
+      return files.get(path)(response, body)
     }
     const opens = method === 'POST' && path === '/v3/conversations'
     if (opens && !(body.bot?.id && body.channelData?.tenant?.id && body.members?.length === 1)) {
@@ -128,7 +128,7 @@ export async function startTeamsConnector() {
       [...shownIn(conversationId)].map(([id, activity]) => ({ ...activity, id })),
     install: (chat: { id: string; user: Activity }) => void installed.push({ user: chat.user, chatId: chat.id }),
     /** Serves bytes, or whatever the function answers, and gives the address. */
-    host(content: Buffer | string | ((response: ServerResponse) => void)) {
+    host(content: Buffer | string | ((response: ServerResponse, body: unknown) => void)) {
       const path = `/v3/attachments/${randomUUID()}/views/original`
       const type = { 'content-type': 'application/octet-stream' }
       files.set(

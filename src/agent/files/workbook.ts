@@ -26,13 +26,22 @@ function shown(value: number, pattern: string, from1904: boolean): string {
 function csvOf(sheet: WorkSheet, from1904: boolean): string {
   // The parser's own formatting gives up on some patterns, such as dd.mm.yyyy, and leaves the bare number.
   for (const cell of sheet['!data']?.flat() ?? []) {
+    // A program may write a formula without its result, which would read as an empty cell.
+    if (cell?.t === 'z' && cell.f) Object.assign(cell, { t: 's', v: `=${cell.f}` })
     if (cell?.t === 'n' && typeof cell.v === 'number') cell.w = shown(cell.v, String(cell.z ?? 'General'), from1904)
   }
   return utils.sheet_to_csv(sheet, { blankrows: false })
 }
 
 export function workbookText(bytes: Uint8Array): string {
-  const book = read(bytes, { dense: true, nodim: true, cellNF: true, cellHTML: false, cellText: false })
+  const book = read(bytes, {
+    dense: true,
+    nodim: true,
+    sheetStubs: true,
+    cellNF: true,
+    cellHTML: false,
+    cellText: false,
+  })
   if (Object.values(book.Sheets).reduce((cells, sheet) => cells + cellsIn(sheet), 0) > MAX_CELLS) {
     throw new TooLargeError()
   }

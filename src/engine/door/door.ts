@@ -3,7 +3,7 @@
 import type { Decider, Decided as StoredDecision } from '../../protocol/calls/approvals'
 import type { Outcome, Resolution } from '../../protocol/calls/resolutions'
 import type { Submission as StoredSubmission } from '../../protocol/inputs/inbox'
-import type { InputBody } from '../../record/head'
+import type { FileRef, InputBody } from '../../record/head'
 import type { Problems } from '../../record/shapes/form'
 import type { Envelope, Message, StopCause, ToolExecution, Usage, User } from '../../record/views'
 import type { Threads } from '../../threads/threads'
@@ -116,6 +116,8 @@ export type Answer =
   | PersonsAnswer
   /** Makes sure that the thread's work has a wake-up, and has a blocked thread try again. */
   | { kind: 'resume' }
+  /** A person has agreed to take a file. The replies that bring it are sent once for each `uploadId`. */
+  | { kind: 'upload'; uploadId: string; replies: Reply[] }
 
 /** What only an operator may settle. */
 export type Repair =
@@ -165,6 +167,9 @@ export interface Door {
 
   /** What a caller's input held, with its files. The number of its `turn`, if that is known, spares a search. */
   readContent(threadId: string, key: string, turn?: number): Promise<Pick<Content, 'text' | 'messages'> | undefined>
+
+  /** A file among a turn's replies, in base64. Gives undefined once the file has left the journal. */
+  readFile(threadId: string, file: FileRef): Promise<string | undefined>
 
   /** Call this before making a temporary thread, which must be erased even if its maker dies. */
   wakeLater(threadId: string): Promise<void>

@@ -85,6 +85,7 @@ export function endUserDoor(door: Door, agent: Agent): Door {
     read: (...args) => door.read(...args).then((turn) => turn && seenTurn(turn)),
     readTurns: async (...args) => (await door.readTurns(...args)).map(seenTurn),
     readContent: (...args) => door.readContent(...args),
+    readFile: (...args) => door.readFile(...args),
     wakeLater: (...args) => door.wakeLater(...args),
     threads: {
       get: (...args) => threads.get(...args),

@@ -4,6 +4,7 @@ import { resolve } from '../../protocol/calls/resolutions'
 import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
 import { settleReply } from '../../protocol/replies/outbox'
+import { postUpload } from '../../protocol/replies/sent-files'
 import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
 import { settleUnanswered } from '../../protocol/turns/unanswered'
@@ -28,6 +29,8 @@ function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unkn
   switch (what.kind) {
     case 'resume':
       return resumeBlocked
+    case 'upload':
+      return (draft) => postUpload(draft, what.uploadId, what.replies)
     case 'call':
       return (draft) => resolve(draft, what.executionId, what.resolution)
     case 'undeliveredReply':

@@ -1,8 +1,9 @@
 // A turn that the user's own function decides: a command, or `onMessage`.
-import type { Handler, Turn } from '../../agent/agent'
+import type { Handler, OutgoingFile, Turn } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
-import { activeTurn } from '../../protocol/draft'
+import { activeTurn, inOrder } from '../../protocol/draft'
 import { leaveToOtherBuild } from '../../protocol/holds/builds'
+import { fileReply, keepFiles, type FileToSend } from '../../protocol/replies/sent-files'
 import { endTurn } from '../../protocol/turns/ending'
 import { TurnStoppedError } from '../../protocol/turns/stop'
 import type { InputBody, Reply } from '../../record/head'
@@ -10,6 +11,7 @@ import { readHistory } from '../../record/logs/history'
 import { encodeState, type EncodedState } from '../../record/state/checkpoints'
 import { attachmentsOf } from '../files/attachments'
 import { inheritedFiles } from '../files/inherited-files'
+import { checkFile, isOutgoingFile } from '../files/sent-files'
 import { replyOf } from '../replies/given-replies'
 import type { Run } from '../run/run'
 import { isStopped, untilStopped } from '../run/stopping'
@@ -22,6 +24,8 @@ const HANDLER_MS = 20 * 60_000
 interface Handled<T> {
   value: T
   replies: Reply[]
+  /** The files that those replies name. */
+  files: FileToSend[]
   /** Absent if the handler left the state as it was. */
   state: EncodedState | undefined
   clearsHistory: boolean
@@ -36,13 +40,19 @@ export async function handle<T>(
   const { thread, services } = run
   const steps = new Steps(run)
   const replies: Reply[] = []
+  const files: FileToSend[] = []
+  const fileIn = (given: OutgoingFile): Reply => {
+    const file = checkFile(given, files)
+    files.push(file)
+    return fileReply(thread.id, activeTurn(thread).turn, file)
+  }
   let clearsHistory = false
   const turn: Turn = {
     ...turnContext(run, activeTurn(thread).input.user),
     ...{ text: body.text, args: '', value: body.value, verb: body.verb, quotes: body.quotes ?? [] },
     attachments: [...attachmentsOf(thread.items, activeTurn(thread).input, body), ...(await inheritedFiles(run))],
     state: await loadState(thread, services.types),
-    reply: (reply) => void (reply !== '' && replies.push(replyOf(reply))),
+    reply: (reply) => void (reply !== '' && replies.push(isOutgoingFile(reply) ? fileIn(reply) : replyOf(reply))),
     step: (name, effect, options) => steps.step(name, effect, options),
     history: () => readHistory(thread),
     clearHistory: () => void (clearsHistory = true),
@@ -62,14 +72,25 @@ export async function handle<T>(
 
   const { value } = await handling
   const state = encodeState(turn.state, services.types)
-  return { value, replies: [...replies], state: state.text === before ? undefined : state, clearsHistory }
+  return {
+    value,
+    replies: [...replies],
+    files: [...files],
+    state: state.text === before ? undefined : state,
+    clearsHistory,
+  }
 }
 
 /** A command has `args`. Its exchange is left out of the history, which is the model's. */
 export async function runHandler(run: Run, handler: Handler, body: InputBody, args?: string): Promise<void> {
   const handled = await handle(run, body, (turn) => handler(Object.assign(turn, { args: args ?? '' })))
   if (!handled) return
-  const { replies, state, clearsHistory } = handled
+  const { replies, files, state, clearsHistory } = handled
   const history = clearsHistory ? 'cleared' : args === undefined ? 'extended' : 'unchanged'
-  await run.proceed((draft) => endTurn(draft, { kind: 'handled', replies, state, history }))
+  await run.proceed(
+    inOrder(
+      (draft) => keepFiles(draft, files),
+      (draft) => endTurn(draft, { kind: 'handled', replies, state, history }),
+    ),
+  )
 }

@@ -9,7 +9,8 @@ import { findRecord, turnsBetween } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import { StorageServiceError } from '../../storage/errors'
 import { deliverToThread } from '../children/child-call'
-import { DeliveryError } from '../ports'
+import { MAX_SENT_BYTES, readSentFile } from '../files/sent-files'
+import { DeliveryError, type ReadFile } from '../ports'
 import type { Run } from '../run/run'
 import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
@@ -74,15 +75,15 @@ async function keepId(run: Run, threadId: string, reply: Reply, messageId: strin
   return {}
 }
 
-async function send(run: Run, entry: OutboxEntry): Promise<SentMessage> {
+async function send(run: Run, entry: OutboxEntry, reply: Reply | undefined): Promise<SentMessage> {
   const { channel, clock } = run.services
   const conversation = await conversationOf(run, entry)
   if (!conversation) return { parts: 0 }
   const address = addressOf(conversation, entry)
   const edited = entry.kind === 'edit' ? entry.messageId : undefined
-  const reply = await replyIn(run, entry)
+  const readFile: ReadFile = (file) => readSentFile(run.services, run.thread.id, file)
   // Of a card in several parts, the last has the buttons.
-  const messages = (reply ? await channel.render(reply, address) : []).slice(edited ? -1 : 0)
+  const messages = (reply ? await channel.render(reply, address, readFile) : []).slice(edited ? -1 : 0)
   const message = messages[entry.part]
   if (!reply || !message) return { parts: 0 }
 
@@ -108,7 +109,10 @@ export async function deliver(run: Run, entry: OutboxEntry): Promise<TurnChange<
     return (draft) => removeEntry(draft, entry)
   }
   try {
-    const sent = await inSpan('deliver', {}, () => send(run, entry))
+    const reply = await replyIn(run, entry)
+    // A file is held as base64 and as bytes. The size of one to upload is only the client's word.
+    const bytes = reply?.kind === 'file' ? 3 * (reply.upload ? MAX_SENT_BYTES : reply.size) : 0
+    const sent = await run.services.fileRoom.use(bytes, () => inSpan('deliver', {}, () => send(run, entry, reply)))
     return (draft) => recordSent(draft, entry.id, sent)
   } catch (error) {
     if (error instanceof StorageServiceError) throw error

@@ -19,6 +19,8 @@ import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
 import { callChild } from '../children/child-call'
 import { conversationFiles } from '../files/attachments'
+import { inheritedFiles } from '../files/inherited-files'
+import { checkFile } from '../files/sent-files'
 import { checkSource, sourcesOf } from '../replies/sources'
 import { retry } from '../retry'
 import type { Run } from '../run/run'
@@ -154,7 +156,12 @@ async function actionOf(
     idempotencyKey: keyOf(call),
     operationId: derivedOperationId(thread.id, id),
     messages: await sharedMessages(thread),
-    attachments: await conversationFiles(thread),
+    attachments: [...(await conversationFiles(thread)), ...(await inheritedFiles(run))],
+    attach: (given) => {
+      const file = checkFile(given, (changes.files ??= []))
+      tokens.refuseIn(file.name + atob(file.base64))
+      changes.files.push(file)
+    },
     state: await sharedState(thread, run.services.types),
     setState: (patch) => {
       const encoded = encodeState({ ...changedState, ...patch }, run.services.types)

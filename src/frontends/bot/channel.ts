@@ -3,7 +3,7 @@ import { Gate } from './access/gate'
 import { SELF_DECLARED, TEAMS } from './activity'
 import { BotService, type BotAddress, type BotOptions } from './bot-service'
 import { Live } from './outgoing/live-reply'
-import { renderReply, type Outgoing } from './outgoing/render'
+import { renderWithFile, type Outgoing } from './outgoing/render'
 import { endStream, isRefusal, removeMessage, type Post } from './outgoing/stream'
 import { requestSignIn, type SignInParts } from './sign-in/sign-in-card'
 import { SignInFlows } from './sign-in/sign-in-flows'
@@ -29,14 +29,15 @@ export function createBotChannel(options: BotOptions): BotChannel {
     tokens: new TokenService(service, options.settings),
     flows: (channelId, userId) => new SignInFlows(options.storage, channelId, userId),
     signIn: (request) => requestSignIn(channel, request),
-    render: async (reply, address) => renderReply(reply, address as BotAddress),
+    render: (reply, address, readFile) => renderWithFile(reply, address as BotAddress, readFile),
     openChat: async (from, user) => (await import('./outgoing/open-chat')).openChat(service, from as BotAddress, user),
     download: async (address, attachment, limits) =>
       (await import('./incoming/download')).download(service, address as BotAddress, attachment, limits),
 
     async send(address, body, how) {
       const post = postTo(address)
-      const { $stream: stream, $replaces: target, ...activity } = body as Outgoing
+      const { $stream: stream, $replaces: target, $upload: file, ...activity } = body as Outgoing
+      if (file) return (await import('./outgoing/upload')).upload(service, address as BotAddress, file, how.signal)
       const send = (): Promise<{ id?: string }> => post(activity, how)
       // The card that was pressed may be gone, or too old to edit.
       if (target)

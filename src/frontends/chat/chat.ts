@@ -3,6 +3,7 @@ import pMap from 'p-map'
 import { dataUrlOf, type Part } from '../../engine/door/content'
 import type { Conversation, Door, Turn, TurnRange } from '../../engine/door/door'
 import { threadIdFor } from '../../engine/door/ids'
+import type { ReadFile } from '../../engine/ports'
 import { ownId } from '../../http/access/ownership'
 import type { Caller } from '../../http/access/rules'
 import { partsOf, statusOf, type FindExecution } from './parts'
@@ -27,6 +28,8 @@ export class Chat {
   }
 
   readonly findExecution: FindExecution = (id, threadId = this.threadId) => this.engine.threads.execution(threadId, id)
+
+  readonly readFile: ReadFile = (file) => this.engine.readFile(this.threadId, file)
 
   readonly #turns = (range: TurnRange): Promise<Turn[]> => this.engine.readTurns(this.threadId, range)
 
@@ -57,7 +60,7 @@ export class Chat {
 
   async #messagesOf({ said, turns }: Round): Promise<UIMessage[]> {
     const question = said ? [await this.#question(said, turns[0])] : []
-    const parts = await partsOf(turns, this.findExecution)
+    const parts = await partsOf(turns, this.findExecution, this.readFile)
     const status = statusOf(turns.at(-1) ?? turns[0])
     if (parts.length === 0 && (status === 'running' || !said)) return question
     return [...question, { id: answerId(turns[0].input), role: 'assistant', metadata: { status }, parts }]

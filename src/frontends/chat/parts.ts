@@ -1,7 +1,9 @@
 // An answer as the AI SDK's message parts. A stream and a reload both come from here, so they cannot differ.
 import type { DataUIPart, FileUIPart, SourceDocumentUIPart, SourceUrlUIPart, TextUIPart, ToolUIPart } from 'ai'
+import { dataUrlOf } from '../../engine/door/content'
 import { hasEnded, type ToolExecution, type Turn } from '../../engine/door/door'
-import type { Citation, Reply } from '../../engine/ports'
+import type { Citation, FileReply, ReadFile, Reply } from '../../engine/ports'
+import { forPeople } from '../../words/files'
 
 export type AnswerPart =
   TextUIPart | ToolUIPart | FileUIPart | SourceUrlUIPart | SourceDocumentUIPart | DataUIPart<{ card: unknown }>
@@ -61,6 +63,15 @@ function sourcePart({ number, title, url }: Citation): AnswerPart {
     : { type: 'source-document', sourceId, mediaType: 'text/plain', title }
 }
 
+/** A stream's chunk has no field for a file's name, so the name is in the part's metadata. */
+async function filePart(file: FileReply, readFile: ReadFile): Promise<AnswerPart> {
+  const { name: filename, contentType: mediaType } = file
+  const data = await readFile(file)
+  if (data === undefined) return { type: 'text', text: forPeople.expired(file), state: 'done' }
+  const url = dataUrlOf({ type: 'file', mediaType, data })
+  return { type: 'file', mediaType, url, providerMetadata: { turnkeep: { filename } } }
+}
+
 /** What a reply holds beside its words, which the turn's events have. */
 function extrasOf(reply: Reply): AnswerPart[] {
   if (reply.kind === 'text') return (reply.citations ?? []).map(sourcePart)
@@ -83,7 +94,7 @@ function unsaid(liveText: string, said: string[]): string {
 }
 
 /** Each call stands where it was first made, as it is now. */
-export async function partsOf(turns: Turn[], find: FindExecution): Promise<AnswerPart[]> {
+export async function partsOf(turns: Turn[], find: FindExecution, readFile: ReadFile): Promise<AnswerPart[]> {
   const parts: (AnswerPart | Promise<AnswerPart | undefined>)[] = []
   const called = new Set<string>()
   const cards = turns.flatMap(({ replies }) => replies).filter((reply) => reply.kind === 'approval')
@@ -109,6 +120,7 @@ export async function partsOf(turns: Turn[], find: FindExecution): Promise<Answe
     }
     for (const reply of turn.replies) {
       if (reply.kind === 'approval') addCall(reply.executionId, reply.threadId)
+      if (reply.kind === 'file') parts.push(filePart(reply, readFile))
       parts.push(...extrasOf(reply))
     }
   }

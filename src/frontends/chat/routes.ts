@@ -42,7 +42,7 @@ export const routes = [
       }
       const following = await placeOf(chat, await sendDecisions(chat, request))
       // The client goes on with the message that asked. It is told anew how each call there stands.
-      const shown = (await partsOf(following.earlier ?? [], chat.findExecution)).map(unanswered)
+      const shown = (await partsOf(following.earlier ?? [], chat.findExecution, chat.readFile)).map(unanswered)
       return answerStream(chat, { ...following, shown }, log)
     },
   }),

@@ -1,7 +1,7 @@
 // One answer as the AI SDK's UI message stream.
 import type { FinishReason, UIMessageChunk } from 'ai'
 import { hasEnded, type Turn } from '../../engine/door/door'
-import type { Log } from '../../engine/ports'
+import type { Log, ReadFile } from '../../engine/ports'
 import { describeError, errorCode } from '../../errors'
 import { eventStream, type ServerEvent } from '../../http/event-stream'
 import { problemFor } from '../../http/problems'
@@ -50,9 +50,12 @@ async function* chunksOf(chat: Chat, following: Following, signal: AbortSignal):
   const { input, messageId, earlier = [] } = following
   let { shown = [] } = following
   const finder = findingAnew(chat)
+  // The parts are made again for each piece of text, and a file of an earlier turn is read only once.
+  const files = new Map<string, ReturnType<ReadFile>>()
+  const readFile: ReadFile = (file) => files.get(file.id) ?? files.set(file.id, chat.readFile(file)).get(file.id)!
   yield { type: 'start', messageId, messageMetadata: { status: 'running' } }
   for await (const turn of chat.engine.watch({ threadId: chat.threadId, input }, signal)) {
-    const parts = await partsOf([...earlier, turn], finder(turn))
+    const parts = await partsOf([...earlier, turn], finder(turn), readFile)
     // A chat has no address to send the notice to. It is taken back once the turn goes on.
     const delay = !hasEnded(turn) && turn.delay
     if (delay && !parts.some((part) => part.type === 'text' && part.state === 'streaming')) {

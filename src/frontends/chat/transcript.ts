@@ -131,6 +131,7 @@ export async function pageOfRounds(read: ReadTurns, limit: number, cursor?: stri
     if ((rounds >= limit || bytes >= PAGE_BYTES) && hasEnded(next)) break
     await backwards.next()
     turns.unshift(next)
+    for (const reply of next.replies) if (reply.kind === 'file') bytes += (reply.size * 4) / 3
     const meta = metaOf(next)
     if (meta && 'decided' in meta) continue
     rounds++

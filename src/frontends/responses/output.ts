@@ -1,5 +1,7 @@
+import { dataUrlOf } from '../../engine/door/content'
 import type { Door, Envelope, ExecutionStatus, ThreadEvent, ToolExecution, Turn } from '../../engine/door/door'
-import type { Citation, Reply } from '../../engine/ports'
+import type { Citation, FileReply, Reply } from '../../engine/ports'
+import { forPeople } from '../../words/files'
 import { annotationsOf, type Annotation } from './annotations'
 import { messageId, type ResponseRef } from './ids'
 import { SERVER_LABEL } from './parameters'
@@ -10,7 +12,7 @@ export interface MessageItem {
   role: 'assistant'
   status: 'in_progress' | 'completed' | 'incomplete'
   content: ReturnType<typeof textPart>[]
-  /** Ours: the cards and files of a handler's reply. */
+  /** Ours: the cards and files of a reply. */
   attachments?: unknown[]
 }
 
@@ -78,7 +80,7 @@ function toolItem(id: string, name: string, input: unknown): ToolItem {
 }
 
 /** A turn's items so far, in the order in which a stream begins them. Each call is as of its last event. */
-export async function outputItems({ threads }: Door, ref: ResponseRef, turn: Turn): Promise<OutputItem[]> {
+export async function outputItems({ threads, readFile }: Door, ref: ResponseRef, turn: Turn): Promise<OutputItem[]> {
   const calls = turn.events.map(({ event }) => event).filter(isCall)
   const latest = new Map(calls.map((event) => [event.executionId, event]))
   const items: OutputItem[] = await Promise.all(
@@ -91,7 +93,8 @@ export async function outputItems({ threads }: Door, ref: ResponseRef, turn: Tur
       continue
     }
     // A failed turn's apology is in `error`, where it cannot pass for the agent's answer.
-    const message = turn.status !== 'failed' && messageItem(messageId(ref, messages), reply)
+    const shown = reply.kind === 'file' ? withContent(reply, await readFile(ref.threadId, reply)) : reply
+    const message = turn.status !== 'failed' && messageItem(messageId(ref, messages), shown)
     if (!message) continue
     const position = messages++ === 0 ? callsBeforeText(turn.events) : items.length
     items.splice(position, 0, turn.status === 'incomplete' ? { ...message, status: 'incomplete' } : message)
@@ -106,7 +109,16 @@ function callsBeforeText(envelopes: Envelope[]): number {
   return new Set(before.filter(isCall).map(({ executionId }) => executionId)).size
 }
 
-function messageItem(id: string, reply: Exclude<Reply, { kind: 'approval' }>): MessageItem | undefined {
+type Said = Extract<Reply, { kind: 'text' | 'activity' }>
+
+function withContent(file: FileReply, data: string | undefined): Said {
+  if (data === undefined) return { kind: 'text', text: forPeople.expired(file) }
+  const { name, contentType } = file
+  const contentUrl = dataUrlOf({ type: 'file', mediaType: contentType, data })
+  return { kind: 'activity', activity: { attachments: [{ name, contentType, contentUrl }] } }
+}
+
+function messageItem(id: string, reply: Said): MessageItem | undefined {
   const { text, attachments }: { text?: unknown; attachments?: unknown } =
     reply.kind === 'text' ? reply : reply.activity
   const words = typeof text === 'string' ? text : ''

@@ -161,7 +161,11 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
     else addTurnMessage(draft, active, kept)
   }
   if (isPersonal && head.parent) head.parent.personal = true
-  for (const call of stored) noteReported(head, call)
+  for (const call of stored) {
+    noteReported(head, call)
+    for (const file of call.attached ?? []) active.cards.push({ reply: draft.items.keep(file) })
+    delete call.attached
+  }
   for (const call of stored) await tellOfApprovers(draft, active, call)
   await showSavedFacts(draft, stored)
   await noteCallOrigins(draft, stored)

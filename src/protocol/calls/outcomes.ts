@@ -8,6 +8,7 @@ import * as forPeople from '../../words/for-people'
 import * as forTasks from '../../words/for-tasks'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
+import { keepFiles, type FileToSend } from '../replies/sent-files'
 import { refuseCall, type Obstacle } from './gate'
 import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, queueResultTurn, runAgain } from './ledger'
 import { cancelPending } from './pending'
@@ -18,6 +19,7 @@ const SIGN_IN_MS = 15 * 60_000
 const CHILD_DUE_MS = 7 * 86_400_000
 
 export interface Changes {
+  files?: FileToSend[]
   patch?: EncodedState | undefined
   reminders?: { at: number; kind: 'prompt' | 'say'; text: string }[]
   /** The ids of the reminders, requests and tasks to cancel. */
@@ -118,6 +120,14 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
   }
 }
 
+function attachFiles(draft: TurnDraft, call: Call, { files = [] }: Changes): void {
+  const { head, items } = draft
+  if (files.length === 0) return
+  const replies = keepFiles(draft, files)
+  if (!head.active || !isOfActiveTurn(head, call)) call.attached = replies
+  else head.active.cards.push(...replies.map((reply) => ({ reply: items.keep(reply) })))
+}
+
 /** A call that runs under an earlier one's key is the same act, and sets no reminder a second time. */
 function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes): void {
   const { inbox } = draft.head
@@ -146,6 +156,7 @@ function record(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started =
   setReminders(draft, call, outcome as Changes)
   recordStatus(draft, call, withCancellations(draft, call, outcome), started)
   const input = queueResultTurn(draft, call)
+  attachFiles(draft, call, outcome as Changes)
   const { patch } = outcome as Changes
   if (!patch) return
   if (input?.kind === 'execution') input.patch = keepState(draft, patch)

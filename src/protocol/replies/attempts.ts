@@ -6,6 +6,7 @@ import { addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import { jittered } from '../../record/ports'
 import { noteUnlinked } from '../../record/thread'
+import { forPeople as aboutFiles } from '../../words/files'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import type { TurnDraft } from '../draft'
@@ -67,8 +68,13 @@ export async function recordSent(
 }
 
 /** The text that is sent in the place of a reply that was refused. */
-export function standIn(threadId: string, { turn }: OutboxEntry, { kind, stream, to, mentions }: Reply): Reply {
-  const text = forPeople.notShown(kind === 'approval', turnReference(threadId, turn))
+export function standIn(threadId: string, { turn }: OutboxEntry, reply: Reply): Reply {
+  const { kind, stream, to, mentions } = reply
+  const reference = turnReference(threadId, turn)
+  const isUpload = reply.kind === 'file' && reply.upload !== undefined
+  const text = isUpload
+    ? aboutFiles.uploadUnconfirmed(reply, reference)
+    : forPeople.notShown(kind === 'approval', reference)
   return { kind: 'text', text, ...(stream !== undefined && { stream }), ...(mentions && { to, mentions }) }
 }
 

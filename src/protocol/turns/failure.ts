@@ -24,6 +24,12 @@ async function historyOf(draft: TurnDraft, active: ActiveTurn, code: string, cal
   return [...(await turnMessages(draft, active)), { data: forModel.ENDED_UNANSWERED }]
 }
 
+/** What `beforeReply` keeps from the person must not reach them as a file. */
+async function withholdFiles({ items }: TurnDraft, active: ActiveTurn): Promise<void> {
+  const replies = await Promise.all(active.cards.map(({ reply }) => items.load(reply)))
+  active.cards = active.cards.filter((_card, index) => replies[index]?.kind !== 'file')
+}
+
 export async function closeFailed(draft: TurnDraft, active: ActiveTurn, failure: Failure): Promise<Closing> {
   const { code, detail, unknownStep, durationMs } = failure
   const { turn, input } = active
@@ -34,7 +40,9 @@ export async function closeFailed(draft: TurnDraft, active: ActiveTurn, failure:
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   draft.report('turn.failed', { turn, code, reference })
   const calls = executions.filter(({ kind }) => kind !== 'step')
-  return { replies: [{ kind: 'text', text }], messages: await historyOf(draft, active, code, calls) }
+  const messages = await historyOf(draft, active, code, calls)
+  if (code === 'reply_withheld') await withholdFiles(draft, active)
+  return { replies: [{ kind: 'text', text }], messages }
 }
 
 /** Once a failed turn has ended, the resolution of the step that it could not go on without must run its handler again. */

@@ -3,7 +3,7 @@ import type { StoredState } from './checkpoint'
 import type { FormField } from './form'
 import type { Input } from './input'
 import type { Payload } from './log'
-import type { CardCopy } from './reply'
+import type { CardCopy, FileReply } from './reply'
 import type { ChildProgress } from './sub-agent'
 
 /** What the engine's calls share with the executions that a program records through the public store. */
@@ -94,6 +94,8 @@ interface CommonFields extends RunPlan, Pick<ExecutionFields, 'toolName' | 'disp
   inDoubt?: true
   /** The call used one person's token among other people, so its result serves only the turn that reports it. */
   personal?: true
+  /** The files of a result that came after its turn. They follow the answer of the turn that reports it. */
+  attached?: FileReply[]
 }
 
 /** The model makes the calls of tools and of sub-agents. */

@@ -38,6 +38,8 @@ export type JournalRecord =
   /** `ids` are the channel's, of the messages that can be rated. */
   | { kind: 'delivery'; attempts: number; reason?: string; ids?: string[] }
   | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number; version?: string })
+  /** A file that the agent has sent. */
+  | { kind: 'file'; id: string; file: StoredFile }
   | { kind: 'sent'; id: string; channelId: string }
 
 /** The finished turns that `afterTurn` has yet to take. The other fields are about the first of them. */

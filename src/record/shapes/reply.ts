@@ -44,6 +44,22 @@ export interface ApprovalReply {
   outcome?: { decision: Decision | 'withdrawn' | 'answered'; by?: User[]; reason?: string }
 }
 
+/** Finds a file that the agent has sent, in the journal of the thread that made it. */
+export interface FileRef {
+  threadId: string
+  turn: number
+  id: string
+}
+
+export interface FileReply extends FileRef {
+  kind: 'file'
+  name: string
+  contentType: string
+  size: number
+  /** Where the channel wants the file, once the person has agreed to take it. */
+  upload?: unknown
+}
+
 /** What any reply may carry. */
 interface ReplyFields {
   /** The channel's stream that it ends. */
@@ -63,6 +79,7 @@ export type Reply = ReplyFields &
     /** `replaces` is the channel's id of a card that was pressed. Unlike a `target`, it may be gone. */
     | { kind: 'activity'; activity: object; id?: string; target?: string; replaces?: string }
     | ApprovalReply
+    | FileReply
   )
 
 /** `id` and `target` are those of the reply that the message carries. */

@@ -6,6 +6,7 @@ import { streamInfo } from '../../support/teams-connector'
 import { startRig, type Rig } from '../../support/teams-rig'
 import { answering, words } from './cases/answering'
 import { organisation } from './cases/organisation'
+import { sendingFiles } from './cases/sending-files'
 import { pasted, png, understanding } from './cases/understanding'
 
 function script(request) {
@@ -27,6 +28,7 @@ describe.each(['blob', 'cosmos'] as const)('on %s', (provider) => {
 
   describe('it understands what people send', () => understanding(() => rig))
   describe('it answers as an AI bot should', () => answering(() => rig))
+  describe('it sends files', () => sendingFiles(() => rig))
   describe('it works in an organisation', () => organisation(() => rig))
 
   test('after a crash the next host has the file, and ends the stream; an erasure then removes the file', async () => {

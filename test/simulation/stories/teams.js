@@ -1,12 +1,13 @@
-// A channel like Teams: it streams, edits cards, takes ratings, opens chats, serves files and refuses some replies.
+// A channel like Teams: it streams, edits cards, takes ratings, opens chats, serves and takes files, and refuses some replies.
+const { z } = require('zod')
 const { createAgent } = require('./chat/agent')
 const { build } = require('../world/build')
 const { Conversation, THREAD } = require('./chat/conversation')
 const { answer } = require('./chat/model')
 const { SECOND, MINUTE, DAY } = require('../world/timeline')
 
-const VERBS = ['chat', 'ponder', 'pay', 'wire', 'vote', 'ignore', 'refused', 'file']
-const FILE = 'x'.repeat(3000)
+const VERBS = ['chat', 'ponder', 'pay', 'wire', 'vote', 'ignore', 'refused', 'file', 'chart']
+const FILE = `PK\x03\x04${'x'.repeat(3000)}`
 const personOf = (id) => (id.startsWith('boss') ? { id: 'boss', aadObjectId: 'boss-in-entra' } : { id })
 
 /** One chunk, soon after the turn begins. The rest of a real stream stores nothing. */
@@ -29,7 +30,12 @@ function liveOf(host, turn) {
 }
 
 const channelOf = (host) => ({
-  render: async (reply) => [{ body: reply, keepsId: reply.ai || reply.kind === 'approval' }],
+  render: async (reply, _address, readFile) => [
+    {
+      body: reply.upload ? { ...reply, base64: await readFile(reply) } : reply,
+      keepsId: reply.ai || reply.kind === 'approval',
+    },
+  ],
   send: ({ to }, reply, { target }) =>
     host.call('connector', `send ${reply.kind}`, () => host.world.on.send(to, reply, target)),
   live: async (_address, turn) => liveOf(host, turn),
@@ -96,6 +102,7 @@ class Teams extends Conversation {
     this.messages.set(id, reply)
     this.openStreams.delete(reply.stream)
     if (reply.kind === 'approval' && !target) void this.#click(to, reply)
+    if (reply.kind === 'file' && !reply.upload) void this.#accept(reply)
     if (reply.ai) void this.#rate(id, reply.text)
     return { id }
   }
@@ -108,6 +115,12 @@ class Teams extends Conversation {
     await this.insist((engine) =>
       engine.settle(THREAD, { kind: 'approval', executionId, approved: approves, by: personOf(id) }),
     )
+  }
+
+  async #accept(file) {
+    await this.time.sleep(this.world.chance.pick([0, 2 * SECOND, MINUTE]))
+    const upload = { kind: 'upload', uploadId: file.name, replies: [{ ...file, stream: undefined, upload: {} }] }
+    await this.insist((engine) => engine.settle(THREAD, upload))
   }
 
   async #rate(id, text) {
@@ -154,7 +167,14 @@ class Teams extends Conversation {
     return [...this.problems, ...this.#problemsIn(turns, listed, JSON.parse(exported))].map((text) => `Teams: ${text}.`)
   }
 
-  *#problemsIn(turns, listed, { messages }) {
+  *#problemsIn(turns, listed, { messages, executions, sentFiles }) {
+    const charts = executions.filter(({ toolName, status }) => toolName === 'chart' && status === 'completed')
+    if (sentFiles.length !== charts.length) yield `${charts.length} charts left ${sentFiles.length} files`
+    const uploads = [...this.messages.values()].filter(({ upload }) => upload)
+    for (const { input } of charts) {
+      const isSent = uploads.some(({ name, base64 = '' }) => name === input.job && atob(base64) === FILE + name)
+      if (!isSent) yield `the chart of ${input.job} never came`
+    }
     for (const id of this.openStreams) if (this.#isOwed(id)) yield `${id} was never ended`
     for (const [id, { kind, outcome }] of this.messages) {
       if (kind === 'approval' && !outcome && this.#isOwed(id) && !this.#hasStalled) yield `${id} kept its buttons`
@@ -178,7 +198,15 @@ class Teams extends Conversation {
   }
 }
 
-const agentOf = (host) => ({ ...createAgent(host), attachments: { mediaTypes: ['*/*'] }, contextTokens: 100_000 })
+const chart = {
+  ...{ inputSchema: z.object({ job: z.string() }), readOnly: true },
+  execute: ({ job }, { attach }) => attach({ name: job, bytes: FILE + job }),
+}
+
+function agentOf(host) {
+  const agent = createAgent(host)
+  return { ...agent, tools: { ...agent.tools, chart }, attachments: { mediaTypes: ['*/*'] }, contextTokens: 100_000 }
+}
 
 /** It has no acts of its own: chance decides what is said, and when people click and rate. */
 module.exports = { People: Teams, acts: {}, world: { cast: { createAgent: agentOf, answer, channelOf } } }

@@ -4,6 +4,7 @@ import { answerClick, clickOf } from '../approvals/approval-click'
 import { answerSignIn } from '../sign-in/sign-in-answer'
 import { answerCardAction, isCardAction, pressedCard } from './card-action'
 import { answerFeedback, isFeedback } from './feedback'
+import { answerFileConsent, isFileConsent } from './file-consent'
 import { acknowledge, runTurn, submissionOf, type Acknowledgement, type Inbound } from './inbound'
 import { greet, membershipOf, noteRemoval, refreshAddress } from './membership'
 import { messageBody } from './message-body'
@@ -17,6 +18,7 @@ export async function dispatch(inbound: Inbound, agent: Agent): Promise<Acknowle
   const signIn = await answerSignIn(inbound)
   if (signIn) return signIn
   if (isFeedback(activity)) return answerFeedback(inbound)
+  if (isFileConsent(activity)) return answerFileConsent(inbound)
   if (isCardAction(activity)) return answerCardAction(inbound)
   if (activity.type === 'invoke') throw unknownInvoke()
 

@@ -16,7 +16,7 @@ import {
 } from '../activity'
 import { envelopeOf, mayCall, type BotAddress } from '../bot-service'
 import type { BotChannel } from '../channel'
-import { renderReply } from '../outgoing/render'
+import { renderWithFile } from '../outgoing/render'
 
 /** The HTTP answer to an activity. */
 export interface Acknowledgement {
@@ -131,7 +131,8 @@ function inputIdOf({ type, id, timestamp }: Activity): string | undefined {
 
 /** Hands an input to the thread. Its replies go to the connector, or into the answer if the sender expects them. */
 export async function runTurn(inbound: Inbound, submission: Submission): Promise<Acknowledgement> {
-  if (expectsReplies(inbound.activity)) return acknowledge(inbound, repliesOf(inbound, await ask(inbound, submission)))
+  if (expectsReplies(inbound.activity))
+    return acknowledge(inbound, await repliesOf(inbound, await ask(inbound, submission)))
   await inbound.engine.submit(submission, { runForMs: timeLeft(inbound) })
   return acknowledge(inbound)
 }
@@ -140,8 +141,10 @@ export async function runTurn(inbound: Inbound, submission: Submission): Promise
 export const ask = (inbound: Inbound, submission: Submission): Promise<EndedTurn> =>
   inbound.engine.ask(submission, { withinMs: timeLeft(inbound) })
 
-const repliesOf = ({ address }: Inbound, { replies }: EndedTurn): object[] =>
-  replies.flatMap((reply) => renderReply(reply, address)).map(({ body, id }) => ({ id, ...body }))
+async function repliesOf({ address, engine, threadId }: Inbound, { replies }: EndedTurn): Promise<object[]> {
+  const rendered = replies.map((reply) => renderWithFile(reply, address, (file) => engine.readFile(threadId, file)))
+  return (await Promise.all(rendered)).flat().map(({ body, id }) => ({ id, ...body }))
+}
 
 export function acknowledge({ activity, address }: Inbound, replies: object[] = []): Acknowledgement {
   if (!expectsReplies(activity)) return { status: 200 }

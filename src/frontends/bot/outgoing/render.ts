@@ -1,14 +1,18 @@
 // Turns a reply into the activities that carry it.
 import type { User } from '../../../engine/door/door'
-import type { Citation, OutboundMessage, Reply } from '../../../engine/ports'
+import type { Citation, OutboundMessage, ReadFile, Reply } from '../../../engine/ports'
 import { TEAMS } from '../activity'
 import { ADAPTIVE_CARD, approvalCards } from '../approvals/approval-card'
 import type { BotAddress } from '../bot-service'
+import { fileMessages, needsContent, type Upload } from './file-messages'
 import { clip, splitText } from './split-text'
 import type { Activity, OpenStream } from './stream'
 
-/** An activity without its envelope. `$stream` is the stream that it ends and `$replaces` a card; neither is sent. */
-export type Outgoing = Activity & { $stream?: OpenStream; $replaces?: string }
+/**
+ * An activity without its envelope. `$stream` is the stream that it ends and `$replaces` a card; neither is sent.
+ * With `$upload` it is no message, but a file to put.
+ */
+export type Outgoing = Activity & { $stream?: OpenStream; $replaces?: string; $upload?: Upload }
 
 type Rendered = OutboundMessage & { body: Outgoing }
 
@@ -31,7 +35,7 @@ function activityMessages({ activity, id, target, replaces }: Extract<Reply, { k
   return [...leading, { body: { ...body, text: parts.at(-1) }, id }]
 }
 
-function messagesOf(reply: Reply, isTeams: boolean): Rendered[] {
+function messagesOf(reply: Exclude<Reply, { kind: 'file' }>, isTeams: boolean): Rendered[] {
   if (reply.kind === 'activity') return activityMessages(reply)
   if (reply.kind === 'text') return splitText(reply.text).map((text) => ({ body: { type: 'message', text } }))
   // The last has the buttons. Web Chat cannot edit a message.
@@ -58,15 +62,23 @@ function suggesting(body: Outgoing, { suggestions, to }: Reply, isTeams: boolean
   return { ...body, suggestedActions: { ...(to && { to: [to.id] }), actions } }
 }
 
-export function renderReply(reply: Reply, address: BotAddress): Rendered[] {
+export function renderReply(reply: Reply, address: BotAddress, base64?: string): Rendered[] {
   const isTeams = address.channelId === TEAMS
-  const messages = messagesOf(reply, isTeams)
+  const messages =
+    reply.kind === 'file'
+      ? fileMessages(reply, address, base64).map((body): Rendered => ({ body }))
+      : messagesOf(reply, isTeams)
   const [first, last] = [messages[0], messages.at(-1)]
   if (first && reply.stream) first.body.$stream = reply.stream as OpenStream
   if (first && reply.mentions && reply.to) first.body = mentioning(first.body, reply.to, isTeams)
   if (last) last.body = suggesting(last.body, reply, isTeams)
   if (reply.kind !== 'text' || !reply.ai) return messages
   return messages.map(({ body }) => ({ body: labelled(body, reply.citations, { rated: isTeams }), keepsId: isTeams }))
+}
+
+export async function renderWithFile(reply: Reply, address: BotAddress, readFile: ReadFile): Promise<Rendered[]> {
+  const base64 = reply.kind === 'file' && needsContent(reply, address) ? await readFile(reply) : undefined
+  return renderReply(reply, address, base64)
 }
 
 const MAX_CITATIONS = 20

@@ -6,6 +6,7 @@ const { SECOND } = require('../../world/timeline')
 const CALLS = {
   pay: ['pay', 'look'],
   charge: ['pay'],
+  chart: ['chart'],
   deny: ['grant'],
   ignore: ['grant'],
   ...Object.fromEntries(['vote', 'assign', 'settle', 'cut', 'carry'].map((name) => [name, [name]])),
