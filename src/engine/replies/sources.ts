@@ -3,7 +3,7 @@ import { TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
 import type { Citation, Source } from '../../record/head'
 import { digest } from '../../record/names'
-import type { Run } from '../run/run'
+import { perTurn } from '../run/turn-context'
 
 /** The model gets a source's text whole. What is kept to show the user is an excerpt. */
 const EXCERPT_LENGTH = 500
@@ -63,15 +63,7 @@ class Sources {
   }
 }
 
-const ofRun = new WeakMap<Run, { turn: number; sources: Sources }>()
-
-export async function sourcesOf(run: Run): Promise<Sources> {
-  const { turn, sources: stored } = activeTurn(run.thread)
-  const list = stored && ofRun.get(run)?.turn !== turn ? await run.thread.items.load(stored.list) : []
-  // Calls that run side by side must share one list.
-  const known = ofRun.get(run)
-  if (known?.turn === turn) return known.sources
-  const sources = new Sources(list)
-  ofRun.set(run, { turn, sources })
-  return sources
-}
+export const sourcesOf = perTurn(async ({ thread }) => {
+  const { sources } = activeTurn(thread)
+  return new Sources(sources ? await thread.items.load(sources.list) : [])
+})

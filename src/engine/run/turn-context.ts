@@ -1,5 +1,6 @@
 import type { AgentState, TurnContext } from '../../agent/agent'
 import { timeZoneNamed } from '../../agent/time-zone'
+import { activeTurn } from '../../protocol/draft'
 import { clientOf } from '../../protocol/inputs/clients'
 import { stateOf } from '../../protocol/turns/turn-state'
 import { restore } from '../../record/state/checkpoints'
@@ -32,4 +33,18 @@ export function turnContext({ thread, services }: ThreadScope, user: User | unde
 export async function loadState(thread: Thread, types: StateTypes): Promise<AgentState> {
   const state = stateOf(thread.head)
   return state ? restore(thread, state, `Checkpoint ${thread.head.checkpoint?.id ?? 0}`, types) : {}
+}
+
+/** Has a worker load something once for each turn, so that all the turn's calls share it. A failed load is made again. */
+export function perTurn<T>(load: (run: Run) => Promise<T>): (run: Run) => Promise<T> {
+  const known = new WeakMap<Run, { turn: number; result: Promise<T> }>()
+  return (run) => {
+    const { turn } = activeTurn(run.thread)
+    const last = known.get(run)
+    if (last?.turn === turn) return last.result
+    const result = load(run)
+    known.set(run, { turn, result })
+    result.catch(() => known.delete(run))
+    return result
+  }
 }

@@ -11,7 +11,7 @@ import * as forPeople from '../../words/for-people'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
 import { memoryTools } from '../people/memory'
 import type { Run } from '../run/run'
-import type { ThreadScope } from '../run/turn-context'
+import { perTurn, type ThreadScope } from '../run/turn-context'
 
 /** OpenAI's service refuses a request with more. */
 const MAX_TOOLS = 128
@@ -103,15 +103,5 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   }
 }
 
-const ofRun = new WeakMap<Run, { turn: number; tools: Promise<TurnTools> }>()
-
 /** The running turn's tools. They are found once by each worker that has a part in it. */
-export function toolsOf(run: Run): Promise<TurnTools> {
-  const { turn, input } = activeTurn(run.thread)
-  const known = ofRun.get(run)
-  if (known?.turn === turn) return known.tools
-  const tools = activeToolsOf(run, input.user)
-  ofRun.set(run, { turn, tools })
-  tools.catch(() => ofRun.delete(run))
-  return tools
-}
+export const toolsOf = perTurn((run) => activeToolsOf(run, activeTurn(run.thread).input.user))
