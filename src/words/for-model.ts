@@ -164,6 +164,10 @@ export const CALL_DONE_ALREADY =
 export const CALL_AFTER_DISMISSAL = 'The tool did not run: your task has been withdrawn. Only say what has been done.'
 export const SIGN_IN_EXPIRED = 'The user did not sign in in time, so the tool did not run.'
 export const NOT_SIGNED_IN = 'It did not run, because the user is not signed in.'
+export const TOOL_TURNED_OFF =
+  'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.'
+export const TOOL_CANNOT_RUN = 'Nothing here can run it.'
+export const ONCE_KEY_UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
 export const MALFORMED_CALL = 'The arguments were not valid JSON. Call the tool again with a JSON object.'
 
 export const tooManyCalls = (limit: number): string =>

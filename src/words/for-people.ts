@@ -142,6 +142,19 @@ export function filesLeftOut(taken: NamedFile[], surplus: NamedFile[]): string {
 
 export const SIGN_IN_SENT = 'Please sign in. I have sent you a card in our own chat.'
 
+/** Why a call did not run. The model is given the same reason. */
+export const OBSTACLES = {
+  onceOnly: 'This has been done already, or is being done, and it may happen only once.',
+  noLongerSafe: 'It is no longer safe to run twice.',
+  lacksApproval: 'It now needs an approval that it does not have.',
+  toolRemoved: 'The tool no longer exists.',
+  toolReplaced: 'Its name now means another tool.',
+  notActive: 'It is not available in this turn.',
+  checkFailed: 'A check that comes before it failed. Ask for it again.',
+}
+
+export const inputMisfits = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`
+
 export const approvalAskedAgain = (name: string): string =>
   `${name} has not run yet. Who must approve it has changed, so approval has been asked again.`
 

@@ -7,7 +7,7 @@ import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { timedAttempt, type OnText, type Outcome, type Question } from './model-attempt'
-import { downError, gateOf, passes, QUICK_WAIT_MS } from './model-gate'
+import { downError, healthOf, mayAsk, QUICK_WAIT_MS } from './model-health'
 
 export type { Asking, Outcome, Question, TimedAnswer } from './model-attempt'
 
@@ -62,22 +62,22 @@ const statusOf = (outcome: Outcome): unknown => (outcome as { cause?: { statusCo
 /** Undefined if the model was spared the call. */
 async function askOne(run: Run, question: Question, patience: Patience, onText: OnText): Promise<Outcome | undefined> {
   const { clock, ids } = run.services
-  const gate = gateOf(run.services, question.model)
+  const health = healthOf(run.services, question.model)
   // Once a turn is held, its backoff does the waiting.
-  const isHeld = !patience.isKnownUp && (holdOf(run.thread.head, 'model')?.since ?? 0) > gate.answeredAt
+  const isHeld = !patience.isKnownUp && (holdOf(run.thread.head, 'model')?.since ?? 0) > health.answeredAt
   let deadline = clock.now() + patience.withinMs
   let outcome: Outcome | undefined
   for (let attempts = 1; ; attempts++) {
     await assertNotPaused(run)
-    const mayCall = patience.isKnownUp ?? ((await passes(run, gate)) && !gate.probe)
+    const mayCall = patience.isKnownUp ?? ((await mayAsk(run, health)) && !health.probe)
     if (!mayCall) return outcome
     const before = outcome
-    const endCall = gate.beginCall()
+    const endCall = health.beginCall()
     let hasSpoken = false
     try {
       outcome = await timedAttempt(run, question, attempts, (text) => {
         hasSpoken = true
-        gate.noteAnswer(clock.now())
+        health.noteAnswer(clock.now())
         endCall()
         onText(text)
       })
@@ -85,7 +85,7 @@ async function askOne(run: Run, question: Question, patience: Patience, onText: 
       endCall()
     }
     if (!isUnavailable(outcome)) {
-      gate.noteAnswer(clock.now())
+      health.noteAnswer(clock.now())
       return outcome
     }
 
@@ -95,8 +95,8 @@ async function askOne(run: Run, question: Question, patience: Patience, onText: 
     const isHiccup =
       patience === QUICKLY && (hasSpoken || pause === 0 || (before && statusOf(before) !== statusOf(outcome)))
     const isLast = attempts >= (isHiccup ? HICCUP_ATTEMPTS : patience.attempts) || clock.now() + pause > deadline
-    const isFinal = isLast || isHeld || (gate.isDown && !patience.isKnownUp)
-    if (!patience.isTrial) gate.noteRefusal(clock.now(), run.thread.id, outcome, isFinal)
+    const isFinal = isLast || isHeld || (health.isDown && !patience.isKnownUp)
+    if (!patience.isTrial) health.noteRefusal(clock.now(), run.thread.id, outcome, isFinal)
     if (isFinal) return outcome
     await journal(run, attempts, outcome)
     await clock.sleep(pause, run.signal, { backoff: true })

@@ -29,7 +29,7 @@ import type { Run } from '../run/run'
 import { STOPPED, untilStopped } from '../run/stopping'
 import { planCalls } from '../tools/plan-call'
 import { unpack } from './conversation'
-import { assertMayAsk } from './model-gate'
+import { assertMayAsk } from './model-health'
 import { provenanceOf } from './provenance'
 import { askTurn } from './question'
 

@@ -16,6 +16,8 @@ import type { Call, CallPlan, Doubt, Head, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { relativesOf } from '../../threads/finding/relatives'
 import { claimOnce, onceIdOf } from '../../threads/once-claims'
+import * as forModel from '../../words/for-model'
+import * as forPeople from '../../words/for-people'
 import { askPolicy } from '../hooks/before-tool'
 import { retry } from '../retry'
 import type { Run } from '../run/run'
@@ -27,10 +29,7 @@ import { oncePerThread, sharedMessages } from './shared-view'
 import { toolsOf, type TurnTools } from './turn-tools'
 
 const CHECK_MS = 60_000
-const TAKEN = 'This has been done already, or is being done, and it may happen only once.'
-const UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
 const NOT_ALLOWED = 'It is not allowed.'
-const NO_LONGER_SAFE = 'It is no longer safe to run twice.'
 
 /** A call that is stored has an `id`. */
 export type Candidate = CallPlan & { id?: string }
@@ -81,11 +80,12 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
   const id = (call.once && call.inDoubt ? undefined : await onceOf(toolName, tool, value)) ?? call.once?.id
   if (id === undefined) return undefined
   // Each new key is stored before it is claimed, so one that keeps changing would never be claimed.
-  if (callId && call.once && !call.once.claimed && id !== call.once.id) return { kind: 'refuse', why: UNSTEADY }
+  if (callId && call.once && !call.once.claimed && id !== call.once.id)
+    return { kind: 'refuse', why: forModel.ONCE_KEY_UNSTEADY }
   if (callId === undefined || id !== call.once?.id) return { kind: 'claim', once: id }
   const holds =
     call.once.claimed ?? (await claimOnce(run.services.records.storage, { id, callId: claimantOf(callId, call.once) }))
-  return holds ? undefined : { kind: 'refuse', ...plainObstacle(TAKEN) }
+  return holds ? undefined : { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.onceOnly) }
 }
 
 /** Applies the rules to one call, whether the model has just made it or it is stored. */
@@ -93,7 +93,7 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   const { replay } = planOf(toApprove.tool)
   const isRetriedUnasked = call.inDoubt && call.kind === 'tool' && call.resolvedBy !== 'operator'
   if (isRetriedUnasked && call.replay === 'safe' && replay === 'never')
-    return { kind: 'refuse', ...plainObstacle(NO_LONGER_SAFE) }
+    return { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.noLongerSafe) }
   const ruling = await askPolicy(run, call, toApprove)
   if (typeof ruling === 'object') return { kind: 'refuse', ...plainObstacle(ruling.deny.trim() || NOT_ALLOWED) }
   const unclaimed = await claim(run, call, toApprove)
@@ -114,7 +114,7 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   if (!terms || given.length >= (terms.needed ?? 1)) return { kind: 'run', given, replay }
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
-  if (call.inDoubt) return { kind: 'refuse', ...plainObstacle('It now needs an approval that it does not have.') }
+  if (call.inDoubt) return { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.lacksApproval) }
   const request = await requestFor(run, toApprove, { terms, given, asker: call.requestedBy, repeatsUnknown })
   if (!('unreachable' in request)) return { kind: 'ask', request }
   const why = `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`
@@ -143,9 +143,10 @@ export function toolCallIdOf(head: Head, { id }: Call): string {
 
 export function toolFor(tools: TurnTools, call: ModelCall): { tool: RunnableTool } | Obstacle {
   const found = tools.find(call.toolName)
-  if (!('tool' in found)) return found.why ? { ...found, why: found.why } : plainObstacle('The tool no longer exists.')
+  if (!('tool' in found))
+    return found.why ? { ...found, why: found.why } : plainObstacle(forPeople.OBSTACLES.toolRemoved)
   const isSame = call.kind === 'child' || call.toolsetTool === undefined || call.toolsetTool === found.tool.toolsetTool
-  return isSame ? found : plainObstacle('Its name now means another tool.')
+  return isSame ? found : plainObstacle(forPeople.OBSTACLES.toolReplaced)
 }
 
 /** The call as this build's tool would take it, or why it cannot. */
@@ -164,8 +165,10 @@ export async function fitCall(
   const source = kept && ((await thread.items.load(kept)) as CallSource)
   const parsed = await recheckInput(tool, { input, unparsed, source })
   if ('error' in parsed) {
-    const misfit = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`
-    return { why: misfit(parsed.error), forUser: misfit(parsed.forUser ?? parsed.error) }
+    return {
+      why: forPeople.inputMisfits(parsed.error),
+      forUser: forPeople.inputMisfits(parsed.forUser ?? parsed.error),
+    }
   }
   const context: CallToApprove['context'] = async () => ({
     ...turnContext(scope, call.requestedBy),

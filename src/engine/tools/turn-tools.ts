@@ -7,6 +7,7 @@ import { activeTurn } from '../../protocol/draft'
 import { TypeNotRegisteredError } from '../../record/errors'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
+import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { isActiveAbove, setupOf } from '../hooks/before-turn'
 import { memoryTools } from '../people/memory'
@@ -19,7 +20,7 @@ const MAX_TOOLS = 128
 const WAIT_MS = { inRequest: 3000, inWorker: 8000 }
 
 const DISABLED: Obstacle = {
-  why: 'An operator has turned this tool off. Tell the user so, and do not call it again in this turn.',
+  why: forModel.TOOL_TURNED_OFF,
   forUser: forPeople.TOOL_TURNED_OFF,
 }
 
@@ -69,7 +70,7 @@ export async function toolsFor(
       const absence = tool ? undefined : catalogue?.whyAbsent(name)
       if (!tool) return absence === undefined ? { why: undefined } : plainObstacle(absence)
       if (isDisabled(name)) return DISABLED
-      const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : 'Nothing here can run it.')
+      const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : forModel.TOOL_CANNOT_RUN)
       return why === undefined ? { tool } : { why }
     },
   }
@@ -77,13 +78,13 @@ export async function toolsFor(
 
 /** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
 async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
-  let why = 'It is not available in this turn.'
+  let why = forPeople.OBSTACLES.notActive
   let lacksType = false
   const setup = isActiveAbove(run).then((isActive) => (isActive ? setupOf(run) : { activeTools: [] }))
   const { activeTools } = await setup.catch((error: unknown) => {
     if (error instanceof StorageServiceError) throw error
     lacksType = error instanceof TypeNotRegisteredError
-    why = 'A check that comes before it failed. Ask for it again.'
+    why = forPeople.OBSTACLES.checkFailed
     return { activeTools: [] }
   })
   const tools = await toolsFor(run, user, run.deadline.inRequest ? WAIT_MS.inRequest : WAIT_MS.inWorker)

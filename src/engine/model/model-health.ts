@@ -18,7 +18,7 @@ const HEAD_START_MS = 5000
 /** A model that names a wait, and has answered within this time, is throttled and not down. */
 const THROTTLED_MS = 120_000
 
-export class ModelGate {
+class ModelHealth {
   answeredAt = 0
   /** The end of the latest `Retry-After`. */
   notBefore = 0
@@ -70,26 +70,26 @@ export class ModelGate {
   }
 }
 
-const gates = new WeakMap<Services['records'], WeakMap<object, ModelGate>>()
+const healths = new WeakMap<Services['records'], WeakMap<object, ModelHealth>>()
 
 /** Two deployments can have one name, so a model is known by its object. Without one it is the settings' model. */
-export function gateOf({ records }: Services, model: Model | undefined): ModelGate {
-  const ofInstance = gates.get(records) ?? new WeakMap<object, ModelGate>()
-  const gate = ofInstance.get(model ?? records) ?? new ModelGate()
-  gates.set(records, ofInstance.set(model ?? records, gate))
-  return gate
+export function healthOf({ records }: Services, model: Model | undefined): ModelHealth {
+  const ofInstance = healths.get(records) ?? new WeakMap<object, ModelHealth>()
+  const health = ofInstance.get(model ?? records) ?? new ModelHealth()
+  healths.set(records, ofInstance.set(model ?? records, health))
+  return health
 }
 
 /** A turn that someone waits for outwaits a short `Retry-After`, or another turn's probe. Others go straight to a hold. */
-export async function passes(run: Run, gate: ModelGate): Promise<boolean> {
+export async function mayAsk(run: Run, health: ModelHealth): Promise<boolean> {
   const { clock } = run.services
   const isUrgent = someoneWaits(run.thread.head)
-  const waitMs = gate.notBefore - clock.now()
-  if (isUrgent && gate.probe) await orStop(run, within(clock, QUICK_WAIT_MS, gate.probe))
-  else if (isUrgent && !gate.isDown && waitMs > 0 && waitMs <= QUICK_WAIT_MS) {
+  const waitMs = health.notBefore - clock.now()
+  if (isUrgent && health.probe) await orStop(run, within(clock, QUICK_WAIT_MS, health.probe))
+  else if (isUrgent && !health.isDown && waitMs > 0 && waitMs <= QUICK_WAIT_MS) {
     await clock.sleep(waitMs, run.signal, { backoff: true })
   }
-  return gate.isOpen(clock.now(), isUrgent)
+  return health.isOpen(clock.now(), isUrgent)
 }
 
 /** No model of the turn can be reached just now. */
@@ -111,8 +111,8 @@ export function downError(
   refusals: (ModelError | undefined)[],
 ): ModelDownError {
   const { agent, clock } = run.services
-  const gates = models.map((model) => gateOf(run.services, model))
-  const waits = gates.map(({ notBefore }, index) => {
+  const healths = models.map((model) => healthOf(run.services, model))
+  const waits = healths.map(({ notBefore }, index) => {
     const retryAfterMs = refusals[index]?.retryAfterMs
     return retryAfterMs === undefined ? notBefore : clock.now() + retryAfterMs
   })
@@ -120,7 +120,7 @@ export function downError(
   const [own] = refusals
   return new ModelDownError(own ?? refusals.find(Boolean), {
     wasAsked: refusals.some(Boolean),
-    answeredAt: Math.max(...gates.map(({ answeredAt }) => answeredAt)),
+    answeredAt: Math.max(...healths.map(({ answeredAt }) => answeredAt)),
     notBefore: notBefore > clock.now() ? notBefore : undefined,
     promptInDoubt: own?.promptInDoubt,
     chosenModel: models[0] === agent.model ? undefined : models[0]?.modelId,
@@ -135,7 +135,7 @@ export function assertMayAsk(run: Run): void {
   const models = [services.agent.model, ...(services.agent.fallbackModels ?? [])]
   const now = services.clock.now()
   const isUrgent = someoneWaits(thread.head)
-  const mayPass = (gate: ModelGate): boolean =>
-    gate.isOpen(now, isUrgent) || (isUrgent && (gate.probe !== undefined || !gate.isDown))
-  if (!models.some((model) => mayPass(gateOf(services, model)))) throw downError(run, models, [])
+  const mayBeAsked = (health: ModelHealth): boolean =>
+    health.isOpen(now, isUrgent) || (isUrgent && (health.probe !== undefined || !health.isDown))
+  if (!models.some((model) => mayBeAsked(healthOf(services, model)))) throw downError(run, models, [])
 }
