@@ -21,7 +21,6 @@ module.exports = [
   'frontends/bot/sign-in',
   'frontends/outage',
   'frontends/requests',
-  'frontends/requests',
   'frontends/responses/clients',
   'frontends/responses/crashes',
   'frontends/responses/end-users',
