@@ -107,6 +107,24 @@ describe('a response', () => {
     expect(stack.count('kept')).toBe(1)
   })
 
+  test.concurrent(
+    "tells the model the time in the client's zone, as a chat does, and refuses an unknown zone",
+    async () => {
+      const times = []
+      stack.script('what time', ({ time }) => (times.push(time), 'Late.'))
+      const message = { id: 'm', role: 'user', parts: [{ type: 'text', text: 'what time' }] }
+      for (const [path, body] of [
+        ['v1/responses', { input: 'what time' }],
+        ['chat', { id: 'zoned', message }],
+      ] as const) {
+        const post = (timeZone) => host.post(`/api/${path}`, { ...body, timeZone, locale: '' })
+        expect((await post('Mars/Olympus')).status).toBe(400)
+        await (await post(' asia/tokyo ')).text()
+      }
+      expect(times).toEqual(Array(2).fill(expect.stringContaining('in Asia/Tokyo (UTC+09:00)')))
+    },
+  )
+
   test.concurrent('passes an image to the model and to a handler', async () => {
     const image = { type: 'input_image', image_url: 'data:image/png;base64,iVBORw0KGgo=', detail: 'auto' }
     const withImage = (text) => [{ role: 'user', content: [{ type: 'input_text', text }, image] }]

@@ -13,6 +13,7 @@ exports.stories = {
   stubborn: require('./stubborn/story'),
   callers: require('./callers'),
   groups: require('./groups'),
+  origins: require('./origins'),
   requests: require('./requests'),
   tasks: require('./tasks'),
 }
