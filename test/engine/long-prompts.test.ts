@@ -128,9 +128,9 @@ test('a message that is refused by itself costs no history', async () => {
 })
 
 test('no request has more than 2,048 messages', async () => {
-  const world = await threadOf(2044, 8)
+  const world = await threadOf(2042, 8)
   for (const text of ['one', 'two']) await world.say(text)
-  expect([model.requests.at(-1).messages.length, await compactions(world)]).toEqual([2048, 0])
+  expect([model.requests.at(-1).prompt.length, await compactions(world)]).toEqual([2047, 0])
   await world.say('three')
   expect([world.texts().at(-1), await compactions(world), model.refusals]).toEqual(['Echo: three', 1, []])
 })

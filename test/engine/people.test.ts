@@ -112,7 +112,7 @@ test('userStorage is one place in Teams and on the web, is closed to a declared 
   await sayIn('responses', null)
   expect(seen).toEqual([['msteams'], ['chat', 'msteams'], ['webchat'], undefined])
 
-  const usage = { usageOf: async () => [], eraseUsageOf: async () => undefined }
+  const usage = { rowsOf: async () => [], erase: async () => undefined }
   await erasePerson({ ...world, threads: world.engine.threads, usage }, '29:ann', () => undefined)
   expect(await allKeys(world.dataStorage)).toEqual([])
 })

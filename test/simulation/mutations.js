@@ -279,6 +279,14 @@ exports.mutations = [
   { without: "deleting a personal result's item", act: 'groups:mail', broken: /a result outlived its turn/,
     breaks: { 'Items.discard': gives() } },
 
+  // `beforeTool` knows where outside text came from.
+  { without: "a source's origin", act: 'origins:source', broken: /Origins: /,
+    breaks: { keepOrigins: resolves() } },
+  { without: 'origins that outlast a summary', act: 'origins:summary', broken: /Origins: /,
+    breaks: { recordSummary: (real) => (draft, summarising) => real(draft, summarising).then(() => void (draft.head.history.origins = [])) } },
+  { without: "a sub-agent's origins in its parent", act: 'origins:up', broken: /Origins: /,
+    breaks: { takeReport: (real) => (draft, from, report, cards) => real(draft, from, { ...report, origins: [] }, cards) } },
+
   // Erased means erased.
   { without: "a group member's other id", act: 'keeping:groupMember', broken: /outlived an erasure/,
     breaks: { noteAliases: resolves() } },

@@ -1,8 +1,8 @@
 import type { Agent } from '../../agent/agent'
+import { strictestOf } from '../../agent/policy'
 import { TurnkeepError } from '../../errors'
 import { typesLacking } from '../../protocol/turns/turn-state'
 import type { Head } from '../../record/head'
-import { strictestOf } from '../hooks/before-tool'
 import { asText, repliesOf } from '../replies/given-replies'
 
 /** The agents from the app's down to this thread's own. Undefined if this build has removed one of them. */

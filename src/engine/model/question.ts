@@ -85,8 +85,8 @@ export async function askTurn(
 }
 
 function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { history, turn }: Conversation): boolean {
-  // One message is the instructions.
-  if (messagesIn(history) + messagesIn(turn) + 1 > MAX_MESSAGES) return true
+  // One message is the instructions, and one the note of the time.
+  if (messagesIn(history) + messagesIn(turn) + 2 > MAX_MESSAGES) return true
   const historyTokens = tokensIn(history) + (thread.head.history.uncountedTokens ?? 0)
   const tokens = historyTokens + tokensInText(instructions) + tokensIn(turn)
   // If the turn itself is what fills the window, summarising again would gain nothing.

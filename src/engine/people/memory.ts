@@ -1,7 +1,7 @@
 // `memory: true`: the tools `remember` and `forget`, the facts in the prompt, and the command `/memory`.
 import type { ModelMessage } from 'ai'
 import { z } from 'zod'
-import type { Agent, Handler, RunnableTool } from '../../agent/agent'
+import type { Handler, RunnableTool } from '../../agent/agent'
 import { tool } from '../../agent/define-agent'
 import { activeTurn } from '../../protocol/draft'
 import { isGuest } from '../../protocol/inputs/address'
@@ -14,16 +14,6 @@ import * as words from '../../words/memory'
 import { keepOrigins } from '../hooks/before-tool'
 import type { Run } from '../run/run'
 import type { ThreadScope } from '../run/turn-context'
-
-/** The names that memory adds to an agent. The agent's own tools and commands keep theirs. */
-export function memoryNames({ memory, tools, agents, commands }: Agent): { tools: string[]; commands: string[] } {
-  if (!memory) return { tools: [], commands: [] }
-  const hasOwnCommand = Object.keys(commands ?? {}).some((name) => name.toLowerCase() === '/memory')
-  return {
-    tools: ['remember', 'forget'].filter((name) => !Object.hasOwn({ ...tools, ...agents }, name)),
-    commands: hasOwnCommand ? [] : ['/memory'],
-  }
-}
 
 /** Undefined without a user, and wherever others can read along. */
 function factsOf({ thread: { head }, services }: ThreadScope, user: User | undefined): Facts | undefined {

@@ -9,7 +9,6 @@ import type { Origin, StoredOrigin } from '../../record/shapes/origin'
 import { unpackMessage } from '../../record/state/codec'
 import type { User } from '../../record/views'
 import { factSaved } from '../../words/memory'
-import { idsOf } from '../calls/approvals'
 import { activeTurn, type TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 
@@ -20,12 +19,11 @@ export function noteOrigins({ head, rules }: TurnDraft, origins: StoredOrigin[])
 
 /** What has put text before the model that this person did not write. */
 export function originsFor(head: Head, asker: User | undefined): Origin[] {
-  const own = idsOf(asker)
-  return originsOf(head).flatMap(({ kind, name, userId }) => (userId && own.includes(userId) ? [] : { kind, name }))
+  return originsOf(head).flatMap(({ kind, name, userId }) => (userId && userId === asker?.id ? [] : { kind, name }))
 }
 
 function speaker(user: User | undefined): StoredOrigin {
-  return { kind: 'person', name: user?.name ?? user?.id ?? '(unknown)', userId: idsOf(user)[0] }
+  return { kind: 'person', name: user?.name ?? user?.id ?? '(unknown)', userId: user?.id }
 }
 
 /** A caller of the HTTP API may bring a history along, whose answers and results came from anywhere. */
