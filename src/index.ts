@@ -43,6 +43,7 @@ export type {
   AgentState,
   AiSdkTool,
   AnyTool,
+  AnyWorkflow,
   ApprovalContext,
   Attachment,
   AttachmentOptions,
@@ -85,4 +86,3 @@ export type { McpHeaders } from './agent/mcp/mcp-server'
 export type { Model, ModelSettings } from './agent/model/ports'
 export { StepUnknownError } from './engine/handlers/errors'
 export type { Quote } from './record/head'
-export type { AnyWorkflow } from './agent/workflow'

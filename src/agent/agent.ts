@@ -245,8 +245,11 @@ export interface Schedule {
   run(context: ScheduleContext): unknown
 }
 
+/** Any `workflow()`, whatever its input. */
+export type AnyWorkflow = AnyTool<never> & { version?: number; run(input: never, flow: never): unknown }
+
 /** Any `defineAgent()`, whatever its state. */
-export type SubAgent = Omit<Agent<never>, 'schedules'>
+export type SubAgent = Omit<Agent<never>, 'schedules' | 'workflows'>
 
 export interface Agent<State = AgentState, Output = unknown> {
   /** Recorded with each turn, its ratings and its usage. By default, a hash of what `turnkeep build` made. */
@@ -280,6 +283,8 @@ export interface Agent<State = AgentState, Output = unknown> {
   /** Of a sub-agent: how long its parent's turn waits, 60 by default. A later answer begins a turn of its own. */
   timeoutSeconds?: number
   schedules?: Record<string, Schedule>
+  /** Programs can start any of these as a task. The model can start one that is also in `tools`. */
+  workflows?: Record<string, AnyWorkflow>
   /** Runs in the queue worker, at least once for each finished turn, in order. If it throws, it is tried again. */
   afterTurn?(context: AfterTurnContext): unknown
   /** By first word, in any letter case. */

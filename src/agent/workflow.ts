@@ -2,7 +2,7 @@
 import type { FlexibleSchema } from 'ai'
 import type { User } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
-import type { Agent, AnyTool, ScheduledMessage, SendResult, StepContext, StepOptions, ToolOptions } from './agent'
+import type { Agent, ScheduledMessage, SendResult, StepContext, StepOptions, ToolOptions } from './agent'
 import type { Duration } from './duration'
 
 export interface FlowStepOptions<Result> extends StepOptions {
@@ -79,15 +79,6 @@ export interface Workflow<Input = unknown, Result = unknown> extends WorkflowDef
   /** As a tool it is safe, because the same call always begins the same task. */
   readonly replay: 'safe'
   execute(): never
-}
-
-/** Any `workflow()`, whatever its input. */
-export type AnyWorkflow = AnyTool<never> & { version?: number; run(input: never, flow: never): unknown }
-
-declare module './agent' {
-  interface Agent<State, Output> {
-    workflows?: Record<string, AnyWorkflow>
-  }
 }
 
 /** The engine begins a task in place of calling this. */

@@ -2,11 +2,11 @@ import { z } from 'zod'
 import { defineAgent, tool, workflow } from '../../src'
 import { checkCrashes, scriptedModel, testAgent } from '../../src/testing'
 
-const report = ({ messages }: any) => {
+const report = ({ messages }) => {
   const { role, content } = messages.at(-1)
   return role === 'tool' ? `Now ${content[0].output.value.status ?? content[0].output.value}.` : undefined
 }
-const textOf = ({ messages }: any) => JSON.stringify(messages.at(-1).content)
+const textOf = ({ messages }) => JSON.stringify(messages.at(-1).content)
 const asking = (name: string) =>
   scriptedModel((prompt) => report(prompt) ?? (prompt.text === 'Go.' ? { tool: name, input: {} } : textOf(prompt)))
 

@@ -5,12 +5,12 @@ import { scriptedModel, testAgent } from '../../src/testing'
 const NOW = new Date('2027-03-01T09:00:00Z')
 const inDays = (days: number) => new Date(+NOW + days * 86_400_000).toISOString()
 
-function agentOf(run: (flow: Flow, input: any) => unknown, more = {}, version = 1) {
+function agentOf(run: (flow: Flow, input) => unknown, more = {}, version = 1) {
   const job = workflow({ inputSchema: z.any(), version, run: (input, flow) => run(flow, input) })
   return defineAgent({ workflows: { job }, ...more })
 }
 
-async function begin(run: (flow: Flow, input: any) => unknown, more = {}, model?: any) {
+async function begin(run: (flow: Flow, input) => unknown, more = {}, model?) {
   const chat = testAgent(agentOf(run, more), { now: NOW, model })
   const task = await chat.tasks.start('job', {})
   return { chat, task, id: task.id, now: async () => (await chat.tasks.get(task.id))! }
@@ -90,7 +90,7 @@ describe('a workflow', () => {
   it('tries a safe step again under one key, and throws its last error', async () => {
     const keys: string[] = []
     const { task } = await begin(async (flow) => {
-      const failing = ({ idempotencyKey }: any) => (keys.push(idempotencyKey), Promise.reject(new RangeError('No.')))
+      const failing = ({ idempotencyKey }) => (keys.push(idempotencyKey), Promise.reject(new RangeError('No.')))
       return flow.step('try', failing, { replay: 'safe', retries: 3 }).catch((error) => error instanceof RangeError)
     })
     expect([task.result, keys.length, new Set(keys).size]).toEqual([true, 4, 1])
@@ -100,7 +100,7 @@ describe('a workflow', () => {
     ['a name twice', async (flow) => [await flow.step('a', () => 1), await flow.sleep('a', { days: 1 })], /used twice/],
     ['a wait in a step', (flow) => flow.step('a', () => flow.sleep('b', { days: 1 })), /inside a step/],
     ['retries of an unsafe step', (flow) => flow.step('a', () => 1, { retries: 2 }), /could repeat its effect/],
-    ['a unit that does not exist', (flow) => flow.sleep('a', { weeks: 1 } as any), /takes days, hours/],
+    ['a unit that does not exist', (flow) => flow.sleep('a', { weeks: 1 } as never), /takes days, hours/],
     ['an unknown sub-agent', (flow) => flow.delegate('a', { agent: 'x', task: 'y' }), /not one of "agents"/],
     [
       'too many waits',
@@ -203,7 +203,7 @@ describe('a new build', () => {
     }
   beforeEach(() => ran.splice(0))
 
-  it.each<[string, any, RegExp]>([
+  it.each<[string, object, RegExp]>([
     ['renames a step', agentOf(build('x', 'wait', 'b')), /recorded step "a".*asks for step "x"/],
     ['adds a step before a wait', agentOf(build('a', 'x', 'wait', 'b')), /recorded waitFor "wait"/],
     ['throws before it', agentOf(() => Promise.reject(new Error('Bug.'))), /recorded step "a"/],

@@ -119,7 +119,6 @@ export class Replay {
     this.#changed()
     return handled(
       new Promise((resolve, reject) => {
-        // eslint-disable-next-line @typescript-eslint/prefer-promise-reject-errors -- a step may have thrown anything
         const tell = (got: Outcome): void => ('value' in got ? resolve(got.value as T) : reject(got.error))
         this.#open.set(key, { late: this.outcome !== undefined, tell })
       }),

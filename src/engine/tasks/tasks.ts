@@ -7,7 +7,7 @@ import { beginTask, cancelTask, type TaskRequest } from '../../protocol/tasks/ta
 import { signalTask } from '../../protocol/tasks/workflow-steps'
 import { listAsTask } from '../../record/indexes/index-writes'
 import { digest, sortedJson } from '../../record/names'
-import { keepState, type EncodedState } from '../../record/state/checkpoints'
+import type { EncodedState } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { toJson } from '../../record/state/savable'
 import { taskIdFor } from '../../record/tasks'
@@ -66,12 +66,9 @@ async function typedInputOf({ agent, types }: Services, request: TaskRequest): P
 
 /** The task is in the lists by the time its caller hears of it. */
 export async function startTask(services: Services, id: string, request: TaskRequest): Promise<Task> {
-  const traceparent = currentTraceparent()
+  const whole = { ...request, traceparent: currentTraceparent() }
   const typed = await typedInputOf(services, request)
-  const task = await change(services, id, (draft) => {
-    const typedInput = typed && !draft.head.task ? keepState(draft, typed) : undefined
-    beginTask(draft, { ...request, typedInput, traceparent })
-  })
+  const task = await change(services, id, (draft) => beginTask(draft, whole, typed))
   const { records } = services
   await listAsTask(records.storage, records.cached(id) ?? (await records.read(id)))
   return task

@@ -4,6 +4,7 @@ import { callsIn, isSettled, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { Address, Head, Reply, StoredOutcome, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
 import { TASKS_CHANNEL } from '../../record/names'
+import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { isOpenTask, runsWorkflow } from '../../record/tasks'
 import { markActive } from '../../record/thread'
 import { liftHold, waitsOf } from '../../record/work'
@@ -35,7 +36,11 @@ export interface TaskRequest extends TaskOrigin {
 }
 
 /** Harmless when repeated. */
-export function beginTask(draft: TurnDraft, { input, chat, traceparent, ...origin }: TaskRequest): void {
+export function beginTask(
+  draft: TurnDraft,
+  { input, chat, traceparent, ...origin }: TaskRequest,
+  typed?: EncodedState,
+): void {
   const { head, items } = draft
   const { workflow, user, requestHash, caller } = origin
   if (head.life.erasedAt !== undefined) throw new ThreadError('thread_erased', 'The task of this key has been erased.')
@@ -48,7 +53,7 @@ export function beginTask(draft: TurnDraft, { input, chat, traceparent, ...origi
     return
   }
   markActive(draft)
-  head.task = { ...origin, input: items.keep(input), outcomes: 0 }
+  head.task = { ...origin, input: items.keep(input), typedInput: typed && keepState(draft, typed), outcomes: 0 }
   const conversation = { channelId: TASKS_CHANNEL, conversationId: draft.id, user, isGroup: chat?.isGroup }
   head.chat = structuredClone({ conversation, address: chat?.address })
   head.inbox.accepted++
