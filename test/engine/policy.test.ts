@@ -56,7 +56,7 @@ test.each([
 })
 
 test('it waives no approval, and its denial holds for a call that was approved', async () => {
-  let ruling
+  let ruling = undefined
   const { chat, paid } = desk(() => ruling, {}, { needsApproval: true })
   await chat.say('pay Ann')
   ruling = { deny: 'Frozen.' }

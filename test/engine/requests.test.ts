@@ -11,7 +11,7 @@ const inputSchema = z.object({
 /** The model makes the call that a message spells out, and repeats whatever it hears. `cancel` takes the first thing listed. */
 const parrot = () =>
   scriptedModel(({ text, messages }) => {
-    const { role, content } = messages.at(-1) as any
+    const { role, content } = messages.at(-1)
     const [, name, json] = /(\w+) (\{.*\})$/.exec(text) ?? []
     if (role === 'user' && !text.includes('[Turnkeep]')) {
       return /cancel$/.test(text) ? { tool: 'list_pending' } : name ? { tool: name, input: JSON.parse(json) } : 'Hello.'
@@ -216,7 +216,7 @@ describe('a change leaves the other fields as the card showed them', () => {
     const bought = []
     const build = (more) => {
       const options = { inputSchema: inputSchema.extend(more), approvers: ['boss'], approvalEditable: ['cents'] }
-      return defineAgent({ tools: { buy: tool({ ...options, execute: (input) => bought.push(input) } as any) } })
+      return defineAgent({ tools: { buy: tool({ ...options, execute: (input) => bought.push(input) }) } })
     }
     const chat = testAgent(build({ order: z.number().default(() => 1) }), { model: parrot() })
     const boss = chat.as('boss')

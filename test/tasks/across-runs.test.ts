@@ -4,12 +4,12 @@ import { defineAgent, workflow, type Flow } from '../../src'
 import { testAgent } from '../../src/testing'
 import { createWorld, gate, idOf } from '../engine/world'
 
-const agentOf = (run: (flow: Flow, input: any) => unknown, inputSchema: any = z.any()) =>
+const agentOf = (run: (flow: Flow, input) => unknown, inputSchema = z.any()) =>
   defineAgent({ workflows: { job: workflow({ inputSchema, run: (input, flow) => run(flow, input) }) } })
 
 test('an input that is not JSON is the same in every run, and under a later schema', async () => {
   const seen = new Set<string>()
-  const run = async (flow: Flow, { on, reference }: any) => {
+  const run = async (flow: Flow, { on, reference }) => {
     seen.add(`${on.getUTCFullYear()} ${reference}`)
     await flow.waitFor('a')
     await flow.waitFor('b')
@@ -31,6 +31,12 @@ test('an input of a class that cannot be stored is parsed again', async () => {
   const chat = testAgent(agentOf(async (flow, { price }) => (await flow.waitFor('a'), price instanceof Money), schema))
   const { id } = await chat.tasks.start('job', { price: 5 })
   expect((await chat.tasks.signal(id, 'a')).result).toBe(true)
+})
+
+test('an event reaches a wait whose name has spaces around it', async () => {
+  const chat = testAgent(agentOf((flow, { order }) => flow.waitFor(`delivered ${order}`)))
+  const { id } = await chat.tasks.start('job', { order: '17 ' })
+  expect((await chat.tasks.signal(id, 'delivered 17 ', 'box')).result).toEqual({ value: 'box' })
 })
 
 test('a task that is woken by something that its own step set going does not count as inside that step', async () => {
@@ -69,13 +75,13 @@ test('a build that lacks the undo of a completed step does not pass over it', as
 })
 
 describe('a safe step whose answer was lost is unknown under a build in which it is not safe', () => {
-  async function keysAfter(build: (charge: (via: any) => unknown) => object, begin: (world: any) => Promise<string>) {
+  async function keysAfter(build: (charge: (via) => unknown) => object, begin: (world) => Promise<string>) {
     const keys: string[] = []
     const buildWith = (options: object) =>
       build((via) =>
         via.step(
           'charge',
-          ({ idempotencyKey, outcomeUnknown }: any) => {
+          ({ idempotencyKey, outcomeUnknown }) => {
             if (keys.push(idempotencyKey) > 1) return 'charged'
             // The worker's time is up, so the next attempt falls to the next build.
             world.skip(20 * 60_000)
@@ -100,6 +106,14 @@ describe('a safe step whose answer was lost is unknown under a build in which it
     const keys = await keysAfter(
       (charge) => ({ onMessage: charge }),
       async (world) => (await world.say('Go.', { runForMs: 0 }), idOf()),
+    )
+    expect(keys).toEqual([keys[0], keys[0]])
+  })
+
+  test('in a workflow', async () => {
+    const keys = await keysAfter(
+      (charge) => ({ workflows: agentOf(charge).workflows }),
+      async (world) => (await world.engine.tasks.start('job', {}, { key: 'k' })).id,
     )
     expect(keys).toEqual([keys[0], keys[0]])
   })
