@@ -1,4 +1,5 @@
 export { registerFunctions, type RegisterOptions, type RouteName } from './functions/register'
+export type { AppHandle } from './functions/handle'
 export { TurnkeepError } from './errors'
 export {
   DuplicateOperationError,

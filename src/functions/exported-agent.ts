@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent'
 import { httpFunctions, type HttpFunction, type RouteName } from './http-functions'
-import { registerFunctions, registration } from './register'
+import { hasWorkflows, registerFunctions, registration } from './register'
 import { log } from './telemetry/log'
 
 /** A function that the agent's module has registered by itself. */
@@ -10,12 +10,13 @@ interface OwnFunction {
 }
 
 /** An exported agent cannot pass `omit`, so these give way to a function of its own that has their name or route. */
-const GIVES_WAY: readonly RouteName[] = ['chat', 'controls', 'requests']
+const GIVES_WAY: readonly RouteName[] = ['chat', 'controls', 'requests', 'tasks']
 
 /** Serves a module's exported agent, unless the module has called `registerFunctions` with options of its own. */
 export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {
   if (registration()) return
   const omit = httpFunctions.flatMap((target) => {
+    if (target.name === 'tasks' && !hasWorkflows(agent)) return []
     const taken = GIVES_WAY.includes(target.name) && own.find((other) => collides(target, other))
     if (taken) log('warn', 'function.left_out', { function: target.name, takenBy: taken.name })
     return taken ? [target.name] : []

@@ -13,6 +13,7 @@ export type RouteName =
   | 'operations'
   | 'proactive'
   | 'requests'
+  | 'tasks'
   | 'console'
   | 'openApi'
   | 'health'
@@ -37,6 +38,7 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'responses', route: 'v1/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/responses/routes') },
   { name: 'chat', route: 'chat/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/chat/routes') },
   { name: 'requests', route: 'requests/{requestId?}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/requests/routes') },
+  { name: 'tasks', route: 'tasks/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/tasks/routes') },
   { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
   { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
   // A function has one route. This is ASP.NET's form for a choice of words, and it matches no other path.

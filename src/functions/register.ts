@@ -4,6 +4,7 @@ import type { Site } from '../http/site'
 import { once } from '../once'
 import type { StorageV2 } from '../storage/contract'
 import { assertRequiredSettings, registeredProblems, reportOptions } from './agent-options'
+import { handleOf, type AppHandle } from './handle'
 import { httpFunctions, routesOf, type HttpFunction, type RouteName } from './http-functions'
 import { queues, storageConnection } from './resources'
 import type { Runtime, RuntimeOptions } from './runtime'
@@ -24,6 +25,7 @@ export interface RegisterOptions {
 }
 
 let registered: { agent: Agent; storages: RuntimeOptions } | undefined
+let handle: AppHandle
 let outlasting: RuntimeOptions = {}
 
 /** What `registerFunctions` was given, once it has been called. */
@@ -37,12 +39,13 @@ export function expectNewBuild(parts: RuntimeOptions): void {
 }
 
 /** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
-export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): void {
-  const chosen = chooseFunctions(omit)
+export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): AppHandle {
+  const chosen = chooseFunctions(hasWorkflows(agent) ? omit : [...omit, 'tasks'])
   if (registered) {
     const detail = 'registerFunctions was called twice, and an app has one agent. Give the others to it as "agents".'
     registeredProblems.faults.push(detail)
-    return log('error', 'register.repeated', { detail })
+    log('error', 'register.repeated', { detail })
+    return handle
   }
   reportOptions(agent)
   registered = { agent, storages }
@@ -62,6 +65,7 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
     }))
   })
   agent.hosted?.connect?.(runtime)
+  handle = handleOf(runtime)
 
   const { traced, flush } = createTelemetry(sound)
   const site: Site = {
@@ -109,7 +113,10 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
       withInvocation(context, async () => (await import('./triggers/journal-cleanup')).handle(await runtime())),
     ),
   })
+  return handle
 }
+
+export const hasWorkflows = (agent: Agent): boolean => Object.keys(agent.workflows ?? {}).length > 0
 
 function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
   const names = httpFunctions.map(({ name }) => name)

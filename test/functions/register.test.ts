@@ -33,16 +33,14 @@ describe('an exported agent', () => {
   const http = (name, route) => ({ name, trigger: { type: 'httpTrigger', route } })
   const rows = [
     { name: 'chat', route: 'chat/{*rest}' },
+    { name: 'requests', route: 'requests/{requestId?}' },
     { name: 'controls', route: '{part:regex(^(controls|usage)$)}' },
   ]
 
-  test('has every function', () => {
-    expect(namesIn(registeredApp(agent))).toEqual([
-      ...httpFunctions.map(({ name }) => name),
-      'turnWorker',
-      'turnkeepTick',
-      'journalCleanup',
-    ])
+  const usual = httpFunctions.map(({ name }) => name).filter((name) => name !== 'tasks')
+
+  test('has every function but that of workflows', () => {
+    expect(namesIn(registeredApp(agent))).toEqual([...usual, 'turnWorker', 'turnkeepTick', 'journalCleanup'])
   })
 
   test.each([
@@ -52,16 +50,16 @@ describe('an exported agent', () => {
     [{ name: 'Chat', trigger: { type: 'timerTrigger' } }, ['chat']],
     [http('talk', '/Chat/{room}'), ['chat']],
     [http('usage', undefined), ['controls']],
-    [http('site', '{*path}'), ['chat', 'controls']],
+    [http('site', '{*path}'), ['chat', 'requests', 'controls']],
   ])("gives way to the app's own %j in %j", (own, taken) => {
     expect(rows.filter((row) => collides(row, own)).map(({ name }) => name)).toEqual(taken)
     const served = namesIn(registeredApp(agent, {}, [own]))
-    expect(httpFunctions.map(({ name }) => name).filter((name) => !served.includes(name))).toEqual(taken)
+    expect(usual.filter((name) => !served.includes(name))).toEqual(taken)
   })
 
   test('can have one function for two words, on the local host too', () => {
     const paths = ['/usage', '/Controls', '/threads', '/usages']
-    expect(paths.map((path) => matchRoute(rows[1].route, path)?.part)).toEqual([
+    expect(paths.map((path) => matchRoute(rows[2].route, path)?.part)).toEqual([
       'usage',
       'Controls',
       undefined,

@@ -1,3 +1,4 @@
+import { z } from 'zod'
 import { httpFunctions, routesOf } from '../../src/functions/http-functions'
 import { startIssuer, type Issuer } from '../support/issuer'
 import { echoScript, startModelServer } from '../support/model-server'
@@ -27,11 +28,16 @@ const rules = {
     'GET /v1/models/{modelId}',
     'GET /requests',
     'POST /requests/{requestId}',
+    'POST /tasks',
+    'GET /tasks',
+    'GET /tasks/{taskId}',
+    'POST /tasks/{taskId}/cancel',
     'POST /chat',
     'GET /chat/{chatId}',
     'GET /chat/{chatId}/stream',
     'POST /chat/{chatId}/stop',
   ],
+  app: ['POST /tasks/{taskId}/events/{name}'],
   reader: [
     'GET /controls',
     'GET /usage',
@@ -70,6 +76,11 @@ const rules = {
 }
 
 const expected = Object.entries(rules).flatMap(([rule, routes]) => routes.map((route) => ({ route, rule })))
+/** Registers with the package that the app has loaded, and so serves the routes of tasks too. */
+const withWorkflow =
+  (agent: object) =>
+  ({ registerFunctions, workflow }) =>
+    registerFunctions({ ...agent, workflows: { idle: workflow({ inputSchema: z.object({}), run() {} }) } })
 const agent = { onMessage() {} }
 
 let issuer: Issuer
@@ -94,12 +105,14 @@ afterAll(() => issuer.stop())
 
 /** Calls every route as every caller, and gives those that were let in. `key` holds every function's key. */
 async function walk(settings: object) {
-  const app = registeredApp(agent, { BOT_APP_ID: 'bot', ...settings })
+  const app = registeredApp(withWorkflow(agent), { BOT_APP_ID: 'bot', ...settings })
   // The bot's own issuer is not on loopback. No token here names it, so its keys are never asked for.
   const admitted = {}
   for (const { route } of expected) {
     const [method, path] = route.split(' ')
     admitted[route] = []
+    // With a setting at fault nobody can sign in, so this function is left out.
+    if (path.startsWith('/requests') && !app.functions.some(({ name }) => name === 'requests')) continue
     for (const [caller, token] of [...Object.entries(tokens), ['key']]) {
       const { status, body } = await app.call(method, path.replace(/\{\w+\}/g, '1'), { token, key: caller === 'key' })
       expect(`${route} ${body}`).not.toMatch(/"(route_not_found|method_not_allowed|internal_error)"/)
@@ -127,6 +140,8 @@ test('with an issuer, each route lets in the callers of its rule and no others',
       anyone: everyone(),
       key: ['key'],
       user: ['scope', 'User', 'Reader', 'Operator'],
+      // A token with a role, and with no scope or name, is an app's.
+      app: ['User', 'Reader', 'Operator'],
       reader: ['Reader', 'Operator'],
       operator: ['Operator'],
     }),
@@ -135,7 +150,7 @@ test('with an issuer, each route lets in the callers of its rule and no others',
 
 test("without an issuer, a function's key opens its routes and a token opens nothing", async () => {
   const key = ['key']
-  expect(await walk({})).toEqual(byRule({ anyone: everyone(), key, user: key, reader: key, operator: key }))
+  expect(await walk({})).toEqual(byRule({ anyone: everyone(), key, user: key, app: key, reader: key, operator: key }))
 })
 
 test.each([
@@ -178,18 +193,19 @@ describe('secrets in errors and hidden fields', () => {
     })
   })
   afterAll(() => model.stop())
-  // A turn that outlives its request logs to the console.
-  beforeEach(() => ['info', 'warn', 'error'].forEach((level: 'info') => jest.spyOn(console, level).mockReturnValue()))
 
   /** Says each text on every route that an end user may call, and gives all that came back. */
   async function heardBy(claims?: object) {
-    const app = registeredApp(secretsAgent, { ...model.settings, ...(claims && issuer.settings) })
+    const app = registeredApp(withWorkflow(secretsAgent), { ...model.settings, ...(claims && issuer.settings) })
+    // A turn that outlives its request logs to the console.
+    for (const level of ['info', 'warn', 'error'] as const) jest.spyOn(console, level).mockReturnValue()
     const token = claims && (await issuer.token(claims))
     const answers: string[] = []
     const walked = new Set<string>()
     const call = async (route: string, id = '', body?: object, query = '') => {
       const [method, path] = route.split(' ')
-      const answer = await app.call(method, path.replace(/\{\w+\}/, id) + query, { token, key: !token, body })
+      const headers = route === 'POST /tasks' ? { 'idempotency-key': `task ${answers.length}` } : {}
+      const answer = await app.call(method, path.replace(/\{\w+\}/, id) + query, { token, key: !token, body, headers })
       walked.add(route)
       answers.push(answer.body)
       return answer
@@ -224,6 +240,10 @@ describe('secrets in errors and hidden fields', () => {
       // A reference has the server fill in an item, which is then listed as the caller's input.
       await respond({ input: [...response.output.map(({ id }) => ({ id })), { role: 'user', content: 'And?' }] })
 
+      const task = (await call('POST /tasks', '', { prompt: input })).json.id
+      await waitFor(async () => (await call('GET /tasks/{taskId}', task)).json.status !== 'running')
+      await call('POST /tasks/{taskId}/cancel', task)
+
       const id = `chat-${index}`
       await call('POST /chat', '', { id, message: message(input) })
       const answer = (await readChat(id)).at(-1)
@@ -233,6 +253,9 @@ describe('secrets in errors and hidden fields', () => {
       await call('POST /chat', '', { id, message: { ...answer, parts } })
       await readChat(id)
     }
+    await call('GET /tasks')
+    await call('GET /requests')
+    await call('POST /requests/{requestId}', 'none', { approved: false })
     await call('GET /v1/models')
     await call('GET /v1/models/{modelId}', 'test-model')
 

@@ -11,6 +11,7 @@ const knocks: Record<RouteName, [method: string, path: string, isOpen?: true]> =
   responses: ['GET', 'v1/models'],
   chat: ['POST', 'chat'],
   requests: ['GET', 'requests'],
+  tasks: ['GET', 'tasks?limit=1'],
   threads: ['GET', 'threads?limit=1'],
   users: ['POST', 'users/export'],
   controls: ['GET', 'controls'],
@@ -26,7 +27,9 @@ export const reasonOf = (error: unknown): string => rootCause(error).codes.at(-1
 
 /** `served` is unknown if the app would not say, and then each function that every app has is looked for. */
 export async function checkFunctions(api: URL, served: string[] | undefined, isLocalHost: boolean): Promise<Finding[]> {
-  const names = httpFunctions.map(({ name }) => name).filter((name) => served?.includes(name) ?? name !== 'requests')
+  const names = httpFunctions
+    .map(({ name }) => name)
+    .filter((name) => served?.includes(name) ?? !['requests', 'tasks'].includes(name))
   const faults = (await Promise.all(names.map((name) => faultOf(name, api, isLocalHost)))).filter(
     (fault) => fault !== undefined,
   )

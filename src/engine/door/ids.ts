@@ -2,4 +2,12 @@
 
 export { executionNotFound, threadNotFound } from '../../record/errors'
 export { threadOfExecution } from '../../record/calls'
-export { digest, INPUT_KEY_LENGTH, inputKey, isOfChannel, normalUserId, threadIdFor } from '../../record/names'
+export {
+  digest,
+  INPUT_KEY_LENGTH,
+  inputKey,
+  isOfChannel,
+  normalUserId,
+  threadIdFor,
+  turnReference,
+} from '../../record/names'

@@ -1,9 +1,12 @@
 import { z } from 'zod'
+import type { SendResult } from '../../agent/agent'
 import type { ThreadSummary } from '../../engine/door/door'
 import { digest, inputKey, threadNotFound } from '../../engine/door/ids'
 import type { Engine } from '../../engine/engine'
+import { errorCode } from '../../errors'
 import { access } from '../../http/access/rules'
 import { channelDeadline } from '../../http/deadline'
+import { checkInput } from '../../http/input'
 import { HttpProblem, problemJson, toChannelProblem, type ErrorFormat } from '../../http/problems'
 import { route } from '../../http/route'
 
@@ -28,6 +31,8 @@ const proactiveBody = z
 
 type Proactive = z.output<typeof proactiveBody>
 
+const UNREACHABLE = ['user_not_found', 'thread_not_found', 'thread_erased', 'bot_uninstalled']
+
 export const errors: ErrorFormat = { ...problemJson, toProblem: toChannelProblem }
 
 export const routes = [
@@ -42,23 +47,42 @@ export const routes = [
     body: proactiveBody,
     status: 202,
     answer: z.object({ threadId: z.string(), duplicate: z.boolean() }),
-    async handle({ body: message, headers: { 'Idempotency-Key': idempotencyKey }, deadline }, { engine }) {
-      const id = idempotencyKey ? `proactive:${idempotencyKey}` : undefined
-      const meta = id && digest([message.text, message.prompt, ...(message.card ? [message.card] : [])], 16)
-      const threads = await candidates(engine, message)
-      const earlier = id ? await findEarlier(engine, threads, id) : undefined
-      if (earlier && earlier.meta !== meta) {
-        throw new HttpProblem(422, 'idempotency_key_reused', 'This Idempotency-Key was used for a different message.')
-      }
-      const { id: threadId } = earlier?.thread ?? threads.find(({ uninstalled }) => !uninstalled) ?? threads[0]
-      const kind = message.prompt ? 'prompt' : 'say'
-      const body = { text: message.text ?? message.prompt ?? '', card: message.card, meta }
-      const runForMs = Math.max(0, deadline - Date.now())
-      const { duplicate } = await engine.submit({ threadId, id, kind, body }, { runForMs })
-      return { threadId, duplicate }
-    },
+    handle: ({ body, headers, deadline }, { engine }) => send(engine, body, headers['Idempotency-Key'], deadline),
   }),
 ]
+
+/** The `send` that `registerFunctions` gives. A worker runs the turn, so the caller's function may end at once. */
+export async function sendFromApp(engine: Engine, message: unknown, key?: string): Promise<SendResult> {
+  try {
+    const { threadId } = await send(engine, checkInput(proactiveBody, message), key, 0)
+    return { sent: true, threadId }
+  } catch (error) {
+    const reason = errorCode(error)
+    if (UNREACHABLE.includes(reason)) return { sent: false, reason }
+    throw error
+  }
+}
+
+async function send(
+  engine: Engine,
+  message: Proactive,
+  idempotencyKey: string | undefined,
+  deadline: number,
+): Promise<{ threadId: string; duplicate: boolean }> {
+  const id = idempotencyKey ? `proactive:${idempotencyKey}` : undefined
+  const meta = id && digest([message.text, message.prompt, ...(message.card ? [message.card] : [])], 16)
+  const threads = await candidates(engine, message)
+  const earlier = id ? await findEarlier(engine, threads, id) : undefined
+  if (earlier && earlier.meta !== meta) {
+    throw new HttpProblem(422, 'idempotency_key_reused', 'This Idempotency-Key was used for a different message.')
+  }
+  const { id: threadId } = earlier?.thread ?? threads.find(({ uninstalled }) => !uninstalled) ?? threads[0]
+  const kind = message.prompt ? 'prompt' : 'say'
+  const body = { text: message.text ?? message.prompt ?? '', card: message.card, meta }
+  const runForMs = Math.max(0, deadline - Date.now())
+  const { duplicate } = await engine.submit({ threadId, id, kind, body }, { runForMs })
+  return { threadId, duplicate }
+}
 
 /** The named thread, or the user's own chats with the most recently active first. */
 async function candidates(

@@ -7,6 +7,7 @@ import { roles, type Identity, type Role } from './identity'
 export interface Caller {
   /** Who signed in. The holder of a key is nobody in particular. */
   user?: User
+  role?: Role
   /** For the audit: the user's id, `key:` and the function's name, or else `anonymous`. */
   actor: string
   /** A person who signed in and is no operator. Key holders, apps and operators speak for the app, and they do not. */
@@ -22,7 +23,7 @@ export interface Arrival {
 
 /** Who may call a route. `admit` throws for anyone else, before the body is read. */
 export interface Access<Who extends Caller = Caller, Parts = unknown> {
-  name: 'anyone' | 'key' | 'botService' | Role
+  name: 'anyone' | 'key' | 'botService' | 'app' | Role
   admit(arrival: Arrival, app: Parts): Who | Promise<Who>
   /** The parts of the app that this caller's route gets in a narrower form. */
   narrow?(caller: Caller, app: Parts): Partial<UserApp>
@@ -53,7 +54,7 @@ const atLeast = (needed: Role): Access<Caller, { identity?: Identity }> => ({
     if (!token) throw unauthorized('missing_token', 'Sign in, and send your access token as "Authorization: Bearer".')
     const { user, role, isApp } = await identity.verify(token)
     const isEndUser = !isApp && role !== 'operator'
-    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, actor: user.id, isEndUser }
+    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, role, actor: user.id, isEndUser }
     throw new HttpProblem(403, 'forbidden', `This route needs a token with ${needs[needed]}.`)
   },
 })

@@ -6,12 +6,12 @@ import type { App } from '../../../http/app'
 import { eventStream } from '../../../http/event-stream'
 import { wholeNumber } from '../../../http/input'
 import { jsonStream } from '../../../http/json-stream'
+import { listQuery } from '../../../http/pages'
 import { HttpProblem } from '../../../http/problems'
 import { route, type Route } from '../../../http/route'
 import type { Threads } from '../../../threads/threads'
 import * as answers from './answers'
 import { auditedThread, type ThreadCall } from './audited-thread'
-import { listQuery } from './lists'
 
 // Well inside Azure's 230 seconds. It also bounds the polling for a client whose leaving the platform does not report.
 const FOLLOW_MS = 120_000

@@ -1,18 +1,13 @@
 import { z } from 'zod'
 import type { Page, ThreadSummary } from '../../../engine/door/door'
 import type { Engine } from '../../../engine/engine'
-import { hasCode } from '../../../errors'
 import { access } from '../../../http/access/rules'
-import { wholeNumber } from '../../../http/input'
+import { blameCursor, listQuery } from '../../../http/pages'
 import { HttpProblem } from '../../../http/problems'
 import { route } from '../../../http/route'
 import { concern, cursor, rating, thread } from './answers'
 
-const MAX_PAGE_SIZE = 200
-
 const text = z.string().trim()
-const limit = wholeNumber(1).transform((asked) => Math.min(asked, MAX_PAGE_SIZE))
-export const listQuery = z.strictObject({ limit: limit.optional(), cursor: text.optional() })
 
 export const listRoutes = [
   route({
@@ -74,12 +69,6 @@ export const listRoutes = [
     },
   }),
 ]
-
-/** These lists pass their cursor on to storage, which refuses a wrong one in its own terms. */
-function blameCursor(error: unknown): never {
-  if (!hasCode(error, 'invalid_option')) throw error
-  throw new HttpProblem(400, 'invalid_cursor', 'Use the cursor of the page before, as it was, with the same filters.')
-}
 
 /** People paste a reference with whatever stood around it, and retype it in either case. */
 async function byReference({ threads }: Engine, reference: string): Promise<Page<ThreadSummary>> {
