@@ -15,14 +15,34 @@ beforeAll(async () => {
   jest.spyOn(console, 'info').mockImplementation()
   ;[connector, issuer] = await Promise.all([startTeamsConnector(), startIssuer()])
   const model = scriptedModel(({ text, messages }) =>
-    messages.at(-1).role === 'user' && text.startsWith('{') ? { tool: 'buy', input: JSON.parse(text) } : 'Fine.',
+    messages.at(-1).role === 'user' && text.startsWith('{')
+      ? { tool: text.includes('euros') ? 'buy' : 'equip', input: JSON.parse(text) }
+      : 'Fine.',
   )
   const buy = {
     inputSchema: z.object({ of: z.array(z.string()), euros: z.number().max(10_000), reason: z.string().optional() }),
     ...{ approvers: ({ of }) => of, approvalEditable: ['euros', 'reason'], replay: 'safe' },
     execute: (input) => bought.push(input),
   }
-  app = registeredApp((turnkeep) => turnkeep.registerFunctions({ model, tools: { buy } }), issuer.settings)
+  app = registeredApp(({ registerFunctions, workflow }) => {
+    const equip = workflow({
+      inputSchema: z.object({ of: z.array(z.string()) }),
+      async run({ of }, flow) {
+        const form = await flow.ask('kit', {
+          of,
+          text: 'Which?',
+          schema: z.object({ approved: z.boolean(), size: z.int() }),
+        })
+        const card = {
+          type: 'AdaptiveCard',
+          version: '1.4',
+          body: [{ type: 'TextBlock', text: `Size ${form.value.size}` }],
+        }
+        return flow.send('tell', { userId: of[0], card })
+      },
+    })
+    registerFunctions({ model, tools: { buy, equip }, workflows: { equip } })
+  }, issuer.settings)
 })
 afterAll(() => Promise.all([connector.stop(), issuer.stop()]))
 
@@ -143,4 +163,17 @@ test('a request that names someone by their id in Teams is theirs on the web too
   const token = await tokenOf(eve.user.aadObjectId, { name: 'Eve' })
   await app.call('POST', `/requests/${(await firstFor(token)).id}`, { token, body: { approved: false, reason: 'No' } })
   expect(await closedIn(eve)).toContain('Denied by Eve.')
+})
+
+test('a form reaches people who never wrote, refuses a value by its field, and closes every copy', async () => {
+  const [fay, gus, asker] = [stranger('Fay'), stranger('Gus'), teamsChat(connector.serviceUrl)]
+  await post(asker.message(JSON.stringify({ of: [fay.user.aadObjectId, gus.user.id] })))
+  const [card, other] = [await cardIn(fay), await cardIn(gus)]
+  expect(await press(asker, card, 'Submit', { size: '15' })).toBe('This request is not yours to answer.')
+  const refused = await press(fay, card, 'Submit', { size: '1,5' })
+  expect(JSON.stringify(refused)).toContain('Size: Write a whole number.')
+  await press(fay, refused, 'Submit', { size: '15' })
+  expect(await closedIn(gus)).toContain('Answered by Fay.')
+  expect(JSON.stringify(await press(gus, other, 'Submit', { size: '13' }))).toContain('Already answered by Fay.')
+  await waitFor(() => JSON.stringify(cardsIn(fay)).includes('Size 15'))
 })
