@@ -37,7 +37,7 @@ const good = { laptop: 15, budget: '1 200,50', start: '2027-03-01' }
 
 test('only those who were asked can answer, and the first answer counts', async () => {
   const { chat, mia, max, task } = await started()
-  const [card] = mia.replies as any
+  const [card] = mia.replies
   expect(card).toMatchObject({ type: 'form', name: 'kit', text: 'Which?', fields: ['laptop', 'budget', 'start'] })
   expect(await task()).toMatchObject({ status: 'waiting', waitingFor: [{ kind: 'person', name: 'kit' }] })
   expect((await task()).waitingFor[0].until).toBeUndefined()
