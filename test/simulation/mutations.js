@@ -214,7 +214,7 @@ exports.mutations = [
   { without: 'the limit on long runs', act: 'crowd:hung', broken: LATE,
     breaks: { MAX_LONG_RUNS: () => Infinity } },
   { without: 'ending a wake-up whose work failed, once the next is sent', act: 'crowd:worker', fault: 'outage', broken: /Wake-ups multiply/,
-    breaks: { 'Worker.#interrupted': () => (_threadId, error) => { throw error } } },
+    breaks: { logInterruption: () => () => (error) => { throw error } } },
   { without: "the wait for a newer build's tool", act: 'crowd:newTool', fault: 'crashBefore', broken: /Promise 4: novel is failed/,
     breaks: { awaitsTools: gives(false) } },
   { without: "the wait for a newer build's type", act: 'crowd:newType', broken: /Promise 7: \w+ was turned away/,
@@ -267,7 +267,7 @@ exports.mutations = [
   { without: "retention's look at what is unsettled", act: 'keeping:operation', broken: /a late result got operation_not_found/,
     breaks: { isIdleSince: () => ({ life }, cutoff) => life.activeAt <= cutoff } },
   { without: 'the link to a file that is stored already', act: 'keeping:file', broken: /a file is stored 2 times/,
-    breaks: { keepFiles: (real) => (draft, parts) => real(draft, parts) } },
+    breaks: { 'submission:keepFiles': (real) => (draft, parts) => real(draft, parts) } },
   { without: 'a new edition for a history that goes back', act: 'keeping:file', broken: /no turn, message or execution is uncounted/,
     breaks: { appendMessages: (real) => (draft, messages) => real(draft, draft.head.history.position < 2 ? messages : (draft.head.history.position--, [])) } },
 
