@@ -8,6 +8,7 @@ import { reply } from './measures/reply'
 import { requests } from './measures/requests'
 import { start } from './measures/start'
 import { storage } from './measures/storage'
+import { tasks } from './measures/tasks'
 import { throughput } from './measures/throughput'
 import { tools } from './measures/tools'
 import { trips } from './measures/trips'
@@ -18,7 +19,7 @@ import { printTable, type Measure, type Row } from './table'
 
 const measures: Record<string, Measure> = {
   ...{ requests, trips, bytes, burst, cleanup, prefix },
-  ...{ tools, reply, throughput, storage, start, memory, large, usage },
+  ...{ tools, reply, throughput, storage, start, memory, large, usage, tasks },
 }
 
 const named = process.argv
