@@ -6,7 +6,7 @@
 // fault   If the act needs one to show the break. It is tried at each of the act's calls, or those that match `at`.
 // broken  What the checker must say.
 const { fileOf } = require('./rules')
-const { DAY } = require('./world/timeline')
+const { DAY, MINUTE } = require('./world/timeline')
 
 const LATE = /Two minutes: /
 const UNSEEN = /was bought as nobody entitled had seen it/
@@ -254,6 +254,10 @@ exports.mutations = [
     breaks: { 'replay:orderOf': (real) => (call) => real(call) && call.ordinal } },
   { without: 'the check that a build fits a task', act: 'tasks:misfit', broken: /a build that does not fit it/,
     breaks: { stepNotMet: gives() } },
+  { without: 'the wake-up of a task that its build does not fit', act: 'tasks:misfit', broken: /Two minutes: .* was never woken/,
+    breaks: { 'work:dueAt': (real) => (head) => (head.work.hold && !head.work.lease ? undefined : real(head)) } },
+  { without: 'the ten minutes within which such a task looks again', act: 'tasks:misfit', broken: /Two minutes: .* stood still/,
+    breaks: { holdTask: (real) => (draft, problem, waitMs) => real(draft, problem, waitMs < 10 * MINUTE ? waitMs : 13 * MINUTE) } },
   { without: "the undo of a task's steps", act: 'tasks:fails', broken: /left open standing/,
     breaks: { 'Replay.toUndo': gives([]) } },
   { without: 'waiting for an unknown step before a task ends', act: 'tasks:unknown', broken: /left left standing/,

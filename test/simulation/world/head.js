@@ -41,6 +41,8 @@ function factsOf({ version, life, chat, inbox, work, active, ledger, outbox, his
     retryTimes: Object.values(work).flatMap((part) => part?.retryAt ?? []),
     /** When a task that its build does not fit is tried again. */
     stuckUntil: work.hold?.reason === 'stuckTask' ? work.hold.retryAt : undefined,
+    /** A task whose turn has failed is held too, and for longer. */
+    isMisfit: /workflow does not reach/.test(work.hold?.problem ?? ''),
     turn: active && {
       number: active.turn,
       key: active.input.key,

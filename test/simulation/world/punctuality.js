@@ -5,14 +5,17 @@ const { SECOND, MINUTE } = require('./timeline')
 const BOUND_MS = 2 * MINUTE
 /** Each further fault can hide one more wake-up, for the queue's ten minutes. */
 const HIDDEN_MS = 11 * MINUTE
+/** A task that its build does not fit looks again within this time, whatever time its head names. */
+const MISFIT_MS = 10 * MINUTE
 
 /** When a worker owes the thread its next step. It is worked out apart from the product's `dueAt`, which it tests. */
-function owedAt({ lease, stuckUntil = 0, turn, waiting, reminderTimes, unsent, executions }) {
+function owedAt({ lease, stuckUntil = 0, isMisfit, turn, waiting, reminderTimes, unsent, executions }, now) {
   if (lease) return 0
   const destinationOf = ({ toPerson, toThread }) => toPerson ?? toThread
   const firsts = unsent.filter((p, _, all) => p === all.find((q) => destinationOf(q) === destinationOf(p)))
   return Math.min(
     turn || waiting.length > 0 ? stuckUntil : Infinity,
+    isMisfit && turn ? now + MISFIT_MS : Infinity,
     ...firsts.map(({ notBefore = 0 }) => notBefore),
     ...reminderTimes,
     ...executions.map(({ approvalExpiresAt, waitEndsAt }) => approvalExpiresAt ?? waitEndsAt ?? Infinity),
@@ -41,7 +44,7 @@ class Punctuality {
     const { now } = this.time
     const before = this.#owed.get(threadId)
     this.#check(threadId)
-    const [at, mark] = [owedAt(head), markOf(head)]
+    const [at, mark] = [owedAt(head, now), markOf(head)]
     const holds = [head.turn, ...head.waiting].flatMap((input) => input?.key || [])
     const isJoined = holds.some((key) => !before?.held.has(key))
     // The time of an input that joins unacknowledged work counts from its own arrival.
