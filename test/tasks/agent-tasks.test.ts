@@ -46,6 +46,37 @@ describe('a workflow as a tool', () => {
     expect([log, chat.replies.at(-1)]).toEqual([['order', 'undo'], expect.stringContaining('was cancelled')])
   })
 
+  it('is cancelled by "cancel_pending", but in a group only for the person who asked for it', async () => {
+    const log: string[] = []
+    const model = scriptedModel(({ text, messages }) => {
+      const { role, content } = messages.at(-1)
+      if (role === 'tool') return JSON.stringify(content[0].output.value)
+      const [, name, id] = /(buy|list_pending|cancel_pending) ?(\S*)$/.exec(text) ?? []
+      return name ? { tool: name, input: id ? { id } : {} } : text
+    })
+    const { workflows } = ordering(log)
+    const chat = testAgent(defineAgent({ workflows, tools: { buy: workflows.order } }), { model })
+    const [ann, bob] = ['ann', 'bob'].map((id) => chat.as(id, { group: 'team' }))
+    const statuses = async () =>
+      Object.fromEntries((await chat.tasks.list()).tasks.map(({ user, status }) => [user.id, status]))
+    await ann.say('buy')
+    // The model has these tools only while the speaker has something open.
+    await bob.say('buy')
+    const [anns, bobs] = [await ann.say('list_pending'), await bob.say('list_pending')].map(([text]) =>
+      JSON.parse(text),
+    )
+    expect([anns, bobs]).toMatchObject([[{ kind: 'task', toolName: 'buy' }], [{ kind: 'task', toolName: 'buy' }]])
+
+    expect(await bob.say(`cancel_pending ${anns[0].id}`)).toEqual([expect.stringContaining('Nothing was cancelled')])
+    expect([await statuses(), log]).toEqual([{ ann: 'waiting', bob: 'waiting' }, ['order', 'order']])
+
+    expect(await ann.say(`cancel_pending ${anns[0].id}`)).toEqual([
+      expect.stringContaining('told to stop'),
+      expect.stringContaining('was cancelled'),
+    ])
+    expect([await statuses(), log]).toEqual([{ ann: 'cancelled', bob: 'waiting' }, ['order', 'order', 'undo']])
+  })
+
   it('must be one of "workflows"', () => {
     expect(() => defineAgent({ tools: ordering().tools })).toThrow(/list it in "workflows" too/)
   })

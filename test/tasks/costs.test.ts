@@ -52,7 +52,8 @@ test('a sleep costs two writes and a message beside its spare, and nothing until
   expect(await during(() => world.pass(10 * DAY, engine))).toMatchObject({ writes: 20, messages: 20 })
 })
 
-test('a wait that an event ends costs three writes', async () => {
+// The event sends a wake-up and its spare, and the worker sends the next one before it works.
+test('a wait that an event ends costs three writes, and two messages beside its spare', async () => {
   const { world, engine, id, during } = await measured(times(20, (flow, n) => flow.waitFor(`event ${n}`)))
   const signal = (n) => engine.tasks.signal(id, `event ${n}`).then(() => world.pass(DAY, engine))
   await signal(0)
@@ -60,4 +61,14 @@ test('a wait that an event ends costs three writes', async () => {
     for (let n = 1; n <= 10; n++) await signal(n)
   })
   expect(counts).toMatchObject({ writes: 30, messages: 30 })
+})
+
+test('the wake-up and the spare of a timeout that has lost cost a write and a message each, if the task waits again', async () => {
+  const waitFor = (flow, n) => flow.waitFor(`event ${n}`, { timeout: { days: 1 } })
+  const { world, engine, id, during } = await measured(times(20, waitFor))
+  await world.pass(0.75 * DAY, engine)
+  const counts = await during(async () => {
+    for (let n = 0; n < 10; n++) await engine.tasks.signal(id, `event ${n}`).then(() => world.pass(0.75 * DAY, engine))
+  })
+  expect(counts).toMatchObject({ writes: 50, messages: 50 })
 })

@@ -129,6 +129,35 @@ describe('a workflow', () => {
   })
 })
 
+describe('limits', () => {
+  it('fails a task at its 10,001st step or wait, and undoes it', async () => {
+    const log: string[] = []
+    const refused = new Set<string>()
+    const { task } = await begin(async (flow) => {
+      await flow.step('1', () => 1, { undo: () => void log.push('undo') })
+      await flow.sleep('2', new Date(0))
+      // A step counts as soon as it is asked for, so none of these has to run.
+      for (let n = 3; n <= 10_001; n++)
+        flow.step(`${n}`, () => log.push('ran')).catch(({ code }) => refused.add(`${n} ${code}`))
+    })
+    expect(task).toMatchObject({ status: 'failed', error: expect.stringContaining('10000 steps and waits') })
+    expect([[...refused], log]).toEqual([['10001 too_many_steps'], ['undo']])
+  })
+
+  it('refuses a 101st early event, but neither a repeat nor one that is waited for, and loses none', async () => {
+    const { chat, id } = await begin(async (flow) => {
+      await flow.waitFor('go')
+      const events = await Promise.all(Array.from({ length: 100 }, (_, n) => flow.waitFor(`early ${n}`)))
+      return [...events, await flow.waitFor('early 100')].map(({ value }) => value)
+    })
+    for (let n = 0; n < 100; n++) await chat.tasks.signal(id, `early ${n}`, n)
+    await expect(chat.tasks.signal(id, 'early 100', 'refused')).rejects.toMatchObject({ code: 'inbox_full' })
+    await chat.tasks.signal(id, 'early 0', 'repeat')
+    expect((await chat.tasks.signal(id, 'go')).waitingFor).toMatchObject([{ name: 'early 100' }])
+    expect((await chat.tasks.signal(id, 'early 100', 100)).result).toEqual([...Array(101).keys()])
+  })
+})
+
 describe('undo', () => {
   const steps =
     (log: string[], flow: Flow) =>
