@@ -47,6 +47,7 @@ module.exports = [
   'simulation/mutations',
   'simulation/simulation',
   'testing/check-crashes',
+  'testing/replay',
 
   // They work on a large scale.
   'console/scale',

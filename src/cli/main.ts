@@ -18,6 +18,7 @@ const commands: Record<string, Command> = {
   entra: { usage: '--url APP_URL [--name NAME]', summary: 'Create the Entra registration and roles for signing in.', load: () => import('./deployment/entra') },
   doctor: { usage: '[agent-module] [--settings FILE] | --url URL [--key KEY] [--wait SECONDS]', summary: 'Try the settings, storage, queue and model, or a deployed app, and say what to fix.', load: () => import('./operate/doctor') },
   check: { usage: '[agent-module] [--settings FILE]', summary: 'Find stored threads that the agent could not restore.', load: () => import('./operate/check') },
+  replay: { usage: '[agent-module] [FILE...] [--rated-down] [options]', summary: 'Show what this agent would have done in recorded conversations.', load: () => import('./replay/replay') },
   cleanup: { usage: '[agent-module] [--dry-run] [--settings FILE]', summary: 'Remove what is past its retention.', load: () => import('./operate/cleanup') },
   import: { usage: '[options]', summary: "Copy an existing bot's stored state.", load: () => import('./operate/import') },
 }

@@ -1,5 +1,7 @@
 export { checkCrashes, type CrashOptions } from './check-crashes'
 export { remote } from './remote'
+export type { ReplayedCall } from './replay/recorded-calls'
+export { replayTurn, type Replay, type ReplayOptions, type ReplaySide } from './replay/replay-turn'
 export {
   scriptedModel,
   type Script,

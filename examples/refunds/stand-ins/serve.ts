@@ -17,6 +17,8 @@ export async function serve(
     )
   })
   await once(server.listen(0, '127.0.0.1'), 'listening')
+  // A test that imports local.ts has no way to close it, and must still be able to end.
+  server.unref()
   return {
     url: `http://127.0.0.1:${(server.address() as AddressInfo).port}`,
     close: () => server.close().closeAllConnections(),

@@ -9,7 +9,7 @@ import { asArgument, projectManifest } from './init-manifest'
 import { starterAgent, starterTsconfig } from './init-starter'
 import { deployWorkflow } from './init-workflow'
 
-const ignored = ['node_modules/', '/deploy/', '.turnkeep/', '.azure/', 'local.settings.json']
+const ignored = ['node_modules/', '/deploy/', '.turnkeep/', '.azure/', 'local.settings.json', 'replay.html']
 
 /** Adds what a deployable project lacks. It replaces no file, so it can be run again, or around existing code. */
 export async function run(args: string[]): Promise<void> {

@@ -32,7 +32,7 @@ test('keeps whatever a project has, says what it could not add, and changes noth
   expect(kept).toEqual(['{}', '// mine'])
   expect(JSON.parse(manifest)).toMatchObject(own)
   expect(JSON.parse(manifest).devDependencies).not.toHaveProperty('esbuild')
-  expect(gitignore).toBe('node_modules/\r\nsecrets\n/deploy/\n.turnkeep/\n.azure/\nlocal.settings.json\n')
+  expect(gitignore).toBe('node_modules/\r\nsecrets\n/deploy/\n.turnkeep/\n.azure/\nlocal.settings.json\nreplay.html\n')
   expect(existsSync(join(project.path, 'src'))).toBe(false)
 
   await project.turnkeep(['init', 'lib/my bot.js'])

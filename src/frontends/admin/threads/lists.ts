@@ -60,8 +60,14 @@ export const listRoutes = [
     method: 'get',
     path: '/threads/feedback',
     access: access.reader,
-    query: listQuery.extend({ reaction: text.toLowerCase().pipe(rating.shape.reaction).optional() }),
-    answer: z.object({ feedback: z.array(rating.extend({ threadId: z.string(), turn: z.int() })), cursor }),
+    query: listQuery.extend({
+      reaction: text.toLowerCase().pipe(rating.shape.reaction).optional(),
+      version: text.optional(),
+    }),
+    answer: z.object({
+      feedback: z.array(rating.extend({ threadId: z.string(), turn: z.int(), version: z.string().optional() })),
+      cursor,
+    }),
     async handle({ query, audit }, { engine }) {
       const { items, cursor } = await engine.threads.feedback(query).catch(blameCursor)
       audit('threads.feedback', { threadIds: [...new Set(items.map(({ threadId }) => threadId))] })
