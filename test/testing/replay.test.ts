@@ -134,7 +134,7 @@ describe('replayTurn', () => {
       constructor(readonly cents: number) {}
     }
     const heard = []
-    const agent = defineAgent<any>({
+    const agent = defineAgent({
       attachments: true,
       types: {
         Money: {
@@ -216,7 +216,7 @@ describe('replayTurn', () => {
     [2, 'features'],
   ] as const)('replays what release %i exported of %s', async (release, name) => {
     const { notes } = JSON.parse(String(brotliDecompressSync(readFileSync(recordingPath(release, name, 'blob')))))
-    const agent = require(`../releases/programs/${name}.cjs`)
+    const agent = await import(`../releases/programs/${name}.cjs`)
     let compared = 0
     for (const exported of notes.exports) {
       for (const { turn } of exported.turns.filter((one) => !whyNotReplayable(one)).slice(0, 6)) {
