@@ -10,7 +10,7 @@ const offered = {
     TurnkeepError asStorageV1 asStorageV2`,
   './storage/contract-suite': 'storageContractSuite',
   './agents-sdk': 'ConversationIdFactory botStorage hostBot step turnOf',
-  './testing': 'checkCrashes remote scriptedModel testAgent',
+  './testing': 'checkCrashes remote replayTurn scriptedModel testAgent',
 }
 
 test.each(Object.keys(manifest.exports).filter((entry) => entry !== './package.json'))(
