@@ -6,7 +6,7 @@ test('`beforeTool` judges an edited input too', async () => {
   const bought = []
   const inputSchema = z.object({ cents: z.int() })
   const buy = tool({ inputSchema, approvalEditable: ['cents'], execute: ({ cents }) => bought.push(cents) })
-  const beforeTool = ({ input }: any) => (input.cents > 10_000 ? { deny: 'Too much.' } : undefined)
+  const beforeTool = ({ input }) => (input.cents > 10_000 ? { deny: 'Too much.' } : undefined)
   const model = scriptedModel([{ tool: 'buy', input: { cents: 9000 } }, 'Asked.', 'Refused.'])
   const chat = testAgent(defineAgent({ tools: { buy }, beforeTool }), { model })
   await chat.say('Buy it.')

@@ -145,7 +145,7 @@ test("a caller's tool arguments do not pass for a link", async () => {
   const world = createWorld(agent)
   const call = { type: 'mcp_call', id: 'a', name: 'act', arguments: '["s0000000000000000000",0,0,0,0,0,0]' }
   const input = [call, { role: 'user', content: 'x'.repeat(5000) }]
-  const { body } = toInput({ input }, { items: input.map((item) => ({ item, path: 'input' })), past: 1 })
+  const { body } = await toInput({ input }, { items: input.map((item) => ({ item, path: 'input' })), past: 1 })
   await world.say('', { body })
   await world.pass(DAY + 1000)
   expect(await world.engine.cleanup()).toMatchObject({ failures: 0 })

@@ -11,6 +11,7 @@ import {
 } from 'ai'
 import type { LargeNumber } from '../../exact-json'
 import type { Usage } from '../../record/views'
+import { alternating } from './alternation'
 import { answerIn, AnswerText } from './answer-text'
 import { classifyError } from './classify-error'
 import { exactArguments } from './exact-arguments'
@@ -113,7 +114,12 @@ function withTime(messages: ModelMessage[], time: string | undefined): ModelMess
   return messages.toSpliced(Math.max(last, 0), 0, { role: 'user', content: time })
 }
 
-async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<ModelAnswer> {
+async function ask(
+  model: Model,
+  request: ModelRequest,
+  heard: Heard,
+  arrange: (messages: ModelMessage[]) => ModelMessage[],
+): Promise<ModelAnswer> {
   const { settings, instructions, signal } = request
   const tools = describeAll(request.tools)
   const providerTools = Object.keys(tools).filter((name) => tools[name]?.type === 'provider')
@@ -124,7 +130,7 @@ async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<M
     ...settings,
     model: prepare(model, request, heard),
     instructions,
-    messages: fitPrompt(withTime(messagesFor(model, request), request.time), model.provider, providerTools),
+    messages: arrange(fitPrompt(withTime(messagesFor(model, request), request.time), model.provider, providerTools)),
     allowSystemInMessages: true,
     tools,
     abortSignal: signal,
@@ -150,7 +156,7 @@ async function ask(model: Model, request: ModelRequest, heard: Heard): Promise<M
 export function callAiSdk(model: Model, request: ModelRequest): Promise<ModelAnswer> {
   return withoutRefusedTools(model, request.tools, (tools) => {
     const heard: Heard = { largeNumbers: [] }
-    return ask(model, { ...request, tools }, heard).catch((error: unknown) =>
+    return alternating(model, (arrange) => ask(model, { ...request, tools }, heard, arrange)).catch((error: unknown) =>
       Promise.reject(classifyError(error, heard.headers)),
     )
   })

@@ -77,7 +77,7 @@ interface Description {
   label?: string
   text: ComponentChildren
   detail?: VNode
-  actions: VNode
+  actions?: VNode
 }
 
 function describe(threadId: string, concern: Concern): Description {

@@ -9,7 +9,7 @@ async function fill(field, typed) {
   const schema = z.object({ field })
   const fields = await fieldsOfSchema('Form "f"', schema)
   const { values, problems } = readValues(fields, { field: typed }, 'stray')
-  const checked: any = problems.field ? { problems } : await checkValues(schema, fields, values)
+  const checked = problems.field ? { problems } : await checkValues(schema, fields, values)
   return checked.problems ? `refused: ${checked.problems.field}` : checked.value.field
 }
 

@@ -13,7 +13,7 @@ async function type(lines: string[], more = {}) {
   const cards = new OpenCards()
   cards.add(render(holding(approvalCards(approvalRequest({}, { fields, ...more }), false)[0]) as never))
   return lines.map((line) => {
-    const { question, activity } = cards.take(line) as any
+    const { question, activity } = cards.take(line)
     return question ?? clickOf(activity)?.answer ?? activity.text
   })
 }
