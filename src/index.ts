@@ -79,8 +79,17 @@ export type {
 } from './agent/agent'
 export { defineAgent, tool } from './agent/define-agent'
 export type { Duration } from './agent/duration'
+export type { Provenance } from './record/provenance'
 export { workflow } from './agent/workflow'
-export type { Flow, FlowStepOptions, Workflow, WorkflowDefinition } from './agent/workflow'
+export type {
+  Flow,
+  FlowStepOptions,
+  FormAnswer,
+  FormOptions,
+  FormValue,
+  Workflow,
+  WorkflowDefinition,
+} from './agent/workflow'
 export type { StartOptions, TaskFilter, Tasks } from './engine/tasks/tasks'
 export { mcp, type McpOptions } from './agent/mcp/mcp'
 export type { McpHeaders } from './agent/mcp/mcp-server'

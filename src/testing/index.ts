@@ -12,5 +12,5 @@ export {
 } from './scripted-model'
 export { testAgent, type TestAgent, type TestDuration } from './test-agent'
 export type { TestOptions } from './test-app'
-export type { TestApproval, TestFile, TestReply } from './test-channel'
+export type { TestApproval, TestFile, TestForm, TestReply } from './test-channel'
 export type { TestTasks } from './test-tasks'

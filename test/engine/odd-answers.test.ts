@@ -126,7 +126,11 @@ describe.each(['chat', 'responses'])('on %s', (api) => {
     const world = start({ ...agent, settings: { maxOutputTokens: 99 } })
     model.script = (request) => ({ ...echoScript(request), reasoning: 'Hm.' })
     for (const text of ['hi', 'look {}', 'look {}', 'bye']) await world.say(text)
-    const prompts = model.requests.map(({ input, messages }) => JSON.stringify(input ?? messages).slice(0, -1))
+    // The note of the date follows the history, and is not kept.
+    const isKept = (item) => !JSON.stringify(item).includes('For the user it is now')
+    const prompts = model.requests.map(({ input, messages }) =>
+      JSON.stringify((input ?? messages).filter(isKept)).slice(0, -1),
+    )
     expect(prompts).toHaveLength(6)
     for (const [index, prompt] of prompts.slice(1).entries())
       expect(prompt.slice(0, prompts[index].length)).toBe(prompts[index])
