@@ -15,7 +15,7 @@ export interface FlowStepOptions<Result> extends StepOptions {
 }
 
 /** What a card can take in. Any other kind of field does not compile. */
-type FormValue = string | number | boolean | Date | null | undefined | readonly (string | number)[]
+export type FormValue = string | number | boolean | Date | null | undefined | readonly (string | number)[]
 
 export interface FormOptions<Value> {
   /** The ids or Entra object ids of those who are asked. */
