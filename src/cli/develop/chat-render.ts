@@ -79,6 +79,12 @@ function inputOf({ type, id, label = id, value, choices }: z.infer<typeof inputS
   return { id, value, question: `${label}${hint ? ` (${hint})` : ''}${value ? `, now ${value}` : ''}` }
 }
 
+/** A card leaves it to the client to write a date or a time in its reader's zone and language. */
+const withTimes = (text: string): string =>
+  text.replace(/\{\{(DATE|TIME)\(([\d:TZ.+-]+)(?:, *\w+)?\)\}\}/g, (_macro, part, time: string) =>
+    part === 'DATE' ? new Date(time).toLocaleDateString() : new Date(time).toLocaleTimeString(),
+  )
+
 function collect(node: unknown, card: Rendered): void {
   if (typeof node !== 'object' || node === null) return
   const { type, text, title, value, url } = node as Record<string, unknown>
@@ -92,7 +98,7 @@ function collect(node: unknown, card: Rendered): void {
   }
   const parts = [title, value ?? url].filter((part) => typeof part === 'string')
   if (parts.length > 0) card.lines.push(parts.join(': '))
-  if (typeof text === 'string') card.lines.push(text)
+  if (typeof text === 'string') card.lines.push(type === 'TextBlock' ? withTimes(text) : text)
   for (const [field, child] of Object.entries(node))
     if (field !== 'fallback' && field !== 'refresh') collect(child, card)
 }

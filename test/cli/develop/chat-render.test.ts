@@ -16,3 +16,10 @@ test('the sources that a reply cites are listed under it', () => {
     '[3] Handbook',
   ])
 })
+
+test("a card's date and time are written in the reader's zone", () => {
+  const at = '2027-01-06T06:42:40Z'
+  const content = { body: [{ type: 'TextBlock', text: `Expires {{DATE(${at}, SHORT)}} at {{TIME(${at})}}` }] }
+  const { lines } = render({ type: 'message', attachments: [{ contentType: 'card', content }] })
+  expect(lines).toEqual([`| Expires ${new Date(at).toLocaleDateString()} at ${new Date(at).toLocaleTimeString()}`])
+})
