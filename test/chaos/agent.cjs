@@ -6,6 +6,8 @@ const charging = (timeoutSeconds) =>
   tool({
     inputSchema: z.object({ job: z.string() }),
     timeoutSeconds,
+    // Each job is an act of its own. Otherwise one unknown call would have every later one wait for approval.
+    onceKey: ({ job }) => job,
     async execute({ job }) {
       await fetch(process.env.BANK_URL, { method: 'POST', body: JSON.stringify({ job }) })
       return 'charged'
