@@ -237,6 +237,9 @@ exports.mutations = [
     { without: `a turn that outlives its worker, in ${act}`, act, fault: 'crashAfter', broken: /ended with model_unavailable/,
       breaks: FAILURE_AFTER_TAKEOVER })),
 
+  { without: 'a quick second attempt at the model', act: 'chat:flaky', broken: /first deliveries are not the stored/,
+    breaks: { QUICKLY: (real) => ({ ...real, withinMs: -1 }) } },
+
   // No accepted input is dropped.
   { without: 'the hold for a model that is down', act: 'outages:seconds', broken: /Outages: j\d+ was dropped/,
     breaks: { holdForModel: () => (draft, _outage, failure) => ruleNamed('endTurn')(draft, { kind: 'failed', ...failure }) } },

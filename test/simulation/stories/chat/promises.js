@@ -185,7 +185,12 @@ function* recordAgrees(_talk, { turns, executions }) {
 function* repliesAreDelivered({ delivered, offered, inputs, world }, { turns, concerns, isLate }) {
   const nameOf = ({ text, executionId }) => text ?? executionId
   const blocked = ({ reply }) => /^I cannot open this conversation|could not be shown/.test(reply.text)
-  const seen = delivered.filter((d) => d.to === 'ann' && !blocked(d) && nameOf(d.reply))
+  // The model refuses a flaky job at first. If a fault uses up the time for quick attempts, that turn is held.
+  const mayBeHeld = world.faults.length > 0 && turns.some(({ texts }) => texts[0]?.includes('(flaky)'))
+  const isDelayNotice = ({ reply }) =>
+    reply.text?.startsWith('My answer is delayed') &&
+    world.excuse('delayNotice', mayBeHeld || world.mishaps.lostModelCalls > 0)
+  const seen = delivered.filter((d) => d.to === 'ann' && !blocked(d) && !isDelayNotice(d) && nameOf(d.reply))
   const owed = []
   for (const { turn, job, texts, of, endedAt } of turns.filter(({ job }) => !inputs.get(job)?.waits)) {
     if (texts[0]?.includes('(refused)')) {
