@@ -92,7 +92,9 @@ class Crowd extends People {
     return {}
   }
 
-  async #approve(id, { threadId, executionId }) {
+  /** A card in a person's own chat is clicked by that person, and one in a group by whoever asked. */
+  async #approve(chat, { threadId, executionId, requestedBy }) {
+    const id = chat.startsWith('group') ? requestedBy.id : chat
     if (this.#clicked.has(executionId)) return
     this.#clicked.add(executionId)
     await this.time.sleep(this.world.chance.pick([0, 5 * SECOND]))
