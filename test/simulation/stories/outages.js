@@ -86,7 +86,7 @@ class Outages extends People {
       ...{ conversation: { channelId: 'simulation', conversationId: chat, user: { id: chat } }, address: { to: chat } },
     }
     input.isAcknowledged = (await this.insist((engine) => engine.submit(submission, { runForMs }), options))?.value
-    if (!input.isAcknowledged) this.world.punctuality.onAbandoned(threadOf(chat), job)
+    if (!input.isAcknowledged) this.world.punctuality.onAbandoned(job)
     return job
   }
 
