@@ -17,8 +17,6 @@ function attachmentsOf(reply: Reply): Sent[] {
   return Array.isArray(attachments) ? attachments.map((attachment: unknown) => Object(attachment) as Sent) : []
 }
 
-export const messageActivity = (text: string): object => ({ type: 'message', text })
-
 export const cardActivity = (card: object): object => ({
   type: 'message',
   attachments: [{ contentType: ADAPTIVE_CARD, content: card }],

@@ -102,7 +102,19 @@ function describe(threadId: string, concern: Concern): Description {
           <Attachments attachments={concern.attachments} />
         </div>
       ),
-      actions: <Redeliver threadId={threadId} replyId={concern.replyId} />,
+      actions: (
+        <RetryOrDrop
+          path={threadPath(threadId, 'replies', concern.replyId)}
+          retry={{ label: 'Send again', done: 'The reply is queued again.' }}
+          drop={{
+            label: 'Dismiss…',
+            title: 'Dismiss this reply?',
+            confirm: 'Dismiss reply',
+            warning: 'It will never be sent. Its text stays in the turn’s journal.',
+            done: 'Dismissed the reply.',
+          }}
+        />
+      ),
     }
   }
   if (concern.kind === 'stuckTask') {
@@ -118,7 +130,19 @@ function describe(threadId: string, concern: Concern): Description {
         </>
       ),
       detail: <p class="quoted">{concern.text}</p>,
-      actions: <RunAgain threadId={threadId} turn={concern.turn} />,
+      actions: (
+        <RetryOrDrop
+          path={threadPath(threadId, 'turns', concern.turn, 'unanswered')}
+          retry={{ label: 'Run again', done: 'The turn will run again.' }}
+          drop={{
+            label: 'Dismiss…',
+            title: `Leave turn ${concern.turn} unanswered?`,
+            confirm: 'Dismiss turn',
+            warning: 'It will not run again. Its input stays in the turn’s journal.',
+            done: 'Dismissed the turn.',
+          }}
+        />
+      ),
     }
   }
   if (concern.kind === 'failingAfterTurn') {
@@ -130,7 +154,19 @@ function describe(threadId: string, concern: Concern): Description {
           {concern.reason}
         </>
       ),
-      actions: <RetryHook threadId={threadId} turn={concern.turn} />,
+      actions: (
+        <RetryOrDrop
+          path={threadPath(threadId, 'turns', concern.turn, 'after-turn')}
+          retry={{ label: 'Run again', done: 'The hook will run again.' }}
+          drop={{
+            label: 'Skip…',
+            title: `Skip the hook for turn ${concern.turn}?`,
+            confirm: 'Skip hook',
+            warning: 'It never gets this turn, and goes on with the next.',
+            done: 'Skipped the hook.',
+          }}
+        />
+      ),
     }
   }
   const { execution } = concern
@@ -160,61 +196,26 @@ function describe(threadId: string, concern: Concern): Description {
   }
 }
 
-function Redeliver({ threadId, replyId }: { threadId: string; replyId: string }): VNode {
-  const path = threadPath(threadId, 'replies', replyId)
-  return (
-    <div class="actions">
-      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => 'The reply is queued again.')}>
-        Send again
-      </ActionButton>
-      <DialogButton
-        label="Dismiss…"
-        title="Dismiss this reply?"
-        confirm="Dismiss reply"
-        danger
-        act={() => change('DELETE', path).then(() => 'Dismissed the reply.')}
-      >
-        <p>It will never be sent. Its text stays in the turn’s journal.</p>
-      </DialogButton>
-    </div>
-  )
+/** The words of the two buttons for work that has been given up. */
+interface Choices {
+  retry: { label: string; done: string }
+  drop: { label: string; title: string; confirm: string; warning: string; done: string }
 }
 
-function RunAgain({ threadId, turn }: { threadId: string; turn: number }): VNode {
-  const path = threadPath(threadId, 'turns', turn, 'unanswered')
+function RetryOrDrop({ path, retry, drop }: Choices & { path: string }): VNode {
   return (
     <div class="actions">
-      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => 'The turn will run again.')}>
-        Run again
+      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => retry.done)}>
+        {retry.label}
       </ActionButton>
       <DialogButton
-        label="Dismiss…"
-        title={`Leave turn ${turn} unanswered?`}
-        confirm="Dismiss turn"
+        label={drop.label}
+        title={drop.title}
+        confirm={drop.confirm}
         danger
-        act={() => change('DELETE', path).then(() => 'Dismissed the turn.')}
+        act={() => change('DELETE', path).then(() => drop.done)}
       >
-        <p>It will not run again. Its input stays in the turn’s journal.</p>
-      </DialogButton>
-    </div>
-  )
-}
-
-function RetryHook({ threadId, turn }: { threadId: string; turn: number }): VNode {
-  const path = threadPath(threadId, 'turns', turn, 'after-turn')
-  return (
-    <div class="actions">
-      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => 'The hook will run again.')}>
-        Run again
-      </ActionButton>
-      <DialogButton
-        label="Skip…"
-        title={`Skip the hook for turn ${turn}?`}
-        confirm="Skip hook"
-        danger
-        act={() => change('DELETE', path).then(() => 'Skipped the hook.')}
-      >
-        <p>It never gets this turn, and goes on with the next.</p>
+        <p>{drop.warning}</p>
       </DialogButton>
     </div>
   )
