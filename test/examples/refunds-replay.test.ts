@@ -63,6 +63,18 @@ test('the same agent changes nothing', async () => {
   expect(status).toBe(0)
 })
 
+test('--settings names the storage that holds the thumbs-down', async () => {
+  project.write('deployed.json', JSON.stringify({ Values: stage.storage.settings }))
+  const args = ['replay', 'src/heeding.ts', '--rated-down', '--settings', 'deployed.json']
+  expect(await project.turnkeep(args)).toMatchObject({ status: 0, stdout: expect.stringContaining('Unchanged: 1.') })
+})
+
+test('a terminal shows a progress bar', async () => {
+  const asTerminal = `data:text/javascript,process.stderr.isTTY=true;process.stderr.columns=100`
+  const args = ['--import', asTerminal, join(repository, 'dist/cli/main.js'), 'replay', 'src/heeding.ts', 'thread.json']
+  expect((await project.run(process.execPath, args, stage.storage.settings)).stderr).toContain('0/2 replays')
+})
+
 test('one command makes a failing test of a thumbs-down, which an assertion makes pass', async () => {
   const path = 'test/too-little.test.ts'
   expect(await replay('--rated-down', '--test', path)).toMatchObject({
