@@ -3,7 +3,7 @@
 import { TurnkeepError } from '../errors'
 import type { Head, Hold, HoldReason, Input } from '../record/head'
 import { markActive } from '../record/thread'
-import { holdOf } from '../record/work'
+import { holdOf, inputsOf } from '../record/work'
 import * as forPeople from '../words/for-people'
 import type { TurnDraft } from './draft'
 import { post } from './replies/outbox'
@@ -19,8 +19,6 @@ export const clamp = (ms: number, least: number, most: number): number =>
 
 export const heldFor = ({ head, now }: TurnDraft, reason: Hold['reason']): number =>
   now - (holdOf(head, reason)?.since ?? now)
-
-const inputsOf = ({ active, inbox }: Head): Input[] => (active ? [active.input, ...inbox.waiting] : inbox.waiting)
 
 export const isAwaited = ({ kind, user }: Input): boolean =>
   kind === 'message' || (kind === 'execution' && user !== undefined)

@@ -1,6 +1,6 @@
 // A thread waits for people, sign-ins, other systems, sub-agents and times, and holds no lease meanwhile.
 // `waitsOf` (record/work.ts) lists those waits, and `settle` is the one way in which any of them ends.
-import { callsIn, openCall } from '../record/calls'
+import { callsIn, keepResult, namesOf, openCall } from '../record/calls'
 import type { Call, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/logs/journal'
 import type { Decision, User } from '../record/views'
@@ -8,9 +8,9 @@ import { waitsOf } from '../record/work'
 import * as forModel from '../words/for-model'
 import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
 import type { TurnDraft } from './draft'
-import { withdraw } from './inputs/inbox'
+import { withdrawInputs } from './inputs/inbox'
 import { followUp } from './replies/card-copies'
-import { postCancellation } from './tasks/task-messages'
+import { postToThread } from './replies/outbox'
 
 export type WaitOutcome =
   | { kind: 'timeout' }
@@ -19,7 +19,6 @@ export type WaitOutcome =
   /** Someone has filled in a form. */
   | { kind: 'answered'; user: User; answer: Pick<Call<'completed'>, 'result' | 'typed'> }
   | { kind: 'signedIn' }
-  /** Another system, an operator or a sub-agent says how the call ended. */
   | { kind: 'result'; result: StoredOutcome }
   /** The call is `untold` if whoever withdraws it tells the model themselves, or nobody is left to tell. */
   | { kind: 'withdrawn'; why: string; untold?: true }
@@ -32,22 +31,21 @@ export function auditDecision(
   actor?: string,
 ): void {
   const userId = user?.aadObjectId ?? user?.id
-  const names = { executionId: call.id, toolName: call.toolName }
   // With nobody's word, the request has expired or the engine has closed it.
-  draft.report('audit', { action: 'approval', actor: actor ?? userId ?? 'turnkeep', ...names, decision, userId })
+  draft.report('audit', {
+    action: 'approval',
+    actor: actor ?? userId ?? 'turnkeep',
+    ...namesOf(call),
+    decision,
+    userId,
+  })
 }
 
 function recordDecision(draft: TurnDraft, call: Call, decision: Decision, user?: User, actor?: string): void {
   const { head, now } = draft
   call.approval &&= { ...call.approval, decision, decidedBy: user, decidedAt: now }
   if (head.active && isOfActiveTurn(head, call)) {
-    addEvent(draft, head.active.turn, {
-      type: 'approval',
-      executionId: call.id,
-      toolName: call.toolName,
-      decision,
-      user,
-    })
+    addEvent(draft, head.active.turn, { type: 'approval', ...namesOf(call), decision, user })
   }
   moveCall(draft, call, decision === 'approved' ? 'approve' : 'deny')
   auditDecision(draft, call, decision, user, actor)
@@ -62,16 +60,11 @@ function settleReminder({ head: { inbox } }: TurnDraft, id: string, { kind }: Wa
 
 function timeOut(draft: TurnDraft, call: Call): void {
   if (call.status !== 'waiting') return settle(draft, call.id, { kind: 'decided', decision: 'expired' })
-  if (call.waiting.on === 'signIn') {
-    return settle(draft, call.id, {
-      kind: 'withdrawn',
-      why: forModel.SIGN_IN_EXPIRED,
-    })
-  }
+  if (call.waiting.on === 'signIn') return settle(draft, call.id, { kind: 'withdrawn', why: forModel.SIGN_IN_EXPIRED })
   // A workflow's sleep or wait for an event ends with nothing.
   if (call.kind === 'step') return settle(draft, call.id, { kind: 'result', result: { status: 'completed' } })
   call.waiting.overdue = true
-  draft.report('operation.overdue', { executionId: call.id, toolName: call.toolName })
+  draft.report('operation.overdue', namesOf(call))
 }
 
 /** Ends the wait of this call or reminder, and queues the turn that will act on the outcome. */
@@ -101,17 +94,27 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
       break
     case 'withdrawn':
       // A task may have work to undo, or may have just completed. So its call stays open until the task says how it ended.
-      if (call.kind === 'tool' && call.taskId && call.status === 'waiting') return postCancellation(draft, call.taskId)
+      if (call.kind === 'tool' && call.taskId && call.status === 'waiting')
+        return postToThread(draft, { destination: call.taskId, task: 'cancel' })
       abandon(draft, call, outcome.why)
       if (outcome.untold) return
   }
   queueResultTurn(draft, call)
 }
 
+/** Another system, an operator, a sub-agent or a task says how the call ended. */
+export function settleWithResult(draft: TurnDraft, call: Call, given: { result: unknown } | { error: string }): void {
+  const result: StoredOutcome =
+    'error' in given
+      ? { status: 'failed', error: given.error }
+      : { status: 'completed', result: keepResult(draft, call, given.result) }
+  settle(draft, call.id, { kind: 'result', result })
+}
+
 /** Does whatever has fallen due. A timer is only a time in the head, so it can be any distance away. */
 export function fireTimers(draft: TurnDraft): void {
   const { head, now } = draft
-  withdraw(draft, ({ deadline = Infinity }) => deadline <= now)
+  withdrawInputs(draft, ({ deadline = Infinity }) => deadline <= now)
   // A workflow may race its waits, so they end in the order of their times however late the worker is.
   const due = waitsOf(head).filter(({ deadline = Infinity, overdue }) => deadline <= now && !overdue)
   for (const { id } of due.sort((a, b) => Number(a.deadline) - Number(b.deadline)))

@@ -3,7 +3,7 @@ import { upgradeExecution } from './format/old-executions'
 import type { Call, CallPlan, CallToReport, Head, Payload, StoredExecution, Wait } from './head'
 import { addRecord, readRecords, turnsBetween } from './logs/journal'
 import { API_CHANNELS, isOfChannel } from './names'
-import { noteUnlinked, type Draft, type Thread } from './thread'
+import { noteUnlinked, rootIdOf, type Draft, type Thread } from './thread'
 import type { ExecutionStatus } from './views'
 
 export const MAX_UNSETTLED = 100
@@ -31,6 +31,11 @@ export function openCall({ ledger }: Head, id: string | undefined): Call | undef
 /** The calls that the running turn has yet to report. */
 export function callsToReport({ active }: Head): CallToReport[] {
   return active?.status === 'calling' ? active.calls : []
+}
+
+/** How events and logs name a call. */
+export function namesOf({ id, toolName }: StoredExecution): { executionId: string; toolName: string } {
+  return { executionId: id, toolName }
 }
 
 /** The idempotency key names the act, which several calls may share. */
@@ -91,7 +96,7 @@ export function newExecutionId({ ids }: Pick<Draft, 'ids'>, turn: number): strin
 
 /** Clients of the HTTP API refer to a call by its id alone, so there it names the conversation's thread too. */
 function newCallId(draft: Draft, turn: number): string {
-  const threadId = draft.head.parent?.rootId ?? draft.id
+  const threadId = rootIdOf(draft)
   const isOfApi = API_CHANNELS.some((channelId) => isOfChannel(threadId, channelId))
   return isOfApi ? `${turn}-${threadId}${draft.ids.next(16)}` : newExecutionId(draft, turn)
 }

@@ -41,3 +41,6 @@ export function markActive({ head, now }: Draft): void {
   head.life.activeAt = now
   if (now - head.index.listedAt > RELIST_MS) head.index.listedAt = now
 }
+
+/** The thread of the conversation, in which people see a sub-agent's cards. */
+export const rootIdOf = ({ id, head }: Pick<Thread, 'id' | 'head'>): string => head.parent?.rootId ?? id

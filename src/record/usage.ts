@@ -6,3 +6,5 @@ export function addUsage(total: Usage, usage: Usage): void {
     if (usage[name]) total[name] = (total[name] ?? 0) + usage[name]
   }
 }
+
+export const noUsage = (): Usage => ({ inputTokens: 0, outputTokens: 0 })

@@ -1,6 +1,6 @@
 // What a thread still has to do, and what it needs a person for.
 import { openExecutions, waitOf } from './calls'
-import type { Head, Hold, OutboxEntry, OwedTurns, StoredExecution, Wait } from './head'
+import type { Head, Hold, Input, OutboxEntry, OwedTurns, StoredExecution, Wait } from './head'
 
 /** No turn begins while this many entries wait for the thread's own conversation, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
@@ -10,6 +10,10 @@ const TEMPORARY_MS = 10 * 60_000
 export function ownEntries({ outbox }: Head): OutboxEntry[] {
   return outbox.unsent.filter(({ kind }) => kind === 'replies')
 }
+
+/** The running turn's input, and then those that wait. */
+export const inputsOf = ({ active, inbox }: Head): Input[] =>
+  active ? [active.input, ...inbox.waiting] : inbox.waiting
 
 export function hasTurnToRun(head: Head): boolean {
   return head.active !== undefined || (head.inbox.waiting.length > 0 && ownEntries(head).length < MAX_OUTBOX)

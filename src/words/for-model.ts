@@ -170,6 +170,22 @@ export const TOOL_CANNOT_RUN = 'Nothing here can run it.'
 export const ONCE_KEY_UNSTEADY = 'Its "onceKey" must give the same text for the same input.'
 export const MALFORMED_CALL = 'The arguments were not valid JSON. Call the tool again with a JSON object.'
 
+export const CALL_NOT_RUN = 'The tool did not run.'
+export const CALL_FAILED = 'The tool failed.'
+export const CHECK_TOO_SLOW = 'checking the call took too long.'
+
+export const checkFailed = (why: string): string => `checking the call failed: ${why}`
+export const notRunBecause = (why: string): string => `The tool did not run, because ${why}`
+export const noSuchTool = (names: string[]): string => `There is no such tool. The tools are: ${names.join(', ')}.`
+export const invalidArguments = (why: string): string =>
+  `The arguments are invalid. Correct them and call again. ${why}`
+export const callHasLargeNumber = (large: LargeNumber): string => `It did not run. ${numberTooLarge(large)}`
+export const callTimedOut = (ms: number): string => `It did not finish within ${ms / 1000} s.`
+export const resultNotSaved = (why = 'Its result could not be saved.'): string => `The tool ran. ${why}`
+
+export const callRefused = (wasInDoubt: boolean, why: string): string =>
+  `The tool ${wasInDoubt ? 'was not run again' : 'did not run'}. ${why}`
+
 export const tooManyCalls = (limit: number): string =>
   `The tool did not run: one step may make ${limit} calls. Ask for it again in the next.`
 

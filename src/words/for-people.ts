@@ -65,6 +65,8 @@ export const explanationOf = (code: string): string =>
 export const failed = (code: string, effects: Told[], reference: string): string =>
   [explanationOf(code), effectsOfUnanswered(effects), `Reference: ${reference}`].filter(Boolean).join(' ')
 
+export const callFailed = (reference: string): string => `The call failed (call_failed). Reference: ${reference}`
+
 export const stopped = (effects: Told[]): string => ['Stopped.', ...sentencesOn(effects, AFTER_STOP)].join(' ')
 
 const OVER_BUDGET = {
@@ -144,6 +146,8 @@ export const SIGN_IN_SENT = 'Please sign in. I have sent you a card in our own c
 
 /** Why a call did not run. The model is given the same reason. */
 export const OBSTACLES = {
+  notAllowed: 'It is not allowed.',
+  turnStopped: 'The turn was stopped.',
   onceOnly: 'This has been done already, or is being done, and it may happen only once.',
   noLongerSafe: 'It is no longer safe to run twice.',
   lacksApproval: 'It now needs an approval that it does not have.',
@@ -151,6 +155,20 @@ export const OBSTACLES = {
   toolReplaced: 'Its name now means another tool.',
   notActive: 'It is not available in this turn.',
   checkFailed: 'A check that comes before it failed. Ask for it again.',
+}
+
+// Each of these three says why nobody can be asked, and then what the agent's author can do about it.
+export const TOO_FEW_APPROVERS = 'too few people may approve it. Name more "approvers".'
+export const APPROVAL_THREAD_UNREACHABLE =
+  'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.'
+export const approversUnreachable = (reached: number, needed: number): string =>
+  `${reached === 0 ? 'no approver' : `only ${reached} of the ${needed} approvers needed`} could be reached. ` +
+  'An approver must first have a chat with this bot, or have it installed.'
+
+/** The person gets the reason without the advice for the author. */
+export function cannotAsk(wasAskedBefore: boolean, reason: string): { why: string; forUser: string } {
+  const why = `${wasAskedBefore ? 'Its approvers have changed, and' : 'It needs approval, but'} ${reason}`
+  return { why, forUser: why.replace(/(?<=\.) .*/, '') }
 }
 
 export const inputMisfits = (how: string): string => `The tool has changed, and its input no longer fits: ${how}.`

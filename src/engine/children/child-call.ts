@@ -4,7 +4,7 @@ import type { RunDeadline } from '../../protocol/advance'
 import { decide } from '../../protocol/calls/approvals'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
-import { dismiss, standingOf, takeReport } from '../../protocol/children/parent'
+import { dismiss, noteOnProgress, takeReport } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
 import { takeNewChild } from '../../protocol/taking'
 import { openCall } from '../../record/calls'
@@ -75,7 +75,7 @@ async function waitForReport(
   } catch {
     // The answer then comes as an input.
   }
-  return { kind: 'childGoesOn', standing: standingOf(latest) }
+  return { kind: 'childGoesOn', standing: noteOnProgress(latest) }
 }
 
 /** The child exists, with a wake-up behind it, before the call's time begins. So the call can always end by waiting. */

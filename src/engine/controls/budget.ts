@@ -7,14 +7,14 @@ import type { Run } from '../run/run'
 import { payerOf } from './meter'
 import { LOOK_AGAIN_MS } from './running-turns'
 
-export interface Refusal {
+export interface OverBudget {
   whose: 'person' | 'app'
   /** The turn brings only the outcome of a call. The model may tell the user of it, and may start nothing new. */
   mayReport: boolean
 }
 
 /** Waits until the running turn has a place among this instance's, and takes it. Or gives whose budget is used up. */
-async function admit({ services, thread, signal }: Run): Promise<Refusal['whose'] | undefined> {
+async function admit({ services, thread, signal }: Run): Promise<OverBudget['whose'] | undefined> {
   const { clock, contextTokens, controls } = services
   const { input, modelSteps, turn } = activeTurn(thread)
   const payer = payerOf(input.user)
@@ -39,7 +39,7 @@ const asksMore = ({ text, messages, userInstructions, output }: InputBody): bool
 export async function underBudget(
   run: Run,
   body: InputBody,
-  step: (refusal: Refusal | undefined) => Promise<void>,
+  step: (refusal: OverBudget | undefined) => Promise<void>,
 ): Promise<void> {
   const { controls, log } = run.services
   const { id: threadId, head } = run.thread

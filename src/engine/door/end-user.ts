@@ -4,7 +4,7 @@ import type { Agent, RunnableTool } from '../../agent/agent'
 import { withoutMark } from '../../agent/model/mark'
 import { textPart, type Part } from '../../agent/model/parts'
 import { turnReference } from '../../record/names'
-import { explanationOf } from '../../words/for-people'
+import { callFailed, explanationOf, failed } from '../../words/for-people'
 import { hasEnded, type Content, type Door, type Envelope, type Message, type ToolExecution, type Turn } from './door'
 
 /** Providers join the texts of a message, so a mark could be sent in two halves. */
@@ -43,7 +43,7 @@ function seenTurn(turn: Turn): Turn {
   const seen = { ...turn, events: turn.events.map(seenEvent) }
   if (!hasEnded(seen) || !seen.error) return seen
   const { code, reference } = seen.error
-  return { ...seen, error: { code, message: `${explanationOf(code)} Reference: ${reference}`, reference } }
+  return { ...seen, error: { code, message: failed(code, [], reference), reference } }
 }
 
 /** Only a tool's call has an operation id. A handler's step has none, and no model gets its result. */
@@ -57,7 +57,7 @@ function resultForModel({ toolName, operationId, result, modelOutput }: ToolExec
 
 function seenExecution(execution: ToolExecution, agent: Agent): ToolExecution {
   const { threadId, turn, status, error } = execution
-  const failure = `The call failed (call_failed). Reference: ${turnReference(threadId, turn)}`
+  const failure = callFailed(turnReference(threadId, turn))
   return {
     ...execution,
     result: resultForModel(execution, agent),

@@ -5,6 +5,7 @@ import { linkFiles, loadMessage } from '../../record/files'
 import type { Input } from '../../record/head'
 import { envelopesOf, findRecord, turnsBetween, walkRecords, type RecordOf } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
+import { noUsage } from '../../record/usage'
 import type { Door, EndedTurn, Turn, TurnRange, TurnRef } from './door'
 
 function underWay({ head }: Thread): Input[] {
@@ -33,7 +34,7 @@ async function endedTurn(thread: Thread, { turn = 0, data }: RecordOf<'turn'>): 
   const events = await envelopesOf(thread, { turn, events: data.events })
   const all = events.map(({ event }) => event)
   const end = all.findLast((event) => event.type === 'turnEnd')
-  const { status = 'completed', stopped, usage = { inputTokens: 0, outputTokens: 0 } } = end ?? {}
+  const { status = 'completed', stopped, usage = noUsage() } = end ?? {}
   const failure = status === 'failed' ? all.findLast((event) => event.type === 'error') : undefined
   const isCutOff = !failure && all.findLast((event) => event.type === 'step')?.ending === 'cutOff'
   return {

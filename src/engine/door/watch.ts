@@ -1,7 +1,7 @@
 // Follows a turn. Its stored state comes from the thread, and its live text from this instance if it runs here.
 import { hasCode } from '../../errors'
 import { PausedError } from '../../protocol/hold'
-import { isUnderWay, withdraw } from '../../protocol/inputs/inbox'
+import { isUnderWay, withdrawInputs } from '../../protocol/inputs/inbox'
 import { stateOf } from '../../protocol/turns/turn-state'
 import { ThreadError, TypeNotRegisteredError } from '../../record/errors'
 import { hasBegun } from '../../record/logs/recent-keys'
@@ -78,7 +78,7 @@ export async function* watch(services: Services, ref: TurnRef, signal?: AbortSig
 
 /** A caller who can wait no longer withdraws its input. This throws the reason, unless the turn has just ended. */
 async function giveUp(services: Services, { threadId, input, waits, worked }: Receipt): Promise<Turn> {
-  const { thread } = await commit(services, threadId, (draft) => withdraw(draft, ({ key }) => key === input))
+  const { thread } = await commit(services, threadId, (draft) => withdrawInputs(draft, ({ key }) => key === input))
   const turn = await readTurn(thread, input, waits?.fromTurn)
   if (turn && hasEnded(turn)) return turn
   await worked

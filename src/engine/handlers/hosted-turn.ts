@@ -3,7 +3,6 @@
 import type { HostedBot } from '../../agent/agent'
 import { TurnkeepError } from '../../errors'
 import { activeTurn } from '../../protocol/draft'
-import { endTurn } from '../../protocol/turns/ending'
 import { failWithUnknownWrites, prepareTurn, recordConflict } from '../../protocol/turns/shared-writes'
 import type { InputBody, TurnResult } from '../../record/head'
 import { jittered } from '../../record/ports'
@@ -29,8 +28,7 @@ async function prepare(run: Run, bot: HostedBot, body: InputBody): Promise<void>
   if (!handled) return
   const { result, shared } = handled.value
   const outcome: TurnResult = { replies: handled.replies, result }
-  if (shared === undefined)
-    return run.proceed((draft) => endTurn(draft, { kind: 'hosted', ...outcome, state: handled.state }))
+  if (shared === undefined) return run.endTurn({ kind: 'hosted', ...outcome, state: handled.state })
   await run.save((draft) => prepareTurn(draft, { ...outcome, shared }, handled.state))
 }
 
@@ -44,7 +42,7 @@ export async function runHosted(run: Run, bot: HostedBot, body: InputBody): Prom
   const { id, outcome, state } = active.prepared
   const { shared, ...result } = await run.thread.items.load(outcome)
   const applied = await bot.apply(shared, { id, storage })
-  if (applied === 'applied') return run.proceed((draft) => endTurn(draft, { kind: 'hosted', ...result, stored: state }))
+  if (applied === 'applied') return run.endTurn({ kind: 'hosted', ...result, stored: state })
   // If this worker prepared the turn itself, nobody has tried before it, and its writes simply came too late.
   if (applied === 'unrecognised' && status === 'prepared') return run.proceed(failWithUnknownWrites)
   const { conflicts = 0 } = active

@@ -6,6 +6,7 @@ import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { recordNotTaken, recordTaken, renewClaim, type Claim } from '../../protocol/turns/after-turn'
 import { readTurns } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
+import { noUsage } from '../../record/usage'
 import type { JournalTurn } from '../../record/views'
 import { turnContext } from '../run/turn-context'
 import { commit, type Services } from '../services'
@@ -33,7 +34,7 @@ async function call(
   if (!agent.afterTurn) throw new Error('This build has no "afterTurn".')
   const all = events.map(({ event }) => event)
   const { user } = all.find((event) => event.type === 'input') ?? {}
-  const { usage = { inputTokens: 0, outputTokens: 0 } } = all.findLast((event) => event.type === 'turnEnd') ?? {}
+  const { usage = noUsage() } = all.findLast((event) => event.type === 'turnEnd') ?? {}
   await agent.afterTurn({
     ...turnContext({ thread, services }, user),
     ...structuredClone({ turn, events, usage }),

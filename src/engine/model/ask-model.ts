@@ -6,10 +6,10 @@ import { jittered } from '../../record/ports'
 import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
 import type { Run } from '../run/run'
-import { timedAttempt, type OnText, type Outcome, type Question } from './model-attempt'
+import { timedAttempt, type ModelOutcome, type OnText, type Question } from './model-attempt'
 import { downError, healthOf, mayAsk, QUICK_WAIT_MS } from './model-health'
 
-export type { Asking, Outcome, Question, TimedAnswer } from './model-attempt'
+export type { Asking, ModelOutcome, Question, TimedAnswer } from './model-attempt'
 
 export interface Patience {
   attempts: number
@@ -31,14 +31,14 @@ export const ONCE: Patience = { attempts: 1, withinMs: 0, isKnownUp: true, isTri
 const HICCUP_ATTEMPTS = 4
 const SHORT_PAUSE_MS = 10_000
 
-export function isUnavailable(outcome: Outcome): outcome is ModelError & { kind: 'unavailable' } {
+export function isUnavailable(outcome: ModelOutcome): outcome is ModelError & { kind: 'unavailable' } {
   return outcome instanceof ModelError && outcome.kind === 'unavailable'
 }
 
-const journaled = new WeakSet<Outcome>()
-export const isJournaled = (outcome: Outcome): boolean => journaled.has(outcome)
+const journaled = new WeakSet<ModelOutcome>()
+export const isJournaled = (outcome: ModelOutcome): boolean => journaled.has(outcome)
 
-function journal(run: Run, attempt: number, outcome: Outcome): Promise<void> {
+function journal(run: Run, attempt: number, outcome: ModelOutcome): Promise<void> {
   const call =
     outcome instanceof ModelError
       ? { detail: outcome.message, durationMs: outcome.durationMs }
@@ -49,7 +49,7 @@ function journal(run: Run, attempt: number, outcome: Outcome): Promise<void> {
 }
 
 /** Journals a call whose outcome gives way to another call's, unless that has been done. */
-export async function setAside(run: Run, outcome: Outcome): Promise<void> {
+export async function setAside(run: Run, outcome: ModelOutcome): Promise<void> {
   if (journaled.has(outcome)) return
   await journal(run, 1, outcome)
   const pause = outcome instanceof ModelError ? outcome.retryAfterMs : undefined
@@ -57,16 +57,21 @@ export async function setAside(run: Run, outcome: Outcome): Promise<void> {
   if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal, { backoff: true })
 }
 
-const statusOf = (outcome: Outcome): unknown => (outcome as { cause?: { statusCode?: number } }).cause?.statusCode
+const statusOf = (outcome: ModelOutcome): unknown => (outcome as { cause?: { statusCode?: number } }).cause?.statusCode
 
 /** Undefined if the model was spared the call. */
-async function askOne(run: Run, question: Question, patience: Patience, onText: OnText): Promise<Outcome | undefined> {
+async function askOne(
+  run: Run,
+  question: Question,
+  patience: Patience,
+  onText: OnText,
+): Promise<ModelOutcome | undefined> {
   const { clock, ids } = run.services
   const health = healthOf(run.services, question.model)
   // Once a turn is held, its backoff does the waiting.
   const isHeld = !patience.isKnownUp && (holdOf(run.thread.head, 'model')?.since ?? 0) > health.answeredAt
   let deadline = clock.now() + patience.withinMs
-  let outcome: Outcome | undefined
+  let outcome: ModelOutcome | undefined
   for (let attempts = 1; ; attempts++) {
     await assertNotPaused(run)
     const mayCall = patience.isKnownUp ?? ((await mayAsk(run, health)) && !health.probe)
@@ -112,7 +117,7 @@ export async function askModel(
   question: Question,
   patience: Patience,
   onText: OnText = () => undefined,
-): Promise<Outcome> {
+): Promise<ModelOutcome> {
   const { agent, log } = run.services
   const models = [question.model ?? agent.model, ...(patience.isTrial ? [] : (agent.fallbackModels ?? []))]
   const refusals: (ModelError | undefined)[] = []

@@ -6,7 +6,7 @@ import { BYTES_PER_TOKEN, MAX_MESSAGES, newestWithin } from '../../agent/model/p
 import { recordSummary, recordUsage, type ModelStep } from '../../protocol/turns/model-steps'
 import { readLog } from '../../record/logs/segment-log'
 import { displayable } from '../../record/state/codec'
-import { addUsage } from '../../record/usage'
+import { addUsage, noUsage } from '../../record/usage'
 import * as forModel from '../../words/for-model'
 import { shorten } from '../../words/shorten'
 import { withFiles } from '../files/attachments'
@@ -98,7 +98,7 @@ export async function compact(run: Run, question: Asking, plan: Compaction): Pro
   const last = entries[replaced - 1]
   if (!last) return false
 
-  const spent = { usage: { inputTokens: 0, outputTokens: 0 }, durationMs: 0 }
+  const spent = { usage: noUsage(), durationMs: 0 }
   const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
   if (written instanceof ModelError) {
     if (spent.usage.inputTokens > 0) await run.save((draft) => recordUsage(draft, spent.usage))

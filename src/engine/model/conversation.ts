@@ -3,7 +3,7 @@ import type { ModelMessage } from 'ai'
 import { mapFiles, nameOnly } from '../../agent/model/parts'
 import { isSealed, unsealed } from '../../agent/model/sealed'
 import { activeTurn } from '../../protocol/draft'
-import { tellOfFiles } from '../../protocol/turns/files'
+import { tellOfProblem } from '../../protocol/turns/cards'
 import { wholeTurnMessages } from '../../protocol/turns/prompt'
 import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
@@ -15,7 +15,7 @@ import { inheritedMessages } from '../files/inherited-files'
 import { showFiles } from '../files/shown-files'
 import type { Run } from '../run/run'
 
-export interface Conversation {
+export interface ModelView {
   history: ModelMessage[]
   turn: ModelMessage[]
   /** The history with these parts left out as well. */
@@ -28,11 +28,11 @@ export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpac
 async function tellOnce(run: Run, text: string): Promise<void> {
   const cards = await Promise.all(activeTurn(run.thread).cards.map(({ reply }) => run.thread.items.load(reply)))
   if (!cards.some((card) => card.kind === 'text' && card.text === text))
-    await run.save((draft) => tellOfFiles(draft, text))
+    await run.save((draft) => tellOfProblem(draft, 'file_left_out', text))
 }
 
 /** The history and the running turn, as the model gets them. `run` is given for a prompt, and not for a tool's copy. */
-export async function conversationOf(thread: Thread, run?: Run): Promise<Conversation> {
+export async function modelViewOf(thread: Thread, run?: Run): Promise<ModelView> {
   const [history, turn] = await Promise.all([
     readLog(thread.items, thread.head.history.log),
     wholeTurnMessages(thread, activeTurn(thread)),

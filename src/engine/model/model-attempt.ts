@@ -17,7 +17,7 @@ export type Question = Omit<ModelRequest, 'signal' | 'onChunk'>
 export type Asking = Omit<Question, 'messages'>
 /** The duration is that of the attempt that was answered. */
 export type TimedAnswer = ModelAnswer & Pick<ModelRequest, 'fallback'> & { durationMs: number }
-export type Outcome = TimedAnswer | ModelError
+export type ModelOutcome = TimedAnswer | ModelError
 export type OnText = (text: string) => void
 
 async function attempt(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
@@ -58,7 +58,12 @@ async function attempt(run: Run, question: Question, onText: OnText): Promise<Mo
   }
 }
 
-export async function timedAttempt(run: Run, question: Question, number: number, onText: OnText): Promise<Outcome> {
+export async function timedAttempt(
+  run: Run,
+  question: Question,
+  number: number,
+  onText: OnText,
+): Promise<ModelOutcome> {
   const { agent, clock, log } = run.services
   const startedAt = clock.now()
   try {

@@ -10,7 +10,6 @@ import { TurnkeepError } from '../../errors'
 import type { Intent } from '../../protocol/calls/gate'
 import { activeTurn } from '../../protocol/draft'
 import { holdForBudget } from '../../protocol/holds/outages'
-import { endTurn } from '../../protocol/turns/ending'
 import { recordCalls, recordStep, type ModelStep } from '../../protocol/turns/model-steps'
 import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
@@ -19,7 +18,7 @@ import { servesTask } from '../../record/tasks'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { leavesForTypesAbove } from '../children/types-above'
-import type { Refusal } from '../controls/budget'
+import type { OverBudget } from '../controls/budget'
 import { checkWords } from '../hooks/before-reply'
 import { keepOrigins } from '../hooks/before-tool'
 import { setupOf } from '../hooks/before-turn'
@@ -46,7 +45,7 @@ async function intentsOf(run: Run, { calls, cutOff }: ModelAnswer): Promise<Inte
   return planCalls(run, calls)
 }
 
-export async function modelStep(run: Run, body: InputBody, overBudget: Refusal | undefined): Promise<void> {
+export async function modelStep(run: Run, body: InputBody, overBudget: OverBudget | undefined): Promise<void> {
   const { agent } = run.services
   const { maxSteps = 25 } = agent
   const { modelSteps, messages, input, cards, personal } = activeTurn(run.thread)
@@ -55,12 +54,11 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   }
   // Nobody can send a reminder, a schedule's prompt or a task again, so it waits for the budget.
   if (overBudget && (input.kind === 'prompt' || servesTask(run.thread.head))) return run.proceed(holdForBudget)
-  if (overBudget && !overBudget.mayReport)
-    return run.proceed((draft) => endTurn(draft, { kind: 'overBudget', ...overBudget }))
+  if (overBudget && !overBudget.mayReport) return run.endTurn({ kind: 'overBudget', ...overBudget })
   assertMayAsk(run)
   if (await leavesForTypesAbove(run)) return
   const { replies: instead, ...setup } = await setupOf(run)
-  if (instead) return run.proceed((draft) => endTurn(draft, { kind: 'intercepted', replies: instead }))
+  if (instead) return run.endTurn({ kind: 'intercepted', replies: instead })
   const earlier = (await readLog(run.thread.items, messages)).map(unpack)
   const saidBefore = joined(earlier.filter(({ role }) => role === 'assistant').map(answerIn))
 
@@ -80,7 +78,7 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   step.provenance = await provenanceOf(run, answer.modelId, joined([setup.instructions, body.instructions]))
   const final = answer.calls.length === 0
   // Each new request for approval would buy another turn past the budget.
-  if (overBudget && !final) return run.proceed((draft) => endTurn(draft, { kind: 'overBudget', ...overBudget, step }))
+  if (overBudget && !final) return run.endTurn({ kind: 'overBudget', ...overBudget, step })
 
   const said = await checkWords(run, { text: answer.text, output, final }).catch(async (error: unknown) => {
     // The tokens were spent, although the answer is withheld.
@@ -112,7 +110,7 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   const remark = ending && !(ending === 'empty' && input.kind === 'prompt') ? forPeople.REMARKS[ending] : ''
   if (remark && ending === 'empty' && saidBefore === '' && cards.length === 0) {
     const detail = `The model ${cutOff ? 'used up its output tokens before it said anything' : 'ended its answer with no text'}.`
-    return run.proceed((draft) => endTurn(draft, { kind: 'failed', code: 'model_empty', detail, step }))
+    return run.endTurn({ kind: 'failed', code: 'model_empty', detail, step })
   }
   const isJson = (agent.output ?? body.output) !== undefined
   const lastWords = withText(said, 'after', remark).map((reply) =>
@@ -126,7 +124,5 @@ export async function modelStep(run: Run, body: InputBody, overBudget: Refusal |
   // The model learns of the cards that `beforeReply` has sent in its name.
   const sent = said.flatMap((reply) => (reply.kind === 'activity' ? [reply.activity] : []))
   const added = [...(bare ?? whole), ...(sent.length > 0 ? [forModel.wasShown(sent)] : [])]
-  return run.proceed((draft) =>
-    endTurn(draft, { kind: 'answered', replies, texts: textsOf(lastWords), messages: added, step }),
-  )
+  return run.endTurn({ kind: 'answered', replies, texts: textsOf(lastWords), messages: added, step })
 }

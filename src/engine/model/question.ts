@@ -19,7 +19,7 @@ import { timeZoneOf } from '../run/turn-context'
 import { toolsOf } from '../tools/turn-tools'
 import { askModel, QUICKLY, setAside, type Asking, type Patience, type TimedAnswer } from './ask-model'
 import { compact, type Compaction } from './compaction'
-import { conversationOf, type Conversation } from './conversation'
+import { modelViewOf, type ModelView } from './conversation'
 import { fittingAnswer } from './output'
 import { answersLittle, filterStopsHistory, isFilteredPrompt, mayBeThePrompt, Search } from './shorter-prompt'
 import { withShorterResults } from './shorter-results'
@@ -84,7 +84,7 @@ export async function askTurn(
   return output ? fittingAnswer(run, output, ask, { mayBeCutOff: !agent.output }) : ask([])
 }
 
-function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { history, turn }: Conversation): boolean {
+function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { history, turn }: ModelView): boolean {
   // One message is the instructions, and one the note of the time.
   if (messagesIn(history) + messagesIn(turn) + 2 > MAX_MESSAGES) return true
   const historyTokens = tokensIn(history) + (thread.head.history.uncountedTokens ?? 0)
@@ -95,7 +95,7 @@ function isNearlyFull({ services, thread }: Run, { instructions }: Asking, { his
 }
 
 /** How many tokens the window leaves for the turn's own messages. */
-function roomForTurn(run: Run, { instructions }: Asking, { history }: Conversation): number {
+function roomForTurn(run: Run, { instructions }: Asking, { history }: ModelView): number {
   const { services, thread } = run
   const taken = tokensInText(instructions) + tokensIn(history) + (thread.head.history.uncountedTokens ?? 0)
   const found = roomFound.get(run)
@@ -122,8 +122,8 @@ async function answerTurn(
   { before, after }: { before: ModelMessage[]; after: ModelMessage[] },
 ): Promise<TurnAnswer> {
   let wholeTurn: ModelMessage[] = []
-  const read = async (): Promise<Conversation> => {
-    const stored = await conversationOf(run.thread, run)
+  const read = async (): Promise<ModelView> => {
+    const stored = await modelViewOf(run.thread, run)
     wholeTurn = [...before, ...stored.turn, ...after]
     return { ...stored, turn: withShorterResults(wholeTurn, roomForTurn(run, asking, stored)) }
   }

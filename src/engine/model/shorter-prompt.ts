@@ -18,11 +18,11 @@ import {
   QUICKLY,
   setAside,
   type Asking,
-  type Outcome,
+  type ModelOutcome,
   type Patience,
 } from './ask-model'
 import { bareQuestion, type Compaction } from './compaction'
-import type { Conversation, History } from './conversation'
+import type { History, ModelView } from './conversation'
 
 /** No model's window is smaller, so a history below this is not what makes a prompt too long. */
 const LONG_TOKENS = 1000
@@ -33,23 +33,23 @@ const AGAIN: Patience = { ...BRIEFLY, isTrial: true }
 
 interface Prompt {
   asking: Asking
-  conversation: Conversation
-  askWhole(patience: Patience): Promise<Outcome>
+  conversation: ModelView
+  askWhole(patience: Patience): Promise<ModelOutcome>
   shrink(plan: Compaction): Promise<boolean>
 }
 
 /** Some servers answer an overflow with a stream that holds nothing at all. */
-function isInDoubt(outcome: Outcome): boolean {
+function isInDoubt(outcome: ModelOutcome): boolean {
   if (outcome instanceof ModelError) return outcome.promptInDoubt
   return !outcome.message && outcome.usage.outputTokens === 0
 }
 
-const isAnswer = (outcome: Outcome): boolean => !(outcome instanceof ModelError) && outcome.message !== undefined
+const isAnswer = (outcome: ModelOutcome): boolean => !(outcome instanceof ModelError) && outcome.message !== undefined
 
-const isFiltered = (outcome: Outcome): boolean => outcome instanceof ModelError && outcome.kind === 'filtered'
+const isFiltered = (outcome: ModelOutcome): boolean => outcome instanceof ModelError && outcome.kind === 'filtered'
 
 /** Asks a harmless question after these messages, to learn what the model accepts. Throws if the model is down. */
-async function probe(run: Run, asking: Asking, before: ModelMessage[]): Promise<Outcome> {
+async function probe(run: Run, asking: Asking, before: ModelMessage[]): Promise<ModelOutcome> {
   const outcome = await askModel(run, bareQuestion(asking, [...before, forModel.CONNECTION_TEST]), QUICKLY)
   if (isUnavailable(outcome)) throw outcome
   await setAside(run, outcome)
@@ -57,14 +57,14 @@ async function probe(run: Run, asking: Asking, before: ModelMessage[]): Promise<
 }
 
 /** A long prompt that keeps getting 429 or 500 is tried again only after a tiny one. */
-export async function answersLittle(run: Run, asking: Asking, { history }: Conversation): Promise<boolean> {
+export async function answersLittle(run: Run, asking: Asking, { history }: ModelView): Promise<boolean> {
   if (!isPromptSuspect(run.thread.head, run.services.clock.now()) || tokensIn(history) < LONG_TOKENS) return false
   await probe(run, asking, [])
   return true
 }
 
 /** An answer that the filter cut short has no cause, because the server took its prompt. */
-export const isFilteredPrompt = (outcome: Outcome): boolean =>
+export const isFilteredPrompt = (outcome: ModelOutcome): boolean =>
   isFiltered(outcome) && (outcome as Error).cause !== undefined
 
 /**
@@ -77,7 +77,7 @@ export async function filterStopsHistory(run: Run, asking: Asking, history: Mode
 }
 
 /** A 429 or a 500 is taken for an outage, unless the model has just answered or names a wait that no quota explains. */
-export function mayBeThePrompt(outcome: Outcome, isModelUp: boolean): boolean {
+export function mayBeThePrompt(outcome: ModelOutcome, isModelUp: boolean): boolean {
   return isInDoubt(outcome) && (!isUnavailable(outcome) || isModelUp || (outcome.retryAfterMs ?? 0) > LONG_WAIT_MS)
 }
 
@@ -128,21 +128,21 @@ async function refusedParts({ sealed, files }: History['omissible'], accepts: Ac
 /** The search for why the model does not answer one prompt. Its calls show no text, since a better answer may follow. */
 export class Search {
   /** The latest answer to a prompt that held less than the whole. */
-  #answer: Outcome | undefined
+  #answer: ModelOutcome | undefined
 
   constructor(
     private readonly run: Run,
     private readonly prompt: Prompt,
-    private whole: Outcome,
+    private whole: ModelOutcome,
   ) {}
 
-  result(): Promise<Outcome> {
+  result(): Promise<ModelOutcome> {
     return this.#search().catch((error: unknown) =>
       error instanceof ModelError ? this.#end(error) : Promise.reject(error),
     )
   }
 
-  async #search(): Promise<Outcome> {
+  async #search(): Promise<ModelOutcome> {
     const { history, without } = this.prompt.conversation
     const isRefused = this.whole instanceof ModelError && !isUnavailable(this.whole)
     const parts = isRefused ? await refusedParts(without([]).omissible, this.#acceptsWithout) : []
@@ -155,7 +155,7 @@ export class Search {
   }
 
   /** The model has answered with `acceptedTokens` of the history. */
-  async #settleCause(acceptedTokens: number): Promise<Outcome> {
+  async #settleCause(acceptedTokens: number): Promise<ModelOutcome> {
     const { history, turn, without } = this.prompt.conversation
     if (!(await this.#isRefusedAgain())) return this.#end(this.whole)
     // The history is not too long if it leaves room for another message of this size. A filter may be what refuses both.
@@ -188,7 +188,7 @@ export class Search {
   }
 
   /** Throws if the filter or an outage gets in the way, since nothing can be learnt then. */
-  async #ask(messages: ModelMessage[]): Promise<Outcome> {
+  async #ask(messages: ModelMessage[]): Promise<ModelOutcome> {
     await setAside(this.run, this.whole)
     const outcome = await askModel(this.run, { ...this.prompt.asking, messages }, ONCE)
     const isOutage = isUnavailable(outcome) && !(isUnavailable(this.whole) && outcome.promptInDoubt)
@@ -208,7 +208,7 @@ export class Search {
     this.#accepts(this.prompt.conversation.without(omitted).messages)
 
   /** Later turns leave these out from the start. The latest answer is the one that lacked only them. */
-  async #omit(omitted: Omission[]): Promise<Outcome> {
+  async #omit(omitted: Omission[]): Promise<ModelOutcome> {
     if (isUnavailable(this.whole)) return this.#end(this.whole)
     await this.run.save((draft) => recordOmissions(draft, omitted))
     this.run.services.log('warn', 'history.omitted', { threadId: this.run.thread.id, omitted })
@@ -216,7 +216,7 @@ export class Search {
   }
 
   /** Journals the calls whose outcomes are not used. */
-  async #end(outcome: Outcome): Promise<Outcome> {
+  async #end(outcome: ModelOutcome): Promise<ModelOutcome> {
     for (const other of [this.whole, this.#answer]) if (other && other !== outcome) await setAside(this.run, other)
     return outcome
   }

@@ -8,12 +8,12 @@ import { isGuest } from '../../protocol/inputs/address'
 import { originsFor } from '../../protocol/turns/origins'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
-import { Facts, MAX_FACT_LENGTH, MAX_FACTS, type Fact } from '../../threads/people/facts'
+import { Facts, MAX_FACT_LENGTH, MAX_FACTS } from '../../threads/people/facts'
 import { ownFolder } from '../../threads/people/own-folder'
 import * as words from '../../words/memory'
 import { keepOrigins } from '../hooks/before-tool'
 import type { Run } from '../run/run'
-import type { ThreadScope } from '../run/turn-context'
+import { perTurn, type ThreadScope } from '../run/turn-context'
 
 /** Undefined without a user, and wherever others can read along. */
 function factsOf({ thread: { head }, services }: ThreadScope, user: User | undefined): Facts | undefined {
@@ -45,17 +45,8 @@ export function memoryTools(scope: ThreadScope, user: User | undefined): [string
   return all.filter(([name]) => scope.services.memoryTools?.includes(name))
 }
 
-const ofRun = new WeakMap<Run, { turn: number; facts: Fact[] }>()
-
 /** The facts are read once by each worker that has a part in the turn, so that its prompts begin alike. */
-async function factsForTurn(run: Run): Promise<Fact[]> {
-  const { turn, input } = activeTurn(run.thread)
-  const known = ofRun.get(run)
-  if (known?.turn === turn) return known.facts
-  const facts = (await factsOf(run, input.user)?.list()) ?? []
-  ofRun.set(run, { turn, facts })
-  return facts
-}
+const factsForTurn = perTurn(async (run) => (await factsOf(run, activeTurn(run.thread).input.user)?.list()) ?? [])
 
 /** A fact that outside text may have caused is outside text itself, in whichever conversation it turns up. */
 export async function factsMessage(run: Run): Promise<ModelMessage[]> {

@@ -33,7 +33,7 @@ async function realId(run: Run, target: string): Promise<string> {
 }
 
 /** Gives nothing for a person who has no chat, and finds the request through `/api/requests`. */
-async function conversationOf(run: Run, entry: OutboxEntry): Promise<Thread | undefined> {
+async function recipientOf(run: Run, entry: OutboxEntry): Promise<Thread | undefined> {
   if (entry.kind === 'replies') return run.thread
   if (entry.kind !== 'copy' || entry.purpose === 'asker') return run.services.records.read(entry.destination)
   const chat = await ownChatOf(run, { id: entry.destination })
@@ -77,7 +77,7 @@ async function keepId(run: Run, threadId: string, reply: Reply, messageId: strin
 
 async function send(run: Run, entry: OutboxEntry, reply: Reply | undefined): Promise<SentMessage> {
   const { channel, clock } = run.services
-  const conversation = await conversationOf(run, entry)
+  const conversation = await recipientOf(run, entry)
   if (!conversation) return { parts: 0 }
   const address = addressOf(conversation, entry)
   const edited = entry.kind === 'edit' ? entry.messageId : undefined

@@ -4,6 +4,7 @@ import { advance, handOver, type Next, type RunDeadline } from '../../protocol/a
 import { interruptAll } from '../../protocol/calls/ledger'
 import { inOrder, type TurnChange, type TurnDraft } from '../../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../../protocol/lease'
+import { endTurn } from '../../protocol/turns/ending'
 import { TurnStoppedError } from '../../protocol/turns/stop'
 import { writeIndexEntries } from '../../record/indexes/index-writes'
 import type { Draft, Thread } from '../../record/thread'
@@ -19,7 +20,7 @@ import { TurnSpan } from '../telemetry'
 import { checkCalls } from '../tools/gate'
 import { runTool } from '../tools/tool-run'
 import { ensureWakeUps, keepWakeUpAhead, logInterruption } from '../wake-ups'
-import type { Run } from './run'
+import type { Run, TurnEnd } from './run'
 import { isStopped } from './stopping'
 import { think } from './think'
 
@@ -74,6 +75,10 @@ export class LeasedRun implements Run {
   async proceed(change: TurnChange<unknown>): Promise<void> {
     const next = await this.live.save(inOrder(change, (draft) => advance(draft, this.deadline)))
     this.#next = next ?? this.#next
+  }
+
+  endTurn(outcome: TurnEnd): Promise<void> {
+    return this.proceed((draft) => endTurn(draft, outcome))
   }
 
   async handOver(change?: (draft: TurnDraft) => void): Promise<void> {

@@ -1,8 +1,11 @@
 import type { Next, RunDeadline } from '../../protocol/advance'
 import type { TurnChange, TurnDraft } from '../../protocol/draft'
+import type { endTurn } from '../../protocol/turns/ending'
 import type { Thread } from '../../record/thread'
 import { LiveText } from '../replies/live-text'
 import type { Services } from '../services'
+
+export type TurnEnd = Parameters<typeof endTurn>[1]
 
 /** What a piece of work gets of the worker that holds its thread. */
 export interface Run {
@@ -17,6 +20,8 @@ export interface Run {
   save<T>(change: TurnChange<T>): Promise<T>
   /** Commits the end of a piece of work, and with it the start of the next. */
   proceed(change: TurnChange<unknown>): Promise<void>
+  /** Commits the end of the running turn, and with it the start of the next piece of work. */
+  endTurn(outcome: TurnEnd): Promise<void>
   /** Runs another thread, whose lease has been taken with this token, beside this one. */
   workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void
   /** Leaves the rest to the queue worker, in one commit with the change. */

@@ -6,7 +6,6 @@ import { PausedError } from '../../protocol/hold'
 import { holdForModel } from '../../protocol/holds/outages'
 import { commandIn } from '../../protocol/inputs/commands'
 import { LeaseLostError } from '../../protocol/lease'
-import { endTurn } from '../../protocol/turns/ending'
 import { TurnStoppedError } from '../../protocol/turns/stop'
 import { isOpenTask, runsWorkflow } from '../../record/tasks'
 import { StorageServiceError } from '../../storage/errors'
@@ -35,10 +34,10 @@ async function dispatch(run: Run): Promise<void> {
   if (stop) throw new TurnStoppedError()
   const { head } = run.thread
   if (head.schedule) return (await import('../schedules/occurrence')).runOccurrence(run, body)
-  if (kind === 'say') return run.proceed((draft) => endTurn(draft, { kind: 'said', text: body.text, card: body.card }))
+  if (kind === 'say') return run.endTurn({ kind: 'said', text: body.text, card: body.card })
   if (isOpenTask(head) && runsWorkflow(head)) return (await import('../tasks/run-task')).runTask(run)
   if (agent.hosted) return runHosted(run, agent.hosted, body)
-  if (kind === 'activity' || runsWorkflow(head)) return run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
+  if (kind === 'activity' || runsWorkflow(head)) return run.endTurn({ kind: 'silent' })
   const command = commandIn(run.services, active.input, body)
   const handler = command && (agent.commands?.[command.name] ?? memoryCommand(run))
   if (handler) return runHandler(run, handler, body, command.args)
@@ -71,6 +70,6 @@ export async function think(run: Run): Promise<void> {
       // The notice of the hold may have ended the channel's stream.
       return run.live.close()
     }
-    await run.proceed((draft) => endTurn(draft, { kind: 'failed', ...failure, isScreened: isScreened(run) }))
+    await run.endTurn({ kind: 'failed', ...failure, isScreened: isScreened(run) })
   }
 }

@@ -2,7 +2,6 @@
 import { Calendar } from '../../agent/calendar'
 import { errorCode, TurnkeepError } from '../../errors'
 import { beginOccurrence, mendSchedule, needsMending, scheduleThreadId } from '../../protocol/inputs/schedules'
-import { endTurn } from '../../protocol/turns/ending'
 import type { InputBody } from '../../record/head'
 import { dueAt } from '../../record/work'
 import { handle } from '../handlers/handler-turn'
@@ -17,7 +16,7 @@ export async function runOccurrence(run: Run, body: InputBody): Promise<void> {
   const { schedules = {} } = agent
   const schedule = Object.hasOwn(schedules, name) ? schedules[name] : undefined
   const at = body.value
-  const finish = (): Promise<void> => run.proceed((draft) => endTurn(draft, { kind: 'silent' }))
+  const finish = (): Promise<void> => run.endTurn({ kind: 'silent' })
   if (typeof at !== 'number') return finish()
   if (!schedule && at <= lastAt) throw new TurnkeepError('schedule_removed', 'The schedule was removed while it ran.')
 

@@ -21,14 +21,14 @@ import { commitAndWake } from '../wake-ups'
 /** How many run at once. One recipient's messages share a lane, which keeps their order. */
 const LANES = 16
 
-interface Message {
+interface MessageToSend {
   to: { threadId: string } | { userId: string }
   kind: 'say' | 'prompt'
   text: string
   card?: object
 }
 
-export function parseMessage(message: ScheduledMessage): Message {
+export function parseMessage(message: ScheduledMessage): MessageToSend {
   const { threadId, userId, text, prompt, card } = (message ?? {}) as Record<string, unknown>
   const [id, words] = [threadId ?? userId, text ?? prompt ?? (card && '')]
   if (typeof id !== 'string' || typeof words !== 'string' || (threadId && userId) || ((text || card) && prompt)) {
@@ -78,7 +78,7 @@ export class Sends {
     await Promise.all(this.#lanes)
   }
 
-  async #send(stepKey: string, message: Message, known: Call | undefined): Promise<SendResult> {
+  async #send(stepKey: string, message: MessageToSend, known: Call | undefined): Promise<SendResult> {
     const { run } = this
     const start: StartSend = (target) => run.save((draft) => startSend(draft, stepKey, target, known?.id))
     return resultOfSend(
@@ -94,7 +94,7 @@ type StartSend = (target: Target) => Promise<string | undefined>
 /** `known` is the step that an earlier attempt has stored. Gives the step once it has ended. */
 export async function sendOnce(
   run: Run,
-  message: Message,
+  message: MessageToSend,
   known: Call | undefined,
   start: StartSend,
 ): Promise<Call | undefined> {
@@ -118,7 +118,7 @@ export async function resultOfSend({ items }: Thread, step: Call | undefined): P
   return { sent: true, ...((await items.load(step.input)) as { threadId: string }) }
 }
 
-async function find({ services }: Run, { to, text, card }: Message): Promise<Target> {
+async function find({ services }: Run, { to, text, card }: MessageToSend): Promise<Target> {
   if (text.trim() === '' && !card) return { reason: 'empty_message' }
   if ('threadId' in to) return to
   let reason = 'user_not_found'
@@ -140,7 +140,7 @@ function submit(
   { services }: Run,
   id: string,
   threadId: string,
-  { kind, text, card }: Message,
+  { kind, text, card }: MessageToSend,
 ): Promise<{ reason?: string }> {
   return commitAndWake(services, threadId, (draft) =>
     acceptInput(draft, { threadId, kind, body: { text, card } }, { key: inputKey(`schedule ${id}`) }),

@@ -6,7 +6,9 @@ import { impliesApproval } from '../../agent/tools/options'
 import { askerOf, idsOf, idsOfConsent, overlap, type ApprovalRequest } from '../../protocol/calls/approvals'
 import type { ApprovalTerms, Consent, FormField } from '../../record/head'
 import { normalUserId } from '../../record/names'
+import { rootIdOf } from '../../record/thread'
 import type { User } from '../../record/views'
+import * as forPeople from '../../words/for-people'
 import { shorten } from '../../words/shorten'
 import type { ThreadScope } from '../run/turn-context'
 import { isReachable, ownChatOf } from './own-chat'
@@ -59,9 +61,6 @@ async function editableOf({ tool, args }: CallToApprove): Promise<FormField[] | 
     .filter(({ value }) => String(value).length <= MAX_EDITABLE)
 }
 
-/** People see a sub-agent's cards, and click on them, in the thread at the top. */
-const conversationOf = ({ id, head }: ThreadScope['thread']): string => head.parent?.rootId ?? id
-
 /** Undefined if the tool needs no approval for this call. */
 export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Promise<ApprovalTerms | undefined> {
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
@@ -74,7 +73,7 @@ export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Pro
     terms.thread = String((await optionFor(call, approvalThread)) ?? '').trim()
   } else if (!terms.approvers && (terms.needed !== undefined || selfApproval === false)) {
     // The asker is not enough, and nobody else is named: that leaves the others in this conversation.
-    terms.thread = conversationOf(thread)
+    terms.thread = rootIdOf(thread)
   }
   return terms
 }
@@ -105,20 +104,17 @@ async function destinationsOf(
     if (!threadIds) return {}
     const listed = approvers.filter((id) => !excluded.includes(id)).length
     const onWeb = scope.services.requestsRoute === 'signedIn' ? listed - threadIds.length : 0
-    if (threadIds.length + onWeb >= missing) return { threadIds, onWeb }
-    const who = threadIds.length === 0 ? 'no approver' : `only ${threadIds.length} of the ${missing} approvers needed`
-    return { why: `${who} could be reached. An approver must first have a chat with this bot, or have it installed.` }
+    const areEnough = threadIds.length + onWeb >= missing
+    return areEnough ? { threadIds, onWeb } : { why: forPeople.approversUnreachable(threadIds.length, missing) }
   }
 
-  const isOwn = thread === conversationOf(scope.thread)
+  const isOwn = thread === rootIdOf(scope.thread)
   const { head } = isOwn ? scope.thread : /^[\w-]{1,256}$/.test(thread) ? await scope.services.records.read(thread) : {}
-  if (!head || (!isOwn && !isReachable(head))) {
-    return { why: 'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.' }
-  }
+  if (!head || (!isOwn && !isReachable(head))) return { why: forPeople.APPROVAL_THREAD_UNREACHABLE }
   const { isGroup, user } = head.chat.conversation ?? {}
   const people = isGroup ? Infinity : Number(user !== undefined && !overlap(idsOf(user), excluded))
   const listed = approvers?.filter((id) => !excluded.includes(id)).length ?? Infinity
-  if (Math.min(people, listed) < missing) return { why: 'too few people may approve it. Name more "approvers".' }
+  if (Math.min(people, listed) < missing) return { why: forPeople.TOO_FEW_APPROVERS }
   return { threadIds: isOwn ? undefined : [thread] }
 }
 

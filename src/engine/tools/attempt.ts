@@ -7,6 +7,8 @@ import { isLeased, LeaseLostError } from '../../protocol/lease'
 import { openCall } from '../../record/calls'
 import type { Call } from '../../record/head'
 import { jittered } from '../../record/ports'
+import { callTimedOut } from '../../words/for-model'
+import { OBSTACLES } from '../../words/for-people'
 import { timeCall } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { isStopped, STOPPED, untilStopped } from '../run/stopping'
@@ -14,7 +16,6 @@ import { inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
 import { commitWithGuardWakeUp } from '../wake-ups'
 
-const STOP_REASON = 'The turn was stopped.'
 const RETRY_PAUSE_MS = 500
 const MAX_PAUSE_MS = 30_000
 
@@ -45,7 +46,7 @@ export async function attempt<T>(
   const stored = openCall(run.thread.head, id)
   const hasBegunTask = stored?.kind === 'tool' && stored.taskId !== undefined
   if (isStopped(run) && !isChild && !hasBegunTask) {
-    return commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(STOP_REASON) }))
+    return commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(OBSTACLES.turnStopped) }))
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => action(stop.signal))
@@ -53,13 +54,13 @@ export async function attempt<T>(
   // Aborting a call with an effect of its own would make its outcome unknown, so a stop lets it finish.
   const hasOwnEffect = replay !== 'readOnly' && !isChild
   const ended = await within(clock, timeoutMs, hasOwnEffect ? running : untilStopped(run, running))
-  const timeout = `It did not finish within ${timeoutMs / 1000} s.`
+  const timeout = callTimedOut(timeoutMs)
   if (ended === STOPPED) stop.abort(run.signal.reason)
   if (ended === TIMED_OUT) stop.abort(new DOMException(timeout, 'TimeoutError'))
   // A sub-agent whose time is up goes on, and its answer comes as an input.
   const overtime: AttemptOutcome = isChild ? { kind: 'childGoesOn' } : { kind: 'lost', error: timeout }
   const outcome: AttemptOutcome =
-    ended === STOPPED ? { kind: 'threw', error: STOP_REASON } : ended === TIMED_OUT ? overtime : ended
+    ended === STOPPED ? { kind: 'threw', error: OBSTACLES.turnStopped } : ended === TIMED_OUT ? overtime : ended
 
   try {
     if (isTriedAgain(started, outcome)) {

@@ -29,7 +29,6 @@ import { oncePerThread, sharedMessages } from './shared-view'
 import { toolsOf, type TurnTools } from './turn-tools'
 
 const CHECK_MS = 60_000
-const NOT_ALLOWED = 'It is not allowed.'
 
 /** A call that is stored has an `id`. */
 export type Candidate = CallPlan & { id?: string }
@@ -95,7 +94,8 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   if (isRetriedUnasked && call.replay === 'safe' && replay === 'never')
     return { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.noLongerSafe) }
   const ruling = await askPolicy(run, call, toApprove)
-  if (typeof ruling === 'object') return { kind: 'refuse', ...plainObstacle(ruling.deny.trim() || NOT_ALLOWED) }
+  if (typeof ruling === 'object')
+    return { kind: 'refuse', ...plainObstacle(ruling.deny.trim() || forPeople.OBSTACLES.notAllowed) }
   const unclaimed = await claim(run, call, toApprove)
   if (unclaimed) return unclaimed
 
@@ -117,9 +117,7 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
   if (call.inDoubt) return { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.lacksApproval) }
   const request = await requestFor(run, toApprove, { terms, given, asker: call.requestedBy, repeatsUnknown })
   if (!('unreachable' in request)) return { kind: 'ask', request }
-  const why = `${call.approval ? 'Its approvers have changed, and' : 'It needs approval, but'} ${request.unreachable}`
-  // What follows the first sentence is advice for the agent's author.
-  return { kind: 'refuse', why, forUser: why.replace(/(?<=\.) .*/, '') }
+  return { kind: 'refuse', ...forPeople.cannotAsk(call.approval !== undefined, request.unreachable) }
 }
 
 /**
@@ -128,12 +126,9 @@ export async function judge(run: Run, call: Candidate, toApprove: CallToApprove)
  */
 export async function checked<T>(run: Run, check: () => Promise<T>, refuse: (why: string) => T): Promise<T> {
   const { clock } = run.services
-  const checking = retry(
-    { clock, otherwise: (error) => refuse(`checking the call failed: ${messageOf(error)}`) },
-    check,
-  )
+  const checking = retry({ clock, otherwise: (error) => refuse(forModel.checkFailed(messageOf(error))) }, check)
   const outcome = await within(clock, CHECK_MS, checking)
-  return outcome === TIMED_OUT ? refuse('checking the call took too long.') : outcome
+  return outcome === TIMED_OUT ? refuse(forModel.CHECK_TOO_SLOW) : outcome
 }
 
 /** The model's own id for the call, while it has one. */

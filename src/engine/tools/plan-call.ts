@@ -10,9 +10,8 @@ import { isDismissed } from '../../protocol/children/thread-messages'
 import { activeTurn } from '../../protocol/draft'
 import type { Call, CallPlan } from '../../record/head'
 import { digest, sortedJson } from '../../record/names'
-import type { Thread } from '../../record/thread'
+import { rootIdOf, type Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
-import { numberTooLarge } from '../../words/for-model'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
 import { turnContext } from '../run/turn-context'
@@ -47,14 +46,12 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   if (isDismissed(run.thread.head)) return { refusal: forModel.CALL_AFTER_DISMISSAL }
   const [tools] = await Promise.all([toolsOf(run), currentControls(run)])
   const found = tools.find(toolName)
-  if (!('tool' in found)) {
-    return { refusal: found.why ?? `There is no such tool. The tools are: ${Object.keys(tools.offered).join(', ')}.` }
-  }
+  if (!('tool' in found)) return { refusal: found.why ?? forModel.noSuchTool(Object.keys(tools.offered)) }
   const { tool } = found
   if (call.malformed) return { refusal: forModel.MALFORMED_CALL }
-  if (call.large) return { refusal: `It did not run. ${numberTooLarge(call.large)}` }
+  if (call.large) return { refusal: forModel.callHasLargeNumber(call.large) }
   const parsed = await parseInput(tool, call.input)
-  if ('error' in parsed) return { refusal: `The arguments are invalid. Correct them and call again. ${parsed.error}` }
+  if ('error' in parsed) return { refusal: forModel.invalidArguments(parsed.error) }
 
   const { value } = parsed
   const { input, unparsed, source } = await storedCall(tool, call.input, value)
@@ -85,9 +82,8 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
 }
 
 /** A request that another branch has open cannot be answered from this one, so only what has begun there counts. */
-function openCallsIn(own: Thread, { id, head }: Thread): Call[] {
-  const isOfOwnBranch = (head.parent?.rootId ?? id) === (own.head.parent?.rootId ?? own.id)
-  return head.ledger.open.filter((call) => isOfOwnBranch || effectOf(call) !== 'nothing')
+function openCallsIn(own: Thread, other: Thread): Call[] {
+  return other.head.ledger.open.filter((call) => rootIdOf(other) === rootIdOf(own) || effectOf(call) !== 'nothing')
 }
 
 async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {
@@ -110,7 +106,7 @@ async function admit(run: Run, parsed: Parsed, siblings: CallPlan[]): Promise<Re
 }
 
 export async function planCalls(run: Run, calls: AskedCall[]): Promise<Intent[]> {
-  const refuse = (why: string): Refused => ({ refusal: `The tool did not run, because ${why}` })
+  const refuse = (why: string): Refused => ({ refusal: forModel.notRunBecause(why) })
   const parsed = await Promise.all(calls.map((call) => checked(run, () => parse(run, call), refuse)))
   return Promise.all(
     parsed.map(async (one, index) => {

@@ -3,7 +3,7 @@ import type { ModelMessage } from 'ai'
 import type { AgentState } from '../../agent/agent'
 import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
-import { conversationOf } from '../model/conversation'
+import { modelViewOf } from '../model/conversation'
 import { loadState } from '../run/turn-context'
 
 /** Loads once for each commit of a thread, and again after a failure. */
@@ -20,7 +20,7 @@ export function oncePerThread<T, Rest extends unknown[]>(
 }
 
 const stateOnce = oncePerThread(loadState)
-const conversationOnce = oncePerThread(conversationOf)
+const conversationOnce = oncePerThread(modelViewOf)
 
 /** The object is the caller's own, and the values in it are shared. */
 export async function sharedState(thread: Thread, types: StateTypes): Promise<AgentState> {

@@ -2,6 +2,7 @@
 import { TurnkeepError } from '../../errors'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { isGuest } from '../../protocol/inputs/address'
+import { rootIdOf } from '../../record/thread'
 import type { User } from '../../record/views'
 import type { SignInRequest } from '../ports'
 import type { ThreadScope } from '../run/turn-context'
@@ -29,7 +30,7 @@ export class Tokens {
       return chat?.head.chat.address && { threadId: chat.id, address: chat.head.chat.address }
     }
     const answer = await services.channel.signIn({
-      threadId: thread.head.parent?.rootId ?? thread.id,
+      threadId: rootIdOf(thread),
       address,
       user,
       connection,

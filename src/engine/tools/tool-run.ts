@@ -17,6 +17,7 @@ import type { Call, ModelCall } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
 import { encodeState } from '../../record/state/checkpoints'
 import { toJson } from '../../record/state/savable'
+import { resultNotSaved } from '../../words/for-model'
 import { callChild } from '../children/child-call'
 import { conversationFiles } from '../files/attachments'
 import { inheritedFiles } from '../files/inherited-files'
@@ -111,7 +112,7 @@ function outcomeOf(tokens: Tokens, output: unknown, changes: Changes): AttemptOu
     result = tokens.hideIn(toJson(waiting ? waiting.detail : output, 'the result'))
   } catch (error) {
     // It has run, and calling that a failure would invite the model to run it again.
-    note = `The tool ran. ${error instanceof UnsavableValueError ? error.message : 'Its result could not be saved.'}`
+    note = resultNotSaved(error instanceof UnsavableValueError ? error.message : undefined)
   }
   if (waiting) return { kind: 'inProgress', dueInMs: waiting.dueInMs, result, ...changes }
   return { kind: 'returned', note, result, ...changes }

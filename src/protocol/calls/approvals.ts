@@ -1,5 +1,5 @@
 // Who may approve a call, how they are asked, and how their decisions are counted.
-import { findCall, hasStatus, revisionOf } from '../../record/calls'
+import { findCall, hasStatus, namesOf, revisionOf } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import { executionView } from '../../record/executions'
 import type { ApprovalReply, ApprovalTerms, Call, Consent, FormField, Head } from '../../record/head'
@@ -10,6 +10,7 @@ import type { InputEdit, ToolExecution, User } from '../../record/views'
 import { shorten } from '../../words/shorten'
 import { activeTurn, type TurnDraft } from '../draft'
 import { approvalReplyOf, editCopies } from '../replies/card-copies'
+import { addCard } from '../turns/cards'
 import { auditDecision, settle } from '../waits'
 import { moveCall } from './ledger'
 
@@ -140,10 +141,8 @@ export function requestApproval(draft: TurnDraft, call: Call, request: ApprovalR
     isForGroup: terms.thread !== undefined || undefined,
     ...(lastEdit && { revision: revisionOf(call) }),
   }
-  active.cards.push({
-    reply: draft.items.keep({ kind: 'approval', ...card, ...quorum, ...life, expiresAt: isoTime(expiresAt) }),
-    approvers: threadIds && { threadIds, executionId },
-  })
+  const approvers = threadIds && { threadIds, executionId }
+  addCard(draft, { kind: 'approval', ...card, ...quorum, ...life, expiresAt: isoTime(expiresAt) }, { approvers })
 }
 
 /** A request whose time is up ends here, even if no worker has come for it yet. */
@@ -176,8 +175,7 @@ function applyEdit(
   // It is another act now, and must not run under the key of an earlier call that it repeated.
   if (call.kind === 'tool') call.key = undefined
   const fields = changes.map(({ field }) => field)
-  const names = { executionId: call.id, toolName: call.toolName }
-  draft.report('audit', { action: 'approval.edit', actor: by.aadObjectId ?? by.id, ...names, fields })
+  draft.report('audit', { action: 'approval.edit', actor: by.aadObjectId ?? by.id, ...namesOf(call), fields })
 }
 
 interface Particulars {
@@ -248,8 +246,6 @@ export async function decidedOf(thread: Thread, call: Call, changed: boolean): P
   return { changed, execution: await executionView(thread, call), request: await approvalReplyOf(thread, call) }
 }
 
-const isCurrent = (call: Call, revision: number): boolean => revision === revisionOf(call)
-
 /** One denial ends a request. */
 export async function decide(
   draft: TurnDraft,
@@ -264,7 +260,7 @@ export async function decide(
   if (call.approval.form && approved)
     throw new ThreadError('invalid_answer', 'This request is a form. Give its "value".')
   if (!isStillOpen(draft, call)) return decidedOf(draft, call, false)
-  if (approved && !isCurrent(call, particulars.revision ?? 0))
+  if (approved && (particulars.revision ?? 0) !== revisionOf(call))
     return { ...(await decidedOf(draft, call, false)), isStale: true }
   return decidedOf(draft, call, countDecision(draft, call, approved, by, particulars))
 }

@@ -11,6 +11,7 @@ import { shorten } from '../../words/shorten'
 import { takeFromChildren } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
+import { addCard } from '../turns/cards'
 import { noteCallOrigins, showSavedFacts } from '../turns/origins'
 import { addPersonalMessage, addTurnMessage } from '../turns/prompt'
 import { applyPatches } from '../turns/turn-state'
@@ -44,20 +45,14 @@ async function outputOf(draft: TurnDraft, call: Call): Promise<Output> {
     case 'awaitingApproval':
       return json({ status: 'pending', waitingFor: 'approval', note: notes.approval })
     case 'waiting':
-      if (call.waiting.on === 'signIn') {
-        return json({ status: 'pending', waitingFor: 'signIn', note: notes.signIn })
-      }
+      if (call.waiting.on === 'signIn') return json({ status: 'pending', waitingFor: 'signIn', note: notes.signIn })
       return json({
         ...{ status: 'pending', waitingFor: 'operation', operationId: operationIdOf(draft.id, call) },
         detail: call.result && (await draft.items.load(call.result)),
         note: notes.operation,
       })
     case 'unknown':
-      return json({
-        status: 'unknown',
-        reason: call.error && withoutCredentials(call.error),
-        note: notes.unknown,
-      })
+      return json({ status: 'unknown', reason: call.error && withoutCredentials(call.error), note: notes.unknown })
     // An operator has asked for it to run again, too late for a turn that is ending.
     case 'pending':
       return json({ status: 'unknown', note: notes.toRunAgain })
@@ -68,7 +63,7 @@ async function outputOf(draft: TurnDraft, call: Call): Promise<Output> {
     default:
       return {
         type: 'error-text',
-        value: call.status === 'failed' ? withoutCredentials(call.error) : 'The tool failed.',
+        value: call.status === 'failed' ? withoutCredentials(call.error) : forModel.CALL_FAILED,
       }
   }
 }
@@ -105,7 +100,7 @@ async function reportsOf(
   const messages: StoredMessage[] = []
   const results: ToolResultPart[] = []
   for (const asked of calls) {
-    const { callId: toolCallId, toolName, refusal = 'The tool did not run.' } = asked
+    const { callId: toolCallId, toolName, refusal = forModel.CALL_NOT_RUN } = asked
     const call = callOf(asked)
     const output: Output = call ? await reportOf(draft, call) : { type: 'error-text', value: refusal }
     if (toolCallId !== undefined) {
@@ -128,7 +123,7 @@ async function reportsOf(
 /** Turnkeep tells the asker itself what an approver has changed or said, since a model may not pass it on. */
 async function tellOfApprovers(draft: TurnDraft, active: ActiveTurn, call: Call): Promise<void> {
   const { items } = draft
-  const tell = (text: string): void => void active.cards.push({ reply: items.keep({ kind: 'text', text, asks: true }) })
+  const tell = (text: string): void => addCard(draft, { kind: 'text', text, asks: true })
   for (const one of (call.kind !== 'step' && call.edits?.filter(({ told }) => !told)) || []) {
     const edit = await items.load(one.edit)
     one.told = true
@@ -163,7 +158,7 @@ export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise
   if (isPersonal && head.parent) head.parent.personal = true
   for (const call of stored) {
     noteReported(head, call)
-    for (const file of call.attached ?? []) active.cards.push({ reply: draft.items.keep(file) })
+    for (const file of call.attached ?? []) addCard(draft, file)
     delete call.attached
   }
   for (const call of stored) await tellOfApprovers(draft, active, call)

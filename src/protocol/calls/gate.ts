@@ -8,6 +8,7 @@ import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
+import { tellOfProblem } from '../turns/cards'
 import { requestApproval, type ApprovalRequest } from './approvals'
 import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
 
@@ -45,11 +46,8 @@ export function nextCalls(head: Head): Call<'pending', 'tool' | 'child'>[] {
 
 /** Turnkeep tells the user itself, since someone is waiting for the call and a model may not pass the reason on. */
 function tellUser(draft: TurnDraft, call: Call, news: (name: string) => string): void {
-  const { active } = draft.head
-  if (!active || !isOfActiveTurn(draft.head, call)) return
-  const text = news(call.displayName ?? call.toolName)
-  addEvent(draft, active.turn, { type: 'error', code: 'call_not_honoured', message: text })
-  active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
+  if (isOfActiveTurn(draft.head, call))
+    tellOfProblem(draft, 'call_not_honoured', news(call.displayName ?? call.toolName))
 }
 
 /** `wasInDoubt` is true if an earlier attempt may have had its effect. */
@@ -57,9 +55,7 @@ export function refuseCall(draft: TurnDraft, call: Call, { why, forUser }: Obsta
   const reference = turnReference(draft.id, call.turn)
   const isAwaited = call.approval ?? call.turn !== draft.head.active?.turn
   if (isAwaited) tellUser(draft, call, (name) => forPeople.callRefused(name, wasInDoubt, reference, forUser))
-  moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', {
-    error: `The tool ${wasInDoubt ? 'was not run again' : 'did not run'}. ${why}`,
-  })
+  moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', { error: forModel.callRefused(wasInDoubt, why) })
 }
 
 function clear(draft: TurnDraft, call: Call, given: Consent[]): void {

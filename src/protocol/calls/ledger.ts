@@ -1,5 +1,5 @@
 // How a call starts and ends, and how the agent comes to hear of it.
-import { callsIn, callsToReport, claimantOf, findCall, isSettled, readCalls } from '../../record/calls'
+import { callsIn, callsToReport, claimantOf, findCall, isSettled, namesOf, readCalls } from '../../record/calls'
 import type { ActiveTurn, Call, Head, Input, StoredOutcome } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { runsWorkflow } from '../../record/tasks'
@@ -53,7 +53,6 @@ export function moveCall<Event extends MoveEvent>(
 ): void {
   const { head, now } = draft
   const { active } = head
-  const { id: executionId, toolName } = call
   if (call.status === 'awaitingApproval') closeCopies(draft, call)
   move(call, event, ...fields)
   const { status } = call
@@ -67,18 +66,14 @@ export function moveCall<Event extends MoveEvent>(
     call.attempts++
   } else if (status === 'unknown') {
     call.inDoubt = true
-    draft.report('execution.unknown', { executionId, toolName })
+    draft.report('execution.unknown', namesOf(call))
     if (call.kind === 'step' && active) call.handlerInput = { kind: active.input.kind, body: active.input.body }
   }
   if (runsWorkflow(head)) orderOutcome(head, call, event)
   else if (call.kind === 'step') call.order = status === 'inFlight' ? undefined : (call.order ?? head.journal.sequence)
   if (!active || !isOfActiveTurn(head, call) || status === 'pending' || status === 'awaitingApproval') return
-  const names = { executionId, toolName }
-  addEvent(
-    draft,
-    active.turn,
-    status === 'inFlight' ? { type: 'toolStart', ...names } : { type: 'toolEnd', ...names, status },
-  )
+  if (status === 'inFlight') addEvent(draft, active.turn, { type: 'toolStart', ...namesOf(call) })
+  else addEvent(draft, active.turn, { type: 'toolEnd', ...namesOf(call), status })
 }
 
 export function endCall(draft: TurnDraft, call: Call, outcome: StoredOutcome): void {

@@ -1,5 +1,5 @@
 // How a child thread begins and is dismissed, and how its parent takes its reports.
-import { findCall, hasStatus, isSettled, keepResult, openCall, readCalls } from '../../record/calls'
+import { findCall, hasStatus, isSettled, openCall, readCalls } from '../../record/calls'
 import {
   exists,
   type Call,
@@ -9,16 +9,15 @@ import {
   type Input,
   type ParentLink,
   type Reply,
-  type StoredOutcome,
 } from '../../record/head'
 import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
 import { UNRECORDED } from '../../record/origins'
 import { runsWorkflow } from '../../record/tasks'
 import { markActive, type Thread } from '../../record/thread'
-import { addUsage } from '../../record/usage'
+import { addUsage, noUsage } from '../../record/usage'
 import type { User } from '../../record/views'
-import { waitsOf } from '../../record/work'
+import { inputsOf, waitsOf } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { inheritDoubts } from '../calls/doubts'
@@ -29,12 +28,12 @@ import { post } from '../replies/outbox'
 import { noteOrigins } from '../turns/origins'
 import { stopTurn } from '../turns/stop'
 import { effectsToTell } from '../turns/tell-effects'
-import { settle } from '../waits'
+import { settle, settleWithResult } from '../waits'
 import { doubtsToReport } from './child-turns'
 import { postReport } from './thread-messages'
 
 /** What the parent's model is told of a call that goes on without it. */
-export function standingOf({ inDoubt, asks }: ChildCall): string {
+export function noteOnProgress({ inDoubt, asks }: ChildCall): string {
   if (inDoubt) return forModel.SUB_AGENT_UNSURE
   return asks?.length ? forModel.SUB_AGENT_ASKS : forModel.SUB_AGENT_WORKS
 }
@@ -71,8 +70,8 @@ export function beginChild(draft: TurnDraft, { parent, call, task, traceparent }
 
 /** A turn that is stopped tells of its own calls and its news, and a child's child of its own. */
 async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
-  const { active, inbox } = draft.head
-  const news = [active?.input, ...inbox.waiting].flatMap((input) => input?.executions ?? [])
+  const { active } = draft.head
+  const news = inputsOf(draft.head).flatMap(({ executions = [] }) => executions)
   const untold = (await readCalls(draft)).filter(
     (call) => call.turn !== active?.turn && !news.includes(call.id) && (call.kind !== 'child' || call.answered),
   )
@@ -154,7 +153,7 @@ export async function takeReport(
   call.inDoubt = unsure || undefined
   call.doubts = doubts ?? call.doubts
   Object.assign(call, { heard: number, paused: !outcome, answered: outcome !== undefined, acted })
-  if (usage) addUsage((call.usage ??= { inputTokens: 0, outputTokens: 0 }), usage)
+  if (usage) addUsage((call.usage ??= noUsage()), usage)
   for (const card of cards) {
     if (card.kind === 'approval') (call.asks ??= []).push({ threadId: card.threadId, executionId: card.executionId })
   }
@@ -167,11 +166,7 @@ export async function takeReport(
   }
   if (report.personal) call.personal = true
   if (outcome) {
-    const result: StoredOutcome =
-      'error' in outcome
-        ? { status: 'failed', ...outcome }
-        : { status: 'completed', result: keepResult(draft, call, outcome.result) }
-    settle(draft, call.id, { kind: 'result', result })
+    settleWithResult(draft, call, outcome)
   } else if (!hasTurn && becomesUnsure && !head.parent) {
     await takeNews(draft, id, { kind: 'prompt', text: forModel.subAgentBecameUnsure(call.toolName) }, [], user)
   }
@@ -182,7 +177,7 @@ export function giveUpChild(draft: TurnDraft, { executionId }: ParentLink): void
   const call = openCall(draft.head, executionId)
   if (call?.kind !== 'child' || call.answered || isSettled(call.status)) return
   call.cards = undefined
-  settle(draft, call.id, { kind: 'result', result: { status: 'failed', error: forModel.SUB_AGENT_ERASED } })
+  settleWithResult(draft, call, { error: forModel.SUB_AGENT_ERASED })
 }
 
 type Ask = NonNullable<ChildCall['asks']>[number]

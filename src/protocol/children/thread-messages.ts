@@ -2,22 +2,22 @@
 import type { Call, ChildReport, Head, Reply } from '../../record/head'
 import { childIdFor } from '../../record/names'
 import type { TurnDraft } from '../draft'
-import { post } from '../replies/outbox'
+import { postToThread } from '../replies/outbox'
 
 /** The parent wants no answer from this sub-agent any more, or the task has been cancelled. */
 export const isDismissed = ({ parent, task }: Head): boolean =>
   parent?.ended === 'dismissed' || task?.ending !== undefined
 
 export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>, cards: Reply[]): void {
-  const { parent, journal } = draft.head
+  const { parent } = draft.head
   if (!parent) return
   parent.reports = (parent.reports ?? 0) + 1
   const numbered = draft.items.keep({ ...report, number: parent.reports, origins: draft.head.history.origins })
-  post(draft, journal.lastTurn, cards, { kind: 'threadMessage', destination: parent.threadId, report: numbered })
+  postToThread(draft, { destination: parent.threadId, report: numbered }, cards)
 }
 
 /** For a call that has ended without its child's answer. */
 export function postDismissal(draft: TurnDraft, call: Call): void {
   if (call.kind !== 'child' || call.answered || call.attempts === 0) return
-  post(draft, draft.head.journal.lastTurn, [], { kind: 'threadMessage', destination: childIdFor(draft.id, call.id) })
+  postToThread(draft, { destination: childIdFor(draft.id, call.id) })
 }

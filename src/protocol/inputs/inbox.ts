@@ -17,7 +17,9 @@ import {
 import { addEvent } from '../../record/logs/journal'
 import { hasBegun, lastBegun, noteBegun } from '../../record/logs/recent-keys'
 import { markActive } from '../../record/thread'
+import { noUsage } from '../../record/usage'
 import type { InputKind, User } from '../../record/views'
+import { inputsOf } from '../../record/work'
 import { doubtsAbout } from '../calls/doubts'
 import type { TurnDraft } from '../draft'
 import { move } from '../moves'
@@ -50,9 +52,7 @@ export interface Submission {
   mayRepeat?: { isRetry: boolean; openTools: string[] }
 }
 
-export function isUnderWay({ inbox, active }: Head, key: string): boolean {
-  return active?.input.key === key || inbox.waiting.some((input) => input.key === key)
-}
+export const isUnderWay = (head: Head, key: string): boolean => inputsOf(head).some((input) => input.key === key)
 
 /** Gives the input as it stands in the inbox, or nothing for a duplicate. */
 export async function acceptInput(
@@ -96,7 +96,7 @@ export function ownInput(
 }
 
 /** The decisions that came with an input stand, so such an input keeps its turn. */
-export function withdraw({ head }: TurnDraft, leaves: (input: Input) => boolean): void {
+export function withdrawInputs({ head }: TurnDraft, leaves: (input: Input) => boolean): void {
   const kept = head.inbox.waiting.filter((input) => input.deadline === undefined || input.executions || !leaves(input))
   if (kept.length === head.inbox.waiting.length) return
   head.inbox.waiting = kept
@@ -120,7 +120,7 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
   const active: ActiveTurn = {
     ...{ turn, input: opening, startedAt: now, modelSteps: 0, stalls: 0, cards: [] },
     status: 'thinking',
-    usage: { inputTokens: 0, outputTokens: 0 },
+    usage: noUsage(),
     messages: emptyLog(),
   }
   head.active = active

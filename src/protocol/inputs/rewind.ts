@@ -11,6 +11,7 @@ import { addDoubts, doubtsAfter, forgetDoubts } from '../calls/doubts'
 import { mayHaveActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
 import { noteOrigins } from '../turns/origins'
+import { stoppable } from '../turns/stop'
 import { effectsToTell } from '../turns/tell-effects'
 import { settleUnanswered } from '../turns/unanswered'
 import { settle } from '../waits'
@@ -54,20 +55,15 @@ async function takeOverSteps(draft: TurnDraft, input: Input, first: number): Pro
 
 /** This runs in the commit that accepts the input. What the input replaces is stopped, so no further step can begin. */
 export async function acceptReplacement(draft: TurnDraft, input: Input<'message'>, replaces: string): Promise<void> {
-  const { head } = draft
   input.replaces = replaces
   const first = await turnOf(draft, replaces)
   if (first !== undefined && !(await takeOverSteps(draft, input, first))) {
     const message = 'Something has been done since that message, and it cannot be taken back. Send a new message.'
     throw new ThreadError('message_acted_on', message)
   }
-  const running = head.active && head.active.status !== 'prepared' ? [head.active.input] : []
-  const sent = [...running, ...head.inbox.waiting].filter(({ kind, key }) => kind === 'message' && key !== '')
-  const from = Math.max(
-    0,
-    sent.findIndex(({ key }) => key === replaces),
-  )
-  for (const replaced of sent.slice(from)) if (replaced !== input) replaced.stop ??= 'user'
+  const sent = stoppable(draft.head).filter(({ kind, key }) => kind === 'message' && key !== '')
+  const from = sent.findIndex(({ key }) => key === replaces)
+  for (const replaced of sent.slice(Math.max(from, 0))) if (replaced !== input) replaced.stop ??= 'user'
 }
 
 /** False if the history from before that turn is no longer kept. */

@@ -36,7 +36,7 @@ export async function acceptSubmission(
   const { decisions = [], replaces } = submission
   const input = await acceptInput(draft, submission, fields)
   if (!input) return {}
-  if (files.length > 0) input.files = await keepFiles(draft, files, replaces)
+  if (files.length > 0) input.files = await keepGivenFiles(draft, files, replaces)
   if (decisions.length > 0) input.executions = decisions.map(({ executionId }) => executionId)
   for (const decision of decisions) {
     if (await applyDecision(draft, input, decision, childRequests)) continue
@@ -49,7 +49,7 @@ export async function acceptSubmission(
 }
 
 /** A message that is regenerated or edited brings its files again, and links those that are stored already. */
-async function keepFiles(draft: TurnDraft, files: Arrival['files'], replaces?: string): Promise<StoredFile[]> {
+async function keepGivenFiles(draft: TurnDraft, files: Arrival['files'], replaces?: string): Promise<StoredFile[]> {
   const { active } = draft.head
   const isFinished = replaces !== undefined && replaces !== active?.input.key
   const replaced = isFinished

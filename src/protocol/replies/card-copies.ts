@@ -1,5 +1,5 @@
 // The copies of an approval's card that people have been sent, and the edits that keep them true.
-import { findCall, hasStatus, NEVER, revisionOf } from '../../record/calls'
+import { findCall, hasStatus, namesOf, NEVER, revisionOf } from '../../record/calls'
 import { executionView } from '../../record/executions'
 import type { ApprovalReply, Call, CardCopy, CopyPurpose, Form } from '../../record/head'
 import type { Thread } from '../../record/thread'
@@ -46,12 +46,7 @@ export function followUp(draft: TurnDraft, call: Call<'awaitingApproval'>): void
   approval.deputies = deputies
   approval.listedFor = listedFor && [...new Set([...listedFor, ...deputies])]
   sendCopies(draft, call, 'deputy', deputies)
-  draft.report('audit', {
-    action: 'approval.escalate',
-    actor: 'turnkeep',
-    executionId: call.id,
-    toolName: call.toolName,
-  })
+  draft.report('audit', { action: 'approval.escalate', actor: 'turnkeep', ...namesOf(call) })
 }
 
 function editCopy(draft: TurnDraft, { id, turn }: Call, { threadId, ...copy }: CardCopy): void {

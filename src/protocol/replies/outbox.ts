@@ -15,6 +15,13 @@ export function post(draft: TurnDraft, turn: number, replies: Reply[], kind: Out
   head.outbox.unsent.push({ id: ids.next(10), at: now, replies: items.keep(replies), ...start, turn, ...kind })
 }
 
+type ThreadMessage = Extract<OutboxKind, { kind: 'threadMessage' }>
+
+/** A thread message goes to another thread, and not to a channel. */
+export function postToThread(draft: TurnDraft, message: Omit<ThreadMessage, 'kind'>, cards: Reply[] = []): void {
+  post(draft, draft.head.journal.lastTurn, cards, { kind: 'threadMessage', ...message })
+}
+
 export function removeEntry({ head: { outbox } }: TurnDraft, { id }: OutboxEntry): void {
   outbox.unsent = outbox.unsent.filter((entry) => entry.id !== id)
 }

@@ -2,21 +2,21 @@
 import { textsOf } from '../../agent/activities'
 import { callsIn, isSettled, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import type { Address, Head, Reply, StoredOutcome, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
+import type { Address, Head, Reply, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
 import { TASKS_CHANNEL } from '../../record/names'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
 import { isOpenTask, runsWorkflow } from '../../record/tasks'
 import { markActive } from '../../record/thread'
-import { liftHold, waitsOf } from '../../record/work'
+import { inputsOf, liftHold, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
 import { moveCall, queueResultTurn } from '../calls/ledger'
 import { hasMoreToDo } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { hold, MINUTE } from '../hold'
 import { ownInput } from '../inputs/inbox'
-import { post } from '../replies/outbox'
+import { postToThread } from '../replies/outbox'
 import type { TurnOutcome } from '../turns/outcome'
-import { settle } from '../waits'
+import { settle, settleWithResult } from '../waits'
 import { queueRun } from './task-messages'
 
 /** A workflow's turn fails only if it kills its workers, or cannot read its own record. */
@@ -90,7 +90,7 @@ export function cancelTask(draft: TurnDraft, actor = 'app'): void {
     liftHold(head, 'stuckTask')
     return queueRun(draft, 'Cancellation')
   }
-  for (const input of [...head.inbox.waiting, ...(head.active ? [head.active.input] : [])]) input.stop ??= 'user'
+  for (const input of inputsOf(head)) input.stop ??= 'user'
   endIfIdle(draft, { status: 'cancelled' })
 }
 
@@ -105,8 +105,7 @@ export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
   task.ended = { ...outcome, at: now }
   task.early = undefined
   if (task.workflow) withdrawWaits(draft)
-  if (task.caller)
-    post(draft, head.journal.lastTurn, [], { kind: 'threadMessage', destination: task.caller.threadId, task: 'result' })
+  if (task.caller) postToThread(draft, { destination: task.caller.threadId, task: 'result' })
   const fields = { workflow: task.workflow?.name, status: outcome.status, durationMs: now - head.life.createdAt }
   // A cancelled task has an error if one of its undos has failed.
   draft.report('error' in outcome && outcome.error !== undefined ? 'task.failed' : 'task.ended', fields)
@@ -174,9 +173,5 @@ export type TaskResult = { result: unknown } | { error: string }
 export function takeTaskResult(draft: TurnDraft, executionId: string, outcome: TaskResult): void {
   const call = openCall(draft.head, executionId)
   if (!call || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval') return
-  const result: StoredOutcome =
-    'error' in outcome
-      ? { status: 'failed', error: outcome.error }
-      : { status: 'completed', result: draft.items.keep(outcome.result) }
-  settle(draft, call.id, { kind: 'result', result })
+  settleWithResult(draft, call, outcome)
 }

@@ -1,8 +1,8 @@
 import type { StoredFile } from '../../record/head'
-import { addEvent } from '../../record/logs/journal'
 import { noteUnlinked } from '../../record/thread'
 import * as forPeople from '../../words/for-people'
 import { activeTurn, type TurnDraft } from '../draft'
+import { tellOfProblem } from './cards'
 
 export type TakenFile = Omit<StoredFile, 'data'> & { base64?: string }
 
@@ -20,11 +20,5 @@ export function recordFile(
   // A turn that fails, or is a command, leaves its files out of the history.
   noteUnlinked(draft)
   const text = files.length === wanted ? forPeople.filesLeftOut(files, surplus) : ''
-  if (text !== '') tellOfFiles(draft, text)
-}
-
-export function tellOfFiles(draft: TurnDraft, text: string): void {
-  const active = activeTurn(draft)
-  addEvent(draft, active.turn, { type: 'error', code: 'file_left_out', message: text })
-  active.cards.push({ reply: draft.items.keep({ kind: 'text', text }) })
+  if (text !== '') tellOfProblem(draft, 'file_left_out', text)
 }

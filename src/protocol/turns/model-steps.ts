@@ -11,6 +11,7 @@ import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import { recordIntents, type Intent } from '../calls/gate'
 import { activeTurn, type TurnDraft } from '../draft'
+import { addCard } from './cards'
 import { addPersonalMessage, addTurnMessage } from './prompt'
 
 export interface ModelStep {
@@ -62,7 +63,7 @@ export function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): vo
   if (active.input.stop) return
   if (message && forHistory) addPersonalMessage(draft, active, forHistory, message)
   else if (message) addTurnMessage(draft, active, message)
-  for (const card of cards) active.cards.push({ reply: draft.items.keep(card) })
+  for (const card of cards) addCard(draft, card)
   keepSources(draft, sources)
   if (text !== '') addEvent(draft, active.turn, { type: 'text', text })
   recordIntents(draft, intents)
@@ -85,13 +86,8 @@ export function recordRetry(
 ): void {
   const { detail, durationMs, usage } = call
   if (usage) recordUsage(draft, usage)
-  addEvent(draft, activeTurn(draft).turn, {
-    type: 'retry',
-    cause: 'model',
-    attempt,
-    detail: detail.slice(0, 200),
-    durationMs,
-  })
+  const { turn } = activeTurn(draft)
+  addEvent(draft, turn, { type: 'retry', cause: 'model', attempt, detail: detail.slice(0, 200), durationMs })
 }
 
 /** Later prompts leave these parts of the history out. */

@@ -9,8 +9,9 @@ import type { Origin, StoredOrigin } from '../../record/shapes/origin'
 import { unpackMessage } from '../../record/state/codec'
 import type { User } from '../../record/views'
 import { factSaved } from '../../words/memory'
-import { activeTurn, type TurnDraft } from '../draft'
+import { type TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
+import { addCard } from './cards'
 
 /** A build that keeps no origins drops the list, so that a later build does not take it for complete. */
 export function noteOrigins({ head, rules }: TurnDraft, origins: StoredOrigin[]): void {
@@ -89,6 +90,6 @@ export async function showSavedFacts(draft: TurnDraft, calls: Call[]): Promise<v
     const maySave = toolName === 'remember' && (status === 'completed' || status === 'unknown')
     if (!maySave || originsFor(head, requestedBy).length === 0) continue
     const { fact } = (await items.load(input)) as { fact: string }
-    activeTurn(draft).cards.push({ reply: items.keep({ kind: 'text', text: factSaved(fact) }), stands: true })
+    addCard(draft, { kind: 'text', text: factSaved(fact) }, { stands: true })
   }
 }

@@ -4,6 +4,7 @@ import { callsIn } from '../../record/calls'
 import { threadNotFound } from '../../record/errors'
 import { exists, type Head, type Input } from '../../record/head'
 import type { StopCause } from '../../record/views'
+import { inputsOf } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { commandIn } from '../inputs/commands'
@@ -31,8 +32,8 @@ export function assertNotStopped({ head }: TurnDraft): void {
 }
 
 /** A hosted bot's prepared turn may have made its shared writes, so it can only finish. */
-function stoppable({ active, inbox }: Head): Input[] {
-  return active && active.status !== 'prepared' ? [active.input, ...inbox.waiting] : inbox.waiting
+export function stoppable(head: Head): Input[] {
+  return head.active?.status === 'prepared' ? head.inbox.waiting : inputsOf(head)
 }
 
 /** A turn that has finished may have left sub-agents at work. */

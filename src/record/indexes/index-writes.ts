@@ -8,20 +8,18 @@ async function writeEntries(storage: StorageV2, threadId: string, names: string[
   await storage.write(Object.fromEntries(names.map((name) => [indexKey(threadId, name), INDEX_ENTRY])))
 }
 
-/** Comes before an acknowledgement, so that an erasure finds the chat. Once the entries stand it costs nothing. */
-export function listUnderOwner(storage: StorageV2, { id, head }: Thread): Promise<void> {
-  return writeEntries(storage, id, head.index.owed?.write.filter(isUserEntry) ?? [])
-}
+/** Gives the function that writes the owed entries of one kind ahead of the rest. Once they stand it costs nothing. */
+const writesAhead =
+  (isOfKind: (name: string) => boolean) =>
+  (storage: StorageV2, { id, head }: Thread): Promise<void> =>
+    writeEntries(storage, id, head.index.owed?.write.filter(isOfKind) ?? [])
 
-/** Comes before a task's start is acknowledged, so that its caller finds it in the lists. */
-export function listAsTask(storage: StorageV2, { id, head }: Thread): Promise<void> {
-  return writeEntries(storage, id, head.index.owed?.write.filter((name) => name.startsWith(TASK_ENTRY)) ?? [])
-}
-
-/** Comes before an effect, so that the rest of the conversation finds the call if its outcome is lost. */
-export function listInConversation(storage: StorageV2, { id, head }: Thread): Promise<void> {
-  return writeEntries(storage, id, head.index.owed?.write.filter((name) => name.startsWith(CONVERSATION_ENTRY)) ?? [])
-}
+/** This comes before an acknowledgement, so that an erasure finds the chat. */
+export const listUnderOwner = writesAhead(isUserEntry)
+/** This comes before a task's start is acknowledged, so that its caller finds it in the lists. */
+export const listAsTask = writesAhead((name) => name.startsWith(TASK_ENTRY))
+/** This comes before an effect, so that the rest of the conversation finds the call if its outcome is lost. */
+export const listInConversation = writesAhead((name) => name.startsWith(CONVERSATION_ENTRY))
 
 /** Makes the index writes that a head owes, and gives the change that records them as made. */
 export async function writeIndexEntries(storage: StorageV2, { id, head }: Thread): Promise<(draft: Draft) => void> {

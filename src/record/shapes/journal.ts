@@ -1,10 +1,9 @@
-import type { Provenance } from '../provenance'
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
 import type { StoredExecution } from './call'
 import type { StoredCheckpoint, StoredFile, StoredMessage } from './checkpoint'
 import type { InputBody } from './input'
 import type { Payload, SegmentLog } from './log'
-import type { TurnResult } from './turn'
+import type { StoredProvenance, TurnResult } from './turn'
 
 export type StoredEvent = ThreadEvent & { eventId?: string }
 
@@ -12,8 +11,6 @@ export interface OpenTurn {
   turn: number
   events: SegmentLog<StoredEvent>
 }
-
-export type StoredProvenance = Omit<Provenance, 'sources'> & { sources?: Payload<string[]> }
 
 export interface FinishedTurn {
   kind: 'turn'

@@ -20,10 +20,8 @@ export type OutboxKind =
     }
   /** A request's card as it stands when it is sent. Only the asker's goes to a thread. Any other `destination` is a person. */
   | { kind: 'copy'; destination: string; executionId: string; purpose: CopyPurpose }
-  /** Goes to a thread and not to a channel: a report to the parent or, without one, the dismissal of a sub-agent. */
-  | { kind: 'threadMessage'; destination: string; report?: Payload<ChildReport>; task?: undefined }
-  /** A task's result goes to the thread whose call began it, and a cancellation goes the other way. */
-  | { kind: 'threadMessage'; destination: string; task: 'result' | 'cancel'; report?: undefined }
+  /** It carries a sub-agent's report, or a task's result or cancellation. With neither, it dismisses a sub-agent. */
+  | { kind: 'threadMessage'; destination: string; report?: Payload<ChildReport>; task?: 'result' | 'cancel' }
 
 export interface OutboxFields {
   id: string

@@ -20,6 +20,8 @@ export interface TurnResult {
   result?: unknown
 }
 
+export type StoredProvenance = Omit<Provenance, 'sources'> & { sources?: Payload<string[]> }
+
 export interface TurnFields {
   turn: number
   input: Input
@@ -33,7 +35,7 @@ export interface TurnFields {
   warnedOf?: string[]
   usage: Usage
   /** As of the last model step. */
-  provenance?: Omit<Provenance, 'sources'> & { sources?: Payload<string[]> }
+  provenance?: StoredProvenance
   /** They join the history when the turn finishes. */
   messages: SegmentLog<StoredMessage>
   /** What this turn's own prompts hold in place of the message at that index, because it has a personal result. */
