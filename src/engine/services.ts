@@ -56,6 +56,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
     version: versionOf(options.agent),
     types: agent.types ?? {},
     hasBeforeTurn: agent.beforeTurn !== undefined && !agent.onMessage,
+    hasBeforeReply: (agent.beforeReply ?? options.agent.beforeReply) !== undefined,
     hasAfterTurn: agent.afterTurn !== undefined,
     requestsRoute: options.requestsRoute,
     offersWithdrawal: channel?.offersWithdrawal,

@@ -10,6 +10,8 @@ export interface Rules {
   /** The agent is a hosted bot, which keeps no history. */
   hosted: boolean
   hasBeforeTurn: boolean
+  /** This agent, or the one at the top, has `beforeReply`. */
+  hasBeforeReply?: boolean
   hasAfterTurn: boolean
   /** An agent of the app has `beforeTool` or `memory`. */
   keepsOrigins?: boolean

@@ -32,6 +32,9 @@ export const forPeople = {
   notInGroup: (file: Named): string =>
     `I cannot send ${spanOf(file)} here, because Teams lets me send files only in a chat with me alone. Ask me there.`,
   tooLarge: (file: Named): string => `I cannot send ${spanOf(file)} here, because it is too large for this chat.`,
+  notInCopilot: (file: Named): string =>
+    `I cannot send ${spanOf(file)} here, because Copilot does not let me send files. Ask me in a Teams chat.`,
+  stoppedBefore: (file: Named): string => `I did not send ${spanOf(file)}, because I was stopped before my answer.`,
   expired: (file: Named): string => `I no longer have ${spanOf(file)}. Ask me to make it again.`,
   // An upload whose answer was lost is refused when it is made again.
   uploadUnconfirmed: (file: Named, reference: string): string =>

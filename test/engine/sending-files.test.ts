@@ -59,6 +59,37 @@ test('the file of a result that comes after its timeout follows the turn that re
   expect(chat.replies.slice(-2)).toEqual(['It came.', sent])
 })
 
+describe('a turn that is stopped after its tool has finished', () => {
+  async function stopped(agent) {
+    let onWaiting, finish
+    const waiting = new Promise((resolve) => (onWaiting = resolve))
+    const execute = () => new Promise((resolve) => onWaiting((finish = resolve)))
+    const tools = { ...agent.tools, wait: toolsOf(execute).report }
+    const model = scriptedModel(({ messages, tools }) => {
+      const names = Array.isArray(tools) ? tools : Object.keys(tools)
+      if (messages.at(-1).role === 'tool') return names.includes('wait') ? { tool: 'wait', input: {} } : 'Done.'
+      return names.includes('clerk') ? { tool: 'clerk', input: { task: 'Report.' } } : { tool: 'report', input: {} }
+    })
+    const chat = testAgent(defineAgent({ ...agent, tools }), { model })
+    const saying = chat.say('Report')
+    await waiting
+    await Promise.all([saying, chat.stop(), chat.advance({ seconds: 1 }).then(() => finish('ok'))])
+    await chat.advance({ minutes: 2 })
+    return chat.replies
+  }
+  const agents = { clerk: { description: 'Reports.', tools: toolsOf() } }
+
+  test.each([{ tools: toolsOf() }, { agents }])('sends the file: %#', async (agent) => {
+    expect(filesIn(await stopped(agent))).toEqual([sent])
+  })
+
+  test.each([{ tools: toolsOf() }, { agents }])('only names it if beforeReply has had no say: %#', async (agent) => {
+    const replies = await stopped({ ...agent, beforeReply() {} })
+    expect(replies.at(-1)).toBe('I did not send `sales.csv`, because I was stopped before my answer.')
+    expect(filesIn(replies)).toEqual([])
+  })
+})
+
 test.each([
   ['its tool throws', { tools: toolsOf((input, context) => Promise.reject(new Error(attaching(input, context)))) }],
   ['the answer is withheld', { tools: toolsOf(), beforeReply: () => Promise.reject(new Error('No.')) }],

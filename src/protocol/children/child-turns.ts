@@ -16,9 +16,14 @@ export async function takeFromChildren({ head, items }: TurnDraft, active: Activ
   for (const child of head.ledger.open.filter((call) => call.kind === 'child')) {
     if (child.usage) addUsage(active.usage, child.usage)
     child.usage = undefined
-    if (!isSeen || stop) continue
-    active.cards.push(...(child.cards ?? []).map((reply) => ({ reply })))
-    child.cards = undefined
+    if (!isSeen || !child.cards) continue
+    // A stopped turn asks nothing, but hands over what has been made.
+    const kept: typeof child.cards = []
+    for (const reply of child.cards) {
+      if (stop && (await items.load(reply)).kind !== 'file') kept.push(reply)
+      else active.cards.push({ reply })
+    }
+    child.cards = kept.length > 0 ? kept : undefined
   }
 }
 

@@ -88,15 +88,15 @@ function loseCard(draft: TurnDraft, id: string): void {
   }
 }
 
-/** Stop was pressed too late to end the turn. Its answer is held back, but not its effects or its open requests. */
+/** Stop was pressed too late to end the turn. Its answer is held back, but not its effects, files or open requests. */
 async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
   const { items } = draft
   const effects = effectsToTell(await readCalls(draft, entry.turn, entry.turn))
   const rest = (await items.load(entry.replies)).slice(entry.reply)
-  const asks = rest
-    .filter(({ kind, asks }) => kind === 'approval' || asks)
+  const kept = rest
+    .filter(({ kind, asks }) => kind === 'approval' || kind === 'file' || asks)
     .map((reply) => ({ ...reply, stream: undefined }))
-  const replies: Reply[] = effects.length > 0 ? [{ kind: 'text', text: forPeople.stopped(effects) }, ...asks] : asks
+  const replies: Reply[] = effects.length > 0 ? [{ kind: 'text', text: forPeople.stopped(effects) }, ...kept] : kept
   addRecord(draft, entry.turn, { kind: 'delivery', attempts: attemptsAt(entry), reason: 'The user pressed Stop.' })
   if ('item' in entry.replies) noteUnlinked(draft)
   Object.assign(move(entry, 'sendNext'), {

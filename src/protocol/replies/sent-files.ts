@@ -3,7 +3,8 @@ import type { FileReply, Reply } from '../../record/head'
 import { addRecord } from '../../record/logs/journal'
 import { hasBegun, noteBegun } from '../../record/logs/recent-keys'
 import { inputKey } from '../../record/names'
-import type { TurnDraft } from '../draft'
+import { forPeople } from '../../words/files'
+import { activeTurn, type TurnDraft } from '../draft'
 import { post } from './outbox'
 
 export type FileToSend = Pick<FileReply, 'id' | 'name' | 'contentType' | 'size'> & { base64: string }
@@ -20,6 +21,12 @@ export function keepFiles(draft: TurnDraft, files: FileToSend[]): FileReply[] {
     addRecord(draft, turn, { kind: 'file', id, file: { ...file, data: draft.items.keep(base64) } })
     return fileReply(draft.id, turn, toSend)
   })
+}
+
+/** `beforeReply` never sees a stopped turn's answer, and Stop must not get anyone a file that it would have withheld. */
+export function unlessUnchecked(draft: TurnDraft, reply: Reply): Reply {
+  const isUnchecked = reply.kind === 'file' && activeTurn(draft).input.stop && draft.rules.hasBeforeReply
+  return isUnchecked ? { kind: 'text', text: forPeople.stoppedBefore(reply) } : reply
 }
 
 /** A person has agreed to take a file, and the channel has said where to put it. A repeat of that changes nothing. */

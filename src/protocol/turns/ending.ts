@@ -16,6 +16,7 @@ import { reportToParent, takeFromChildren } from '../children/child-turns'
 import { activeTurn, type TurnDraft } from '../draft'
 import { sendCopies } from '../replies/card-copies'
 import { addressed, post } from '../replies/outbox'
+import { unlessUnchecked } from '../replies/sent-files'
 import { afterTaskTurn } from '../tasks/task'
 import { oweAfterTurn } from './after-turn'
 import { awaitUnknownSteps, closeFailed } from './failure'
@@ -140,7 +141,8 @@ async function postReplies(
   const { head, items } = draft
   const { turn, input, cards } = active
   const replies = [...words]
-  for (const { reply, approvers } of cards) if (!approvers) replies.push(await items.load(reply))
+  for (const { reply, approvers } of cards)
+    if (!approvers) replies.push(unlessUnchecked(draft, await items.load(reply)))
   if (head.parent) await reportToParent(draft, active, replies, failed)
   else if ((input.deadline === undefined || body.sendsReplies) && head.chat.address)
     post(draft, turn, addressed(head, active, body, replies), { kind: 'replies', replyTo: body.replyTo })

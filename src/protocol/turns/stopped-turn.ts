@@ -60,8 +60,9 @@ export async function closeStopped(draft: TurnDraft, active: ActiveTurn, isScree
     (stop === 'interrupt' && !news.includes(call.id) && !isOfActiveTurn(draft.head, call))
   const effects = effectsToTell(executions, news).filter(({ call }) => !isToldByOthers(call))
   const text = forPeople.stopped(effects)
-  // Cards are sent when their turn ends, so nobody has seen these.
-  active.cards = active.cards.filter(({ stands }) => stands)
+  // Cards are sent when their turn ends, so nobody has seen these. A file is what a finished call has made.
+  const cards = await Promise.all(active.cards.map(({ reply }) => draft.items.load(reply)))
+  active.cards = active.cards.filter(({ stands }, index) => stands ?? cards[index]?.kind === 'file')
   const withdrawn = executions.filter((one) => asksSomeone(one) || (one.kind === 'child' && hasStatus(one, 'waiting')))
   for (const { id, kind } of withdrawn) {
     const why = kind === 'child' ? forModel.SUB_AGENT_STOPPED : forModel.CALL_STOPPED
