@@ -3,6 +3,8 @@ import type { Hold, Problems } from '../record/head'
 import type { InputEdit, StepEnding, User } from '../record/views'
 import { shorten } from './shorten'
 
+export const WELCOME = 'Hello! Send me a message to get started. In a group or a channel, mention me.'
+
 // What a turn's calls did. A tool's result is written for the model, and may hold what a person must not see.
 
 /** How a call stands, as far as anyone is told. protocol/turns/tell-effects.ts decides it. */
@@ -42,6 +44,8 @@ export const effectsOfUnanswered = (effects: Told[]): string =>
 // Calls that have not run, or have not ended.
 
 export const TOOL_TURNED_OFF = 'An operator has turned it off.'
+
+export const UNKNOWN_OUTCOME = 'The call was interrupted. Whether it took effect is unknown.'
 
 // How a turn ended.
 

@@ -1,5 +1,5 @@
 import type { Address, Channel } from '../../engine/ports'
-import { Gate } from './access/gate'
+import { Admission } from './access/admission'
 import { SELF_DECLARED, TEAMS } from './activity'
 import { BotService, type BotAddress, type BotOptions } from './bot-service'
 import { Live } from './outgoing/live-reply'
@@ -10,7 +10,7 @@ import { SignInFlows } from './sign-in/sign-in-flows'
 import { TokenService } from './sign-in/token-service'
 
 export interface BotChannel extends Required<Channel>, SignInParts {
-  readonly gate: Gate
+  readonly admission: Admission
 }
 
 /** Bot Service, as the engine's channel. */
@@ -25,7 +25,7 @@ export function createBotChannel(options: BotOptions): BotChannel {
     opensChatsIn: TEAMS,
     offersWithdrawal: true,
     isSelfDeclared: ({ channelId, unsigned }) => !unsigned && SELF_DECLARED.includes(String(channelId)),
-    gate: new Gate(options.settings),
+    admission: new Admission(options.settings),
     tokens: new TokenService(service, options.settings),
     flows: (channelId, userId) => new SignInFlows(options.storage, channelId, userId),
     signIn: (request) => requestSignIn(channel, request),

@@ -22,7 +22,7 @@ const botService: Access<Caller & { vouched?: Vouched }, BotApp> = {
   admit: ({ request }, { channel, log }) =>
     loggingRefusal(log, async () => ({
       actor: 'botService',
-      vouched: await channel.gate.verify(request.headers.get('authorization')),
+      vouched: await channel.admission.verify(request.headers.get('authorization')),
     })),
 }
 
@@ -40,7 +40,7 @@ export const routes = [
     answer: z.looseObject({}).describe("Empty, but for an invoke's result or the replies that were expected."),
     handle: ({ caller, body: activity, deadline }, { engine, channel, dispatch, log }) =>
       loggingRefusal(log, async () => {
-        const admitted = channel.gate.admit(caller.vouched, activity)
+        const admitted = channel.admission.admit(caller.vouched, activity)
         const { status, body } = await dispatch(inboundOf(admitted, { engine, channel, deadline }))
         return body === undefined ? new Response(null, { status }) : json(body, status)
       }),

@@ -1,5 +1,5 @@
 import { TurnkeepError } from '../../../src/errors'
-import { Gate } from '../../../src/frontends/bot/access/gate'
+import { Admission } from '../../../src/frontends/bot/access/admission'
 import { dispatch } from '../../../src/frontends/bot/incoming/dispatch'
 import * as messages from '../../../src/frontends/bot/messages-route'
 import { createServer } from '../../../src/http/server'
@@ -9,7 +9,7 @@ import { buildActivity } from '../../support/connector'
 async function answerWhen(ask: () => Promise<never>) {
   const app = {
     engine: { ask },
-    channel: { gate: new Gate({ local: true }), flows() {} },
+    channel: { admission: new Admission({ local: true }), flows() {} },
     dispatch: (inbound) => dispatch(inbound, {}),
     log() {},
   }

@@ -1,5 +1,5 @@
 import fc from 'fast-check'
-import { Gate } from '../../../src/frontends/bot/access/gate'
+import { Admission } from '../../../src/frontends/bot/access/admission'
 import { refusalOf } from '../../../src/frontends/bot/bot-service'
 import { createBotChannel } from '../../../src/frontends/bot/channel'
 import { isFileHost } from '../../../src/frontends/bot/incoming/download'
@@ -92,7 +92,7 @@ test.each([
 })
 
 test('without an app id, a host that is not local takes nothing', async () => {
-  const app = async () => ({ channel: { gate: new Gate({ local: false }) }, log() {} })
+  const app = async () => ({ channel: { admission: new Admission({ local: false }) }, log() {} })
   const serve = createServer(messages, { name: 'messages', keyed: false, app, log() {} })
   const request = new Request('http://127.0.0.1', {
     method: 'POST',

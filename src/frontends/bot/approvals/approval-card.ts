@@ -1,5 +1,6 @@
-import { MAX_REASON, type User } from '../../../engine/door/door'
+import { MAX_REASON } from '../../../engine/door/door'
 import type { ApprovalReply } from '../../../engine/ports'
+import * as words from '../../../words/requests'
 import { fieldsOf, visible, type Field } from './argument-fields'
 import { inputBlocks, plain, type Refused } from './inputs'
 
@@ -8,13 +9,10 @@ export const APPROVAL_VERB = 'turnkeep.approval'
 
 /** Of a message's 40,000 units, this much may be arguments. */
 const PAGE_LENGTH = 30_000
-const REPEAT_WARNING = 'An earlier call of this tool may already have taken effect. Approving runs it again.'
 
 const COLORS: Record<string, string> = { approved: 'Good', answered: 'Good', denied: 'Attention' }
-const TITLES: Record<string, string> = { deputy: 'Approval overdue', asker: 'Waiting for approval' }
 
 const small = { isSubtle: true, size: 'Small' }
-const nameOf = ({ id, name }: User): string => name || id
 
 /** A `TextRun` never breaks a word, so the end of a long one would be cut off at the card's edge. */
 const LONG_WORD = /(?<=\S{36})(?=\S)/u
@@ -46,24 +44,13 @@ function pagesOf(input: unknown, taken: number): object[][] {
     pages.at(-1)?.push(block)
     room -= length
   }
-  return pages.length > 0 ? pages : [[plain('It takes no arguments.', small)]]
-}
-
-/** One sentence on how a request ended. */
-export function outcomeOf({ decision, by = [] }: NonNullable<ApprovalReply['outcome']>, lead?: string): string {
-  if (decision === 'expired') return 'This request has expired. Nothing was done.'
-  if (decision === 'withdrawn') return 'This request was withdrawn. Nothing was done.'
-  const verdict = lead
-    ? `${lead} ${decision}`
-    : { approved: 'Approved', denied: 'Denied', answered: 'Answered' }[decision]
-  const isNamed = by.length > 0 && by.every(({ name }) => name)
-  return isNamed ? `${verdict} by ${by.map(nameOf).join(' and ')}.` : `${verdict}.`
+  return pages.length > 0 ? pages : [[plain(words.NO_ARGUMENTS, small)]]
 }
 
 /** The client writes the time in its reader's zone and language. It takes no milliseconds. */
 function expiry(expiresAt: string): object {
   const time = expiresAt.replace(/\.\d+Z$/, 'Z')
-  const text = `Expires {{DATE(${time}, SHORT)}} at {{TIME(${time})}}`
+  const text = words.expires(`{{DATE(${time}, SHORT)}}`, `{{TIME(${time})}}`)
   return { type: 'TextBlock', text, wrap: true, spacing: 'None', ...small }
 }
 
@@ -81,13 +68,16 @@ const reasonIdOf = ({ fields }: ApprovalReply): string =>
 function buttonsOf(request: ApprovalReply, isTeams: boolean): object[] {
   const { threadId, executionId, revision, form, purpose, isForGroup, requestedBy } = request
   const own = (action: string): object => ({ turnkeep: { action, threadId, executionId } })
-  if (form) return [button('Submit', own('submit'), isTeams)]
-  const withdraw = button('Withdraw', own('withdraw'), isTeams)
+  if (form) return [button(words.BUTTONS.submit, own('submit'), isTeams)]
+  const withdraw = button(words.BUTTONS.withdraw, own('withdraw'), isTeams)
   if (purpose === 'asker') return [withdraw]
   const reasonId = reasonIdOf(request)
   const seen = (revision ?? reasonId !== 'reason') && { turnkeep: { revision, reasonId } }
   const decision = (approved: boolean): object => ({ verb: APPROVAL_VERB, threadId, executionId, approved, ...seen })
-  const buttons = [button('Approve', decision(true), isTeams), button('Deny', decision(false), isTeams)]
+  const buttons = [
+    button(words.BUTTONS.approve, decision(true), isTeams),
+    button(words.BUTTONS.deny, decision(false), isTeams),
+  ]
   return isForGroup && requestedBy ? [...buttons, withdraw] : buttons
 }
 
@@ -95,30 +85,28 @@ function inputsOf(request: ApprovalReply, refused?: Refused): object[] {
   const { fields = [], form, outcome, purpose } = request
   if (outcome || purpose === 'asker') return []
   if (form) return inputBlocks(fields, true, refused)
-  const reason = {
-    kind: 'text',
-    name: reasonIdOf(request),
-    label: 'Reason, if you deny',
-    maxLength: MAX_REASON,
-  } as const
-  const lead = fields.length > 0 ? [plain('You can change these before you approve.', small)] : []
+  const reason = { kind: 'text', name: reasonIdOf(request), label: words.REASON_LABEL, maxLength: MAX_REASON } as const
+  const lead = fields.length > 0 ? [plain(words.MAY_EDIT, small)] : []
   return [...lead, ...inputBlocks([...fields, reason], false, refused)]
 }
 
 function footOf(approval: ApprovalReply, verdict?: string): object[] {
   const { requestedBy, repeatsUnknown, expiresAt, approvalsNeeded, approvalsGiven = 0, outcome } = approval
-  const asker = requestedBy ? [plain(visible(`Asked by ${nameOf(requestedBy)}`), small)] : []
-  const changed = approval.revision
-    ? [plain(visible(`Changed by ${approval.changedBy?.name ?? 'an approver'}`), small)]
-    : []
+  const asker = requestedBy ? [plain(visible(words.askedBy(requestedBy.name || requestedBy.id)), small)] : []
+  const changed = approval.revision ? [plain(visible(words.changedBy(approval.changedBy?.name)), small)] : []
   if (outcome) {
     const color = COLORS[outcome.decision] ?? 'Default'
     const reason = outcome.reason ? linesOf(visible(outcome.reason), {}) : []
-    return [...asker, ...changed, plain(visible(verdict ?? outcomeOf(outcome)), { weight: 'Bolder', color }), ...reason]
+    return [
+      ...asker,
+      ...changed,
+      plain(visible(verdict ?? words.outcomeOf(outcome)), { weight: 'Bolder', color }),
+      ...reason,
+    ]
   }
   return [
-    ...(repeatsUnknown ? [plain(REPEAT_WARNING, { color: 'Attention' })] : []),
-    ...(approvalsNeeded ? [plain(`Needs ${approvalsNeeded} approvals, and has ${approvalsGiven}`)] : []),
+    ...(repeatsUnknown ? [plain(words.REPEAT_WARNING, { color: 'Attention' })] : []),
+    ...(approvalsNeeded ? [plain(words.approvalCount(approvalsNeeded, approvalsGiven))] : []),
     ...asker,
     ...changed,
     ...(approval.form?.neverExpires ? [] : [expiry(expiresAt)]),
@@ -128,7 +116,7 @@ function footOf(approval: ApprovalReply, verdict?: string): object[] {
 function formCard(request: ApprovalReply, isTeams: boolean, verdict?: string, refused?: Refused): object {
   const { form, outcome, purpose } = request
   const body = [
-    ...(purpose === 'reminder' && !outcome ? [plain('Reminder', { ...small, weight: 'Bolder' })] : []),
+    ...(purpose === 'reminder' && !outcome ? [plain(words.REMINDER, { ...small, weight: 'Bolder' })] : []),
     // A client would read two braces as the start of a date.
     plain(form?.text.replace(/(?<=[{$])\{/g, ' {') ?? '', { weight: 'Bolder' }),
     ...inputsOf(request, refused),
@@ -148,14 +136,12 @@ export function approvalCards(
   refused?: Refused,
 ): object[] {
   if (approval.form) return [formCard(approval, isTeams, verdict, refused)]
-  const { toolName, displayName, summary, outcome, purpose = '', fields = [] } = approval
-  const tool = displayName ? `${displayName} (${toolName})` : toolName
+  const { summary, outcome, fields = [] } = approval
   return pagesOf(approval.input, Math.min(JSON.stringify(fields).length * 2, PAGE_LENGTH / 2)).map(
     (items, index, { length }) => {
       const isLast = index === length - 1
-      const title = `${isLast && !outcome ? (TITLES[purpose] ?? 'Approval needed') : 'Approval'}${length > 1 ? ` (part ${index + 1} of ${length})` : ''}`
       const body = [
-        plain(visible(`${title}: ${tool}`), { weight: 'Bolder', size: 'Medium' }),
+        plain(visible(words.titleOf(approval, index + 1, length)), { weight: 'Bolder', size: 'Medium' }),
         ...(index === 0 && summary ? [plain(visible(summary))] : []),
         { type: 'Container', style: 'emphasis', items },
         ...(isLast ? [...inputsOf(approval, refused), ...footOf(approval, verdict)] : []),

@@ -3,14 +3,13 @@ import type { Conversation, PersonsAnswer } from '../../../engine/door/door'
 import { threadIdFor } from '../../../engine/door/ids'
 import type { ApprovalReply } from '../../../engine/ports'
 import { hasCode } from '../../../errors'
+import * as words from '../../../words/requests'
 import { ActivityRefusal, expectsReplies, TEAMS, type Activity } from '../activity'
 import { cardAnswer, isCardAction, pressedCard } from '../incoming/card-action'
 import { acknowledge, remark, timeLeft, type Acknowledgement, type Inbound } from '../incoming/inbound'
 import { holding } from '../outgoing/render'
-import { APPROVAL_VERB, approvalCards, outcomeOf } from './approval-card'
+import { APPROVAL_VERB, approvalCards } from './approval-card'
 import type { Refused } from './inputs'
-
-const STALE = 'Another approver has changed this request, so your approval did not count. Please look at it again.'
 
 const ours = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
 const execute = z.object({ action: z.object({ data: z.unknown() }) })
@@ -96,8 +95,7 @@ function threadsOf({ channelId, conversationId }: Conversation): string[] {
 async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
   const { engine, user, selfDeclared, conversation } = inbound
   const { threadId, answer, typed } = click
-  const doing = { approval: 'decide', form: 'answer', withdrawal: 'withdraw' }[answer.kind]
-  const notYours = { text: `This request is not yours to ${doing}.` }
+  const notYours = { text: words.NOT_YOURS[answer.kind] }
   try {
     if (!user) return notYours
     // A Web Chat client can give itself the id of someone in Teams.
@@ -105,19 +103,13 @@ async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
     const by = answer.kind === 'approval' ? { ...user, memberOf: threadsOf(conversation) } : user
     const runForMs = Math.max(0, timeLeft(inbound) - 500)
     const { changed, request, problems, isStale } = await engine.settle(threadId, { ...answer, by, runForMs })
-    if (isStale) return { text: STALE, request, refused: { typed: {}, problems: { '': STALE } } }
-    if (problems) return { text: 'A value was refused.', request, refused: { typed, problems } }
-    return { text: verdictOn(request, changed), changed, request }
+    if (isStale) return { text: words.STALE, request, refused: { typed: {}, problems: { '': words.STALE } } }
+    if (problems) return { text: words.VALUE_REFUSED, request, refused: { typed, problems } }
+    return { text: words.afterClick(request, changed), changed, request }
   } catch (error) {
     if (hasCode(error, 'not_an_approver')) return notYours
     const gone = ['execution_not_found', 'thread_not_found', 'thread_erased'].some((code) => hasCode(error, code))
-    if (gone) return { text: 'This request no longer exists.' }
+    if (gone) return { text: words.GONE }
     throw error
   }
-}
-
-function verdictOn({ outcome, approvalsGiven, approvalsNeeded }: ApprovalReply, changed: boolean): string {
-  if (outcome) return outcomeOf(outcome, changed ? undefined : 'Already')
-  const count = `${approvalsGiven} of ${approvalsNeeded}`
-  return `${changed ? 'Your approval is recorded' : 'You have already approved'}: ${count}. Nothing runs until the rest are given.`
 }

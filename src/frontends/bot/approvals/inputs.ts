@@ -1,5 +1,6 @@
 // The inputs of a card. Each has its field's name as its id, and what was wrong with its value stands below it.
 import type { FormField, Problems } from '../../../engine/ports'
+import { PROBLEMS } from '../../../words/requests'
 import { visible } from './argument-fields'
 
 /** What someone has sent, and why it was refused. */
@@ -50,7 +51,7 @@ export function inputBlocks(fields: FormField[], marksRequired: boolean, refused
     const { name: id, label, empty } = field
     const element = elementOf(field, typed.has(id) ? String(typed.get(id) ?? '').slice(0, 4000) : field.value)
     const isRequired = marksRequired && !empty && field.kind !== 'boolean' && !element.isMultiSelect
-    const input = { ...element, id, label, ...(isRequired && { isRequired, errorMessage: 'This is required.' }) }
+    const input = { ...element, id, label, ...(isRequired && { isRequired, errorMessage: PROBLEMS.required }) }
     const problem = problems.get(id)
     problems.delete(id)
     return problem === undefined ? [input] : [input, problemBlock(`${label}: ${problem}`, { spacing: 'Small' })]

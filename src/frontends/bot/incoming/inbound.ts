@@ -3,7 +3,7 @@ import { clientNamed } from '../../../agent/time-zone'
 import type { Content, Conversation, EndedTurn, Submission, User } from '../../../engine/door/door'
 import { threadIdFor } from '../../../engine/door/ids'
 import type { Engine } from '../../../engine/engine'
-import type { Admitted } from '../access/gate'
+import type { Admitted } from '../access/admission'
 import {
   ActivityRefusal,
   channelOf,

@@ -1,7 +1,6 @@
+import { WELCOME } from '../../../words/for-people'
 import { TEAMS } from '../activity'
 import { acknowledge, runTurn, submissionOf, type Acknowledgement, type Inbound } from './inbound'
-
-const defaultWelcome = 'Hello! Send me a message to get started. In a group or a channel, mention me.'
 
 /** Whether the activity says that the bot has joined the conversation, or left it. */
 export function membershipOf({ activity, conversation }: Inbound): 'added' | 'removed' | undefined {
@@ -18,7 +17,7 @@ export function membershipOf({ activity, conversation }: Inbound): 'added' | 're
 }
 
 /** One installation is announced by two or three activities, in any order. They share an input id. */
-export async function greet(inbound: Inbound, welcome = defaultWelcome): Promise<Acknowledgement> {
+export async function greet(inbound: Inbound, welcome = WELCOME): Promise<Acknowledgement> {
   const { engine, threadId, address, reachable } = inbound
   const conversation = withKnownOwner(inbound)
   const thread = await engine.threads.get(threadId)

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { inputKey } from '../../../engine/door/ids'
 import { hasCode } from '../../../errors'
+import { CODE_REFUSED } from '../../../words/requests'
 import { ActivityRefusal } from '../activity'
 import { acknowledge, remark, type Acknowledgement, type Inbound } from '../incoming/inbound'
 import { textOf } from '../incoming/message-body'
@@ -80,7 +81,7 @@ class SignIn {
     }
     if (key) await Promise.all(waiting.map(({ connection }) => this.flows.noteCodeMessage(connection, key)))
     if (await this.redeem(waiting, code)) return acknowledge(inbound)
-    return remark(inbound, 'That code was not accepted. Press "Sign in" on the card to get a new one.')
+    return remark(inbound, CODE_REFUSED)
   }
 
   private async redeem(flows: Flow[], code: string | undefined): Promise<boolean> {

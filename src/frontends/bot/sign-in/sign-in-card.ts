@@ -1,5 +1,6 @@
 import type { SignInAnswer, SignInRequest } from '../../../engine/ports'
 import { TurnkeepError } from '../../../errors'
+import * as words from '../../../words/requests'
 import { TEAMS } from '../activity'
 import type { BotAddress } from '../bot-service'
 import type { SignInFlows } from './sign-in-flows'
@@ -26,11 +27,9 @@ export async function requestSignIn(parts: SignInParts, request: SignInRequest):
   // A code is typed where the card is.
   for (const id of own ? [threadId, own.threadId] : [threadId]) await flows.join(connection, id)
   const content = {
-    text: own
-      ? 'Please sign in, so that I can go on with what you asked in a group.'
-      : 'Please sign in, so that I can go on.',
+    text: own ? words.SIGN_IN_FOR_GROUP : words.SIGN_IN,
     connectionName: connection,
-    buttons: [{ type: 'signin', title: 'Sign in', value: signInLink }],
+    buttons: [{ type: 'signin', title: words.BUTTONS.signIn, value: signInLink }],
     ...resources,
   }
   const attachments = [{ contentType: 'application/vnd.microsoft.card.oauth', content }]

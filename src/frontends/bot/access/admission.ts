@@ -11,7 +11,7 @@ export interface Admitted {
 }
 
 /** Decides whose activities are taken. */
-export class Gate {
+export class Admission {
   private tokens?: Promise<ChannelTokens>
 
   constructor(private readonly settings: BotSettings) {}
