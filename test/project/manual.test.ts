@@ -13,7 +13,8 @@ test("the samples of today's manual and of each release's, and the examples, com
   mkdirSync(join(root, '.cache'), { recursive: true })
   const folder = mkdtempSync(join(root, '.cache/samples-'))
   try {
-    for (const { path, text } of pages) {
+    // The tutorial's files import each other. The test that follows it compiles them in their own project.
+    for (const { path, text } of pages.filter(({ path }) => basename(path) !== 'tutorial.md')) {
       for (const [index, [, code]] of [...text.matchAll(/^```ts\n(.*?)^```/gms)].entries()) {
         writeFileSync(join(folder, `${basename(path)}-${index}.ts`), `${code}\nexport {}\n`)
       }
