@@ -26,6 +26,10 @@ describe('what a file is', () => {
     ['b.png', '', Buffer.from('<html>Sign in</html>'), 'application/octet-stream'],
     ['a.png', 'image/png', Buffer.from([0, 1, 2, 3]), 'application/octet-stream'],
     [undefined, 'image/svg+xml', Buffer.from('<svg></svg>'), 'image/svg+xml'],
+    ['gifts.csv', '', Buffer.from('GIFT,price\nMug,4'), 'text/csv'],
+    ['export.xls', '', encode('a\tb\n1\t2', 'utf-16'), 'text/plain'],
+    ['a.xml', '', Buffer.from('<?xml version="1.0"?><a/>'), 'text/plain'],
+    ['a.xlsm', '', write(utils.book_new(utils.aoa_to_sheet([[1]])), { type: 'buffer', bookType: 'xlsm' }), OFFICE.xlsx],
     ['download', 'application/zip', fixture('orders.xlsx'), OFFICE.xlsx],
   ])('%s, labelled %s', async (name, label, bytes, type) => {
     expect(await typeOf({ name, label, bytes })).toBe(type)
@@ -38,10 +42,17 @@ describe('its text', () => {
     ['Renée Müßig;€12', 'utf-16'],
     ['name;price\r\nRenée Müßig;12', 'utf-16le'],
     ['the café and the other things', 'utf-8'],
+    ['\ufeffRenée Müßig;€12', 'utf-8'],
+    ['名前,都市\r\n山田太郎,東京\r\n', 'shift_jis'],
+    ['BMI,age\n21,40', 'utf-8'],
     ['BMI;name\r\n21;Renée Müßig', 'utf-8'],
     ['имя;город\nИван;Москва\nПетр;Казань', 'windows-1251'],
   ])('%j in %s', async (text, encoding) => {
-    expect(await read('a.csv', encode(text, encoding))).toBe(text)
+    expect(await read('a.csv', encode(text, encoding))).toBe(text.replace('\ufeff', ''))
+  })
+
+  test('one whose encoding is not told is refused with the remedy, and not misread', async () => {
+    await expect(read('a.csv', encode('BMW;Müßig', 'windows-1252'))).rejects.toThrow('Save it as UTF-8')
   })
 
   test('a letter far into a file decides its encoding', async () => {
@@ -140,14 +151,14 @@ describe('in a turn', () => {
 
   test('a damaged and a protected file are named to the person once, and the turn is answered', async () => {
     const { chat, prompts } = setUp({ tools: tool(() => 'ok') })
-    const locked = Buffer.concat([Buffer.from('d0cf11e0a1b11ae1', 'hex'), Buffer.alloc(600)])
     await chat.send('m', 'look', [
       part('half.xlsx', OFFICE.xlsx, fixture('orders.xlsx').subarray(0, 3000)),
-      part('locked.docx', OFFICE.docx, locked),
+      // This is orders.xlsx, encrypted with the password "secret".
+      part('locked.xlsx', 'application/octet-stream', fixture('locked.xlsx')),
     ])
     await chat.send('again')
     const texts = (await chat.page()).messages.map(({ parts }) => parts.flatMap(({ text }) => text ?? []))
-    const told = ['half.xlsx', 'locked.docx'].map((name) => `I could not read \`${name}\`: it is protected or damaged.`)
+    const told = ['half.xlsx', 'locked.xlsx'].map((name) => `I could not read \`${name}\`: it is protected or damaged.`)
     expect([texts[1], texts[3]]).toEqual([['Fine.', told.join('\n\n')], ['Fine.']])
     expect(wordsIn(prompts[0][0])[0]).toMatch(/"half.xlsx" .* is not shown: it is protected or damaged/)
   })
