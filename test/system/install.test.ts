@@ -1,10 +1,11 @@
 import { execFileSync, spawn } from 'node:child_process'
 import { once } from 'node:events'
-import { cpSync, existsSync, readdirSync, symlinkSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { cpSync, existsSync, mkdirSync, readdirSync, symlinkSync } from 'node:fs'
+import { dirname, join, relative } from 'node:path'
 import { startConnector } from '../support/connector'
 import { projectFolder, repository } from '../support/project-folder'
 import { waitFor } from '../support/wait-for'
+import { followTutorial } from './support/tutorial'
 
 // Under `npm run` the environment describes this repository, which must not steer an install elsewhere.
 const env = {
@@ -16,7 +17,7 @@ const env = {
   npm_config_update_notifier: 'false',
 }
 
-let source, connector, installs
+let source, connector, tarball, installs
 
 async function succeed(project, program, ...args) {
   const { status, stdout, stderr } = await project.run(program, args, env)
@@ -40,22 +41,24 @@ beforeAll(async () => {
   await succeed(source, 'git', ...author, 'commit', '--quiet', '--message=Snapshot')
 
   // For a git URL npm first installs every development tool, so that goes on while the tarball is tested.
-  installs = { tarball: install(packed), 'git URL': install(() => `git+file://${source.path}`) }
+  tarball = packed()
+  installs = { tarball: install(tarball), 'git URL': install(`git+file://${source.path}`) }
   for (const pending of Object.values(installs)) pending.catch(() => {})
 })
 afterAll(() => connector.stop())
 
-async function install(specFor) {
+async function install(spec) {
   const project = projectFolder({ 'package.json': '{}' })
-  await succeed(project, 'npm', 'install', await specFor(project))
+  await succeed(project, 'npm', 'install', await spec)
   return project
 }
 
-async function packed(project) {
+async function packed() {
+  const { path } = projectFolder()
   // Packing builds, for which it borrows this repository's tools.
   symlinkSync(join(repository, 'node_modules'), join(source.path, 'node_modules'))
-  const output = await succeed(source, 'npm', 'pack', '--pack-destination', project.path)
-  return `./${output.trim().split('\n').at(-1)}`
+  const output = await succeed(source, 'npm', 'pack', '--pack-destination', path)
+  return join(path, output.trim().split('\n').at(-1))
 }
 
 /** Runs `npx turnkeep dev`, and gives its reply to each text. */
@@ -92,6 +95,19 @@ const typedUse = `
   defineAgent({ instructions: 1 })
   // @ts-expect-error Likewise.
   void storage.read(1)`
+
+test('the tutorial works as it is written, from an empty folder', async () => {
+  const home = projectFolder()
+  const { folder, printed } = await followTutorial(home.path, await tarball, env)
+  expect(printed).toContain('pass 3')
+
+  // The page ends by having its reader make a mistake.
+  const buy = relative(home.path, join(folder, 'src/buy.ts'))
+  home.write(buy, home.read(buy).replace('needsApproval', "replay: 'safe', needsApproval"))
+  const { status, stdout } = await home.run('npm', ['test', '--prefix', folder], env)
+  expect(status).toBe(1)
+  expect(stdout).toContain('The camera was ordered 2 times')
+}, 600_000)
 
 describe.each(['tarball', 'git URL'])('installed from a %s', (way) => {
   let project
@@ -147,14 +163,15 @@ describe.each(['tarball', 'git URL'])('installed from a %s', (way) => {
 
   test('the project that init writes runs on Blob, and builds', async () => {
     await succeed(project, 'npx', '--no', 'turnkeep', 'init')
-    // Installing the emulator is slow, and the same either way, so the second project borrows the tools.
-    if (way === 'tarball') await succeed(project, 'npm', 'install')
-    else
-      for (const tool of ['azurite', 'esbuild'])
-        symlinkSync(join(repository, 'node_modules', tool), join(project.path, 'node_modules', tool))
+    // Installing the tools is slow, and the tutorial's test does it, so these projects borrow them.
+    mkdirSync(join(project.path, 'node_modules/@types'), { recursive: true })
+    for (const tool of ['azurite', 'esbuild', '@types/node']) {
+      const link = join(project.path, 'node_modules', tool)
+      if (!existsSync(link)) symlinkSync(join(repository, 'node_modules', tool), link)
+    }
 
     expect(await converse(project, 'blob', '/ping', 'hello')).toEqual(['pong', expect.any(String)])
-    if (way === 'tarball') await succeed(project, 'npx', '--no', 'tsc')
+    if (way === 'tarball') await succeed(project, process.execPath, require.resolve('typescript/bin/tsc'))
     await succeed(project, 'npm', 'run', 'build')
     const listed = await succeed(
       project,
