@@ -1,25 +1,27 @@
-import { generateId } from 'ai'
-import type { ReactNode } from 'react'
+import { useChat } from '@ai-sdk/react'
+import { convertFileListToFileUIParts, generateId } from 'ai'
+import { useEffect, useSyncExternalStore, type ReactNode } from 'react'
 import { createRoot } from 'react-dom/client'
-import { Part } from './part'
-import { useDurableChat, type Message } from './use-durable-chat'
+import { isDelayNotice, isSame, type Message } from './api'
+import { DurableChat } from './durable-chat'
+import { Fields } from './fields'
+import { Answer, Question } from './message'
 
-function Page({ id }: { id: string }): ReactNode {
-  const { messages, status, error, catchingUp, loadEarlier, ...chat } = useDurableChat(id)
-  const answering = status === 'submitted' || status === 'streaming'
-  const busy = answering || catchingUp
-  const decide = (id: string, approved: boolean): void => void chat.addToolApprovalResponse({ id, approved })
+function Page({ chat }: { chat: DurableChat }): ReactNode {
+  const { messages } = useChat({ chat: chat.chat, experimental_throttle: 50 })
+  const { status, outage, notice, unsent, forms, cursor } = useSyncExternalStore(chat.subscribe, () => chat.state)
+  const busy = chat.isStreaming || (status === 'loading' && !outage)
+  const underWay = messages.some(({ metadata }) => metadata?.status === 'running') || status === 'answering'
+  const delayed = messages.some(({ parts }) => parts.some(isDelayNotice))
+  // A delay can last an hour, and asking for changes costs less than a stream that stays open.
+  useEffect(() => void (delayed && underWay && chat.chat.stop()), [chat, delayed, underWay])
 
-  function send(form: HTMLFormElement): void {
+  async function send(form: HTMLFormElement): Promise<void> {
     const { text, files } = form.elements as unknown as Record<'text' | 'files', HTMLInputElement>
-    if (text.value.trim() === '' && !files.files?.length) return
-    void chat.sendMessage({ text: text.value, files: files.files ?? undefined })
+    const words: Message['parts'] = text.value.trim() ? [{ type: 'text', text: text.value }] : []
+    const parts = [...(await convertFileListToFileUIParts(files.files ?? undefined)), ...words]
     form.reset()
-  }
-
-  function edit({ id: messageId, parts }: Message): void {
-    const text = prompt('Your message', parts.find((part) => part.type === 'text')?.text)
-    if (text?.trim()) void chat.sendMessage({ messageId, text, files: parts.filter((part) => part.type === 'file') })
+    if (parts.length > 0) await chat.send({ id: generateId(), role: 'user', parts })
   }
 
   return (
@@ -30,41 +32,51 @@ function Page({ id }: { id: string }): ReactNode {
       </header>
       <div role="log">
         <div>
-          {loadEarlier && (
-            <button disabled={busy} onClick={() => void loadEarlier()}>
+          {cursor && (
+            <button disabled={busy} onClick={() => void chat.loadEarlier()}>
               Show earlier messages
             </button>
           )}
-          {messages.map((message) => (
-            <article key={message.id} className={message.role}>
-              {message.parts.map((part, index) => (
-                <Part key={index} part={part} busy={busy} decide={decide} />
-              ))}
-              {message.metadata?.status === 'stopped' && <small>You stopped this answer. </small>}
-              {!busy && message.role === 'user' && <button onClick={() => edit(message)}>Edit</button>}
-              {!busy && message === messages.at(-1) && messages.at(-2)?.role !== message.role && (
-                <button onClick={() => void chat.regenerate()}>{error ? 'Try again' : 'Regenerate'}</button>
-              )}
-            </article>
+          {messages.map((message, index) => {
+            if (message.role === 'user') return <Question key={message.id} {...{ chat, message, busy }} />
+            const answersLast = index === messages.length - 1 && messages[index - 1]?.role === 'user'
+            return <Answer key={message.id} {...{ chat, message, busy, answersLast }} />
+          })}
+          {unsent
+            .filter((message) => !messages.some((other) => isSame(message, other)))
+            .map((message) => (
+              <Question key={message.id} {...{ chat, message, busy }} isUnsent />
+            ))}
+          {forms.map(({ id, text, fields }) => (
+            <section key={id} className="call" aria-label="Form">
+              <strong>{text}</strong>
+              <Fields fields={fields} submit={(value) => chat.answer(id, { value })}>
+                <button className="primary">Submit</button>
+              </Fields>
+            </section>
           ))}
         </div>
       </div>
-      {busy && <p role="status">{answering ? 'Answering…' : 'Connecting…'}</p>}
-      {!busy && error && messages.at(-1)?.metadata?.status !== 'failed' && <p role="alert">{error.message}</p>}
+      {notice && <p role="alert">{notice}</p>}
+      <p role="status">
+        {outage ?? (status === 'loading' ? 'Loading…' : (busy || underWay) && !delayed && 'Answering…')}
+      </p>
       <form
+        className="composer"
         onSubmit={(event) => {
           event.preventDefault()
-          if (!busy) send(event.currentTarget)
+          if (!busy) void send(event.currentTarget)
         }}
       >
-        <input name="text" aria-label="Message" autoComplete="off" autoFocus />
-        {answering ? (
-          <button key="stop" type="button" onClick={() => void chat.stop()}>
+        <input name="text" aria-label="Message" placeholder="Message the agent" autoComplete="off" autoFocus />
+        {(chat.isStreaming || underWay) && (
+          <button type="button" onClick={() => void chat.stop()}>
             Stop
           </button>
-        ) : (
-          <button disabled={busy}>Send</button>
         )}
+        <button className="primary" disabled={busy}>
+          Send
+        </button>
         <input name="files" aria-label="Files" type="file" multiple />
       </form>
     </>
@@ -72,6 +84,10 @@ function Page({ id }: { id: string }): ReactNode {
 }
 
 // The address holds the chat's id, so a reload comes back to it.
-const id = new URLSearchParams(location.search).get('chat') || generateId()
-history.replaceState(null, '', `?${new URLSearchParams({ chat: id })}`)
-createRoot(document.querySelector('main')!).render(<Page id={id} />)
+const query = new URLSearchParams(location.search)
+const id = query.get('chat') || generateId()
+query.set('chat', id)
+history.replaceState(null, '', `?${query}`)
+const chat = new DurableChat(id, query.get('user') ?? undefined)
+void chat.follow()
+createRoot(document.querySelector('main')!).render(<Page chat={chat} />)

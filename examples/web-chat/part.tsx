@@ -1,63 +1,59 @@
-import { getToolName, isToolUIPart } from 'ai'
-import type { ReactNode } from 'react'
-import type { Message } from './use-durable-chat'
+import { memo, type ReactNode } from 'react'
+import Markdown, { type Components } from 'react-markdown'
+import breaks from 'remark-breaks'
+import gfm from 'remark-gfm'
+import { isDelayNotice, type MessagePart } from './api'
+import { EarlierCall } from './call'
 
-const STATES: Record<string, string> = {
-  'approval-requested': 'needs your approval',
-  'output-available': 'done',
-  'output-error': 'failed',
-  'output-denied': 'denied',
-}
-
-interface Props {
-  part: Message['parts'][number]
-  busy: boolean
-  decide(id: string, approved: boolean): void
-}
-
-export function Part({ part, busy, decide }: Props): ReactNode {
-  if (part.type === 'text') return <p>{part.text}</p>
-  if (part.type === 'source-document')
-    return (
-      <small>
-        [{part.sourceId}] {part.title}
-      </small>
-    )
-  if (part.type === 'source-url')
-    return (
-      <a href={part.url}>
-        [{part.sourceId}] {part.title}
-      </a>
-    )
-  if (part.type === 'file') {
-    const name = part.filename ?? 'File'
-    return part.mediaType.startsWith('image/') ? (
-      <img src={part.url} alt={name} />
-    ) : (
-      <a href={part.url} download={name}>
-        {name}
-      </a>
-    )
-  }
-  if (!isToolUIPart(part)) return null
-  const waits = (part.output as { status?: unknown } | null | undefined)?.status === 'waiting'
+function Link({ href = '', children }: { href?: string; children?: ReactNode }): ReactNode {
+  if (!/^(https?|mailto):/i.test(href)) return children
   return (
-    <div className="call">
-      <strong>{part.title ?? getToolName(part)}</strong>{' '}
-      <small>{waits ? 'waiting' : (STATES[part.state] ?? 'running')}</small>
-      <code>{JSON.stringify(part.input)}</code>
-      {part.errorText}
-      {part.state === 'approval-requested' && (
-        <>
-          <p>{part.approval.requestReason}</p>
-          <button disabled={busy} onClick={() => decide(part.approval.id, true)}>
-            Approve
-          </button>
-          <button disabled={busy} onClick={() => decide(part.approval.id, false)}>
-            Deny
-          </button>
-        </>
-      )}
-    </div>
+    <a href={href} target="_blank" rel="noreferrer">
+      {children}
+    </a>
   )
+}
+
+const components: Components = {
+  a: Link,
+  // Loading an image would tell its host whatever the model has put into the address.
+  img: ({ src, alt }) => <Link href={src}>Image{alt && `: ${alt}`}</Link>,
+}
+
+/** The library makes React elements, and shows any HTML in the text as text. */
+const Words = memo(({ text }: { text: string }) => (
+  <div className="markdown" dir="auto">
+    <Markdown remarkPlugins={[gfm, breaks]} components={components}>
+      {text}
+    </Markdown>
+  </div>
+))
+
+export function Part({ part }: { part: MessagePart }): ReactNode {
+  switch (part.type) {
+    case 'text':
+      return isDelayNotice(part) ? <p className="delay">{part.text}</p> : <Words text={part.text} />
+    case 'source-url':
+    case 'source-document':
+      return (
+        <small className="source">
+          <Link href={'url' in part ? part.url : ''}>
+            [{part.sourceId}] {part.title}
+          </Link>
+        </small>
+      )
+    case 'file': {
+      const name = part.filename ?? (part.providerMetadata?.turnkeep?.filename as string | undefined) ?? 'File'
+      return (
+        <a className="file" href={part.url} download={name}>
+          {part.mediaType.startsWith('image/') && <img src={part.url} alt="" />}
+          {name}
+        </a>
+      )
+    }
+    case 'data-earlier-call':
+      return <EarlierCall {...part.data} />
+    case 'data-card':
+      return <small className="source">The agent sent a card, which this page does not draw.</small>
+  }
 }

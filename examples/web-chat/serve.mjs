@@ -1,4 +1,4 @@
-// Serves the page, and passes /api/chat on to the agent's host so that the two share an origin.
+// Serves the page, and passes the routes that it needs on to the agent's host so that the two share an origin.
 import { createServer, request } from 'node:http'
 import { pipeline } from 'node:stream'
 import { fileURLToPath } from 'node:url'
@@ -11,6 +11,7 @@ const { outputFiles } = await build({
   absWorkingDir: fileURLToPath(new URL('.', import.meta.url)),
   entryPoints: ['index.html', 'style.css', 'page.tsx'],
   loader: { '.html': 'copy' },
+  minify: true,
   jsx: 'automatic',
   bundle: true,
   outdir: 'site',
@@ -19,12 +20,15 @@ const { outputFiles } = await build({
 
 const server = createServer((incoming, outgoing) => {
   const { pathname, search } = new URL(incoming.url, 'http://page')
-  if (/^\/api\/chat(\/|$)/.test(pathname)) {
+  if (/^\/api\/(chat|requests)(\/|$)/.test(pathname)) {
     const { method, headers } = incoming
     const passed = request(AGENT_URL + pathname + search, { method, headers }, (answer) => {
       pipeline(answer, outgoing.writeHead(answer.statusCode, answer.headers), () => undefined)
     })
-    return incoming.pipe(passed).on('error', () => outgoing.destroy())
+    outgoing.on('close', () => passed.destroy())
+    return incoming
+      .pipe(passed)
+      .on('error', () => (outgoing.headersSent ? outgoing.destroy() : outgoing.writeHead(502).end()))
   }
   const name = pathname === '/' ? '/index.html' : pathname
   const file = TYPES[name] && outputFiles.find(({ path }) => path.endsWith(name.slice(1)))

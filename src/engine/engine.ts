@@ -22,7 +22,7 @@ import {
   type Submission,
   type ToolExecution,
 } from './door/door'
-import { readContent, readTurn, readTurns } from './door/read'
+import { readContent, readPosition, readTurn, readTurns } from './door/read'
 import { rateMessage, settle } from './door/settle'
 import { submit } from './door/submit'
 import { watch } from './door/watch'
@@ -106,6 +106,7 @@ export function createEngine(options: EngineOptions): Engine {
     settle: (threadId, what) => settle(services, threadId, what) as Promise<Settled<typeof what>>,
     read: ({ threadId, input }) => records.view(threadId, (thread) => readTurn(thread, input)),
     readTurns: (threadId, range) => records.view(threadId, (thread) => readTurns(thread, range)),
+    readPosition: (threadId) => records.view(threadId, readPosition),
     readContent: (threadId, key, turn) => records.view(threadId, (thread) => readContent(thread, key, turn)),
     readFile: (threadId, file) => readSentFile(services, threadId, file),
     wakeLater: (threadId) => wakeLater(services, threadId),

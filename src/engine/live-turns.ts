@@ -29,7 +29,7 @@ export class LiveTurns {
   }
 
   /** Without a change, it forgets what the turn of that input has shown. */
-  show(threadId: string, key: string, change?: Shown): void {
+  show(threadId: string, key: string | number, change?: Shown): void {
     if (!change) return void this.#shown.delete(`${threadId}/${key}`)
     this.#shown.set(`${threadId}/${key}`, { ...this.shown(threadId, key), ...change })
     this.emit(threadId, { type: 'shown' })

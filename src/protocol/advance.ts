@@ -142,8 +142,7 @@ export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<
   if (now >= deadline.until || answered) return handOver(draft, deadline)
 
   const [input] = head.inbox.waiting
-  if (input && !head.active) await rewindFor(draft, input)
-  const active = head.active ?? (input && (await beginTurn(draft, input)))
+  const active = head.active ?? (input && (await beginTurn(draft, input, await rewindFor(draft, input))))
   if (!active) return rest(draft)
   if (active.input.stop) return advance(draft, deadline)
   if (active.stalls > MAX_STALLS && active.status !== 'prepared') {

@@ -47,6 +47,8 @@ export type ThreadEvent =
       files?: JournalAttachment[]
       /** It was stopped while it waited, so its turn did nothing. */
       skipped?: true
+      /** The ids of the calls that may have acted in the turns that this one replaces. */
+      earlierCalls?: string[]
     }
   | { type: 'text'; text: string }
   /** `model` is set if one of `fallbackModels` answered. */

@@ -13,6 +13,7 @@ export function chatRoute(engine, agent = {}) {
   const said = (id, text, files = []) => ({ id, role: 'user', parts: [...files, { type: 'text', text }] })
   return {
     ...{ post, get, said },
+    changes: (since = '') => serve(new Request(`http://app/chat/c/changes?since=${since}`), ['chat', 'c', 'changes']),
     page: async (query = '') => (await get(query)).json(),
     send: (id, text = id, files = []) => post({ message: said(id, text, files) }),
     edit: (id, text) => post({ message: said(id, text), messageId: id }),

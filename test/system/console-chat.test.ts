@@ -213,6 +213,31 @@ test('a retry and a slow step say so, and Stop ends a hung model’s turn', asyn
   await see(page, 'taking longer than usual')
 })
 
+test('Stop keeps the words that were shown, marked as stopped, also after a reload', async () => {
+  const page = await stack.open()
+  stack.answer('ramble', { text: 'First second', chunkDelayMs: HANGS })
+  await say(page, 'ramble')
+  await page.getByText('First', { exact: true }).waitFor()
+  await button(page, 'Stop').click()
+  await page.getByText('Stopped', { exact: true }).waitFor()
+  expect(await transcript(page)).toEqual(['ramble', 'First'])
+  await page.reload()
+  await page.getByText('Stopped', { exact: true }).waitFor()
+  expect(await transcript(page)).toEqual(['ramble', 'First'])
+})
+
+test('the answer after an approval is shown before the model has finished it', async () => {
+  const page = await stack.open()
+  stack.letEnd('streamed')
+  await say(page, 'grant {"what":"streamed"}')
+  await button(page, 'Approve').waitFor()
+  stack.model.next({ text: 'Granted at last', chunkDelayMs: HANGS })
+  await button(page, 'Approve').click()
+  await page.getByText('Granted', { exact: true }).waitFor()
+  await button(page, 'Stop').click()
+  await page.getByText('Stopped', { exact: true }).waitFor()
+})
+
 test('cut-off and empty answers are marked', async () => {
   const page = await stack.open()
   stack.answer('long', { text: 'It begins and', fault: 'length' })

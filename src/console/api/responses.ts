@@ -34,7 +34,7 @@ export async function* ask({ input, key, previous }: Question, signal: AbortSign
     signal,
   })
   let reply: Reply | undefined
-  let finished = ''
+  let [finished, writing] = ['', '']
   for await (const event of eventsOf<StreamEvent>(response)) {
     if (event.type === 'error') {
       const { code, message } = event.error ?? event
@@ -42,11 +42,11 @@ export async function* ask({ input, key, previous }: Question, signal: AbortSign
     }
     if (event.response) reply ??= { id: event.response.id, threadId: event.response.thread_id, text: '' }
     if (!reply) continue
-    if (event.type === 'response.output_text.delta') reply = { ...reply, text: reply.text + event.delta }
+    if (event.type === 'response.output_text.delta') reply = { ...reply, text: finished + (writing += event.delta) }
     if (event.type === 'response.output_text.done') {
-      // A message that a retry took back ends empty.
-      if (event.text) finished += `${event.text}\n\n`
-      reply = { ...reply, text: finished }
+      writing = ''
+      // A message that was taken back ends empty. Its words stay until a retry's come, or a stopped turn's journal.
+      if (event.text) reply = { ...reply, text: (finished += `${event.text}\n\n`) }
     }
     yield reply
     if (/^response\.(completed|failed|incomplete|cancelled)$/.test(event.type)) return

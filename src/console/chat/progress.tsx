@@ -6,7 +6,7 @@ import { useNow } from '../parts/values'
 
 const SLOW_MS = 5000
 
-function doing(turn: Turn | undefined): { what: string; isRetry?: boolean } {
+function doing(turn: Turn | undefined, isStreamed: boolean): { what: string; isRetry?: boolean } {
   const events = turn?.events.map(({ event }) => event) ?? []
   const last = events.at(-1)
   if (!last) return { what: 'Waiting for the turn to begin.' }
@@ -23,9 +23,10 @@ function doing(turn: Turn | undefined): { what: string; isRetry?: boolean } {
     if (event.type === 'toolEnd') running.delete(event.executionId)
   }
   const tools = [...new Set(running.values())].join(', ')
-  return {
-    what: tools ? `Still waiting for ${tools}.` : 'Still waiting for an answer. This is taking longer than usual.',
-  }
+  if (tools) return { what: `Still waiting for ${tools}.` }
+  // Of a turn that was begun elsewhere only the finished steps arrive, so the model may well be writing.
+  if (!isStreamed) return { what: 'The agent is working. Its answer appears when it is whole.' }
+  return { what: 'Still waiting for an answer. This is taking longer than usual.' }
 }
 
 /** Dots at first. A retry is told at once, and any other step when nothing has been heard of it for a while. */
@@ -34,7 +35,7 @@ export function Progress({ turn, liveText, stopping }: { turn?: Turn; liveText?:
   // By this browser's clock, which may differ from the app's.
   const heardAt = useMemo(() => Date.now(), [turn?.events.length, liveText])
   const textAtEvent = useMemo(() => liveText, [turn?.events.length])
-  const { what, isRetry } = doing(turn)
+  const { what, isRetry } = doing(turn, liveText !== undefined)
   const slow = now - heardAt >= SLOW_MS
   const told = slow || (isRetry && (liveText ?? '') === (textAtEvent ?? ''))
   return (

@@ -4,6 +4,7 @@ import { ApiError } from '../api/request'
 import { ask, type Question } from '../api/responses'
 import type { Thread, Turn } from '../api/shapes'
 import { announceChange, getIfKept, threadPath } from '../api/threads'
+import { toast } from '../parts/actions'
 import { chatLink, place, redirect } from '../place'
 import { Store, tabStore } from '../store'
 
@@ -132,6 +133,11 @@ async function deliver(id: string): Promise<void> {
     // A reload also breaks the connection. The page is then gone before this ends, and the next one goes on sending.
     if (status === 0) await new Promise((resolve) => setTimeout(resolve, 500))
     if (stream.signal.aborted) return
+    if (code === 'approval_already_decided') {
+      forget(id)
+      toast.set({ text: message })
+      return announceChange()
+    }
     // Any other refusal, such as for an expired sign-in, says nothing about an earlier attempt.
     const refused = code === 'turn_not_started' || [400, 404, 413].includes(status)
     update(id, { status: refused ? 'refused' : 'broken', problem: { code, message } })

@@ -74,8 +74,11 @@ export function ChatView({ id }: { id?: string }): VNode {
   }
   const readOnly = thread && !isOwnChat(thread)
   const actionsFor = (execution: Execution): ComponentChildren => {
-    if (mayOperate()) return <Settle threadId={chat} execution={execution} />
-    return !readOnly && <OwnDecision execution={execution} say={say} />
+    // A decision that is sent as a message has a response, so the answer that follows it streams.
+    const isOwn = !readOnly && execution.status === 'awaitingApproval' && mayApprove(execution)
+    if (isOwn && !(execution.approval?.approvers && mayOperate()))
+      return <OwnDecision execution={execution} say={say} />
+    return <Settle threadId={chat} execution={execution} />
   }
 
   return (
@@ -108,7 +111,7 @@ export function ChatView({ id }: { id?: string }): VNode {
               !message.turn && <Unsettled key={message.id} {...{ message, lastTurn }} liveText={texts[message.id]} />,
           )}
         </div>
-        {working && <Progress turn={running} liveText={sending && texts[sending.id]} stopping={stopping} />}
+        {working && <Progress turn={running} liveText={sending && (texts[sending.id] ?? '')} stopping={stopping} />}
         {gone && <p class="notice warn">This thread was erased. Your next message starts a new one.</p>}
         {error ? <Failure error={error} retry={watch?.refresh} /> : null}
       </Transcript>
@@ -122,8 +125,7 @@ export function ChatView({ id }: { id?: string }): VNode {
 }
 
 /** Whoever may chat may answer their own request, as any caller of the API does. */
-function OwnDecision({ execution, say }: { execution: Execution; say(input: object[]): void }): VNode | null {
-  if (execution.status !== 'awaitingApproval' || !mayApprove(execution)) return null
+function OwnDecision({ execution, say }: { execution: Execution; say(input: object[]): void }): VNode {
   const decide = (approve: boolean) => () =>
     say([{ type: 'mcp_approval_response', approval_request_id: execution.id, approve }])
   return (

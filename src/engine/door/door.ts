@@ -55,7 +55,7 @@ interface TurnFields extends Pick<TurnRef, 'input'> {
   meta?: unknown
   /** The turn's journal so far. A later view of the turn only adds to it. */
   events: Envelope[]
-  /** Empty until the turn has ended, and kept only for an input that has `meta` or a caller who waits. */
+  /** Empty until the turn has ended, and kept only in a web chat, or for an input with `meta` or a caller who waits. */
   replies: Reply[]
   /** Set from the moment of a stop, which may be some time before the turn ends. */
   stopped?: StopCause
@@ -93,6 +93,12 @@ export interface TurnRange {
   before?: number
 }
 
+/** How far a thread has come. Nothing in it changes without its `revision`, and no turn before `openFrom` can change. */
+export interface Position {
+  revision: number
+  openFrom: number
+}
+
 /** What a person does with a request. Only the first that ends it counts. */
 export type PersonsAnswer = { executionId: string; runForMs?: number } &
   /** An operator may deny any request, but approve only one that names nobody else. */
@@ -108,7 +114,7 @@ export type PersonsAnswer = { executionId: string; runForMs?: number } &
         reason?: string
       }
     | { kind: 'form'; value: Record<string, unknown>; by: Decider }
-    | { kind: 'withdrawal'; by: User }
+    | { kind: 'withdrawal'; by: User | 'operator' }
   )
 
 /** What anyone in a conversation may settle. */
@@ -164,6 +170,9 @@ export interface Door {
 
   /** The oldest comes first. Without `before`, the running turn and the callers' queued inputs follow. */
   readTurns(threadId: string, range: TurnRange): Promise<Turn[]>
+
+  /** It costs one read. */
+  readPosition(threadId: string): Promise<Position>
 
   /** What a caller's input held, with its files. The number of its `turn`, if that is known, spares a search. */
   readContent(threadId: string, key: string, turn?: number): Promise<Pick<Content, 'text' | 'messages'> | undefined>

@@ -84,6 +84,7 @@ export function endUserDoor(door: Door, agent: Agent): Door {
     cancel: (...args) => door.cancel(...args),
     read: (...args) => door.read(...args).then((turn) => turn && seenTurn(turn)),
     readTurns: async (...args) => (await door.readTurns(...args)).map(seenTurn),
+    readPosition: (...args) => door.readPosition(...args),
     readContent: (...args) => door.readContent(...args),
     readFile: (...args) => door.readFile(...args),
     wakeLater: (...args) => door.wakeLater(...args),

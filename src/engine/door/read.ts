@@ -6,7 +6,7 @@ import type { Input } from '../../record/head'
 import { envelopesOf, findRecord, turnsBetween, walkRecords, type RecordOf } from '../../record/logs/journal'
 import type { Thread } from '../../record/thread'
 import { noUsage } from '../../record/usage'
-import type { Door, EndedTurn, Turn, TurnRange, TurnRef } from './door'
+import type { Door, EndedTurn, Position, Turn, TurnRange, TurnRef } from './door'
 
 function underWay({ head }: Thread): Input[] {
   return [...(head.active ? [head.active.input] : []), ...head.inbox.waiting.filter(({ key }) => key !== '')]
@@ -65,6 +65,11 @@ export async function readTurns(thread: Thread, { limit, before = Infinity }: Tu
     if (turn.status === 'running' || turn.meta !== undefined) turns.push(turn)
   }
   return turns
+}
+
+export function readPosition({ head: { version, active, journal, ledger } }: Thread): Position {
+  const openFrom = Math.min(active?.turn ?? journal.lastTurn + 1, ...ledger.open.map(({ turn }) => turn))
+  return { revision: version.revision, openFrom }
 }
 
 export async function readContent(thread: Thread, key: string, turn?: number): ReturnType<Door['readContent']> {

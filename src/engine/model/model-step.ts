@@ -64,7 +64,9 @@ export async function modelStep(run: Run, body: InputBody, overBudget: OverBudge
 
   const sources = await sourcesOf(run)
 
-  const answer = await askTurn(run, body, setup, (text) => run.live.update(sources.soFar(joined([saidBefore, text]))))
+  const answer = await askTurn(run, body, setup, (text) =>
+    run.live.update(sources.soFar(joined([saidBefore, text])), sources.soFar(text)),
+  )
   // The provider's own tools have run within this answer, and may have caused its calls.
   const ranByProvider = answer.message ? partsOf(answer.message).filter(isProvidersOwn) : []
   await keepOrigins(

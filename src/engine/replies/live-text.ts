@@ -1,7 +1,7 @@
 import { errorCode } from '../../errors'
 import { inOrder, type TurnChange } from '../../protocol/draft'
 import { LeaseLostError } from '../../protocol/lease'
-import { keepStream, stopFromStream } from '../../protocol/turns/stop'
+import { keepShownWords, keepStream, stopFromStream } from '../../protocol/turns/stop'
 import type { ActiveTurn, InputBody } from '../../record/head'
 import type { Thread } from '../../record/thread'
 import { ownEntries } from '../../record/work'
@@ -17,10 +17,12 @@ interface Owner {
 
 /** Shows a turn's text as it grows, to a caller who waits on this instance or in the channel. */
 export class LiveText {
-  #key: string | undefined
+  #key: string | number | undefined
   #turn: number | undefined
   #reply: Promise<LiveReply | undefined> | undefined
   #holds = 0
+  /** What has been shown of the model's present step, which no commit holds yet. */
+  #unstored = ''
 
   constructor(
     private readonly services: Services,
@@ -30,7 +32,7 @@ export class LiveText {
   open({ id, head }: Thread, active: ActiveTurn, { replyTo }: InputBody): void {
     const { input, turn } = active
     if (turn !== owned(this.owner)) return
-    this.#key = input.key
+    this.#key = input.key || turn
     this.#turn = turn
     if (input.deadline !== undefined || input.stop || !head.chat.address || head.chat.uninstalled) return
     // A sub-agent speaks to its parent.
@@ -41,7 +43,9 @@ export class LiveText {
     this.#reply ??= this.services.channel.live?.(address, this.#liveTurn(id, active)).catch(() => undefined)
   }
 
-  update(text: string): void {
+  /** `text` is all of the reply so far, and `ofStep` is the part of it that the model is writing. */
+  update(text: string, ofStep: string): void {
+    this.#unstored = ofStep
     this.#show({ liveText: text })
     void this.#reply?.then((reply) => reply?.update(text))
   }
@@ -57,11 +61,19 @@ export class LiveText {
    */
   async save<T>(change: TurnChange<T>): Promise<T> {
     const turn = this.#turn
+    const words = this.#unstored
+    this.#unstored = ''
     const reply = this.#reply && (await this.#reply)
     this.#holds++
     try {
       const stream = reply && (await reply.hold())
-      return await this.owner.save(reply ? inOrder((draft) => keepStream(draft, turn, stream), change) : change)
+      return await this.owner.save(
+        inOrder(
+          reply && ((draft) => keepStream(draft, turn, stream)),
+          words.trim() === '' ? undefined : (draft) => keepShownWords(draft, turn, words),
+          change,
+        ),
+      )
     } finally {
       this.#holds--
       if (owned(this.owner) !== this.#turn) this.close()

@@ -8,6 +8,7 @@ const isTool = (part: AnswerPart | undefined): part is ToolUIPart => part !== un
 
 function leadsTo(shown: AnswerPart, part: AnswerPart | undefined): boolean {
   if (isTool(shown)) return isTool(part) && part.toolCallId === shown.toolCallId
+  if ('id' in shown) return shown.type === part?.type && 'id' in part && part.id === shown.id
   if (shown.type !== 'text' || part?.type !== 'text') return shown.type === part?.type
   // This runs on the whole text for each piece of it, and V8 compares strings far faster than `startsWith` does.
   return part.text.slice(0, shown.text.length) === shown.text
@@ -20,13 +21,15 @@ export function* chunksBetween(shown: AnswerPart[], parts: AnswerPart[]): Chunks
   for (const [index, part] of parts.entries()) {
     if (part.type === 'text') yield* textChunks(`text-${index}`, kept[index] as TextUIPart | undefined, part)
     else if (isTool(part)) yield* toolChunks(kept[index] as ToolUIPart | undefined, part)
-    else if (!kept[index]) yield part
+    // A data part with an id takes the place of the one that the client has.
+    else if (!kept[index] || ('id' in part && JSON.stringify(part) !== JSON.stringify(kept[index]))) yield part
   }
 }
 
-function* textChunks(id: string, shown: TextUIPart | undefined, { text, state }: TextUIPart): Chunks {
+function* textChunks(id: string, shown: TextUIPart | undefined, part: TextUIPart): Chunks {
+  const { text, state, providerMetadata } = part
   if (shown?.state === 'done') return
-  if (!shown) yield { type: 'text-start', id }
+  if (!shown) yield { type: 'text-start', id, providerMetadata }
   const delta = text.slice(shown?.text.length)
   if (delta !== '') yield { type: 'text-delta', id, delta }
   if (state === 'done') yield { type: 'text-end', id }

@@ -1,52 +1,24 @@
 // An answer as the AI SDK's message parts. A stream and a reload both come from here, so they cannot differ.
-import type { DataUIPart, FileUIPart, SourceDocumentUIPart, SourceUrlUIPart, TextUIPart, ToolUIPart } from 'ai'
+import type { DataUIPart, FileUIPart, SourceDocumentUIPart, SourceUrlUIPart, TextUIPart } from 'ai'
 import { dataUrlOf } from '../../engine/door/content'
-import { hasEnded, type ToolExecution, type Turn } from '../../engine/door/door'
-import type { Citation, FileReply, ReadFile, Reply } from '../../engine/ports'
+import { hasEnded, type ThreadEvent, type ToolExecution, type Turn } from '../../engine/door/door'
+import type { ApprovalReply, Citation, FileReply, ReadFile, Reply } from '../../engine/ports'
 import { forPeople } from '../../words/files'
+import { callParts, earlierCallPart, type CallPart } from './call-parts'
+import { approvalsIn } from './transcript'
 
 export type AnswerPart =
-  TextUIPart | ToolUIPart | FileUIPart | SourceUrlUIPart | SourceDocumentUIPart | DataUIPart<{ card: unknown }>
+  TextUIPart | CallPart | FileUIPart | SourceUrlUIPart | SourceDocumentUIPart | DataUIPart<{ card: unknown }>
 
 /** `threadId` is given for the approval request of a sub-agent, which has a thread of its own. */
 export type FindExecution = (executionId: string, threadId?: string) => Promise<ToolExecution | undefined>
 
-const UNKNOWN = 'The call was interrupted. Whether it took effect is unknown.'
-const REPEATS = 'An earlier call may already have taken effect. This would do it again.'
-
 export const statusOf = ({ status }: Turn): Exclude<Turn['status'], 'queued'> =>
   status === 'queued' ? 'running' : status
 
-/** `asking` is absent until the turn that asks has ended, as a card is. */
-function toolPart(execution: ToolExecution, asking?: { repeatsUnknown?: boolean }): ToolUIPart {
-  const { id, toolName, displayName: title, input, status, result = null, error, approval, waitingFor } = execution
-  // The client must not take a call for one that it is to run itself.
-  const call = { type: `tool-${toolName}`, toolCallId: id, title, input, providerExecuted: true } as const
-  const requestReason = [asking?.repeatsUnknown && REPEATS, approval?.summary].filter(Boolean).join(' ') || undefined
-  const isOwn = approval && !approval.approvers && approval.threadId === undefined
-  const approved = isOwn &&
-    approval.decision === 'approved' && { approval: { id, requestReason, approved: true as const } }
-  switch (status) {
-    case 'awaitingApproval':
-      if (!asking) return { ...call, state: 'input-available' }
-      if (isOwn) return { ...call, state: 'approval-requested', approval: { id, requestReason } }
-      return { ...call, state: 'output-available', output: { status: 'waiting', waitingFor: 'approval' } }
-    case 'pending':
-    case 'inFlight':
-      return approved ? { ...call, state: 'approval-responded', ...approved } : { ...call, state: 'input-available' }
-    case 'waiting':
-      return { ...call, state: 'output-available', output: { status, waitingFor }, ...approved }
-    case 'completed':
-      return { ...call, state: 'output-available', output: result, ...approved }
-    case 'denied':
-      return { ...call, state: 'output-denied', approval: { id, requestReason, approved: false } }
-    default:
-      return { ...call, state: 'output-error', errorText: status === 'unknown' ? UNKNOWN : (error ?? ''), ...approved }
-  }
-}
-
 /** A call as it was made, before any decision or result. */
 export function unanswered(part: AnswerPart): AnswerPart {
+  if (part.type === 'data-request' || part.type === 'data-earlier-call') return { ...part, data: undefined as never }
   if (!('toolCallId' in part)) return part
   const { type, toolCallId, input, approval } = part
   const call = { type, toolCallId, input }
@@ -93,36 +65,64 @@ function unsaid(liveText: string, said: string[]): string {
   return liveText.slice(0, before.length) === before ? liveText.slice(before.length) : ''
 }
 
+/** A chat has no address to send the notice of a hold to. It stands in the answer until the turn goes on. */
+function openParts(turn: Turn, said: string[]): AnswerPart[] {
+  if (hasEnded(turn)) return []
+  const text = unsaid(turn.liveText ?? '', said)
+  if (text !== '') return [{ type: 'text', text, state: 'streaming' }]
+  const providerMetadata = { turnkeep: { delayed: true } }
+  return turn.delay ? [{ type: 'text', text: turn.delay, state: 'done', providerMetadata }] : []
+}
+
+const earlierCallsOf = (event: ThreadEvent): string[] => (event.type === 'input' && event.earlierCalls) || []
+
+/** The calls that an answer shows. A later turn only tells of a call, unless it asks for approval again. */
+async function callsOf(turns: Turn[], find: FindExecution): Promise<Map<string, ToolExecution>> {
+  const events = turns.flatMap((turn) => turn.events.map(({ event }) => event))
+  const wanted = new Set([...events.flatMap(earlierCallsOf), ...turns.flatMap(approvalsIn)])
+  const threadIds = new Map(cardsOf(turns).map(({ executionId, threadId }) => [executionId, threadId]))
+  const ids = new Set([...wanted, ...events.flatMap((event) => ('executionId' in event ? event.executionId : []))])
+  const found = await Promise.all([...ids].map((id) => find(id, threadIds.get(id))))
+  const isShown = ({ id, turn }: ToolExecution): boolean => wanted.has(id) || turn >= (turns[0]?.turn ?? 0)
+  return new Map(found.flatMap((call) => (call && isShown(call) ? [[call.id, call]] : [])))
+}
+
+const cardsOf = (turns: Turn[]): ApprovalReply[] =>
+  turns.flatMap(({ replies }) => replies).filter((reply) => reply.kind === 'approval')
+
 /** Each call stands where it was first made, as it is now. */
 export async function partsOf(turns: Turn[], find: FindExecution, readFile: ReadFile): Promise<AnswerPart[]> {
-  const parts: (AnswerPart | Promise<AnswerPart | undefined>)[] = []
-  const called = new Set<string>()
-  const cards = turns.flatMap(({ replies }) => replies).filter((reply) => reply.kind === 'approval')
+  const parts: (AnswerPart | Promise<AnswerPart>)[] = []
+  const unshown = await callsOf(turns, find)
+  const cards = new Map(cardsOf(turns).map((card) => [card.executionId, card]))
+  const completedTools = new Set<string>()
   for (const turn of turns) {
-    const addCall = (id: string, threadId?: string): void => {
-      if (called.has(id)) return
-      called.add(id)
-      const asking = hasEnded(turn) ? (cards.findLast(({ executionId }) => executionId === id) ?? {}) : undefined
-      parts.push(find(id, threadId).then((execution) => execution && toolPart(execution, asking)))
+    const addCall = (id: string, isEarlier = false): void => {
+      const call = unshown.get(id)
+      if (!call) return
+      unshown.delete(id)
+      const asking = hasEnded(turn) ? { ...cards.get(id), hasCompleted: completedTools.has(call.toolName) } : undefined
+      parts.push(...(isEarlier ? [earlierCallPart(call)] : callParts(call, asking)))
+      if (call.status === 'completed') completedTools.add(call.toolName)
     }
     const said: string[] = []
     for (const { event } of turn.events) {
+      for (const id of earlierCallsOf(event)) addCall(id, true)
       if ('executionId' in event) addCall(event.executionId)
       if (event.type !== 'text') continue
       said.push(event.text)
       parts.push({ type: 'text', text: event.text, state: 'done' })
     }
-    const text = turn.status === 'running' ? unsaid(turn.liveText ?? '', said) : ''
-    if (text !== '') parts.push({ type: 'text', text, state: 'streaming' })
+    parts.push(...openParts(turn, said))
     for (const { event } of hasEnded(turn) && turn.status !== 'failed' ? turn.events : []) {
       if (event.type === 'error' && event.code === 'file_left_out')
         parts.push({ type: 'text', text: event.message, state: 'done' })
     }
     for (const reply of turn.replies) {
-      if (reply.kind === 'approval') addCall(reply.executionId, reply.threadId)
+      if (reply.kind === 'approval') addCall(reply.executionId)
       if (reply.kind === 'file') parts.push(filePart(reply, readFile))
       parts.push(...extrasOf(reply))
     }
   }
-  return (await Promise.all(parts.map(async (part) => part))).filter((part) => part !== undefined)
+  return Promise.all(parts.map(async (part) => part))
 }

@@ -4,7 +4,7 @@ import { access } from '../../http/access/rules'
 import type { UserApp } from '../../http/app'
 import { refuseQuery, wholeNumber } from '../../http/input'
 import { routeWith } from '../../http/route'
-import { Chat } from './chat'
+import { Chat, ROUNDS_A_PAGE } from './chat'
 import { partsOf, unanswered } from './parts'
 import { chatId, chatRequest, readRequest } from './request'
 import { sendDecisions, sendMessage } from './send'
@@ -13,6 +13,11 @@ import { answerId } from './transcript'
 
 const route = routeWith<UserApp>()
 const params = z.object({ chatId })
+const version = z
+  .string()
+  .trim()
+  .regex(/^(\d{1,15}\.\d{1,15})?$/, 'must be the "version" of an earlier answer.')
+  .transform((text) => text || undefined)
 const chunk = z.looseObject({ type: z.string() }).meta({ id: 'ChatChunk', description: "The AI SDK's UIMessageChunk." })
 const message = z
   .object({
@@ -65,10 +70,36 @@ export const routes = [
       messages: z.array(message).describe('Oldest first.'),
       cursor: z.string().optional().describe('Present if there are earlier messages.'),
     }),
-    async handle({ caller, params: { chatId }, query: { limit = 50, cursor }, audit }, { engine }) {
+    async handle({ caller, params: { chatId }, query: { limit = ROUNDS_A_PAGE, cursor }, audit }, { engine }) {
       const chat = new Chat(engine, caller, chatId)
       audit('chat.read', { threadId: chat.threadId })
       return chat.messages(limit, cursor)
+    },
+  }),
+
+  route({
+    id: 'getChatChanges',
+    summary: 'Get what has changed in a chat since a version, or else its last page. 204 if nothing has',
+    method: 'get',
+    path: '/chat/{chatId}/changes',
+    access: access.user,
+    params,
+    query: z.object({ since: version.optional() }),
+    answer: z.object({
+      version: z.string().describe('Send it as `since` next time.'),
+      status: z.enum(['idle', 'answering', 'delayed']),
+      after: z.string().optional().describe('The messages replace all that follows this one, or else the whole chat.'),
+      messages: z.array(message),
+      cursor: z.string().optional().describe('Present if the whole chat is replaced, and it has earlier messages.'),
+    }),
+    async handle({ caller, params: { chatId }, query: { since }, audit }, { engine }) {
+      const chat = new Chat(engine, caller, chatId)
+      const [revision, openFrom = 0] = since?.split('.').map(Number) ?? []
+      const changes = await chat.changes(revision === undefined ? undefined : { revision, openFrom })
+      if (!changes) return new Response(null, { status: 204, headers: { 'cache-control': 'no-store' } })
+      audit('chat.read', { threadId: chat.threadId })
+      const { position, ...changed } = changes
+      return { version: `${position.revision}.${position.openFrom}`, ...changed }
     },
   }),
 

@@ -16,12 +16,18 @@ function submit({ engine, threadId, conversation }: Chat, input: Input): Promise
 }
 
 /** Gives the key of the input that answers the request. */
-export async function sendDecisions(chat: Chat, { decisions, reasons }: Decided): Promise<string> {
+export async function sendDecisions(chat: Chat, { decisions: sent, reasons }: Decided): Promise<string> {
+  const found = await Promise.all(
+    sent.map(async (decision) => ({ decision, approval: (await chat.findExecution(decision.executionId))?.approval })),
+  )
+  // The client also sends the approvals of calls that are still running, and those must not spoil a new decision.
+  const fresh = found.filter(({ decision, approval }) => !decision.approved || approval?.decision !== 'approved')
+  const counted = fresh.length > 0 ? fresh : found
+  const decisions = counted.map(({ decision }) => decision)
   const meta: ChatMeta = { decided: decisions.map(({ executionId }) => executionId) }
   const text = reasons.map((reason) => `The reason for my decision: ${reason}`).join('\n')
   // A request that a new build asks again has the same id, and its answer is a new one.
-  const asked = await Promise.all(meta.decided.map(async (id) => (await chat.findExecution(id))?.approval?.expiresAt))
-  const id = JSON.stringify(['decide', decisions, asked])
+  const id = JSON.stringify(['decide', decisions, counted.map(({ approval }) => approval?.expiresAt)])
   return (await submit(chat, { id, body: { text, meta }, decisions })).input
 }
 

@@ -56,11 +56,6 @@ async function* chunksOf(chat: Chat, following: Following, signal: AbortSignal):
   yield { type: 'start', messageId, messageMetadata: { status: 'running' } }
   for await (const turn of chat.engine.watch({ threadId: chat.threadId, input }, signal)) {
     const parts = await partsOf([...earlier, turn], finder(turn), readFile)
-    // A chat has no address to send the notice to. It is taken back once the turn goes on.
-    const delay = !hasEnded(turn) && turn.delay
-    if (delay && !parts.some((part) => part.type === 'text' && part.state === 'streaming')) {
-      parts.push({ type: 'text', text: delay, state: 'done' })
-    }
     yield* chunksBetween(shown, parts)
     shown = parts
     if (!hasEnded(turn)) continue

@@ -39,7 +39,7 @@ export const metaOf = ({ meta, input }: { meta?: unknown; input?: Turn['input'] 
 /** An answer is named for its first input, so one that is made again is another message. */
 export const answerId = (input: Turn['input']): string => `answer-${input}`
 
-function approvalsIn({ events, replies }: Turn): string[] {
+export function approvalsIn({ events, replies }: Turn): string[] {
   return [
     ...events.flatMap(({ event }) =>
       event.type === 'approval' && event.decision === 'requested' ? event.executionId : [],

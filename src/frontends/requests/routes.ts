@@ -6,6 +6,7 @@ import type { ApprovalReply } from '../../engine/ports'
 import { access, type Access, type Caller } from '../../http/access/rules'
 import type { App } from '../../http/app'
 import { HttpProblem } from '../../http/problems'
+import { fieldView, requestIdOf } from '../../http/request-view'
 import { route } from '../../http/route'
 import { describeProblems } from '../../words/for-people'
 
@@ -32,6 +33,10 @@ const request = z
     input: z.unknown().optional().describe('The arguments that an approval is for.'),
     fields: z.array(field).describe("A form's fields, or those that an approver may change."),
     requestedBy: z.object({ id: z.string(), name: z.string().optional() }).optional(),
+    askedOf: z
+      .array(z.string())
+      .optional()
+      .describe('In the local list of everyone’s requests: the ids of those who are asked.'),
     mayRepeat: z.boolean().optional().describe('An earlier call of this tool may already have taken effect.'),
     expiresAt: z.iso.datetime().optional(),
   })
@@ -44,29 +49,30 @@ const answerBody = z
     input: values.nullable(),
     reason: z.string().max(MAX_REASON).nullable(),
     value: values,
+    withdrawn: z.literal(true),
   })
   .partial()
   .refine(
-    ({ approved, value }) => (approved === undefined) !== !value,
-    'needs either "approved" or "value", and not both',
+    ({ approved, value, withdrawn }) => [approved, value, withdrawn].filter((one) => one !== undefined).length === 1,
+    'needs exactly one of "approved", "value" and "withdrawn"',
   )
 
 const query = z.object({
   user: z.string().trim().min(1).optional().describe('Locally, where nobody signs in: the person to act as.'),
 })
 
-/** The id names the arguments as they were shown, so that nobody approves what another approver has changed since. */
-function viewOf(reply: ApprovalReply): z.input<typeof request> {
-  const { threadId, executionId, revision = 0, form, requestedBy: asker, fields = [] } = reply
+function viewOf(reply: ApprovalReply & { askedOf?: string[] }): z.input<typeof request> {
+  const { threadId, executionId, revision, form, requestedBy: asker, fields = [] } = reply
   return {
-    id: `${threadId}.${executionId}.${revision}`,
+    id: requestIdOf(threadId, executionId, revision),
     kind: form ? 'form' : 'approval',
     name: reply.toolName,
     title: reply.displayName,
     text: form?.text ?? reply.summary,
     input: form ? undefined : reply.input,
-    fields: fields.map(({ empty, ...one }) => ({ ...one, required: !empty })),
+    fields: fields.map(fieldView),
     requestedBy: asker && { id: asker.id, name: asker.name },
+    askedOf: reply.askedOf,
     mayRepeat: reply.repeatsUnknown,
     expiresAt: form?.neverExpires ? undefined : reply.expiresAt,
   }
@@ -100,7 +106,7 @@ export const routes = [
   }),
   route({
     id: 'answerRequest',
-    summary: 'Decide an approval, or fill in a form',
+    summary: 'Decide an approval, fill in a form, or withdraw one’s own request',
     method: 'post',
     path: '/requests/{requestId}',
     access: asked,
@@ -113,11 +119,15 @@ export const routes = [
     async handle({ caller, query, params: { requestId }, body }, app) {
       const [, threadId, executionId, revision] = /^([\w-]{1,256})\.([\w-]{1,256})\.(\d{1,6})$/.exec(requestId) ?? []
       if (!threadId || !executionId) throw executionNotFound(requestId)
-      const by = (await personOf(caller, query.user, app)) ?? { operator: caller }
-      const { approved = false, input, reason, value } = body
+      const person = await personOf(caller, query.user, app)
+      const by = person ?? { operator: caller }
+      const { approved = false, input, reason, value, withdrawn } = body
       const decision = { approved, input: input ?? undefined, reason: reason ?? undefined, revision: Number(revision) }
       const what = value ? { kind: 'form' as const, value } : { kind: 'approval' as const, ...decision }
-      const decided = await app.engine.settle(threadId, { ...what, executionId, by })
+      const decided = await app.engine.settle(
+        threadId,
+        withdrawn ? { kind: 'withdrawal', executionId, by: person ?? 'operator' } : { ...what, executionId, by },
+      )
       assertTaken(decided)
       return { changed: decided.changed, status: decided.request.outcome?.decision ?? ('open' as const) }
     },

@@ -72,15 +72,17 @@ export async function answerForm(
 }
 
 /** A decision and a withdrawal are each one commit, so whichever lands first is the outcome. */
-export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User): Promise<Decided> {
+export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User | 'operator'): Promise<Decided> {
   const call = await findCall(draft, executionId)
   if (!call?.approval || call.approval.form) throw executionNotFound(executionId)
-  if (!overlap(idsOf(by), idsOf(askerOf(draft.head, call)))) {
+  const asker = askerOf(draft.head, call)
+  // Whoever holds the key is the asker of a turn that has no user.
+  if (by === 'operator' ? asker : !overlap(idsOf(by), idsOf(asker))) {
     throw new ThreadError('not_an_approver', 'Only the person who asked can withdraw this request.')
   }
   const changed = isStillOpen(draft, call)
   if (changed) {
-    auditDecision(draft, call, 'withdrawn', by)
+    auditDecision(draft, call, 'withdrawn', by === 'operator' ? { id: by } : by)
     settle(draft, call.id, { kind: 'withdrawn', why: forModel.WITHDRAWN_BY_ASKER })
   }
   return decidedOf(draft, call, changed)

@@ -108,7 +108,7 @@ export function withdrawInputs({ head }: TurnDraft, leaves: (input: Input) => bo
 export const patchOf = (input: Input | undefined): StoredState | undefined =>
   input?.kind === 'execution' ? input.patch : undefined
 
-export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveTurn> {
+export async function beginTurn(draft: TurnDraft, input: Input, earlierCalls: string[]): Promise<ActiveTurn> {
   const { head, items, now } = draft
   head.inbox.waiting.shift()
   noteBegun(head, input.key)
@@ -143,6 +143,7 @@ export async function beginTurn(draft: TurnDraft, input: Input): Promise<ActiveT
     waitedMs: waitedMs || undefined,
     ...(files && { files }),
     ...(input.stop && { skipped: true }),
+    ...(earlierCalls.length > 0 && { earlierCalls }),
   })
   for (const { id: executionId, toolName, status, approval, attempts } of executions) {
     if (approval?.decision && attempts === 0) {

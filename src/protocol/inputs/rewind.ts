@@ -74,21 +74,22 @@ async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> 
   return checkpoint !== undefined || turn === 1
 }
 
-/** Just before an input's turn begins. */
-export async function rewindFor(draft: TurnDraft, input: Input): Promise<void> {
+/** Just before an input's turn begins. Gives the ids of the calls that may have acted in the turns that it replaces. */
+export async function rewindFor(draft: TurnDraft, input: Input): Promise<string[]> {
   const { kind, executions, stop } = input
   const { replaces, fragments } = input.kind === 'message' ? input : {}
   // A message that interrupts is answered together with the one before it. A sub-agent has its parent's doubts.
   if (kind === 'message' && !executions && !fragments && !stop && !draft.head.parent) forgetDoubts(draft.head)
   addDoubts(draft.head, input.doubts ?? [])
   const first = replaces === undefined ? undefined : await turnOf(draft, replaces)
-  if (first === undefined) return
+  if (first === undefined) return []
   // A safe step that was in flight when the input came may have turned out unknown.
   await takeOverSteps(draft, input, first)
-  await rewind(draft, first)
+  return (await rewind(draft, first)).filter(({ turn }) => turn >= first).map(({ id }) => id)
 }
 
-async function rewind(draft: TurnDraft, first: number): Promise<void> {
+/** Gives the calls that the model is told of. */
+async function rewind(draft: TurnDraft, first: number): Promise<Call[]> {
   const executions = await executionsFrom(draft, first)
   const calls = executions.filter(({ kind }) => kind !== 'step')
   for (const call of calls.filter(isStillToCome)) {
@@ -103,12 +104,15 @@ async function rewind(draft: TurnDraft, first: number): Promise<void> {
   const origins = originsOf(draft.head)
   const hasReturned = await returnToBefore(draft, first)
   const earlier = calls.filter(({ turn }) => turn < first).map(({ id }) => id)
-  const standing = effectsToTell(calls, earlier).slice(-MAX_TOLD)
+  const standing = effectsToTell(calls, earlier)
+    .slice(-MAX_TOLD)
+    .map(({ call }) => call)
   // A tool's `toModelOutput` may keep part of its result from the model, so only inputs are quoted.
-  const told = standing.map(async ({ call }) => ({ ...call, input: await draft.items.payloadText(call.input) }))
+  const told = standing.map(async (call) => ({ ...call, input: await draft.items.payloadText(call.input) }))
   const text = forModel.takenBack(hasReturned, await Promise.all(told))
-  if (text === '') return
+  if (text === '') return standing
   appendMessages(draft, [{ data: forModel.notice(text) }])
   // The inputs that it quotes were written with the outside text of the answers that were taken back.
   noteOrigins(draft, origins)
+  return standing
 }

@@ -5,6 +5,7 @@ import type { ActiveTurn, Call, InputBody, Reply } from '../../record/head'
 import { appendMessages, replaceHistory, type DatedMessage } from '../../record/logs/history'
 import { addEvent, closeTurn } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
+import { isOfChannel } from '../../record/names'
 import { addCheckpoint } from '../../record/state/checkpoints'
 import { runsWorkflow } from '../../record/tasks'
 import { markActive, noteUnlinked } from '../../record/thread'
@@ -164,12 +165,14 @@ async function store(draft: TurnDraft, active: ActiveTurn, body: InputBody, clos
   const { meta, messages: given } = body
   const { replies, result, messages = [], state = stateOf(head) } = closing
   const isRead = input.deadline !== undefined || meta !== undefined
-  const answer = isRead ? items.keep({ replies, result, meta, acceptedAt: input.at }) : undefined
+  // A web chat also shows the turns that no caller began, such as a late result's, with their files and requests.
+  const isKept = isRead || isOfChannel(draft.id, 'chat')
   const shown = shownIn(replies)
   const { version } = draft.rules
   await closeTurn(draft, turn, {
     ...((version ?? active.provenance) && { provenance: { version, ...active.provenance } }),
-    ...(answer && { input: input.key, answer, body: given && input.body, files: given && input.files }),
+    ...(isKept && { answer: items.keep({ replies, result, meta, acceptedAt: input.at }) }),
+    ...(isRead && { input: input.key, body: given && input.body, files: given && input.files }),
     ...(shown && { shown: items.keep(shown) }),
   })
   appendMessages(draft, messages)

@@ -3,6 +3,7 @@ import { TurnkeepError } from '../../errors'
 import { callsIn } from '../../record/calls'
 import { threadNotFound } from '../../record/errors'
 import { exists, type Head, type Input } from '../../record/head'
+import { addEvent } from '../../record/logs/journal'
 import type { StopCause } from '../../record/views'
 import { inputsOf } from '../../record/work'
 import * as forModel from '../../words/for-model'
@@ -85,6 +86,13 @@ export async function interruptFor(draft: TurnDraft, newest: Input): Promise<voi
 /** Stores the state of the channel's stream, which a stopped turn must end. Undefined means that none is open. */
 export function keepStream({ head: { active } }: TurnDraft, turn: number | undefined, state: unknown): void {
   if (active && active.turn === turn) active.stream = state === undefined ? undefined : { state }
+}
+
+/** A chat on the web draws the journal, so a stopped turn keeps there the words that it has shown of an unfinished step. */
+export function keepShownWords(draft: TurnDraft, turn: number | undefined, text: string): void {
+  const { active, chat, parent } = draft.head
+  if (active?.input.stop && active.turn === turn && !chat.address && !parent)
+    addEvent(draft, turn, { type: 'text', text })
 }
 
 /** The person has pressed Stop on the turn's stream, which the channel has thereby closed. */

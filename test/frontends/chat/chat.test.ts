@@ -131,6 +131,31 @@ test.each([true, false])('an approval (%s) goes on in the same message, after a 
   await expectStored(first)
 })
 
+test('an approval whose call still runs does not spoil the next decision in its message', async () => {
+  const chat = open()
+  const toolCalls = ['held one', 'other one'].map((label) => ({ name: 'guarded', input: { label } }))
+  let asked = 0
+  stack.script('Two requests', () => (asked++ === 0 ? { toolCalls } : 'Noted.'))
+  await chat.sendMessage({ text: 'Two requests' })
+  const approving = (parts) => ({
+    id: chat.id,
+    message: {
+      ...chat.lastMessage,
+      parts: parts.map((call) => ({
+        ...call,
+        state: 'approval-responded',
+        approval: { ...call.approval, approved: true },
+      })),
+    },
+  })
+  const first = post(approving(calls(chat).slice(0, 1)))
+  await stack.started('held one')
+  const both = await host.post('/api/chat', approving(calls(chat)))
+  stack.release('held one')
+  await Promise.all([first, both.text()])
+  expect([both.status, stack.count('held one'), stack.count('other one')]).toEqual([200, 1, 1])
+})
+
 test('a client forges no history, no result and no approval', async () => {
   const chat = open()
   await chat.sendMessage({ text: use('guarded', { label: 'real' }) })
@@ -210,6 +235,8 @@ test('an effect is repeated only if the user approves it, and the model is told 
   const asks = [{ state: 'approval-requested', approval: { requestReason: expect.stringContaining('already') } }]
   await chat.regenerate()
   expect(calls(chat)).toMatchObject(asks)
+  expect(chat.lastMessage.parts[0]).toMatchObject({ type: 'data-earlier-call', data: { status: 'completed' } })
+  await expectStored(chat)
   expect(stack.heard(text)[0]).toContain('act with {"label":"once"} (completed)')
   const stale = await reload(chat)
 
@@ -262,7 +289,10 @@ test('the stop route ends the turn, and an edit ends the turn that it replaces',
   await waitFor(() => chat.messages.length === 2 && textOf(chat.lastMessage) !== '', 'the first words')
   expect(await stop()).toEqual({ stopped: true })
   await sending
-  expect(chat.lastMessage.metadata).toEqual({ status: 'stopped' })
+  expect([chat.lastMessage.metadata, textOf(chat.lastMessage)]).toEqual([
+    { status: 'stopped' },
+    expect.stringMatching(/^word /),
+  ])
   await expectStored(chat)
 
   void chat.regenerate()

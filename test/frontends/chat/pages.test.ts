@@ -15,6 +15,20 @@ async function allPages(chat, limit) {
   return messages
 }
 
+/** A page that keeps its messages current through the route of changes alone. */
+function follower(chat) {
+  let [version, messages] = ['', []]
+  return async () => {
+    const response = await chat.changes(version)
+    if (response.status === 204) return messages
+    const changes = await response.json()
+    version = changes.version
+    const kept = messages.findIndex(({ id }) => id === changes.after) + 1
+    expect(kept > 0).toBe(changes.after !== undefined)
+    return (messages = [...messages.slice(0, kept), ...changes.messages])
+  }
+}
+
 /** The keys that an instance which has nothing cached reads for it. */
 async function readsOf(world, work) {
   let reads = 0
@@ -54,6 +68,7 @@ test('opening a long chat, regenerating its last answer and reading its oldest p
 test('pages of any size give the same chat, after any mix of sending, editing and regenerating', async () => {
   const world = createWorld(echo)
   const chat = chatRoute(world.engine)
+  const catchUp = follower(chat)
   let expected = []
   for (let step = 0; step < 90; step++) {
     const chance = parseInt(digest(step, 4), 16)
@@ -66,11 +81,32 @@ test('pages of any size give the same chat, after any mix of sending, editing an
       await (chance % 7 === 0 ? chat.edit(id, text) : chat.regenerate(id, text))
       expected = [...expected.slice(0, at), { id, text }]
     }
+    if (chance % 5 < 2) expect(textsOf(await catchUp())).toEqual(expected.flatMap(({ text }) => [text, `re ${text}`]))
   }
   const texts = expected.flatMap(({ text }) => [text, `re ${text}`])
   expect(texts.length).toBeGreaterThan(40)
   for (const limit of [1, 2, 7, 16, 200]) expect(textsOf(await allPages(chat, limit))).toEqual(texts)
   expect((await world.stores.messages.getHistory(threadId)).map(({ content }) => content)).toEqual(texts)
+})
+
+test('asking for changes costs one read while there are none, and then gives only the end of the chat', async () => {
+  const world = createWorld(echo)
+  const chat = chatRoute(world.engine)
+  for (const id of ['m1', 'm2', 'm3']) await chat.send(id)
+  await world.pass(60_000)
+  const { version } = await (await chat.changes()).json()
+  expect(await readsOf(world, async (cold) => expect((await cold.changes(version)).status).toBe(204))).toBe(1)
+
+  await chat.send('m4')
+  const { after, status, messages } = await (await chat.changes(version)).json()
+  expect([after, status, textsOf(messages)]).toEqual(['m3', 'idle', ['re m3', 'm4', 're m4']])
+  await world.engine.threads.erase(threadId)
+  expect(await (await chat.changes(version)).json()).toEqual({
+    version: expect.any(String),
+    status: 'idle',
+    messages: [],
+  })
+  expect((await chat.changes('yesterday')).status).toBe(400)
 })
 
 test('an edit that release 2 stored, without its first turn, still hides what it replaced', async () => {
@@ -95,12 +131,14 @@ test('the answer to a late approval stays with the message that asked, pages bef
   const pay = { inputSchema: z.object({}), needsApproval: true, timeoutSeconds: 5, execute: () => 'paid' }
   const chat = chatRoute(createWorld({ tools: { pay } }, { callModel }).engine)
   for (const text of ['one', 'pay', 'two', 'three']) await chat.send(text)
-  const { approval } = (await chat.page()).messages[3].parts[0]
+  const catchUp = follower(chat)
+  const { approval } = (await catchUp())[3].parts[0]
   const parts = [{ state: 'approval-responded', approval: { id: approval.id, approved: true } }]
   await chat.post({ message: { role: 'assistant', parts } })
   await chat.send('four')
 
   const whole = await allPages(chat, 50)
+  expect(await catchUp()).toEqual(whole)
   expect(textsOf(whole).slice(2, 5)).toEqual(['pay', expect.stringMatching(/Paid\.$/), 'two'])
   for (const limit of [1, 2, 3]) expect(await allPages(chat, limit)).toEqual(whole)
 })

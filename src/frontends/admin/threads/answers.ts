@@ -85,6 +85,10 @@ const event = z
       waitedMs: z.number().optional(),
       files: attachments,
       skipped: z.literal(true).optional().describe('It was stopped while it waited, so its turn did nothing.'),
+      earlierCalls: z
+        .array(z.string())
+        .optional()
+        .describe('The ids of the calls that may have acted in the turns that this one replaces.'),
     }),
     z.object({ type: z.literal('text'), text: z.string() }),
     z.object({
