@@ -1,27 +1,22 @@
 import { pMapIterable } from 'p-map'
 import { hasCode } from '../errors'
-import { addDoubts, doubtsOfBranch } from '../protocol/calls/doubts'
 import { openExecutions, readExecutions } from '../record/calls'
 import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
 import { executionView, viewExecution } from '../record/executions'
-import { copyFiles, filesOf, loadMessage } from '../record/files'
+import { loadMessage } from '../record/files'
 import { exists, type Address, type Conversation } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
-import { appendMessages } from '../record/logs/history'
 import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/logs/journal'
 import { walkLog, type SpanFilter } from '../record/logs/segment-log'
 import { HEADS } from '../record/names'
 import {
-  addCheckpoint,
   assertRestorable,
-  checkpointHistory,
   checkpointInfo,
   deleteCheckpoint,
   deleteState,
   displayState,
   findCheckpoint,
-  keepState,
   readCheckpoints,
   restore,
   restoreCheckpoint,
@@ -34,6 +29,7 @@ import type * as Model from '../record/views'
 import { Room } from '../room'
 import { StorageServiceError } from '../storage/errors'
 import { discardPendingState } from './blockage'
+import { bytesToCopy, fillBranch, readBranch } from './branch'
 import { childrenOf } from './children'
 import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
 import { eraseThread, keysUnder } from './erase'
@@ -233,20 +229,13 @@ export class Threads {
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
   async branch(fromId: string, turn: number, toId: string, conversation: Conversation): Promise<void> {
-    const { from, history, state, origin, origins, doubts } = await this.records.view(fromId, async (thread) => {
+    const { branch, origin } = await this.records.view(fromId, async (thread) => {
       const checkpoint = await findCheckpoint(thread, String(turn))
       if (!checkpoint) {
         throw new ThreadError('checkpoint_not_found', `The checkpoint of turn ${turn} has expired or was deleted.`)
       }
       assertRestorable(checkpoint.state, `Checkpoint ${turn}`, this.typesOf(thread))
-      const text = checkpoint.state && (await thread.items.payloadText(checkpoint.state.encoded))
-      return {
-        from: thread.items,
-        origins: checkpoint.origins,
-        history: await checkpointHistory(thread, checkpoint),
-        state: text === undefined ? undefined : { text, types: checkpoint.state?.types ?? [] },
-        ...{ origin: thread.head.origin, doubts: await doubtsOfBranch(thread, checkpoint) },
-      }
+      return { branch: await readBranch(thread, checkpoint), origin: thread.head.origin }
     })
     // From now on it must look for doubts in its branches too.
     if (!origin)
@@ -257,15 +246,9 @@ export class Threads {
       markActive(draft)
       head.chat.conversation = conversation
       head.origin = origin ?? fromId
-      head.history.origins = origins
-      addDoubts(head, doubts)
-      head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)
-      for (const { at, data } of history)
-        appendMessages(draft, [{ at, data: await copyFiles(data, from, draft.items) }])
-      addCheckpoint(draft, state && keepState(draft, state), 0)
+      await fillBranch(draft, branch)
     }
-    const fileBytes = history.flatMap(({ data }) => filesOf(data)).reduce((sum, { size = 0 }) => sum + size, 0)
-    await this.#branchRoom.use(2 * fileBytes, () => commitAndIndex(this.records, toId, fill))
+    await this.#branchRoom.use(bytesToCopy(branch), () => commitAndIndex(this.records, toId, fill))
   }
 
   /** Restores the state of every thread, and says where that fails. It changes nothing. */
