@@ -13,11 +13,11 @@ const TITLES: Record<string, string> = { deputy: 'Approval overdue', asker: 'Wai
 
 /** Long arguments take several cards, and only the last has the buttons. */
 export function titleOf(
-  { toolName, displayName, outcome, purpose = '' }: ApprovalReply,
+  { toolName, displayName, outcome, purpose }: ApprovalReply,
   card: number,
   cards: number,
 ): string {
-  const title = card === cards && !outcome ? (TITLES[purpose] ?? 'Approval needed') : 'Approval'
+  const title = card === cards && !outcome ? (TITLES[purpose ?? ''] ?? 'Approval needed') : 'Approval'
   const tool = displayName ? `${displayName} (${toolName})` : toolName
   return `${title}${cards > 1 ? ` (part ${card} of ${cards})` : ''}: ${tool}`
 }
