@@ -142,6 +142,8 @@ export interface Head {
     listedAt: number
     /** Nothing that thread retention covers is older than this. */
     oldestAt: number
+    /** One entry stands for its name and its ages, until it moves in the list by activity or cleanup visits it. */
+    isNew?: true
     /** Items may have been left unlinked since then. */
     unlinkedSince?: number
     entries: string[]
@@ -161,7 +163,7 @@ export function emptyHead(now: number): Head {
     outbox: { unsent: [], undelivered: [] },
     history: { edition: 0, position: 0, log: emptyLog() },
     journal: { lastTurn: 0, sequence: 0, open: [], log: emptyLog() },
-    index: { listedAt: now, oldestAt: now, entries: [] },
+    index: { listedAt: now, oldestAt: now, isNew: true, entries: [] },
   }
 }
 

@@ -39,7 +39,7 @@ export function markActive({ head, now }: Draft): void {
     head.life.createdAt = head.index.oldestAt = now
   }
   head.life.activeAt = now
-  if (now - head.index.listedAt > RELIST_MS) head.index.listedAt = now
+  if (now - head.index.listedAt > RELIST_MS) Object.assign(head.index, { listedAt: now, isNew: undefined })
 }
 
 /** The thread of the conversation, in which people see a sub-agent's cards. */

@@ -74,12 +74,12 @@ test('index entries that a turn writes after its erasure go with the next cleanu
   await reached.opened
   await world.instance().threads.erase(idOf())
   await (erased.open(), saying)
-  expect(await allKeys(world.threadStorage, 'index/word')).not.toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/new')).not.toEqual([])
 
   await world.say('I am new here', { user: { id: 'bo' } })
   world.skip(6 * 60_000)
   await world.engine.cleanup()
-  expect(await allKeys(world.threadStorage, 'index/word')).toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/new')).toEqual([])
   expect(await allKeys(world.threadStorage, 'index/user')).toHaveLength(1)
   expect((await world.engine.threads.list({ userId: 'bo' })).items).toHaveLength(1)
 })
@@ -90,18 +90,18 @@ test("so do those of a message that got in between the erasure's read and its co
   const [hasRead, reached, erased] = [gate(), gate(), gate()]
   intercept(world.threadStorage, 'write', 'index/', (write, keys) => {
     if (keys[0].startsWith('index/erased')) return (hasRead.open(), reached.opened.then(write))
-    return keys.some((key) => key.startsWith('index/word')) ? (reached.open(), erased.opened.then(write)) : write()
+    return keys.some((key) => key.startsWith('index/new')) ? (reached.open(), erased.opened.then(write)) : write()
   })
   const erasing = world.instance().threads.erase(idOf())
   await hasRead.opened
   const saying = world.say('I am Ann')
   await erasing
   await (erased.open(), saying)
-  expect(await allKeys(world.threadStorage, 'index/word')).not.toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/new')).not.toEqual([])
 
   world.skip(6 * 60_000)
   await world.engine.cleanup()
-  expect(await allKeys(world.threadStorage, 'index/word')).toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/new')).toEqual([])
 })
 
 test.each([

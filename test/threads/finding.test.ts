@@ -6,6 +6,7 @@ import { storedHead } from '../../src/record/format/stored-head'
 import { commitAndIndex } from '../../src/record/indexes/index-writes'
 import { systemClock } from '../../src/record/ports'
 import { markActive } from '../../src/record/thread'
+import { cleanUp } from '../../src/threads/cleanup/cleanup'
 import { Threads } from '../../src/threads/threads'
 import { allKeys, createWorld, gate, idOf } from '../engine/world'
 
@@ -71,7 +72,7 @@ test('finds the start of any word of a name or title, however it is typed', asyn
   await world.say('hi', { conversationId: 'team', conversation: group('Budget') })
   expect([await find('sales'), await find('bud')]).toEqual([[], ['team']])
   for (const id of [...Object.keys(names), 'team']) await world.engine.threads.erase(idOf(id))
-  expect(await allKeys(world.threadStorage, 'index/word/')).toEqual([])
+  expect(await allKeys(world.threadStorage, 'index/new/')).toEqual([])
 })
 
 test('a title comes from the conversation, or from its team and channel', () => {
@@ -107,7 +108,7 @@ test('filters by status, and a plain turn moves no entry', async () => {
   for (const conversationId of ['idle', 'waiting']) await world.say('hi', { conversationId })
   expect(await allKeys(world.threadStorage, 'index/')).toEqual(entries)
   const { head } = await new Records(world.threadStorage).read(idOf('idle'))
-  expect(JSON.stringify(storedHead(head))).not.toMatch(/activity\/|user\/|word\//)
+  expect(JSON.stringify(storedHead(head))).not.toMatch(/activity\/|user\/|new\//)
 })
 
 test.each([
@@ -141,16 +142,20 @@ test('a search of 10,000 threads reads only those that it may give', async () =>
     clock.at += 10
     await touch(`t${n}`, n % 1000 === 7 ? 'Sam Failed' : `Sam ${n % 40 === 0 ? 'Lee' : 'Usual'}`)
   }
+  const listsOfNew = async () => (await requestsOf(storage, () => threads.list({ q: 'nobody' }))) - 1
+  expect(await listsOfNew()).toBe(10)
+  await cleanUp(threads.records, { journalRetentionDays: 30, onFailure: (_id, error) => expect(error).toBeUndefined() })
+  expect(await listsOfNew()).toBe(1)
   const cost = (filter, count) =>
     requestsOf(storage, async () => expect((await threads.list({ ...filter, limit: 25 })).items).toHaveLength(count))
-  expect(await cost({ q: 'fai' }, 10)).toBe(11)
+  expect(await cost({ q: 'fai' }, 10)).toBe(12)
   expect(await cost({ status: 'trouble' }, 10)).toBe(11)
-  expect(await cost({ q: 'sam fai' }, 10)).toBe(12)
-  expect(await cost({ q: 'nobody' }, 0)).toBe(1)
+  expect(await cost({ q: 'sam fai' }, 10)).toBe(13)
+  expect(await cost({ q: 'nobody' }, 0)).toBe(2)
   // All were active within ten minutes, so these read as far ahead as a page ever does.
   expect(await cost({}, 25)).toBeLessThanOrEqual(1 + 25 + 100)
-  expect(await cost({ q: 's' }, 25)).toBeLessThanOrEqual(2 + 25 + 100)
-  expect(await cost({ q: 'lee' }, 25)).toBeLessThanOrEqual(11 + 25 + 100)
+  expect(await cost({ q: 's' }, 25)).toBeLessThanOrEqual(3 + 25 + 100)
+  expect(await cost({ q: 'lee' }, 25)).toBeLessThanOrEqual(12 + 25 + 100)
 })
 
 test("cleanup indexes release 1's idle threads a part at a time, and then costs one read for it", async () => {

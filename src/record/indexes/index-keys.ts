@@ -8,7 +8,7 @@ import type { TaskStatus } from '../views'
 import { isHidden, needsAttention } from '../work'
 import { restingStatus } from './status'
 import { urgencyOf } from './urgency'
-import { codesOfName, nameOf } from './words'
+import { codesOfName, joinCodes, nameOf } from './words'
 
 const LAST_TIME = 9_999_999_999_999
 /** Readers drop stale entries, so forgetting to remove one loses nothing. */
@@ -18,7 +18,7 @@ const MAX_OWED_REMOVALS = 96
 export const INDEX_ENTRY = { format: 1 }
 
 /** The indexes that are ordered by a time, oldest first. */
-export type TimeIndex = 'journal' | 'age' | 'sweep' | 'erased'
+export type TimeIndex = 'journal' | 'age' | 'new' | 'sweep' | 'erased'
 
 export interface IndexEntry {
   key: string
@@ -101,20 +101,24 @@ function placesByKind(head: Head): string[][] {
   const conversation = head.parent ? undefined : head.chat.conversation
   const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
   const status = restingStatus(head)
+  const words = isListed ? codesOfName(nameOf(conversation)) : []
+  // Many threads are never used again, so a first turn writes one entry in place of all these.
+  const isNew = head.index.isNew && words.length > 0
   return [
     sweep,
     isListed ? [`activity/${padded(LAST_TIME - head.index.listedAt)}`] : [],
-    [timePlace('age', head.index.oldestAt)],
-    journal.count > 0 ? [timePlace('journal', journal.oldestAt)] : [],
+    isNew ? [] : [timePlace('age', head.index.oldestAt)],
+    journal.count > 0 && !isNew ? [timePlace('journal', journal.oldestAt)] : [],
     user ? [user] : [],
     entra && entra !== user ? [entra] : [],
-    isListed ? codesOfName(nameOf(conversation)).map((code) => `word/${code}`) : [],
+    isNew ? [] : words.map((code) => `word/${code}`),
     status === 'idle' || !isListed ? [] : [`status/${status}`],
     needsAttention(head) ? [`attention/${urgencyOf(head)}`] : [],
     head.journal.rated ? [`rated/${padded(LAST_TIME - head.journal.rated.at)}`] : [],
     conversationPlaces(head),
     askedPlaces(head),
     ...taskPlaces(head),
+    isNew ? [`${timePlace('new', Math.min(head.index.oldestAt, journal.oldestAt))}/${joinCodes(words)}`] : [],
   ]
 }
 

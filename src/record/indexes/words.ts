@@ -5,6 +5,8 @@ import { digest } from '../names'
 
 const MAX_WORDS = 32
 const INDEXED_LETTERS = 12
+/** A longer key would not fit a service's name, and listing it would take a read. */
+const JOINED_LENGTH = 300
 
 /** Letters that Unicode does not take apart into a plain one and an accent. */
 const PLAIN: Record<string, string> = { ø: 'o', ł: 'l', đ: 'd', ð: 'd', ħ: 'h', æ: 'ae', œ: 'oe', þ: 'th', ς: 'σ' }
@@ -37,5 +39,15 @@ const codes = new LRUCache<string, string[]>({
   max: 1000,
   memoMethod: (name) => [...new Set(wordsOfName(name).map(wordCode))],
 })
+
+/** Gives a name's codes as one part of a key. Those of a name with very many words are cut short. */
+export const joinCodes = (all: string[]): string =>
+  all.map((code) => `x${code.slice(0, JOINED_LENGTH / all.length)}`).join('')
+
+/** Whether a word with that code may start a word of the name whose joined codes these are. */
+export function mayStartWord(wanted: string, joined: string): boolean {
+  const all = joined.split('x').slice(1)
+  return all.some((code) => code.startsWith(wanted.slice(0, JOINED_LENGTH / all.length)))
+}
 
 export const codesOfName = (name: string): string[] => codes.memo(name)

@@ -4,16 +4,18 @@ import type { Records } from '../../record/commits/records'
 import { exists } from '../../record/head'
 import { indexPrefix, parseIndexKey, type IndexEntry, type TimeIndex } from '../../record/indexes/index-keys'
 import { updateIndex } from '../../record/indexes/index-writes'
-import type { Draft } from '../../record/thread'
+import type { Change } from '../../record/thread'
 import { hasUnsettledChild } from '../children'
 import { eraseThread, finishErasure, keysUnder } from '../erase'
 import { releaseClaims } from '../operation-claims'
 import { fillIndexes } from './fill-indexes'
-import { expireJournal, expireMessages, isIdleSince, type Expired } from './retention'
+import { expireJournal, expireMessages, indexInFull, isIdleSince, type Expired } from './retention'
 import { GRACE_MS, sweepThread } from './sweep'
 
 const DAY_MS = 86_400_000
 const THREADS_AT_ONCE = 8
+/** Each search by name lists all the new threads, so no more stay new than fill one page of keys. */
+const MAX_NEW = 1000
 /** By then a writer that raced an erasure has finished or given up. */
 const SECOND_PASS_MS = 5 * 60_000
 
@@ -64,16 +66,28 @@ class Cleanup {
     })
     if (threadRetentionDays !== undefined) {
       const cutoff = now - threadRetentionDays * DAY_MS
-      await this.#eachDue('age', cutoff, async (entry) => {
-        if (await this.#eraseIfIdle(entry.threadId, cutoff)) return
-        await this.#expire(entry, (draft) => expireMessages(draft, cutoff, Math.max(cutoff, journalCutoff)))
-      })
+      for (const index of ['new', 'age'] as const) {
+        await this.#eachDue(index, cutoff, async (entry) => {
+          if (await this.#eraseIfIdle(entry.threadId, cutoff)) return
+          await this.#expire(entry, (draft) => expireMessages(draft, cutoff, Math.max(cutoff, journalCutoff)))
+        })
+      }
     }
-    await this.#eachDue('journal', journalCutoff, (entry) =>
-      this.#expire(entry, (draft) => expireJournal(draft, journalCutoff)),
-    )
+    for (const index of ['new', 'journal'] as const) {
+      await this.#eachDue(index, journalCutoff, (entry) =>
+        this.#expire(entry, (draft) => expireJournal(draft, journalCutoff)),
+      )
+    }
+    if (!dryRun) await this.#limitNew()
     if (!dryRun) await fillIndexes(this.records, (threadId, error) => this.#fail(threadId, error), this.options.signal)
     return this.report
+  }
+
+  async #limitNew(): Promise<void> {
+    const keys: string[] = []
+    for await (const page of keysUnder(this.records.storage, indexPrefix('new'), MAX_NEW)) keys.push(...page)
+    const last = keys.at(-MAX_NEW - 1)
+    if (last) await this.#eachDue('new', parseIndexKey(last).time, (entry) => this.#expire(entry, indexInFull))
   }
 
   #fail(threadId: string, error: unknown): void {
@@ -108,7 +122,7 @@ class Cleanup {
     return true
   }
 
-  async #expire({ threadId, key, name }: IndexEntry, expire: (draft: Draft) => Promise<Expired>): Promise<void> {
+  async #expire({ threadId, key, name }: IndexEntry, expire: Change<Expired | undefined>): Promise<void> {
     const { records, report } = this
     const { dryRun } = this.options
     if (this.#counted.has(threadId)) return

@@ -18,9 +18,15 @@ export interface Expired {
 /** A sub-agent's history is its task, so it keeps all of that until its call is over. So does a task until it has ended. */
 const owesAnswer = (head: Head): boolean => (head.parent !== undefined && !head.parent.ended) || isOpenTask(head)
 
+/** Replaces a new thread's one entry with those that it stands for. */
+export function indexInFull({ head }: Draft): undefined {
+  head.index.isNew = undefined
+}
+
 export async function expireJournal(draft: Draft, cutoff: number): Promise<Expired> {
   const { head } = draft
   const expired: Expired = { turns: 0, checkpoints: 0, executions: [], messages: 0 }
+  indexInFull(draft)
   // A handler that runs again must find the steps that it has finished.
   const mayRunAgain = new Set([
     isOpenTask(head) ? TASK_TURN : undefined,

@@ -22,7 +22,7 @@ export async function throughIndex(records: Records, key: string): Promise<Threa
   if (isCurrentEntry(thread.head, name)) return exists(thread.head) ? thread : undefined
   // While the head owes its removal, it stands in for the entry that has yet to take its place.
   if (owed?.remove.includes(name)) {
-    const kind = `${name.split('/')[0]}/`
+    const kind = name.startsWith('new/') ? 'word/' : `${name.split('/')[0]}/`
     return !isUserEntry(name) && owed.write.some((next) => next.startsWith(kind)) ? thread : undefined
   }
   // This one may be all that leads an erasure to the items of a first commit that never landed.

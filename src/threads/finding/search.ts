@@ -2,14 +2,15 @@
 import pMap from 'p-map'
 import type { Records } from '../../record/commits/records'
 import type { Head } from '../../record/head'
-import { indexPrefix, parseIndexKey, userPlace } from '../../record/indexes/index-keys'
+import { indexPrefix, parseIndexKey, userPlace, type IndexEntry } from '../../record/indexes/index-keys'
 import { statusOf, type ThreadStatus } from '../../record/indexes/status'
-import { nameOf, wordCode, wordsIn, wordsOfName } from '../../record/indexes/words'
+import { mayStartWord, nameOf, wordCode, wordsIn, wordsOfName } from '../../record/indexes/words'
 import { digest, normalUserId } from '../../record/names'
 import { RELIST_MS, type Thread } from '../../record/thread'
 import type { Page } from '../../record/views'
 import { isHidden } from '../../record/work'
 import { MAX_PAGE_SIZE } from '../../storage/call-input'
+import { keysUnder } from '../erase'
 import { invalidCursor, PAGE_SIZE } from '../paging'
 import { ActivityWalk, type Bookmark } from './by-activity'
 import { HEADS_AT_ONCE, newestFirst, throughIndex } from './entries'
@@ -61,6 +62,27 @@ async function listed({ storage }: Records, prefix: string): Promise<Map<string,
   return found
 }
 
+/** The entries of the new threads, which name all the words that have no entries of their own yet. */
+async function newEntries({ storage }: Records): Promise<IndexEntry[]> {
+  const entries: IndexEntry[] = []
+  for await (const keys of keysUnder(storage, indexPrefix('new'), MAX_PAGE_SIZE))
+    entries.push(...keys.map(parseIndexKey))
+  return entries
+}
+
+async function withWord(
+  records: Records,
+  word: string,
+  ofNew: IndexEntry[],
+): Promise<Map<string, string[]> | undefined> {
+  const code = wordCode(word)
+  const found = await listed(records, indexPrefix('word') + code)
+  for (const { key, name, threadId } of ofNew) {
+    if (mayStartWord(code, name.split('/')[2] ?? '')) found?.set(threadId, [...(found.get(threadId) ?? []), key])
+  }
+  return found
+}
+
 async function candidatesFor(
   records: Records,
   { q = '', status, userId }: Search,
@@ -70,11 +92,14 @@ async function candidatesFor(
   const prefixes = [
     ...(userId === undefined ? [] : [indexPrefix(userPlace(userId))]),
     ...(status === 'waiting' || status === 'trouble' ? [indexPrefix(`status/${status}`)] : []),
-    ...words.map((word) => indexPrefix('word') + wordCode(word)),
-  ].slice(0, MAX_INDEXES)
-  const [first, ...others] = (await Promise.all(prefixes.map((prefix) => listed(records, prefix)))).filter(
-    (found) => found !== undefined,
-  )
+  ]
+  // These are listed first, because a thread leaves them only once its words have their entries.
+  const ofNew = words.length > 0 ? await newEntries(records) : []
+  const lists = await Promise.all([
+    ...prefixes.map((prefix) => listed(records, prefix)),
+    ...words.slice(0, MAX_INDEXES - prefixes.length).map((word) => withWord(records, word, ofNew)),
+  ])
+  const [first, ...others] = lists.filter((found) => found !== undefined)
   return first && new Map([...first].filter(([threadId]) => others.every((found) => found.has(threadId))))
 }
 
