@@ -37,6 +37,12 @@ export function checkDelete(keys: readonly string[], options: DeleteOptions): Ke
   return withVersions(checkKeys(keys), options)
 }
 
+/**
+ * A write option for a caller that only asks whether its `expectedVersion` held, which spares a service's provider the
+ * request that explains a refusal. It is a symbol, so that every other store passes over it.
+ */
+export const UNEXPLAINED = Symbol('unexplained')
+
 export function checkWrite(changes: Record<string, object>, options: WriteOptions): KeyWrite[] {
   if (!isRecord(changes)) {
     throw new StorageInputError('invalid_value', 'Pass the changes as an object that maps each key to its value.')

@@ -75,7 +75,7 @@ export class Commit {
       const { outcomes, head, changed } = await this.#retryForBatch(() => this.#apply(from))
       if (changed) {
         await this.#retryForBatch(() => this.#writeItems(from, head))
-        base = await this.#writeHead(from, head, conflicts++)
+        base = await this.#writeHead(from, head, conflicts++, !fresh && this.ports.heads.mayBeStale(from))
         if (!base) return { outcomes, head }
         this.ports.onConflict?.()
       } else if (fresh) {
@@ -148,13 +148,22 @@ export class Commit {
   }
 
   /** Gives nothing if the head was stored, and otherwise the head that won. */
-  async #writeHead(base: HeadSnapshot, head: Head, conflicts: number): Promise<HeadSnapshot | undefined> {
+  async #writeHead(
+    base: HeadSnapshot,
+    head: Head,
+    conflicts: number,
+    mayBeStale: boolean,
+  ): Promise<HeadSnapshot | undefined> {
     const { heads, clock, ids } = this.ports
     let attempts = 0
+    const beside = mayBeStale ? heads.read(this.threadId).catch(() => base) : base
     // The very same write is repeated after a failure, so at most one of the attempts can land.
     const winner = await this.#retryForBatch(async () => {
       attempts++
       if (await heads.replace(this.threadId, base, head)) return undefined
+      // Any head after `base` shows whether this write has landed, because it can land on no other.
+      const found = await beside
+      if (found.version !== base.version) return found
       if (conflicts > 0) await clock.sleep(jittered(ids, Math.min(8 * 2 ** conflicts, 400)))
       return heads.read(this.threadId)
     })

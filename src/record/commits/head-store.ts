@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache'
+import { UNEXPLAINED } from '../../storage/call-input'
 import type { StorageV2 } from '../../storage/contract'
 import { openHead, storedHead, type StoredHead } from '../format/stored-head'
 import { emptyHead, exists, type Head } from '../head'
@@ -6,6 +7,8 @@ import { headKey } from '../names'
 import type { Clock } from '../ports'
 
 const CACHE_LENGTH = 6 * 1024 * 1024
+/** For this long after it has met another instance's commit, an instance expects its copies to be stale. */
+const SHARED_MS = 3_600_000
 
 export interface HeadSnapshot {
   text: string
@@ -13,6 +16,7 @@ export interface HeadSnapshot {
   version: string | undefined
   accepted: number
   live: boolean
+  leasedUntil: number
 }
 
 /** Reads and conditionally writes heads. It remembers the last one seen, so that a commit can start without a read. */
@@ -21,14 +25,24 @@ export class HeadStore {
     maxSize: CACHE_LENGTH,
     sizeCalculation: ({ text }) => text.length + 200,
   })
+  readonly #startedAt: number
+  #sharedUntil = 0
 
   constructor(
     readonly storage: StorageV2,
     private readonly clock: Clock,
-  ) {}
+  ) {
+    this.#startedAt = clock.now()
+  }
 
   cached(threadId: string): HeadSnapshot | undefined {
     return this.#cache.get(threadId)
+  }
+
+  /** An instance that is alone, or that is in the middle of a turn, has no reason to doubt its copy. */
+  mayBeStale({ leasedUntil }: HeadSnapshot): boolean {
+    const now = this.clock.now()
+    return now < this.#sharedUntil && leasedUntil <= now
   }
 
   forget(threadId: string): void {
@@ -41,6 +55,7 @@ export class HeadStore {
     const { value, version } = (await this.storage.read<StoredHead>([key])).get(key)
     const head = value ? openHead(value, `Thread ${JSON.stringify(threadId)}`) : emptyHead(this.clock.now())
     const snapshot = snapshotOf(head, value && version)
+    if (!known && value && head.life.activeAt > this.#startedAt) this.#sharedUntil = this.clock.now() + SHARED_MS
     // A commit that ended during the read has left a newer head.
     if (this.#cache.peek(threadId) === known) this.#remember(threadId, snapshot)
     return snapshot
@@ -49,12 +64,14 @@ export class HeadStore {
   /** False if the stored head is no longer `base`. */
   async replace(threadId: string, base: HeadSnapshot, head: Head): Promise<boolean> {
     const key = headKey(threadId)
+    const replacing = { mode: 'replace', expectedVersion: base.version, [UNEXPLAINED]: true } as const
     const results = await this.storage.write(
       { [key]: storedHead(head) },
-      base.version === undefined ? { mode: 'createOnly' } : { mode: 'replace', expectedVersion: base.version },
+      base.version === undefined ? { mode: 'createOnly' } : replacing,
     )
     const { status, version } = results.get(key)
     if (status === 'succeeded') this.#remember(threadId, snapshotOf(head, version))
+    else this.#sharedUntil = this.clock.now() + SHARED_MS
     return status === 'succeeded'
   }
 
@@ -65,5 +82,11 @@ export class HeadStore {
 }
 
 function snapshotOf(head: Head, version: string | undefined): HeadSnapshot {
-  return { text: JSON.stringify(head), version, accepted: head.inbox.accepted, live: exists(head) }
+  return {
+    text: JSON.stringify(head),
+    version,
+    accepted: head.inbox.accepted,
+    live: exists(head),
+    leasedUntil: head.work.lease?.until ?? 0,
+  }
 }

@@ -6,6 +6,7 @@ import {
   checkList,
   checkWrite,
   MAX_PAGE_SIZE,
+  UNEXPLAINED,
   type KeyDelete,
   type KeyWrite,
 } from '../call-input'
@@ -53,7 +54,7 @@ export abstract class ServiceStorage implements contract.StorageV2 {
   ): Promise<StorageResults> {
     const writes = checkWrite(changes, options)
     if (this.#checkFit) writes.forEach(this.#checkFit)
-    return runBatch(writes, options.signal, (write) => this.#writeKey(write, options.signal))
+    return runBatch(writes, options.signal, (write) => this.#writeKey(write, options))
   }
 
   async delete(keys: readonly string[], options: contract.DeleteOptions = {}): Promise<StorageResults> {
@@ -90,7 +91,8 @@ export abstract class ServiceStorage implements contract.StorageV2 {
     } while (position !== undefined)
   }
 
-  async #writeKey(write: KeyWrite, signal?: AbortSignal): Promise<Result> {
+  async #writeKey(write: KeyWrite, options: contract.WriteOptions): Promise<Result> {
+    const { signal } = options
     const { key, text, ttl, mode, expectedVersion } = write
     const name = itemName(key)
     const item: NewItem = { name, key, text, ttl, writeId: randomUUID(), expiresAt: expiryOf(ttl, Date.now()) }
@@ -101,7 +103,9 @@ export abstract class ServiceStorage implements contract.StorageV2 {
 
     if (expectedVersion !== undefined) {
       const etag = mode === 'createOnly' ? undefined : this.#etagIn(expectedVersion)
-      return (etag && (await put({ etag }))) || this.#explainRefusal(write, name, signal)
+      const written = etag && (await put({ etag }))
+      if (written) return written
+      return UNEXPLAINED in options ? { key, status: 'conditionNotMet' } : this.#explainRefusal(write, name, signal)
     }
     if (mode === 'replace') {
       return (
