@@ -4,7 +4,7 @@ import { memoryNames, needsOrigins } from '../agent/policy'
 import { versionOf } from '../agent/version'
 import { PENDING_TOOLS } from '../protocol/calls/pending'
 import { REPORT_LEVELS, type Report, type Rules, type TurnChange } from '../protocol/draft'
-import { Records } from '../record/commits/records'
+import { Records, type Committed } from '../record/commits/records'
 import type { Head } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import { runsWorkflow } from '../record/tasks'
@@ -103,12 +103,18 @@ export function createServices(options: EngineOptions): Services {
   return services
 }
 
+/** Gives what a commit would make of this thread, and stores and reports nothing. */
+export function rehearse<T>(services: Services, thread: Thread, change: TurnChange<T>): Promise<Committed<T>> {
+  const report = (): void => undefined
+  return services.records.rehearse(thread, (draft) => change(Object.assign(draft, { rules: services, report })))
+}
+
 export async function commit<T>(
   services: Services,
   threadId: string,
   change: TurnChange<T>,
   patienceMs?: number,
-): Promise<{ value: T; thread: Thread }> {
+): Promise<Committed<T>> {
   let reports: Report[] = []
   const report = (...entry: Report): void => void reports.push(entry)
   const committed = await services.records.commit(

@@ -5,7 +5,7 @@ import type { InputBody } from '../../record/head'
 import { servesTask } from '../../record/tasks'
 import type { Run } from '../run/run'
 import { payerOf } from './meter'
-import { LOOK_AGAIN_MS } from './running-turns'
+import { LOOK_AGAIN_MS, type RunningTurn } from './running-turns'
 
 export interface OverBudget {
   whose: 'person' | 'app'
@@ -14,20 +14,22 @@ export interface OverBudget {
 }
 
 /** Waits until the running turn has a place among this instance's, and takes it. Or gives whose budget is used up. */
-async function admit({ services, thread, signal }: Run): Promise<OverBudget['whose'] | undefined> {
+async function admit(
+  { services, thread, signal }: Run,
+  running: RunningTurn,
+): Promise<OverBudget['whose'] | undefined> {
   const { clock, contextTokens, controls } = services
-  const { input, modelSteps, turn } = activeTurn(thread)
-  const payer = payerOf(input.user)
+  const { input, modelSteps } = activeTurn(thread)
   // A turn that has begun to call tools may finish: the user must hear what was done.
   while (modelSteps === 0) {
     const left = await controls.meter.left(input.user)
     if (left.person <= 0) return 'person'
     if (left.app <= 0) return 'app'
-    if (controls.runningTurns.hasRoom(payer, left, contextTokens, someoneWaits(thread.head))) break
+    if (controls.runningTurns.hasRoom(running.payer, left, contextTokens, someoneWaits(thread.head))) break
     await clock.sleep(LOOK_AGAIN_MS, signal)
     signal.throwIfAborted()
   }
-  controls.runningTurns.beginStep(thread.id, turn, payer)
+  controls.runningTurns.beginStep(thread.id, running)
   return undefined
 }
 
@@ -47,7 +49,8 @@ export async function underBudget(
   const isTaskOfRunningTurn = head.parent !== undefined && input.kind === 'message' && !servesTask(head)
   if (!controls.hasBudget || isTaskOfRunningTurn) return step(undefined)
 
-  const whose = await admit(run)
+  const running = { turn, payer: payerOf(input.user) }
+  const whose = await admit(run, running)
   if (whose) {
     log('warn', 'budget.exhausted', { threadId, turn, whose })
     const mayReport = input.executions !== undefined && !(input.kind === 'message' && asksMore(body))
@@ -57,6 +60,6 @@ export async function underBudget(
     await step(undefined)
   } finally {
     const { active } = run.thread.head
-    controls.runningTurns.endStep(threadId, turn, active?.turn === turn && active.modelSteps > modelSteps)
+    controls.runningTurns.endStep(threadId, running, active?.turn === turn && active.modelSteps > modelSteps)
   }
 }

@@ -8,7 +8,7 @@ const AT_LEAST = 3
 const IDLE_MS = 30_000
 export const LOOK_AGAIN_MS = 100
 
-interface RunningTurn {
+export interface RunningTurn {
   turn: number
   payer: string
   /** Absent during a step of the model. */
@@ -39,13 +39,13 @@ export class RunningTurns {
     return false
   }
 
-  beginStep(threadId: string, turn: number, payer: string): void {
-    this.#byThread.set(threadId, { turn, payer })
+  beginStep(threadId: string, running: RunningTurn): void {
+    this.#byThread.set(threadId, running)
   }
 
-  endStep(threadId: string, turn: number, goesOn: boolean): void {
-    const running = this.#byThread.get(threadId)
-    if (running?.turn !== turn) return
+  /** The turn's next step may have begun already, ahead of this one's commit. */
+  endStep(threadId: string, running: RunningTurn, goesOn: boolean): void {
+    if (this.#byThread.get(threadId) !== running) return
     if (goesOn) running.idleSince = this.records.clock.now()
     else this.#byThread.delete(threadId)
     this.#prune()

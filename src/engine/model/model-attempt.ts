@@ -66,13 +66,18 @@ export async function timedAttempt(
 ): Promise<ModelOutcome> {
   const { agent, clock, log } = run.services
   const startedAt = clock.now()
+  // A question that was asked ahead of its commit has its answer shown, and used, only once that commit stands.
+  const { confirmed } = run
+  const show: OnText = (text) => void confirmed.then(() => onText(text)).catch(() => undefined)
   try {
-    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => attempt(run, question, onText))
+    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => attempt(run, question, show))
     count('tokens', answer.usage.inputTokens, { direction: 'input' })
     count('tokens', answer.usage.outputTokens, { direction: 'output' })
     if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
     for (const tool of answer.refusedTools ?? []) log('warn', 'toolset.toolRefused', { threadId: run.thread.id, tool })
-    return { ...answer, durationMs: clock.now() - startedAt, fallback: question.fallback }
+    const durationMs = clock.now() - startedAt
+    await confirmed
+    return { ...answer, durationMs, fallback: question.fallback }
   } catch (error) {
     if (!(error instanceof ModelError) || run.signal.aborted) throw error
     error.durationMs = clock.now() - startedAt

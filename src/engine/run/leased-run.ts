@@ -1,6 +1,7 @@
 // One worker's run on one thread, from taking the lease to giving it up.
 import { errorCode } from '../../errors'
 import { advance, handOver, type Next, type RunDeadline } from '../../protocol/advance'
+import { isAsRehearsed, mayBeginAhead, seemsHeldBy, type Advanced } from '../../protocol/ahead'
 import { interruptAll } from '../../protocol/calls/ledger'
 import { inOrder, type TurnChange, type TurnDraft } from '../../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../../protocol/lease'
@@ -15,7 +16,7 @@ import { currentControls } from '../controls/in-turn'
 import { deliver } from '../replies/delivery'
 import { LiveText } from '../replies/live-text'
 import { retry } from '../retry'
-import { commit, type Services } from '../services'
+import { commit, rehearse, type Services } from '../services'
 import { TurnSpan } from '../telemetry'
 import { checkCalls } from '../tools/gate'
 import { runTool } from '../tools/tool-run'
@@ -27,11 +28,18 @@ import { think } from './think'
 export class LeasedRun implements Run {
   readonly services: Services
   readonly live: LiveText
+  confirmed: Promise<void> = Promise.resolve()
   readonly #beside: Promise<void>[] = []
+  /** Pieces of work that began ahead of their commits, which now stand. */
+  readonly #begun: Promise<void>[] = []
   readonly #ended = new AbortController()
+  #stored: Thread
   #turn = new AbortController()
   #stoppedTurn: number | undefined
   #next: Next | undefined
+  /** The last rehearsal of the present piece of work, whose calls end one by one. */
+  #rehearsal: Promise<Advanced> | undefined
+  #rehearsed: Thread | undefined
   #span: TurnSpan | undefined
   #indexing: Promise<void> | undefined
   #indexed: ((draft: Draft) => void) | undefined
@@ -40,10 +48,21 @@ export class LeasedRun implements Run {
     services: Services,
     private readonly token: string,
     readonly deadline: RunDeadline,
-    public thread: Thread,
+    thread: Thread,
   ) {
+    this.#stored = thread
     this.services = services.of(thread.head)
-    this.live = new LiveText(this.services, this)
+    const stored = (): Thread => this.#stored
+    this.live = new LiveText(this.services, {
+      get thread() {
+        return stored()
+      },
+      save: (change) => this.#commit(change),
+    })
+  }
+
+  get thread(): Thread {
+    return this.#rehearsed ?? this.#stored
   }
 
   get signal(): AbortSignal {
@@ -55,15 +74,18 @@ export class LeasedRun implements Run {
     return this.#ended.signal
   }
 
-  async save<T>(change: TurnChange<T>): Promise<T> {
+  save<T>(change: TurnChange<T>): Promise<T> {
+    return this.confirmed.then(() => this.#commit(change))
+  }
+
+  /** Commits as the owner without waiting for `confirmed`, so the change must owe nothing to work that began ahead. */
+  async #commit<T>(change: TurnChange<T>): Promise<T> {
     const indexed = this.#indexed
     const fenced = inOrder<T>((draft) => holdLease(draft, this.token), indexed, change)
     try {
       const { value, thread } = await commit(this.services, this.thread.id, fenced, OWNER_PATIENCE_MS)
-      this.thread = thread
-      if (isStopped(this) && thread.head.active?.turn !== this.#stoppedTurn && !this.#ended.signal.aborted) {
-        this.#turn = new AbortController()
-      }
+      this.#stored = thread
+      this.#renewSignal()
       if (indexed && this.#indexed === indexed) this.#indexed = this.#indexing = undefined
       return value
     } catch (error) {
@@ -73,8 +95,54 @@ export class LeasedRun implements Run {
   }
 
   async proceed(change: TurnChange<unknown>): Promise<void> {
+    await this.confirmed
     const next = await this.live.save(inOrder(change, (draft) => advance(draft, this.deadline)))
     this.#next = next ?? this.#next
+  }
+
+  async proceedAhead(change: TurnChange<unknown>): Promise<void> {
+    const earlier = this.confirmed
+    const committing = this.proceed(change)
+    const rehearsed = await Promise.race([this.#rehearse(change), committing])
+    if (!rehearsed) return committing
+
+    const confirmed = (this.confirmed = this.#confirm(committing, rehearsed))
+    this.#rehearsed = rehearsed.thread
+    const working = this.#perform(rehearsed.value)
+    const ended = working.catch(() => undefined)
+    try {
+      await confirmed
+      this.#begun.push(working)
+    } catch {
+      // The work is broken off as a stop would break it off, and the run goes on from what is stored.
+      this.#turn.abort(new TurnStoppedError())
+      await ended
+      this.confirmed = earlier
+      this.#renewSignal()
+    }
+    if (this.#rehearsed === rehearsed.thread) this.#rehearsed = undefined
+    return committing
+  }
+
+  /** Gives what the commit is expected to lead to, if that may begin ahead of it. */
+  async #rehearse(change: TurnChange<unknown>): Promise<Advanced | undefined> {
+    const { services, token, deadline } = this
+    const step = inOrder(change, (draft) => advance(draft, deadline))
+    const before = this.#rehearsal ?? Promise.resolve({ thread: this.thread })
+    this.#rehearsal = before.then(({ thread }) => rehearse(services, thread, step))
+    const rehearsed = await this.#rehearsal.catch(() => undefined)
+    if (!rehearsed || this.signal.aborted || !mayBeginAhead(rehearsed)) return undefined
+    return seemsHeldBy(services.records.cached(this.#stored.id)?.head, token, services.clock.now())
+      ? rehearsed
+      : undefined
+  }
+
+  /** Any other error would have a call store its outcome without the lease, under an id that another may have by then. */
+  async #confirm(committing: Promise<void>, rehearsed: Advanced): Promise<void> {
+    const comparing = committing.then(() => isAsRehearsed(rehearsed, { thread: this.#stored, value: this.#next }))
+    if (!(await comparing.catch(() => false))) throw new LeaseLostError()
+    this.#next = undefined
+    this.#beginIndexing()
   }
 
   endTurn(outcome: TurnEnd): Promise<void> {
@@ -83,7 +151,7 @@ export class LeasedRun implements Run {
 
   async handOver(change?: (draft: TurnDraft) => void): Promise<void> {
     // Index writes that stay owed are due at once, which would cut short a wait for another build.
-    await this.#indexing
+    await Promise.all([this.confirmed, this.#indexing])
     this.#next = await this.live.save(inOrder(change, (draft) => handOver(draft, this.deadline)))
   }
 
@@ -112,6 +180,7 @@ export class LeasedRun implements Run {
       for (let next = first; next?.do !== 'release'; next = this.#next) {
         this.#next = undefined
         await this.#inTurnSpan(() => this.#perform(next))
+        while (this.#begun.length > 0) await this.#begun.shift()
       }
     } catch (error) {
       if (!(error instanceof LeaseLostError)) throw error
@@ -131,14 +200,19 @@ export class LeasedRun implements Run {
     this.#turn.abort(new TurnStoppedError())
   }
 
+  #renewSignal(): void {
+    const goesOn = this.#stored.head.active?.turn !== this.#stoppedTurn && !this.#ended.signal.aborted
+    if (goesOn && isStopped(this)) this.#turn = new AbortController()
+  }
+
   #end(reason: LeaseLostError): void {
     this.#ended.abort(reason)
     this.#turn.abort(reason)
   }
 
   async #perform(next: Next | undefined): Promise<void> {
-    // Index writes go on beside the turn, and a later commit records them.
-    if (this.thread.head.index.owed) this.#indexing ??= this.#writeIndexEntries()
+    this.#rehearsal = undefined
+    this.#beginIndexing()
     switch (next?.do) {
       case 'controls':
         await currentControls(this)
@@ -174,9 +248,14 @@ export class LeasedRun implements Run {
     for (const outcome of outcomes) if (outcome.status === 'rejected') throw outcome.reason
   }
 
+  /** Index writes go on beside the turn, and a later commit records them. */
+  #beginIndexing(): void {
+    if (this.#stored.head.index.owed) this.#indexing ??= this.#writeIndexEntries()
+  }
+
   async #writeIndexEntries(): Promise<void> {
     try {
-      this.#indexed = await writeIndexEntries(this.services.records.storage, this.thread)
+      this.#indexed = await writeIndexEntries(this.services.records.storage, this.#stored)
     } catch (error) {
       this.#indexing = undefined
       this.services.log('warn', 'index.failed', { threadId: this.thread.id, error: errorCode(error) })
@@ -194,13 +273,13 @@ export class LeasedRun implements Run {
 
   async #renewLease(): Promise<void> {
     const { clock, leaseMs } = this.services
-    const renewAt = (): number => (this.thread.head.work.lease?.until ?? 0) - leaseMs * 0.6
+    const renewAt = (): number => (this.#stored.head.work.lease?.until ?? 0) - leaseMs * 0.6
     const { signal } = this.#ended
     while (!signal.aborted) {
       await clock.sleep(Math.max(renewAt() - clock.now(), leaseMs / 10), signal)
-      if (signal.aborted || this.thread.head.work.lease?.token !== this.token || renewAt() > clock.now()) continue
+      if (signal.aborted || this.#stored.head.work.lease?.token !== this.token || renewAt() > clock.now()) continue
       // The turn's own next commit meets whatever is wrong.
-      await this.save(() => undefined).catch(() => undefined)
+      await this.#commit(() => undefined).catch(() => undefined)
     }
   }
 }

@@ -12,14 +12,18 @@ export interface Run {
   readonly services: Services
   readonly deadline: RunDeadline
   readonly live: LiveText
-  /** As this run last committed it. */
+  /** The thread as this run last committed it or, for work that has begun ahead of its commit, as that was rehearsed. */
   readonly thread: Thread
+  /** Resolves once the commit that starts the present work stands. If it rejects, so does each of that work's commits. */
+  readonly confirmed: Promise<void>
   /** Aborts once the run has ended or lost the lease, or the running turn has been stopped: see stopping.ts. */
   readonly signal: AbortSignal
   /** Commits as the owner, and stays with the present piece of work. */
   save<T>(change: TurnChange<T>): Promise<T>
   /** Commits the end of a piece of work, and with it the start of the next. */
   proceed(change: TurnChange<unknown>): Promise<void>
+  /** Does the same, and begins the next piece of work beside the commit if `protocol/ahead.ts` allows it. */
+  proceedAhead(change: TurnChange<unknown>): Promise<void>
   /** Commits the end of the running turn, and with it the start of the next piece of work. */
   endTurn(outcome: TurnEnd): Promise<void>
   /** Runs another thread, whose lease has been taken with this token, beside this one. */

@@ -233,6 +233,8 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   )
   await attempt(run, call, action, async (change) => {
     const { list } = await sourcesOf(run)
-    await run.proceed(inOrder(change, (draft) => keepSources(draft, list)))
+    const result = inOrder(change, (draft) => keepSources(draft, list))
+    // A sub-agent's report reaches the head by a commit of its own, which a rehearsal would miss.
+    await (call.kind === 'child' ? run.proceed(result) : run.proceedAhead(result))
   })
 }

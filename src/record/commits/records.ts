@@ -1,7 +1,7 @@
 import { hasCode } from '../../errors'
 import type { StorageV2 } from '../../storage/contract'
 import type { Head } from '../head'
-import { ItemShelf } from '../logs/item-shelf'
+import { ItemShelf, PART_LENGTH } from '../logs/item-shelf'
 import { Items } from '../logs/items'
 import { escapeThreadId, headKey } from '../names'
 import { randomIds, systemClock, type Clock, type Ids } from '../ports'
@@ -11,6 +11,8 @@ import { HeadStore, type HeadSnapshot } from './head-store'
 import { Watchers } from './watchers'
 
 const PATIENCE_MS = 2000
+
+export type Committed<T> = { value: T; thread: Thread }
 
 /** The one way to read and change thread records. */
 export class Records {
@@ -44,7 +46,7 @@ export class Records {
     return snapshot && this.#threadOf(threadId, snapshot)
   }
 
-  #threadOf(id: string, { text }: HeadSnapshot): Thread {
+  #threadOf(id: string, { text }: Pick<HeadSnapshot, 'text'>): Thread {
     const head = JSON.parse(text) as Head
     return { id, head, items: new Items(this.#ports.shelf, id, head.life.generation) }
   }
@@ -66,7 +68,7 @@ export class Records {
    * Applies a change to the current head, once. Changes that arrive while a write is under way share the next one, so
    * that an instance never races itself. The thread that it gives is shared with them: do not change it.
    */
-  commit<T>(threadId: string, change: Change<T>, patienceMs = PATIENCE_MS): Promise<{ value: T; thread: Thread }> {
+  commit<T>(threadId: string, change: Change<T>, patienceMs = PATIENCE_MS): Promise<Committed<T>> {
     return new Promise((resolve, reject) => {
       escapeThreadId(threadId)
       const queued: QueuedChange = {
@@ -82,6 +84,14 @@ export class Records {
       if (queue) queue.push(queued)
       else void this.#drain(threadId, [queued])
     })
+  }
+
+  /** Applies a change to a copy that is never stored. The copy holds new values inline, and refuses very large ones. */
+  async rehearse<T>({ id, head }: Thread, change: Change<T>): Promise<Committed<T>> {
+    const items = new Items(this.#ports.shelf, id, head.life.generation, undefined, PART_LENGTH)
+    const draft = { id, head: structuredClone(head), items, now: this.clock.now(), ids: this.ids }
+    const value = await change(draft)
+    return { value, thread: this.#threadOf(id, { text: JSON.stringify(draft.head) }) }
   }
 
   /** Deletes the head itself, if it passes the test and has not changed since. */

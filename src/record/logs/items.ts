@@ -63,6 +63,7 @@ export class Items {
     threadId: string,
     generation: number,
     private readonly added?: NewItems,
+    private readonly inlineLength = INLINE_LENGTH,
   ) {
     this.folder = `${itemsPrefix(threadId)}${generation}/`
   }
@@ -102,7 +103,7 @@ export class Items {
   }
 
   keepText(json: string): Payload {
-    return json.length <= INLINE_LENGTH ? { json } : { item: this.add('payload', json) }
+    return json.length <= this.inlineLength ? { json } : { item: this.add('payload', json) }
   }
 
   keep<T>(value: T): Payload<T> {
@@ -112,7 +113,7 @@ export class Items {
   /** For what must not outlast its use. Only the head may link it, and it never shares its item with a lasting payload. */
   keepBriefly<T>(value: T): Payload<T> {
     const json = JSON.stringify(value) ?? 'null'
-    return json.length <= INLINE_LENGTH ? { json } : { item: this.add('payloadInBrief', json), brief: true }
+    return json.length <= this.inlineLength ? { json } : { item: this.add('payloadInBrief', json), brief: true }
   }
 
   /** A brief item is deleted as soon as the commit stands, if the head no longer links it. */

@@ -1,0 +1,34 @@
+// Work that has no effect may begin ahead of the commit that starts it, from a rehearsal of that commit.
+import { openCall } from '../record/calls'
+import type { Committed } from '../record/commits/records'
+import type { Head } from '../record/head'
+import type { Next } from './advance'
+import { isLeased } from './lease'
+import { wholeTurnMessages } from './turns/prompt'
+
+/** A thread after a commit or its rehearsal, and the work that follows. */
+export type Advanced = Committed<Next | undefined>
+
+/** The next step of a model that has called tools may begin ahead, and so may calls that are all `readOnly`. */
+export function mayBeginAhead({ thread: { head }, value: next }: Advanced): boolean {
+  if (next?.do === 'think') return (head.active?.modelSteps ?? 0) > 0
+  const calls = next?.do === 'tools' ? next.executionIds.map((id) => openCall(head, id)) : []
+  return calls.length > 0 && calls.every((call) => call?.kind === 'tool' && call.replay === 'readOnly')
+}
+
+/** Nothing begins ahead of a commit that the fence may well refuse. */
+export function seemsHeldBy(head: Head | undefined, token: string, now: number): boolean {
+  return head?.work.lease?.token === token && isLeased(head, now)
+}
+
+/** All that the work was begun from. Other changes, such as a message that has joined the inbox, make no difference. */
+async function basisOf({ thread, value: next }: Advanced): Promise<string> {
+  const { active, history } = thread.head
+  const messages = active && (await wholeTurnMessages(thread, active)).map(({ data }) => data)
+  return JSON.stringify([next, active?.turn, active?.input.stop, history.edition, history.position, messages])
+}
+
+/** Work that began ahead counts only if its commit has turned out as rehearsed. */
+export async function isAsRehearsed(rehearsed: Advanced, committed: Advanced): Promise<boolean> {
+  return (await basisOf(rehearsed)) === (await basisOf(committed))
+}
