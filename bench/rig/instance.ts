@@ -30,8 +30,8 @@ const withControlsApart = (counted: StorageV2, direct: StorageV2): StorageV2 => 
  * after their turn and not when they fall due, so that counts do not depend on time.
  */
 export function createInstance(stack: Stack, overrides: (runtime: Runtime) => Partial<EngineOptions> = () => ({})) {
-  const wakeUps: WakeUp[] = []
-  let sending = Promise.resolve()
+  const wakeUps: { message: WakeUp; receipt: string | void }[] = []
+  let sending: Promise<unknown> = Promise.resolve()
   const base = localRuntime(stack.settings)
   const threadStorage = withControlsApart(base.threadStorage, localRuntime(stack.directSettings).threadStorage)
   const engine = createEngine({
@@ -41,7 +41,12 @@ export function createInstance(stack: Stack, overrides: (runtime: Runtime) => Pa
     contextTokens: base.settings.modelContextTokens,
     threadStorage,
     queue: {
-      send: (message, delay) => (sending = base.queue.send(message, delay).then(() => void wakeUps.push(message))),
+      send: (message, delay) =>
+        (sending = base.queue.send(message, delay).then((receipt) => (wakeUps.push({ message, receipt }), receipt))),
+      async delete(receipt) {
+        wakeUps.splice(0, Infinity, ...wakeUps.filter((one) => one.receipt !== receipt))
+        await base.queue.delete(receipt)
+      },
     },
     // A real model takes longer than the queue does. The stub would race it.
     model: () => sending.then(base.model),
@@ -64,7 +69,7 @@ export function createInstance(stack: Stack, overrides: (runtime: Runtime) => Pa
       await Promise.all(texts.map((text) => post(chat, text)))
       await waitFor(async () => {
         // The newest is due first: a hand-over's comes after the one that guards the lease.
-        while (wakeUps.length > 0) await work(wakeUps.pop(), runtime)
+        while (wakeUps.length > 0) await work(wakeUps.pop().message, runtime)
         return answered
       }, 'the replies')
     }

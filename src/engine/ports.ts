@@ -19,11 +19,16 @@ export interface WakeUp {
   at?: number
   /** The ordinal of the input that it was sent for. */
   input?: number
+  /** When its spare is due, if that was sent first. */
+  spareAt?: number
 }
 
 export interface WakeQueue {
-  /** The delay is whole seconds, under seven days. The message must never expire. */
-  send(message: WakeUp, delaySeconds: number): Promise<void>
+  /** The delay is whole seconds, under seven days. The message must never expire. It may give a receipt. */
+  send(message: WakeUp, delaySeconds: number): Promise<string | void>
+  /** Both may fail, and do once the message has been taken or replaced. */
+  replace?(receipt: string, message: WakeUp, delaySeconds: number): Promise<void>
+  delete?(receipt: string): Promise<void>
 }
 
 /** Fields hold ids, names and counts: never message text or secrets. */

@@ -2,7 +2,7 @@
 import { errorCode } from '../errors'
 import type { RunDeadline } from '../protocol/advance'
 import type { TurnChange } from '../protocol/draft'
-import { clockMargin, missingWakeUps } from '../protocol/wake-ups'
+import { clockMargin, freedTimers, isNeedless, missingWakeUps, type Timer } from '../protocol/wake-ups'
 import { ThreadError } from '../record/errors'
 import { FORMAT } from '../record/head'
 import { listUnderOwner } from '../record/indexes/index-writes'
@@ -11,6 +11,7 @@ import type { Thread } from '../record/thread'
 import { dueAt } from '../record/work'
 import type { StorageV2 } from '../storage/contract'
 import { keysUnder } from '../threads/erase'
+import type { WakeUp } from './ports'
 import { retry } from './retry'
 import { commit, type Services } from './services'
 
@@ -18,11 +19,21 @@ const MARKERS = 'unwoken/'
 /** How long a commit by someone who holds no lease may take. */
 const PATIENCE_MS = 60_000
 
-function enqueue({ clock, queue }: Services, threadId: string, dueAt: number, input?: number): Promise<number> {
+type Sending = Pick<WakeUp, 'input' | 'spareAt'> & { inPlaceOf?: string }
+type Guarded = { services: Services; deadline: RunDeadline; thread: Thread }
+
+async function enqueue(services: Services, threadId: string, dueAt: number, how: Sending = {}): Promise<Timer> {
+  const { clock, queue } = services
+  const { inPlaceOf, ...fields } = how
   const now = clock.now()
   const seconds = Math.max(0, Math.ceil((dueAt - now) / 1000))
-  const at = now + seconds * 1000
-  return queue.send({ threadId, at, ...(input !== undefined && { input }) }, seconds).then(() => at)
+  const message = { threadId, at: now + seconds * 1000, ...fields }
+  const { at } = message
+  if (!inPlaceOf || !queue.replace) return { at, receipt: (await queue.send(message, seconds)) ?? undefined }
+  return queue.replace(inPlaceOf, message, seconds).then(
+    () => ({ at }),
+    () => enqueue(services, threadId, dueAt, fields),
+  )
 }
 
 /** Handles the error of work that a wake-up will come back to. */
@@ -37,10 +48,10 @@ export async function markForTimer(storage: StorageV2, threadId: string): Promis
   return key
 }
 
-/** Gives the time before which the wake-up cannot be taken. */
-export async function sendWakeUp(services: Services, threadId: string, dueAt: number, input?: number): Promise<number> {
+/** Gives the time before which the wake-up cannot be taken, and its receipt. */
+export async function sendWakeUp(services: Services, threadId: string, dueAt: number, how?: Sending): Promise<Timer> {
   try {
-    return await enqueue(services, threadId, dueAt, input)
+    return await enqueue(services, threadId, dueAt, how)
   } catch (error) {
     // If storage is down as well, the caller's own retry is what is left.
     await markForTimer(services.records.storage, threadId).catch(() => undefined)
@@ -56,8 +67,27 @@ export async function ensureWakeUps(
 ): Promise<void> {
   const at = dueAt(head)
   if (at === undefined) return
-  const missing = missingWakeUps(services, { at, held: head.work.lease !== undefined }, known, services.clock.now())
-  await Promise.all(missing.map((time) => sendWakeUp(services, id, time, input)))
+  const now = services.clock.now()
+  const work = { at, held: head.work.lease !== undefined, isTask: head.task !== undefined }
+  const missing = missingWakeUps(services, work, known, now)
+  if (!head.task) return void (await Promise.all(missing.map((time) => sendWakeUp(services, id, time, { input }))))
+  // The spare goes first, so that the other can name it, and its worker need not send a third.
+  const timers = freedTimers(head, now)
+  let spareAt: number | undefined
+  for (const time of missing.reverse()) {
+    spareAt = (await sendWakeUp(services, id, time, { input, spareAt, inPlaceOf: timers.pop()?.receipt })).at
+  }
+}
+
+/** Sends the wake-up behind a run that began without one, and deletes it again if the run leaves it nothing to do. */
+export async function guardRun(run: Guarded, working: Promise<void>, input?: number): Promise<void> {
+  const { services, deadline } = run
+  const { at, receipt } = await sendWakeUp(services, run.thread.id, services.clock.now() + services.leaseMs, { input })
+  deadline.wakeUpAt = at
+  // Nobody waits for the deletion. If it fails, a worker drops the wake-up.
+  void working
+    .then(() => (receipt && isNeedless(services, run.thread.head, at) ? services.queue.delete?.(receipt) : undefined))
+    .catch(() => undefined)
 }
 
 /**
@@ -99,10 +129,7 @@ export async function wakeLater(services: Services, threadId: string): Promise<v
 }
 
 /** A crash could take a long run together with the wake-up that guards it. So the next is sent before that is due. */
-export async function keepWakeUpAhead(
-  run: { services: Services; deadline: RunDeadline; thread: Thread },
-  signal: AbortSignal,
-): Promise<void> {
+export async function keepWakeUpAhead(run: Guarded, signal: AbortSignal): Promise<void> {
   const { services, deadline } = run
   const { clock, leaseMs } = services
   // A request sends its first one beside the start of the run.
@@ -113,7 +140,7 @@ export async function keepWakeUpAhead(
     if (left > 0) await clock.sleep(left, signal)
     else {
       await sendWakeUp(services, run.thread.id, clock.now() + leaseMs).then(
-        (at) => (deadline.wakeUpAt = at),
+        ({ at }) => (deadline.wakeUpAt = at),
         () => clock.sleep(leaseMs, signal),
       )
     }

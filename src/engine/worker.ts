@@ -56,7 +56,8 @@ export class Worker {
     if (waitedMs > LATE_MS) services.log('warn', 'input.late', { threadId: message.threadId, waitedMs })
 
     if (plan.next === undefined && !plan.isDue) return undefined
-    const wakeUpAt = plan.next === undefined ? undefined : await sendWakeUp(services, message.threadId, plan.next)
+    const sent = plan.next === undefined ? undefined : await sendWakeUp(services, message.threadId, plan.next)
+    const wakeUpAt = sent?.at ?? message.spareAt
     return { head, isDue: plan.isDue, deadline: { until: now + WORKER_MS, inRequest: false, wakeUpAt } }
   }
 

@@ -25,9 +25,13 @@ export function createWorld(agent, { model = undefined, storage = undefined, ...
   let taker
   // `pass` throws what a worker threw.
   const queue = new VirtualQueue({ time, worker: () => taker, hiddenMs: 600_000, onError: () => undefined })
-  const enqueue = async (message, delay) => void (caughtUp(), queue.add(message, delay))
+  const port = {
+    send: async (message, delay) => (caughtUp(), queue.add(message, delay)),
+    replace: async (receipt, message, delay) => (caughtUp(), queue.replace(receipt, message, delay)),
+    delete: async (receipt) => queue.delete(receipt),
+  }
   const world = {
-    ...{ clock, threadStorage, dataStorage, enqueue, queued: queue.messages },
+    ...{ clock, threadStorage, dataStorage, queue: port, enqueue: port.send, queued: queue.messages },
     stores: createStores(threadStorage, { types: agent.types }),
     sent: [],
     logs: [],
@@ -41,7 +45,7 @@ export function createWorld(agent, { model = undefined, storage = undefined, ...
     instance: (build = agent, more = {}) =>
       createEngine({
         ...{ agent: defineAgent(build), threadStorage, dataStorage, clock },
-        queue: { send: enqueue },
+        queue: port,
         channel: {
           render: async (reply) => [{ body: reply }],
           send: async (address, reply) => {

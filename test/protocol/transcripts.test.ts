@@ -85,6 +85,7 @@ async function transcribe(scenario) {
           note(name, `sends a wake-up, due in ${seconds} s`),
           queue.from(host).send(message, seconds)
         ),
+        delete: (receipt) => (note(name, 'deletes its wake-up'), queue.from(host).delete(receipt)),
       },
       channel: {
         render: async (reply) => [{ body: reply }],

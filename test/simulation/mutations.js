@@ -166,7 +166,10 @@ exports.mutations = [
       return changed
     } } },
   { without: 'the check that an approver saw the current input', act: 'requests:staleCard', broken: UNSEEN,
-    breaks: { 'approvals:isCurrent': gives(true) } },
+    breaks: { 'approvals:decide': (real) => (draft, id, approved, by, more) => {
+      const call = ruleNamed('openCall')(draft.head, id)
+      return real(draft, id, approved, by, { ...more, revision: call && ruleNamed('revisionOf')(call) })
+    } } },
   { without: 'asking who may approve an edited input', act: 'requests:raised', broken: UNSEEN,
     breaks: { termsOf: (real) => (scope, call) => real(scope, { ...call, value: { ...call.value, cents: 900 } }) } },
   { without: "the claim on an edited input's onceKey", act: 'requests:otherOrder', broken: /an order was bought twice/,
@@ -197,6 +200,14 @@ exports.mutations = [
       const isItsOwnSpare = known.some((at) => at > now + 6 * DAY && at <= work.at + 1000)
       return real(rules, { ...work, held: work.held || isItsOwnSpare }, known, now)
     } } },
+  { without: 'keeping the wake-up of a run that has left work', act: 'chat:wire', fault: 'outage', at: /write heads/, broken: LATE,
+    breaks: { isNeedless: gives(true) } },
+  { without: 'keeping a wake-up that later work counts on', act: 'crowd:reminder', fault: 'crashAfter', broken: LATE,
+    breaks: { isNeedless: () => (_rules, head) => !head.work.lease } },
+  { without: "taking a task's timers off the list before they are moved", act: 'tasks:event', fault: 'lostRequest', broken: LATE,
+    breaks: { freeTimers: gives(), freedTimers: () => ({ task }) => [...(task.timers ?? [])] } },
+  { without: 'the spare that a wake-up names', act: 'tasks:timer', fault: 'crashAfter', broken: LATE,
+    breaks: { enqueue: (real) => async (services, id, at, how = {}) => ('spareAt' in how && !how.spareAt && at > services.clock.now() ? { at } : real(services, id, at, how)) } },
   { without: 'ending a chain only if the thread has rested since', act: 'crowd:worker', broken: LATE,
     breaks: { planWake: (real) => (rules, head, wakeUp, now) => real(rules, head, { ...wakeUp, input: wakeUp.input && wakeUp.input - 1 }, now) } },
   { without: 'ending a chain only if a later wake-up is due soon enough', act: 'crowd:besideReminder', fault: 'outage', broken: LATE,
@@ -274,7 +285,7 @@ exports.mutations = [
   { without: "retention's look at what is unsettled", act: 'keeping:operation', broken: /a late result got operation_not_found/,
     breaks: { isIdleSince: () => ({ life }, cutoff) => life.activeAt <= cutoff } },
   { without: 'the link to a file that is stored already', act: 'keeping:file', broken: /a file is stored 2 times/,
-    breaks: { 'submission:keepFiles': (real) => (draft, parts) => real(draft, parts) } },
+    breaks: { keepGivenFiles: (real) => (draft, parts) => real(draft, parts) } },
   { without: 'a new edition for a history that goes back', act: 'keeping:file', broken: /no turn, message or execution is uncounted/,
     breaks: { appendMessages: (real) => (draft, messages) => real(draft, draft.head.history.position < 2 ? messages : (draft.head.history.position--, [])) } },
 

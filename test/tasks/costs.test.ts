@@ -1,30 +1,53 @@
 import { z } from 'zod'
 import { workflow } from '../../src'
 import { MemoryStorage } from '../../src/storage'
-import { createWorld, DAY } from '../engine/world'
+import { ann, createWorld, DAY } from '../engine/world'
 
-/** Counts the keys that the task's workers read, write and delete, and their queue messages. */
+const HOUR = DAY / 24
+const nothing = { reads: 0, writes: 0, commits: 0, segments: 0, messages: 0, moves: 0, executions: 0 }
+
+/** Counts the keys that are read, written and deleted, the messages that are sent or moved, and the worker's runs. */
 async function measured(run) {
-  const counts = { reads: 0, writes: 0, messages: 0 }
-  const agent = { workflows: { job: workflow({ inputSchema: z.any(), run: (_, flow) => run(flow) }) } }
-  const world = createWorld(agent, { storage: new MemoryStorage() })
+  const counts = { ...nothing }
+  const agent = {
+    workflows: { job: workflow({ inputSchema: z.any(), run: (_, flow) => run(flow) }) },
+    agents: { writer: { description: 'Writes.' } },
+  }
+  const text = 'Done.'
+  const usage = { inputTokens: 1, outputTokens: 1 }
+  const callModel = async () => ({ message: { role: 'assistant', content: text }, text, calls: [], usage })
+  const world = createWorld(agent, { storage: new MemoryStorage(), callModel })
   const { threadStorage: storage } = world
+  const note = (keys) => {
+    counts.writes += keys.length
+    counts.commits += keys.filter((key) => key === `heads/${id}`).length
+    counts.segments += keys.filter((key) => key.startsWith(`items/${id}`)).length
+  }
   const threadStorage = {
     list: (...call) => storage.list(...call),
     read: (keys) => ((counts.reads += keys.length), storage.read(keys)),
-    write: (changes, options) => ((counts.writes += Object.keys(changes).length), storage.write(changes, options)),
-    delete: (keys, options) => ((counts.writes += keys.length), storage.delete(keys, options)),
+    write: (changes, options) => (note(Object.keys(changes)), storage.write(changes, options)),
+    delete: (keys, options) => (note(keys), storage.delete(keys, options)),
   }
-  const queue = { send: (...message) => (counts.messages++, world.enqueue(...message)) }
-  const coldInstance = () => world.instance(agent, { threadStorage, queue })
+  const queue = {
+    ...world.queue,
+    send: (...message) => (counts.messages++, world.queue.send(...message)),
+    replace: (...message) => (counts.moves++, world.queue.replace(...message)),
+  }
+  const coldInstance = () => {
+    const engine = world.instance(agent, { threadStorage, queue })
+    return { ...engine, wake: (message) => (counts.executions++, engine.wake(message)) }
+  }
   const engine = coldInstance()
-  const { id } = await engine.tasks.start('job', null, { key: 'k' })
+  await world.engine.updateAddress(world.submission('').threadId, world.submission('').conversation, { to: 'chat' })
+  await world.pass()
+  const { id } = await world.engine.tasks.start('job', null, { key: 'k' })
   const during = async (work) => {
-    Object.assign(counts, { reads: 0, writes: 0, messages: 0 })
+    Object.assign(counts, nothing)
     await work()
     return { ...counts }
   }
-  return { world, engine, id, during, coldInstance }
+  return { world, engine, id, during, coldInstance, pass: (ms) => world.pass(ms, engine) }
 }
 
 const times = (count, each) => async (flow) => {
@@ -32,11 +55,42 @@ const times = (count, each) => async (flow) => {
   await flow.waitFor('end')
 }
 
-test('a step costs two writes, and waking after 1,000 of them a few dozen reads', async () => {
-  const { world, engine, id, during, coldInstance } = await measured(
+const WAITS = 30
+
+/** What each of a series of waits costs, from the end of one to the end of the next. */
+async function costOfEach(wait, end) {
+  const task = await measured(times(WAITS + 3, wait))
+  await task.pass(2000)
+  for (let n = 0; n < 2; n++) await end(task, n)
+  const counts = await task.during(async () => {
+    for (let n = 2; n < WAITS + 2; n++) await end(task, n)
+  })
+  expect((await task.engine.tasks.get(task.id)).waitingFor).toMatchObject([{ name: `wait ${WAITS + 2}` }])
+  return Object.fromEntries(Object.entries(counts).map(([name, count]) => [name, count / WAITS]))
+}
+
+const signalled =
+  (everyMs) =>
+  async ({ engine, id, pass }, n) => {
+    await engine.tasks.signal(id, `wait ${n}`)
+    await pass(everyMs)
+  }
+const timed = (timeout) => (flow, n) => flow.waitFor(`wait ${n}`, { timeout })
+const form = (timeout) => (flow, n) =>
+  flow.ask(`wait ${n}`, { of: [ann.id], text: 'Well?', schema: z.object({ a: z.string() }), timeout })
+const answered = async ({ world, engine, id, pass }) => {
+  await engine.settle(id, { kind: 'form', executionId: world.cards().at(-1).executionId, value: { a: 'b' }, by: ann })
+  await pass(HOUR)
+}
+
+const sleep = (duration) => (flow, n) => flow.sleep(`wait ${n}`, duration)
+const after = (ms) => (task) => task.pass(ms)
+
+test('a step costs two commits, and waking after 1,000 of them a few dozen reads', async () => {
+  const { world, engine, id, during, coldInstance, pass } = await measured(
     times(1000, (flow, n) => flow.step(`step ${n}`, () => ({ n }))),
   )
-  const steps = await during(() => world.pass(600_000, engine))
+  const steps = await during(() => pass(600_000))
   await engine.tasks.signal(id, 'end')
   const wake = await during(() => world.pass(0, coldInstance()))
   expect((await engine.tasks.get(id)).status).toBe('completed')
@@ -45,30 +99,42 @@ test('a step costs two writes, and waking after 1,000 of them a few dozen reads'
   expect(wake.reads).toBeLessThan(36)
 }, 60_000)
 
-test('a sleep costs two writes and a message beside its spare, and nothing until it is due', async () => {
-  const { world, engine, during } = await measured(times(20, (flow, n) => flow.sleep(`day ${n}`, { days: 1 })))
-  await world.pass(1.25 * DAY, engine)
-  expect(await during(() => world.pass(DAY / 2, engine))).toEqual({ reads: 0, writes: 0, messages: 0 })
-  expect(await during(() => world.pass(10 * DAY, engine))).toMatchObject({ writes: 20, messages: 20 })
+test('a waiting task costs nothing until it is due', async () => {
+  const { during, pass } = await measured(times(1, sleep({ days: 5 })))
+  await pass(HOUR)
+  expect(await during(() => pass(4.9 * DAY))).toEqual(nothing)
 })
 
-// The event sends a wake-up and its spare, and the worker sends the next one before it works.
-test('a wait that an event ends costs three writes, and two messages beside its spare', async () => {
-  const { world, engine, id, during } = await measured(times(20, (flow, n) => flow.waitFor(`event ${n}`)))
-  const signal = (n) => engine.tasks.signal(id, `event ${n}`).then(() => world.pass(DAY, engine))
-  await signal(0)
-  const counts = await during(async () => {
-    for (let n = 1; n <= 10; n++) await signal(n)
-  })
-  expect(counts).toMatchObject({ writes: 30, messages: 30 })
+// Two messages are a wake-up and its spare.
+test.each([
+  ['a sleep of a day', 2, sleep({ days: 1 }), after(DAY)],
+  ['a sleep of 45 seconds', 2, sleep({ seconds: 45 }), after(45_000)],
+  ['a sleep of 8 seconds', 2, sleep({ seconds: 8 }), after(8000)],
+  ['a wait that times out', 2, timed({ days: 1 }), after(DAY)],
+  ['a wait for an event', 3, timed(undefined), signalled(DAY)],
+  ['a wait whose event comes just before its timeout', 3, timed({ days: 1 }), signalled(0.99 * DAY)],
+  ['a wait whose event comes long before its timeout', 3, timed({ days: 10 }), signalled(10_000)],
+  ['a form', 4, form(undefined), answered],
+  ['a form with a timeout', 4, form({ days: 1 }), answered],
+])('%s costs %d commits and two messages at most', async (_name, commits, wait, end) => {
+  const cost = await costOfEach(wait, end)
+  expect(cost.commits).toBe(commits)
+  expect(cost.writes).toBeLessThan(commits + 0.1)
+  expect(cost.messages).toBeLessThanOrEqual(2)
+  expect(cost.executions).toBeLessThan(2.1)
 })
 
-test('the wake-up and the spare of a timeout that has lost cost a write and a message each, if the task waits again', async () => {
-  const waitFor = (flow, n) => flow.waitFor(`event ${n}`, { timeout: { days: 1 } })
-  const { world, engine, id, during } = await measured(times(20, waitFor))
-  await world.pass(0.75 * DAY, engine)
-  const counts = await during(async () => {
-    for (let n = 0; n < 10; n++) await engine.tasks.signal(id, `event ${n}`).then(() => world.pass(0.75 * DAY, engine))
-  })
-  expect(counts).toMatchObject({ writes: 50, messages: 50 })
+test('wake-ups do not pile up behind a task that sleeps for seconds, again and again', async () => {
+  const { world, during, pass } = await measured(times(200, sleep({ seconds: 3 })))
+  expect((await during(() => pass(180_000))).messages).toBeLessThan(120)
+  expect(world.queued.length).toBeLessThan(5)
+})
+
+test("an event reaches its task although the timeout's wake-ups can no longer be moved", async () => {
+  const { world, engine, id, pass } = await measured((flow) => timed({ days: 1 })(flow, 0))
+  await pass(HOUR)
+  const refusing = { ...world.queue, replace: () => Promise.reject(new Error('The receipt is out of date.')) }
+  await world.instance(undefined, { queue: refusing }).tasks.signal(id, 'wait 0')
+  await pass(0)
+  expect((await engine.tasks.get(id)).status).toBe('completed')
 })

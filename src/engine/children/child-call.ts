@@ -34,7 +34,7 @@ async function begin(run: Run, call: ChildCall, childId: string, task: string): 
   )
   if (!begun || !thread.head.work.lease) return ensureWakeUps(services, thread, { known: [] })
   run.workBeside(thread, token, deadline, begun.first)
-  deadline.wakeUpAt = await sendWakeUp(services, childId, clock.now() + leaseMs)
+  deadline.wakeUpAt = (await sendWakeUp(services, childId, clock.now() + leaseMs)).at
 }
 
 /** Begins the sub-agent that a workflow delegates to. Harmless when repeated. */

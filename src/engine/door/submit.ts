@@ -18,7 +18,7 @@ import { LeasedRun } from '../run/leased-run'
 import { commit, type Services } from '../services'
 import { currentTraceparent, inSpan } from '../telemetry'
 import { within } from '../time-limit'
-import { ensureWakeUps, sendWakeUp } from '../wake-ups'
+import { ensureWakeUps, guardRun } from '../wake-ups'
 import { packContent } from './content'
 import type { Receipt, Submission, SubmitOptions } from './door'
 
@@ -88,7 +88,7 @@ export async function commitAndRun<T extends object>(
   deadline: RunDeadline,
   change: TurnChange<T & { ordinal?: number }>,
 ): Promise<{ value: T; thread: Thread; working: Promise<void> }> {
-  const { agent, clock, ids, leaseMs } = services
+  const { agent, clock, ids } = services
   const token = ids.next(12)
   const knownRevision = services.records.cached(threadId)?.head.version.revision
   if (clock.now() < deadline.until) services.controls.prepare()
@@ -103,12 +103,11 @@ export async function commitAndRun<T extends object>(
     takeIfFree(draft, change, { token, deadline, onTaking: prepareForModel }),
   )
 
-  const working = value.taken ? new LeasedRun(services, token, deadline, thread).work(value.first) : Promise.resolve()
+  const run = value.taken ? new LeasedRun(services, token, deadline, thread) : undefined
+  const working = run?.work(value.first) ?? Promise.resolve()
   // A repeated request sends a wake-up too, because its first delivery may have died just after the commit.
   const input = value.changed.ordinal
-  if (!value.taken) await ensureWakeUps(services, thread, { known: [], input })
-  else if (dueAt(thread.head) !== undefined) {
-    deadline.wakeUpAt = await sendWakeUp(services, threadId, clock.now() + leaseMs, input)
-  }
+  if (!run) await ensureWakeUps(services, thread, { known: [], input })
+  else if (dueAt(thread.head) !== undefined) await guardRun(run, working, input)
   return { value: value.changed, thread, working }
 }

@@ -15,7 +15,7 @@ import {
   type WaitPlan,
 } from '../../protocol/tasks/workflow-steps'
 import { fireTimers } from '../../protocol/waits'
-import { wakeUpsAhead } from '../../protocol/wake-ups'
+import { wakeUpsAhead, type Timer } from '../../protocol/wake-ups'
 import { callsIn, isSettled, MAX_UNSETTLED, readCalls } from '../../record/calls'
 import type { Call, Head } from '../../record/head'
 import { toJson } from '../../record/state/savable'
@@ -42,7 +42,11 @@ interface Start {
 const hasEffectOpen = ({ status }: Call): boolean => ['pending', 'inFlight', 'unknown'].includes(status)
 
 const nextDeadline = (head: Head): number =>
-  Math.min(...waitsOf(head).map(({ deadline = Infinity, overdue }) => (overdue ? Infinity : deadline)))
+  Math.min(
+    ...waitsOf(head).map(({ deadline = Infinity, overdue, followUpAt = deadline }) =>
+      overdue ? Infinity : followUpAt,
+    ),
+  )
 
 /** A function that awaits something outside `flow` while a wait is open looks as if it waited, until it goes on. */
 function watchForMore({ services, thread }: Run, replay: Replay): void {
@@ -97,8 +101,8 @@ class TaskRun {
     if (isIdle && !plans.some((plan) => isOver(plan, run.thread, run.services.clock.now()))) {
       if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
       watchForMore(run, replay)
-      const wakeUps = await this.#sendWakeUps(plans)
-      await run.proceed((draft) => suspend(draft, plans, seen, wakeUps))
+      const timers = await this.#sendTimers(plans)
+      await run.proceed((draft) => suspend(draft, plans, seen, timers))
       return false
     }
     if (plans.length > 0) await run.save((draft) => beginWaits(draft, plans))
@@ -183,8 +187,8 @@ class TaskRun {
     if ((await within(clock, lookInMs, changed)) === TIMED_OUT) await run.save(fireTimers)
   }
 
-  /** Gives the times of those that the queue has taken. The end of the run sends any that are still missing. */
-  async #sendWakeUps(plans: WaitPlan[]): Promise<number[]> {
+  /** Gives the wake-ups that the queue has taken. The end of the run sends any that are still missing. */
+  async #sendTimers(plans: WaitPlan[]): Promise<Timer[]> {
     const { services, thread } = this.run
     const at = Math.min(nextDeadline(thread.head), ...plans.map(({ deadline = Infinity }) => deadline))
     const times = wakeUpsAhead(services, thread.head, at, services.clock.now())

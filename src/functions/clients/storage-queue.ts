@@ -8,7 +8,9 @@ const longestDelaySeconds = 7 * 24 * 60 * 60
 // A channel waits about ten seconds, so an outage must show as a refusal well before that.
 const callTimeoutMs = 5000
 
-export type QueueMessage = Pick<DequeuedMessageItem, 'messageId' | 'popReceipt' | 'messageText' | 'dequeueCount'>
+/** It lets its holder change or delete a message, until someone has received or changed that message. */
+export type MessageReceipt = Pick<DequeuedMessageItem, 'messageId' | 'popReceipt'>
+export type QueueMessage = MessageReceipt & Pick<DequeuedMessageItem, 'messageText' | 'dequeueCount'>
 
 /** One Azure Storage queue. Every failure is a `queue_unavailable` error. */
 export class StorageQueue {
@@ -32,11 +34,12 @@ export class StorageQueue {
   }
 
   /** The message never expires. A delay past the service's seven days is cut to that. */
-  async send(messageText: string, delaySeconds = 0): Promise<void> {
+  async send(messageText: string, delaySeconds = 0): Promise<MessageReceipt> {
     const visibilityTimeout = Math.min(Math.max(Math.ceil(delaySeconds), 0), longestDelaySeconds)
-    await this.#call((client, abortSignal) =>
+    const { messageId, popReceipt } = await this.#call((client, abortSignal) =>
       client.sendMessage(messageText, { visibilityTimeout, messageTimeToLive: -1, abortSignal }),
     )
+    return { messageId, popReceipt }
   }
 
   async receive(numberOfMessages: number, visibilityTimeout: number): Promise<QueueMessage[]> {
@@ -54,8 +57,8 @@ export class StorageQueue {
     return peekedMessageItems.map(({ messageText }) => messageText)
   }
 
-  /** Hides a received message for so many seconds from now, and gives it the new receipt. */
-  async hide(message: QueueMessage, seconds: number): Promise<void> {
+  /** Stores the message's text, hides it for so many seconds from now, and gives it the new receipt. */
+  async hide(message: Omit<QueueMessage, 'dequeueCount'>, seconds: number): Promise<void> {
     const { messageId, messageText } = message
     const { popReceipt } = await this.#call((client, abortSignal) =>
       client.updateMessage(messageId, message.popReceipt, messageText, seconds, { abortSignal }),
@@ -63,7 +66,7 @@ export class StorageQueue {
     message.popReceipt = popReceipt ?? message.popReceipt
   }
 
-  async delete({ messageId, popReceipt }: QueueMessage): Promise<void> {
+  async delete({ messageId, popReceipt }: MessageReceipt): Promise<void> {
     await this.#call((client, abortSignal) => client.deleteMessage(messageId, popReceipt, { abortSignal }))
   }
 

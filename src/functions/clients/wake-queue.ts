@@ -1,14 +1,21 @@
 import { z } from 'zod'
 import type { Log, WakeQueue, WakeUp } from '../../engine/ports'
 import { describeError } from '../../errors'
-import type { StorageQueue } from './storage-queue'
+import type { MessageReceipt, StorageQueue } from './storage-queue'
 
 /** The rest of a wake-up is the engine's business, and passes through. */
 export const wakeUpSchema = z.looseObject({ threadId: z.string().min(1) })
 
 /** The queue trigger expects base64, and the SDK leaves encoding to its caller. */
-export const storageWakeQueue = (queue: StorageQueue): WakeQueue => ({
-  send: (message, delaySeconds) => queue.send(Buffer.from(JSON.stringify(message)).toString('base64'), delaySeconds),
+const encode = (message: WakeUp): string => Buffer.from(JSON.stringify(message)).toString('base64')
+
+const opened = (receipt: string): MessageReceipt => JSON.parse(receipt) as MessageReceipt
+
+export const storageWakeQueue = (queue: StorageQueue): Required<WakeQueue> => ({
+  send: async (message, delaySeconds) => JSON.stringify(await queue.send(encode(message), delaySeconds)),
+  replace: (receipt, message, delaySeconds) =>
+    queue.hide({ ...opened(receipt), messageText: encode(message) }, delaySeconds),
+  delete: (receipt) => queue.delete(opened(receipt)),
 })
 
 /** What the queue trigger hands to a function: JSON already parsed, anything else as text. */
@@ -25,14 +32,24 @@ const longestTimeoutMs = 2 ** 31 - 1
 const retrySeconds = 5
 
 /** Stands in for the Storage Queue when everything lives in one process's memory. */
-export function memoryWakeQueue(wake: (message: WakeUp) => Promise<unknown>, log: Log): WakeQueue {
-  const schedule = (message: WakeUp, delaySeconds = 0): void => {
-    const deliver = (): void =>
-      void wake(message).catch((error: unknown) => {
+export function memoryWakeQueue(wake: (message: WakeUp) => Promise<unknown>, log: Log): Required<WakeQueue> {
+  const timers = new Map<string, NodeJS.Timeout>()
+  let sent = 0
+  const send = async (message: WakeUp, delaySeconds = 0): Promise<string> => {
+    const receipt = String(++sent)
+    const deliver = (): void => {
+      timers.delete(receipt)
+      wake(message).catch((error: unknown) => {
         log('error', 'wakeup.failed', { threadId: message.threadId, ...describeError(error) })
-        schedule(message, retrySeconds)
+        return send(message, retrySeconds)
       })
-    setTimeout(deliver, Math.min(delaySeconds * 1000, longestTimeoutMs)).unref()
+    }
+    timers.set(receipt, setTimeout(deliver, Math.min(delaySeconds * 1000, longestTimeoutMs)).unref())
+    return receipt
   }
-  return { send: async (message, delaySeconds) => schedule(message, delaySeconds) }
+  const remove = async (receipt: string): Promise<void> => {
+    clearTimeout(timers.get(receipt))
+    timers.delete(receipt)
+  }
+  return { send, delete: remove, replace: (receipt, ...sending) => remove(receipt).then(() => void send(...sending)) }
 }

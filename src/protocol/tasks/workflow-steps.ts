@@ -15,7 +15,7 @@ import { clamp, heldFor, MINUTE, SECOND } from '../hold'
 import { endTurn } from '../turns/ending'
 import { assertNotStopped } from '../turns/stop'
 import { fireTimers, settle } from '../waits'
-import { noteWakeUp } from '../wake-ups'
+import { noteTimers, type Timer } from '../wake-ups'
 import { endTask, holdTask, taskOf, withdrawWaits } from './task'
 import { queueRun } from './task-messages'
 
@@ -124,10 +124,10 @@ export function awaitChild(draft: TurnDraft, callId: string): void {
 }
 
 /** The function can do no more until something ends. `seen` is the task's `progressOf` as the function knows it.
- * `wakeUps` have been sent for its waits. */
-export async function suspend(draft: TurnDraft, plans: WaitPlan[], seen: string, wakeUps: number[]): Promise<void> {
+ * `timers` have been sent for its waits. */
+export async function suspend(draft: TurnDraft, plans: WaitPlan[], seen: string, timers: Timer[]): Promise<void> {
   await beginWaits(draft, plans)
-  for (const at of wakeUps) noteWakeUp(draft, at)
+  noteTimers(draft, taskOf(draft), timers)
   await endTurn(draft, { kind: 'waiting', seen })
 }
 

@@ -29,6 +29,8 @@ export interface StoredTask extends TaskOrigin {
   outcomes: number
   /** The events that came before anything waited for them, oldest first. */
   early?: { name: string; value: Payload }[]
+  /** The wake-ups that were sent for its waits, which an earlier event brings forward. */
+  timers?: { at: number; receipt?: string }[]
   /** The function has been seen to await something outside `flow`, so a worker waits this long for it to go on. */
   lingerMs?: number
   /** The task is to end like this. Nothing new begins from now on, except the undoing of its steps. */

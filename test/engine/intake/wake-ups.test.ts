@@ -84,3 +84,36 @@ test('a message that was stored while the queue was down is woken by the timer, 
   await world.engine.tick()
   expect(world.queued).toEqual([])
 })
+
+describe("a request's own wake-up", () => {
+  const settled = () => new Promise((resolve) => setImmediate(resolve))
+
+  test('is deleted once its turn has ended, so no worker runs', async () => {
+    const world = createWorld(echo)
+    await world.say('hello')
+    await settled()
+    expect(world.texts()).toEqual(['hello'])
+    expect(world.queued).toEqual([])
+  })
+
+  test.each([
+    ['hangs', () => new Promise(() => undefined)],
+    ['fails', () => Promise.reject(new Error('The queue is down.'))],
+  ])('is left to a worker if the deletion %s, which delays nobody', async (_how, remove) => {
+    const world = createWorld(echo)
+    await world.say('hello', { engine: world.instance(echo, { queue: { ...world.queue, delete: remove } }) })
+    expect(world.queued).toHaveLength(1)
+    await world.pass(60_000)
+    expect([world.texts(), world.queued]).toEqual([['hello'], []])
+  })
+
+  test('stays if its reply must be sent again', async () => {
+    const world = createWorld(echo)
+    world.beforeSend = () => {
+      throw new Error('The channel is down.')
+    }
+    await world.say('hello')
+    await settled()
+    expect(world.queued.filter(({ message }) => message.input === 1)).toHaveLength(1)
+  })
+})

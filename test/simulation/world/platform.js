@@ -29,9 +29,10 @@ class Platform {
 
   /** As the real client does, it sends a copy, and reports a failure as an outage. */
   queueOf(host) {
-    const { send } = this.queue.from(host)
+    const { send, ...byReceipt } = this.queue.from(host)
     const unavailable = () => Promise.reject(new build.TurnkeepError('queue_unavailable', 'The queue is down.'))
     return {
+      ...byReceipt,
       send: (message, seconds) =>
         send({ ...message }, seconds).catch((e) =>
           e instanceof build.Unreachable ? unavailable() : Promise.reject(e),
