@@ -1,53 +1,78 @@
-import { burst } from './measures/burst'
-import { bytes } from './measures/bytes'
-import { cleanup } from './measures/cleanup'
-import { large } from './measures/large'
-import { memory } from './measures/memory'
-import { prefix } from './measures/prefix'
-import { reply } from './measures/reply'
-import { requests } from './measures/requests'
-import { start } from './measures/start'
-import { storage } from './measures/storage'
-import { tasks } from './measures/tasks'
-import { throughput } from './measures/throughput'
-import { tools } from './measures/tools'
-import { trips } from './measures/trips'
-import { usage } from './measures/usage'
-import { isQuick } from './rig/sampling'
-import { providers, startStack } from './rig/stack'
-import { printTable, type Measure, type Row } from './table'
+import { exec } from 'node:child_process'
+import { join } from 'node:path'
+import { parseArgs, promisify } from 'node:util'
+import pMap from 'p-map'
+import { columns, measures, type Column, type Entry } from './catalogue'
+import { buildAgents } from './rig/apps'
+import { findPostgres } from './rig/postgres'
+import { runJob } from './rig/run-job'
+import { printTables, type Cell } from './table'
 
-const measures: Record<string, Measure> = {
-  ...{ requests, trips, bytes, burst, cleanup, prefix },
-  ...{ tools, reply, throughput, storage, start, memory, large, usage, tasks },
-}
-
-const named = process.argv
-  .slice(2)
-  .filter((name) => name !== '--quick')
-  .map((name) => name.trim().toLowerCase())
-const unknown = named.find((name) => !Object.hasOwn(measures, name))
-if (unknown !== undefined) {
-  console.error(`There is no measure "${unknown}". The measures are: ${Object.keys(measures).join(', ')}.`)
+function checked(kind: string, given: string[], known: object) {
+  const names = given.map((name) => name.trim().toLowerCase())
+  const unknown = names.find((name) => !Object.hasOwn(known, name))
+  if (unknown === undefined) return names
+  console.error(`There is no ${kind} "${unknown}". The ${kind}s are: ${Object.keys(known).join(', ')}.`)
   process.exit(1)
 }
 
-const rows: Record<(typeof providers)[number], Row[]> = { blob: [], cosmos: [] }
-// These two show how memory behaves over a long run, which a short one cannot.
-const usual = Object.keys(measures).filter((name) => !isQuick || !['memory', 'large'].includes(name))
-for (const name of named.length > 0 ? named : usual) {
-  for (const provider of providers) {
-    const startedAt = Date.now()
-    const stack = await startStack(provider)
-    try {
-      for await (const row of await measures[name](stack)) {
-        rows[provider].push(row)
-        console.error(`${provider.padEnd(7)}${row.measure}: ${row.figure}`)
-      }
-    } finally {
-      await stack.stop()
-    }
-    console.error(`Measured ${name} on ${provider} in ${Math.round((Date.now() - startedAt) / 1000)} s.`)
-  }
+const { values, positionals } = parseArgs({
+  options: { quick: { type: 'boolean' }, on: { type: 'string' } },
+  allowPositionals: true,
+})
+const named = checked('measure', positionals, measures)
+const chosenColumns = checked('column', values.on?.split(',') ?? Object.keys(columns), columns) as Column[]
+
+let jobs = Object.entries(measures)
+  .filter(([name, { isLong }]) => (named.length > 0 ? named.includes(name) : !(values.quick && isLong)))
+  .flatMap(([name, entry]) =>
+    chosenColumns
+      .filter((column) => entry.withPeers || columns[column].app === 'turnkeep')
+      .map((column) => ({ ...entry, name, column, cells: [] as Cell[] })),
+  )
+const notes: string[] = []
+
+/** Why DBOS and LangGraph cannot run, if they cannot. Their packages are kept apart from the project's. */
+async function preparePeers() {
+  if (!findPostgres()) return 'no PostgreSQL server is installed. Install one, or name its folder in POSTGRES_BIN'
+  const installed = promisify(exec)('npm ci --prefer-offline --ignore-scripts', { cwd: join(__dirname, 'peers') })
+  return installed.then(() => undefined).catch(() => '"npm ci" failed in bench/peers')
 }
-await printTable(rows.blob, rows.cosmos)
+
+const needsPostgres = ({ column }: { column: Column }) => columns[column].provider === 'postgres'
+const obstacle = jobs.some(needsPostgres) && (await preparePeers())
+if (obstacle) {
+  notes.push(`DBOS and LangGraph were skipped, because ${obstacle}.`)
+  console.error(notes[0])
+  jobs = jobs.filter((job) => !needsPostgres(job))
+}
+
+async function run({ name, column, table, cells }: (typeof jobs)[number]) {
+  const startedAt = Date.now()
+  const failure = await runJob(name, column, (row) => {
+    cells.push({ table, ...row, column: columns[column].title })
+    console.error(`${column.padEnd(10)}${row.measure}: ${row.figure}`)
+  })
+  console.error(
+    `${failure ? 'FAILED' : 'Measured'} ${name} on ${column} in ${Math.round((Date.now() - startedAt) / 1000)} s.`,
+  )
+  if (!failure) return
+  notes.push(`The measure \`${name}\` failed on \`${column}\`: ${failure}.`)
+  process.exitCode = 1
+}
+
+function runAll(pace: Entry['pace'], concurrency: number) {
+  const own = jobs.filter((job) => job.pace === pace)
+  return pMap([...own.filter(({ isLong }) => isLong), ...own.filter(({ isLong }) => !isLong)], run, { concurrency })
+}
+
+await buildAgents()
+await Promise.all([runAll('waits', 10), runAll('counts', 3)])
+await runAll('delays', 5)
+await runAll('times', 1)
+const titles = Object.values(columns).map(({ title }) => title)
+await printTables(
+  jobs.flatMap(({ cells }) => cells),
+  titles,
+  notes,
+)

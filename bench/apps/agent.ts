@@ -1,5 +1,5 @@
 import { defineAgent } from 'turnkeep'
-import { instructions, lookUp } from './parts.mjs'
+import { instructions, lookUp, payment } from './parts.mjs'
 
 export default defineAgent({
   instructions,
@@ -11,5 +11,7 @@ export default defineAgent({
     slow: { ...lookUp, timeoutSeconds: 60 },
     plain: lookUp,
     guarded: { ...lookUp, needsApproval: true },
+    pay: { ...payment, execute: (input) => payment.execute(input) },
+    keyedPay: { ...payment, replay: 'safe', execute: (input, call) => payment.execute(input, call.idempotencyKey) },
   },
 })

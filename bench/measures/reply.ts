@@ -1,8 +1,8 @@
 import { withApps } from '../rig/apps'
 import { interleaved, repeat, samplesOf } from '../rig/sampling'
-import { ratioRow, round, type Measure } from '../table'
+import { round, timeRow, type Measure } from '../table'
 
-const SAMPLES = samplesOf(60, 20)
+const SAMPLES = samplesOf(40, 10)
 
 export const reply: Measure = (stack) =>
   withApps(
@@ -17,9 +17,20 @@ export const reply: Measure = (stack) =>
       const spent = await Promise.all(
         apps.map(async ({ processorMs }, n) => ((await processorMs()) - before[n]) / SAMPLES),
       )
+      stack.modelMs = 300
+      const [oursWhole, theirsWhole] = await interleaved(samplesOf(15, 3), contenders.slice(0, 2))
       const detail = (other: number) => `${round(ours, 0)} : ${round(other, 0)} ms`
       return [
-        ratioRow('Time to reply at turn 200, against the SDK bot', ours / theirs, 1.4, detail(theirs)),
+        {
+          table: 'targets',
+          ...timeRow(
+            'Time to the whole reply with a model that takes 300 ms, against the SDK bot',
+            oursWhole,
+            theirsWhole,
+            1.05,
+          ),
+        },
+        timeRow('Time to reply at turn 200 with an instant model, against the SDK bot', ours, theirs, 1.4),
         {
           measure: '– against the streaming SDK bot',
           figure: `${(ours / streaming).toFixed(2)}× (${detail(streaming)})`,

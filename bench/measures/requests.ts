@@ -1,9 +1,7 @@
-import { withApps } from '../rig/apps'
 import { createInstance } from '../rig/instance'
-import { langGraphTurn } from '../rig/langgraph'
 import { repeat, samplesOf } from '../rig/sampling'
 import { QUESTION, toolRequest, type Stack } from '../rig/stack'
-import { round, type Measure } from '../table'
+import { round, type Measure, type Row } from '../table'
 
 type Cost = Record<'writes' | 'reads' | 'messages', number>
 
@@ -40,27 +38,21 @@ const within = (cost: Cost, most: Partial<Cost>) => Object.entries(most).every((
 
 export const requests: Measure = async (stack) => {
   const { plain, first, toolStep, handOver } = await countRequests(stack, samplesOf(99, 12))
-  const sdkBot = await withApps(stack, ['sdkBot'], async (bot) => {
-    const chat = stack.chat()
-    await bot.say(chat)
-    return stack.count(() => bot.say(chat))
+  const writes = (measure: string, count: number, most: number): Row => ({
+    ...{ table: 'targets', measure, figure: round(count) },
+    ...{ target: `≤ ${most}`, met: Number(round(count)) <= most },
   })
-  const [graph, graphWithTool] = [await langGraphTurn(2), await langGraphTurn(2, true)]
   return [
-    {
-      measure: 'Plain turn: writes / reads / queue messages',
-      ...{ figure: show(plain), target: '≤ 3.5 / 1 / 1', met: within(plain, { writes: 3.5, reads: 1, messages: 1 }) },
-    },
-    { measure: '– the first of a thread', figure: show(first) },
-    { measure: '– SDK bot', figure: show(sdkBot) },
-    { measure: '– LangGraph', figure: show(graph) },
+    writes("Writes of a thread's first turn", first.writes, 7),
+    writes('Writes of a plain turn', plain.writes, 3.33),
+    { measure: 'A plain turn: writes / reads / queue messages', figure: show(plain) },
+    { measure: "A thread's first turn", figure: show(first) },
     {
       measure: 'A tool step adds',
       figure: show(toolStep),
       target: '≤ 2.1 writes',
       met: within(toolStep, { writes: 2.1 }),
     },
-    { measure: '– LangGraph', figure: show(combine((field) => (graphWithTool[field] ?? 0) - (graph[field] ?? 0))) },
     {
       measure: 'A hand-over to the worker adds',
       ...{ figure: show(handOver), target: '≤ 1 write, 1 message', met: within(handOver, { writes: 1, messages: 1 }) },

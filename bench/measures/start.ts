@@ -4,13 +4,13 @@ import { promisify } from 'node:util'
 import { apps } from '../rig/apps'
 import { interleaved, samplesOf } from '../rig/sampling'
 import { QUESTION } from '../rig/stack'
-import { ratioRow, round, type Measure } from '../table'
+import { timeRow, type Measure } from '../table'
 
 const worker = join(__dirname, '..', 'rig', 'bare-worker.cjs')
 
 export const start: Measure = async (stack) => {
   const env = { ...stack.settings, FUNCTIONS_CORETOOLS_ENVIRONMENT: 'true' }
-  const contenders = [await apps.turnkeep(), await apps.sdkBot(stack)].map((main) => async () => {
+  const contenders = [apps.turnkeep(), await apps.sdkBot(stack)].map((main) => async () => {
     const chat = stack.chat()
     const startedAt = performance.now()
     const [ms] = await Promise.all([
@@ -23,6 +23,5 @@ export const start: Measure = async (stack) => {
   await interleaved(samplesOf(2, 1), contenders)
   stack.setLatency(10)
   const [ours, theirs] = await interleaved(samplesOf(11, 3), contenders)
-  const detail = `${round(ours, 0)} : ${round(theirs, 0)} ms`
-  return [ratioRow('Process start to first reply, against the SDK bot', ours / theirs, 0.7, detail)]
+  return [timeRow('Process start to first reply, against the SDK bot', ours, theirs, 0.7)]
 }

@@ -4,7 +4,7 @@ import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { round, type Measure } from '../table'
 
 const CONVERSATIONS = 16
-const TURNS = samplesOf(20, 4)
+const TURNS = samplesOf(15, 4)
 
 export const throughput: Measure = (stack) => {
   async function turnsPerSecond(app: App) {
@@ -31,8 +31,8 @@ export const throughput: Measure = (stack) => {
         {
           measure: 'Turns a second, against the SDK bot',
           figure: against(theirs),
-          target: '≥ 0.85×',
-          met: ours / theirs >= 0.85,
+          target: '≥ 1×',
+          met: ours / theirs >= 1,
         },
         { measure: '– against the streaming SDK bot', figure: against(streaming) },
       ]

@@ -3,26 +3,20 @@ import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { toolRequest, type Stack } from '../rig/stack'
 import { ratioRow, round, type Measure } from '../table'
 
-const SAMPLES = samplesOf(40, 10)
+const SAMPLES = samplesOf(25, 10)
 /** More than a tool needs to prove quick. */
 const WARM_UP = 5
 
 /** From the click until the tool's result reaches the model, and whether a wake-up that was due at once was sent. */
 async function approve(stack: Stack, app: App) {
   const chat = stack.chat()
-  const [card] = await Promise.all([
-    new Promise<string>((resolve) => (stack.onCard = (sent) => resolve(JSON.stringify(sent)))),
-    app.say(chat, toolRequest('guarded')),
-  ])
-  stack.onCard = undefined
-  const data = JSON.parse(/"data":(\{[^{}]*"approved":true[^{}]*\})/.exec(card)[1])
+  const [card] = await Promise.all([chat.next(({ attachments }) => attachments), app.say(chat, toolRequest('guarded'))])
 
   let queued = false
   stack.queue.onRequest = ({ method, url }) => (queued ||= method === 'POST' && !/visibilitytimeout=[1-9]/.test(url))
   const startedAt = performance.now()
   const ran = new Promise<number>((resolve) => (stack.onPrompt = () => resolve(performance.now() - startedAt)))
-  const click = chat.invoke('adaptiveCard/action', { action: { type: 'Action.Execute', verb: data.verb, data } })
-  const [ms] = await Promise.all([ran, chat.nextReply(), app.host.post('/api/messages', click)])
+  const [ms] = await Promise.all([ran, chat.nextReply(), app.host.post('/api/messages', chat.approval(card))])
   return { ms, queued }
 }
 

@@ -9,7 +9,7 @@ const everything = { from: '2000-01-01', to: '2100-01-01' }
 
 /** One day in which each person has a turn on each of two models, and cleanup has added up none of it. */
 export const usage: Measure = async function* (stack) {
-  const people = samplesOf(1_000_000, 20_000)
+  const people = samplesOf(100_000, 5000)
   const controls = new AppControls(new Records(localRuntime(stack.settings).threadStorage), undefined)
   async function use(from: number, to: number) {
     for (let n = from; n < to; n++) {

@@ -1,49 +1,62 @@
 // The contenders as real processes.
+import { on } from 'node:events'
 import { join } from 'node:path'
-import { runCommand, startHost, waitFor } from '../../test/support/host'
+import { runCommand, startHost } from '../../test/support/host'
 import { openBareStore } from '../apps/bare-store.cjs'
 import { QUESTION, type Chat, type Stack } from './stack'
 
 const root = join(__dirname, '..', '..')
-let built: Promise<string> | undefined
 
-async function build() {
-  const out = join(root, '.cache', 'bench-deploy')
-  const { code, stderr } = await runCommand(['build', 'bench/apps/agent.ts', '--out', out], { cwd: root })
-  if (code !== 0) throw new Error(stderr)
-  return join(out, 'app', 'main.mjs')
+const deployment = (agent: string) => join(root, '.cache', 'bench', agent)
+
+/** Makes the deployment folders that the measures then share. */
+export async function buildAgents() {
+  for (const agent of ['agent', 'full-agent']) {
+    const args = ['build', `bench/apps/${agent}.ts`, '--out', deployment(agent)]
+    const { code, stderr } = await runCommand(args, { cwd: root })
+    if (code !== 0) throw new Error(stderr)
+  }
 }
 
 /** Each gives the entry point of a Functions app. */
 export const apps = {
-  turnkeep: () => (built ??= build()),
+  turnkeep: () => join(deployment('agent'), 'app', 'main.mjs'),
+  fullTurnkeep: () => join(deployment('full-agent'), 'app', 'main.mjs'),
   async sdkBot(stack: Stack) {
     await openBareStore(stack.directSettings, 'bot').create()
     return join(root, 'bench', 'apps', 'sdk-bot.mjs')
   },
   streamingSdkBot: (stack: Stack) => apps.sdkBot(stack),
+  dbos: () => join(root, 'bench', 'peers', 'dbos.mjs'),
+  langGraph: () => join(root, 'bench', 'peers', 'langgraph.mjs'),
 }
 
+export type AppName = keyof typeof apps
 export type App = Awaited<ReturnType<typeof startApp>>
 
-async function startApp(stack: Stack, name: keyof typeof apps, settings: Record<string, string> = {}) {
+export async function startApp(stack: Stack, name: AppName, settings: Record<string, string> = {}) {
   const NODE_OPTIONS = `--require ${JSON.stringify(join(__dirname, 'report-processor-time.cjs'))} ${settings.NODE_OPTIONS ?? ''}`
   const STREAMS = name === 'streamingSdkBot' ? 'true' : undefined
   const host = await startHost({
     agent: await apps[name](stack),
     settings: { ...stack.settings, ...settings, NODE_OPTIONS, STREAMS },
   })
+  // A peer makes its tables as it starts, which two cannot do at once.
+  if (stack.provider === 'postgres') await host.get('/api/health')
   return {
     host,
     async processorMs(): Promise<number> {
-      const reports = host.events('processor').length
+      const lines = on(host.child.stdout, 'data')
       host.child.kill('SIGUSR2')
-      return (await waitFor(() => host.events('processor')[reports])).ms
+      for await (const [text] of lines) {
+        const [, ms] = /^Processor time: (\S+) ms$/m.exec(text) ?? []
+        if (ms) return Number(ms)
+      }
     },
     /** Gives the milliseconds until the reply reached the connector, once the request has been answered too. */
-    async say(chat: Chat, text = QUESTION) {
+    async say(chat: Chat, text = QUESTION, fields = {}) {
       const startedAt = performance.now()
-      const activity = chat.message(text)
+      const activity = chat.message(text, fields)
       const post = async (attempts = 5) => {
         const response = await host.post('/api/messages', activity)
         const body = await response.text()
@@ -60,7 +73,7 @@ async function startApp(stack: Stack, name: keyof typeof apps, settings: Record<
 /** Runs the work with each of these apps under a local host of its own. */
 export async function withApps<T>(
   stack: Stack,
-  names: (keyof typeof apps)[],
+  names: AppName[],
   work: (...started: App[]) => Promise<T>,
   settings = {},
 ) {

@@ -1,99 +1,117 @@
-import { startConnector } from '../../test/support/connector'
+import { EventEmitter, on } from 'node:events'
+import { startConnector, type Activity } from '../../test/support/connector'
 import { azuriteConnectionString } from '../../test/support/emulators'
 import { startFaultProxy } from '../../test/support/fault-proxy'
 import { startStorage } from '../../test/support/host'
-import { startModelServer, type ModelRequest } from '../../test/support/model-server'
+import { startModelServer, type ModelAnswer, type ModelRequest } from '../../test/support/model-server'
 import { teamsChat } from '../../test/support/teams-activities'
+import { answerTo, isAnswer, unique } from './model-script'
+import { startPostgres } from './postgres'
+
+export { ANSWER, QUESTION, toolRequest } from './model-script'
 
 export const providers = ['blob', 'cosmos'] as const
+export type Provider = (typeof providers)[number] | 'postgres'
 export type Stack = Awaited<ReturnType<typeof startStack>>
 export type Chat = ReturnType<Stack['chat']>
 
-const prose = (sentence: string) => `${sentence.repeat(8).slice(0, 399)}.`
-export const QUESTION = prose('The printer on the third floor has stopped again, and the report is due. ')
-export const ANSWER = prose('Please switch it off, wait for half a minute, and then try the job again. ')
-
-let texts = 0
-/** A text that repeats is stored once, which a real conversation would not gain from. */
-const unique = (text: string) =>
-  text.length < 400 ? text : `${text.slice(0, 390)} ${String(++texts).padStart(9, '0')}`
-
-/** A message that makes the model call a tool so many times, one call a step, before it answers. */
-export const toolRequest = (name: string, steps = 1) => `${name} ${steps} ${QUESTION}`.slice(0, 400)
-
-function nextCall({ userText, messages }: ModelRequest) {
-  const [, name, steps] = /^(\w+) (\d+) /.exec(userText) ?? []
-  const made = (messages.length - 1 - messages.findLastIndex(({ role }) => role === 'user')) / 2
-  return made < Number(steps) ? { name, input: { query: `printer ${made}` }, id: `call_${made}` } : undefined
-}
-
-/** Fresh emulators behind counting proxies, the model stub and the connector: all that a contender talks to. */
-export async function startStack(provider: (typeof providers)[number]) {
+async function startAzure(provider: (typeof providers)[number]) {
   const emulators = await startStorage(provider)
   const { azurite, cosmos } = emulators
   const blob = await startFaultProxy({ service: 'blob', port: azurite.blobPort })
   const queue = await startFaultProxy({ service: 'queue', port: azurite.queuePort })
   const storage = cosmos ? await startFaultProxy({ service: 'cosmos', port: cosmos.port }) : blob
+  return {
+    ...{ storage, queue },
+    /** Past the proxies. */
+    directSettings: emulators.settings,
+    settings: {
+      ...emulators.settings,
+      AzureWebJobsStorage: azuriteConnectionString({ blobPort: blob.port, queuePort: queue.port }),
+      ...(cosmos && { COSMOS_ENDPOINT: storage.url }),
+    } as Record<string, string>,
+    async stop() {
+      await Promise.all([...new Set([blob, queue, storage])].map((server) => server.stop()))
+      await emulators.stop()
+    },
+  }
+}
+
+/** Fresh storage behind counting proxies, the model stub and the connector: all that a contender talks to. */
+export async function startStack(provider: Provider) {
+  // PostgreSQL has no queue beside it, and its proxy counts only bytes.
+  const backend = (await (provider === 'postgres' ? startPostgres() : startAzure(provider))) as Awaited<
+    ReturnType<typeof startAzure>
+  >
+  const { storage, queue, directSettings } = backend
+  const proxies = [storage, queue].filter(Boolean)
 
   const model = await startModelServer((request) => {
     // Thousands of long prompts would fill this process.
     model.requests.length = 0
     stack.onPrompt?.(request)
-    const call = nextCall(request)
-    return call ? { toolCalls: [call] } : { text: unique(ANSWER), delayMs: stack.modelMs }
+    return { ...answerTo(request), delayMs: stack.modelMs, ...stack.modelDoes }
   })
 
-  const waiting = new Map<string, ((text: string) => void)[]>()
+  const chats = new EventEmitter().setMaxListeners(0)
   const connector = await startConnector(({ conversationId, activity, method }) => {
     connector.calls.length = 0
-    if (activity?.attachments) stack.onCard?.(activity.attachments[0].content)
-    else if (activity?.type === 'message' && method === 'POST') waiting.get(conversationId)?.shift()?.(activity.text)
+    if (activity && method === 'POST') chats.emit(conversationId, activity)
   })
 
   const stack = {
-    ...{ provider, storage, queue },
+    ...{ provider, storage, queue, directSettings },
+    settings: { ...backend.settings, ...model.settings },
     modelMs: 0,
+    /** Added to each of the model's answers. */
+    modelDoes: {} as ModelAnswer,
     onPrompt: undefined as ((request: ModelRequest) => unknown) | undefined,
-    onCard: undefined as ((card: object) => unknown) | undefined,
-    /** Past the proxies. */
-    directSettings: emulators.settings,
-    settings: {
-      ...emulators.settings,
-      ...model.settings,
-      AzureWebJobsStorage: azuriteConnectionString({ blobPort: blob.port, queuePort: queue.port }),
-      ...(cosmos && { COSMOS_ENDPOINT: storage.url }),
-    },
 
     setLatency(ms: number) {
-      storage.latencyMs = queue.latencyMs = ms
+      for (const proxy of proxies) proxy.latencyMs = ms
     },
 
     /** A one-to-one Teams chat. */
     chat() {
       const { id, message, invoke } = teamsChat(connector.url)
-      waiting.set(id, [])
-      /** Resolves when the next reply reaches the connector. A failed turn is quick and cheap, and must not count. */
-      const nextReply = async () => {
-        const text = await new Promise((resolve) => waiting.get(id).push(resolve))
-        if (!String(text).startsWith(ANSWER.slice(0, 390)))
-          throw new Error(`The reply was not the model's answer: ${text}`)
+      const waiting: ((text: string) => void)[] = []
+      let answers = 0
+      chats.on(id, ({ type, text, attachments }: Activity) => {
+        if (type !== 'message' || attachments?.length) return
+        if (isAnswer(text)) answers++
+        waiting.shift()?.(text)
+      })
+      return {
+        id,
+        /** The click on a card's Approve button. */
+        approval(card: Activity) {
+          const data = JSON.parse(/"data":(\{[^{}]*"approved":true[^{}]*\})/.exec(JSON.stringify(card))[1])
+          return invoke('adaptiveCard/action', { action: { type: 'Action.Execute', verb: data.verb, data } })
+        },
+        message: (text: string, fields = {}) => message(unique(text), fields),
+        /** How many of the model's answers have reached the connector. */
+        answers: () => answers,
+        /** Resolves when the next reply reaches the connector, and fails if that is not the model's answer. */
+        async nextReply() {
+          const text = await new Promise((resolve) => waiting.push(resolve))
+          if (!isAnswer(text)) throw new Error(`The reply was not the model's answer: ${text}`)
+        },
+        /** The next activity to reach the connector that passes the test. */
+        async next(test: (activity: Activity) => unknown): Promise<Activity> {
+          for await (const [activity] of on(chats, id)) if (test(activity)) return activity
+        },
       }
-      return { id, invoke, message: (text: string) => message(unique(text)), nextReply }
     },
 
     /** What some work asks of storage and the queue. */
     async count(work: () => Promise<unknown>) {
-      storage.reset()
-      queue.reset()
+      for (const proxy of proxies) proxy.reset()
       await work()
       const { write, delete: deletes, read, list, total, bytesUp } = storage.counts
-      return { writes: write + deletes, reads: read + list, total, bytes: bytesUp, messages: queue.counts.write }
+      return { writes: write + deletes, reads: read + list, total, bytes: bytesUp, messages: queue?.counts.write }
     },
 
-    async stop() {
-      await Promise.all([...new Set([blob, queue, storage]), model, connector].map((server) => server.stop()))
-      await emulators.stop()
-    },
+    stop: () => Promise.all([model.stop(), connector.stop(), backend.stop()]),
   }
   return stack
 }
