@@ -18,7 +18,7 @@ type Feature = [name: string, small: number, prepare: (size: number) => Work | P
 const kilobytesOf = (line: string, size: number) => line.repeat((size * 1000) / line.length)
 
 function* ofConversations(stack: Stack, { host }: App): Generator<Feature> {
-  for (const [name, opener] of Object.entries(interfaces).filter(([name]) => !process.env.SKIP?.includes(name))) {
+  for (const [name, opener] of Object.entries(interfaces)) {
     const open = () => opener(host, stack)
     const asking = (text: (size: number) => string) => (size: number) => () => open().say(text(size))
     yield [`${name}: a message of # KB`, 4, asking((size) => kilobytesOf(QUESTION, size))]
@@ -154,9 +154,15 @@ export const features: Measure = async function* (stack) {
 
   try {
     yield* consoleLists()
+    const failures: unknown[] = []
     for (const feature of [...ofConversations(stack, app), ...ofWorkflows(app), ...ofGateway(app)]) {
-      yield await measure(feature)
+      try {
+        yield await measure(feature)
+      } catch (cause) {
+        failures.push(new Error(feature[0], { cause }))
+      }
     }
+    if (failures.length > 0) throw new AggregateError(failures, 'Some features failed.')
   } finally {
     await app.host.kill()
   }
