@@ -12,11 +12,9 @@ module.exports = {
   transform: { '\\.[cm]?[jt]s$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
   // These packages ship as ES modules only.
   transformIgnorePatterns: [
-    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|file-type|strtok3|token-types|uint8array-extras|@tokenizer|@borewit|p-map|htmlparser2|dom(handler|utils|elementtype|-serializer)|entities|zod(?=/.*[.]js$))/)',
+    '/node_modules/(?!(.*/node_modules/)?(ai|@ai-sdk|@workflow|jose|devalue|strip-bom|p-map|htmlparser2|dom(handler|utils|elementtype|-serializer)|entities|zod(?=/.*[.]js$))/)',
   ],
   moduleNameMapper: {
-    // It is exported only to loaders of ES modules.
-    '^file-type/core$': '<rootDir>/node_modules/file-type/core.js',
     '^turnkeep$': '<rootDir>/src/index.ts',
     '^turnkeep/agents-sdk$': '<rootDir>/src/frontends/agents-sdk/index.ts',
     '^turnkeep/testing$': '<rootDir>/src/testing/index.ts',

@@ -3,7 +3,7 @@
 import { join } from 'node:path'
 import { build } from 'esbuild'
 
-const required = /\brequire\("((?:ai|devalue|file-type|p-map|@ai-sdk\/mcp)(?:\/[^"]+)?)"\)/g
+const required = /\brequire\("((?:ai|devalue|p-map|@ai-sdk\/(?:mcp|provider-utils))(?:\/[^"]+)?)"\)/g
 
 /** Zod stays outside, shared with the agent. The AI SDK names one of its files by the ES module's extension. */
 const zodAsCommonJs = {

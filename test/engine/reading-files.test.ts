@@ -189,3 +189,17 @@ describe('in a turn', () => {
     ])
   })
 })
+
+test('a library is loaded only when a file that needs it comes', async () => {
+  const loaded = []
+  jest.resetModules()
+  for (const name of ['jschardet', '@e965/xlsx', 'mammoth', 'pptxtojson/dist/index.cjs'])
+    jest.doMock(name, () => (loaded.push(name), jest.requireActual(name)))
+  const { engine } = (await import('./world')).createWorld({})
+  const chat = (await import('../support/chat-route')).chatRoute(engine)
+  await chat.send('hello')
+  expect(loaded).toEqual([])
+  const url = `data:${OFFICE.xlsx};base64,${fixture('orders.xlsx').toString('base64')}`
+  await chat.send('m', 'look', [{ type: 'file', mediaType: OFFICE.xlsx, url }])
+  expect(loaded).toEqual(['jschardet', '@e965/xlsx'])
+})

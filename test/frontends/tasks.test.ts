@@ -67,6 +67,13 @@ test('a key holder starts a workflow once, lists it, signals it and reads its re
   expect((await program.until(json.id, 'completed')).result).toEqual({ box: 1 })
 })
 
+test('an integer that a double cannot hold reaches a task exactly, in its input and in an event', async () => {
+  const program = served().as()
+  const { json } = await program.start(Buffer.from('{"workflow":"ship","input":{"event":1830000000000000123}}'))
+  await program.post(`${json.id}/events/1830000000000000123`, Buffer.from('{"value":{"id":1830000000000000124}}'))
+  expect((await program.until(json.id, 'completed')).result).toEqual({ id: '1830000000000000124' })
+})
+
 test('a list goes on from its cursor, and a cancelled task ends', async () => {
   const program = served().as()
   const ids = []

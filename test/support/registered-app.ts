@@ -50,7 +50,12 @@ export function registeredApp(agent: object, settings: object = {}, ownFunctions
     if (!target) throw new Error(`No function takes ${method} ${path}.`)
     if (target.authLevel !== 'anonymous' && !key) return { status: 401, body: '' }
     const request = new HttpRequest({
-      ...{ method, url: url.href, params: paramsFor(target), body: { string: JSON.stringify(body) } },
+      ...{
+        method,
+        url: url.href,
+        params: paramsFor(target),
+        body: { string: Buffer.isBuffer(body) ? String(body) : JSON.stringify(body) },
+      },
       headers: { ...headers, ...(token && { authorization: `Bearer ${token}` }) },
     })
     const answer = await target.handler(request, { info: keep, warn: keep, error: keep })

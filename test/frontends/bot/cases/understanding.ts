@@ -1,5 +1,7 @@
 // What people send: quotes, links, mentions, files and presses of a card's buttons.
 import { createHash, randomBytes } from 'node:crypto'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { waitFor } from '../../../support/host'
 import { startJsonServer } from '../../../support/json-server'
 import { person, teamsChat } from '../../../support/teams-activities'
@@ -131,6 +133,15 @@ export function understanding(theRig: () => Rig) {
       'I left out `fourth.txt`: I take at most 3 in a message.',
     ])
     expect(connector.downloads.find(({ path }) => csv.endsWith(path)).headers.authorization).toBeUndefined()
+  })
+
+  test.concurrent('the model reads a workbook, a document and a CSV in Windows-1252', async () => {
+    const { connector, model } = theRig()
+    const fixture = (name) => file(name, connector.host(readFileSync(join(__dirname, '../../../fixtures/files', name))))
+    const csv = file('a.csv', connector.host(Buffer.from('Ren\xe9e M\xfc\xdfig;\x8012', 'latin1')))
+    await answerTo('office files', { attachments: [fixture('orders.xlsx'), fixture('policy.docx'), csv] })
+    const prompt = JSON.stringify(model.requests.find(({ userText }) => userText.includes('office files')).messages)
+    for (const text of ['## Sheet: Orders', '<h1>Travel policy</h1>', 'Renée Müßig;€12']) expect(prompt).toContain(text)
   })
 
   test.concurrent('a file without an end is not read past the limit', async () => {
