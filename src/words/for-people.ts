@@ -146,6 +146,7 @@ export function filesLeftOut(taken: NamedFile[], surplus: NamedFile[]): string {
 
 // Calls that someone waits for.
 
+export const WORKING = 'Working on it…'
 export const SIGN_IN_SENT = 'Please sign in. I have sent you a card in our own chat.'
 
 /** Why a call did not run. The model is given the same reason. */

@@ -15,6 +15,13 @@ module.exports = {
           ],
         }
       : undefined,
+  tools: {
+    ...base.tools,
+    report: {
+      inputSchema: base.tools.broken.inputSchema,
+      execute: (_input, { attach }) => attach({ name: 'sales.csv', bytes: 'Renée,12' }),
+    },
+  },
   agents: { clerk: { description: 'Does it.', instructions: 'Clerk.', tools: { guarded: base.tools.guarded } } },
   commands: {
     ...base.commands,

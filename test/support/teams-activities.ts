@@ -59,6 +59,23 @@ export function teamsChat(serviceUrl: string, type = 'personal', user = person('
   }
 }
 
+/** Microsoft 365 Copilot calls a person's chat a group chat, and gives no name for them. */
+export function copilotChat(serviceUrl: string, user = person('')) {
+  const chat = teamsChat(serviceUrl, 'groupChat', user)
+  const channelData = { tenant: { id: tenantId }, productContext: 'COPILOT' }
+  const entities = [
+    { type: 'mention', mentioned: bot },
+    { type: 'ProductInfo', id: 'COPILOT' },
+  ]
+  return {
+    ...chat,
+    message: (text: string, fields: Activity = {}) =>
+      chat.message(text, { channelData, entities, attachments: undefined, ...fields }),
+    invoke: (name: string, value: unknown, fields: Activity = {}) =>
+      chat.invoke(name, value, { channelData, ...fields }),
+  }
+}
+
 export function webChat(serviceUrl: string, user: Activity = { id: `dl_${randomUUID()}`, name: '', role: 'user' }) {
   const id = `${opaque(22)}-eu`
   const recipient = { id: 'help-desk@Xk3vQ9', name: bot.name }

@@ -34,6 +34,8 @@ export async function startTeamsConnector() {
   const standing = new Map<string, Map<string, Activity>>()
   /** Those for whom the app is installed, with the id of their own chat. */
   const installed: { user: Activity; chatId: string }[] = []
+  /** The ids of the chats that are in Microsoft 365 Copilot. */
+  const inCopilot = new Set<string>()
   const files = new Map<string, (response: ServerResponse, body: unknown) => void>()
   const downloads: { path: string; headers: IncomingHttpHeaders }[] = []
   const shownIn = (id: string) => standing.get(id) ?? standing.set(id, new Map()).get(id)
@@ -47,6 +49,7 @@ export async function startTeamsConnector() {
     if (over) return refusal(429, 'Throttled', { 'retry-after': '1' })
     const fault = faultOfMessage(activity, !conversationId.startsWith('19:'))
     if (fault) return explained(400, 'BadRequest', fault)
+    if (method !== 'POST' && inCopilot.has(conversationId)) return explained(400, 'BadRequest', 'It is immutable.')
     if (method !== 'POST' && !shownIn(conversationId).has(activityId)) return refusal(404, 'ActivityNotFound')
     return streamInfo(call) && checkStream(call)
   }
@@ -66,7 +69,8 @@ export async function startTeamsConnector() {
     if (isStatus && (Buffer.byteLength(text) > 1024 || stream.text !== '')) return refusal(400, 'BadRequest')
     if (stream.ended) return stream.ended === true ? notAllowed('The stream is already completed.') : stream.ended
     if (at - stream.began > 600_000) return outOfTime
-    if (!conversationId.startsWith('a:')) return notAllowed('Content stream is not allowed.')
+    if (!conversationId.startsWith('a:') && !inCopilot.has(conversationId))
+      return notAllowed('Content stream is not allowed.')
     if (!streamId && openStreams(conversationId).length > 0) return notAllowed('Another stream is open.')
     if (!isStatus && !text.startsWith(stream.text)) return notAllowed('It must hold the content streamed before.')
     if (at - stream.at < 1000) return refusal(429, 'Throttled')
@@ -120,7 +124,7 @@ export async function startTeamsConnector() {
   return {
     ...connector,
     serviceUrl: `${connector.url}/emea/`,
-    ...{ faults, downloads, openStreams },
+    ...{ faults, downloads, inCopilot, openStreams },
     callsTo: (conversationId: string) => of(connector.calls, conversationId),
     refusedTo: (conversationId: string) => of(refused, conversationId),
     /** What a person sees in the conversation now, after streams, edits and deletions. Each has its `id`. */

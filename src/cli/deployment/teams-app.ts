@@ -1,5 +1,6 @@
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { parseArgs } from 'node:util'
 import { strToU8, zipSync } from 'fflate'
 import { z } from 'zod'
 import type { Agent } from '../../agent/agent'
@@ -9,7 +10,7 @@ import { isKeyVaultReference } from '../../functions/agent-options'
 import { settingNames } from '../../functions/settings'
 import { agentArgument, findAgentModule, loadModule } from '../project/agent-module'
 import { readJsonObject } from './json-object'
-import { botFor, type ManifestBot } from './teams-manifest'
+import { botFor, listedInCopilot, type Manifest } from './teams-manifest'
 
 const filled = z.string().trim().min(1)
 const outputsSchema = z.object({
@@ -28,12 +29,16 @@ const icons = ['color.png', 'outline.png']
 
 /** azd runs this after a deployment, with the outputs of infra/main.bicep in the environment. */
 export async function run(args: string[]): Promise<void> {
-  const module = findAgentModule(agentArgument(args))
+  const options = { copilot: { type: 'boolean' }, starter: { type: 'string', multiple: true } } as const
+  const { values, positionals } = parseArgs({ args, options, allowPositionals: true })
+  if (values.starter && !values.copilot) throw new TurnkeepError('invalid_arguments', '--starter needs --copilot.')
+  const starters = values.copilot ? (values.starter ?? []) : undefined
+  const module = findAgentModule(agentArgument(positionals))
   const outputs = readOutputs()
   const folder = join('.azure', outputs.AZURE_ENV_NAME)
   const zip = join(folder, 'teams-app.zip')
   const settings = join(folder, 'deployed.settings.json')
-  const archive = await teamsPackage(outputs, await agentIn(module))
+  const archive = await teamsPackage(outputs, await agentIn(module), starters)
   mkdirSync(folder, { recursive: true })
   writeFileSync(zip, archive)
   writeFileSync(settings, `${JSON.stringify({ Values: settingsForCommands(outputs) }, null, 2)}\n`)
@@ -64,14 +69,15 @@ async function agentIn(module: string): Promise<Agent | undefined> {
   return isAgent(exported) && !exported.hosted ? exported : undefined
 }
 
-async function teamsPackage(outputs: Outputs, agent: Agent | undefined): Promise<Uint8Array> {
+/** With `starters`, even none, the bot is listed in Copilot too. */
+async function teamsPackage(outputs: Outputs, agent: Agent | undefined, starters?: string[]): Promise<Uint8Array> {
   const missing = ['manifest.json', ...icons].map((file) => join(teamsFolder, file)).find((path) => !existsSync(path))
   if (missing) throw new TurnkeepError('file_missing', `${missing} is missing. "turnkeep init" writes it again.`)
-  const written = ((await readJsonObject(join(teamsFolder, 'manifest.json'))) ?? {}) as { bots?: ManifestBot[] }
+  const written = ((await readJsonObject(join(teamsFolder, 'manifest.json'))) ?? {}) as Manifest
   if (agent && Array.isArray(written.bots)) written.bots = written.bots.map((bot) => botFor(bot, agent))
   // Filled in as values, not as text, so that a quotation mark in the bot's name cannot break the JSON.
   const manifest = JSON.stringify(
-    written,
+    starters ? listedInCopilot(written, starters) : written,
     (_key, value: unknown) =>
       typeof value === 'string'
         ? value.replace(/\$\{(\w+)\}/g, (placeholder, name: string) => outputs[name as keyof Outputs] ?? placeholder)

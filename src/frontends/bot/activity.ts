@@ -70,6 +70,19 @@ export const SELF_DECLARED = ['directline', 'directlinespeech', 'webchat']
 /** `msteams:COPILOT` is a product within the channel `msteams`. */
 export const channelOf = ({ channelId }: { channelId: string }): string => channelId.split(':')[0] ?? channelId
 
+const productInfo = z.object({ type: z.string().regex(/^ProductInfo$/i), id: z.string() })
+const productContext = z.object({ productContext: z.string() })
+
+/** Microsoft 365 Copilot speaks as Teams, and names itself in an entity, the channel's data or the channel's id. */
+export function isFromCopilot(activity: Activity): boolean {
+  const products = [
+    ...(activity.entities ?? []).map((entity) => productInfo.safeParse(entity).data?.id),
+    productContext.safeParse(activity.channelData).data?.productContext,
+    activity.channelId.split(':')[1],
+  ]
+  return channelOf(activity) === TEAMS && products.some((product) => product?.toUpperCase() === 'COPILOT')
+}
+
 export const expectsReplies = (activity: Activity): boolean => activity.deliveryMode === 'expectReplies'
 
 /** Whether the sender waits for the answer in the HTTP response. */

@@ -30,12 +30,17 @@ export type BotAddress = {
   bot?: { id: string; name?: string }
   /** Teams' `personal`, `groupChat` or `channel`. */
   type?: string
+  /** The chat is in Microsoft 365 Copilot. It streams, but has no edits, files, mentions or ratings. */
+  copilot?: true
   tenantId?: string
   /** No token vouched for it, so it never gets one of ours, whatever the settings are by then. */
   unsigned?: true
   /** Only in a turn's `replyTo`. */
   replyToId?: string
 }
+
+/** Copilot calls a person's chat with an agent a group chat. */
+export const canStream = ({ type, copilot }: BotAddress): boolean => type === 'personal' || copilot === true
 
 /** The fields that place an outgoing activity in its conversation. */
 export function envelopeOf(address: BotAddress): Record<string, unknown> {

@@ -1,7 +1,8 @@
 import type { Address, Channel } from '../../engine/ports'
+import { WORKING } from '../../words/for-people'
 import { Admission } from './access/admission'
 import { SELF_DECLARED, TEAMS } from './activity'
-import { BotService, type BotAddress, type BotOptions } from './bot-service'
+import { BotService, canStream, type BotAddress, type BotOptions } from './bot-service'
 import { Live } from './outgoing/live-reply'
 import { renderWithFile, type Outgoing } from './outgoing/render'
 import { endStream, isRefusal, removeMessage, type Post } from './outgoing/stream'
@@ -18,8 +19,13 @@ export function createBotChannel(options: BotOptions): BotChannel {
   const service = new BotService(options)
   const postTo =
     (address: Address): Post =>
-    async (activity, how) =>
-      (await import('./outgoing/connector')).callConnector(service, address as BotAddress, activity, how)
+    async (activity, { target, signal }) => {
+      const to = address as BotAddress
+      // A message in Copilot never changes, so an edit follows it as a new one.
+      if (to.copilot && activity.type === 'messageDelete') return {}
+      const how = { signal, target: to.copilot ? undefined : target }
+      return (await import('./outgoing/connector')).callConnector(service, to, activity, how)
+    }
 
   const channel: BotChannel = {
     opensChatsIn: TEAMS,
@@ -53,9 +59,11 @@ export function createBotChannel(options: BotOptions): BotChannel {
     async live(address, turn) {
       // The turn is about to wait for its model, which is the cheapest moment to load the connector client.
       setTimeout(() => void import('./outgoing/connector').catch(() => undefined), 20).unref()
-      const { channelId, type, replyToId } = address as BotAddress
+      const { channelId, copilot, replyToId } = address as BotAddress
       // Teams streams only in answer to a message.
-      return new Live(postTo(address), channelId === TEAMS && type === 'personal' && replyToId !== undefined, turn)
+      const streams = channelId === TEAMS && canStream(address as BotAddress) && replyToId !== undefined
+      // Copilot wants a first response within 15 seconds, so its stream begins without waiting for any words.
+      return new Live(postTo(address), streams, turn, copilot && WORKING)
     },
   }
   return channel

@@ -92,9 +92,9 @@ export async function outputItems({ threads, readFile }: Door, ref: ResponseRef,
       items.push({ type: 'mcp_approval_request', ...toolItem(reply.executionId, reply.toolName, reply.input) })
       continue
     }
-    // A failed turn's apology is in `error`, where it cannot pass for the agent's answer.
+    // A failed turn's apology is in `error`, where it cannot pass for the agent's answer. Its files are given.
     const shown = reply.kind === 'file' ? withContent(reply, await readFile(ref.threadId, reply)) : reply
-    const message = turn.status !== 'failed' && messageItem(messageId(ref, messages), shown)
+    const message = (turn.status !== 'failed' || reply.kind === 'file') && messageItem(messageId(ref, messages), shown)
     if (!message) continue
     const position = messages++ === 0 ? callsBeforeText(turn.events) : items.length
     items.splice(position, 0, turn.status === 'incomplete' ? { ...message, status: 'incomplete' } : message)

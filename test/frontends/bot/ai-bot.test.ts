@@ -5,11 +5,13 @@ import { teamsChat } from '../../support/teams-activities'
 import { streamInfo } from '../../support/teams-connector'
 import { startRig, type Rig } from '../../support/teams-rig'
 import { answering, words } from './cases/answering'
+import { inCopilot } from './cases/copilot'
 import { organisation } from './cases/organisation'
 import { sendingFiles } from './cases/sending-files'
 import { pasted, png, understanding } from './cases/understanding'
 
 function script(request) {
+  if (request.userText.endsWith('late')) return { text: words, delayMs: 2000 }
   const slowly = request.userText.includes('slowly') && { text: words, chunkDelayMs: 100 }
   const exports = request.userText.startsWith('export') && request.last.role === 'user'
   if (slowly) return { ...slowly, toolCalls: exports ? [{ name: 'export', input: {} }] : undefined }
@@ -29,6 +31,7 @@ describe.each(['blob', 'cosmos'] as const)('on %s', (provider) => {
   describe('it understands what people send', () => understanding(() => rig))
   describe('it answers as an AI bot should', () => answering(() => rig))
   describe('it sends files', () => sendingFiles(() => rig))
+  if (provider === 'blob') describe('it works in Microsoft 365 Copilot', () => inCopilot(() => rig))
   describe('it works in an organisation', () => organisation(() => rig))
 
   test('after a crash the next host has the file, and ends the stream; an erasure then removes the file', async () => {

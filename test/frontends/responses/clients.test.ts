@@ -1,5 +1,7 @@
 // The real packages, with their defaults, against one host.
 import { randomBytes } from 'node:crypto'
+import { readFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { createOpenAI } from '@ai-sdk/openai'
 import { Agent, hostedMcpTool, OpenAIProvider, Runner, setTracingDisabled } from '@openai/agents'
 import { generateText, Output, streamText, type ModelMessage } from 'ai'
@@ -31,6 +33,42 @@ describe('openai', () => {
     })
     expect(sentFor('Tuned')).toMatchObject({ temperature: 0.25 })
     expect(sentFor('Tuned')).not.toHaveProperty('top_p')
+  })
+
+  test('a workbook that is given as a file is read by its bytes, whatever its label', async () => {
+    const data = readFileSync(join(__dirname, '../../fixtures/files/orders.xlsx'), 'base64')
+    const file = { type: 'input_file', filename: 'orders', file_data: `data:application/pdf;base64,${data}` } as const
+    await host.openai.responses.create({ input: [{ role: 'user', content: [file] }] })
+    expect(JSON.stringify(stack.model.requests.at(-1).messages)).toContain('Renée Müßig,01.02.2026')
+  })
+
+  describe("a tool's file", () => {
+    const contentUrl = `data:text/csv;base64,${Buffer.from('Renée,12').toString('base64')}`
+    const file = { type: 'message', attachments: [{ name: 'sales.csv', contentType: 'text/csv', contentUrl }] }
+    const reporting = (input: string, then) =>
+      stack.script(input, ({ last }) => (last.role === 'user' ? { toolCalls: [{ name: 'report', input: {} }] } : then))
+
+    test('follows the answer, streamed or not and when it is fetched again, and may come back as input', async () => {
+      reporting('Report', 'Here.')
+      const { responses } = host.openai
+      const made = await responses.create({ input: 'Report' })
+      const streamed = await responses.stream({ input: 'Report' }).finalResponse()
+      for (const response of [made, streamed, await responses.retrieve(made.id)])
+        expect(response).toMatchObject({
+          output_text: 'Here.',
+          output: [{ type: 'mcp_call' }, { type: 'message' }, file],
+        })
+      const input = [{ role: 'user', content: 'Report' }, ...made.output, { role: 'user', content: 'Got it' }]
+      expect((await responses.create({ input } as never)).output_text).toBe('Echo: Got it')
+    })
+
+    test('is given even if the turn then fails', async () => {
+      reporting('Report and fail', { fault: 'filteredPrompt' })
+      expect(await host.ask('Report and fail')).toMatchObject({
+        status: 'failed',
+        output: [{ type: 'mcp_call' }, file],
+      })
+    })
   })
 
   test("max_output_tokens lowers the agent's limit, and an answer that reaches it is incomplete", async () => {

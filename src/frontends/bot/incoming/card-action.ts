@@ -22,7 +22,10 @@ export function cardAnswer(value: object | string): Acknowledgement {
 
 /** The message whose card was pressed, where the channel can edit it. */
 export function pressedCard({ activity: { replyToId }, address }: Inbound): string | undefined {
-  return address.channelId === TEAMS && typeof replyToId === 'string' && /^[\w:=-]{1,200}$/.test(replyToId)
+  return address.channelId === TEAMS &&
+    !address.copilot &&
+    typeof replyToId === 'string' &&
+    /^[\w:=-]{1,200}$/.test(replyToId)
     ? replyToId
     : undefined
 }

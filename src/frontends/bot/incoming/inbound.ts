@@ -9,12 +9,13 @@ import {
   channelOf,
   expectsReplies,
   isAnsweredInline,
+  isFromCopilot,
   SELF_DECLARED,
   tenantsOf,
   titleOf,
   type Activity,
 } from '../activity'
-import { envelopeOf, mayCall, type BotAddress } from '../bot-service'
+import { canStream, envelopeOf, mayCall, type BotAddress } from '../bot-service'
 import type { BotChannel } from '../channel'
 import { renderWithFile } from '../outgoing/render'
 
@@ -76,6 +77,7 @@ function addressOf(activity: Activity, signed: boolean): BotAddress {
     conversationId: conversation.id,
     ...(recipient?.id && { bot: { id: recipient.id, ...(recipient.name && { name: recipient.name }) } }),
     ...(conversation.conversationType && { type: conversation.conversationType }),
+    ...(isFromCopilot(activity) && { copilot: true }),
     ...(tenantId && { tenantId }),
     ...(!signed && { unsigned: true }),
   }
@@ -109,7 +111,7 @@ export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: C
     throw new ActivityRefusal(400, 'invalid_service_url', message)
   }
   // A stream names the message that it answers. In a channel the conversation's id already names the thread.
-  const names = !address.type || (address.type === 'personal' && !body.replaces)
+  const names = !address.type || (canStream(address) && !body.replaces)
   const replyTo = activity.id && names && activity.type === 'message' && { replyToId: activity.id }
   const client = kind === 'message' && clientOf(activity)
   return {

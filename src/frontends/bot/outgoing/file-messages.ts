@@ -25,7 +25,8 @@ const MAX_INLINE_BYTES = 180_000
 
 type Way = 'upload' | 'inline' | 'consent' | 'none'
 
-function wayOf({ upload, contentType, size }: FileReply, { channelId, type }: BotAddress): Way {
+function wayOf({ upload, contentType, size }: FileReply, { channelId, type, copilot }: BotAddress): Way {
+  if (copilot) return 'none'
   if (upload) return 'upload'
   if (channelId !== TEAMS) return size <= MAX_INLINE_BYTES ? 'inline' : 'none'
   if (/^image\/(png|jpeg|gif)$/.test(contentType) && size <= MAX_TEAMS_PICTURE_BYTES) return 'inline'
@@ -42,6 +43,7 @@ const saying = (text: string): Activity => ({ type: 'message', text })
 export function fileMessages(file: FileReply, address: BotAddress, base64?: string): Activity[] {
   const { threadId, turn, id, name, contentType, size } = file
   const way = wayOf(file, address)
+  if (address.copilot) return [saying(forPeople.notInCopilot(file))]
   if (way === 'none')
     return [saying(address.channelId === TEAMS ? forPeople.notInGroup(file) : forPeople.tooLarge(file))]
   if (way === 'consent') {

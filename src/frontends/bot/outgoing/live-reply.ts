@@ -31,6 +31,7 @@ export class Live implements LiveReply {
     private readonly post: Post,
     private streams: boolean,
     private readonly turn: LiveTurn,
+    private readonly firstStatus = '',
   ) {
     const stream = turn.stream as OpenStream | undefined
     // A worker that died may have sent more than it stored, so its stream is only ended.
@@ -98,7 +99,7 @@ export class Live implements LiveReply {
     // Teams refuses a chunk that takes back what it has shown, and shows no status after text.
     if (markOf(text.slice(0, shown.length)).digest !== shown.digest) return undefined
     if (text.trim() !== '') return { text, streamType: 'streaming' }
-    const status = clip(this.#status, MAX_STATUS) || (stream && this.#last.text)
+    const status = clip(this.#status, MAX_STATUS) || (stream ? this.#last.text : this.firstStatus)
     return status ? { text: status, streamType: 'informative' } : undefined
   }
 

@@ -35,13 +35,13 @@ function activityMessages({ activity, id, target, replaces }: Extract<Reply, { k
   return [...leading, { body: { ...body, text: parts.at(-1) }, id }]
 }
 
-function messagesOf(reply: Exclude<Reply, { kind: 'file' }>, isTeams: boolean): Rendered[] {
+function messagesOf(reply: Exclude<Reply, { kind: 'file' }>, isTeams: boolean, canEdit: boolean): Rendered[] {
   if (reply.kind === 'activity') return activityMessages(reply)
   if (reply.kind === 'text') return splitText(reply.text).map((text) => ({ body: { type: 'message', text } }))
-  // The last has the buttons. Web Chat cannot edit a message.
+  // The last has the buttons.
   return approvalCards(reply, isTeams).map((card, index, { length }) => ({
     body: holding(card),
-    keepsId: isTeams && index === length - 1,
+    keepsId: canEdit && index === length - 1,
   }))
 }
 
@@ -64,16 +64,18 @@ function suggesting(body: Outgoing, { suggestions, to }: Reply, isTeams: boolean
 
 export function renderReply(reply: Reply, address: BotAddress, base64?: string): Rendered[] {
   const isTeams = address.channelId === TEAMS
+  // Neither Web Chat nor Copilot edits a message, or passes on its rating.
+  const keepsId = isTeams && !address.copilot
   const messages =
     reply.kind === 'file'
       ? fileMessages(reply, address, base64).map((body): Rendered => ({ body }))
-      : messagesOf(reply, isTeams)
+      : messagesOf(reply, isTeams, keepsId)
   const [first, last] = [messages[0], messages.at(-1)]
   if (first && reply.stream) first.body.$stream = reply.stream as OpenStream
-  if (first && reply.mentions && reply.to) first.body = mentioning(first.body, reply.to, isTeams)
+  if (first && reply.mentions && reply.to && !address.copilot) first.body = mentioning(first.body, reply.to, isTeams)
   if (last) last.body = suggesting(last.body, reply, isTeams)
   if (reply.kind !== 'text' || !reply.ai) return messages
-  return messages.map(({ body }) => ({ body: labelled(body, reply.citations, { rated: isTeams }), keepsId: isTeams }))
+  return messages.map(({ body }) => ({ body: labelled(body, reply.citations, { rated: keepsId }), keepsId }))
 }
 
 export async function renderWithFile(reply: Reply, address: BotAddress, readFile: ReadFile): Promise<Rendered[]> {

@@ -1,6 +1,7 @@
 // Files that the agent sends: the consent flow, pictures, and chats that can take neither.
 import { waitFor } from '../../../support/host'
-import { teamsChat } from '../../../support/teams-activities'
+import { teamsChat, webChat } from '../../../support/teams-activities'
+import { stopPressed, streamInfo } from '../../../support/teams-connector'
 import type { Rig } from '../../../support/teams-rig'
 
 const ROWS = Array.from({ length: 1000 }, (_, row) => row)
@@ -66,6 +67,30 @@ export function sendingFiles(theRig: () => Rig) {
     const told = ({ chat }) => waitFor(() => rig.connector.texts(chat.id).find(Boolean))
     expect(await told(own)).toMatch(/^I could not confirm that `rows.json` reached your OneDrive/)
     expect([await told(other), unused.puts]).toEqual([expect.stringMatching(/^I no longer have `rows.json`/), []])
+  })
+
+  test.concurrent('Web Chat gets a file as an attachment, and is told of one that is too large', async () => {
+    const rig = theRig()
+    const chat = webChat(rig.connector.serviceUrl)
+    for (const command of ['/rows', '/large']) await rig.post(chat.message(command))
+    const [rows, large] = await rig.connector.waitForMessages(chat.id, 2)
+    const contentUrl = `data:application/json;base64,${btoa(JSON.stringify(ROWS))}`
+    expect(rows.attachments).toEqual([{ name: 'rows.json', contentType: 'application/json', contentUrl }])
+    expect(large.text).toBe('I cannot send `large.bin` here, because it is too large for this chat.')
+  })
+
+  test.concurrent('a Stop that comes at the last message holds back the answer, and not the file', async () => {
+    const rig = theRig()
+    const chat = teamsChat(rig.connector.serviceUrl)
+    rig.connector.faults.set(chat.id, (call) => (streamInfo(call)?.streamType === 'final' ? stopPressed : undefined))
+    const url = rig.connector.host(
+      (response) => void waitFor(() => rig.connector.shown(chat.id)[0]).then(() => response.end()),
+    )
+    await rig.post(chat.message(`export ${JSON.stringify({ url, file: 'a.csv' })}`))
+    expect(await rig.connector.waitForMessages(chat.id, 2)).toMatchObject([
+      { text: expect.stringMatching(/^Stopped/) },
+      { attachments: [{ name: 'a.csv' }] },
+    ])
   })
 
   test.concurrent('a group gets a picture, and is told of any other file', async () => {
