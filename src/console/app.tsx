@@ -1,7 +1,7 @@
 import { render, type ComponentChildren, type VNode } from 'preact'
 import { useEffect, useErrorBoundary, useRef } from 'preact/hooks'
 import { Gate } from './account/gate'
-import { mayOperate, serves, site } from './account/site'
+import { mayOperate, mayRead, serves, site } from './account/site'
 import { keys } from './api/keys'
 import { apiRoot } from './api/request'
 import { attentionCount, AttentionView, loadAttention } from './attention/view'
@@ -9,15 +9,19 @@ import { ChatView } from './chat/view'
 import { ControlsBanner, ControlsView } from './overview/controls'
 import { RatingsView } from './overview/ratings'
 import { UsageView } from './overview/usage'
-import { toast } from './parts/actions'
+import { OpenedDialog, toast } from './parts/actions'
 import { keepFocus } from './parts/focus'
 import { Icon } from './parts/icon'
 import { KeyDialog } from './parts/key-dialog'
 import { keepUnderPointer } from './parts/pointer'
 import { Empty, Failure } from './parts/states'
+import { PersonView } from './people/view'
 import { place, type Place } from './place'
 import { poll } from './polling'
+import { RequestsView } from './requests/view'
 import { useStore } from './store'
+import { TaskList } from './tasks/list'
+import { TaskView } from './tasks/view'
 import { ThreadList } from './thread/list'
 import { ThreadView } from './thread/view'
 
@@ -26,13 +30,30 @@ interface Section {
   label: string
   /** The functions that it calls. */
   needs: string[]
+  /** By default it is for readers and operators. */
+  isAllowed?: () => boolean
   view(place: Place): VNode
 }
 
 const sections: Section[] = [
   { name: 'chat', label: 'Chat', needs: ['responses', 'threads'], view: ({ path }) => <ChatView id={path[1]} /> },
   { name: 'threads', label: 'Threads', needs: ['threads'], view: threadsView },
+  { name: 'tasks', label: 'Tasks', needs: ['tasks', 'threads'], view: tasksView },
+  {
+    name: 'requests',
+    label: 'Requests',
+    needs: ['requests'],
+    isAllowed: () => true,
+    view: ({ query }) => <RequestsView actingAs={query.get('as')?.trim() || undefined} />,
+  },
   { name: 'attention', label: 'Needs attention', needs: ['threads'], view: () => <AttentionView /> },
+  {
+    name: 'people',
+    label: 'People',
+    needs: ['users', 'threads'],
+    isAllowed: mayOperate,
+    view: ({ query }) => <PersonView id={query.get('id') ?? ''} />,
+  },
   { name: 'ratings', label: 'Ratings', needs: ['threads'], view: () => <RatingsView /> },
   {
     name: 'usage',
@@ -43,11 +64,16 @@ const sections: Section[] = [
   { name: 'controls', label: 'Controls', needs: ['controls'], view: () => <ControlsView /> },
 ]
 
-const offered = (): Section[] => sections.filter(({ needs }) => needs.every(serves))
+const offered = (): Section[] => sections.filter(({ needs, isAllowed = mayRead }) => needs.every(serves) && isAllowed())
 
 function threadsView({ path: [, id, tab], query }: Place): VNode {
   if (id) return <ThreadView id={id} tab={tab} turn={Number(query.get('turn')) || undefined} />
   return <ThreadList search={query.get('q')?.trim() ?? ''} status={query.get('status') || undefined} />
+}
+
+function tasksView({ path: [, id], query }: Place): VNode {
+  if (id) return <TaskView id={id} />
+  return <TaskList workflow={query.get('workflow') || undefined} status={query.get('status') || undefined} />
 }
 
 function NoSuchPage(): VNode {
@@ -72,7 +98,7 @@ function App(): VNode {
   const here = useStore(place)
   const section = offered().find(({ name }) => name === here.path[0] || !here.path[0])
   // A new chat learns its thread's id while someone is typing in it.
-  const view = section?.name === 'threads' ? `threads/${here.path[1] ?? ''}` : section?.name
+  const view = section?.name === 'chat' ? 'chat' : `${section?.name}/${here.path[1] ?? ''}`
   const main = useRef<HTMLElement>(null)
   useEffect(() => {
     document.title = `${section?.label ?? 'Console'} · Turnkeep`
@@ -80,13 +106,17 @@ function App(): VNode {
     // As after a page load, the keyboard goes on from the top of the new view.
     if (!main.current?.contains(document.activeElement)) main.current?.focus({ preventScroll: true })
   }, [view])
-  useEffect(() => void (serves('threads') && poll(countAttention, () => 20_000, new AbortController().signal)), [])
+  useEffect(
+    () => void (serves('threads') && mayRead() && poll(countAttention, () => 20_000, new AbortController().signal)),
+    [],
+  )
   return (
     <>
       <Navigation current={section} />
       <main ref={main} tabIndex={-1}>
         <Guarded key={view}>{section ? section.view(here) : <NoSuchPage />}</Guarded>
       </main>
+      <OpenedDialog />
       <KeyDialog />
       <Toast />
     </>
@@ -134,12 +164,12 @@ function Navigation({ current }: { current?: Section }): VNode {
         <span class="actions">
           <span class="quiet">
             {account.name}
-            {!mayOperate() && ' (reader)'}
+            {account.role === 'reader' && ' (reader)'}
           </span>
           <button onClick={() => void account.signOut()}>Sign out</button>
         </span>
       )}
-      {serves('controls') && <ControlsBanner />}
+      {serves('controls') && mayRead() && <ControlsBanner />}
     </header>
   )
 }

@@ -18,7 +18,8 @@ export function fromNow(time: string, now: number): string {
 export function duration(ms: number): string {
   if (ms < 1000) return `${Math.round(ms)} ms`
   if (ms < 120_000) return `${(ms / 1000).toFixed(1)} s`
-  return ms < 7_200_000 ? `${Math.round(ms / 60_000)} min` : `${Math.round(ms / 3_600_000)} h`
+  if (ms < 7_200_000) return `${Math.round(ms / 60_000)} min`
+  return ms < 172_800_000 ? `${Math.round(ms / 3_600_000)} h` : `${Math.round(ms / 86_400_000)} d`
 }
 
 export const count = (n: number, noun: string): string => `${n.toLocaleString('en')} ${noun}${n === 1 ? '' : 's'}`
@@ -31,9 +32,12 @@ export function tokens({ inputTokens, outputTokens }: Tokens): string {
 
 export const personName = ({ id, name }: Person): string => name || id
 
+export const isTask = ({ channelId, parent }: Thread): boolean => channelId === 'tasks' && !parent
+
 export function threadName({ id, user, title, isGroup, channelId, conversationId, parent }: Thread): string {
   if (parent) return `Sub-agent ${parent.agent}`
   if (channelId === 'turnkeep-schedules') return `Schedule ${conversationId}`
+  if (channelId === 'tasks') return `Task ${id.slice(0, 6)}`
   if (title) return title
   if (user) return personName(user)
   // Channels' own ids are long and begin alike.

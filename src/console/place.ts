@@ -28,6 +28,10 @@ export function threadLink(id: string, turn?: number): string {
   return `#/threads/${encodeURIComponent(id)}${turn ? `?turn=${turn}` : ''}`
 }
 
+export const taskLink = (id: string): string => `#/tasks/${encodeURIComponent(id)}`
+
+export const personLink = (id: string): string => `#/people?${new URLSearchParams({ id })}`
+
 export const chatLink = (id: string): string => `#/chat/${encodeURIComponent(id)}`
 
 /** The present address, with other values for one of its parameters. */

@@ -29,6 +29,7 @@ const statusByCode: [RegExp, number][] = [
   [/^sign_in_not_configured$/, 501],
   [/^(thread_erased|answer_expired)$/, 410],
   [/^not_an_approver$/, 403],
+  [/^(concern_changed|turn_not_retryable)$/, 409],
   [/^(execution_not_(started|resolvable)|thread_moved|type_not_registered|bot_uninstalled)$/, 409],
   [
     /^(idempotency_key_reused|approval_(on_branch|already_decided)|previous_response_unfinished|message_acted_on)$/,

@@ -2,6 +2,7 @@
 import { findExecution, hasStatus, isSettled } from './calls'
 import type { Call, ExternalExecution, StoredExecution } from './head'
 import { childIdFor } from './names'
+import { parseStepKey, runsWorkflow, stepKeyOf } from './tasks'
 import { isoTime, type Draft, type Thread } from './thread'
 import type { ExecutionStatus, InputEdit, ToolExecution } from './views'
 
@@ -32,7 +33,10 @@ function editsOf(items: Thread['items'], call: Call): Promise<InputEdit[]> | und
   return call.kind !== 'step' && call.edits ? Promise.all(call.edits.map(({ edit }) => items.load(edit))) : undefined
 }
 
-export async function executionView({ id: threadId, items }: Thread, stored: StoredExecution): Promise<ToolExecution> {
+export async function executionView(
+  { id: threadId, head, items }: Thread,
+  stored: StoredExecution,
+): Promise<ToolExecution> {
   const { id, turn, toolName, displayName, status, resolvedBy } = stored
   const call = stored.kind === 'external' ? undefined : stored
   const { requestedBy, approval } = call ?? {}
@@ -42,6 +46,7 @@ export async function executionView({ id: threadId, items }: Thread, stored: Sto
   const modelOutput = hasStatus(call, 'completed') ? call.modelOutput : undefined
   const view: ToolExecution = {
     ...{ id, threadId, turn, toolName, displayName, status, error, requestedBy, resolvedBy, operator: stored.operator },
+    stepKind: call && runsWorkflow(head) ? parseStepKey(stepKeyOf(call)).kind : undefined,
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
     edits: call && (await editsOf(items, call)),

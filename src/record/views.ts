@@ -7,6 +7,8 @@ export interface User {
   name?: string
   aadObjectId?: string
   tenantId?: string
+  /** An app that has called over A2A or MCP in its own name. It can approve nothing. */
+  isCallingAgent?: true
 }
 
 /** A message in the AI SDK's `ModelMessage` shape. */
@@ -129,6 +131,8 @@ export interface ToolExecution {
   turn: number
   toolName: string
   displayName?: string
+  /** In a workflow's task, what the workflow asked for. */
+  stepKind?: 'step' | 'sleep' | 'waitFor' | 'ask' | 'delegate' | 'send' | 'undo'
   input: unknown
   status: ExecutionStatus
   result?: unknown
@@ -209,6 +213,8 @@ export interface Blockage {
   turn?: number
   /** Those that would let the thread go on. `deletes` are checkpoints, newest first. */
   repairs: { discardChanges?: true; rollBack?: { deletes: string[]; to: string }; resetState?: true }
+  /** Changes whenever the blockage does, or the state that a repair would give up. */
+  fingerprint: string
 }
 
 export type Concern = { since: string } & (

@@ -1,8 +1,10 @@
 // Why a thread is blocked, and which repairs would let it go on under this build.
 import { patchOf } from '../protocol/inputs/inbox'
+import { ThreadError } from '../record/errors'
 import type { StoredState } from '../record/head'
 import { walkLog } from '../record/logs/segment-log'
-import { missingTypes } from '../record/state/checkpoints'
+import { digest } from '../record/names'
+import { deleteCheckpoint, deleteState, missingTypes } from '../record/state/checkpoints'
 import { noteUnlinked, type Draft, type Thread } from '../record/thread'
 import type { Blockage, StateTypes } from '../record/views'
 import { holdOf } from '../record/work'
@@ -23,7 +25,7 @@ async function rollBackOf({ head, items }: Thread, types: StateTypes): Promise<B
 }
 
 export async function blockageOf(thread: Thread, types: StateTypes): Promise<Blockage> {
-  const { active, checkpoint, inbox } = thread.head
+  const { active, checkpoint, inbox, life } = thread.head
   const patches = active?.status === 'calling' ? active.patches.map(({ patch }) => patch) : []
   // A hosted bot's prepared turn may have made its shared writes, so no repair touches it.
   const prepared = active?.status === 'prepared' && lacks(active.prepared.state, types)
@@ -34,7 +36,7 @@ export async function blockageOf(thread: Thread, types: StateTypes): Promise<Blo
   // A turn's own state stands in for the checkpoint's.
   const holders = { checkpoint: inCheckpoint && (turn || !active?.state), turn, lateResult }
   const rollBack = holders.checkpoint && !pending ? await rollBackOf(thread, types) : undefined
-  return {
+  const blockage: Omit<Blockage, 'fingerprint'> = {
     heldBy: (['checkpoint', 'turn', 'lateResult'] as const).filter((holder) => holders[holder]),
     ...(turn && { turn: active?.turn }),
     repairs: {
@@ -43,6 +45,29 @@ export async function blockageOf(thread: Thread, types: StateTypes): Promise<Blo
       ...(holders.checkpoint && !lateResult && !prepared && { resetState: true }),
     },
   }
+  const states = [checkpoint?.state, active?.state, ...patches, lateResult ? patchOf(inbox.waiting[0]) : undefined]
+  const atStake = [life.generation, checkpoint?.id, states.map((state) => state?.hash)]
+  return { ...blockage, fingerprint: digest([blockage, atStake], 24) }
+}
+
+export interface Unblocking {
+  repair: keyof Blockage['repairs']
+  /** The fingerprint of the blockage that the operator was shown. */
+  shown: string
+}
+
+/** The check and the repair are one commit, so nothing is given up but what the operator has seen. */
+export async function unblock(draft: Draft, types: StateTypes, { repair, shown }: Unblocking): Promise<void> {
+  const { repairs, fingerprint } = await blockageOf(draft, types)
+  if (!holdOf(draft.head, 'missingTypes') || fingerprint !== shown) {
+    const message =
+      'This thread has been mended, or has changed, since it was shown. Nothing was done. Look at it again.'
+    throw new ThreadError('concern_changed', message)
+  }
+  if (!repairs[repair]) throw new ThreadError('invalid_repair', `"${repair}" would not let this thread go on.`)
+  if (repair === 'discardChanges') return discardPendingState(draft, types)
+  if (repair === 'resetState') return deleteState(draft)
+  for (const id of repairs.rollBack?.deletes ?? []) await deleteCheckpoint(draft, id)
 }
 
 /** Drops only what this build cannot open, so it does nothing to a thread that has been mended since. */

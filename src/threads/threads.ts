@@ -1,5 +1,6 @@
 import { pMapIterable } from 'p-map'
 import { hasCode } from '../errors'
+import { retryableTurns } from '../protocol/turns/unanswered'
 import { openExecutions, readExecutions } from '../record/calls'
 import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
@@ -28,7 +29,7 @@ import type { Page, PageOptions } from '../record/views'
 import type * as Model from '../record/views'
 import { Room } from '../room'
 import { StorageServiceError } from '../storage/errors'
-import { discardPendingState } from './blockage'
+import { discardPendingState, unblock, type Unblocking } from './blockage'
 import { bytesToCopy, fillBranch, readBranch } from './branch'
 import { childrenOf } from './children'
 import { eraseRemains, findThreads, threadsNeedingAttention, threadsOwnedBy, type ThreadFilter } from './directory'
@@ -121,6 +122,11 @@ export class Threads {
     return this.records.view(id, (thread) => concernsOf(thread, this.typesOf(thread)))
   }
 
+  /** The turns that an operator can run again. */
+  retryableTurns(id: string): Promise<number[]> {
+    return this.records.view(id, retryableTurns)
+  }
+
   messages(
     id: string,
     { limit = PAGE_SIZE, cursor, order = 'asc' }: PageOptions = {},
@@ -177,6 +183,10 @@ export class Threads {
 
   discardPendingState(id: string): Promise<void> {
     return commitAndIndex(this.records, id, (draft) => discardPendingState(draft, this.typesOf(draft)))
+  }
+
+  unblock(id: string, how: Unblocking): Promise<void> {
+    return commitAndIndex(this.records, id, (draft) => unblock(draft, this.typesOf(draft), how))
   }
 
   /** Replays the events after a sequence number, then follows them until the signal or an erasure. */

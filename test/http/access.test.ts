@@ -34,10 +34,11 @@ const rules = {
     'POST /tasks/{taskId}/cancel',
     'POST /chat',
     'GET /chat/{chatId}',
+    'GET /chat/{chatId}/changes',
     'GET /chat/{chatId}/stream',
     'POST /chat/{chatId}/stop',
   ],
-  app: ['POST /tasks/{taskId}/events/{name}'],
+  app: ['GET /tasks/workflows', 'POST /tasks/{taskId}/events/{name}'],
   reader: [
     'GET /controls',
     'GET /usage',
@@ -64,6 +65,8 @@ const rules = {
     'DELETE /threads/{threadId}/state',
     'DELETE /threads/{threadId}/pending-state',
     'POST /threads/{threadId}/resume',
+    'POST /threads/{threadId}/unblock',
+    'POST /threads/{threadId}/turns/{turn}/retry',
     'POST /threads/{threadId}/stop',
     'POST /threads/{threadId}/turns/{turn}/unanswered/retry',
     'DELETE /threads/{threadId}/turns/{turn}/unanswered',
@@ -219,6 +222,7 @@ describe('secrets in errors and hidden fields', () => {
     const readChat = async (id: string) => {
       await call('GET /chat/{chatId}/stream', id)
       await call('POST /chat/{chatId}/stop', id)
+      await call('GET /chat/{chatId}/changes', id)
       return (await call('GET /chat/{chatId}', id)).json.messages
     }
     const respond = async (request: object) => {

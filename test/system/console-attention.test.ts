@@ -29,14 +29,20 @@ test('after a kill during tools, the operator finds the unknown executions and s
   await button(unknown.filter({ hasText: 'invoice' }), 'Resolve…').click()
   await page.getByRole('textbox').fill('{"receipt": ')
   await button(page, 'Record result').click()
-  await see(page.getByRole('alert'), 'begins like JSON')
+  await see(page.getByRole('alert'), 'not valid JSON')
   await page.getByRole('textbox').fill('{"receipt": "R-17"}')
   await button(page, 'Record result').click()
   await see(page, 'Resolved pay.')
 
   stack.letEnd('refund')
+  const disable = (disabledTools: string[]) =>
+    fetch(`${stack.host.url}/api/controls`, { method: 'PUT', body: JSON.stringify({ disabledTools }) })
+  await disable(['PAY'])
   await button(unknown.filter({ hasText: 'refund' }), 'Resolve…').click()
   await page.getByRole('radio', { name: 'Run it again' }).check()
+  await button(page, 'Run again').click()
+  await see(page.getByRole('dialog'), '"pay" is disabled, so this call would not run.')
+  await disable([])
   await button(page, 'Run again').click()
   await allSettled(page)
   await waitFor(() => stack.runsOf('refund') === 2)
@@ -77,6 +83,7 @@ test('a waiting approval, an overdue operation and undelivered replies each have
 
   const card = (conversationId: string) => page.locator('section', { hasText: conversationId })
   await button(card('refused-1'), 'Send again').click()
+  await see(page, 'The reply was delivered.')
   await button(card('refused-2'), 'Dismiss…').click()
   await button(page, 'Dismiss reply').click()
   await allSettled(page)
@@ -86,6 +93,36 @@ test('a waiting approval, an overdue operation and undelivered replies each have
   expect(stack.connector.texts('refused-1')).toEqual(['Counted 1'])
   expect(stack.connector.texts('refused-2')).toEqual([])
   expect(stack.runsOf('payroll')).toBe(0)
+})
+
+test('a reply that the channel refuses again is said to be refused, and never looks settled', async () => {
+  stack.connector.intercept = ({ activity }) => (activity?.type === 'message' ? { status: 400 } : undefined)
+  await stack.tell('still-refused', '/count')
+  const page = await openAttention(1)
+  await button(page, 'Send again').click()
+  await see(page, 'The channel refused the reply again')
+  await refreshUntil(page, () => concern(page, 'Undelivered reply').count())
+  expect(await page.locator('.badge.good').count()).toBe(0)
+  stack.connector.intercept = undefined
+  await button(concern(page, 'Undelivered reply'), 'Send again').click()
+  await see(page, 'The reply was delivered.')
+})
+
+test('a dialog whose concern is settled elsewhere keeps its text and its buttons, and is refused', async () => {
+  await stack.tell('elsewhere', 'order {"what":"chair"}')
+  const page = await openAttention(1)
+  await button(page, 'Resolve…').click()
+  const dialog = page.getByRole('dialog')
+  await dialog.getByRole('textbox').fill('Mine')
+  const [{ concerns }] = (await (await stack.host.get('/api/threads/attention')).json()).attention
+  await stack.host.post(`/api/operations/${concerns[0].execution.operationId}`, { result: 'Theirs' })
+  await refreshUntil(page, () => page.getByText('Nothing needs attention').count())
+
+  expect(await dialog.getByRole('textbox').inputValue()).toBe('Mine')
+  await button(dialog, 'Record result').click()
+  await see(dialog, 'This execution is completed.')
+  await button(dialog, 'Close').click()
+  await dialog.waitFor({ state: 'detached' })
 })
 
 test('a refresh moves no button under the pointer, and the focus stays in the list after an action', async () => {
@@ -101,7 +138,7 @@ test('a refresh moves no button under the pointer, and the focus stays in the li
   await stack.tell('urgent', 'order {"what":"desk"}')
   await waitFor(async () => (await stack.threadOf('urgent')).status === 'trouble')
   await refreshUntil(page, () => concern(page, 'Overdue operation').count())
-  await see(page, 'Settled')
+  await see(page, 'No longer listed')
   expect(await deny('newer').boundingBox()).toEqual(place)
 
   await page.mouse.move(0, 0)
@@ -160,6 +197,29 @@ test('a blocked thread is offered only the repairs that help, with what they los
     ['Counted 1', 'Counted 1'],
     ['Counted 1', 'Counted 2'],
   ])
+})
+
+test('Reset state is refused once the thread has been mended, and its state stays', async () => {
+  const restart = async (settings?: object) => {
+    await waitFor(async () => (await stack.threadOf('mended')).status !== 'running')
+    await stack.host.kill()
+    await stack.startHostAgain(settings)
+  }
+  await stack.tell('mended', '/count')
+  await restart()
+  await stack.tell('mended', '/money')
+  await restart({ WITHOUT_MONEY: '1' })
+  await stack.tell('mended', '/count')
+  const page = await openAttention(1)
+  await button(page, 'Reset state…').click()
+  await see(page.getByRole('dialog'), 'state.count')
+
+  await restart()
+  await waitFor(() => stack.connector.texts('mended').includes('Counted 2'))
+  await button(page, 'Reset state').click()
+  await see(page.getByRole('dialog'), 'has been mended, or has changed, since it was shown. Nothing was done.')
+  await stack.tell('mended', '/count')
+  await waitFor(() => stack.connector.texts('mended').includes('Counted 3'))
 })
 
 test('a held turn shows as delayed, and one whose hold ran out is run again', async () => {

@@ -3,7 +3,7 @@ import type { Page } from 'playwright-core'
 import { AUDIENCE, startIssuer, type Issuer } from '../support/issuer'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+import { refreshUntil, say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 let issuer: Issuer
@@ -67,6 +67,7 @@ test('a reader sees everything and is offered no action, but may chat', async ()
   await see(page, 'The agent is running')
   expect(await actions.count()).toBe(0)
 
+  expect(await page.getByRole('link', { name: 'People' }).count()).toBe(0)
   await go(page, 'Usage')
   await see(page, /Top users|No usage/)
 
@@ -89,9 +90,19 @@ test('a reader is offered no decision in a chat that is not theirs', async () =>
   expect(await page.locator('.transcript button:not(.tool-head)').count()).toBe(0)
 })
 
-test('someone with no role is told so, and a forged answer signs nobody in', async () => {
+test('someone with no role can only answer their own requests, and a forged answer signs nobody in', async () => {
   const { page } = await signIn('Una')
   await see(page, 'The console needs a role')
+  await stack.tell('una', 'grant {"what":"hers"}', { from: { id: 'una', name: 'Una' } })
+  stack.letEnd('hers')
+  await page.getByRole('link', { name: 'answer the requests' }).click()
+  // The choice of a person is for the local host without sign-in, and the address cannot make it.
+  await page.goto(`${page.url()}?as=rita`)
+  await refreshUntil(page, () => page.getByText('"what": "hers"').count())
+  expect(await page.getByRole('navigation').getByRole('link').allInnerTexts()).toEqual(['Requests'])
+  expect([await page.getByRole('article').count(), await button(page, 'Act as').count()]).toEqual([1, 0])
+  await button(page, 'Approve').click()
+  await waitFor(() => stack.runsOf('hers'))
   const forged = await stack.browser.open(`${stack.host.url}/api/console?code=x&state=y`)
   await forged.getByRole('alert').waitFor()
   expect(await forged.getByRole('navigation').count()).toBe(0)

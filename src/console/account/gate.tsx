@@ -3,9 +3,10 @@ import { useEffect, useState } from 'preact/hooks'
 import { apiRoot, getJson } from '../api/request'
 import { ActionButton } from '../parts/actions'
 import { Empty, Failure, Loading } from '../parts/states'
-import { redirect } from '../place'
+import { place, redirect } from '../place'
+import { useStore } from '../store'
 import type { Session } from './open-id'
-import { site, type Auth } from './site'
+import { mayRead, serves, site, type Auth } from './site'
 
 async function enter(): Promise<{ session?: Session }> {
   const { functions, auth } = await getJson<{ functions: string[]; auth?: Auth }>('console/config.json')
@@ -20,12 +21,13 @@ export function Gate({ children }: { children: ComponentChildren }): VNode {
   const [state, setState] = useState<{ session?: Session; error?: unknown }>()
   const load = (): void => void enter().then(setState, (error: unknown) => setState({ error }))
   useEffect(load, [])
+  const isAtRequests = useStore(place).path[0] === 'requests'
 
   if (!state || state.error) {
     return <main class="page">{state ? <Failure error={state.error} retry={load} /> : <Loading />}</main>
   }
   const { session } = state
-  if (!session || (session.account && session.account.role !== 'user')) return <>{children}</>
+  if (!session || (session.account && (mayRead() || isAtRequests))) return <>{children}</>
   return (
     <main class="page">
       {session.account ? (
@@ -33,6 +35,11 @@ export function Gate({ children }: { children: ComponentChildren }): VNode {
           <p>
             {session.account.name} has neither Turnkeep.Reader nor Turnkeep.Operator. Ask for one, and sign in again.
           </p>
+          {serves('requests') && (
+            <p>
+              Without a role you can still <a href="#/requests">answer the requests that wait for you</a>.
+            </p>
+          )}
           <ActionButton act={session.account.signOut}>Sign out</ActionButton>
         </Empty>
       ) : (

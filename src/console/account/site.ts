@@ -25,5 +25,8 @@ export const serves = (name: string): boolean => site.value.functions.includes(n
 /** It only decides what is offered. The API checks each request. A key's holder is an operator. */
 export const mayOperate = (): boolean => (site.value.account?.role ?? 'operator') === 'operator'
 
+/** Someone with neither role can only answer their own requests. */
+export const mayRead = (): boolean => site.value.account?.role !== 'user'
+
 export const isOwnChat = ({ lastResponseId, user }: Thread): boolean =>
   lastResponseId !== undefined && user?.id === site.value.account?.id

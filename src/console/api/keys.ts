@@ -1,7 +1,7 @@
 import { Store, tabStore } from '../store'
 
 /** The functions that the console calls. On Azure each has its own key, and a host key opens all. */
-export type FunctionName = 'threads' | 'responses' | 'controls'
+export type FunctionName = 'threads' | 'responses' | 'controls' | 'tasks' | 'requests' | 'users'
 
 export interface KeyQuestion {
   name: FunctionName

@@ -9,6 +9,8 @@ export class ApiError extends Error {
     readonly code: string,
     message: string,
     readonly status?: number,
+    /** What is wrong with each value of a form. */
+    readonly fields?: Record<string, string>,
   ) {
     super(message)
   }
@@ -17,7 +19,8 @@ export class ApiError extends Error {
 export interface RequestOptions {
   method?: 'POST' | 'PUT' | 'DELETE'
   query?: Record<string, string | number | undefined>
-  body?: unknown
+  /** A text is taken to be JSON already. */
+  body?: object | string
   headers?: Record<string, string>
   signal?: AbortSignal
   seconds?: number
@@ -32,8 +35,10 @@ export const isMissing = (error: unknown): boolean =>
   error instanceof ApiError && (error.status === 404 || error.status === 410)
 
 function functionOf(path: string): FunctionName {
-  if (path.startsWith('v1/')) return 'responses'
-  return path === 'controls' || path === 'usage' ? 'controls' : 'threads'
+  const [first] = path.split('/')
+  if (first === 'v1') return 'responses'
+  if (first === 'controls' || first === 'usage') return 'controls'
+  return first === 'tasks' || first === 'requests' || first === 'users' ? first : 'threads'
 }
 
 async function credentials(key: string | undefined): Promise<Record<string, string>> {
@@ -63,7 +68,7 @@ async function call<T>(path: string, options: RequestOptions, read: (response: R
       const response = await fetch(url, {
         method,
         headers,
-        body: JSON.stringify(body),
+        body: typeof body === 'string' ? body : JSON.stringify(body),
         signal: either,
         cache: 'no-store',
       })
@@ -93,6 +98,13 @@ export function getJson<T>(path: string, options: RequestOptions = {}): Promise<
   return call(path, options, async (response) => (response.status === 204 ? undefined : await response.json()) as T)
 }
 
+/** Saves an answer as a file. A plain link could not carry the key. */
+export async function download(fileName: string, path: string, options?: RequestOptions): Promise<void> {
+  const href = URL.createObjectURL(await (await request(path, options)).blob())
+  Object.assign(document.createElement('a'), { href, download: fileName }).click()
+  setTimeout(() => URL.revokeObjectURL(href), 60_000)
+}
+
 /** The data of each server-sent event. A broken connection ends it like a closed one: callers know what was owed. */
 export async function* eventsOf<T>({ body }: Response): AsyncGenerator<T> {
   if (!body) return
@@ -113,8 +125,10 @@ async function refusal(response: Response): Promise<ApiError> {
   const body = (await response.json().catch(() => null)) as {
     code?: string
     detail?: string
+    fields?: Record<string, string>
     error?: { code?: string; message?: string }
   } | null
   const message = body?.detail ?? body?.error?.message ?? `The app answered with status ${response.status}.`
-  return new ApiError(body?.code ?? body?.error?.code ?? `http_${response.status}`, message, response.status)
+  const code = body?.code ?? body?.error?.code ?? `http_${response.status}`
+  return new ApiError(code, message, response.status, body?.fields)
 }

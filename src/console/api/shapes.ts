@@ -27,6 +27,11 @@ export type Source = NonNullable<Turn['sources']>[number]
 export type Checkpoint = Schemas['Checkpoint']
 export type HistoryMessage = Schemas['Message']
 
+export type Task = Schemas['Task']
+export type Workflow = Answer<'listWorkflows'>['workflows'][number]
+export type OpenRequest = Schemas['Request']
+export type Field = OpenRequest['fields'][number]
+
 export type Rating = Answer<'listFeedback'>['feedback'][number]
 export type Controls = Answer<'setControls'>
 export type UsageRow = Answer<'getUsage'>['usage'][number]

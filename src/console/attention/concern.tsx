@@ -1,14 +1,15 @@
 import type { ComponentChildren, VNode } from 'preact'
-import { mayOperate } from '../account/site'
+import { mayOperate, serves } from '../account/site'
 import type { Concern, Thread } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { Attachments } from '../content/attachments'
 import { Markdown } from '../content/markdown'
-import { count, personName, threadName } from '../format'
+import { count, isTask, personName, threadName } from '../format'
 import { ActionButton, DialogButton } from '../parts/actions'
 import { SteadyList } from '../parts/steady-list'
 import { Json, Time, type Tone } from '../parts/values'
-import { threadLink } from '../place'
+import { taskLink, threadLink } from '../place'
+import { sendAgain } from './send-again'
 import { Settle } from './settle'
 import { BlockageText, Unblock } from './unblock'
 
@@ -35,25 +36,28 @@ const byUrgency = (a: Item, b: Item): number =>
 const keyOf = ({ thread, concern }: Item): string =>
   `${thread.id} ${concern.kind} ${'execution' in concern ? concern.execution.id : 'replyId' in concern ? concern.replyId : concern.kind === 'unansweredTurn' ? concern.turn : ''}`
 
+/** A concern that has left the list may be back soon, as a reply is that the channel refuses again. */
+const GONE = 'No longer listed'
+
 export function Concerns({ items, named }: { items: Item[]; named?: boolean }): VNode {
-  const draw = ({ thread, concern }: Item, settled: boolean): VNode => {
+  const draw = ({ thread, concern }: Item, gone: boolean): VNode => {
     const [kind, tone] = kinds[concern.kind]
     const { label = kind, text, detail, actions } = describe(thread.id, concern)
     return (
-      <section class={settled ? 'card settled' : 'card'} tabIndex={-1}>
+      <section class={gone ? 'card gone' : 'card'} tabIndex={-1}>
         {named && (
           <header class="card-head">
             <h2>
-              <a href={threadLink(thread.id)}>{threadName(thread)}</a>
+              <a href={(isTask(thread) && serves('tasks') ? taskLink : threadLink)(thread.id)}>{threadName(thread)}</a>
             </h2>
             <span class="quiet">{thread.channelId}</span>
             <code class="clipped quiet">{thread.conversationId ?? thread.id}</code>
           </header>
         )}
-        <article class="concern" aria-label={settled ? 'Settled' : label}>
+        <article class="concern" aria-label={gone ? GONE : label}>
           <div>
             <header>
-              <span class={`badge ${settled ? 'good' : tone}`}>{settled ? 'Settled' : label}</span>
+              <span class={`badge ${gone ? 'plain' : tone}`}>{gone ? GONE : label}</span>
               <span class="quiet">
                 <Time time={concern.since} />
               </span>
@@ -105,7 +109,7 @@ function describe(threadId: string, concern: Concern): Description {
       actions: (
         <RetryOrDrop
           path={threadPath(threadId, 'replies', concern.replyId)}
-          retry={{ label: 'Send again', done: 'The reply is queued again.' }}
+          retry={{ label: 'Send again', act: () => sendAgain(threadId, concern.turn, concern.replyId) }}
           drop={{
             label: 'Dismiss…',
             title: 'Dismiss this reply?',
@@ -121,6 +125,7 @@ function describe(threadId: string, concern: Concern): Description {
     return { text: <>{concern.problem} The task goes on by itself under a build that fits it.</> }
   }
   if (concern.kind === 'unansweredTurn') {
+    const path = threadPath(threadId, 'turns', concern.turn, 'unanswered')
     return {
       text: (
         <>
@@ -132,8 +137,8 @@ function describe(threadId: string, concern: Concern): Description {
       detail: <p class="quoted">{concern.text}</p>,
       actions: (
         <RetryOrDrop
-          path={threadPath(threadId, 'turns', concern.turn, 'unanswered')}
-          retry={{ label: 'Run again', done: 'The turn will run again.' }}
+          path={path}
+          retry={runAgain(path, 'The turn is queued again.')}
           drop={{
             label: 'Dismiss…',
             title: `Leave turn ${concern.turn} unanswered?`,
@@ -146,6 +151,7 @@ function describe(threadId: string, concern: Concern): Description {
     }
   }
   if (concern.kind === 'failingAfterTurn') {
+    const path = threadPath(threadId, 'turns', concern.turn, 'after-turn')
     return {
       text: (
         <>
@@ -156,8 +162,8 @@ function describe(threadId: string, concern: Concern): Description {
       ),
       actions: (
         <RetryOrDrop
-          path={threadPath(threadId, 'turns', concern.turn, 'after-turn')}
-          retry={{ label: 'Run again', done: 'The hook will run again.' }}
+          path={path}
+          retry={runAgain(path, 'The hook is queued again.')}
           drop={{
             label: 'Skip…',
             title: `Skip the hook for turn ${concern.turn}?`,
@@ -186,7 +192,7 @@ function describe(threadId: string, concern: Concern): Description {
     ),
   }
   return {
-    detail: <Json value={execution.input} />,
+    detail: execution.input === null ? undefined : <Json value={execution.input} />,
     text: (
       <>
         <b>{execution.displayName ?? execution.toolName}</b> {stories[concern.kind]}
@@ -198,14 +204,18 @@ function describe(threadId: string, concern: Concern): Description {
 
 /** The words of the two buttons for work that has been given up. */
 interface Choices {
-  retry: { label: string; done: string }
+  retry: { label: string; act: () => Promise<string> }
   drop: { label: string; title: string; confirm: string; warning: string; done: string }
+}
+
+function runAgain(path: string, done: string): Choices['retry'] {
+  return { label: 'Run again', act: () => change('POST', `${path}/retry`).then(() => done) }
 }
 
 function RetryOrDrop({ path, retry, drop }: Choices & { path: string }): VNode {
   return (
     <div class="actions">
-      <ActionButton primary act={() => change('POST', `${path}/retry`).then(() => retry.done)}>
+      <ActionButton primary act={retry.act}>
         {retry.label}
       </ActionButton>
       <DialogButton

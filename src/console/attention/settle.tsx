@@ -3,7 +3,8 @@ import { useState } from 'preact/hooks'
 import { mayOperate, site } from '../account/site'
 import type { Answer, Execution } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
-import { ActionButton, DialogButton } from '../parts/actions'
+import { beginsLikeJson, withTypedJson } from '../api/typed-json'
+import { ActionButton, Dialog, openDialog } from '../parts/actions'
 import { Json } from '../parts/values'
 
 interface Props {
@@ -16,7 +17,14 @@ export function Settle(props: Props): VNode | null {
   const { status, childThreadId } = props.execution
   if (!mayOperate()) return null
   if (status === 'awaitingApproval') return <Decide {...props} />
-  return status === 'unknown' || (status === 'waiting' && !childThreadId) ? <Resolve {...props} /> : null
+  if (status !== 'unknown' && (status !== 'waiting' || childThreadId)) return null
+  return (
+    <div class="actions">
+      <button class={status === 'unknown' ? 'primary' : undefined} onClick={() => openDialog(<Resolve {...props} />)}>
+        Resolve…
+      </button>
+    </div>
+  )
 }
 
 /** Where nobody was asked, an operator may. Otherwise only someone who was, and has not yet. */
@@ -32,8 +40,10 @@ export function mayApprove({ requestedBy, approval }: Execution): boolean {
 function Decide({ threadId, execution }: Props): VNode {
   const decide = (approved: boolean) => async (): Promise<string> => {
     const path = threadPath(threadId, 'executions', execution.id, 'decide')
-    const { changed } = await change<Answer<'decideExecution'>>('POST', path, { body: { approved } })
-    if (!changed) return `${execution.toolName} was already decided, or had expired. Nothing changed.`
+    const { changed } = await change<Answer<'decideExecution'>>('POST', path, {
+      body: { approved, revision: execution.edits?.length },
+    })
+    if (!changed) return `${execution.toolName} was already decided, had been edited, or had expired. Nothing changed.`
     return `${approved ? 'Approved' : 'Denied'} ${execution.toolName}.`
   }
   return (
@@ -44,27 +54,32 @@ function Decide({ threadId, execution }: Props): VNode {
         </ActionButton>
       )}
       <ActionButton act={decide(false)}>Deny</ActionButton>
-      {!mayApprove(execution) && <span class="quiet">Only those who were asked can approve, in their own chat.</span>}
+      {!mayApprove(execution) && <span class="quiet">Only those who were asked can approve.</span>}
     </div>
   )
 }
 
 const outcomes = {
-  result: { label: 'It took effect', hint: 'The agent gets the result you enter.', confirm: 'Record result' },
-  error: { label: 'It did not take effect', hint: 'The agent hears that it failed.', confirm: 'Record failure' },
+  result: {
+    label: 'It took effect',
+    hint: 'The work goes on with the result that you enter.',
+    confirm: 'Record result',
+  },
+  error: {
+    label: 'It did not take effect',
+    hint: 'It counts as failed, for the reason that you enter.',
+    confirm: 'Record failure',
+  },
   retry: { label: 'Run it again', hint: 'If it did take effect, this may do it twice.', confirm: 'Run again' },
 }
 type Outcome = keyof typeof outcomes
 
-function resolution(outcome: Outcome, text: string): object {
-  if (outcome === 'retry') return { retry: true }
-  if (!text) throw new Error('Say what happened. The agent passes it on.')
-  if (outcome === 'error' || !/^[{[]/.test(text)) return { [outcome]: text }
-  try {
-    return { result: JSON.parse(text) as unknown }
-  } catch (cause) {
-    throw new Error(`The result begins like JSON but is not: ${(cause as Error).message}`, { cause })
-  }
+/** The API refuses it if the execution has changed since it was shown. */
+function resolution({ updatedAt: ifUpdatedAt }: Execution, outcome: Outcome, text: string): object | string {
+  if (outcome === 'retry') return { ifUpdatedAt, retry: true }
+  if (!text) throw new Error('Say what happened.')
+  const isJson = outcome === 'result' && beginsLikeJson(text)
+  return isJson ? withTypedJson({ ifUpdatedAt }, 'result', text) : { ifUpdatedAt, [outcome]: text }
 }
 
 function Resolve({ threadId, execution }: Props): VNode {
@@ -74,40 +89,32 @@ function Resolve({ threadId, execution }: Props): VNode {
   const offered: Outcome[] = unknown ? ['result', 'error', 'retry'] : ['result', 'error']
   const resolve = async (): Promise<string> => {
     await change('POST', threadPath(threadId, 'executions', execution.id, 'resolve'), {
-      body: resolution(outcome, text.trim()),
+      body: resolution(execution, outcome, text.trim()),
     })
-    return outcome === 'retry' ? `${execution.toolName} will run again.` : `Resolved ${execution.toolName}.`
+    return outcome === 'retry' ? `${execution.toolName} is queued to run again.` : `Resolved ${execution.toolName}.`
   }
   return (
-    <div class="actions">
-      <DialogButton
-        label="Resolve…"
-        primary={unknown}
-        title={`What became of ${execution.toolName}?`}
-        confirm={outcomes[outcome].confirm}
-        act={resolve}
-      >
-        <p class="quiet">
-          Check in the system that the tool calls. Its idempotency key was <code>{execution.id}</code>.
-        </p>
-        <Json value={execution.input} />
-        <div class="choices" role="radiogroup" aria-label="Outcome">
-          {offered.map((choice) => (
-            <label key={choice}>
-              <input type="radio" name="outcome" checked={choice === outcome} onChange={() => setOutcome(choice)} />
-              <span>
-                <b>{outcomes[choice].label}</b> <span class="quiet">{outcomes[choice].hint}</span>
-              </span>
-            </label>
-          ))}
-        </div>
-        {outcome !== 'retry' && (
-          <label>
-            {outcome === 'result' ? 'Result, as text or a JSON object' : 'Reason'}
-            <textarea rows={3} required value={text} onInput={(event) => setText(event.currentTarget.value)} />
+    <Dialog title={`What became of ${execution.toolName}?`} confirm={outcomes[outcome].confirm} act={resolve}>
+      <p class="quiet">
+        Check in the system that it calls. Its idempotency key was <code>{execution.id}</code>.
+      </p>
+      {execution.input !== null && <Json value={execution.input} />}
+      <div class="choices" role="radiogroup" aria-label="Outcome">
+        {offered.map((choice) => (
+          <label key={choice}>
+            <input type="radio" name="outcome" checked={choice === outcome} onChange={() => setOutcome(choice)} />
+            <span>
+              <b>{outcomes[choice].label}</b> <span class="quiet">{outcomes[choice].hint}</span>
+            </span>
           </label>
-        )}
-      </DialogButton>
-    </div>
+        ))}
+      </div>
+      {outcome !== 'retry' && (
+        <label>
+          {outcome === 'result' ? 'Result, as text or a JSON object' : 'Reason'}
+          <textarea rows={3} required value={text} onInput={(event) => setText(event.currentTarget.value)} />
+        </label>
+      )}
+    </Dialog>
   )
 }

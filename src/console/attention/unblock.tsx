@@ -33,14 +33,12 @@ export function BlockageText({
 }
 
 /** The API names the repairs that would let the thread go on. No other is offered. */
-export function Unblock({ threadId, blockage: { heldBy, checkpointId, repairs } }: Props): VNode {
+export function Unblock({ threadId, blockage: { heldBy, checkpointId, repairs, fingerprint } }: Props): VNode {
   const { rollBack, discardChanges, resetState } = repairs
-  const remove =
-    (...paths: string[][]) =>
-    async (): Promise<string> => {
-      for (const path of paths) await change('DELETE', threadPath(threadId, ...path))
-      return 'The thread will go on.'
-    }
+  const unblock = (repair: keyof typeof repairs) => async (): Promise<string> => {
+    await change('POST', threadPath(threadId, 'unblock'), { body: { repair, shown: fingerprint } })
+    return 'The thread will go on.'
+  }
   return (
     <div class="actions">
       {heldBy.length === 0 && (
@@ -57,7 +55,7 @@ export function Unblock({ threadId, blockage: { heldBy, checkpointId, repairs } 
           title="Discard the changes that hold this type?"
           confirm="Discard changes"
           danger
-          act={remove(['pending-state'])}
+          act={unblock('discardChanges')}
         >
           <p>
             What those tool calls changed in the state is lost for good. Their effects and results stand, they do not
@@ -71,7 +69,7 @@ export function Unblock({ threadId, blockage: { heldBy, checkpointId, repairs } 
           title={`Roll back to checkpoint ${rollBack.to}?`}
           confirm={rollBack.deletes.length > 1 ? 'Delete checkpoints' : 'Delete checkpoint'}
           danger
-          act={remove(...rollBack.deletes.map((id) => ['checkpoints', id]))}
+          act={unblock('rollBack')}
         >
           <p>
             This deletes checkpoint {rollBack.deletes.toReversed().join(', ')} for good. The history stays. The state
@@ -86,7 +84,7 @@ export function Unblock({ threadId, blockage: { heldBy, checkpointId, repairs } 
           title="Reset this thread’s state?"
           confirm="Reset state"
           danger
-          act={remove(['state'])}
+          act={unblock('resetState')}
         >
           <p>
             This deletes every checkpoint up to {checkpointId} for good

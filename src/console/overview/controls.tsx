@@ -3,7 +3,7 @@ import { useEffect, useRef, useState } from 'preact/hooks'
 import { mayOperate } from '../account/site'
 import { getJson } from '../api/request'
 import type { Controls } from '../api/shapes'
-import { ActionButton, DialogButton } from '../parts/actions'
+import { ActionButton, Dialog, DialogButton, openDialog } from '../parts/actions'
 import { Loaded } from '../parts/loaded'
 import { poll } from '../polling'
 import { Store, useStore } from '../store'
@@ -123,10 +123,21 @@ function Pause(): VNode {
   )
 }
 
-function DisabledTools(): VNode {
-  const { disabledTools } = useStore(controls)
+function DisableTool(): VNode {
   const [typed, setTyped] = useState('')
   const disable = (): Promise<string> => setDisabled(typed.trim(), true).finally(() => setTyped(''))
+  return (
+    <Dialog title="Disable a tool" confirm="Disable tool" danger act={disable}>
+      <label>
+        Tool name
+        <input required spellcheck={false} value={typed} onInput={(event) => setTyped(event.currentTarget.value)} />
+      </label>
+    </Dialog>
+  )
+}
+
+function DisabledTools(): VNode {
+  const { disabledTools } = useStore(controls)
   return (
     <section class="card" aria-label="Disabled tools" tabIndex={-1}>
       <div class="concern">
@@ -136,17 +147,7 @@ function DisabledTools(): VNode {
         </div>
         {mayOperate() && (
           <div class="actions">
-            <DialogButton label="Disable a tool…" title="Disable a tool" confirm="Disable tool" danger act={disable}>
-              <label>
-                Tool name
-                <input
-                  required
-                  spellcheck={false}
-                  value={typed}
-                  onInput={(event) => setTyped(event.currentTarget.value)}
-                />
-              </label>
-            </DialogButton>
+            <button onClick={() => openDialog(<DisableTool />)}>Disable a tool…</button>
           </div>
         )}
       </div>

@@ -1,8 +1,9 @@
-import type { ComponentChildren, VNode } from 'preact'
+import { Fragment, type ComponentChildren, type VNode } from 'preact'
 import { useId, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { allowAsking } from '../api/keys'
 import { ApiError } from '../api/request'
-import { Store } from '../store'
+import { place } from '../place'
+import { Store, useStore } from '../store'
 import { Failure } from './states'
 
 /** What the last action did. The card that it belonged to is often gone by then. */
@@ -52,13 +53,30 @@ export function ActionButton(props: { act: Act; primary?: boolean; children: str
 interface DialogProps {
   title: string
   confirm: string
+  /** In place of "Cancel", where that could be taken for the action itself. */
+  dismiss?: string
   danger?: boolean
   act: Act
   children: ComponentChildren
 }
 
+const opened = new Store<VNode | null>(null)
+const closeOpened = (): void => opened.set(null)
+place.subscribe(closeOpened)
+
+/**
+ * The dialog is drawn apart from the view, with what it was given now. So no refresh can close it, or change what it
+ * is about, between the reading and the confirming.
+ */
+export const openDialog = (dialog: VNode): void => opened.set(dialog)
+
+export function OpenedDialog(): VNode {
+  const dialog = useStore(opened)
+  return <Fragment key={dialog}>{dialog}</Fragment>
+}
+
 /** Stays open, with what was typed, until its action succeeds. Once that has begun, nothing can cancel it. */
-export function Dialog({ onClose, ...props }: DialogProps & { onClose(): void }): VNode {
+export function Dialog({ onClose = closeOpened, ...props }: DialogProps & { onClose?: () => void }): VNode {
   const dialog = useRef<HTMLDialogElement>(null)
   const titleId = useId()
   const { busy, error, run } = useAction(props.act)
@@ -81,7 +99,7 @@ export function Dialog({ onClose, ...props }: DialogProps & { onClose(): void })
             </span>
           ) : (
             <button type="button" onClick={close}>
-              {error instanceof ApiError ? 'Close' : 'Cancel'}
+              {error instanceof ApiError ? 'Close' : (props.dismiss ?? 'Cancel')}
             </button>
           )}
           <button class={props.danger ? 'danger' : 'primary'} aria-disabled={busy}>
@@ -94,13 +112,9 @@ export function Dialog({ onClose, ...props }: DialogProps & { onClose(): void })
 }
 
 export function DialogButton({ label, primary, ...dialog }: DialogProps & { label: string; primary?: boolean }): VNode {
-  const [open, setOpen] = useState(false)
   return (
-    <>
-      <button class={primary ? 'primary' : undefined} onClick={() => setOpen(true)}>
-        {label}
-      </button>
-      {open && <Dialog {...dialog} onClose={() => setOpen(false)} />}
-    </>
+    <button class={primary ? 'primary' : undefined} onClick={() => openDialog(<Dialog {...dialog} />)}>
+      {label}
+    </button>
   )
 }

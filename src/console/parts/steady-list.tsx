@@ -13,8 +13,7 @@ export function SteadyList<T>({ items, keyOf, children }: Props<T>): VNode {
   const shown = useRef(new Map<string, T>())
   const [, redraw] = useState({})
   const fresh = new Map(items.map((item) => [keyOf(item), item]))
-  // Typing into a dialog must not be cut short either.
-  const inUse = list.current?.matches(':hover, :has(dialog[open])')
+  const inUse = list.current?.matches(':hover')
   shown.current = inUse ? new Map([...shown.current, ...fresh]) : fresh
   return (
     <div ref={list} class="steady" tabIndex={-1} onMouseLeave={() => setTimeout(() => redraw({}))}>

@@ -1,12 +1,12 @@
 import type { ComponentChildren, VNode } from 'preact'
 import { useEffect, useState } from 'preact/hooks'
-import type { Execution, Thread } from '../api/shapes'
+import type { Execution, Task, Thread } from '../api/shapes'
 import { count, fromNow, jsonText } from '../format'
 import { Store, useStore } from '../store'
 
 export type Tone = 'plain' | 'busy' | 'good' | 'warn' | 'bad'
 
-const statuses: Record<Thread['status'] | Execution['status'], [string, Tone]> = {
+const statuses: Record<Thread['status'] | Execution['status'] | Task['status'], [string, Tone]> = {
   idle: ['Idle', 'plain'],
   running: ['Running', 'busy'],
   waiting: ['Waiting', 'warn'],
@@ -18,7 +18,11 @@ const statuses: Record<Thread['status'] | Execution['status'], [string, Tone]> =
   failed: ['Failed', 'bad'],
   denied: ['Denied', 'plain'],
   unknown: ['Unknown', 'bad'],
+  needsAttention: ['Needs attention', 'bad'],
+  cancelled: ['Cancelled', 'plain'],
 }
+
+export const statusLabel = (status: keyof typeof statuses): string => statuses[status][0]
 
 export function Status({ status }: { status: keyof typeof statuses }): VNode {
   const [label, tone] = statuses[status] ?? [status, 'plain']
@@ -84,6 +88,22 @@ export function LongText({ text, atFirst = 10_000, draw = (part) => part }: Long
         Show all {count(text.length, 'character')}
       </button>
     </>
+  )
+}
+
+/** Labelled values in a row. One that is empty is left out. */
+export function Facts({ facts }: { facts: Record<string, ComponentChildren> }): VNode {
+  return (
+    <dl class="facts">
+      {Object.entries(facts)
+        .filter(([, value]) => value)
+        .map(([label, value]) => (
+          <div key={label}>
+            <dt>{label}</dt>
+            <dd class="clipped">{value}</dd>
+          </div>
+        ))}
+    </dl>
   )
 }
 

@@ -1,4 +1,4 @@
-import { Fragment, type VNode } from 'preact'
+import { Fragment, type ComponentChildren, type VNode } from 'preact'
 import { useEffect, useRef } from 'preact/hooks'
 import type { Turn } from '../api/shapes'
 import { duration, tokens } from '../format'
@@ -7,11 +7,12 @@ import { Empty } from '../parts/states'
 import { Status, Time } from '../parts/values'
 import { threadLink } from '../place'
 import { Conversation } from './conversation'
+import { RunAgain } from './run-again'
 import { Timeline } from './timeline'
 import type { ThreadWatch, Watched } from './watch'
 
 export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }): VNode {
-  const { turns, executions, earlier } = watch.value
+  const { thread, turns, executions, earlier } = watch.value
   const loadEarlier = <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
   const newestFirst = turns.toReversed()
   // A linked turn is loaded ahead of those between.
@@ -30,7 +31,9 @@ export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }
         const [from, to] = [(newestFirst[index + 1]?.turn ?? 0) + 1, turn.turn - 1]
         return (
           <Fragment key={turn.turn}>
-            <TurnCard threadId={watch.id} turn={turn} executions={executions} wanted={turn.turn === wanted} />
+            <TurnCard threadId={watch.id} turn={turn} executions={executions} wanted={turn.turn === wanted}>
+              {thread && <RunAgain thread={thread} turn={turn} />}
+            </TurnCard>
             {from <= to && (
               <div class="pager gap quiet">
                 {from === to ? `Turn ${to} is` : `Turns ${from} to ${to} are`}{' '}
@@ -45,11 +48,18 @@ export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }
   )
 }
 
-function TurnCard(props: { threadId: string; turn: Turn; executions: Watched['executions']; wanted: boolean }): VNode {
+function TurnCard(props: {
+  threadId: string
+  turn: Turn
+  executions: Watched['executions']
+  wanted: boolean
+  children: ComponentChildren
+}): VNode {
   const { turn, wanted } = props
   const card = useRef<HTMLElement>(null)
   useEffect(() => void (wanted && card.current?.scrollIntoView()), [wanted])
 
+  const { version, model } = turn.provenance ?? {}
   const began = turn.events[0]?.time
   const last = turn.events.at(-1)
   const end = last?.event.type === 'turnEnd' ? { ...last.event, time: last.time } : undefined
@@ -60,6 +70,16 @@ function TurnCard(props: { threadId: string; turn: Turn; executions: Watched['ex
         <span class="quiet">{began && <Time time={began} />}</span>
         {!turn.finished && <Status status="running" />}
         {end?.status === 'failed' && <Status status="failed" />}
+        {version && (
+          <small class="quiet">
+            Version <code>{version}</code>
+          </small>
+        )}
+        {model && (
+          <small class="quiet">
+            Model <code>{model}</code>
+          </small>
+        )}
         {began && end && (
           <span class="totals quiet">
             {tokens(end.usage) && `Tokens: ${tokens(end.usage)} · `}
@@ -70,6 +90,7 @@ function TurnCard(props: { threadId: string; turn: Turn; executions: Watched['ex
       </header>
       <Conversation turn={turn} executions={props.executions} />
       <Timeline turn={turn} />
+      {props.children}
     </section>
   )
 }

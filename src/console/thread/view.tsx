@@ -1,15 +1,14 @@
 import type { VNode } from 'preact'
-import { useState } from 'preact/hooks'
 import { isOwnChat, mayOperate, serves } from '../account/site'
-import { isMissing, request } from '../api/request'
+import { download, isMissing } from '../api/request'
 import type { Answer, Thread } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { Concerns } from '../attention/concern'
-import { count, threadName } from '../format'
-import { ActionButton, Dialog } from '../parts/actions'
+import { count, isTask, threadName } from '../format'
+import { ActionButton, Dialog, openDialog } from '../parts/actions'
 import { Empty, LateFailure, Loading } from '../parts/states'
-import { ThreadStatus, Time } from '../parts/values'
-import { chatLink, threadLink } from '../place'
+import { Facts, ThreadStatus, Time } from '../parts/values'
+import { chatLink, personLink, taskLink, threadLink } from '../place'
 import { Checkpoints } from './checkpoints'
 import { lastList } from './list'
 import { Executions, History } from './records'
@@ -25,8 +24,6 @@ const tabs = [
 
 export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; turn?: number }): VNode {
   const [{ thread, turns, gone, error, live }, watch] = useThread(id, turn)
-  // The dialog outlasts the thread, which reads as gone long before its erasure has ended.
-  const [erasing, setErasing] = useState<Thread>()
   const Tab = tabs.find(({ path }) => path === tab)?.Tab
   return (
     <div class="page">
@@ -34,15 +31,10 @@ export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; t
         ← Threads
       </a>
       {thread ? (
-        <Heading
-          thread={thread}
-          running={turns.find(({ finished }) => !finished)?.turn}
-          onErase={() => setErasing(thread)}
-        />
+        <Heading thread={thread} running={turns.find(({ finished }) => !finished)?.turn} />
       ) : (
         <h1 class="unseen">Thread</h1>
       )}
-      {erasing && <Erasure thread={erasing} onClose={() => setErasing(undefined)} />}
       {!thread && !gone && !error && <Loading />}
       {gone && (
         <Empty icon="search" title="There is no such thread">
@@ -68,7 +60,7 @@ export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; t
   )
 }
 
-function Erasure({ thread, onClose }: { thread: Thread; onClose(): void }): VNode {
+function Erasure({ thread }: { thread: Thread }): VNode {
   const erase = async (): Promise<string> => {
     // A second attempt may find that the first has finished.
     await change('DELETE', threadPath(thread.id), { seconds: 120 }).catch((error: unknown) => {
@@ -78,7 +70,7 @@ function Erasure({ thread, onClose }: { thread: Thread; onClose(): void }): VNod
     return 'Erased the thread.'
   }
   return (
-    <Dialog title="Erase this thread?" confirm="Erase thread" danger act={erase} onClose={onClose}>
+    <Dialog title="Erase this thread?" confirm="Erase thread" danger act={erase}>
       <p>
         Its history, state, journal and executions are deleted for good, and a running turn is stopped. Messages already
         sent stay in the channel.
@@ -90,7 +82,12 @@ function Erasure({ thread, onClose }: { thread: Thread; onClose(): void }): VNod
   )
 }
 
-function Heading({ thread, running, onErase }: { thread: Thread; running?: number; onErase(): void }): VNode {
+function UserId({ id }: { id: string }): VNode {
+  const code = <code>{id}</code>
+  return serves('users') && mayOperate() ? <a href={personLink(id)}>{code}</a> : code
+}
+
+function Heading({ thread, running }: { thread: Thread; running?: number }): VNode {
   const stop = async (): Promise<string> => {
     const { stopped } = await change<Answer<'stopTurn'>>('POST', threadPath(thread.id, 'stop'), {
       body: { turn: running },
@@ -103,7 +100,7 @@ function Heading({ thread, running, onErase }: { thread: Thread; running?: numbe
     'Called by': thread.parent && (
       <a href={threadLink(thread.parent.threadId, thread.parent.turn)}>Turn {thread.parent.turn} of its parent</a>
     ),
-    User: thread.user && <code>{thread.user.id}</code>,
+    User: thread.user && <UserId id={thread.user.id} />,
     'Last activity': <Time time={thread.lastActivityAt} />,
   }
   return (
@@ -116,31 +113,18 @@ function Heading({ thread, running, onErase }: { thread: Thread; running?: numbe
       </div>
       <div class="actions">
         {mayOperate() && running && <ActionButton act={stop}>Stop turn</ActionButton>}
+        {serves('tasks') && isTask(thread) && <a href={taskLink(thread.id)}>Open task</a>}
         {serves('responses') && isOwnChat(thread) && <a href={chatLink(thread.id)}>Open in Chat</a>}
         {mayOperate() && (
           <>
-            <ActionButton act={() => download(thread.id)}>Export</ActionButton>
-            <button onClick={onErase}>Erase…</button>
+            <ActionButton act={() => download(`thread-${thread.id}.json`, threadPath(thread.id, 'export'))}>
+              Export
+            </ActionButton>
+            <button onClick={() => openDialog(<Erasure thread={thread} />)}>Erase…</button>
           </>
         )}
       </div>
-      <dl class="facts">
-        {Object.entries(facts)
-          .filter(([, value]) => value)
-          .map(([label, value]) => (
-            <div key={label}>
-              <dt>{label}</dt>
-              <dd class="clipped">{value}</dd>
-            </div>
-          ))}
-      </dl>
+      <Facts facts={facts} />
     </header>
   )
-}
-
-// A plain link could not carry the key.
-async function download(id: string): Promise<void> {
-  const href = URL.createObjectURL(await (await request(threadPath(id, 'export'))).blob())
-  Object.assign(document.createElement('a'), { href, download: `thread-${id}.json` }).click()
-  setTimeout(() => URL.revokeObjectURL(href), 60_000)
 }

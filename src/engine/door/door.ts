@@ -129,6 +129,8 @@ export type Answer =
 export type Repair =
   /** Says what became of a call that is unknown or waiting, or has an unknown one run again. */
   | { kind: 'call'; executionId: string; resolution: Resolution }
+  /** Has a held turn try again now, or runs a failed one again. */
+  | { kind: 'turn'; turn: number }
   | { kind: 'undeliveredReply'; replyId: string; action: 'retry' | 'dismiss' }
   | { kind: 'failingAfterTurn' | 'unansweredTurn'; turn: number; action: 'retry' | 'dismiss' }
 

@@ -7,7 +7,7 @@ import { settleReply } from '../../protocol/replies/outbox'
 import { postUpload } from '../../protocol/replies/sent-files'
 import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
-import { settleUnanswered } from '../../protocol/turns/unanswered'
+import { retryTurn, settleUnanswered } from '../../protocol/turns/unanswered'
 import { callsIn, openCall } from '../../record/calls'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
@@ -33,6 +33,8 @@ function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unkn
       return (draft) => postUpload(draft, what.uploadId, what.replies)
     case 'call':
       return (draft) => resolve(draft, what.executionId, what.resolution)
+    case 'turn':
+      return (draft) => retryTurn(draft, what.turn)
     case 'undeliveredReply':
       return (draft) => settleReply(draft, what.replyId, what.action)
     case 'failingAfterTurn':

@@ -35,8 +35,10 @@ async function threadsUnder(records: Records, place: string): Promise<Thread[]> 
   return threads
 }
 
-/** The oldest comes first. With no user it gives everyone's. */
-export async function requestsFor(records: Records, user: User | undefined): Promise<ApprovalReply[]> {
+export type WaitingRequest = ApprovalReply & { askedOf?: string[] }
+
+/** The oldest comes first. With no user it gives everyone's, each with the ids of those who are asked. */
+export async function requestsFor(records: Records, user: User | undefined): Promise<WaitingRequest[]> {
   const ids = user && [...new Set(idsOf(user))]
   const found = await Promise.all((ids?.map(askedPlace) ?? [ASKED]).map((place) => threadsUnder(records, place)))
   const threads = new Map(found.flat().map((thread) => [thread.id, thread]))
@@ -48,7 +50,14 @@ export async function requestsFor(records: Records, user: User | undefined): Pro
       return isTheirs && expiresAt > records.clock.now()
     })
     .sort((a, b) => a.call.createdAt - b.call.createdAt || a.call.ordinal - b.call.ordinal)
-  return pMap(open, ({ thread, call }) => approvalReplyOf(thread, call), {
-    concurrency: HEADS_AT_ONCE,
-  })
+  return pMap(
+    open,
+    async ({ thread, call }) => ({
+      ...(await approvalReplyOf(thread, call)),
+      askedOf: user ? undefined : call.approval.listedFor,
+    }),
+    {
+      concurrency: HEADS_AT_ONCE,
+    },
+  )
 }

@@ -1,6 +1,6 @@
 import { z } from 'zod'
 import { toJson } from '../../engine/door/content'
-import type { Outcome } from '../../engine/door/door'
+import type { Outcome, Repair } from '../../engine/door/door'
 import { megabyte } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 
@@ -24,6 +24,10 @@ export const outcomeBody = z.strictObject({
 
 export const resolutionBody = outcomeBody.extend({
   retry: z.boolean().nullish().describe('Run an unknown call again.'),
+  ifUpdatedAt: z.iso
+    .datetime({ offset: true })
+    .nullish()
+    .describe("The execution's updatedAt as it was shown. If it has changed since, nothing is done."),
 })
 
 const refusal = (detail: string): HttpProblem => new HttpProblem(400, 'invalid_request', detail)
@@ -41,8 +45,11 @@ export function toOutcome({ result, error, status }: z.infer<typeof outcomeBody>
   return { result: result ?? null }
 }
 
-export function toResolution({ retry, ...outcome }: z.infer<typeof resolutionBody>): Outcome | { retry: true } {
-  if (!retry) return toOutcome(outcome)
+type Resolution = Extract<Repair, { kind: 'call' }>['resolution']
+
+export function toResolution({ retry, ifUpdatedAt, ...outcome }: z.infer<typeof resolutionBody>): Resolution {
+  const condition = ifUpdatedAt ? { ifUpdatedAt: Date.parse(ifUpdatedAt) } : {}
+  if (!retry) return { ...toOutcome(outcome), ...condition }
   if (Object.values(outcome).some((value) => (value ?? '') !== '')) throw refusal('Send "retry" alone, or an outcome.')
-  return { retry }
+  return { retry, ...condition }
 }

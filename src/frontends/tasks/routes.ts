@@ -1,5 +1,6 @@
 // Programs and people begin, follow, signal and cancel tasks here.
 import { z } from 'zod'
+import { schemaOf } from '../../agent/tools/input'
 import { refuseQuery } from '../../http/input'
 import { blameCursor, listQuery } from '../../http/pages'
 import { route } from '../../http/route'
@@ -35,6 +36,13 @@ const task = z
     endedAt: z.iso.datetime().optional(),
   })
   .meta({ id: 'Task' })
+
+const workflow = z.object({
+  name: z.string(),
+  description: z.string().optional(),
+  version: z.int(),
+  inputSchema: z.unknown().optional().describe('As a JSON Schema, if it can be written as one.'),
+})
 
 // Workflow tools send the fields that were left empty.
 const text = z
@@ -81,6 +89,25 @@ export const routes = [
       const page = await engine.tasks.list({ ...query, owner: ownerFilter(caller) }).catch(blameCursor)
       audit('tasks.list', { threadIds: page.tasks.map(({ id }) => id) })
       return { ...page, tasks: page.tasks.map((each) => seenBy(caller, each)) }
+    },
+  }),
+  route({
+    id: 'listWorkflows',
+    summary: 'List the workflows that can be started',
+    method: 'get',
+    path: '/tasks/workflows',
+    access: speaksForApp,
+    answer: z.object({ workflows: z.array(workflow) }),
+    async handle(_call, { agent }) {
+      const described = Object.entries(agent.workflows ?? {}).map(
+        async ([name, { description, version = 1, ...rest }]) => {
+          const inputSchema = await schemaOf(rest)
+            .then(({ jsonSchema }) => jsonSchema)
+            .catch(() => undefined)
+          return { name, description, version, inputSchema }
+        },
+      )
+      return { workflows: await Promise.all(described) }
     },
   }),
   route({

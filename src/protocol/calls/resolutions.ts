@@ -15,7 +15,7 @@ import { moveCall, queueResultTurn } from './ledger'
 /** `by` is who says so. */
 export type Outcome = ({ result: unknown } | { error: string }) & { by?: Actor }
 
-export type Resolution = Outcome | { retry: true; by?: Actor }
+export type Resolution = (Outcome | { retry: true; by?: Actor }) & { ifUpdatedAt?: number }
 
 /** Operations and operators also settle external executions, of which the agent is not told. */
 function giveOutcome(draft: TurnDraft, execution: StoredExecution, outcome: Outcome): void {
@@ -70,6 +70,9 @@ export async function resolve(draft: TurnDraft, executionId: string, resolution:
   if (status !== 'unknown' && (retry || status !== 'waiting')) {
     const allowed = retry ? 'Only an unknown one can run again' : 'Only an unknown or waiting one can be resolved'
     throw new ThreadError('execution_not_resolvable', `This execution is ${status}. ${allowed}.`)
+  }
+  if ((resolution.ifUpdatedAt ?? execution.updatedAt) !== execution.updatedAt) {
+    throw new ThreadError('concern_changed', 'This execution has changed since it was shown. Nothing was done.')
   }
   const { actor = 'operator', user } = resolution.by ?? {}
   execution.resolvedBy = 'operator'

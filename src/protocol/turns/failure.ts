@@ -1,14 +1,16 @@
 // When a turn fails, the person is told, and the model still learns what its tools did.
 import { findCall } from '../../record/calls'
-import type { ActiveTurn, Call } from '../../record/head'
+import type { ActiveTurn, Call, Input } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
-import { addEvent } from '../../record/logs/journal'
+import { addEvent, addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
 import { reportCalls } from '../calls/call-reports'
+import { doubtsAfter } from '../calls/doubts'
 import { ownCallsOfTurn, queueResultTurn } from '../calls/ledger'
 import type { TurnDraft } from '../draft'
+import { ownInput } from '../inputs/inbox'
 import type { Closing, Failure } from './outcome'
 import { turnMessages } from './prompt'
 import { effectsToTell } from './tell-effects'
@@ -22,6 +24,37 @@ async function historyOf(draft: TurnDraft, active: ActiveTurn, code: string, cal
   if (!KEEPS_MESSAGES.has(code)) return [{ data: forModel.turnLeftOut('failed', calls) }]
   await reportCalls(draft, active)
   return [...(await turnMessages(draft, active)), { data: forModel.ENDED_UNANSWERED }]
+}
+
+/**
+ * If a failed turn stays in the history, its input would ask for its calls a second time, so the model is asked only
+ * to finish. It may make them all the same, so whatever has acted for this request needs approval to act again.
+ */
+export async function inputToRunAgain(
+  draft: TurnDraft,
+  active: ActiveTurn,
+  { code }: Failure,
+): Promise<Input | undefined> {
+  const { head } = draft
+  const { input, turn } = active
+  // A caller who waits, or a sub-agent's parent, gets the failure and decides what to do. A temporary thread keeps nothing.
+  if (input.deadline !== undefined || head.parent || head.chat.conversation?.temporary) return undefined
+  const calls = await ownCallsOfTurn(draft, active)
+  const doubts = [...(head.ledger.doubts ?? []), ...doubtsAfter(calls)]
+  if (input.executions || (KEEPS_MESSAGES.has(code) && calls.some(({ kind }) => kind !== 'step'))) {
+    const { text, replyTo } = await draft.items.load(input.body)
+    return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user, doubts })
+  }
+  const stepsOf = input.stepsOf ?? (calls.some(({ kind }) => kind === 'step') ? turn : undefined)
+  return { ...input, key: '', doubts, stepsOf, ...(input.kind === 'message' && { replaces: undefined }) }
+}
+
+/** A task ends with its failure, an unknown step's resolution runs its handler again, and an unanswered turn is listed. */
+async function keepInput(draft: TurnDraft, active: ActiveTurn, failure: Failure): Promise<void> {
+  const { task, inbox } = draft.head
+  if (task || failure.unknownStep || inbox.unanswered?.at(-1)?.turn === active.turn) return
+  const input = await inputToRunAgain(draft, active, failure)
+  if (input) addRecord(draft, active.turn, { kind: 'failed', input })
 }
 
 /** What `beforeReply` keeps from the person must not reach them as a file. */
@@ -39,6 +72,7 @@ export async function closeFailed(draft: TurnDraft, active: ActiveTurn, failure:
   const text = forPeople.failed(code, effectsToTell(others, input.executions), reference)
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   draft.report('turn.failed', { turn, code, reference })
+  await keepInput(draft, active, failure)
   const calls = executions.filter(({ kind }) => kind !== 'step')
   const messages = await historyOf(draft, active, code, calls)
   if (code === 'reply_withheld') await withholdFiles(draft, active)

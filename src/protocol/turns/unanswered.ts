@@ -1,37 +1,24 @@
-// A turn whose hold has run out fails, and its input is kept until an operator runs it again or dismisses it.
+// A turn whose hold has run out fails, and is listed until an operator runs it again or dismisses it. Any other
+// failed turn can run again only while nothing has followed it, since the person may have asked again.
 import { ThreadError } from '../../record/errors'
-import type { ActiveTurn, Input, UnansweredTurn } from '../../record/head'
-import { markActive, noteUnlinked } from '../../record/thread'
-import * as forModel from '../../words/for-model'
-import { doubtsAfter } from '../calls/doubts'
-import { ownCallsOfTurn } from '../calls/ledger'
+import type { Input, UnansweredTurn } from '../../record/head'
+import { findRecord, turnsBetween } from '../../record/logs/journal'
+import { markActive, noteUnlinked, type Thread } from '../../record/thread'
+import { holdOf } from '../../record/work'
 import { activeTurn, type TurnDraft } from '../draft'
-import { ownInput } from '../inputs/inbox'
 import { endTurn } from './ending'
+import { inputToRunAgain } from './failure'
 import type { Failure } from './outcome'
 
 /** As many as the inbox takes. The journal still has the text of older ones. */
 const MAX_UNANSWERED = 100
 
-/**
- * A failed turn that made calls stays in the history. Its input would then ask for those calls a second time.
- * The model may make them all the same, so whatever has acted for this request needs approval to act again.
- */
-async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn): Promise<Input> {
-  const { input } = active
-  const calls = await ownCallsOfTurn(draft, active)
-  const doubts = [...(draft.head.ledger.doubts ?? []), ...doubtsAfter(calls)]
-  if (calls.length === 0) return { ...input, key: '', doubts, ...(input.kind === 'message' && { replaces: undefined }) }
-  const { text, replyTo } = await draft.items.load(input.body)
-  return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user, doubts })
-}
-
 export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reason'], failure: Failure): Promise<void> {
   const { head, now } = draft
   const active = activeTurn(draft)
-  // A caller who waits, or a sub-agent's parent, gets the failure and decides what to do. A temporary thread keeps nothing.
-  if (active.input.deadline === undefined && !head.parent && !head.chat.conversation?.temporary) {
-    const unanswered = { turn: active.turn, at: now, reason, input: await inputToRunAgain(draft, active) }
+  const input = await inputToRunAgain(draft, active, failure)
+  if (input) {
+    const unanswered = { turn: active.turn, at: now, reason, input }
     head.inbox.unanswered = [...(head.inbox.unanswered ?? []), unanswered].slice(-MAX_UNANSWERED)
   }
   await endTurn(draft, { kind: 'failed', ...failure })
@@ -46,4 +33,35 @@ export function settleUnanswered(draft: TurnDraft, turn: number, action: 'retry'
   if (action === 'dismiss') return noteUnlinked(draft)
   markActive(draft)
   inbox.waiting.push({ ...found.input, at: draft.now })
+}
+
+async function lastFailedInput(thread: Thread): Promise<Input | undefined> {
+  const { journal, active, inbox } = thread.head
+  const { lastTurn, lastTurnFailed, expiredTurn = 0 } = journal
+  if (!lastTurnFailed || active || inbox.waiting.length > 0) return undefined
+  const found = await findRecord(thread, 'failed', () => true, turnsBetween(lastTurn, lastTurn))
+  // Steps that have left the journal would run a second time.
+  return found && (found.data.input.stepsOf ?? lastTurn) > expiredTurn ? found.data.input : undefined
+}
+
+export async function retryableTurns(thread: Thread): Promise<number[]> {
+  const { head } = thread
+  const isHeld = head.active && (holdOf(head, 'model') ?? holdOf(head, 'budget'))
+  const last = isHeld || (await lastFailedInput(thread)) ? [head.active?.turn ?? head.journal.lastTurn] : []
+  return [...(head.inbox.unanswered ?? []).map(({ turn }) => turn), ...last]
+}
+
+export async function retryTurn(draft: TurnDraft, turn: number): Promise<void> {
+  const { head, now } = draft
+  if (!(await retryableTurns(draft)).includes(turn)) {
+    throw new ThreadError(
+      'turn_not_retryable',
+      `Turn ${turn} is not held, has not failed, or has been followed by another.`,
+    )
+  }
+  if (head.inbox.unanswered?.some((one) => one.turn === turn)) return settleUnanswered(draft, turn, 'retry')
+  const input = await lastFailedInput(draft)
+  markActive(draft)
+  if (input) head.inbox.waiting.push({ ...input, at: now })
+  else if (head.work.hold) head.work.hold.retryAt = now
 }

@@ -121,7 +121,7 @@ export async function clearEvents(draft: Draft): Promise<void> {
   head.journal.open = head.journal.open.filter(({ turn }) => turn === head.active?.turn)
   head.journal.expiredTurn = undefined
   head.journal.rated = undefined
-  await dropRecords(draft, ({ data }) => ['turn', 'delivery', 'rating', 'file'].includes(data.kind))
+  await dropRecords(draft, ({ data }) => ['turn', 'failed', 'delivery', 'rating', 'file'].includes(data.kind))
 }
 
 function envelopeOf(turn: number, { position, at, data: { eventId, ...event } }: Entry<StoredEvent>): Envelope {

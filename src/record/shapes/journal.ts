@@ -1,7 +1,7 @@
 import type { JournalTurn, Rating, ThreadEvent } from '../views'
 import type { StoredExecution } from './call'
 import type { StoredCheckpoint, StoredFile, StoredMessage } from './checkpoint'
-import type { InputBody } from './input'
+import type { Input, InputBody } from './input'
 import type { Payload, SegmentLog } from './log'
 import type { StoredProvenance, TurnResult } from './turn'
 
@@ -35,6 +35,8 @@ export type JournalRecord =
   /** `ids` are the channel's, of the messages that can be rated. */
   | { kind: 'delivery'; attempts: number; reason?: string; ids?: string[] }
   | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number; version?: string })
+  /** What an operator can submit to run a failed turn again. */
+  | { kind: 'failed'; input: Input }
   /** A file that the agent has sent. */
   | { kind: 'file'; id: string; file: StoredFile }
   | { kind: 'sent'; id: string; channelId: string }

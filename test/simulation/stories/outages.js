@@ -40,6 +40,8 @@ class Outages extends People {
   outages = []
   afterEffect = new Map()
   beforeHelp = new Map()
+  /** Whether the model rejects every call, as with a wrong key. */
+  isRejecting = false
   #chats = 0
 
   constructor(world) {
@@ -57,6 +59,7 @@ class Outages extends People {
     const input = this.inputs.get(job)
     // A fault can lose the refusal, or the commit that stores it.
     if (now < input.notBefore && this.#isCalm) this.problems.push(`${job} was asked again before its Retry-After`)
+    if (this.isRejecting) throw new build.ModelError('refused', 'The key is wrong.')
     const outage = this.outages.find(({ to }) => now < to)
     if (!outage) return
     if (this.world.edition === 0) input.notBefore = now + (outage.retryAfterMs ?? 0)
@@ -95,6 +98,16 @@ class Outages extends People {
     await this.insist((engine) => engine.cancel(threadOf(chat), { input: build.inputKey(job) }))
   }
 
+  /** An operator looks every few minutes, and runs again whatever is held or has failed. */
+  async runAgain(chat, looks) {
+    for (let look = 0; look < looks; look++) {
+      await this.time.sleep(3 * MINUTE)
+      this.isRejecting = false
+      const { value: turns = [] } = await this.insist((engine) => engine.threads.retryableTurns(threadOf(chat)))
+      for (const turn of turns) await this.insist((engine) => engine.settle(threadOf(chat), { kind: 'turn', turn }))
+    }
+  }
+
   /** Two days after the last act, an operator runs again whatever is listed as unanswered. */
   async hold(acts) {
     await super.hold(acts)
@@ -129,7 +142,8 @@ class Outages extends People {
       sentAt,
     )
     const hasFailed = own.some((turn) => turn.failure)
-    if (hasFailed && endsAt - sentAt < (kind === 'message' ? HOUR : DAY)) yield `${job} failed before its time was up`
+    const hasRunOut = own.some((turn) => turn.failure && turn.failure !== 'model_refused')
+    if (hasRunOut && endsAt - sentAt < (kind === 'message' ? HOUR : DAY)) yield `${job} failed before its time was up`
     if (!hasFailed && answer?.at > endsAt + 2 * MINUTE) yield `${job} was answered late`
     const notices = this.delivered.filter(({ to, text }) => to === chat && text.includes('delayed'))
     if (notices.length > 1) yield `${chat} was told of the delay ${notices.length} times`
@@ -159,6 +173,13 @@ const acts = {
   /** The sub-agent is held for longer than its parent waits. */
   delegated: (people, options) =>
     people.say(people.newChat(), 'delegate', { ...options, beforeHelp: () => people.goDown(3 * MINUTE) }),
+  /** The turn fails after its tool has paid, and is held when it runs again. */
+  async runAgain(people, options) {
+    const chat = people.newChat()
+    const afterEffect = () => ((people.isRejecting = true), people.goDown(8 * MINUTE))
+    await people.say(chat, 'pay', { ...options, afterEffect })
+    await people.runAgain(chat, 10)
+  },
   async stopped(people) {
     const chat = people.newChat()
     people.goDown(MINUTE)

@@ -201,6 +201,10 @@ export const execution = z
     turn: z.int(),
     toolName: z.string(),
     displayName: z.string().optional(),
+    stepKind: z
+      .enum(['step', 'sleep', 'waitFor', 'ask', 'delegate', 'send', 'undo'])
+      .optional()
+      .describe("In a workflow's task, what the workflow asked for."),
     input: z.unknown(),
     status: executionStatus,
     result: z.unknown().optional(),
@@ -284,7 +288,8 @@ export const concern = z
           resetState: z.literal(true),
         })
         .partial()
-        .describe('Those that would help: deleting pending-state, some checkpoints, or the state.'),
+        .describe('Those that would let the thread go on.'),
+      fingerprint: z.string().describe('A repair names it, and is refused if the thread has changed since.'),
     }),
     z.object({
       kind: z.literal('undeliveredReply'),

@@ -30,10 +30,18 @@ export const contentRoutes = [
     method: 'get',
     path: '/threads/{threadId}',
     access: access.reader,
-    answer: answers.thread.extend({ concerns: z.array(answers.concern) }),
+    answer: answers.thread.extend({
+      concerns: z.array(answers.concern),
+      retryableTurns: z.array(z.int()).describe('The held or failed turns that an operator can run again.'),
+    }),
     async handle(call, app) {
       const thread = await readThread(call, app, 'summary')
-      return { ...thread, concerns: await app.engine.threads.concerns(call.params.threadId) }
+      const { threads } = app.engine
+      const [concerns, retryableTurns] = await Promise.all([
+        threads.concerns(thread.id),
+        threads.retryableTurns(thread.id),
+      ])
+      return { ...thread, concerns, retryableTurns }
     },
   }),
 

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import type { Decider } from '../../../engine/door/door'
 import { threadNotFound } from '../../../engine/door/ids'
+import type { Engine } from '../../../engine/engine'
 import { hasCode } from '../../../errors'
 import { access } from '../../../http/access/rules'
 import { RUN_MS } from '../../../http/deadline'
@@ -53,12 +54,11 @@ export const repairRoutes = [
     body: resolutionBody,
     maxBodyBytes: OUTCOME_LIMIT,
     answer: execution,
-    handle: ({ params, body, caller }, { engine }) =>
-      engine.settle(params.threadId, {
-        kind: 'call',
-        executionId: params.executionId,
-        resolution: { ...toResolution(body), by: caller },
-      }),
+    async handle({ params: { threadId, executionId }, body, caller }, { engine }) {
+      const resolution = { ...toResolution(body), by: caller }
+      if (body.retry) await assertEnabled(engine, threadId, executionId)
+      return engine.settle(threadId, { kind: 'call', executionId, resolution })
+    },
   }),
 
   route({
@@ -67,11 +67,14 @@ export const repairRoutes = [
     method: 'post',
     path: '/threads/{threadId}/executions/{executionId}/decide',
     ...repair,
-    body: z.strictObject({ approved: z.boolean() }),
+    body: z.strictObject({
+      approved: z.boolean(),
+      revision: z.int().min(0).optional().describe('How many edits the input had had when it was shown. 0 by default.'),
+    }),
     answer: z.object({ changed: z.boolean(), execution }),
     async handle({ params, body, caller }, { engine }) {
       const decideAs = async (by: Decider) => {
-        const decision = { executionId: params.executionId, approved: body.approved, by, runForMs: RUN_MS }
+        const decision = { executionId: params.executionId, ...body, by, runForMs: RUN_MS }
         const { changed, execution } = await engine.settle(params.threadId, { kind: 'approval', ...decision })
         return { changed, execution }
       }
@@ -112,10 +115,43 @@ export const repairRoutes = [
     },
   }),
 
+  route({
+    id: 'retryTurn',
+    summary: 'Have a held turn try again now, or run a failed turn again',
+    method: 'post',
+    path: '/threads/{threadId}/turns/{turn}/retry',
+    ...repair,
+    params: z.object({ turn: wholeNumber(1) }),
+    status: 204,
+    async handle(call, app) {
+      const { threadId, turn } = call.params
+      await auditedThread(call, app, 'turn.retry', { turn })
+      await app.engine.settle(threadId, { kind: 'turn', turn })
+    },
+  }),
+
   turnRepair('unansweredTurn', 'retry', 'retryUnanswered', 'Run an unanswered turn again'),
   turnRepair('unansweredTurn', 'dismiss', 'dismissUnanswered', 'Forget an unanswered turn'),
   turnRepair('failingAfterTurn', 'retry', 'retryAfterTurn', 'Have a failing afterTurn try again now'),
   turnRepair('failingAfterTurn', 'dismiss', 'dismissAfterTurn', 'Have a failing afterTurn pass over a turn'),
+
+  route({
+    id: 'unblockThread',
+    summary: 'Give up the state that blocks a thread, unless the thread has changed since it was shown',
+    method: 'post',
+    path: '/threads/{threadId}/unblock',
+    ...repair,
+    body: z.strictObject({
+      repair: z.enum(['discardChanges', 'rollBack', 'resetState']).describe("One of the concern's repairs."),
+      shown: z.string().trim().describe("The concern's fingerprint."),
+    }),
+    status: 204,
+    async handle(call, app) {
+      const { id } = await auditedThread(call, app, 'thread.unblock', { repair: call.body.repair })
+      // Also after a refusal: an earlier attempt may have made the repair, and died before it could resume the thread.
+      await app.engine.threads.unblock(id, call.body).finally(() => app.engine.settle(id, { kind: 'resume' }))
+    },
+  }),
 
   route({
     id: 'deleteCheckpoint',
@@ -180,6 +216,21 @@ export const repairRoutes = [
     },
   }),
 ]
+
+/** The gate would refuse the call, so the operator is told now. A sub-agent that is off takes its tools with it. */
+async function assertEnabled({ threads, controls }: Engine, threadId: string, executionId: string): Promise<void> {
+  const { disabledTools } = await controls.get()
+  const execution = disabledTools.length > 0 ? await threads.execution(threadId, executionId) : undefined
+  // A step has no operation id, and is no tool.
+  if (execution?.status !== 'unknown' || !execution.operationId) return
+  const names = [execution.toolName]
+  for (let thread = await threads.get(threadId); thread?.parent; thread = await threads.get(thread.parent.threadId)) {
+    names.push(thread.parent.agent)
+  }
+  const off = names.find((name) => disabledTools.some((tool) => tool.toLowerCase() === name.toLowerCase()))
+  if (off)
+    throw new HttpProblem(409, 'tool_disabled', `"${off}" is disabled, so this call would not run. Enable it first.`)
+}
 
 function turnRepair(
   kind: 'unansweredTurn' | 'failingAfterTurn',
