@@ -1,16 +1,18 @@
 import { TurnkeepError } from '../../errors'
 import { registeredProblems } from '../../functions/agent-options'
+import { registration } from '../../functions/register'
 import { readSettings } from '../../functions/settings'
 import { LocalHost } from '../local-host/local-host'
 import { printAddresses, untilInterrupted } from '../local-host/terminal'
 import { agentArgument, editableSource, findAgentModule, loadReloadable } from '../project/agent-module'
 import { awaitEndingSession, dataFolder, findDevSession, publishDevSession, useEmulators } from '../project/dev-session'
+import { formFaults } from '../project/form-faults'
 import { loadLocalSettings } from '../project/local-settings'
 import { startAzuriteIfNeeded, startCosmosIfNeeded, type Emulator } from './emulators'
 import { Reloader } from './reload'
 
-function refuseFaults(): void {
-  const { faults } = registeredProblems
+async function refuseFaults(modulePath: string): Promise<void> {
+  const faults = [...registeredProblems.faults, ...(await formFaults(registration()?.agent ?? {}, modulePath))]
   if (faults.length > 0) throw new TurnkeepError('invalid_agent', faults.join('\n'))
 }
 
@@ -41,7 +43,7 @@ export async function run(args: string[]): Promise<void> {
 
     const source = editableSource(modulePath)
     const reloader = new Reloader(source)
-    const start = (): Promise<void> => host.start(source, { load: loadReloadable, check: refuseFaults })
+    const start = (): Promise<void> => host.start(source, { load: loadReloadable, check: () => refuseFaults(source) })
     await start()
     const interrupted = untilInterrupted()
     if (!earlier || azurite) {

@@ -31,7 +31,7 @@ const isEnabled = ({ name }: RegisteredFunction): boolean =>
 interface StartOptions {
   load?(path: string): Promise<unknown>
   /** Throws to refuse a build that has loaded. */
-  check?(): void
+  check?(): Promise<void>
 }
 
 /** Runs the functions that an app registers with `@azure/functions`: HTTP, queue and timer. */
@@ -86,7 +86,7 @@ export class LocalHost {
     const agent = exportsAgent ? asAgent(exported, modulePath) : undefined
     if (agent) registerExportedAgent(agent, [...functions])
     assertRequiredSettings(registration()?.agent ?? {}, settings)
-    check?.()
+    await check?.()
     await registry.runHooks('appStart')
 
     const earlier = this.#registry

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
 import { dirname, join, resolve } from 'node:path'
 import { parseArgs } from 'node:util'
-import type { Jiti } from 'jiti'
+import type { Jiti, JitiOptions } from 'jiti'
 import type { Agent } from '../../agent/agent'
 import { isAgent } from '../../agent/define-agent'
 import { TurnkeepError } from '../../errors'
@@ -80,9 +80,9 @@ async function loadQuickest(path: string): Promise<unknown> {
   return (await compiler(path)).import(path)
 }
 
-async function compiler(path: string): Promise<Jiti> {
+export async function compiler(path: string, options?: JitiOptions): Promise<Jiti> {
   const { createJiti } = await import('jiti')
-  return createJiti(path, { alias: aliases(path), interopDefault: false })
+  return createJiti(path, { alias: aliases(path), interopDefault: false, ...options })
 }
 
 /** Lets a module anywhere on disk import this very package, and zod if it has none of its own. */

@@ -27,3 +27,25 @@ test.each([
 ])('build fails for an agent that is %s', async (_how, files, cause) => {
   expect(await refusal('build', files)).toContain(cause)
 })
+
+const nested = `z.object({ address: z.object({ street: z.string() }) })`
+
+test.each(['dev', 'build'])('a form that no card can show fails %s, by name', async (command) => {
+  const app = `const { z } = require('zod')
+    const job = require('turnkeep').workflow({ inputSchema: z.any(), async run({ boss }, flow) {
+      await flow.step('first', () => process.exit(7))
+      await flow.ask('move', { of: [boss], text: 'Where to?', schema: ${nested} })
+    } })
+    module.exports = defineAgent({ workflows: { job } })`
+  expect(await refusal(command, { 'app.js': app })).toContain('Form "move" (app.js:5): no card can show "address"')
+})
+
+test.each([
+  ['dev', nested],
+  ['build', nested],
+  ['build', `{ [Symbol.for('vercel.ai.schema')]: true, validate: undefined, jsonSchema: z.toJSONSchema(${nested}) }`],
+])('an editable field that no card can show fails %s, by name (%#)', async (command, schema) => {
+  const app = `const { z } = require('zod')
+    module.exports = defineAgent({ tools: { ship: { inputSchema: ${schema}, approvalEditable: ['address'], execute() {} } } })`
+  expect(await refusal(command, { 'app.js': app })).toContain('"ship", "approvalEditable": no card can show "address"')
+})
