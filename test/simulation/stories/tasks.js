@@ -4,6 +4,7 @@ const { build } = require('../world/build')
 const { call, modelOf, say } = require('../world/model')
 const { People, QUIET_MS, threadOf } = require('../world/people')
 const { SECOND, MINUTE, HOUR } = require('../world/timeline')
+const { askSize, channelOf, formActs, Forms } = require('./task-forms')
 
 const bea = { id: 'bea' }
 const CHAT = threadOf(bea.id)
@@ -26,6 +27,7 @@ function createAgent(host, edition = 0) {
           undo: UNDOABLE.includes(name) ? (_, context) => effect(`undo ${name}`, context) : undefined,
         })
       await step(edition === 1 ? 'renamed' : 'open')
+      if (job.includes('asks')) await askSize(flow, job).then((form) => host.world.on.heard(job, form))
       const timer = flow.sleep('timer', { hours: 1 }).then(() => 'timer')
       const winner = await Promise.race([timer, flow.waitFor('go').then(() => 'event')])
       host.world.on.winner(job, winner)
@@ -52,6 +54,7 @@ function decide({ instructions, messages }) {
 
 class Tasks extends People {
   jobs = []
+  forms = new Forms(this)
   effects = []
   winners = new Map()
   retried = new Set()
@@ -63,7 +66,8 @@ class Tasks extends People {
     world.on = {
       effect: (effect) => void this.effects.push(effect),
       winner: (job, winner) => this.winners.set(job, new Set(this.winners.get(job)).add(winner)),
-      send: () => ({}),
+      heard: (job, form) => this.forms.onHeard(job, form),
+      send: (...message) => this.forms.onSend(...message),
     }
   }
 
@@ -122,6 +126,7 @@ class Tasks extends People {
 
   *#broken(job, task, told) {
     if (!task?.endedAt) return yield `is ${task?.status ?? 'missing'}`
+    if (job.includes('asks')) yield* this.forms.broken(job)
     const own = this.effects.filter((effect) => effect.job === job)
     const names = own.map(({ name }) => name)
     for (const name of new Set(names)) {
@@ -151,6 +156,7 @@ class Tasks extends People {
 }
 
 const acts = {
+  ...formActs,
   timer: (people) => people.start('waits'),
   fails: (people) => people.start('fails'),
   delegates: (people) => people.start('delegates'),
@@ -205,7 +211,7 @@ module.exports = {
   People: Tasks,
   acts,
   soloActs,
-  world: { cast: { createAgent, answer: modelOf(decide) } },
+  world: { cast: { createAgent, channelOf, answer: modelOf(decide) } },
   /** Its operator looks in only for a day after the last act. */
   longestFaultMs: 11 * MINUTE,
 }

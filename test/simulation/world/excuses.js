@@ -5,6 +5,7 @@
 exports.EXCUSES = {
   unacknowledged: 'Work stood still whose sender had given up with no acknowledgement.',
   hiddenWakeUp: 'Work stood still for over two minutes, after more than one fault.',
+  callLost: 'A host reported an outage of a service, just after it had lost a call of that service.',
   modelLost: 'A turn failed after calls of the model were lost, and a long fault had used up its hold.',
   delayNotice: 'A person was told of a delay, after a call of the model was lost, or was refused beside another fault.',
   workersLost: 'A turn failed after four or more of its workers may have been lost.',

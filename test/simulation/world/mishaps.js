@@ -1,8 +1,10 @@
 // Which faults and crashes met which executions, so that a fault excuses only what it can have caused.
-const { SECOND } = require('./timeline')
+const { SECOND, MINUTE } = require('./timeline')
 
 /** A write that failed is repeated this soon, and one that has left a host arrives sooner. */
 const AFTERMATH_MS = 5 * SECOND
+/** The longest that the product goes on trying, or waits, before it reports a call that has failed. */
+const REPORTED_MS = MINUTE
 
 class Mishaps {
   /** `{ host, service, kind, from, to }`. An outage is listed as each of the calls that it loses. */
@@ -36,6 +38,14 @@ class Mishaps {
     return this.#all.filter((one) =>
       flights.some(({ host, from, to }) => one.host === host && one.from <= to && one.to >= from),
     )
+  }
+
+  /** Whether this host has just lost a call of one of these services. The time that it stood still does not count. */
+  hasJustLost(host, services) {
+    const own = this.#all.filter((one) => one.host === host)
+    let since = this.time.now - REPORTED_MS
+    for (const { kind, from, to } of own.toReversed()) if (/stall/.test(kind) && to >= since) since -= to - from
+    return own.some(({ service, kind, to }) => to >= since && /lost|late/.test(kind) && services.includes(service))
   }
 
   get lostModelCalls() {

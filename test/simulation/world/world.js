@@ -15,9 +15,12 @@ const { Host, Timeline, Unreachable } = build
 const MAX_QUEUED = 80
 /** How long a sender waits for an answer. */
 const REQUEST_MS = 15 * SECOND
-const UNAVAILABLE = new Set([
-  ...['Unreachable', 'storage_failed', 'queue_unavailable'],
-  ...['outcome_unknown', 'thread_contended'],
+/** The errors of an outage, and the services whose lost calls can cause each. */
+const UNAVAILABLE = new Map([
+  // A sub-agent's wake-up that the queue refuses is reported as this too.
+  ['storage_failed', ['storage', 'queue']],
+  ['outcome_unknown', ['storage']],
+  ['queue_unavailable', ['queue']],
 ])
 
 class World {
@@ -146,7 +149,7 @@ class World {
           reply(
             error instanceof build.TurnkeepError && !UNAVAILABLE.has(error.code)
               ? { refusal: error.code }
-              : this.failed(error),
+              : this.failed(error, host),
           ),
       )
     })
@@ -163,8 +166,19 @@ class World {
     return build.createEngine({ agent, threadStorage: this.storage, clock, leaseSeconds: 30 })
   }
 
-  failed(error) {
-    if (!(error instanceof Unreachable) && !UNAVAILABLE.has(error.code)) this.surprises.push(error.stack)
+  /** The platform's own calls, and a trigger's errors that were judged when it logged them, come with no `host`. */
+  failed(error, host) {
+    this.#judge(error instanceof Unreachable ? 'Unreachable' : error.code, host, error.stack)
+  }
+
+  #judge(code, host, what) {
+    // Only the stand-ins for other services throw this, and never the product.
+    if (code === 'Unreachable') return
+    const services = UNAVAILABLE.get(code)
+    if (!services) this.surprises.push(what)
+    else if (host && !this.excuse('callLost', this.mishaps.hasJustLost(host, services))) {
+      this.surprises.push(`${host.name} met no fault that explains ${what}`)
+    }
   }
 
   anyHost() {
@@ -200,8 +214,7 @@ class World {
     host.log = (_level, event, fields) => {
       this.trace?.(`${host.name} logs ${event} ${JSON.stringify(fields)}`)
       if (event === 'lease.lost') this.#leases.onLost(fields.threadId, host)
-      const code = fields?.error
-      if (code && !UNAVAILABLE.has(code)) this.surprises.push(`${event}: ${JSON.stringify(fields)}`)
+      if (fields?.error) this.#judge(fields.error, host, `${event}: ${JSON.stringify(fields)}`)
     }
     const agent = this.cast.createAgent(host, this.edition)
     host.engine = build.createEngine({
