@@ -2,8 +2,8 @@
 const layers = [
   'storage',
   'record',
-  'agent',
   'words',
+  'agent',
   'protocol',
   'threads',
   'engine',

@@ -1,7 +1,7 @@
 import type { Agent } from '../agent/agent'
 import type { Model, ModelCall } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
-import type { Refusal } from '../protocol/replies/attempts'
+import type { ChannelRefusal } from '../protocol/replies/attempts'
 import type { Address, Conversation, FileRef, OutboundMessage, Reply, StoredAttachment } from '../record/head'
 import type { Clock, Ids } from '../record/ports'
 import type { User } from '../record/views'
@@ -35,11 +35,11 @@ export interface WakeQueue {
 export type Log = (level: 'info' | 'warn' | 'error', event: string, fields?: Record<string, unknown>) => void
 
 /** How a channel refuses a message. Any other error counts as `retry`. */
-export class DeliveryError extends TurnkeepError implements Refusal {
+export class DeliveryError extends TurnkeepError implements ChannelRefusal {
   override name = 'DeliveryError'
 
   constructor(
-    readonly kind: Refusal['kind'],
+    readonly kind: ChannelRefusal['kind'],
     message: string,
     readonly retryAfterMs?: number,
   ) {

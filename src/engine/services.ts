@@ -17,7 +17,7 @@ import { AppControls } from './controls/app-controls'
 import { LiveTurns } from './live-turns'
 import type { Channel, EngineOptions, Log, WakeQueue } from './ports'
 import { isProbe, probeAgent } from './probe'
-import { count, observed, recordHold, recordTurnTime } from './telemetry'
+import { count, observed, recordTime } from './telemetry'
 
 export interface Services extends Rules {
   agent: Agent
@@ -128,13 +128,15 @@ export async function commit<T>(
   const { active } = committed.thread.head
   if (active?.input.stop) services.liveTurns.emit(threadId, { type: 'stopped', turn: active.turn })
   for (const [event, fields] of reports) {
-    if (event === 'hold.begun' || event === 'hold.prolonged') recordHold(Number(fields.heldMs), String(fields.reason))
+    if (event === 'hold.begun' || event === 'hold.prolonged')
+      recordTime('hold.age', Number(fields.heldMs), { reason: String(fields.reason) })
     if (event !== 'hold.prolonged') services.log(REPORT_LEVELS[event], event, { threadId, ...fields })
     if (event === 'turn.rated') count('feedback', 1, { reaction: String(fields.reaction) })
     if (event === 'hold.begun') count('holds', 1, { reason: String(fields.reason) })
     if (event === 'turn.takeover') count('takeovers')
     if (event === 'execution.unknown') count('executions.unknown')
-    if (event === 'turn.finished') recordTurnTime(Number(fields.durationMs), String(fields.status))
+    if (event === 'turn.finished')
+      recordTime('turn.duration', Number(fields.durationMs), { status: String(fields.status) })
   }
   return committed
 }

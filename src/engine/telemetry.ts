@@ -19,8 +19,17 @@ export function count(name: string, amount = 1, attributes?: Attributes): void {
   metrics.getMeter('turnkeep').createCounter(`turnkeep.${name}`).add(amount, attributes)
 }
 
-export function recordTurnTime(ms: number, status: string): void {
-  metrics.getMeter('turnkeep').createHistogram('turnkeep.turn.duration', { unit: 'ms' }).record(ms, { status })
+const UNITS = {
+  'turn.duration': 'ms',
+  /** Each sighting of waiting work. The largest in a period is the age of the oldest. */
+  'work.oldest_age': 's',
+  /** Each look at a held thread. The largest in a period is the age of the longest hold. */
+  'hold.age': 's',
+}
+
+export function recordTime(name: keyof typeof UNITS, ms: number, attributes?: Attributes): void {
+  const histogram = metrics.getMeter('turnkeep').createHistogram(`turnkeep.${name}`, { unit: UNITS[name] })
+  histogram.record(UNITS[name] === 's' ? ms / 1000 : ms, attributes)
 }
 
 export function inSpan<T>(name: string, attributes: Attributes, work: () => Promise<T>): Promise<T> {
@@ -34,22 +43,6 @@ export function inSpan<T>(name: string, attributes: Attributes, work: () => Prom
       span.end()
     }
   })
-}
-
-/** Each sighting of waiting work. The largest in a period is the age of the oldest. */
-export function recordWaitingAge(ms: number): void {
-  metrics
-    .getMeter('turnkeep')
-    .createHistogram('turnkeep.work.oldest_age', { unit: 's' })
-    .record(ms / 1000)
-}
-
-/** Each look at a held thread. The largest in a period is the age of the longest hold. */
-export function recordHold(ms: number, reason: string): void {
-  metrics
-    .getMeter('turnkeep')
-    .createHistogram('turnkeep.hold.age', { unit: 's' })
-    .record(ms / 1000, { reason })
 }
 
 /** An input carries this, so that its turn is one trace on however many instances it runs. */

@@ -13,7 +13,7 @@ import { runAfterTurn } from './hooks/after-turn'
 import type { WakeUp } from './ports'
 import { LeasedRun } from './run/leased-run'
 import { commit, type Services } from './services'
-import { recordWaitingAge } from './telemetry'
+import { recordTime } from './telemetry'
 import { TIMED_OUT, within } from './time-limit'
 import { logInterruption, sendWakeUp } from './wake-ups'
 
@@ -51,7 +51,7 @@ export class Worker {
     const plan = planWake(services, head, message, now)
     if (!plan) return undefined
     const waitedMs = now - (waitingSince(head, now) ?? now)
-    recordWaitingAge(waitedMs)
+    recordTime('work.oldest_age', waitedMs)
     if (plan.isDue) services.controls.prepare()
     if (waitedMs > LATE_MS) services.log('warn', 'input.late', { threadId: message.threadId, waitedMs })
 

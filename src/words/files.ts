@@ -1,5 +1,5 @@
 // What the model and people are told of a file that is not passed on as it is.
-import { withoutMark } from '../agent/model/mark'
+import { withoutMark } from './mark'
 
 type Named = { name?: string | undefined }
 
@@ -8,6 +8,12 @@ const quoted = ({ name = 'A file' }: Named): string => JSON.stringify(withoutMar
 export const forModel = {
   unreadable: (file: Named, type: string, why = 'you cannot read that type of file'): string =>
     `[${quoted(file)} (${type}) is not shown: ${why}.]`,
+
+  notShownNow: (file: Named, type: string): string => `[${quoted(file)} (${type}) was here, and is not shown now.]`,
+
+  filesFollow: '[The files of this result follow in the next message.]',
+  filesOfResult: (toolName: string, callId: string): string =>
+    `Not from the user: the result of ${toolName} (${callId}) holds:`,
 
   inherited: (files: Named[]): string =>
     `[People have sent these files in the conversation that your task comes from: ${files.map(quoted).join(', ')}]`,

@@ -1,9 +1,9 @@
 // All that Turnkeep itself says to a model. A person never reads these texts: theirs are in for-people.ts.
-import { MARK, withoutMark } from '../agent/model/mark'
 import type { LargeNumber } from '../exact-json'
 import { isFile } from '../record/files'
 import type { InputBody, Quote, StoredFile } from '../record/head'
 import type { InputEdit } from '../record/views'
+import { MARK, withoutMark } from './mark'
 import { shorten } from './shorten'
 
 type Notice = { role: 'user'; content: string }
@@ -43,6 +43,15 @@ export const context = (text: string): Notice =>
 
 export const finishAnswer = (question: string): string =>
   `You could not finish your answer to ${JSON.stringify(shorten(question, 300))}. Finish it now, and do not repeat the calls that you have made.`
+
+export const PROBE_INSTRUCTIONS = 'Reply with the word OK.'
+
+// A caller of the API says these in the user's own voice, so they have no mark.
+
+export const RESULT_NOT_KNOWN = 'The result is not known.'
+export const reasonForDecision = (reason: string): string => `The reason for my decision: ${reason}`
+export const hearsay = (toolName: string, input: string, output: string): string =>
+  `By my own account, ${toolName} was called with ${input}, and gave: ${output}`
 
 // The model's own answer.
 
@@ -191,6 +200,21 @@ export const tooManyCalls = (limit: number): string =>
 
 export const ledgerFull = (limit: number): string =>
   `The tool did not run: this conversation has ${limit} unsettled calls and reminders already.`
+
+export const RESULT_NOT_KEPT = 'No result of this call was kept.'
+
+export const TOOL_ENDINGS = {
+  empty: 'The tool returned nothing.',
+  unsure: 'The tool could not tell whether it took effect.',
+  reportedError: 'The tool reported an error.',
+  unshowable: 'It threw a value that cannot be shown.',
+}
+
+export const TOOLSET = {
+  signInTool: (name: string): string => `Asks the user to sign in to ${name}, whose tools you get once they have.`,
+  unreachable: (name: string): string => `Its server, ${name}, cannot be reached.`,
+  needsSignIn: (name: string): string => `${name} needs a sign-in first.`,
+}
 
 const LATER = 'You will be told the outcome in a later message. Do not call the tool again for this.'
 

@@ -4,6 +4,8 @@ import type { ApprovalReply } from '../record/head'
 export const BUTTONS = { approve: 'Approve', deny: 'Deny', submit: 'Submit', withdraw: 'Withdraw', signIn: 'Sign in' }
 
 export const REPEAT_WARNING = 'An earlier call of this tool may already have taken effect. Approving runs it again.'
+export const MAY_REPEAT = 'An earlier call may already have taken effect. This would do it again.'
+export const REPEATS = 'An earlier call of this tool has already completed. This would run it again.'
 export const NO_ARGUMENTS = 'It takes no arguments.'
 export const MAY_EDIT = 'You can change these before you approve.'
 export const REASON_LABEL = 'Reason, if you deny'

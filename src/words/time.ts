@@ -1,22 +1,17 @@
-// What the model is told of the date and the time.
-import { MARK } from '../agent/model/mark'
-import { nextClockChange, offsetAt, wallClock } from '../agent/time-zone'
+// What the model is told of the date and the time. agent/model/time-note.ts works the times out.
+import { MARK } from './mark'
 
 const WEEKDAYS = ['Sunday', 'Monday', 'Tuesday', 'Wednesday', 'Thursday', 'Friday', 'Saturday']
 const OPENING = `${MARK} For the user it is now `
 
-function shown(time: number, offset: string): string {
-  const clock = wallClock(time, offset)
-  return `${WEEKDAYS[clock.getUTCDay()]} ${clock.toISOString().slice(0, 16).replace('T', ' ')}`
-}
+/** The UTC fields of `clock` are what the user's clock shows. */
+const shown = (clock: Date): string =>
+  `${WEEKDAYS[clock.getUTCDay()]} ${clock.toISOString().slice(0, 16).replace('T', ' ')}`
 
-/** It names the next change of clocks, because a model would otherwise give a later time today's offset. */
-export function timeNote(now: number, timeZone: string): string {
-  const offset = offsetAt(now, timeZone)
-  const note = `${OPENING}${shown(now, offset)} in ${timeZone} (UTC${offset}).`
-  const change = nextClockChange(now, timeZone)
-  if (change === undefined) return note
-  return `${note} The clocks change on ${shown(change, offset)}, and later times are UTC${offsetAt(change, timeZone)}.`
-}
+export const itIsNow = (clock: Date, timeZone: string, offset: string): string =>
+  `${OPENING}${shown(clock)} in ${timeZone} (UTC${offset}).`
+
+export const clocksChange = (clock: Date, offset: string): string =>
+  `The clocks change on ${shown(clock)}, and later times are UTC${offset}.`
 
 export const isTimeNote = (text: string): boolean => text.startsWith(OPENING)

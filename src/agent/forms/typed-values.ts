@@ -1,5 +1,6 @@
 // What people type into a card, as the values that a schema takes. A program may send those values themselves.
 import type { Choice, FormField, Problems } from '../../record/shapes/form'
+import { PROBLEMS } from '../../words/requests'
 
 export const MAX_TEXT = 4000
 
@@ -19,22 +20,20 @@ const AMBIGUOUS = /^[+-]?[1-9]\d{0,2}(,\d{3}|\.\d\d0)$/
 function readNumber(typed: string): Read {
   const text = typed.replace(/\s+/g, ' ').replace('\u2212', '-')
   if (AMBIGUOUS.test(text)) {
-    return {
-      problem: `This could be ${text.replace(/[.,]/, '')} or ${Number(text.replace(',', '.'))}. Write one of those.`,
-    }
+    return { problem: PROBLEMS.ambiguous(text.replace(/[.,]/, ''), Number(text.replace(',', '.'))) }
   }
   const isPlain = /^[+-]?(\d+|\d*[.,]\d+)$/.test(text)
   const [, whole, , decimals = '0'] = GROUPED.exec(text) ?? []
-  if (!isPlain && !whole) return { problem: 'Write a number, such as 12 or 12.5.' }
+  if (!isPlain && !whole) return { problem: PROBLEMS.noNumber }
   const value = Number(isPlain ? text.replace(',', '.') : `${whole?.replace(/[^\d-]/g, '')}.${decimals}`)
-  return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? { value } : { problem: 'This number is too large.' }
+  return Math.abs(value) <= Number.MAX_SAFE_INTEGER ? { value } : { problem: PROBLEMS.tooLarge }
 }
 
 function readDate(text: string): Read {
   const [, year, month = '', day = ''] = /^(\d{4})-(\d\d?)-(\d\d?)(?:T00:00:00(?:\.0+)?Z)?$/.exec(text) ?? []
-  if (!year) return { problem: 'Write the date as year-month-day, such as 2027-01-31.' }
+  if (!year) return { problem: PROBLEMS.noDate }
   const value = `${year}-${month.padStart(2, '0')}-${day.padStart(2, '0')}`
-  return new Date(value).toJSON()?.startsWith(value) ? { value } : { problem: 'There is no such day.' }
+  return new Date(value).toJSON()?.startsWith(value) ? { value } : { problem: PROBLEMS.noSuchDay }
 }
 
 function readChoices(choices: Choice[], given: unknown[]): { value: Choice[] } | { problem: string } {
@@ -43,35 +42,33 @@ function readChoices(choices: Choice[], given: unknown[]): { value: Choice[] } |
     return alike.length === 1 ? alike[0] : alike.find((choice) => String(choice) === String(one).trim())
   })
   if (chosen.every((choice) => choice !== undefined)) return { value: [...new Set(chosen)] }
-  return { problem: `Choose from: ${choices.join(', ')}.` }
+  return { problem: PROBLEMS.noChoice(choices) }
 }
 
 function readEmpty(field: FormField): Read {
   if (field.empty) return { value: field.empty === 'null' ? null : undefined }
-  return field.kind === 'choice' && field.many ? { value: [] } : { problem: 'This is required.' }
+  return field.kind === 'choice' && field.many ? { value: [] } : { problem: PROBLEMS.required }
 }
 
 /** Gives JSON, so a date is still a text. */
 export function readValue(field: FormField, given: unknown): Read {
   const typed = given instanceof Date ? given.toJSON() : given
   const isList = Array.isArray(typed) && field.kind === 'choice' && field.many
-  if (typeof typed === 'object' && typed !== null && !isList) return { problem: 'Give a single value.' }
+  if (typeof typed === 'object' && typed !== null && !isList) return { problem: PROBLEMS.severalValues }
   const text = tidy(String(typed ?? ''))
   if (text === '' && !isList) return readEmpty(field)
-  if (text.length > MAX_TEXT) return { problem: `Write at most ${MAX_TEXT} characters.` }
+  if (text.length > MAX_TEXT) return { problem: PROBLEMS.tooLong(MAX_TEXT) }
   switch (field.kind) {
     case 'text':
       return { value: text }
     case 'number': {
       const read = typeof typed === 'number' ? { value: typed } : readNumber(text)
-      return 'value' in read && field.whole && !Number.isInteger(read.value)
-        ? { problem: 'Write a whole number.' }
-        : read
+      return 'value' in read && field.whole && !Number.isInteger(read.value) ? { problem: PROBLEMS.notWhole } : read
     }
     case 'boolean':
       return [...YES, ...NO].includes(folded(text))
         ? { value: YES.includes(folded(text)) }
-        : { problem: 'Answer yes or no.' }
+        : { problem: PROBLEMS.notYesOrNo }
     case 'date':
       return readDate(text)
     case 'choice': {

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ToolResultPart } from 'ai'
 import { parseExact } from '../../exact-json'
+import { TOOL_ENDINGS } from '../../words/for-model'
 import { typeOf } from '../files/read-file'
 import { textPart, type ResultItem } from '../model/parts'
 import { isRecord } from '../tools/field-names'
@@ -80,7 +81,7 @@ export async function toModelOutput({ output }: { output: unknown }): Promise<To
   // The protocol's first revision had `toolResult` in place of both.
   if (!result.content) return { type: 'json', value: output as never }
   const value = await modelItems(result)
-  return { type: 'content', value: value.length > 0 ? value : [textPart('The tool returned nothing.')] }
+  return { type: 'content', value: value.length > 0 ? value : [textPart(TOOL_ENDINGS.empty)] }
 }
 
 /** An error is told to the model by its texts alone, so they must say all of it. */

@@ -1,5 +1,6 @@
 // Fits a thread's messages to the API that is about to get them, which need not be the one that they came from.
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
+import { forModel } from '../../words/files'
 import { isRecording } from '../attachments'
 import { mendPrompt } from './mend-prompt'
 import { asFile, bytesOf, contentOf, isProvidersOwn, mapFiles, nameOnly, partsOf, textPart, type Part } from './parts'
@@ -57,11 +58,8 @@ function liftFiles(message: ModelMessage): ModelMessage[] {
     const files = result.output.value.flatMap((item) => asFile(item) ?? [])
     const lines = result.output.value.flatMap((item) => (item.type === 'text' ? item.text : []))
     if (files.length > 0) {
-      lifted.push(
-        textPart(`Not from the user: the result of ${result.toolName} (${result.toolCallId}) holds:`),
-        ...files,
-      )
-      lines.push('[The files of this result follow in the next message.]')
+      lifted.push(textPart(forModel.filesOfResult(result.toolName, result.toolCallId)), ...files)
+      lines.push(forModel.filesFollow)
     }
     return { ...result, output: { type: 'text', value: lines.join('\n') } }
   })

@@ -1,11 +1,12 @@
 // Makes of any history one that a strict server accepts. How a message is mended never depends on later turns, so each
 // prompt begins as the one before it did, which is what providers cache by.
 import type { ModelMessage, ToolCallPart, ToolResultPart } from 'ai'
+import { RESULT_NOT_KEPT } from '../../words/for-model'
 import { partsOf, textPart, type Part } from './parts'
 import { holdsSeal, precedesSeal } from './sealed'
 
 const MAX_ID_LENGTH = 40
-const NO_RESULT = { type: 'error-text', value: 'No result of this call was kept.' } as const
+const NO_RESULT = { type: 'error-text', value: RESULT_NOT_KEPT } as const
 
 const isOurCall = (part: Part): part is ToolCallPart => part.type === 'tool-call' && !part.providerExecuted
 

@@ -1,6 +1,6 @@
 // Reading the parts of messages, in each shape that the AI SDK allows.
 import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
-import { withoutMark } from './mark'
+import { forModel } from '../../words/files'
 
 export type Part = Exclude<ModelMessage['content'], string>[number]
 export type ResultItem = Extract<ToolResultPart['output'], { type: 'content' }>['value'][number]
@@ -95,7 +95,5 @@ export function mapFiles(messages: ModelMessage[], map: (file: FilePart) => File
 
 /** Stands for a file that the model does not get. */
 export function nameOnly({ filename, mediaType }: FilePart): TextPart {
-  return textPart(
-    `[${JSON.stringify(withoutMark(filename ?? 'A file'))} (${mediaType}) was here, and is not shown now.]`,
-  )
+  return textPart(forModel.notShownNow({ name: filename }, mediaType))
 }

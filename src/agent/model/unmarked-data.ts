@@ -1,6 +1,6 @@
 // Tools' results, text files and files' names are data, whoever sent them. They are stored as they came.
 import type { FilePart, ModelMessage, ToolResultPart } from 'ai'
-import { withoutMark } from './mark'
+import { withoutMark } from '../../words/mark'
 import { contentOf, mapFiles } from './parts'
 
 function unmarkedFile(given: FilePart): FilePart {

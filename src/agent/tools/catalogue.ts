@@ -1,6 +1,7 @@
 // An agent's own tools and those of its toolsets, under names that a model accepts.
 import { z } from 'zod'
 import { digest } from '../../record/names'
+import { TOOLSET } from '../../words/for-model'
 import type { Agent, RunnableTool, ToolList, Toolset } from '../agent'
 
 /** What came of asking a toolset's server for its tools. */
@@ -28,7 +29,7 @@ const legal = (name: string): string => name.replace(/[^\w-]/g, '_')
 /** A token is got by a call that waits for it, so a toolset that needs one to list its tools begins with this one. */
 function signInTool(name: string, toolset: Toolset): RunnableTool {
   return {
-    description: `Asks the user to sign in to ${name}, whose tools you get once they have.`,
+    description: TOOLSET.signInTool(name),
     inputSchema: z.object({}),
     readOnly: true,
     execute: async (_input, context) => `Signed in. ${name} has ${(await toolset.list(context)).tools.size} tools.`,
@@ -94,7 +95,7 @@ export function catalogueOf(agent: Agent, listings: Map<string, Listing>): Catal
     const [prefix, listing] =
       [...listings].find(([one, got]) => typeof got === 'string' && name.startsWith(`${legal(one)}_`)) ?? []
     if (!listing) return undefined
-    return listing === 'unreachable' ? `Its server, ${prefix}, cannot be reached.` : `${prefix} needs a sign-in first.`
+    return TOOLSET[listing === 'unreachable' ? 'unreachable' : 'needsSignIn'](String(prefix))
   }
   return { tools, unlisted, whyAbsent, unmatched, leftOut, mended }
 }

@@ -1,12 +1,13 @@
 // What an effect's error says of the effect: that it did not happen, or that nobody can know.
 import { TurnkeepError } from '../../errors'
+import { TOOL_ENDINGS } from '../../words/for-model'
 
 /** Storage V2 has the same code for a write whose answer was lost. */
 export const OUTCOME_UNKNOWN = 'outcome_unknown'
 
 class DeclaredUnknown extends TurnkeepError {}
 
-export function outcomeUnknown(reason = 'The tool could not tell whether it took effect.'): Error {
+export function outcomeUnknown(reason = TOOL_ENDINGS.unsure): Error {
   return new DeclaredUnknown(OUTCOME_UNKNOWN, String(reason))
 }
 
@@ -105,7 +106,7 @@ export function wordsOf(thrown: unknown): string {
     const isBare = typeof message === 'object' && (!message?.toString || String(message) === '[object Object]')
     return isBare ? JSON.stringify(message) : String(message)
   } catch {
-    return 'It threw a value that cannot be shown.'
+    return TOOL_ENDINGS.unshowable
   }
 }
 
@@ -115,7 +116,7 @@ export function errorIn(result: unknown): Error | undefined {
   const { isError, content } = (result ?? {}) as { isError?: unknown; content?: ({ text?: unknown } | null)[] }
   if (isError !== true || !Array.isArray(content)) return undefined
   const texts = content.flatMap((part) => (typeof part?.text === 'string' ? part.text : []))
-  const message = texts.join('\n') || 'The tool reported an error.'
+  const message = texts.join('\n') || TOOL_ENDINGS.reportedError
   // A server that is built on the MCP SDK sends the protocol's errors in this form too.
   const code = /^MCP error (-\d+):/.exec(message)?.[1]
   return Object.assign(new Error(message), code && { name: 'McpError', code: Number(code) })

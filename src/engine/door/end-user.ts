@@ -1,10 +1,10 @@
 // The door as an end user has it. What they send counts only as their own words, and what they read hides the app's.
 import type { ModelMessage, ToolResultPart } from 'ai'
 import type { Agent, RunnableTool } from '../../agent/agent'
-import { withoutMark } from '../../agent/model/mark'
 import { textPart, type Part } from '../../agent/model/parts'
 import { turnReference } from '../../record/names'
 import { callFailed, explanationOf, failed } from '../../words/for-people'
+import { withoutMark } from '../../words/mark'
 import { hasEnded, type Content, type Door, type Envelope, type Message, type ToolExecution, type Turn } from './door'
 
 /** Providers join the texts of a message, so a mark could be sent in two halves. */

@@ -3,6 +3,8 @@ import type { DataUIPart, ToolUIPart } from 'ai'
 import type { ExecutionStatus, ToolExecution } from '../../engine/door/door'
 import type { ApprovalReply } from '../../engine/ports'
 import { fieldView, requestIdOf, type FieldView } from '../../http/request-view'
+import { UNKNOWN_OUTCOME } from '../../words/for-people'
+import { MAY_REPEAT, REPEATS } from '../../words/requests'
 
 /** How the request for a call's approval stands. Its part has the call's id. */
 interface RequestData {
@@ -31,10 +33,6 @@ export type CallPart = ToolUIPart | DataUIPart<{ request: RequestData; 'earlier-
 /** What a request's card says, if the user got one, and whether the answer shows a completed call of the same tool. */
 type Asking = Pick<ApprovalReply, 'repeatsUnknown' | 'fields'> & { hasCompleted: boolean }
 
-const UNKNOWN = 'The call was interrupted. Whether it took effect is unknown.'
-const MAY_REPEAT = 'An earlier call may already have taken effect. This would do it again.'
-const REPEATS = 'An earlier call of this tool has already completed. This would run it again.'
-
 const isOwn = ({ approval }: ToolExecution): boolean =>
   approval !== undefined && !approval.approvers && approval.threadId === undefined
 
@@ -61,7 +59,12 @@ function toolPart(execution: ToolExecution, asking: Asking | undefined): ToolUIP
     case 'denied':
       return { ...call, state: 'output-denied', approval: { id, requestReason, approved: false } }
     default:
-      return { ...call, state: 'output-error', errorText: status === 'unknown' ? UNKNOWN : (error ?? ''), ...approved }
+      return {
+        ...call,
+        state: 'output-error',
+        errorText: status === 'unknown' ? UNKNOWN_OUTCOME : (error ?? ''),
+        ...approved,
+      }
   }
 }
 

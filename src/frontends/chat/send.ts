@@ -1,8 +1,9 @@
 // Makes one input of a request, however often the request comes.
-import { withoutMark } from '../../agent/model/mark'
 import { contentOf } from '../../engine/door/content'
 import { hasEnded, WAIT_MS, type Content, type Receipt, type Submission } from '../../engine/door/door'
 import { digest, inputKey } from '../../engine/door/ids'
+import { reasonForDecision } from '../../words/for-model'
+import { withoutMark } from '../../words/mark'
 import type { Chat } from './chat'
 import type { Decided, Said } from './request'
 import { firstIdOf, firstOf, metaOf, type ChatMeta, type Round } from './transcript'
@@ -25,7 +26,7 @@ export async function sendDecisions(chat: Chat, { decisions: sent, reasons }: De
   const counted = fresh.length > 0 ? fresh : found
   const decisions = counted.map(({ decision }) => decision)
   const meta: ChatMeta = { decided: decisions.map(({ executionId }) => executionId) }
-  const text = reasons.map((reason) => `The reason for my decision: ${reason}`).join('\n')
+  const text = reasons.map((reason) => reasonForDecision(reason)).join('\n')
   // A request that a new build asks again has the same id, and its answer is a new one.
   const id = JSON.stringify(['decide', decisions, counted.map(({ approval }) => approval?.expiresAt)])
   return (await submit(chat, { id, body: { text, meta }, decisions })).input

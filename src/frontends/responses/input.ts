@@ -1,6 +1,7 @@
 import { assertTextFits, contentOf, fileAt, toJson, type Part } from '../../engine/door/content'
 import type { Content, Message, Submission } from '../../engine/door/door'
 import { parseExact } from '../../exact-json'
+import * as forModel from '../../words/for-model'
 import { invalid, unsupported } from './errors'
 import type { Resolved } from './references'
 import type { InputPart, ResponsesRequest } from './request'
@@ -51,16 +52,16 @@ async function toMessages({ item, path, isHearsay }: Resolved['items'][number]):
     case 'mcp_approval_request':
       return []
     case 'mcp_approval_response':
-      return item.reason?.trim() ? [{ role: 'user', content: `The reason for my decision: ${item.reason}` }] : []
+      return item.reason?.trim() ? [{ role: 'user', content: forModel.reasonForDecision(item.reason) }] : []
     case 'mcp_call': {
       const call = { toolCallId: item.id, toolName: item.name }
       const error = toJson(item.error, `${path}.error`)
       const input = toJson(await parseArguments(item.arguments, path), `${path}.arguments`)
       const output = error
         ? { type: 'error-text', value: typeof error === 'string' ? error : JSON.stringify(error) }
-        : { type: 'text', value: item.output ?? 'The result is not known.' }
+        : { type: 'text', value: item.output ?? forModel.RESULT_NOT_KNOWN }
       if (isHearsay) {
-        const claim = `By my own account, ${item.name} was called with ${item.arguments}, and gave: ${output.value}`
+        const claim = forModel.hearsay(item.name, item.arguments, output.value)
         return [{ role: 'user', content: claim }]
       }
       return [

@@ -1,6 +1,7 @@
 // A client that keeps the conversation itself begins a new thread with each request. That thread knows of the earlier
 // calls only what the client sends back.
-import { UNKNOWN_OUTCOME } from './output'
+import { UNKNOWN_OUTCOME } from '../../words/for-people'
+import './output'
 import type { InputItem } from './request'
 
 type CallItem = Extract<InputItem, { type: 'mcp_call' }>

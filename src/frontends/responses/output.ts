@@ -2,6 +2,7 @@ import { dataUrlOf } from '../../engine/door/content'
 import type { Door, Envelope, ExecutionStatus, ThreadEvent, ToolExecution, Turn } from '../../engine/door/door'
 import type { Citation, FileReply, Reply } from '../../engine/ports'
 import { forPeople } from '../../words/files'
+import { UNKNOWN_OUTCOME } from '../../words/for-people'
 import { annotationsOf, type Annotation } from './annotations'
 import { messageId, type ResponseRef } from './ids'
 import { SERVER_LABEL } from './parameters'
@@ -47,8 +48,6 @@ export function textPart(
 export function isCall(event: ThreadEvent): event is ToolEvent {
   return event.type === 'toolStart' || (event.type === 'toolEnd' && event.status !== 'awaitingApproval')
 }
-
-export const UNKNOWN_OUTCOME = 'The call was interrupted. Whether it took effect is unknown.'
 
 const callStatus: Partial<Record<ExecutionStatus, CallItem['status']>> = {
   completed: 'completed',

@@ -1,5 +1,5 @@
 // The timer that runs each minute. It gets work moving again that a fault of the queue has left lying.
-import { recordWaitingAge } from '../../engine/telemetry'
+import { recordTime } from '../../engine/telemetry'
 import { LATE_MS } from '../../protocol/inputs/inbox'
 import { decodeMessage, wakeUpSchema } from '../clients/wake-queue'
 import type { Runtime } from '../runtime'
@@ -24,6 +24,6 @@ async function measureBacklog({ storageQueues, log }: Runtime): Promise<void> {
   const waiting = (await storageQueues?.wakeups.peek()) ?? []
   const dueTimes = waiting.map((text) => wakeUpSchema.safeParse(decodeMessage(text)).data?.at)
   const ageMs = now - Math.min(now, ...dueTimes.filter((at) => typeof at === 'number'))
-  recordWaitingAge(ageMs)
+  recordTime('work.oldest_age', ageMs)
   if (ageMs > LATE_MS) log('warn', 'work.late', { ageSeconds: Math.round(ageMs / 1000) })
 }

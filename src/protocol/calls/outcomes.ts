@@ -9,6 +9,7 @@ import * as forTasks from '../../words/for-tasks'
 import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { keepFiles, type FileToSend } from '../replies/sent-files'
+import { addCard } from '../turns/cards'
 import { refuseCall, type Obstacle } from './gate'
 import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, queueResultTurn, runAgain } from './ledger'
 import { cancelPending } from './pending'
@@ -61,19 +62,19 @@ export function isTriedAgain(started: Call, outcome: AttemptOutcome): boolean {
 type SignIn = Extract<AttemptOutcome, { kind: 'signIn' }>
 
 function askToSignIn(draft: TurnDraft, call: Call, { connection, card, sentTo }: SignIn): void {
-  const { head, items, now } = draft
-  if (!head.active || !isOfActiveTurn(head, call)) return abandon(draft, call, forModel.NOT_SIGNED_IN)
+  const { head, now } = draft
+  if (!isOfActiveTurn(head, call)) return abandon(draft, call, forModel.NOT_SIGNED_IN)
   const asked = callsIn(head, 'waiting').some(
     (other) => other.waiting.on === 'signIn' && other.waiting.connection === connection && isOfActiveTurn(head, other),
   )
   moveCall(draft, call, 'wait', { waiting: { on: 'signIn', connection, deadline: now + SIGN_IN_MS } })
   if (asked) return
   const approvers = sentTo === undefined ? undefined : { threadIds: [sentTo], executionId: call.id }
-  head.active.cards.push({ reply: items.keep({ kind: 'activity', activity: card, asks: true }), approvers })
+  addCard(draft, { kind: 'activity', activity: card, asks: true }, { approvers })
   if (!approvers) return
   const activity = { type: 'message', text: forPeople.SIGN_IN_SENT }
   const to = call.requestedBy && { id: call.requestedBy.id, name: call.requestedBy.name }
-  head.active.cards.push({ reply: items.keep({ kind: 'activity', activity, to, mentions: true, asks: true }) })
+  addCard(draft, { kind: 'activity', activity, to, mentions: true, asks: true })
 }
 
 /** `started` is the call as it was when this attempt began. */
@@ -121,11 +122,10 @@ function recordStatus(draft: TurnDraft, call: Call, outcome: AttemptOutcome, sta
 }
 
 function attachFiles(draft: TurnDraft, call: Call, { files = [] }: Changes): void {
-  const { head, items } = draft
   if (files.length === 0) return
   const replies = keepFiles(draft, files)
-  if (!head.active || !isOfActiveTurn(head, call)) call.attached = replies
-  else head.active.cards.push(...replies.map((reply) => ({ reply: items.keep(reply) })))
+  if (isOfActiveTurn(draft.head, call)) for (const reply of replies) addCard(draft, reply)
+  else call.attached = replies
 }
 
 /** A call that runs under an earlier one's key is the same act, and sets no reminder a second time. */

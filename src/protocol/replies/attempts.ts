@@ -22,7 +22,7 @@ const MAX_BACKOFF_MS = 300_000
 const MAX_UNDELIVERED = 20
 
 /** `gone`: the bot is no longer in the conversation. `stopped`: the user has pressed Stop on this answer. */
-export interface Refusal {
+export interface ChannelRefusal {
   kind: 'retry' | 'refused' | 'gone' | 'stopped'
   message: string
   retryAfterMs?: number
@@ -89,7 +89,7 @@ function loseCard(draft: TurnDraft, id: string): void {
 }
 
 /** Stop was pressed too late to end the turn. Its answer is held back, but not its effects, files or open requests. */
-async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
+async function dropAnswer(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
   const { items } = draft
   const effects = effectsToTell(await readCalls(draft, entry.turn, entry.turn))
   const rest = (await items.load(entry.replies)).slice(entry.reply)
@@ -109,7 +109,7 @@ async function holdBack(draft: TurnDraft, entry: OutboxEntry): Promise<void> {
 }
 
 /** Lists the reply for the operator. True if the user is to be told as well. */
-async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: Refusal): Promise<boolean> {
+async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: ChannelRefusal): Promise<boolean> {
   const { head, items, now, ids } = draft
   const { turn } = entry
   const [attempts, reason] = [attemptsAt(entry), message.slice(0, 200)]
@@ -128,7 +128,7 @@ async function giveUp(draft: TurnDraft, entry: OutboxEntry, { kind, message }: R
   return kind !== 'gone' && lost.some(wouldBeMissed)
 }
 
-export async function recordRefusal(draft: TurnDraft, entryId: string, refusal: Refusal): Promise<void> {
+export async function recordRefusal(draft: TurnDraft, entryId: string, refusal: ChannelRefusal): Promise<void> {
   const { head, now, ids } = draft
   const entry = head.outbox.unsent.find(({ id }) => id === entryId)
   if (!entry) return
@@ -138,7 +138,7 @@ export async function recordRefusal(draft: TurnDraft, entryId: string, refusal: 
     move(entry, 'backOff', { attempts, notBefore: now + Math.max(refusal.retryAfterMs ?? 0, backoff) })
     return
   }
-  if (refusal.kind === 'stopped') return holdBack(draft, entry)
+  if (refusal.kind === 'stopped') return dropAnswer(draft, entry)
   if (refusal.kind === 'gone' && entry.kind === 'replies') head.chat.uninstalled = true
   // A copy that keeps its buttons does no harm: whoever presses one is told how the request ended.
   if (entry.kind !== 'edit' && !entry.refused && (await giveUp(draft, entry, refusal))) {

@@ -1,11 +1,11 @@
 // The messages of a running turn, as the model gets them.
-import { withoutMark } from '../../agent/model/mark'
 import { linkFiles } from '../../record/files'
 import type { ActiveTurn, Input, InputBody, StoredMessage } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { readLog, spanOf } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
+import { withoutMark } from '../../words/mark'
 import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 

@@ -1,8 +1,8 @@
 // Finds in an export how a thread stood before one of its turns, and what that turn did.
-import { MARK } from '../../agent/model/mark'
 import { TurnkeepError } from '../../errors'
 import type { JournalTurn, ThreadEvent, ToolExecution } from '../../record/views'
 import type { AgentSetup } from '../../threads/setups'
+import { MARK } from '../../words/mark'
 import type { ExportedCheckpoint, ExportedMessage, ThreadExport } from './thread-export'
 
 export interface RecordedTurn {
