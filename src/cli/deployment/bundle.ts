@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto'
 import { readFileSync } from 'node:fs'
 import { createRequire } from 'node:module'
-import { basename } from 'node:path'
+import { basename, join, relative, sep } from 'node:path'
 import type * as Esbuild from 'esbuild'
 import { BUILD_HASH } from '../../agent/version'
 import { TurnkeepError } from '../../errors'
@@ -43,10 +43,10 @@ export async function bundleApp(
       target: 'node20',
       minify: true,
       keepNames: true,
-      banner: { js: commonJsNames },
       plugins: [
         mainModule(project, agentModule, registersItself),
         turnkeepFromSource(),
+        engineInOneChunk(),
         ownFunctions(),
         connectorAlone(),
         zodByNamespace(),
@@ -54,13 +54,20 @@ export async function bundleApp(
       logLevel: 'silent',
       write: false,
     })
-    return withBuildHash(outputFiles)
+    return withBuildHash(outputFiles.map(withCommonJsNames))
   } catch (cause) {
     const { errors } = cause as Partial<Esbuild.BuildFailure>
     if (!errors) throw cause
     const details = await esbuild.formatMessages(errors, { kind: 'error' })
     throw new TurnkeepError('build_failed', `The app could not be bundled.\n\n${details.join('').trimEnd()}`, { cause })
   }
+}
+
+/** Setting the names up takes time at each start, and most chunks do not use them. */
+function withCommonJsNames(file: Esbuild.OutputFile): Esbuild.OutputFile {
+  if (/\b(require|__dirname|__filename)\b/.test(file.text))
+    file.contents = Buffer.from(`${commonJsNames}\n${file.text}`)
+  return file
 }
 
 /** The hash is the version of an agent that names none. */
@@ -115,6 +122,30 @@ function turnkeepFromSource(): Esbuild.Plugin {
         const compiled = entries[path.replace('turnkeep', '.')]?.default
         return compiled ? { path: packageFile(compiled.replace(/dist\/(.*)\.js$/, 'src/$1.ts')) } : undefined
       })
+    },
+  }
+}
+
+/**
+ * Files share a chunk only if the same lazy imports reach them, which would cut the engine into some sixty chunks, each
+ * to be found, read and linked at the start. So each of Turnkeep's own lazy imports is made to reach all of it.
+ */
+function engineInOneChunk(): Esbuild.Plugin {
+  const sources = packageFile('src') + sep
+  const shared = ['runtime.ts', 'triggers/http.ts'].map((file) => packageFile('src/functions', file))
+  return {
+    name: 'engine-in-one-chunk',
+    setup(build) {
+      build.onResolve({ filter: /^\./ }, ({ kind, importer, resolveDir, path }) =>
+        kind === 'dynamic-import' && importer.startsWith(sources)
+          ? { path: relative(sources, join(resolveDir, path)), namespace: 'lazy' }
+          : undefined,
+      )
+      build.onLoad({ filter: /./, namespace: 'lazy' }, ({ path }) => ({
+        contents: `${shared.map((file) => `import ${JSON.stringify(file)};`).join('')}
+          export * from ${JSON.stringify(join(sources, path))}`,
+        resolveDir: sources,
+      }))
     },
   }
 }

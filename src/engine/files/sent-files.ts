@@ -1,5 +1,4 @@
 // Files that the agent sends: how users' code gives one, and how a channel or a caller reads it back.
-import { lookup } from 'mime-types'
 import type { OutgoingFile } from '../../agent/attachments'
 import { TurnkeepError } from '../../errors'
 import type { FileToSend } from '../../protocol/replies/sent-files'
@@ -18,6 +17,12 @@ export const isOutgoingFile = (reply: unknown): reply is OutgoingFile =>
 
 const invalid = (problem: string): TurnkeepError => new TurnkeepError('invalid_file', problem)
 
+function typeOfName(name: string): string | false {
+  // Loaded here, since most instances never send a file and its table takes long to build.
+  // eslint-disable-next-line @typescript-eslint/no-require-imports
+  return (require('mime-types') as typeof import('mime-types')).lookup(name)
+}
+
 /** `earlier` are the files that the same call or handler has given. */
 export function checkFile({ name: given, contentType: label, bytes }: OutgoingFile, earlier: FileToSend[]): FileToSend {
   // OneDrive and Windows refuse these characters, and a model may have chosen the name.
@@ -29,7 +34,7 @@ export function checkFile({ name: given, contentType: label, bytes }: OutgoingFi
           .toWellFormed()
       : ''
   if (name === '' || name.length > 200) throw invalid('A file needs a "name" of at most 200 characters.')
-  const contentType = String(label || lookup(name) || 'application/octet-stream')
+  const contentType = String(label || typeOfName(name) || 'application/octet-stream')
     .replace(/;.*/s, '')
     .trim()
     .toLowerCase()
