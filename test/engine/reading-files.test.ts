@@ -30,6 +30,8 @@ describe('what a file is', () => {
     ['export.xls', '', encode('a\tb\n1\t2', 'utf-16'), 'text/plain'],
     ['a.xml', '', Buffer.from('<?xml version="1.0"?><a/>'), 'text/plain'],
     ['a.xlsm', '', write(utils.book_new(utils.aoa_to_sheet([[1]])), { type: 'buffer', bookType: 'xlsm' }), OFFICE.xlsx],
+    ['a.wav', '', Buffer.from(`RIFF\0\0\0\0WAVEfmt \0\0\0\0${'a\0'.repeat(4000)}`), 'audio/wav'],
+    ['cut.xlsx', '', fixture('orders.xlsx').subarray(0, 317), OFFICE.xlsx],
     ['download', 'application/zip', fixture('orders.xlsx'), OFFICE.xlsx],
   ])('%s, labelled %s', async (name, label, bytes, type) => {
     expect(await typeOf({ name, label, bytes })).toBe(type)

@@ -15,13 +15,16 @@ export interface GivenFile {
 const UNKNOWN = 'application/octet-stream'
 const SVG = 'image/svg+xml'
 
-const examine = (bytes: Uint8Array): chardet.DetectionResult =>
+/** Quiet sound looks like these too, so they are believed only of a file that is named as a text. */
+const WITHOUT_MARK = ['utf-16-le', 'utf-16-be', 'utf-32-le', 'utf-32-be']
+
+const examine = (bytes: Uint8Array, unlikely: string[] = []): chardet.DetectionResult =>
   chardet.detect(bytes, {
     maxBytes: bytes.length || 1,
     encodingEra: chardet.EncodingEra.MODERN_WEB,
     preferSuperset: true,
     // The decoder has none of these, and takes the byte order mark off plain UTF-8.
-    excludeEncodings: ['utf-8-sig', 'iso2022_jp_2', 'iso2022_jp_2004', 'iso2022_jp_ext'],
+    excludeEncodings: ['utf-8-sig', 'iso2022_jp_2', 'iso2022_jp_2004', 'iso2022_jp_ext', ...unlikely],
   })
 
 function claimOf({ name, label = '' }: GivenFile): string {
@@ -33,7 +36,7 @@ function claimOf({ name, label = '' }: GivenFile): string {
 export function typeOf(file: GivenFile): string {
   const forModels = detectMediaType({ data: file.bytes })
   if (forModels && isViewable(forModels)) return forModels
-  const { encoding, mimeType } = examine(file.bytes)
+  const { encoding, mimeType } = examine(file.bytes, WITHOUT_MARK)
   const [found, claimed] = [mimeType ?? UNKNOWN, claimOf(file)]
   // A text in the place of an image or a PDF is a sign-in page or an error, and not what the sender meant.
   if (encoding && isViewable(claimed)) return UNKNOWN
