@@ -219,6 +219,7 @@ describe('an approval', () => {
   })
 
   test('that others decide can be withdrawn, and shows what they change or give as their reason', async () => {
+    await host.say('the chat of the boss', 'Hello', { from: { id: 'boss' } })
     const page = await ask('managed', 'withdrawn')
     await see(page, 'Waiting for approval')
     await button(page, 'Withdraw').click()
@@ -232,7 +233,7 @@ describe('an approval', () => {
       const request = await waitFor(async () => (await host.read('requests?user=boss')).requests[0])
       await host.call('POST', `requests/${request.id}?user=boss`, answer)
       await see(page.locator('.call'), answer.approved ? 'changed label from edited to smaller' : 'Reason: Too dear')
-      await see(page.locator('.markdown'), answer.approved ? 'is now completed' : 'is now denied')
+      await see(page.locator('.call > header'), answer.approved ? 'Done' : 'Denied')
     }
     expect(await statuses(page)).toEqual(['Withdrawn', 'Done', 'Denied'])
     expect(['withdrawn', 'edited', 'smaller'].map(stack.count)).toEqual([0, 0, 1])
