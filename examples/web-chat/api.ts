@@ -15,6 +15,8 @@ export interface Form {
   id: string
   kind: 'approval' | 'form'
   text?: string
+  /** Only a local host without sign-in gives this. */
+  askedOf?: string[]
   fields: Field[]
 }
 

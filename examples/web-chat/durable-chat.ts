@@ -39,11 +39,7 @@ export class DurableChat {
   /** The user's last request to the chat. */
   #last = { isAccepted: false, isOver: true }
 
-  /** Locally nobody signs in, and `user` names the person whose forms the page shows. */
-  constructor(
-    id: string,
-    private readonly user?: string,
-  ) {
+  constructor(id: string) {
     this.#url = `/api/chat/${encodeURIComponent(id)}`
     this.state = { status: 'loading', forms: [], unsent: JSON.parse(sessionStorage.getItem(this.#url) ?? '[]') as [] }
     const { timeZone } = Intl.DateTimeFormat().resolvedOptions()
@@ -115,14 +111,23 @@ export class DurableChat {
     this.#tell(error)
   }
 
-  /** Fills in a form, approves with changes, or withdraws. Gives what is wrong with each field, if anything is. */
-  async answer(requestId: string, body: object): Promise<Refusal['fields']> {
-    this.#set({ notice: undefined })
+  /** Locally nobody signs in, so the page answers a form as the first of those who are asked. */
+  fillIn({ id, askedOf: [user] = [] }: Form, value: object): Promise<Refusal['fields']> {
+    return this.answer(id, { value }, user ? `?user=${encodeURIComponent(user)}` : '')
+  }
+
+  /** Approves with changes, withdraws, or fills in a form. Gives what is wrong with each field, if anything is. */
+  async answer(requestId: string, body: object, query = ''): Promise<Refusal['fields']> {
     try {
-      const url = `/api/requests/${requestId}${'value' in body ? this.#actingAs : ''}`
-      const { changed, status } = (await call<{ changed: boolean; status: string }>(url, body))!
-      if (!changed) this.#set({ notice: `That came too late. The request is ${status}.` })
-      this.#set({ forms: this.state.forms.filter(({ id }) => id !== requestId) })
+      const { changed, status } = (await call<{ changed: boolean; status: string }>(
+        `/api/requests/${requestId}${query}`,
+        body,
+      ))!
+      const thanks = status === 'answered' ? 'Your answers have been sent.' : undefined
+      this.#set({
+        notice: changed ? thanks : `That came too late. The request is ${status}.`,
+        forms: this.state.forms.filter(({ id }) => id !== requestId),
+      })
     } catch (error) {
       if (error instanceof Refusal && error.fields) return error.fields
       this.#tell(error)
@@ -175,12 +180,8 @@ export class DurableChat {
 
   /** An app may not serve this route, and then has no forms to show. */
   async #loadForms(): Promise<void> {
-    const answer = await call<{ requests: Form[] }>(`/api/requests${this.#actingAs}`).catch(() => undefined)
+    const answer = await call<{ requests: Form[] }>('/api/requests').catch(() => undefined)
     if (answer) this.#set({ forms: answer.requests.filter(({ kind }) => kind === 'form') })
-  }
-
-  get #actingAs(): string {
-    return this.user ? `?user=${encodeURIComponent(this.user)}` : ''
   }
 
   /** The SDK changes its messages before it sends. If the host does not accept that, this undoes it and gives the error. */

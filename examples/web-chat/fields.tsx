@@ -39,7 +39,10 @@ export function Fields({ fields, onlyChanged, submit, children }: Props): ReactN
         <Input
           key={field.name}
           {...{ field, value: values[field.name]!, problem: problems?.[field.name] }}
-          change={(value) => setChanged({ ...changed, [field.name]: value })}
+          change={(value) => {
+            setChanged({ ...changed, [field.name]: value })
+            setProblems({ ...problems, [field.name]: '' })
+          }}
         />
       ))}
       {problems?.[''] && <p className="problem">{problems['']}</p>}
@@ -55,21 +58,43 @@ function Input(props: {
   change(value: Values[string]): void
 }): ReactNode {
   const { field, value, problem, change } = props
-  const { kind, label, required, many } = field
+  const { kind, required } = field
   const id = useId()
-  const common = { id, value, required, 'aria-invalid': !!problem, 'aria-describedby': `${id}-problem` }
+  const label = required ? field.label : `${field.label} (optional)`
   const choices =
-    kind === 'boolean' ? Object.entries({ true: 'Yes', false: 'No' }) : field.choices?.map((one) => [one, one])
+    kind === 'boolean'
+      ? Object.entries({ true: 'Yes', false: 'No' })
+      : field.choices?.map((one) => [String(one), String(one)] as const)
+  const note = (
+    <small id={`${id}-problem`} className="problem">
+      {problem}
+    </small>
+  )
+  if (Array.isArray(value)) {
+    const toggle = (choice: string): void =>
+      change(value.includes(choice) ? value.filter((one) => one !== choice) : [...value, choice])
+    return (
+      <fieldset className="field">
+        <legend>{label}</legend>
+        {choices?.map(([choice]) => (
+          <label key={choice}>
+            <input type="checkbox" checked={value.includes(choice)} onChange={() => toggle(choice)} /> {choice}
+          </label>
+        ))}
+        {note}
+      </fieldset>
+    )
+  }
+  const common = {
+    ...{ id, value, required, 'aria-invalid': !!problem, 'aria-describedby': `${id}-problem` },
+    onChange: ({ target }: { target: { value: string } }) => change(target.value),
+  }
   return (
     <div className="field">
-      <label htmlFor={id}>{required ? label : `${label} (optional)`}</label>
+      <label htmlFor={id}>{label}</label>
       {choices ? (
-        <select
-          {...common}
-          multiple={many}
-          onChange={({ target }) => change(many ? [...target.selectedOptions].map((one) => one.value) : target.value)}
-        >
-          {!many && <option />}
+        <select {...common}>
+          <option />
           {choices.map(([choice, text]) => (
             <option key={choice} value={choice}>
               {text}
@@ -80,13 +105,10 @@ function Input(props: {
         <input
           {...common}
           type={kind === 'date' ? 'date' : 'text'}
-          inputMode={kind === 'number' ? 'decimal' : undefined}
-          onChange={({ target }) => change(target.value)}
+          inputMode={kind === 'number' ? 'decimal' : 'text'}
         />
       )}
-      <small id={`${id}-problem`} className="problem">
-        {problem}
-      </small>
+      {note}
     </div>
   )
 }

@@ -47,10 +47,10 @@ function Page({ chat }: { chat: DurableChat }): ReactNode {
             .map((message) => (
               <Question key={message.id} {...{ chat, message, busy }} isUnsent />
             ))}
-          {forms.map(({ id, text, fields }) => (
-            <section key={id} className="call" aria-label="Form">
-              <strong>{text}</strong>
-              <Fields fields={fields} submit={(value) => chat.answer(id, { value })}>
+          {forms.map((form) => (
+            <section key={form.id} className="call" aria-label="Form">
+              <strong>{form.text}</strong>
+              <Fields fields={form.fields} submit={(value) => chat.fillIn(form, value)}>
                 <button className="primary">Submit</button>
               </Fields>
             </section>
@@ -84,10 +84,8 @@ function Page({ chat }: { chat: DurableChat }): ReactNode {
 }
 
 // The address holds the chat's id, so a reload comes back to it.
-const query = new URLSearchParams(location.search)
-const id = query.get('chat') || generateId()
-query.set('chat', id)
-history.replaceState(null, '', `?${query}`)
-const chat = new DurableChat(id, query.get('user') ?? undefined)
+const id = new URLSearchParams(location.search).get('chat') || generateId()
+history.replaceState(null, '', `?${new URLSearchParams({ chat: id })}`)
+const chat = new DurableChat(id)
 void chat.follow()
 createRoot(document.querySelector('main')!).render(<Page chat={chat} />)

@@ -124,6 +124,25 @@ test('a proactive card reaches someone who has never written, once', async () =>
   expect((await send(person('Not installed').aadObjectId)).json.code).toBe('user_not_found')
 })
 
+test('on the web too, only the asker can withdraw', async () => {
+  const { aadObjectId: oid } = person('Eve')
+  const asker = await ask(oid)
+  const roles = ['Turnkeep.Operator']
+  const [eve, own, ...operators] = await Promise.all([
+    tokenOf(oid),
+    tokenOf(asker.user.aadObjectId),
+    tokenOf(person('Op').aadObjectId, { roles }),
+    issuer.token({ oid: 'an app', idtyp: 'app', roles }),
+  ])
+  const { id } = await firstFor(eve)
+  const withdraw = (token, more = {}) =>
+    app.call('POST', `/requests/${id}`, { token, body: { withdrawn: true, ...more } })
+  for (const token of [eve, ...operators]) expect((await withdraw(token)).status).toBe(403)
+  expect((await withdraw(own, { approved: true })).status).toBe(400)
+  expect((await withdraw(own)).json).toEqual({ changed: true, status: 'withdrawn' })
+  expect((await withdraw(own)).json).toEqual({ changed: false, status: 'withdrawn' })
+})
+
 test('someone without Teams answers on the web, and an operator cannot for them', async () => {
   const { aadObjectId: oid } = person('Dee')
   const [dee, operator] = await Promise.all([

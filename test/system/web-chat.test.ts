@@ -132,6 +132,25 @@ describe('the page catches up by itself', () => {
     expect(await statuses(page)).toEqual(['Done'])
   })
 
+  test('six times a minute once nothing happens, and never while it is out of view', async () => {
+    const page = await browser.open('about:blank')
+    await page.clock.install()
+    await page.goto(siteUrl)
+    await button(page, 'Send').click({ trial: true })
+    // The page's clock runs ahead, so its requests must be answered without a real wait.
+    await page.evaluate('void (fetch = async () => (window.asked++, new Response(null, { status: 204 })))')
+    const askedIn = async (ms: number) => {
+      await page.evaluate('window.asked = 0')
+      await page.clock.runFor(ms)
+      return page.evaluate<number>('window.asked')
+    }
+    await waitFor(() => askedIn(120_000))
+    await askedIn(120_000)
+    expect(Math.round((await askedIn(300_000)) / 5)).toBe(6)
+    await page.evaluate(`Object.defineProperty(document, 'hidden', { value: true })`)
+    expect(await askedIn(60_000)).toBe(0)
+  })
+
   test('with a message and an edit from another tab', async () => {
     const page = await browser.open(siteUrl)
     await say(page, 'One')
@@ -325,16 +344,17 @@ test("the agent's Markdown is drawn and loads nothing, and what the user sends s
 })
 
 test("a task's form appears, refuses a wrong value, and gives the task its answer", async () => {
-  const page = await browser.open(`${siteUrl}/?user=ana`)
+  const page = await browser.open(siteUrl)
   await say(page, use('equip'))
   await page.getByLabel('laptop').selectOption('15')
   await page.getByLabel('screens').fill('9')
   await page.getByLabel('start').fill('2027-01-31')
   await page.getByLabel('remote').selectOption('Yes')
-  await page.getByLabel('extras').selectOption(['dock', 'mouse'])
+  for (const extra of ['dock', 'mouse']) await page.getByLabel(extra).check()
   await button(page, 'Submit').click()
   await page.getByLabel('screens').and(page.locator('[aria-invalid=true]')).fill('2')
   await button(page, 'Submit').click()
+  await see(page, 'Your answers have been sent.')
   await see(card(page, 'equip'), 'Done')
   expect((await lastCall(page)).result).toEqual({
     laptop: '15',
@@ -343,7 +363,7 @@ test("a task's form appears, refuses a wrong value, and gives the task its answe
     remote: true,
     extras: ['dock', 'mouse'],
   })
-  expect(await card(page, 'Form').count()).toBe(0)
+  await card(page, 'Form').waitFor({ state: 'detached' })
 })
 
 test('a delayed answer says so, also after a reload, and then takes the place of that notice', async () => {

@@ -18,7 +18,7 @@ interface Props {
 export function ToolCall({ name, status, execution, actionsFor, continued }: Props): VNode {
   const [open, setOpen] = useState(false)
   // Nobody should decide without seeing the arguments.
-  const asks = actionsFor !== undefined && execution?.status === 'awaitingApproval'
+  const asks = actionsFor !== undefined && status === 'awaitingApproval' && execution?.status === status
   useLayoutEffect(() => void (asks && setOpen(true)), [asks])
   return (
     <div class="tool-call" role="group" aria-label={`Tool call ${name}`} tabIndex={-1}>

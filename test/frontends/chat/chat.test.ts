@@ -303,6 +303,27 @@ test('the stop route ends the turn, and an edit ends the turn that it replaces',
   await expectStored(chat)
 })
 
+test('a stop keeps each word once, whether it comes during a call or reaches another instance late', async () => {
+  const stop = ({ id }) => other.call('POST', `chat/${encodeURIComponent(id)}/stop`)
+  const calling = open()
+  stack.script('Call', () => ({ text: 'Let me see.', toolCalls: [{ name: 'act', input: { label: 'held stop' } }] }))
+  const called = calling.sendMessage({ text: 'Call' })
+  await stack.started('held stop')
+  await stop(calling)
+  stack.release('held stop')
+  await called
+  expect(texts(calling)[1]).toMatch(/^Let me see\.\|[^|]*$/)
+  await expectStored(calling)
+
+  const writing = open()
+  stack.script('Write', () => ({ text: 'word '.repeat(30), chunkDelayMs: 20 }))
+  const written = writing.sendMessage({ text: 'Write' })
+  await waitFor(() => texts(writing)[1], 'the first words')
+  await Promise.all([stop(writing), written])
+  expect(texts(writing)[1]).toMatch(/^(word ?)+$/)
+  await expectStored(writing)
+})
+
 test("an operation's outcome joins the stored messages", async () => {
   const chat = open()
   await chat.sendMessage({ text: use('order', { label: 'slow' }) })
