@@ -8,13 +8,13 @@ import { Fields } from './fields'
 import { Answer, Question } from './message'
 
 function Page({ chat }: { chat: DurableChat }): ReactNode {
-  const { messages } = useChat({ chat: chat.chat, experimental_throttle: 50 })
+  const { messages, status: stream } = useChat({ chat: chat.chat, experimental_throttle: 50 })
   const { status, outage, notice, unsent, forms, cursor } = useSyncExternalStore(chat.subscribe, () => chat.state)
   const busy = chat.isStreaming || (status === 'loading' && !outage)
   const underWay = messages.some(({ metadata }) => metadata?.status === 'running') || status === 'answering'
   const delayed = messages.some(({ parts }) => parts.some(isDelayNotice))
   // A delay can last an hour, and asking for changes costs less than a stream that stays open.
-  useEffect(() => void (delayed && underWay && chat.chat.stop()), [chat, delayed, underWay])
+  useEffect(() => void (delayed && stream === 'streaming' && chat.chat.stop()), [chat, delayed, stream])
 
   async function send(form: HTMLFormElement): Promise<void> {
     const { text, files } = form.elements as unknown as Record<'text' | 'files', HTMLInputElement>

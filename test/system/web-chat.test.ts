@@ -46,8 +46,10 @@ const lastCall = async (page) => (await host.read(`${threadOf(page)}/executions`
 async function fallBehind(page) {
   let catchUp: () => void
   const released = new Promise<void>((resolve) => (catchUp = resolve))
-  await page.route('**/changes?*', (route) => released.then(() => route.continue()))
-  await page.waitForRequest('**/changes?*')
+  await button(page, 'Send').click({ trial: true })
+  let isHeld = false
+  await page.route('**/changes?*', (route) => ((isHeld = true), released.then(() => route.continue())))
+  await waitFor(() => isHeld)
   return catchUp
 }
 
@@ -374,12 +376,14 @@ test('a delayed answer says so, also after a reload, and then takes the place of
     await see(page, 'I am paused')
     await page.reload()
     await see(page, 'I am paused')
-    await button(page, 'Stop').waitFor()
+    await say(page, 'Hello?')
+    await page.locator('.delay').nth(1).waitFor()
+    await button(page, 'Send').click({ trial: true })
   } finally {
     await host.call('PUT', 'controls', { paused: false })
   }
-  await see(page, 'Echo: Anyone there?')
-  expect(await words(page)).toEqual(['Anyone there?', 'Echo: Anyone there?'])
+  await see(page, 'Echo: Hello?')
+  expect(await words(page)).toEqual(['Anyone there?', 'Echo: Anyone there?', 'Hello?', 'Echo: Hello?'])
 })
 
 test('a call is approved after the conversation has gone on', async () => {
