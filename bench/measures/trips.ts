@@ -69,6 +69,6 @@ export const trips: Measure = async (stack) => {
   return [
     { measure: 'Round trips in series before the reply', figure: String(warm), target: '≤ 2', met: warm <= 2 },
     { measure: '– on an instance new to the thread', figure: String(cold), target: '≤ 5', met: cold <= 5 },
-    { measure: '– when another instance ran the last turn', figure: String(stale) },
+    { measure: '– when another instance ran the last turn', figure: String(stale), target: '≤ 3', met: stale <= 3 },
   ]
 }

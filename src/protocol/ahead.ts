@@ -3,11 +3,23 @@ import { openCall } from '../record/calls'
 import type { Committed } from '../record/commits/records'
 import type { Head } from '../record/head'
 import type { Next } from './advance'
+import type { TurnChange } from './draft'
 import { isLeased } from './lease'
 import { wholeTurnMessages } from './turns/prompt'
 
 /** A thread after a commit or its rehearsal, and the work that follows. */
 export type Advanced = Committed<Next | undefined>
+
+/** Has a change draw the same ids each time that it runs, so that a call has the id under which it was rehearsed. */
+export function withSameIds<T>(change: TurnChange<T>): TurnChange<T> {
+  const drawn: Record<string, string> = {}
+  return (draft) => {
+    const { ids } = draft
+    let count = 0
+    draft.ids = { next: (length) => (drawn[`${count++} ${length}`] ??= ids.next(length)) }
+    return change(draft)
+  }
+}
 
 /** The next step of a model that has called tools may begin ahead, and so may calls that are all `readOnly`. */
 export function mayBeginAhead({ thread: { head }, value: next }: Advanced): boolean {

@@ -19,24 +19,25 @@ describe.each(providers)('on %s', (provider) => {
   afterAll(() => stack.stop())
 
   test('a plain turn, a tool step and a hand-over keep to their requests', async () => {
-    const { plain, toolStep, handOver } = await countRequests(stack, 6)
-    expectBetween(plain.writes, 3, 3.5)
-    expect(plain).toMatchObject({ reads: 1, messages: 1 })
+    const { plain, first, toolStep, handOver } = await countRequests(stack, 6)
+    expectBetween(plain.writes, 3, 10 / 3)
+    expectBetween(first.writes, 5, 7)
+    expect(plain).toMatchObject({ reads: 0, messages: 1 })
     // Two commits, and the segments that the step's records fill.
     expectBetween(toolStep.writes, 2, 2.1)
     expect(toolStep).toMatchObject({ reads: 0, messages: 0 })
     expect(handOver).toEqual({ writes: 1, reads: 1, messages: 1 })
   })
 
-  test('a reply waits for two round trips, or five on an instance that is new to a long thread', async () => {
-    const { warm, cold } = await countTrips(stack, 300, 2)
-    expect(warm).toBe(2)
+  test('a reply waits for two round trips, three after another instance, or five on an instance that is new to a long thread', async () => {
+    const { warm, stale, cold } = await countTrips(stack, 300, 2)
+    expect({ warm, stale }).toEqual({ warm: 2, stale: 3 })
     expectBetween(cold, 3, 5)
   })
 
-  test('a turn writes at most 14 KB at turn 200, and 16 KB at turn 2,000', async () => {
+  test('a turn writes at most 13 KB at turn 200, and 16 KB at turn 2,000', async () => {
     const [early, late] = [await bytesAround(stack, 200, 12), await bytesAround(stack, 2000, 12)]
-    expectBetween(early, 3000, 14_000)
+    expectBetween(early, 3000, 13_000)
     expectBetween(late, 3000, Math.min(16_000, early * 1.2))
   })
 

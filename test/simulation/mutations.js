@@ -65,6 +65,9 @@ const FAILURE_AFTER_TAKEOVER = {
   },
 }
 
+const takenAsConfirmed = (run) =>
+  new Proxy(run, { get: (_run, name) => (name === 'confirmed' ? Promise.resolve() : run[name]) })
+
 // prettier-ignore
 exports.mutations = [
   // The seven guarantees.
@@ -304,6 +307,18 @@ exports.mutations = [
     breaks: { recordSummary: (real) => (draft, summarising) => real(draft, summarising).then(() => void (draft.head.history.origins = [])) } },
   { without: "a sub-agent's origins in its parent", act: 'origins:up', broken: /Origins: /,
     breaks: { takeReport: (real) => (draft, from, report, cards) => real(draft, from, { ...report, origins: [] }, cards) } },
+
+  // Work that begins ahead of its commit.
+  { without: 'the wait for a commit before the answer beside it is shown', act: 'ahead:mixes', broken: /was shown that rests on a result/,
+    breaks: { timedAttempt: (real) => (run, ...rest) => real(takenAsConfirmed(run), ...rest) } },
+  { without: 'the wait for a commit before the answer beside it is used', act: 'ahead:mixes', broken: /was judged that rests on a result/,
+    breaks: { timedAttempt: (real) => (run, question, number) => real(takenAsConfirmed(run), question, number, () => undefined) } },
+  { without: 'the comparison of a commit with its rehearsal', act: 'ahead:overtaken', broken: /rests on a result which is not stored/,
+    breaks: { isAsRehearsed: resolves(true) } },
+  { without: 'the rule that only a readOnly call begins ahead', act: 'ahead:effects', broken: /began before its intent was stored/,
+    breaks: { mayBeginAhead: (real) => (rehearsed) => rehearsed.value?.do === 'tools' || real(rehearsed) } },
+  { without: 'the look at the lease before work begins ahead', act: 'ahead:mixes', broken: /a thread that it had erased/,
+    breaks: { seemsHeldBy: gives(true) } },
 
   // Erased means erased.
   { without: "a group member's other id", act: 'keeping:groupMember', broken: /outlived an erasure/,

@@ -103,7 +103,7 @@ export async function modelStep(run: Run, body: InputBody, overBudget: OverBudge
     const intents = await untilStopped(run, intentsOf(run, answer))
     if (intents === STOPPED) return run.proceed((draft) => recordStep(draft, step))
     const shown = { text, cards: said.filter(({ kind }) => kind !== 'text'), sources: sources.list }
-    return run.proceed((draft) =>
+    return run.proceedAhead((draft) =>
       recordCalls(draft, step, { intents, message: whole[0], forHistory: bare?.[0], ...shown }),
     )
   }

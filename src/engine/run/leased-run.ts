@@ -1,7 +1,7 @@
 // One worker's run on one thread, from taking the lease to giving it up.
 import { errorCode } from '../../errors'
 import { advance, handOver, type Next, type RunDeadline } from '../../protocol/advance'
-import { isAsRehearsed, mayBeginAhead, seemsHeldBy, type Advanced } from '../../protocol/ahead'
+import { isAsRehearsed, mayBeginAhead, seemsHeldBy, withSameIds, type Advanced } from '../../protocol/ahead'
 import { interruptAll } from '../../protocol/calls/ledger'
 import { inOrder, type TurnChange, type TurnDraft } from '../../protocol/draft'
 import { holdLease, LeaseLostError, OWNER_PATIENCE_MS } from '../../protocol/lease'
@@ -100,7 +100,8 @@ export class LeasedRun implements Run {
     this.#next = next ?? this.#next
   }
 
-  async proceedAhead(change: TurnChange<unknown>): Promise<void> {
+  async proceedAhead(given: TurnChange<unknown>): Promise<void> {
+    const change = withSameIds(given)
     const earlier = this.confirmed
     const committing = this.proceed(change)
     const rehearsed = await Promise.race([this.#rehearse(change), committing])

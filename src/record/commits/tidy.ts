@@ -22,8 +22,9 @@ async function sealLogs(draft: Draft): Promise<void> {
   const turns = head.journal.log.tail.filter(({ data }) => data.kind === 'turn').length
   const replyWaits = head.active !== undefined || firstEntries(head).some(({ status }) => status === 'queued')
   // A workflow reads its whole journal whenever it wakes, so its segments are kept large.
-  const canWait = replyWaits || runsWorkflow(head) || (turns > 0 && turns < TURNS_A_SEAL)
-  if (length <= (canWait ? HURRIED_TAIL_LENGTH * logs.length : TAILS_LENGTH)) return
+  if ((replyWaits || runsWorkflow(head)) && length <= HURRIED_TAIL_LENGTH * logs.length) return
+  // Long turns are sealed sooner, which leaves room for the next one to reach its reply.
+  if (length <= (turns > 0 && turns < TURNS_A_SEAL ? HURRIED_TAIL_LENGTH : TAILS_LENGTH)) return
   const keys = await keysToSeal(draft)
   items.addBundle([...logs.filter(({ tail }) => tail.length > 0).map(nextSegment), ...(keys ? [keys] : [])])
 }

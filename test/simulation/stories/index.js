@@ -16,4 +16,5 @@ exports.stories = {
   origins: require('./origins'),
   requests: require('./requests'),
   tasks: require('./tasks'),
+  ahead: require('./ahead'),
 }
