@@ -249,7 +249,7 @@ export interface Schedule {
 export type AnyWorkflow = AnyTool<never> & { version?: number; run(input: never, flow: never): unknown }
 
 /** Any `defineAgent()`, whatever its state. */
-export type SubAgent = Omit<Agent<never>, 'schedules' | 'workflows'>
+export type SubAgent = Omit<Agent<never>, 'schedules' | 'workflows' | 'serve'>
 
 export interface Agent<State = AgentState, Output = unknown> {
   /** Recorded with each turn, its ratings and its usage. By default, a hash of what `turnkeep build` made. */
@@ -278,7 +278,11 @@ export interface Agent<State = AgentState, Output = unknown> {
   beforeReply?(context: BeforeReplyContext<State, Output>): Replies | void | PromiseLike<Replies | void>
   /** Each is a tool of that name, which takes a `task` and does it in a thread of its own. At most 3 deep. */
   agents?: Record<string, SubAgent>
-  /** Of a sub-agent: tells its parent's model what it is for. */
+  /** Lets other agents hand this one tasks, at `/api/a2a` and `/api/mcp`. */
+  serve?: readonly ('a2a' | 'mcp')[]
+  /** What other agents know it by. */
+  name?: string
+  /** Tells a parent's model, or an agent that calls it, what it is for. */
   description?: string
   /** Of a sub-agent: how long its parent's turn waits, 60 by default. A later answer begins a turn of its own. */
   timeoutSeconds?: number

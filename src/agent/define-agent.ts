@@ -147,9 +147,18 @@ function checkSubAgent(name: string, child: Agent, { tools = {} }: Pick<Agent, '
   check(isDescribed, `${what} needs a "description", which tells the model when to use it.`)
   check(!child.schedules, `${what} cannot have "schedules". Move them to the app's own agent.`)
   check(!child.workflows, `${what} cannot have "workflows". Move them to the app's own agent.`)
+  check(!child.serve, `${what} cannot have "serve". Move it to the app's own agent.`)
   check(!child.hosted, `${what} cannot be a hosted bot.`)
   checkEffect(what, child)
   defineAgent(child)
+}
+
+export function checkServe({ serve = [], hosted, name = '', description = '' }: Agent): void {
+  const areKnown = Array.isArray(serve) && serve.every((protocol) => protocol === 'a2a' || protocol === 'mcp')
+  check(areKnown, `"serve" is a list with 'a2a', 'mcp' or both.`)
+  if (serve.length === 0) return
+  check(!hosted, 'A hosted bot cannot have "serve", since it answers only the activities of a channel.')
+  check(typeof name === 'string' && typeof description === 'string', '"name" and "description" are texts.')
 }
 
 /** A misspelt limit would be no limit. */
@@ -190,6 +199,7 @@ export function defineAgent<State extends object = AgentState, Output = unknown>
   check(isZone, `"timeZone" is an IANA name, such as 'Europe/Oslo'.`)
   const { version = '' } = agent
   check(typeof version === 'string' && version.length <= 100, '"version" is a text of up to 100 characters.')
+  checkServe(agent as Agent)
   checkBudget(agent.budget)
   checkAttachments(agent.attachments)
   check(isPositive(agent.maxSteps), '"maxSteps" is a number above 0.')

@@ -1,4 +1,5 @@
 import { errorCode } from '../errors'
+import { once } from '../once'
 import { completeOperation, operationNotFound } from '../protocol/calls/resolutions'
 import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
@@ -10,6 +11,7 @@ import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
 import { signedIn } from './children/child-call'
 import type { AppControls } from './controls/app-controls'
+import type { Delegation, Delegator } from './delegation/delegation'
 import {
   endOf,
   type Answer,
@@ -42,6 +44,9 @@ export interface Engine extends Door {
 
   /** Workflows, and prompts that are followed to their end. */
   readonly tasks: Tasks
+
+  /** The tasks that this caller, another agent, hands to ours. */
+  delegation(caller: Delegator): Promise<Delegation>
 
   /** Pause, disabled tools and usage. Whoever runs the engine calls `flush` every few seconds. */
   readonly controls: Pick<AppControls, 'current' | 'get' | 'set' | 'usage' | 'flush'>
@@ -87,6 +92,7 @@ export function createEngine(options: EngineOptions): Engine {
   const services = createServices(options)
   const { records, log } = services
   const worker = new Worker(services)
+  const delegation = once(async () => (await import('./delegation/delegation')).delegationOf(services))
 
   return {
     threads: new Threads(
@@ -100,6 +106,7 @@ export function createEngine(options: EngineOptions): Engine {
     ),
     controls: services.controls,
     tasks: tasksOf(services),
+    delegation: async (caller) => (await delegation())(caller),
 
     submit: (submission, how) => submit(services, submission, how),
     watch: (turn, signal) => watch(services, turn, signal),

@@ -1,6 +1,6 @@
 import type { Agent } from '../agent/agent'
 import { httpFunctions, type HttpFunction, type RouteName } from './http-functions'
-import { hasWorkflows, registerFunctions, registration } from './register'
+import { registerFunctions, registration, unwantedBy } from './register'
 import { log } from './telemetry/log'
 
 /** A function that the agent's module has registered by itself. */
@@ -16,7 +16,7 @@ const GIVES_WAY: readonly RouteName[] = ['chat', 'controls', 'requests', 'tasks'
 export function registerExportedAgent(agent: Agent, own: readonly OwnFunction[]): void {
   if (registration()) return
   const omit = httpFunctions.flatMap((target) => {
-    if (target.name === 'tasks' && !hasWorkflows(agent)) return []
+    if (unwantedBy(agent).includes(target.name)) return []
     const taken = GIVES_WAY.includes(target.name) && own.find((other) => collides(target, other))
     if (taken) log('warn', 'function.left_out', { function: target.name, takenBy: taken.name })
     return taken ? [target.name] : []

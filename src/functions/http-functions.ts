@@ -14,6 +14,9 @@ export type RouteName =
   | 'proactive'
   | 'requests'
   | 'tasks'
+  | 'a2a'
+  | 'a2aCard'
+  | 'mcp'
   | 'console'
   | 'openApi'
   | 'health'
@@ -39,6 +42,10 @@ export const httpFunctions: readonly HttpFunction[] = [
   { name: 'chat', route: 'chat/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/chat/routes') },
   { name: 'requests', route: 'requests/{requestId?}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/requests/routes') },
   { name: 'tasks', route: 'tasks/{*rest}', methods: ['GET', 'POST'], key: 'unlessSignIn', load: () => import('../frontends/tasks/routes') },
+  { name: 'a2a', route: 'a2a', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/a2a/routes') },
+  { name: 'a2aCard', route: 'a2a/.well-known/{file}', methods: ['GET'], key: 'never', load: () => import('../frontends/a2a/card') },
+  // Older clients try GET and DELETE, and must be told 405.
+  { name: 'mcp', route: 'mcp/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/mcp/routes') },
   { name: 'threads', route: 'threads/{*rest}', methods: ['GET', 'POST', 'DELETE'], key: 'unlessSignIn', load: () => import('../frontends/admin/threads/routes') },
   { name: 'users', route: 'users/{*rest}', methods: ['POST'], key: 'unlessSignIn', load: () => import('../frontends/admin/users') },
   // A function has one route. This is ASP.NET's form for a choice of words, and it matches no other path.

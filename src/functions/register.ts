@@ -1,4 +1,5 @@
 import type { Agent } from '../agent/agent'
+import { checkServe } from '../agent/define-agent'
 import { TurnkeepError } from '../errors'
 import type { Site } from '../http/site'
 import { once } from '../once'
@@ -40,7 +41,7 @@ export function expectNewBuild(parts: RuntimeOptions): void {
 
 /** Registers Turnkeep's HTTP, queue and timer functions with the Azure Functions runtime. Call it once, at start-up. */
 export function registerFunctions(agent: Agent, { omit = [], ...storages }: RegisterOptions = {}): AppHandle {
-  const chosen = chooseFunctions(hasWorkflows(agent) ? omit : [...omit, 'tasks'])
+  const chosen = chooseFunctions([...omit, ...unwantedBy(agent)])
   if (registered) {
     const detail = 'registerFunctions was called twice, and an app has one agent. Give the others to it as "agents".'
     registeredProblems.faults.push(detail)
@@ -116,7 +117,13 @@ export function registerFunctions(agent: Agent, { omit = [], ...storages }: Regi
   return handle
 }
 
-export const hasWorkflows = (agent: Agent): boolean => Object.keys(agent.workflows ?? {}).length > 0
+/** The functions that are served only for an option which this agent lacks. */
+export function unwantedBy(agent: Agent): RouteName[] {
+  checkServe(agent)
+  const { serve = [], workflows = {} } = agent
+  const unserved = (['a2a', 'mcp'] as const).filter((protocol) => !serve.includes(protocol))
+  return serve.length + Object.keys(workflows).length > 0 ? unserved : [...unserved, 'tasks']
+}
 
 function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
   const names = httpFunctions.map(({ name }) => name)
@@ -125,7 +132,7 @@ function chooseFunctions(omit: readonly RouteName[]): HttpFunction[] {
   if (unknown !== undefined) {
     throw new TurnkeepError('invalid_agent', `Cannot omit "${unknown}". The routes are: ${names.join(', ')}.`)
   }
-  return httpFunctions.filter(({ name }) => !omit.includes(name))
+  return httpFunctions.filter(({ name }) => !omit.includes(name) && !(name === 'a2aCard' && omit.includes('a2a')))
 }
 
 /** Throwing at start-up would leave a deployment with no functions and no explanation. */

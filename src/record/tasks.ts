@@ -7,6 +7,9 @@ export const TASK_TURN = 1
 /** One caller's key can never name another's task. */
 export const taskIdFor = (key: string, owner?: string): string => threadIdFor(TASKS_CHANNEL, digest([owner, key], 32))
 
+/** The same for a conversation of tasks. No thread has this id. */
+export const conversationIdFor = (owner: string | undefined, name: string): string => digest([owner, name], 32)
+
 export const runsWorkflow = ({ task }: Head): boolean => task?.workflow !== undefined
 
 export const isOpenTask = ({ task }: Head): boolean => task !== undefined && !task.ended

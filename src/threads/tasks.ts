@@ -3,12 +3,13 @@ import pMap from 'p-map'
 import { callsIn, isUnsureChild, openCall } from '../record/calls'
 import type { Records } from '../record/commits/records'
 import type { Head, StoredTask } from '../record/head'
-import { indexPrefix, parseIndexKey, taskFilterCodes, taskListOf } from '../record/indexes/index-keys'
+import { delegatedPlace, indexPrefix, parseIndexKey, taskFilterCodes, taskListOf } from '../record/indexes/index-keys'
 import { parseStepKey, stepKeyOf } from '../record/tasks'
 import { isoTime, type Thread } from '../record/thread'
 import type { Task, TaskStatus } from '../record/views'
 import { holdOf, isStuck, waitsOf } from '../record/work'
 import * as forTasks from '../words/for-tasks'
+import { keysUnder } from './erase'
 import { HEADS_AT_ONCE, throughIndex } from './finding/entries'
 import { PAGE_SIZE } from './paging'
 
@@ -86,6 +87,21 @@ export async function listTasks(
     cursor = page.cursor
   } while (cursor !== undefined && found.size < limit)
   return { tasks: [...found.values()], ...(cursor !== undefined && { cursor }) }
+}
+
+/** The newest first. It reads no head, so a task may have been erased since. */
+export async function delegatedIds(
+  { storage }: Records,
+  owner: string,
+  conversation: string | undefined,
+  limit: number,
+): Promise<string[]> {
+  const ids = new Set<string>()
+  for await (const keys of keysUnder(storage, indexPrefix(delegatedPlace(owner, conversation)), limit)) {
+    for (const key of keys) ids.add(parseIndexKey(key).threadId)
+    if (ids.size >= limit) break
+  }
+  return [...ids].slice(0, limit)
 }
 
 /** For an export: the task, with its input and the events that it has not taken yet. */

@@ -37,7 +37,7 @@ describe('an exported agent', () => {
     { name: 'controls', route: '{part:regex(^(controls|usage)$)}' },
   ]
 
-  const usual = httpFunctions.map(({ name }) => name).filter((name) => name !== 'tasks')
+  const usual = httpFunctions.map(({ name }) => name).filter((name) => !/^(tasks|a2a|mcp)/.test(name))
 
   test('has every function but that of workflows', () => {
     expect(namesIn(registeredApp(agent))).toEqual([...usual, 'turnWorker', 'turnkeepTick', 'journalCleanup'])

@@ -8,7 +8,16 @@ import { waitFor } from '../support/wait-for'
 
 /** Who may call each route. A new route fails here until it has a row. */
 const rules = {
-  anyone: ['GET /health', 'GET /openapi.json', 'GET /console', 'GET /console/config.json', 'GET /console/{asset}'],
+  anyone: [
+    'GET /health',
+    'GET /openapi.json',
+    'GET /console',
+    'GET /console/config.json',
+    'GET /console/{asset}',
+    'GET /a2a/.well-known/agent-card.json',
+    'GET /a2a/.well-known/agent.json',
+    'GET /mcp/.well-known/oauth-protected-resource',
+  ],
   botService: ['POST /messages'],
   key: [
     'POST /proactive',
@@ -32,6 +41,8 @@ const rules = {
     'GET /tasks',
     'GET /tasks/{taskId}',
     'POST /tasks/{taskId}/cancel',
+    'POST /a2a',
+    'POST /mcp',
     'POST /chat',
     'GET /chat/{chatId}',
     'GET /chat/{chatId}/changes',
@@ -83,7 +94,11 @@ const expected = Object.entries(rules).flatMap(([rule, routes]) => routes.map((r
 const withWorkflow =
   (agent: object) =>
   ({ registerFunctions, workflow }) =>
-    registerFunctions({ ...agent, workflows: { idle: workflow({ inputSchema: z.object({}), run() {} }) } })
+    registerFunctions({
+      ...agent,
+      serve: ['a2a', 'mcp'],
+      workflows: { idle: workflow({ inputSchema: z.object({}), run() {} }) },
+    })
 const agent = { onMessage() {} }
 
 let issuer: Issuer
@@ -153,7 +168,11 @@ test('with an issuer, each route lets in the callers of its rule and no others',
 
 test("without an issuer, a function's key opens its routes and a token opens nothing", async () => {
   const key = ['key']
-  expect(await walk({})).toEqual(byRule({ anyone: everyone(), key, user: key, app: key, reader: key, operator: key }))
+  expect(await walk({})).toEqual({
+    ...byRule({ anyone: everyone(), key, user: key, app: key, reader: key, operator: key }),
+    // It has nothing to say without sign-in, and stays behind its function's key.
+    'GET /mcp/.well-known/oauth-protected-resource': key,
+  })
 })
 
 test.each([
@@ -161,7 +180,8 @@ test.each([
   ['no issuer', () => ({ AUTH_AUDIENCE: issuer.settings.AUTH_AUDIENCE })],
   ['an issuer that is no address', () => ({ ...issuer.settings, AUTH_ISSUER: 'my tenant' })],
 ])('with %s, only the static files are served', async (_case, settings) => {
-  expect(await walk(settings())).toEqual({ ...byRule({ anyone: everyone() }), 'GET /health': [] })
+  const needApp = rules.anyone.filter((route) => /health|well-known/.test(route)).map((route) => [route, []])
+  expect(await walk(settings())).toEqual({ ...byRule({ anyone: everyone() }), ...Object.fromEntries(needApp) })
 })
 
 test.each([
@@ -207,7 +227,10 @@ describe('secrets in errors and hidden fields', () => {
     const walked = new Set<string>()
     const call = async (route: string, id = '', body?: object, query = '') => {
       const [method, path] = route.split(' ')
-      const headers = route === 'POST /tasks' ? { 'idempotency-key': `task ${answers.length}` } : {}
+      const headers = {
+        'POST /tasks': { 'idempotency-key': `task ${answers.length}` },
+        'POST /mcp': { 'content-type': 'application/json', accept: 'application/json, text/event-stream' },
+      }[route]
       const answer = await app.call(method, path.replace(/\{\w+\}/, id) + query, { token, key: !token, body, headers })
       walked.add(route)
       answers.push(answer.body)
@@ -230,6 +253,13 @@ describe('secrets in errors and hidden fields', () => {
       await readResponse(json.id)
       return json
     }
+    const delegate = async (text: string) => {
+      const [key, rpc] = [`job ${answers.length}`, { jsonrpc: '2.0', id: 1 }]
+      const message = { messageId: key, role: 'ROLE_USER', parts: [{ text }] }
+      await call('POST /a2a', '', { ...rpc, method: 'SendStreamingMessage', params: { message } })
+      const params = { name: 'ask', arguments: { message: text, key } }
+      return (await call('POST /mcp', '', { ...rpc, method: 'tools/call', params })).body
+    }
     const message = (text: string) => ({ id: 'first', role: 'user', parts: [{ type: 'text', text }] })
 
     for (const [index, input] of said.entries()) {
@@ -247,6 +277,7 @@ describe('secrets in errors and hidden fields', () => {
       const task = (await call('POST /tasks', '', { prompt: input })).json.id
       await waitFor(async () => (await call('GET /tasks/{taskId}', task)).json.status !== 'running')
       await call('POST /tasks/{taskId}/cancel', task)
+      expect(await delegate(input)).toContain('"structuredContent"')
 
       const id = `chat-${index}`
       await call('POST /chat', '', { id, message: message(input) })
@@ -270,6 +301,7 @@ describe('secrets in errors and hidden fields', () => {
       .mockRejectedValue(new StorageServiceError('storage_failed', 'SECRET_storage'))
     await readResponse(id)
     await readChat('chat-0')
+    await delegate('Hello')
     expect([...walked].sort()).toEqual([...rules.user].sort())
     const text = answers.join('\n')
     return { text, logs: app.logs, secrets: [...new Set(text.match(/(?<=SECRET_)\w+/g))].sort() }

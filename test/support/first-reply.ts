@@ -8,9 +8,9 @@ import { startModelServer } from './model-server'
 
 /** Starts a host, and checks that its first reply needs no other function's routes, and no code that describes them. */
 export async function expectLeanFirstReply(options: HostOptions = {}) {
-  // These agents have no workflows, so they never load the routes of tasks.
+  // These agents have no workflows and serve no other agents, so they never load those routes.
   const others = await Promise.all(
-    httpFunctions.filter(({ name }) => name !== 'messages' && name !== 'tasks').map(routesOf),
+    httpFunctions.filter(({ name }) => !/^(messages|tasks|a2a|mcp)/.test(name)).map(routesOf),
   )
   const marks = [...others.map(({ routes }) => JSON.stringify(routes[0].summary)), 'openAPIRegistry']
   const [model, connector] = await Promise.all([startModelServer(), startConnector()])

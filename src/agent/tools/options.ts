@@ -18,7 +18,7 @@ const AGENT_OPTIONS = Object.keys({
     hosted: 0,
   },
   ...{ attachments: 0, agents: 0, description: 0, timeoutSeconds: 0, schedules: 0, workflows: 0, requiredSettings: 0 },
-  ...{ beforeTool: 0, memory: 0, timeZone: 0 },
+  ...{ beforeTool: 0, memory: 0, timeZone: 0, serve: 0, name: 0 },
 } satisfies Record<keyof Agent, 0>)
 
 const SCHEDULE_OPTIONS = ['cron', 'timeZone', 'run']

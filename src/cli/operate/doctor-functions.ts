@@ -12,6 +12,9 @@ const knocks: Record<RouteName, [method: string, path: string, isOpen?: true]> =
   chat: ['POST', 'chat'],
   requests: ['GET', 'requests'],
   tasks: ['GET', 'tasks?limit=1'],
+  a2a: ['POST', 'a2a'],
+  a2aCard: ['GET', 'a2a/.well-known/agent-card.json', true],
+  mcp: ['POST', 'mcp'],
   threads: ['GET', 'threads?limit=1'],
   users: ['POST', 'users/export'],
   controls: ['GET', 'controls'],
@@ -29,7 +32,7 @@ export const reasonOf = (error: unknown): string => rootCause(error).codes.at(-1
 export async function checkFunctions(api: URL, served: string[] | undefined, isLocalHost: boolean): Promise<Finding[]> {
   const names = httpFunctions
     .map(({ name }) => name)
-    .filter((name) => served?.includes(name) ?? !['requests', 'tasks'].includes(name))
+    .filter((name) => served?.includes(name) ?? !['requests', 'tasks', 'a2a', 'a2aCard', 'mcp'].includes(name))
   const faults = (await Promise.all(names.map((name) => faultOf(name, api, isLocalHost)))).filter(
     (fault) => fault !== undefined,
   )

@@ -1,7 +1,7 @@
 // The start of a turn: one commit, a wake-up, and as much of the work as the request has time for.
 import type { RunDeadline } from '../../protocol/advance'
 import { findAsk } from '../../protocol/children/parent'
-import type { TurnChange } from '../../protocol/draft'
+import { inOrder, type TurnChange } from '../../protocol/draft'
 import { isGuest } from '../../protocol/inputs/address'
 import { acceptSubmission, type ChildRequest } from '../../protocol/inputs/submission'
 import { takeIfFree } from '../../protocol/taking'
@@ -22,7 +22,13 @@ import { ensureWakeUps, guardRun } from '../wake-ups'
 import { packContent } from './content'
 import type { Receipt, Submission, SubmitOptions } from './door'
 
-export async function submit(services: Services, submission: Submission, options: SubmitOptions): Promise<Receipt> {
+/** `opening` comes first in the same commit, and makes or checks the task that the input is for. */
+export async function submit(
+  services: Services,
+  submission: Submission,
+  options: SubmitOptions,
+  opening?: TurnChange<unknown>,
+): Promise<Receipt> {
   const { agent, clock, ids, records } = services
   const { threadId, user } = submission
   const key = inputKey(submission.id ?? ids.next(32))
@@ -40,11 +46,15 @@ export async function submit(services: Services, submission: Submission, options
     const arrival = {
       fields: { key, deadline: waits ? until : undefined, traceparent: currentTraceparent() },
       files,
-      interrupts: agent.whenBusy === 'interrupt',
+      // A stop would cancel a task.
+      interrupts: agent.whenBusy === 'interrupt' && !opening,
       childRequests: submission.decisions && (await readChildRequests(services, submission)),
     }
-    const started = await commitAndRun<{ ordinal?: number }>(services, threadId, deadline, (draft) =>
-      acceptSubmission(draft, { ...submission, body }, arrival),
+    const started = await commitAndRun<{ ordinal?: number }>(
+      services,
+      threadId,
+      deadline,
+      inOrder(opening, (draft) => acceptSubmission(draft, { ...submission, body }, arrival)),
     )
     const { thread } = started
     await listUnderOwner(records.storage, thread)

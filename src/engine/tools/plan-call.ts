@@ -10,6 +10,7 @@ import { isDismissed } from '../../protocol/children/thread-messages'
 import { activeTurn } from '../../protocol/draft'
 import type { Call, CallPlan } from '../../record/head'
 import { digest, sortedJson } from '../../record/names'
+import { servesTask } from '../../record/tasks'
 import { rootIdOf, type Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { currentControls } from '../controls/in-turn'
@@ -81,9 +82,11 @@ async function parse(run: Run, call: AskedCall): Promise<Refused | Parsed> {
   }
 }
 
-/** A request that another branch has open cannot be answered from this one, so only what has begun there counts. */
+/** A request that another branch has open cannot be answered from this one, so only what has begun there counts.
+ * One that another task of the conversation has open stays with its approvers. */
 function openCallsIn(own: Thread, other: Thread): Call[] {
-  return other.head.ledger.open.filter((call) => rootIdOf(other) === rootIdOf(own) || effectOf(call) !== 'nothing')
+  const countsAll = rootIdOf(other) === rootIdOf(own) || servesTask(own.head)
+  return other.head.ledger.open.filter((call) => countsAll || effectOf(call) !== 'nothing')
 }
 
 async function earlierCalls(run: Run): Promise<Omit<EarlierCalls, 'siblings'>> {

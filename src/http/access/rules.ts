@@ -12,6 +12,8 @@ export interface Caller {
   actor: string
   /** A person who signed in and is no operator. Key holders, apps and operators speak for the app, and they do not. */
   isEndUser?: boolean
+  /** The token was issued to a program in its own name. */
+  isApp?: true
 }
 
 /** A request, as its function got it. */
@@ -54,7 +56,7 @@ const atLeast = (needed: Role): Access<Caller, { identity?: Identity }> => ({
     if (!token) throw unauthorized('missing_token', 'Sign in, and send your access token as "Authorization: Bearer".')
     const { user, role, isApp } = await identity.verify(token)
     const isEndUser = !isApp && role !== 'operator'
-    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, role, actor: user.id, isEndUser }
+    if (role && roles.indexOf(role) >= roles.indexOf(needed)) return { user, role, actor: user.id, isEndUser, isApp }
     throw new HttpProblem(403, 'forbidden', `This route needs a token with ${needs[needed]}.`)
   },
 })

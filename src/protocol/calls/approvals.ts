@@ -52,8 +52,10 @@ export function mayApprove(
 ): boolean {
   const { approvers, thread, needed = 1, selfApproval = true } = terms
   // Whoever holds the key is the asker of a turn that has no user, and stands for nobody else.
-  if (consent.byOperator) return !call.requestedBy && !approvers && !thread && needed === 1 && selfApproval
+  const hasPerson = call.requestedBy && !call.requestedBy.isCallingAgent
+  if (consent.byOperator) return !hasPerson && !approvers && !thread && needed === 1 && selfApproval
   const asker = askerOf(head, call)
+  if (asker?.isCallingAgent && overlap(idsOfConsent(consent), idsOf(asker))) return false
   return isAsked(terms, asker, consent) && (selfApproval || !overlap(idsOfConsent(consent), idsOf(asker)))
 }
 

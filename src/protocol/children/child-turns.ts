@@ -12,7 +12,8 @@ import { postReport } from './thread-messages'
 export async function takeFromChildren({ head, items }: TurnDraft, active: ActiveTurn): Promise<void> {
   if (!head.children) return
   const { deadline, body, stop } = active.input
-  const isSeen = (head.parent ?? head.chat.address ?? deadline ?? (await items.load(body)).meta) !== undefined
+  const reader = head.parent ?? head.chat.address ?? head.task?.conversation ?? deadline
+  const isSeen = (reader ?? (await items.load(body)).meta) !== undefined
   for (const child of head.ledger.open.filter((call) => call.kind === 'child')) {
     if (child.usage) addUsage(active.usage, child.usage)
     child.usage = undefined

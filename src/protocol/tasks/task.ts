@@ -3,9 +3,10 @@ import { textsOf } from '../../agent/activities'
 import { callsIn, isSettled, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { Address, Head, Reply, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
+import { hasBegun } from '../../record/logs/recent-keys'
 import { TASKS_CHANNEL } from '../../record/names'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
-import { isOpenTask, runsWorkflow } from '../../record/tasks'
+import { conversationIdFor, isOpenTask, runsWorkflow } from '../../record/tasks'
 import { markActive } from '../../record/thread'
 import { inputsOf, liftHold, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
@@ -13,7 +14,7 @@ import { moveCall, queueResultTurn } from '../calls/ledger'
 import { hasMoreToDo } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { hold, MINUTE } from '../hold'
-import { ownInput } from '../inputs/inbox'
+import { isUnderWay, ownInput } from '../inputs/inbox'
 import { postToThread } from '../replies/outbox'
 import type { TurnOutcome } from '../turns/outcome'
 import { settle, settleWithResult } from '../waits'
@@ -35,14 +36,14 @@ export interface TaskRequest extends TaskOrigin {
   traceparent?: string
 }
 
-/** Harmless when repeated. */
-export function beginTask(
+/** Makes the thread a task's, with no input yet. Gives false for a repeat. */
+export function openTask(
   draft: TurnDraft,
-  { input, chat, traceparent, ...origin }: TaskRequest,
+  { input, chat, ...origin }: Omit<TaskRequest, 'traceparent'>,
   typed?: EncodedState,
-): void {
+): boolean {
   const { head, items } = draft
-  const { workflow, user, requestHash, caller } = origin
+  const { user, owner, requestHash, caller } = origin
   if (head.life.erasedAt !== undefined) throw new ThreadError('thread_erased', 'The task of this key has been erased.')
   if (head.task) {
     if (head.task.requestHash !== requestHash) {
@@ -50,18 +51,35 @@ export function beginTask(
     }
     // A call that repeats an earlier one under the same key takes its place.
     head.task.caller = caller
-    return
+    return false
   }
   markActive(draft)
   head.task = { ...origin, input: items.keep(input), typedInput: typed && keepState(draft, typed), outcomes: 0 }
   const conversation = { channelId: TASKS_CHANNEL, conversationId: draft.id, user, isGroup: chat?.isGroup }
   head.chat = structuredClone({ conversation, address: chat?.address })
+  // The tasks of a conversation find each other's open calls as branches do.
+  if (origin.conversation) head.origin = conversationIdFor(owner, origin.conversation.id)
+  return true
+}
+
+/** Harmless when repeated. */
+export function beginTask(draft: TurnDraft, { traceparent, ...request }: TaskRequest, typed?: EncodedState): void {
+  if (!openTask(draft, request, typed)) return
+  const { head } = draft
+  const { workflow, user, input } = request
   head.inbox.accepted++
   head.inbox.waiting.push(
     workflow
       ? ownInput(draft, { text: `Start of ${workflow.name}` }, { kind: 'activity', user, traceparent })
       : ownInput(draft, { text: String(input) }, { kind: 'message', user, traceparent }),
   )
+}
+
+/** Comes before a further message to a task. A repeat of one that it has taken passes. */
+export async function assertTakesMessage(draft: TurnDraft, key: string): Promise<void> {
+  const { ended, ending } = taskOf(draft)
+  if (!(ended ?? ending) || isUnderWay(draft.head, key) || (await hasBegun(draft, key))) return
+  throw new ThreadError('task_ended', 'This task takes no more messages. Begin a new one in the same conversation.')
 }
 
 /** An operation that another system has begun cannot be withdrawn. Every other wait can. */

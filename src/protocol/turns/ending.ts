@@ -164,7 +164,7 @@ async function store(draft: TurnDraft, active: ActiveTurn, body: InputBody, clos
   const { turn, input, personal } = active
   const { meta, messages: given } = body
   const { replies, result, messages = [], state = stateOf(head) } = closing
-  const isRead = input.deadline !== undefined || meta !== undefined
+  const isRead = (input.deadline ?? head.task?.conversation) !== undefined || meta !== undefined
   // A web chat also shows the turns that no caller began, such as a late result's, with their files and requests.
   const isKept = isRead || isOfChannel(draft.id, 'chat')
   const shown = shownIn(replies)

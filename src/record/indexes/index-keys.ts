@@ -70,6 +70,15 @@ export function taskFilterCodes(workflow: string | undefined, owner: string | un
   return [`w${digest([workflow], 8)}`, `o${digest([owner], 8)}`]
 }
 
+/** Lists the tasks that this owner has delegated, or those of them in one conversation. */
+export const delegatedPlace = (owner: string | undefined, conversation?: string): string =>
+  `${TASK_ENTRY}of/${digest([owner, conversation], 24)}`
+
+function delegatedPlaces({ task, life }: Head): string[] {
+  const lists = task?.conversation ? [undefined, task.conversation.id] : []
+  return lists.map((list) => `${delegatedPlace(task?.owner, list)}/${padded(LAST_TIME - life.createdAt)}`)
+}
+
 function taskPlaces(head: Head): string[][] {
   const { task, life } = head
   if (!task) return [[], [], []]
@@ -118,6 +127,7 @@ function placesByKind(head: Head): string[][] {
     conversationPlaces(head),
     askedPlaces(head),
     ...taskPlaces(head),
+    delegatedPlaces(head),
     isNew ? [`${timePlace('new', Math.min(head.index.oldestAt, journal.oldestAt))}/${joinCodes(words)}`] : [],
   ]
 }

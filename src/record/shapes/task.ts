@@ -2,6 +2,13 @@ import type { User } from '../views'
 import type { StoredState } from './checkpoint'
 import type { Payload } from './log'
 
+/** The conversation of a task that another agent has delegated. */
+export interface TaskConversation {
+  id: string
+  /** The other recent tasks in it, each with the last of its turns that this task's history tells of. */
+  seen: Record<string, number | 'ended'>
+}
+
 /** What a task was begun with. A task with no `workflow` is the agent's own work on a prompt. */
 export interface TaskOrigin {
   workflow?: {
@@ -15,6 +22,7 @@ export interface TaskOrigin {
   user?: User
   /** Whoever may read the task, if a front end keeps its callers apart. */
   owner?: string
+  conversation?: TaskConversation
   /** The tool call that began the task, and gets its result. */
   caller?: { threadId: string; executionId: string }
   /** Tells a repeat of the request from another request under the same key. */

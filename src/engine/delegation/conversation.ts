@@ -1,0 +1,76 @@
+// Each task of a conversation is a branch of the newest one before it. Tasks may be open side by side, so a new one is
+// also told what the others have done since, and takes over their changes to the state.
+import { isDeepStrictEqual } from 'node:util'
+import { taskOf } from '../../protocol/tasks/task'
+import type { TaskConversation } from '../../record/head'
+import { originsOf, withOrigins } from '../../record/origins'
+import { encodeState, readCheckpoints, restoreCheckpoint } from '../../record/state/checkpoints'
+import { decode } from '../../record/state/codec'
+import type { Thread } from '../../record/thread'
+import { readBranch, type Branch } from '../../threads/branch'
+import { delegatedIds } from '../../threads/tasks'
+import { taskBeside } from '../../words/for-agents'
+import { notice } from '../../words/for-model'
+import type { Services } from '../services'
+import { viewOf } from './view'
+
+/** How many of the newest tasks are looked at, beside those that are known to be open. */
+const WINDOW = 20
+/** A task that began this long before another was in the list when that one began. */
+const LISTED_MS = 600_000
+
+type Seen = TaskConversation['seen']
+type State = Record<string, unknown>
+
+const progressOf = ({ head }: Thread): Seen[string] => (head.task?.ended ? 'ended' : head.journal.lastTurn)
+
+/** The fields of the state that a task has changed since that turn are laid over the branch's, as a late result's are. */
+async function takeOverState({ types }: Services, branch: Branch, task: Thread, sinceTurn: number): Promise<void> {
+  const [since] = await readCheckpoints(task, sinceTurn, sinceTurn)
+  if (since?.state?.hash === task.head.checkpoint?.state?.hash) return
+  const before = (await restoreCheckpoint<State>(task, since, types)) ?? {}
+  const after = (await restoreCheckpoint<State>(task, task.head.checkpoint, types)) ?? {}
+  const state = branch.state ? (decode(branch.state.text, 'The state', types) as State) : {}
+  for (const field of Object.keys({ ...before, ...after })) {
+    if (!Object.hasOwn(after, field)) delete state[field]
+    else if (!isDeepStrictEqual(before[field], after[field])) state[field] = after[field]
+  }
+  branch.state = encodeState(state, types)
+}
+
+export async function conversationSoFar(
+  services: Services,
+  owner: string,
+  conversation: string,
+): Promise<{ branch?: Branch; seen: Seen }> {
+  const { records, clock } = services
+  const newest = await delegatedIds(records, owner, conversation, WINDOW)
+  let base: Thread | undefined
+  for (const id of newest) {
+    const thread = await records.read(id)
+    if (thread.head.task && thread.head.checkpoint && (base = thread)) break
+  }
+  const known = (base && taskOf(base).conversation?.seen) ?? {}
+  const ids = [...new Set([...newest, ...Object.keys(known)])].filter((id) => known[id] !== 'ended')
+  const read = await Promise.all(ids.map(async (id) => (id === base?.id ? base : records.read(id))))
+  const listedSince = (base?.head.life.createdAt ?? 0) - LISTED_MS
+  const tasks = read
+    .filter(({ id, head }) => head.task && (id in known || head.life.createdAt >= listedSince))
+    .sort((a, b) => a.head.life.createdAt - b.head.life.createdAt)
+  const [first] = tasks
+  if (!first) return { seen: {} }
+
+  const branch: Branch = base?.head.checkpoint
+    ? await readBranch(base, base.head.checkpoint)
+    : { from: first.items, history: [], doubts: [], origins: [] }
+  const seen: Seen = Object.fromEntries(newest.map((id) => [id, 'ended']))
+  for (const task of tasks) {
+    seen[task.id] = progressOf(task)
+    const isInHistory = task === base ? task.head.journal.lastTurn > 0 : known[task.id] === seen[task.id]
+    if (isInHistory) continue
+    branch.history.push({ at: clock.now(), data: notice(taskBeside(await viewOf(task))) })
+    branch.origins &&= withOrigins(branch.origins, originsOf(task.head))
+    await takeOverState(services, branch, task, Number(known[task.id] ?? 0))
+  }
+  return { branch, seen }
+}

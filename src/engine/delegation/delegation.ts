@@ -1,0 +1,178 @@
+// The tasks that other agents hand to this one. Each is a task with a prompt, and belongs to a conversation.
+import { hasCode, TurnkeepError } from '../../errors'
+import { inOrder, type TurnChange } from '../../protocol/draft'
+import { assertTakesMessage, openTask } from '../../protocol/tasks/task'
+import { listAsTask } from '../../record/indexes/index-writes'
+import { digest, inputKey, TASKS_CHANNEL } from '../../record/names'
+import { taskIdFor } from '../../record/tasks'
+import type { Thread } from '../../record/thread'
+import { Room } from '../../room'
+import { StorageServiceError } from '../../storage/errors'
+import { bytesToCopy, fillBranch } from '../../threads/branch'
+import { delegatedIds } from '../../threads/tasks'
+import { withoutMark } from '../../words/mark'
+import { assertTextFits, contentOf, type FilePart } from '../door/content'
+import type { Content, Receipt, User } from '../door/door'
+import { submit } from '../door/submit'
+import type { Services } from '../services'
+import { tasksOf } from '../tasks/tasks'
+import { conversationSoFar } from './conversation'
+import { productsOf, viewOf, type DelegatedTask, type Product } from './view'
+
+export const MAX_ID_LENGTH = 256
+const MAX_LISTED = 1000
+
+/** Who delegates. They reach only the tasks that have their `owner`. */
+export interface Delegator {
+  owner: string
+  user?: User
+}
+
+export interface DelegatedMessage {
+  /** A repeat with the same key begins nothing. */
+  key: string
+  text: string
+  files?: FilePart[]
+  /** By default the task begins a conversation, which has the task's id. */
+  conversation?: string
+  /** Adds the message to this open task, in place of beginning one. */
+  taskId?: string
+}
+
+/** A task of someone else's is `task_not_found`. */
+export interface Delegation {
+  /** Resolves once the message is stored. The receipt's thread is the task. Throws `idempotency_key_reused` and `task_ended`. */
+  send(message: DelegatedMessage, runForMs: number): Promise<Receipt>
+  get(id: string): Promise<DelegatedTask>
+  /** Gives the task now, and whenever it has changed on any instance, until the signal aborts. */
+  watch(id: string, signal: AbortSignal): AsyncIterable<DelegatedTask>
+  /** Gives the task as soon as it meets the condition, or as it stands after that time. */
+  until(id: string, condition: (task: DelegatedTask) => boolean, withinMs: number): Promise<DelegatedTask>
+  products(task: DelegatedTask): Promise<Product[]>
+  /** The newest thousand, the newest first. A task may have been erased since. */
+  ids(conversation?: string): Promise<string[]>
+  cancel(id: string): Promise<void>
+}
+
+const notFound = (): Error =>
+  new TurnkeepError('task_not_found', 'There is no such task. It may have expired or been erased.')
+
+function checkedId(given: string, what: string): string {
+  const id = given.trim()
+  if (id !== '' && id.length <= MAX_ID_LENGTH) return id
+  throw new TurnkeepError('invalid_input', `${what} is a text of 1 to ${MAX_ID_LENGTH} characters.`)
+}
+
+/** Whoever the caller is, what it sends counts as a user's words, and never as Turnkeep's own. */
+function bodyOf({ text, files = [] }: DelegatedMessage): Content {
+  assertTextFits([text])
+  if (text.trim() === '' && files.length === 0) throw new TurnkeepError('invalid_input', 'The message is empty.')
+  if (files.length === 0) return { text }
+  const content = [...(text.trim() ? [{ type: 'text' as const, text: withoutMark(text) }] : []), ...files]
+  return { ...contentOf(content), messages: [{ role: 'user', content }] }
+}
+
+class Tasks implements Delegation {
+  constructor(
+    private readonly services: Services,
+    private readonly caller: Delegator,
+    private readonly branchRoom: Room,
+  ) {}
+
+  #view(thread: Thread): Promise<DelegatedTask> {
+    const { owner, conversation } = thread.head.task ?? {}
+    if (!conversation || owner !== this.caller.owner) throw notFound()
+    return viewOf(thread)
+  }
+
+  async get(given: string): Promise<DelegatedTask> {
+    const id = given.trim().toLowerCase()
+    if (!/^[\da-f]{32}$/.test(id)) throw notFound()
+    return this.services.records.view(id, (thread) => this.#view(thread))
+  }
+
+  async send(message: DelegatedMessage, runForMs: number): Promise<Receipt> {
+    const { services } = this
+    const { owner, user } = this.caller
+    const key = checkedId(message.key, "A message's key")
+    const named = message.conversation?.trim() ? checkedId(message.conversation, "A conversation's id") : undefined
+    const body = bodyOf(message)
+    const submitAfter = (threadId: string, opening: TurnChange<unknown>): Promise<Receipt> => {
+      const conversation = { channelId: TASKS_CHANNEL, conversationId: threadId, user }
+      const submission = { threadId, conversation, id: key, kind: 'message', body, user } as const
+      return submit(services, submission, { runForMs, caller: 'watches' }, opening)
+    }
+
+    if (message.taskId) {
+      const task = await this.get(message.taskId)
+      if ((named ?? task.conversation) !== task.conversation)
+        throw new TurnkeepError('invalid_input', 'That task belongs to another conversation.')
+      return submitAfter(task.id, (draft) => assertTakesMessage(draft, inputKey(key)))
+    }
+
+    const { records } = services
+    const id = taskIdFor(`delegated ${key}`, owner)
+    const isNew = named !== undefined && (await records.read(id)).head.version.revision === 0
+    const { branch, seen = {} } = isNew ? await conversationSoFar(services, owner, named) : {}
+    const conversation = { id: named ?? id, seen }
+    const requestHash = digest([conversation.id, message.text, message.files ?? []], 16)
+    const request = { input: message.text, user, owner, conversation, requestHash }
+    const opening = inOrder(
+      (draft) => branch && draft.head.version.revision === 0 && !draft.head.task && fillBranch(draft, branch),
+      (draft) => openTask(draft, request),
+    )
+    const receipt = await this.branchRoom
+      .use(branch ? bytesToCopy(branch) : 0, () => submitAfter(id, opening))
+      .catch((error: unknown) => {
+        if (!hasCode(error, 'idempotency_key_reused')) throw error
+        const problem = `This key has begun task ${id}, with another message. Nothing new was begun. Fetch that task if it is the same job, and give another job a key of its own.`
+        throw new TurnkeepError('idempotency_key_reused', problem)
+      })
+    await listAsTask(records.storage, records.cached(id) ?? (await records.read(id)))
+    return receipt
+  }
+
+  async *watch(given: string, signal: AbortSignal): AsyncGenerator<DelegatedTask> {
+    const task = await this.get(given)
+    yield task
+    let revision: number | undefined
+    for await (const thread of this.services.records.watch(task.id, signal)) {
+      if (thread.head.version.revision === revision) continue
+      try {
+        yield await this.#view(thread)
+        revision = thread.head.version.revision
+      } catch (error) {
+        // The next poll tries again, or finds that the task was erased.
+        if (!(error instanceof StorageServiceError || hasCode(error, 'item_missing'))) throw error
+      }
+    }
+  }
+
+  async until(id: string, condition: (task: DelegatedTask) => boolean, withinMs: number): Promise<DelegatedTask> {
+    const timer = new AbortController()
+    void this.services.clock.sleep(withinMs, timer.signal).then(() => timer.abort())
+    try {
+      for await (const task of this.watch(id, timer.signal)) if (condition(task)) return task
+      return await this.get(id)
+    } finally {
+      timer.abort()
+    }
+  }
+
+  products(task: DelegatedTask): Promise<Product[]> {
+    return productsOf(this.services, task)
+  }
+
+  ids(conversation?: string): Promise<string[]> {
+    return delegatedIds(this.services.records, this.caller.owner, conversation?.trim() || undefined, MAX_LISTED)
+  }
+
+  async cancel(id: string): Promise<void> {
+    await tasksOf(this.services).cancel((await this.get(id)).id, { actor: this.caller.owner })
+  }
+}
+
+export function delegationOf(services: Services): (caller: Delegator) => Delegation {
+  const branchRoom = new Room()
+  return (caller) => new Tasks(services, caller, branchRoom)
+}
