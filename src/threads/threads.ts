@@ -160,8 +160,11 @@ export class Threads {
     return this.records.view(id, (thread) => pageByTurn(thread, options, readExecutions, executionView))
   }
 
-  execution(id: string, executionId: string): Promise<Model.ToolExecution | undefined> {
-    return this.records.view(id, (thread) => viewExecution(thread, executionId))
+  /** With `asOf`, an event's sequence number, any copy of the thread that has that event will do. */
+  execution(id: string, executionId: string, asOf = Infinity): Promise<Model.ToolExecution | undefined> {
+    const cached = this.records.cached(id)
+    const known = cached && cached.head.journal.sequence >= asOf ? cached : undefined
+    return this.records.view(id, (thread) => viewExecution(thread, executionId), known)
   }
 
   checkpoints(id: string, options: PageOptions = {}): Promise<Page<Model.CheckpointInfo & { state: unknown }>> {

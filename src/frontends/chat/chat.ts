@@ -47,7 +47,8 @@ export class Chat {
     this.conversation = { channelId: CHANNEL, conversationId, ...(caller.user && { user: caller.user }) }
   }
 
-  readonly findExecution: FindExecution = (id, threadId = this.threadId) => this.engine.threads.execution(threadId, id)
+  readonly findExecution: FindExecution = (id, threadId = this.threadId, asOf) =>
+    this.engine.threads.execution(threadId, id, asOf)
 
   readonly readFile: ReadFile = (file) => this.engine.readFile(this.threadId, file)
 

@@ -11,7 +11,11 @@ export type AnswerPart =
   TextUIPart | CallPart | FileUIPart | SourceUrlUIPart | SourceDocumentUIPart | DataUIPart<{ card: unknown }>
 
 /** `threadId` is given for the approval request of a sub-agent, which has a thread of its own. */
-export type FindExecution = (executionId: string, threadId?: string) => Promise<ToolExecution | undefined>
+export type FindExecution = (
+  executionId: string,
+  threadId?: string,
+  asOf?: number,
+) => Promise<ToolExecution | undefined>
 
 export const statusOf = ({ status }: Turn): Exclude<Turn['status'], 'queued'> =>
   status === 'queued' ? 'running' : status
@@ -82,7 +86,11 @@ async function callsOf(turns: Turn[], find: FindExecution): Promise<Map<string, 
   const wanted = new Set([...events.flatMap(earlierCallsOf), ...turns.flatMap(approvalsIn)])
   const threadIds = new Map(cardsOf(turns).map(({ executionId, threadId }) => [executionId, threadId]))
   const ids = new Set([...wanted, ...events.flatMap((event) => ('executionId' in event ? event.executionId : []))])
-  const found = await Promise.all([...ids].map((id) => find(id, threadIds.get(id))))
+  // The turns have just been read, so only a sub-agent's calls need another read.
+  const asOf = turns.at(-1)?.events.at(-1)?.sequence
+  const found = await Promise.all(
+    [...ids].map((id) => find(id, threadIds.get(id), threadIds.get(id) ? undefined : asOf)),
+  )
   const isShown = ({ id, turn }: ToolExecution): boolean => wanted.has(id) || turn >= (turns[0]?.turn ?? 0)
   return new Map(found.flatMap((call) => (call && isShown(call) ? [[call.id, call]] : [])))
 }

@@ -33,14 +33,14 @@ const WHY_NO_ANSWER: Record<string, string> = {
 /** Reads a call again only after an event of its own, and not for each piece of text. */
 function findingAnew(chat: Chat): (turn: Turn) => FindExecution {
   const known = new Map<string, { sequence?: number; execution: ReturnType<FindExecution> }>()
-  return (turn) => (id, threadId) => {
+  return (turn) => (id, threadId, asOf) => {
     const { sequence } =
       turn.events.findLast(
         ({ event }) => event.type === 'turnEnd' || ('executionId' in event && event.executionId === id),
       ) ?? {}
     const before = known.get(id)
     const found =
-      before && before.sequence === sequence ? before : { sequence, execution: chat.findExecution(id, threadId) }
+      before && before.sequence === sequence ? before : { sequence, execution: chat.findExecution(id, threadId, asOf) }
     known.set(id, found)
     return found.execution
   }

@@ -81,9 +81,10 @@ function toolItem(id: string, name: string, input: unknown): ToolItem {
 /** A turn's items so far, in the order in which a stream begins them. Each call is as of its last event. */
 export async function outputItems({ threads, readFile }: Door, ref: ResponseRef, turn: Turn): Promise<OutputItem[]> {
   const calls = turn.events.map(({ event }) => event).filter(isCall)
+  const asOf = turn.events.at(-1)?.sequence
   const latest = new Map(calls.map((event) => [event.executionId, event]))
   const items: OutputItem[] = await Promise.all(
-    [...latest].map(async ([id, event]) => callItem(event, await threads.execution(ref.threadId, id))),
+    [...latest].map(async ([id, event]) => callItem(event, await threads.execution(ref.threadId, id, asOf))),
   )
   let messages = 0
   for (const reply of turn.replies) {

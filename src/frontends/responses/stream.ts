@@ -22,8 +22,8 @@ export async function* streamEvents(run: Run, signal: AbortSignal): AsyncGenerat
   for await (const turn of watchRun(run, signal)) {
     if (turn.status === 'queued') continue
     if (seen === undefined) yield { type: 'response.in_progress', response: responseObject(run, 'in_progress') }
-    for (const { event } of turn.events.slice(seen)) {
-      if (isCall(event)) yield* await output.showCall(event)
+    for (const { event, sequence } of turn.events.slice(seen)) {
+      if (isCall(event)) yield* await output.showCall(event, sequence)
       // This keeps the message's place among the calls when the turn runs on another instance.
       else if (event.type === 'text') yield* output.openMessage()
     }
@@ -63,9 +63,9 @@ class StreamedOutput {
     yield { type: 'response.content_part.added', ...this.#place(this.#message), part: textPart('') }
   }
 
-  async showCall(event: ToolEvent): Promise<Events> {
+  async showCall(event: ToolEvent, sequence: number): Promise<Events> {
     const { engine, ref } = this.run
-    const item = callItem(event, await engine.threads.execution(ref.threadId, event.executionId))
+    const item = callItem(event, await engine.threads.execution(ref.threadId, event.executionId, sequence))
     return event.type === 'toolStart' ? this.#add(item) : this.#show(item)
   }
 

@@ -52,8 +52,8 @@ export class Records {
   }
 
   /** Reads the thread and looks into it, again if cleanup or an erasure removed an item meanwhile. */
-  async view<T>(threadId: string, look: (thread: Thread) => T | Promise<T>): Promise<T> {
-    for (let thread = await this.read(threadId); ;) {
+  async view<T>(threadId: string, look: (thread: Thread) => T | Promise<T>, known?: Thread): Promise<T> {
+    for (let thread = known ?? (await this.read(threadId)); ;) {
       try {
         return await look(thread)
       } catch (error) {

@@ -65,6 +65,24 @@ test('opening a long chat, regenerating its last answer and reading its oldest p
   expect(history.map(({ content }) => content)).toEqual(['m1', 're m1', 'again', 're again'])
 })
 
+test("a chat's calls cost no reads of their own, in a stream or in a page", async () => {
+  async function reads(steps) {
+    const world = createWorld({
+      async onMessage(turn) {
+        for (let n = 0; n < steps; n++) await turn.step(`step ${n}`, () => n, { timeoutSeconds: 1 })
+        turn.reply('done')
+      },
+    })
+    const outputs = (text) => new Set(text.match(/"output":\d+/g)).size
+    return [
+      await readsOf(world, async (cold) => expect(outputs(await cold.send('m1'))).toBe(steps)),
+      await readsOf(world, async (cold) => expect(outputs(await (await cold.get()).text())).toBe(steps)),
+    ]
+  }
+  const [few, many] = [await reads(1), await reads(12)]
+  for (const n of [0, 1]) expect(many[n] - few[n]).toBeLessThan(6)
+})
+
 test('pages of any size give the same chat, after any mix of sending, editing and regenerating', async () => {
   const world = createWorld(echo)
   const chat = chatRoute(world.engine)
