@@ -3,14 +3,16 @@ import { columns } from './catalogue'
 import { startStack } from './rig/stack'
 import type { Measure } from './table'
 
-const [name, column] = process.argv.slice(2)
-const measure: Measure = (await import(`./measures/${name}.ts`))[name]
-const stack = await startStack(columns[column].provider)
-try {
-  for await (const row of await measure(stack, columns[column].app)) {
-    await new Promise((sent) => process.send(row, sent))
+export async function main() {
+  const [name, column] = process.argv.slice(2)
+  const measure: Measure = (await import(`./measures/${name}.ts`))[name]
+  const stack = await startStack(columns[column].provider)
+  try {
+    for await (const row of await measure(stack, columns[column].app)) {
+      await new Promise((sent) => process.send(row, sent))
+    }
+  } finally {
+    await stack.stop()
   }
-} finally {
-  await stack.stop()
+  process.exit()
 }
-process.exit()

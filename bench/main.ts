@@ -16,21 +16,25 @@ function checked(kind: string, given: string[], known: object) {
   process.exit(1)
 }
 
-const { values, positionals } = parseArgs({
-  options: { quick: { type: 'boolean' }, on: { type: 'string' } },
-  allowPositionals: true,
-})
-const named = checked('measure', positionals, measures)
-const chosenColumns = checked('column', values.on?.split(',') ?? Object.keys(columns), columns) as Column[]
+function chosenJobs() {
+  const { values, positionals } = parseArgs({
+    options: { quick: { type: 'boolean' }, on: { type: 'string' } },
+    allowPositionals: true,
+  })
+  const named = checked('measure', positionals, measures)
+  const chosenColumns = checked('column', values.on?.split(',') ?? Object.keys(columns), columns) as Column[]
+  return Object.entries(measures)
+    .filter(([name, { isLong }]) => (named.length > 0 ? named.includes(name) : !(values.quick && isLong)))
+    .flatMap(([name, entry]) =>
+      chosenColumns
+        .filter((column) => entry.withPeers || columns[column].app === 'turnkeep')
+        .map((column) => ({ ...entry, name, column, cells: [] as Cell[] })),
+    )
+}
 
-let jobs = Object.entries(measures)
-  .filter(([name, { isLong }]) => (named.length > 0 ? named.includes(name) : !(values.quick && isLong)))
-  .flatMap(([name, entry]) =>
-    chosenColumns
-      .filter((column) => entry.withPeers || columns[column].app === 'turnkeep')
-      .map((column) => ({ ...entry, name, column, cells: [] as Cell[] })),
-  )
-const notes: string[] = []
+type Job = ReturnType<typeof chosenJobs>[number]
+
+const needsPostgres = ({ column }: Job) => columns[column].provider === 'postgres'
 
 /** Why DBOS and LangGraph cannot run, if they cannot. Their packages are kept apart from the project's. */
 async function preparePeers() {
@@ -39,15 +43,9 @@ async function preparePeers() {
   return installed.then(() => undefined).catch(() => '"npm ci" failed in bench/peers')
 }
 
-const needsPostgres = ({ column }: { column: Column }) => columns[column].provider === 'postgres'
-const obstacle = jobs.some(needsPostgres) && (await preparePeers())
-if (obstacle) {
-  notes.push(`DBOS and LangGraph were skipped, because ${obstacle}.`)
-  console.error(notes[0])
-  jobs = jobs.filter((job) => !needsPostgres(job))
-}
+const notes: string[] = []
 
-async function run({ name, column, table, cells }: (typeof jobs)[number]) {
+async function run({ name, column, table, cells }: Job) {
   const startedAt = Date.now()
   const failure = await runJob(name, column, (row) => {
     cells.push({ table, ...row, column: columns[column].title })
@@ -61,18 +59,33 @@ async function run({ name, column, table, cells }: (typeof jobs)[number]) {
   process.exitCode = 1
 }
 
-function runAll(pace: Entry['pace'], concurrency: number) {
-  const own = jobs.filter((job) => job.pace === pace)
-  return pMap([...own.filter(({ isLong }) => isLong), ...own.filter(({ isLong }) => !isLong)], run, { concurrency })
-}
+export async function main() {
+  const startedAt = Date.now()
+  let jobs = chosenJobs()
+  const obstacle = jobs.some(needsPostgres) && (await preparePeers())
+  if (obstacle) {
+    notes.push(`DBOS and LangGraph were skipped, because ${obstacle}.`)
+    console.error(notes[0])
+    jobs = jobs.filter((job) => !needsPostgres(job))
+  }
+  await buildAgents()
 
-await buildAgents()
-await Promise.all([runAll('waits', 10), runAll('counts', 3)])
-await runAll('delays', 5)
-await runAll('times', 1)
-const titles = Object.values(columns).map(({ title }) => title)
-await printTables(
-  jobs.flatMap(({ cells }) => cells),
-  titles,
-  notes,
-)
+  const longFirst = jobs.toSorted((a, b) => Number(b.isLong ?? false) - Number(a.isLong ?? false))
+  const runAll = (pace: Entry['pace'], concurrency: number) =>
+    pMap(
+      longFirst.filter((job) => job.pace === pace),
+      run,
+      { concurrency },
+    )
+  await Promise.all([runAll('waits', 10), runAll('counts', 3)])
+  await runAll('delays', 5)
+  await runAll('times', 1)
+
+  const titles = Object.values(columns).map(({ title }) => title)
+  await printTables(
+    jobs.flatMap(({ cells }) => cells),
+    titles,
+    notes,
+  )
+  console.error(`The run took ${Math.round((Date.now() - startedAt) / 1000)} s.`)
+}

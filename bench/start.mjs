@@ -1,5 +1,11 @@
 // `npm run bench`: compiles the product, then runs the benchmark's TypeScript. A process that it forks runs one job.
-import { createJiti } from 'jiti'
+import { createRequire } from 'node:module'
+import { transformSync } from 'esbuild'
+import { addHook } from 'pirates'
+
+// As in dist/, a lazy import becomes a `require`. jiti would give the second of two overlapping ones an empty module.
+const options = { loader: 'ts', format: 'cjs', target: 'node20', supported: { 'dynamic-import': false } }
+addHook((source) => transformSync(source, options).code, { exts: ['.ts'] })
 
 if (!process.send) await import('../scripts/compile.mjs')
-await createJiti(import.meta.url).import(process.send ? './job.ts' : './main.ts')
+await createRequire(import.meta.url)(process.send ? './job.ts' : './main.ts').main()
