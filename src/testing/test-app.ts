@@ -187,15 +187,22 @@ export class TestApp implements Network {
   #running(): Instance {
     if (this.#instance) return this.#instance
     const host = new Host(this, 'host')
+    const threads = host.reach(this.#watched(this.#threadStorage))
+    const writes = new Set<Promise<unknown>>()
+    const write: StorageV2['write'] = (...call) => {
+      const writing = threads.write(...call).finally(() => writes.delete(writing))
+      writes.add(writing)
+      return writing
+    }
     const engine = createEngine({
       agent: this.#agent,
-      threadStorage: withProviderErrors(host.reach(this.#watched(this.#threadStorage))),
+      threadStorage: withProviderErrors({ ...threads, write }),
       dataStorage: withProviderErrors(host.reach(this.dataStorage, 'data')),
       queue: this.#queue.from(host),
       channel: this.channel.from(host),
       clock: this.pace.clockOf(host),
       model: () => Promise.reject(new Error('The model is called through callModel.')),
-      callModel: (request) => this.#callModel(host, request),
+      callModel: (request) => this.#callModel(host, request, writes),
       log: (_level, event) => void (event === 'run.interrupted' && this.#interrupted()),
       leaseSeconds: LEASE_SECONDS,
       requestsRoute: 'local',
@@ -225,7 +232,7 @@ export class TestApp implements Network {
     }
   }
 
-  async #callModel(host: Host, request: ModelRequest): Promise<ModelAnswer> {
+  async #callModel(host: Host, request: ModelRequest, writes: Set<unknown>): Promise<ModelAnswer> {
     const { callAiSdk } = await import('../agent/model/ai-sdk-model')
     // A fallback that is not scripted would reach a real service.
     const isScriptedFallback = request.fallback && request.model?.provider === 'turnkeep'
@@ -236,6 +243,11 @@ export class TestApp implements Network {
     }
     // A model is real work, which no virtual call may hold. So the fault comes on the way to it, or at the next commit.
     await host.call('model', 'ask', () => undefined).catch(() => Promise.reject(new ModelError('unavailable', 'Lost.')))
+    // The engine may ask ahead of a commit, and drop the answer if that fails. No line of a script is spent on that.
+    while (writes.size > 0) {
+      await new Promise<void>((resolve) => host.after(0, resolve))
+      request.signal.throwIfAborted()
+    }
     const retry = this.#trial?.struck && this.#stubborn?.answer(this.#agent, request)
     if (retry) return retry
     const question = JSON.stringify(request.messages)
