@@ -41,7 +41,11 @@ export class DurableChat {
 
   constructor(id: string) {
     this.#url = `/api/chat/${encodeURIComponent(id)}`
-    this.state = { status: 'loading', forms: [], unsent: JSON.parse(sessionStorage.getItem(this.#url) ?? '[]') as [] }
+    this.state = {
+      status: 'loading',
+      forms: [],
+      unsent: JSON.parse(window.sessionStorage.getItem(this.#url) ?? '[]') as [],
+    }
     const { timeZone } = Intl.DateTimeFormat().resolvedOptions()
     const transport = new DefaultChatTransport<Message>({
       // The host has the history, so only the message concerned is sent.
@@ -208,7 +212,7 @@ export class DurableChat {
   #keepUnsent(unsent: Message[]): void {
     this.#set({ unsent })
     try {
-      sessionStorage.setItem(this.#url, JSON.stringify(unsent))
+      window.sessionStorage.setItem(this.#url, JSON.stringify(unsent))
     } catch {
       // Large files do not fit. Their messages stay in view until the page is closed.
     }
