@@ -16,7 +16,7 @@ export type Column = keyof typeof columns
 export interface Entry {
   table: Table
   /**
-   * A job that `times` has the machine to itself. Those that time long `delays` share it only with each other. The rest
+   * A job that `times` has the machine to itself. Those that time long `delays` share it only with the same measure's other columns. The rest
    * count, or mostly wait, and all share it.
    */
   pace: 'times' | 'delays' | 'counts' | 'waits'
@@ -31,7 +31,7 @@ export const measures: Record<string, Entry> = {
   growth: { table: 'trips', pace: 'counts', withPeers: true },
   crashes: { table: 'faults', pace: 'waits', withPeers: true },
   outage: { table: 'faults', pace: 'waits', withPeers: true },
-  streaming: { table: 'targets', pace: 'times' },
+  streaming: { table: 'targets', pace: 'delays' },
   reply: { table: 'counts', pace: 'times' },
   throughput: { table: 'targets', pace: 'times' },
   wakeups: { table: 'targets', pace: 'counts' },

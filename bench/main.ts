@@ -78,7 +78,9 @@ export async function main() {
       { concurrency },
     )
   await Promise.all([runAll('waits', 10), runAll('counts', 3)])
-  await runAll('delays', 5)
+  for (const name of Object.keys(measures)) {
+    await Promise.all(jobs.filter((job) => job.pace === 'delays' && job.name === name).map(run))
+  }
   await runAll('times', 1)
 
   const titles = Object.values(columns).map(({ title }) => title)

@@ -15,4 +15,6 @@ export default defineAgent({
   ...agent,
   agents: { helper: { description: 'Looks into one order.', instructions: agent.instructions } },
   workflows: { job },
+  description: 'The help desk of a small firm.',
+  serve: ['a2a', 'mcp'],
 })

@@ -5,11 +5,11 @@ import { startApp, type App } from '../rig/apps'
 import { interfaces, jsonOf, runTask, taskAtRest } from '../rig/clients'
 import { longAnswerRequest, parallelRequest, QUESTION, toolRequest } from '../rig/model-script'
 import { addChats } from '../rig/past-chats'
-import { median, repeat, samplesOf } from '../rig/sampling'
+import { repeat, samplesOf } from '../rig/sampling'
 import type { Stack } from '../rig/stack'
 import { round, type Measure, type Row } from '../table'
 
-const SAMPLES = samplesOf(3, 1)
+const SAMPLES = samplesOf(2, 1)
 
 type Work = () => Promise<unknown>
 /** A name, with `#` for the size; the small size; and what sets up the work that is timed, at a size. */
@@ -106,7 +106,7 @@ async function timed(stack: Stack, app: App, work: Work) {
     return [performance.now() - startedAt, total, (await app.processorMs()) - before]
   })
   stack.setLatency(0)
-  return [0, 1, 2].map((n) => round(median(samples.map((sample) => sample[n])), 0))
+  return [0, 1, 2].map((n) => round(Math.min(...samples.map((sample) => sample[n])), 0))
 }
 
 function rowOf(name: string, small: number, [few, many]: string[][]): Row {

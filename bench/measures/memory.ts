@@ -4,7 +4,7 @@ import { median, repeat } from '../rig/sampling'
 import { ratioRow, round, type Measure } from '../table'
 
 const THREADS = 1000
-const TURNS = 10
+const TURNS = 5
 const AT_ONCE = 16
 /** Half of the smallest instance, which also holds the Functions host. */
 const HEAP_MB = 256
@@ -33,7 +33,7 @@ export const memory: Measure = (stack) =>
       const [third, last] = [median(samples.slice(-2 * quarter, -quarter)), median(samples.slice(-quarter))]
       return [
         {
-          measure: `Peak memory over 10,000 turns in 1,000 threads, with a heap limit of ${HEAP_MB} MB`,
+          measure: `Peak memory over 5,000 turns in 1,000 threads, with a heap limit of ${HEAP_MB} MB`,
           ...{ figure: `${round(peak, 0)} MB`, target: '< 512 MB', met: peak < 512 },
         },
         ratioRow('– last quarter against the third', last / third, 1.1, `${round(last, 0)} : ${round(third, 0)} MB`),

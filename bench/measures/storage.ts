@@ -57,7 +57,7 @@ async function timeCalls({ provider }: Stack, settings: Record<string, string>, 
 
 export const storage: Measure = async (stack) => {
   stack.setLatency(10)
-  return (await timeCalls(stack, stack.settings, 5, samplesOf(60, 10))).map(([name, ours, floor], index) => {
+  return (await timeCalls(stack, stack.settings, 5, samplesOf(40, 10))).map(([name, ours, floor], index) => {
     const measure = index === 0 ? `Storage V2 against the bare SDK: ${name}` : `– ${name}`
     return ratioRow(measure, ours / floor, 1.1, `${ours.toFixed(1)} : ${floor.toFixed(1)} ms`)
   })

@@ -4,7 +4,7 @@ import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { round, type Measure } from '../table'
 
 const CONVERSATIONS = 16
-const TURNS = samplesOf(15, 4)
+const TURNS = samplesOf(20, 4)
 
 export const throughput: Measure = (stack) => {
   async function turnsPerSecond(app: App) {
@@ -25,7 +25,7 @@ export const throughput: Measure = (stack) => {
       await interleaved(1, contenders)
       stack.setLatency(10)
       stack.modelMs = 300
-      const [ours, theirs, streaming] = await interleaved(samplesOf(3, 1), contenders)
+      const [ours, theirs, streaming] = await interleaved(samplesOf(2, 1), contenders)
       const against = (other: number) => `${(ours / other).toFixed(2)}× (${round(ours, 1)} : ${round(other, 1)})`
       return [
         {

@@ -1,5 +1,7 @@
 // The contenders as real processes.
 import { on } from 'node:events'
+import { mkdtempSync, rmSync } from 'node:fs'
+import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { runCommand, startHost } from '../../test/support/host'
 import { openBareStore } from '../apps/bare-store.cjs'
@@ -7,10 +9,12 @@ import { QUESTION, type Chat, type Stack } from './stack'
 
 const root = join(__dirname, '..', '..')
 
-const deployment = (agent: string) => join(root, '.cache', 'bench', agent)
+const deployment = (agent: string) => join(process.env.BENCH_BUILDS, agent)
 
-/** Makes the deployment folders that the measures then share. */
+/** Makes the deployment folders that this run's measures share. */
 export async function buildAgents() {
+  const folder = (process.env.BENCH_BUILDS = mkdtempSync(join(tmpdir(), 'bench-builds-')))
+  process.on('exit', () => rmSync(folder, { recursive: true, force: true }))
   for (const agent of ['agent', 'full-agent']) {
     const args = ['build', `bench/apps/${agent}.ts`, '--out', deployment(agent)]
     const { code, stderr } = await runCommand(args, { cwd: root })
