@@ -43,6 +43,20 @@ test("the card has the app's route prefix, and one function's key does not reach
   expect((await app.call('GET', '/mcp/.well-known/oauth-protected-resource', { key: true })).status).toBe(404)
 })
 
+test("a protocol's SDK is loaded only when that protocol is called", async () => {
+  const loaded = []
+  for (const name of ['@a2a-js/sdk/server', '@modelcontextprotocol/server'])
+    jest.doMock(name, () => loaded.push(name) && jest.requireActual(name))
+  const app = registeredApp(agent)
+  await app.call('POST', '/v1/responses', { key: true, body: { input: 'hi' } })
+  await app.call('GET', '/a2a/.well-known/agent-card.json')
+  expect(loaded).toEqual([])
+  await app.call('POST', '/a2a', { key: true, body: send })
+  expect(loaded).toEqual(['@a2a-js/sdk/server'])
+  await app.call('POST', '/mcp', tool('ask', { message: 'hi', key: 'k' }))
+  expect(loaded).toHaveLength(2)
+})
+
 test('a refusal of the MCP server names its metadata, under the route prefix', async () => {
   const issuer = await startIssuer()
   try {

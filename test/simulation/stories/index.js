@@ -16,5 +16,6 @@ exports.stories = {
   origins: require('./origins'),
   requests: require('./requests'),
   tasks: require('./tasks'),
+  served: require('./served'),
   ahead: require('./ahead'),
 }
