@@ -132,8 +132,8 @@ export async function wakeLater(services: Services, threadId: string): Promise<v
 export async function keepWakeUpAhead(run: Guarded, signal: AbortSignal): Promise<void> {
   const { services, deadline } = run
   const { clock, leaseMs } = services
-  // A request sends its first one beside the start of the run.
-  const first = deadline.inRequest ? clock.now() + leaseMs : 0
+  // `guardRun` sends the first one of a request, and of a sub-agent that has just been begun.
+  const first = deadline.inRequest || run.thread.head.version.revision === 1 ? clock.now() + leaseMs : 0
   while (!signal.aborted) {
     const last = Math.max(deadline.wakeUpAt ?? first, ...(run.thread.head.work.wakeUps ?? []))
     const left = last - clockMargin(services) - clock.now()

@@ -1,8 +1,9 @@
 // The queue worker of one instance, which many threads share. None of them may stop the others.
 import type { RunDeadline } from '../protocol/advance'
+import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { LATE_MS } from '../protocol/inputs/inbox'
 import { isSuspect } from '../protocol/lease'
-import { postponeErasure, takeOnWakeUp, type MayTake } from '../protocol/taking'
+import { mayTakeLate, postponeErasure, takeLate, takeOnWakeUp, type MayTake } from '../protocol/taking'
 import { planWake } from '../protocol/wake-ups'
 import { callsIn } from '../record/calls'
 import type { Head } from '../record/head'
@@ -12,7 +13,7 @@ import { eraseThread } from '../threads/erase'
 import { runAfterTurn } from './hooks/after-turn'
 import type { WakeUp } from './ports'
 import { LeasedRun } from './run/leased-run'
-import { commit, type Services } from './services'
+import { commit, rehearse, type Services } from './services'
 import { recordTime } from './telemetry'
 import { TIMED_OUT, within } from './time-limit'
 import { logInterruption, sendWakeUp } from './wake-ups'
@@ -102,9 +103,15 @@ export class Worker {
   async #start(threadId: string, deadline: RunDeadline, may: MayTake): Promise<Started | undefined> {
     const { services } = this
     const token = services.ids.next(12)
-    const { value, thread } = await commit(services, threadId, (draft) => takeOnWakeUp(draft, token, deadline, may))
+    const take = (draft: TurnDraft): ReturnType<typeof takeOnWakeUp> => takeOnWakeUp(draft, token, deadline, may)
+    const seen = services.records.cached(threadId)
+    const mayWait = seen && mayTakeLate(seen.head, services.clock.now(), services)
+    const rehearsed = mayWait ? await rehearse(services.of(seen.head), seen, take) : undefined
+    const turn = rehearsed?.value.first?.do === 'think' && rehearsed.thread.head.active?.turn
+    const { value, thread } = turn ? rehearsed : await commit(services, threadId, take)
     if (!value.taken && !value.claim) return undefined
-    const run = value.taken ? new LeasedRun(services, token, deadline, thread) : undefined
+    const taking: TurnChange<void> | undefined = turn ? (draft) => takeLate(draft, token, deadline, turn) : undefined
+    const run = value.taken ? new LeasedRun(services, token, deadline, thread, taking) : undefined
     const running = run?.work(value.first)
     const hook = value.claim && runAfterTurn(services.of(thread.head), thread, value.claim, deadline)
     return { run, deadline, working: Promise.all([running, hook?.catch(logInterruption(services, threadId))]) }

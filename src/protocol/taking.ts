@@ -1,10 +1,12 @@
 // When a request or a worker may take a thread, in order to run its work.
+import type { Head } from '../record/head'
+import { runsWorkflow } from '../record/tasks'
 import type { Thread } from '../record/thread'
-import { dueAt, holdOf, liftHold } from '../record/work'
+import { dueAt, holdOf, liftHold, waitsOf } from '../record/work'
 import { takeThread, type Next, type RunDeadline } from './advance'
 import { beginChild, type ChildTask } from './children/parent'
-import type { TurnChange, TurnDraft } from './draft'
-import { isLeased, isSuspect } from './lease'
+import type { Rules, TurnChange, TurnDraft } from './draft'
+import { isLeased, isSuspect, LeaseLostError } from './lease'
 import { claimAfterTurn } from './turns/after-turn'
 import { typesLacking } from './turns/turn-state'
 import { noteWakeUp } from './wake-ups'
@@ -41,6 +43,24 @@ export async function takeOnWakeUp(
   const claim = claimAfterTurn(draft)
   const taken = (may === 'unlessSuspect' ? !isSuspect(head, now) : may === 'yes') && (dueAt(head) ?? Infinity) <= now
   return { claim, taken, first: taken ? await takeThread(draft, token, deadline) : undefined }
+}
+
+/**
+ * A workflow that has just had news is replayed before its lease is taken, since a replay has no effect. A later wake-up
+ * takes the lease first, so that a function which kills its workers is still counted. So does one that ends a timer.
+ */
+export function mayTakeLate(head: Head, now: number, { leaseMs }: Rules): boolean {
+  const { active, inbox, work } = head
+  const isFresh = now - (inbox.waiting[0]?.at ?? 0) < leaseMs / 2
+  const hasTimerSoon = waitsOf(head).some(({ deadline = Infinity }) => deadline < now + leaseMs)
+  return runsWorkflow(head) && isFresh && !hasTimerSoon && !(active ?? work.lease ?? work.hold)
+}
+
+/** Goes before the fence in such a run's first commit. The run ends if another has begun that turn, or other work is due. */
+export async function takeLate(draft: TurnDraft, token: string, deadline: RunDeadline, turn: number): Promise<void> {
+  const { work, journal } = draft.head
+  if (work.lease || journal.lastTurn >= turn) return
+  if ((await takeOnWakeUp(draft, token, deadline, 'yes')).first?.do !== 'think') throw new LeaseLostError()
 }
 
 /** Starts anew the time after which a temporary thread erases itself. */

@@ -35,10 +35,9 @@ function statusOf(head: Head, { ended }: StoredTask): TaskStatus {
 }
 
 function waitingFor(head: Head): Task['waitingFor'] {
-  return waitsOf(head).flatMap(({ id, on: kind, deadline }) => {
+  return waitsOf(head).map(({ id, on: kind, deadline }) => {
     const call = openCall(head, id)
-    if (!call) return []
-    const name = parseStepKey(stepKeyOf(call)).name || call.toolName
+    const name = call ? parseStepKey(stepKeyOf(call)).name || call.toolName : 'reminder'
     // A sub-agent is waited for however long it takes.
     return { kind, name, ...(deadline !== undefined && kind !== 'thread' && { until: isoTime(deadline) }) }
   })

@@ -26,8 +26,8 @@ beforeAll(async () => {
   }
   app = registeredApp(({ registerFunctions, workflow }) => {
     const equip = workflow({
-      inputSchema: z.object({ of: z.array(z.string()) }),
-      async run({ of }, flow) {
+      inputSchema: z.object({ of: z.array(z.string()), tell: z.string().optional() }),
+      async run({ of, tell }, flow) {
         const form = await flow.ask('kit', {
           of,
           text: 'Which?',
@@ -38,7 +38,7 @@ beforeAll(async () => {
           version: '1.4',
           body: [{ type: 'TextBlock', text: `Size ${form.value.size}` }],
         }
-        return flow.send('tell', { userId: of[0], card })
+        return flow.send('tell', { userId: tell ?? of[0], card })
       },
     })
     registerFunctions({ model, tools: { buy, equip }, workflows: { equip } })
@@ -195,4 +195,11 @@ test('a form reaches people who never wrote, refuses a value by its field, and c
   expect(await closedIn(gus)).toContain('Answered by Fay.')
   expect(JSON.stringify(await press(gus, other, 'Submit', { size: '13' }))).toContain('Already answered by Fay.')
   await waitFor(() => JSON.stringify(cardsIn(fay)).includes('Size 15'))
+})
+
+test("a workflow's message reaches someone who never wrote", async () => {
+  const [hal, ida, asker] = [stranger('Hal'), stranger('Ida'), teamsChat(connector.serviceUrl)]
+  await post(asker.message(JSON.stringify({ of: [hal.user.aadObjectId], tell: ida.user.aadObjectId })))
+  await press(hal, await cardIn(hal), 'Submit', { size: '13' })
+  expect(JSON.stringify(await waitFor(() => cardsIn(ida)[0]))).toContain('Size 13')
 })

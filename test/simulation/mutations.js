@@ -68,6 +68,17 @@ const FAILURE_AFTER_TAKEOVER = {
 const takenAsConfirmed = (run) =>
   new Proxy(run, { get: (_run, name) => (name === 'confirmed' ? Promise.resolve() : run[name]) })
 
+/** A fault of the product's own that passes for one of storage, and that the next attempt hides. */
+const failingOnce = (when) => (real) => {
+  const failed = new WeakSet()
+  return async (first, ...rest) => {
+    const owner = first.services?.records ?? first
+    if (failed.has(owner) || !when(first)) return real(first, ...rest)
+    failed.add(owner)
+    throw new (require('./world/build').build.StorageServiceError)('storage_failed', 'Storage failed with TypeError.')
+  }
+}
+
 // prettier-ignore
 exports.mutations = [
   // The seven guarantees.
@@ -243,6 +254,10 @@ exports.mutations = [
     breaks: { acceptInput: (real) => (draft, submission, ...rest) => real(draft, { ...submission, user: { id: 'nobody' } }, ...rest) } },
   { without: 'the wake-up of an input that waits behind an unacknowledged one', act: 'crowd:givesUp', fault: 'crashAfter', at: /write heads/, broken: LATE,
     breaks: { ensureWakeUps: (real) => async (services, thread, options) => thread.head.inbox.waiting.length > 1 || real(services, thread, options) } },
+  { without: 'a cause for a failure of storage', act: 'crowd:worker', broken: /met no fault/,
+    breaks: { writeIndexEntries: failingOnce(() => true) } },
+  { without: "a cause for a failure of storage, on another host than the fault's", act: 'crowd:worker', fault: 'crashAfter', broken: /met no fault/,
+    breaks: { claimLease: notingTakeovers, think: failingOnce((run) => takenOver.has(run.thread.id)) } },
   { without: "a step's result after a takeover", act: 'chat:/page', fault: 'crashAfter', broken: /ended with step_outcome_unknown/,
     breaks: DOUBT_AFTER_TAKEOVER },
   { without: "a tool's result after a takeover", act: 'crowd:worker', fault: 'crashAfter', at: /model/, broken: /Promise 4: pay is unknown/,
@@ -280,9 +295,26 @@ exports.mutations = [
   { without: 'waiting for an unknown step before a task ends', act: 'tasks:unknown', broken: /left left standing/,
     breaks: { hasEffectOpen: (real) => (call) => call.status !== 'unknown' && real(call) } },
   { without: 'running a workflow again for what its turn has missed', act: 'tasks:delegates', fault: 'lostRequest', at: /write heads/, broken: /Tasks: .* is waiting/,
-    breaks: { progressOf: gives('') } },
+    breaks: { 'task:progressOf': gives('') } },
   { without: "a task's result for the call that began it", act: 'tasks:chat', broken: /did not reach its chat/,
     breaks: { takeTaskResult: gives() } },
+
+  { without: 'refusing a late lease once another worker has run the turn', act: 'tasks:timer', fault: 'stallBefore', at: /write heads/, broken: /ran open twice/,
+    breaks: { takeLate: (real) => (draft, token, deadline) => (ruleNamed('queueRun')(draft, 'News'), real(draft, token, deadline, Infinity)) } },
+
+  // Forms.
+  { without: "the end of a form at its first answer", act: 'tasks:mixes', broken: /did not keep the first answer/,
+    breaks: { isStillOpen: gives(true) } },
+  { without: 'the check of who was asked', act: 'tasks:form', broken: /an answer that it had to refuse/,
+    breaks: { assertMayDecide: gives() } },
+  { without: "the check of a form's values", act: 'tasks:form', broken: /an answer that it had to refuse/,
+    breaks: { checkValues: () => async (_schema, _fields, value) => ({ value }) } },
+  { without: "a form's reminder", act: 'tasks:unansweredForm', broken: /never reminded/,
+    breaks: { sendCopies: (real) => (draft, call, purpose, to) => real(draft, call, purpose, purpose === 'reminder' ? [] : to) } },
+  { without: "a form's timeout", act: 'tasks:unansweredForm', broken: /Tasks: .* is waiting/,
+    breaks: { waitOf: (real) => (call) => real(call) && { ...real(call), ...(call.approval && { deadline: undefined }) } } },
+  { without: "the edit of every copy of a form", act: 'tasks:unansweredForm', broken: /left a card open/,
+    breaks: { closeCopies: gives() } },
 
   // What cleanup keeps.
   { without: "retention's look at what is unsettled", act: 'keeping:operation', broken: /a late result got operation_not_found/,

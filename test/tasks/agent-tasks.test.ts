@@ -118,6 +118,46 @@ describe('a task with a prompt', () => {
     expect((await sending.tasks.get(id))!.status).toBe('cancelled')
   })
 
+  describe('and a reminder', () => {
+    const remind = tool({
+      inputSchema: z.object({}),
+      execute: (_, { schedule }) => schedule({ inSeconds: 3600, prompt: 'Look again.' }),
+    })
+    const chatWith = (later) =>
+      testAgent(defineAgent({ tools: { remind } }), {
+        model: scriptedModel(
+          (prompt) => report(prompt) ?? (prompt.text === 'Go.' ? { tool: 'remind', input: {} } : later),
+        ),
+      })
+
+    it('ends only when that has had its turn', async () => {
+      const chat = chatWith('It has come.')
+      const task = await chat.tasks.prompt('Go.')
+      expect(task).toMatchObject({
+        status: 'waiting',
+        waitingFor: [{ kind: 'time', name: 'reminder', until: expect.any(String) }],
+      })
+      await chat.advance({ hours: 2 })
+      expect(await chat.tasks.get(task.id)).toMatchObject({ status: 'completed', result: 'It has come.' })
+    })
+
+    it('withdraws it when it is cancelled', async () => {
+      const chat = chatWith('It has come.')
+      const { id } = await chat.tasks.prompt('Go.')
+      expect(await chat.tasks.cancel(id)).toMatchObject({ status: 'cancelled', waitingFor: [] })
+    })
+
+    it('withdraws it when it fails, so that nothing runs after its end', async () => {
+      let asked = 0
+      const model = scriptedModel(() => (asked++ === 0 ? { tool: 'remind', input: {} } : { status: 401 }))
+      const chat = testAgent(defineAgent({ tools: { remind } }), { model })
+      expect((await chat.tasks.prompt('Go.')).status).toBe('failed')
+      const before = asked
+      await chat.advance({ hours: 2 })
+      expect(asked).toBe(before)
+    })
+  })
+
   it('fails if its turn does', async () => {
     const chat = testAgent(defineAgent({}), { model: scriptedModel(() => ({ status: 401 })) })
     expect((await chat.tasks.prompt('Go.')).status).toBe('failed')

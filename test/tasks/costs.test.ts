@@ -15,7 +15,11 @@ async function measured(run) {
   }
   const text = 'Done.'
   const usage = { inputTokens: 1, outputTokens: 1 }
-  const callModel = async () => ({ message: { role: 'assistant', content: text }, text, calls: [], usage })
+  // It answers once the task has begun to wait for it.
+  const callModel = async () => {
+    while ((await world.engine.tasks.get(id)).status !== 'waiting') await new Promise(setImmediate)
+    return { message: { role: 'assistant', content: text }, text, calls: [], usage }
+  }
   const world = createWorld(agent, { storage: new MemoryStorage(), callModel })
   const { threadStorage: storage } = world
   const note = (keys) => {
@@ -111,17 +115,43 @@ test.each([
   ['a sleep of 45 seconds', 2, sleep({ seconds: 45 }), after(45_000)],
   ['a sleep of 8 seconds', 2, sleep({ seconds: 8 }), after(8000)],
   ['a wait that times out', 2, timed({ days: 1 }), after(DAY)],
-  ['a wait for an event', 3, timed(undefined), signalled(DAY)],
-  ['a wait whose event comes just before its timeout', 3, timed({ days: 1 }), signalled(0.99 * DAY)],
-  ['a wait whose event comes long before its timeout', 3, timed({ days: 10 }), signalled(10_000)],
-  ['a form', 4, form(undefined), answered],
-  ['a form with a timeout', 4, form({ days: 1 }), answered],
+  ['a wait for an event', 2, timed(undefined), signalled(DAY)],
+  ['a wait whose event comes just before its timeout', 2, timed({ days: 1 }), signalled(0.99 * DAY)],
+  ['a wait whose event comes long before its timeout', 2, timed({ days: 10 }), signalled(10_000)],
+  ['a form', 3, form(undefined), answered],
+  ['a form with a timeout', 3, form({ days: 1 }), answered],
 ])('%s costs %d commits and two messages at most', async (_name, commits, wait, end) => {
   const cost = await costOfEach(wait, end)
   expect(cost.commits).toBe(commits)
   expect(cost.writes).toBeLessThan(commits + 0.1)
   expect(cost.messages).toBeLessThanOrEqual(2)
   expect(cost.executions).toBeLessThan(2.1)
+})
+
+test('a sub-agent costs its task four commits and two messages', async () => {
+  const { engine, id, during, pass } = await measured(
+    times(WAITS, (flow, n) => flow.delegate(`wait ${n}`, { agent: 'writer', task: 'Write.' })),
+  )
+  const cost = await during(() => pass(HOUR))
+  expect((await engine.tasks.get(id)).waitingFor).toMatchObject([{ name: 'end' }])
+  expect(cost.commits).toBeLessThanOrEqual(4 * WAITS + 2)
+  // The third guards the sub-agent's own run, and is deleted.
+  expect(cost.messages).toBeLessThanOrEqual(3 * WAITS)
+})
+
+test('of two workers that replay one event before they take the lease, only one runs the next step', async () => {
+  let runs = 0
+  const { world, engine, id, pass, coldInstance } = await measured(async (flow) => {
+    await flow.waitFor('go')
+    await flow.step('pay', () => void runs++)
+    await flow.waitFor('end')
+  })
+  await pass(HOUR)
+  await engine.tasks.signal(id, 'go')
+  await Promise.all([coldInstance(), coldInstance()].map((worker) => worker.wake({ threadId: id })))
+  await pass(HOUR)
+  expect(runs).toBe(1)
+  expect(world.logs.map(({ event }) => event)).not.toContain('lease.lost')
 })
 
 test('wake-ups do not pile up behind a task that sleeps for seconds, again and again', async () => {

@@ -19,12 +19,12 @@ import { commit, type Services } from '../services'
 import { taskMessage } from '../tasks/task-tool'
 import { currentTraceparent } from '../telemetry'
 import type { Action } from '../tools/attempt'
-import { commitAndWake, ensureWakeUps, sendWakeUp } from '../wake-ups'
+import { commitAndWake, ensureWakeUps } from '../wake-ups'
 
 /** A new child runs on this instance, which spares it the queue. */
 async function begin(run: Run, call: ChildCall, childId: string, task: string): Promise<void> {
   const { services } = run
-  const { clock, ids, leaseMs } = services
+  const { clock, ids } = services
   const token = ids.next(12)
   const until = Math.min(run.deadline.until, clock.now() + call.timeoutMs)
   const deadline: RunDeadline = { until, inRequest: run.deadline.inRequest }
@@ -33,8 +33,7 @@ async function begin(run: Run, call: ChildCall, childId: string, task: string): 
     takeNewChild(draft, { parent: run.thread, call, task, traceparent }, token, deadline),
   )
   if (!begun || !thread.head.work.lease) return ensureWakeUps(services, thread, { known: [] })
-  run.workBeside(thread, token, deadline, begun.first)
-  deadline.wakeUpAt = (await sendWakeUp(services, childId, clock.now() + leaseMs)).at
+  await run.workBeside(thread, token, deadline, begun.first)
 }
 
 /** Begins the sub-agent that a workflow delegates to. Harmless when repeated. */

@@ -20,7 +20,7 @@ import { commit, rehearse, type Services } from '../services'
 import { TurnSpan } from '../telemetry'
 import { checkCalls } from '../tools/gate'
 import { runTool } from '../tools/tool-run'
-import { ensureWakeUps, keepWakeUpAhead, logInterruption } from '../wake-ups'
+import { ensureWakeUps, guardRun, keepWakeUpAhead, logInterruption } from '../wake-ups'
 import type { Run, TurnEnd } from './run'
 import { isStopped } from './stopping'
 import { think } from './think'
@@ -49,6 +49,8 @@ export class LeasedRun implements Run {
     private readonly token: string,
     readonly deadline: RunDeadline,
     thread: Thread,
+    /** Takes the lease in the run's first commit. Until then, `thread` is a rehearsal of that. */
+    private taking?: TurnChange<void>,
   ) {
     this.#stored = thread
     this.services = services.of(thread.head)
@@ -81,10 +83,11 @@ export class LeasedRun implements Run {
   /** Commits as the owner without waiting for `confirmed`, so the change must owe nothing to work that began ahead. */
   async #commit<T>(change: TurnChange<T>): Promise<T> {
     const indexed = this.#indexed
-    const fenced = inOrder<T>((draft) => holdLease(draft, this.token), indexed, change)
+    const fenced = inOrder<T>(this.taking, (draft) => holdLease(draft, this.token), indexed, change)
     try {
       const { value, thread } = await commit(this.services, this.thread.id, fenced, OWNER_PATIENCE_MS)
       this.#stored = thread
+      this.taking = undefined
       this.#renewSignal()
       if (indexed && this.#indexed === indexed) this.#indexed = this.#indexing = undefined
       return value
@@ -156,8 +159,11 @@ export class LeasedRun implements Run {
     this.#next = await this.live.save(inOrder(change, (draft) => handOver(draft, this.deadline)))
   }
 
-  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void {
-    this.#beside.push(new LeasedRun(this.services, token, deadline, thread).work(first))
+  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): Promise<void> {
+    const run = new LeasedRun(this.services, token, deadline, thread)
+    const working = run.work(first)
+    this.#beside.push(working)
+    return guardRun(run, working)
   }
 
   /** Works until the thread rests or is handed over. After an error, the lease runs out and a wake-up takes over. */
@@ -185,7 +191,7 @@ export class LeasedRun implements Run {
       }
     } catch (error) {
       if (!(error instanceof LeaseLostError)) throw error
-      return log('warn', 'lease.lost', { threadId: this.thread.id })
+      return this.taking ? undefined : log('warn', 'lease.lost', { threadId: this.thread.id })
     } finally {
       stopListening()
       this.#end(ENDED)

@@ -26,8 +26,8 @@ export interface Run {
   proceedAhead(change: TurnChange<unknown>): Promise<void>
   /** Commits the end of the running turn, and with it the start of the next piece of work. */
   endTurn(outcome: TurnEnd): Promise<void>
-  /** Runs another thread, whose lease has been taken with this token, beside this one. */
-  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): void
+  /** Runs another thread, whose lease has been taken with this token, beside this one. It resolves with its wake-up. */
+  workBeside(thread: Thread, token: string, deadline: RunDeadline, first: Next | undefined): Promise<void>
   /** Leaves the rest to the queue worker, in one commit with the change. */
   handOver(change?: (draft: TurnDraft) => void): Promise<void>
 }

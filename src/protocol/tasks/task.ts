@@ -122,18 +122,20 @@ export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
   const task = taskOf(draft)
   task.ended = { ...outcome, at: now }
   task.early = undefined
-  if (task.workflow) withdrawWaits(draft)
+  task.timers = undefined
+  withdrawWaits(draft)
   if (task.caller) postToThread(draft, { destination: task.caller.threadId, task: 'result' })
   const fields = { workflow: task.workflow?.name, status: outcome.status, durationMs: now - head.life.createdAt }
   // A cancelled task has an error if one of its undos has failed.
   draft.report('error' in outcome && outcome.error !== undefined ? 'task.failed' : 'task.ended', fields)
 }
 
-/** A prompt's task stays open while an approval, an operation, a sub-agent or an unknown outcome does. */
+/** A prompt's task stays open while an approval, an operation, a sub-agent or an unknown outcome does, or a reminder. */
 function endIfIdle(draft: TurnDraft, outcome: TaskOutcome): void {
   const { head } = draft
-  const hasTurn = head.active !== undefined || head.inbox.waiting.some(({ kind }) => kind === 'message')
-  if (!hasTurn && !hasMoreToDo(head, true)) endTask(draft, taskOf(draft).ending ?? outcome)
+  // A reminder's turn must not make a failure look like a success.
+  const goesOn = inputsOf(head).length > 0 || (outcome.status === 'completed' && head.inbox.reminders.length > 0)
+  if (!goesOn && !hasMoreToDo(head, true)) endTask(draft, taskOf(draft).ending ?? outcome)
 }
 
 /** Nothing runs in the task until it is tried again, perhaps by a build that fits it. */

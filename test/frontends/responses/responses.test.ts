@@ -344,6 +344,11 @@ describe('background', () => {
     expect((await finished(next.id)).output_text).toBe('Echo: after it')
   })
 
+  test.concurrent('ends with its turn, and shows an operation that is still open as incomplete', async () => {
+    const { id } = await host.ask(use('order', { label: 'open in the background' }), undefined, { background: true })
+    expect((await finished(id)).output[0]).toMatchObject({ type: 'mcp_call', status: 'incomplete' })
+  })
+
   test.concurrent('streams, and resumes from a sequence number', async () => {
     const { events, response } = await streamed({ input: use('act', { label: 'resumed' }), background: true })
     expect((await streamed({ response_id: response.id }, other)).response.output_text).toBe(response.output_text)
