@@ -47,8 +47,9 @@ export class Chat {
     this.conversation = { channelId: CHANNEL, conversationId, ...(caller.user && { user: caller.user }) }
   }
 
+  /** `asOf` is an event of this chat that has just been read, so it says nothing of a sub-agent's thread. */
   readonly findExecution: FindExecution = (id, threadId = this.threadId, asOf) =>
-    this.engine.threads.execution(threadId, id, asOf)
+    this.engine.threads.execution(threadId, id, threadId === this.threadId ? asOf : undefined)
 
   readonly readFile: ReadFile = (file) => this.engine.readFile(this.threadId, file)
 

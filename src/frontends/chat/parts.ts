@@ -86,11 +86,8 @@ async function callsOf(turns: Turn[], find: FindExecution): Promise<Map<string, 
   const wanted = new Set([...events.flatMap(earlierCallsOf), ...turns.flatMap(approvalsIn)])
   const threadIds = new Map(cardsOf(turns).map(({ executionId, threadId }) => [executionId, threadId]))
   const ids = new Set([...wanted, ...events.flatMap((event) => ('executionId' in event ? event.executionId : []))])
-  // The turns have just been read, so only a sub-agent's calls need another read.
   const asOf = turns.at(-1)?.events.at(-1)?.sequence
-  const found = await Promise.all(
-    [...ids].map((id) => find(id, threadIds.get(id), threadIds.get(id) ? undefined : asOf)),
-  )
+  const found = await Promise.all([...ids].map((id) => find(id, threadIds.get(id), asOf)))
   const isShown = ({ id, turn }: ToolExecution): boolean => wanted.has(id) || turn >= (turns[0]?.turn ?? 0)
   return new Map(found.flatMap((call) => (call && isShown(call) ? [[call.id, call]] : [])))
 }

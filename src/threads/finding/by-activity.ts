@@ -78,8 +78,10 @@ export class ActivityWalk {
 
   /** False once the newest thread is known, or no more may be read. */
   async #readOn(wanted: number): Promise<boolean> {
-    const room = Math.min(LOOK_AHEAD - this.#window.length, MAX_READS - this.#reads, HEADS_AT_ONCE)
-    if (room <= 0) return false
+    const free = LOOK_AHEAD - this.#window.length
+    // Each thread that is given frees a place. Those are filled now, in one round trip and not in one each.
+    const room = Math.min(free + wanted - 1, MAX_READS - this.#reads, HEADS_AT_ONCE)
+    if (free <= 0 || room <= 0) return false
     if (this.#unread.length === 0) return this.#list()
     const held = this.#held()
     const newestAt = held[0]?.thread?.head.life.activeAt ?? -Infinity
@@ -116,7 +118,7 @@ export class ActivityWalk {
 
   #bookmark(): Bookmark | undefined {
     const inWindow = this.#window.filter(({ thread }) => !thread).map(({ key }) => markOf(key))
-    const given = [...inWindow, ...this.#given].slice(0, LOOK_AHEAD)
+    const given = [...inWindow, ...this.#given].slice(0, LOOK_AHEAD + HEADS_AT_ONCE)
     const first = this.#window[0] ?? this.#unread[0]
     return first ? { page: first.page, from: first.key, given } : this.#nextPage && { ...this.#nextPage, given }
   }
