@@ -10,7 +10,8 @@ const units = [
 export function fromNow(time: string, now: number): string {
   const ms = Date.parse(time) - now
   const unit = units.find(([, length]) => Math.abs(ms) >= length)
-  if (unit) return relative.format(Math.trunc(ms / unit[1]), unit[0])
+  // A wait of ten days that has just begun must not read as nine.
+  if (unit) return relative.format((ms > 0 ? Math.round : Math.trunc)(ms / unit[1]), unit[0])
   // A few seconds ahead is only the two clocks disagreeing.
   return ms > 10_000 ? 'in under a minute' : 'just now'
 }

@@ -52,6 +52,19 @@ describe('running a turn again', () => {
     expect(await fleet.concerns()).toMatchObject([{ kind: 'waitingApproval' }])
   })
 
+  test('a caller who waited may have tried again elsewhere, so every effect needs approval', async () => {
+    const execute = jest.fn()
+    const fleet = createFleet({ tools: { pay: tool({ inputSchema: z.object({}), execute }) } })
+    const answers = [rejection(), callOf('pay')]
+    fleet.model = () => answers.shift()
+    await fleet.act(
+      (engine) => engine.ask(fleet.submission('pay', { address: undefined }), { withinMs: 5 * SECOND }),
+      MINUTE,
+    )
+    await retry(fleet, 1)
+    expect([await fleet.concerns(), execute.mock.calls]).toMatchObject([[{ kind: 'waitingApproval' }], []])
+  })
+
   test("a handler's steps do not run again, even after a second failure", async () => {
     const pay = jest.fn(() => 'paid')
     let faults = 2

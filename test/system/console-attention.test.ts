@@ -181,6 +181,15 @@ test('a blocked thread is offered only the repairs that help, with what they los
   await see(concern(page, 'Blocked checkpoint'), 'test.Money')
   const card = (id: string) => page.locator('section', { has: page.getByText(id, { exact: true }) })
   expect(await card('rolled').getByRole('button').allInnerTexts()).toEqual(['Roll back…', 'Reset state…'])
+  const { id } = await stack.threadOf('rolled')
+  const [{ fingerprint }] = (await (await stack.host.get(`/api/threads/${id}`)).json()).concerns
+  const unblock = async (repair: string, shown?: string) =>
+    (await stack.host.post(`/api/threads/${id}/unblock`, { repair, shown })).status
+  expect([
+    await unblock('resetState'),
+    await unblock('resetState', 'older'),
+    await unblock('discardChanges', fingerprint),
+  ]).toEqual([400, 409, 400])
   await button(card('rolled'), 'Roll back…').click()
   await see(page.getByRole('dialog'), 'state.money')
   expect(await page.getByRole('dialog').getByText('state.count').count()).toBe(0)

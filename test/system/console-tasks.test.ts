@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs'
 import type { Page } from 'playwright-core'
 import { waitFor } from '../support/wait-for'
 import { button, see } from './support/browser'
-import { refreshUntil, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
+import { refreshUntil, say, startConsoleStack, useConsoleStack, type ConsoleStack } from './support/console-stack'
 
 let stack: ConsoleStack
 useConsoleStack(async () => (stack = await startConsoleStack('memory', { WITH_WORKFLOWS: '1' })))
@@ -40,7 +40,7 @@ describe('tasks', () => {
     await button(page, 'Start task').click()
     await see(page.getByRole('alert'), 'The app did not answer')
     await button(page, 'Start task').click()
-    await shows(page, /until .+ \(in (9|10) days\)/)
+    await shows(page, /until .+ \(in 10 days\)/)
     await see(page.getByRole('list', { name: 'Waiting for' }), 'the event “delivered”')
     expect(await timeline(page)).toEqual(['Step account: Completed', 'Event delivered: Waiting'])
     expect((await read('tasks')).tasks).toHaveLength(1)
@@ -163,6 +163,19 @@ describe('a turn', () => {
     await see(turn(page, 2), 'Model test-model')
     expect(await button(page, 'Run again…').count()).toBe(0)
     await waitFor(() => stack.connector.texts('failed').includes('Echo: mend me'))
+  })
+
+  test("that failed in the console's own chat is run again, and the chat goes on", async () => {
+    stack.answer('try me', { status: 401 })
+    const page = await stack.open('chat')
+    await say(page, 'try me')
+    await page.getByRole('link', { name: 'Inspect thread' }).click()
+    await button(page, 'Run again…').click()
+    await button(page, 'Run again').click()
+    await see(turn(page, 2), 'Echo: try me')
+    await page.getByRole('link', { name: 'Open in Chat' }).click()
+    await say(page, 'and on')
+    await see(page, 'Echo: and on')
   })
 
   test('that is held is run again before its time', async () => {

@@ -3,7 +3,7 @@ import { useCallback, useState } from 'preact/hooks'
 import { download } from '../api/request'
 import type { Answer, Thread } from '../api/shapes'
 import { change, getPage } from '../api/threads'
-import { count, threadName } from '../format'
+import { count } from '../format'
 import { ActionButton, DialogButton } from '../parts/actions'
 import { Icon } from '../parts/icon'
 import { Paged } from '../parts/paged'
@@ -104,9 +104,11 @@ function Person({ userId }: { userId: string }): VNode {
               <li key={thread.id}>
                 <span class="quiet">{thread.channelId}</span>
                 <span>
-                  <a href={threadLink(thread.id)}>{threadName(thread)}</a>{' '}
+                  <a href={threadLink(thread.id)}>
+                    <code>{thread.conversationId ?? thread.id}</code>
+                  </a>{' '}
                   <span class="quiet">
-                    has {count(thread.turns, 'turn')}, the last <Time time={thread.lastActivityAt} />
+                    {count(thread.turns, 'turn')}, active <Time time={thread.lastActivityAt} />
                   </span>
                 </span>
               </li>

@@ -1,5 +1,5 @@
 import type { VNode } from 'preact'
-import { useRef, useState } from 'preact/hooks'
+import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { ApiError } from '../api/request'
 import type { Answer, OpenRequest } from '../api/shapes'
 import { change } from '../api/threads'
@@ -39,6 +39,8 @@ export function RequestCard({ request, actingAs, gone }: Props): VNode {
   const [edits, setEdits] = useState(new Map<string, Typed>())
   const [problems, setProblems] = useState(new Map<string, string>())
   const form = useRef<HTMLFormElement>(null)
+  // In a long form the first fault may be out of view.
+  useLayoutEffect(() => form.current?.querySelector<HTMLElement>('[aria-invalid=true]')?.focus(), [problems])
   const values = fields.map((field) => ({ field, typed: edits.get(field.name) ?? typedAtFirst(field) }))
   const changed = values.filter(({ field, typed }) => String(typed) !== String(typedAtFirst(field)))
   const byName = (some: typeof values): object =>

@@ -2,7 +2,7 @@ import type { VNode } from 'preact'
 import { useState } from 'preact/hooks'
 import type { Execution, Task } from '../api/shapes'
 import { count, duration, personName } from '../format'
-import { Json, LongText, Status, useNow } from '../parts/values'
+import { Facts, Json, LongText, Status, useNow } from '../parts/values'
 import { threadLink } from '../place'
 
 const SHOWN_AT_FIRST = 100
@@ -98,21 +98,13 @@ function Details({ step }: { step: Execution }): VNode {
     'Asked of': approval?.approvers?.join(', '),
     Input: input !== null && <Json value={input} />,
     Result: result !== undefined && <Json value={result} />,
-    Error: error && <LongText text={error} />,
+    Error: error && (
+      <p class="problem">
+        <LongText text={error} />
+      </p>
+    ),
     'Resolved by': resolvedBy === 'operator' && (operator ? personName(operator) : 'an operator'),
     Thread: childThreadId && <a href={threadLink(childThreadId)}>Open its thread</a>,
   }
-  return (
-    <dl>
-      {Object.entries(facts).map(
-        ([label, value]) =>
-          value && (
-            <div key={label}>
-              <dt>{label}</dt>
-              <dd>{value}</dd>
-            </div>
-          ),
-      )}
-    </dl>
-  )
+  return <Facts facts={facts} />
 }

@@ -36,7 +36,7 @@ export function RunAgain({ thread, turn: { turn, finished } }: { thread: ThreadD
       >
         <p>
           Its input gets a new turn, whose answer goes to the conversation. Steps that have run do not run again, and a
-          tool that has acted needs approval to act again.
+          tool that may have acted needs approval to act again.
         </p>
       </DialogButton>
     </footer>

@@ -1,6 +1,6 @@
 // When a turn fails, the person is told, and the model still learns what its tools did.
 import { findCall } from '../../record/calls'
-import type { ActiveTurn, Call, Input } from '../../record/head'
+import type { ActiveTurn, Call, Head, Input } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
 import { addEvent, addRecord } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
@@ -30,31 +30,39 @@ async function historyOf(draft: TurnDraft, active: ActiveTurn, code: string, cal
  * If a failed turn stays in the history, its input would ask for its calls a second time, so the model is asked only
  * to finish. It may make them all the same, so whatever has acted for this request needs approval to act again.
  */
-export async function inputToRunAgain(
-  draft: TurnDraft,
-  active: ActiveTurn,
-  { code }: Failure,
-): Promise<Input | undefined> {
+export async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn, { code }: Failure): Promise<Input> {
   const { head } = draft
   const { input, turn } = active
-  // A caller who waits, or a sub-agent's parent, gets the failure and decides what to do. A temporary thread keeps nothing.
-  if (input.deadline !== undefined || head.parent || head.chat.conversation?.temporary) return undefined
   const calls = await ownCallsOfTurn(draft, active)
-  const doubts = [...(head.ledger.doubts ?? []), ...doubtsAfter(calls)]
+  // A caller who waited may have sent the request again in another thread, where any tool may have acted.
+  const doubts = [...(head.ledger.doubts ?? []), ...(input.deadline === undefined ? doubtsAfter(calls) : [{}])]
   if (input.executions || (KEEPS_MESSAGES.has(code) && calls.some(({ kind }) => kind !== 'step'))) {
     const { text, replyTo } = await draft.items.load(input.body)
     return ownInput(draft, { text: forModel.finishAnswer(text), replyTo }, { kind: 'prompt', user: input.user, doubts })
   }
   const stepsOf = input.stepsOf ?? (calls.some(({ kind }) => kind === 'step') ? turn : undefined)
-  return { ...input, key: '', doubts, stepsOf, ...(input.kind === 'message' && { replaces: undefined }) }
+  return {
+    ...input,
+    key: '',
+    deadline: undefined,
+    doubts,
+    stepsOf,
+    ...(input.kind === 'message' && { replaces: undefined }),
+  }
 }
+
+/** A sub-agent's parent gets the failure and decides what to do. A temporary thread keeps nothing. */
+export const keepsFailedInputs = ({ parent, chat }: Head): boolean => !parent && !chat.conversation?.temporary
 
 /** A task ends with its failure, an unknown step's resolution runs its handler again, and an unanswered turn is listed. */
 async function keepInput(draft: TurnDraft, active: ActiveTurn, failure: Failure): Promise<void> {
-  const { task, inbox } = draft.head
-  if (task || failure.unknownStep || inbox.unanswered?.at(-1)?.turn === active.turn) return
-  const input = await inputToRunAgain(draft, active, failure)
-  if (input) addRecord(draft, active.turn, { kind: 'failed', input })
+  const { head } = draft
+  const { turn, input } = active
+  if (!keepsFailedInputs(head) || head.task || failure.unknownStep || head.inbox.unanswered?.at(-1)?.turn === turn)
+    return
+  // A channel that waited for the result, as for a card's action, can no longer be given it.
+  if (input.deadline !== undefined && head.chat.address) return
+  addRecord(draft, turn, { kind: 'failed', input: await inputToRunAgain(draft, active, failure) })
 }
 
 /** What `beforeReply` keeps from the person must not reach them as a file. */

@@ -7,7 +7,7 @@ import { markActive, noteUnlinked, type Thread } from '../../record/thread'
 import { holdOf } from '../../record/work'
 import { activeTurn, type TurnDraft } from '../draft'
 import { endTurn } from './ending'
-import { inputToRunAgain } from './failure'
+import { inputToRunAgain, keepsFailedInputs } from './failure'
 import type { Failure } from './outcome'
 
 /** As many as the inbox takes. The journal still has the text of older ones. */
@@ -16,9 +16,9 @@ const MAX_UNANSWERED = 100
 export async function giveUpTurn(draft: TurnDraft, reason: UnansweredTurn['reason'], failure: Failure): Promise<void> {
   const { head, now } = draft
   const active = activeTurn(draft)
-  const input = await inputToRunAgain(draft, active, failure)
-  if (input) {
-    const unanswered = { turn: active.turn, at: now, reason, input }
+  // A caller who waits gets the failure, so nobody is left unanswered.
+  if (active.input.deadline === undefined && keepsFailedInputs(head)) {
+    const unanswered = { turn: active.turn, at: now, reason, input: await inputToRunAgain(draft, active, failure) }
     head.inbox.unanswered = [...(head.inbox.unanswered ?? []), unanswered].slice(-MAX_UNANSWERED)
   }
   await endTurn(draft, { kind: 'failed', ...failure })

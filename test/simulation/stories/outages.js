@@ -23,7 +23,7 @@ function decide({ messages, model }, { world }) {
   const [{ content }, ...steps] = messages.slice(start)
   const [job] = /j\d+/.exec(content)
   if (content === `help ${job}`) world.on.help(job)
-  if (model !== BACKUP) world.on.ask(job)
+  if (model !== BACKUP) world.on.ask(job, steps.at(-1)?.role === 'tool' && JSON.stringify(steps).includes('paid'))
   if (content === `help ${job}`) return say(`${job} is helped`)
   if (content === `delegate ${job}` && !JSON.stringify(steps).includes(`${job} is helped`))
     return steps.length === 0 ? call(['helper'], { task: `help ${job}` }) : say('Not yet.')
@@ -40,26 +40,26 @@ class Outages extends People {
   outages = []
   afterEffect = new Map()
   beforeHelp = new Map()
-  /** Whether the model rejects every call, as with a wrong key. */
+  /** Whether the model refuses to go on after a payment, which fails the turn. */
   isRejecting = false
   #chats = 0
 
   constructor(world) {
     super(world)
     world.on = {
-      send: (to, { text }) => (this.delivered.push({ to, text, at: this.time.now }), {}),
+      send: (to, { text = '' }) => (this.delivered.push({ to, text, at: this.time.now }), {}),
       effect: (job) => (this.effects.push(job), this.afterEffect.get(job)?.(), 'paid'),
       help: (job) => (this.beforeHelp.get(job)?.(), this.beforeHelp.delete(job)),
-      ask: (job) => this.#ask(job),
+      ask: (job, hasPaid) => this.#ask(job, hasPaid),
     }
   }
 
-  #ask(job) {
+  #ask(job, hasPaid) {
     const { now } = this.time
     const input = this.inputs.get(job)
     // A fault can lose the refusal, or the commit that stores it.
     if (now < input.notBefore && this.#isCalm) this.problems.push(`${job} was asked again before its Retry-After`)
-    if (this.isRejecting) throw new build.ModelError('refused', 'The key is wrong.')
+    if (this.isRejecting && hasPaid) throw new build.ModelError('refused', 'The request is wrong.')
     const outage = this.outages.find(({ to }) => now < to)
     if (!outage) return
     if (this.world.edition === 0) input.notBefore = now + (outage.retryAfterMs ?? 0)
