@@ -151,3 +151,21 @@ test("a caller's tool arguments do not pass for a link", async () => {
   expect(await world.engine.cleanup()).toMatchObject({ failures: 0 })
   expect((await world.history())[0].content[0].input[0]).toBe('s0000000000000000000')
 })
+
+test('a thread that was used only once is found by name, and loses its journal and then itself in time', async () => {
+  const world = createWorld(agent, { threadRetentionDays: 60 })
+  const name = Array.from({ length: 32 }, (_, n) => `Longishword${n}`).join(' ')
+  await world.say('once', { user: { id: 'ann', name: `Zed ${name}` } })
+  const found = async (q) => (await world.engine.threads.list({ q })).items.length
+  const kinds = async () => [...new Set((await allKeys(world.threadStorage, 'index/')).map((key) => key.split('/')[1]))]
+  expect(await kinds()).toEqual(['activity', 'new', 'user'])
+  expect([await found('zed longishword30'), await found('longish'), await found('longer')]).toEqual([1, 1, 0])
+
+  await world.pass(31 * DAY)
+  expect(await world.engine.cleanup({ dryRun: true })).toMatchObject({ turns: 1, threads: 0 })
+  expect(await world.engine.cleanup()).toMatchObject({ turns: 1, threads: 0 })
+  expect(await kinds()).not.toContain('new')
+  expect(await found('zed longishword30')).toBe(1)
+  await world.pass(30 * DAY)
+  expect(await world.engine.cleanup()).toMatchObject({ threads: 1 })
+})

@@ -53,7 +53,7 @@ class Erasures extends People {
     const marker = `secret-${this.messages.length + 1}-`
     const message = { marker, verb, chat, from, owner, sentAt: this.time.now }
     this.messages.push(message)
-    const user = { id: from }
+    const user = { id: from, name: 'Sam Lee' }
     const submission = {
       ...{ threadId: threadOf(chat), id: `m${this.messages.length}`, kind: 'message', user, address: { to: chat } },
       body: { text: `${verb} ${marker}`.padEnd(verb === 'long' ? 3000 : 0, '.') },
