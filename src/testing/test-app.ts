@@ -6,7 +6,7 @@ import { createEngine, type Engine } from '../engine/engine'
 import { errorCode, TurnkeepError } from '../errors'
 import { Records } from '../record/commits/records'
 import { openHead, type StoredHead } from '../record/format/stored-head'
-import type { Conversation } from '../record/head'
+import type { Conversation, Head } from '../record/head'
 import { HEADS } from '../record/names'
 import type { StorageV2 } from '../storage/contract'
 import { StorageServiceError } from '../storage/errors'
@@ -190,6 +190,9 @@ export class TestApp implements Network {
     const threads = host.reach(this.#watched(this.#threadStorage))
     const writes = new Set<Promise<unknown>>()
     const write: StorageV2['write'] = (...call) => {
+      for (const [key, stored] of Object.entries(call[0])) {
+        if (key.startsWith(HEADS)) this.#trial?.committing(threadIdOfHead(key), headIn(stored, key))
+      }
       const writing = threads.write(...call).finally(() => writes.delete(writing))
       writes.add(writing)
       return writing
@@ -225,7 +228,7 @@ export class TestApp implements Network {
           const threadId = threadIdOfHead(key)
           this.#answers.committed(threadId)
           this.channel.unrecorded.committed(threadId)
-          await this.#trial?.committed(key, threadId, openHead(structuredClone(call[0][key]) as StoredHead, key), this)
+          await this.#trial?.committed(key, threadId, headIn(call[0][key], key), this)
         }
         return results
       },
@@ -268,6 +271,8 @@ export class TestApp implements Network {
     return new ModelError('refused', 'The test has no answer for this.')
   }
 }
+
+const headIn = (stored: unknown, key: string): Head => openHead(structuredClone(stored) as StoredHead, key)
 
 function isLoss(error: unknown): boolean {
   return error instanceof Unreachable || error instanceof StorageServiceError

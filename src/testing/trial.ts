@@ -70,6 +70,16 @@ export class Trial {
     return this.#newWaits.splice(0)
   }
 
+  /** A `readOnly` call runs while its intent is written. If that never lands, the model's next call is its second attempt. */
+  committing(threadId: string, { ledger }: Head): void {
+    const begun = ledger.open.filter(
+      ({ id, kind, replay, status }) =>
+        kind === 'tool' && replay === 'readOnly' && status === 'inFlight' && !this.calls.has(id),
+    )
+    for (const call of begun) this.calls.set(call.id, { ...call, attempts: 2 })
+    this.#running.set(threadId, [...(this.#running.get(threadId) ?? []), ...begun])
+  }
+
   async committed(key: string, threadId: string, { ledger, task, active }: Head, app: App): Promise<void> {
     const waits = ledger.open.flatMap((call) => (waitOf(call) ? `"${call.toolName}"` : [])).join(' and ')
     if (task && !active && waits && this.#waits.get(threadId) !== waits) {
