@@ -353,6 +353,8 @@ exports.mutations = [
     breaks: { seemsHeldBy: gives(true) } },
 
   // Erased means erased.
+  { without: "cleanup's look at new threads", act: 'erasure:retention', broken: /its retention/,
+    breaks: { indexPrefix: (real) => (place) => real(place === 'new' ? 'none' : place) } },
   { without: "a group member's other id", act: 'keeping:groupMember', broken: /outlived an erasure/,
     breaks: { noteAliases: resolves() } },
   { without: "the owner's index entry before an acknowledgement", act: 'erasure:firstMessage', broken: /outlived its erasure/,
