@@ -9,7 +9,8 @@ export const columns = {
   langgraph: { title: 'LangGraph', provider: 'postgres', app: 'langGraph' },
   blob: { title: 'Turnkeep on Blob', provider: 'blob', app: 'turnkeep' },
   cosmos: { title: 'Turnkeep on Cosmos', provider: 'cosmos', app: 'turnkeep' },
-} satisfies Record<string, { title: string; provider: Provider; app: AppName }>
+  memory: { title: 'Turnkeep', provider: undefined, app: 'turnkeep' },
+} satisfies Record<string, { title: string; provider?: Provider; app: AppName }>
 
 export type Column = keyof typeof columns
 
@@ -22,6 +23,8 @@ export interface Entry {
   pace: 'times' | 'delays' | 'counts' | 'waits'
   /** It runs for each contender, and not only for Turnkeep. */
   withPeers?: true
+  /** It counts calls to storage in memory, which are the same for each provider. */
+  inMemory?: true
   /** It shows how memory behaves over a long run, so `--quick` leaves it out. */
   isLong?: true
 }
@@ -47,6 +50,7 @@ export const measures: Record<string, Entry> = {
   memory: { table: 'scale', pace: 'counts', isLong: true },
   large: { table: 'scale', pace: 'counts', isLong: true },
   usage: { table: 'scale', pace: 'counts' },
-  tasks: { table: 'scale', pace: 'counts' },
+  steps: { table: 'tasks', pace: 'counts', inMemory: true },
+  tasks: { table: 'tasks', pace: 'counts', inMemory: true },
   features: { table: 'features', pace: 'times' },
 }

@@ -6,13 +6,14 @@ import type { Measure } from './table'
 export async function main() {
   const [name, column] = process.argv.slice(2)
   const measure: Measure = (await import(`./measures/${name}.ts`))[name]
-  const stack = await startStack(columns[column].provider)
+  const { provider, app } = columns[column]
+  const stack = provider && (await startStack(provider))
   try {
-    for await (const row of await measure(stack, columns[column].app)) {
+    for await (const row of await measure(stack, app)) {
       await new Promise((sent) => process.send(row, sent))
     }
   } finally {
-    await stack.stop()
+    await stack?.stop()
   }
   process.exit()
 }

@@ -27,6 +27,7 @@ function chosenJobs() {
     .filter(([name, { isLong }]) => (named.length > 0 ? named.includes(name) : !(values.quick && isLong)))
     .flatMap(([name, entry]) =>
       chosenColumns
+        .filter((column) => (column === 'memory') === Boolean(entry.inMemory))
         .filter((column) => entry.withPeers || columns[column].app === 'turnkeep')
         .map((column) => ({ ...entry, name, column, cells: [] as Cell[] })),
     )

@@ -9,6 +9,7 @@ const titles = {
   targets: 'Against the SDK bot, and the cost of a turn',
   counts: 'Other counts and times',
   scale: 'At scale',
+  tasks: 'Tasks',
   features: 'Each feature through each interface',
 }
 export type Table = keyof typeof titles
