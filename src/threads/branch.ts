@@ -28,8 +28,10 @@ export async function readBranch(thread: Thread, checkpoint: StoredCheckpoint): 
 export const bytesToCopy = ({ history }: Branch): number =>
   2 * history.flatMap(({ data }) => filesOf(data)).reduce((sum, { size = 0 }) => sum + size, 0)
 
+/** A thread that has been made before stays as it is. */
 export async function fillBranch(draft: Draft, { from, history, state, origins, doubts }: Branch): Promise<void> {
   const { head } = draft
+  if (head.version.revision > 0 || head.task) return
   head.history.origins = origins
   addDoubts(head, doubts)
   head.index.oldestAt = history.reduce((oldest, { at }) => Math.min(oldest, at), head.index.oldestAt)

@@ -7,6 +7,9 @@ import { startStack, use, type ApiHost, type Stack } from '../support/api-stack'
 import { startIssuer, type Issuer } from '../support/issuer'
 import { waitFor } from '../support/wait-for'
 
+/** What a client gives, as the plain JSON that these tests look into. */
+type Json = ReturnType<typeof JSON.parse>
+
 let stack: Stack, host: ApiHost, other: ApiHost, here, there
 
 /** The official client, with plain JSON in and out. */
@@ -20,7 +23,7 @@ async function connect({ url }: ApiHost, token?: string) {
     const message = { messageId: randomUUID(), role: 'ROLE_USER', parts, ...fields }
     return SendMessageRequest.fromJSON({ message, configuration })
   }
-  const plain = (task) => Task.toJSON(task) as Record<string, any>
+  const plain = (task) => Task.toJSON(task) as Json
   const get = async (id) => plain(await client.getTask({ tenant: '', id }))
   return {
     client,
@@ -34,9 +37,9 @@ async function connect({ url }: ApiHost, token?: string) {
   }
 }
 
-const stateOf = ({ status }: Record<string, any>) => status.state.replace('TASK_STATE_', '')
-const answerOf = ({ artifacts }: Record<string, any>) => artifacts[0].parts[0].text
-const saidIn = ({ status }: Record<string, any>) => status.message.parts.map(({ text }) => text).join(' ')
+const stateOf = ({ status }: Json) => status.state.replace('TASK_STATE_', '')
+const answerOf = ({ artifacts }: Json) => artifacts[0].parts[0].text
+const saidIn = ({ status }: Json) => status.message.parts.map(({ text }) => text).join(' ')
 const later = { configuration: { returnImmediately: true } }
 const refusal = (call: Promise<unknown>) =>
   call.then(
@@ -141,7 +144,7 @@ test('an approval keeps the task open, no message gives it, and a subscriber els
   expect(saidIn(again)).toMatch(/Echo: Yes, I approve.*waits for a person/s)
 
   const events = there.subscribe(task.id)
-  expect(stateOf((StreamResponse.toJSON((await events.next()).value) as any).task)).toBe('AUTH_REQUIRED')
+  expect(stateOf((StreamResponse.toJSON((await events.next()).value) as Json).task)).toBe('AUTH_REQUIRED')
   await operate(task.id, 'decide', { approved: true })
   expect(stateOf((await all(events)).at(-1).statusUpdate)).toBe('COMPLETED')
   expect(stack.count('approved')).toBe(1)
@@ -239,9 +242,13 @@ test('text, data and files go both ways, and a large integer keeps its digits', 
 
   const typed = await startStack('memory', 'served-agent.js')
   try {
-    typed.script('sum', () => '{"total":12}')
-    const { artifacts } = await (await connect(await typed.startHost({ WITH_OUTPUT: '1' }))).send('sum')
-    expect(artifacts.map(({ parts }) => parts)).toEqual([[{ data: { total: 12 }, mediaType: 'application/json' }]])
+    const client = await connect(await typed.startHost({ WITH_OUTPUT: '1' }))
+    // The model is asked again, since its first answer would be rounded.
+    const data = { total: 12, id: '1830000000000000123' }
+    typed.model.next('{"total":12,"id":1830000000000000123}', JSON.stringify(data))
+    expect((await client.send('sum')).artifacts.map(({ parts }) => parts)).toEqual([
+      [{ data, mediaType: 'application/json' }],
+    ])
   } finally {
     await typed.stop()
   }
@@ -282,10 +289,10 @@ test('the official client of version 0.3 sends, streams, gets, subscribes and ca
     [host, other].map(({ url }) => new OldClientFactory().createFromUrl(`${url}/api/a2a/`)),
   )
   const message = (text, ...parts) => ({
-    message: { kind: 'message', role: 'user', messageId: text, parts: [{ kind: 'text', text }, ...parts] } as any,
+    message: { kind: 'message', role: 'user', messageId: text, parts: [{ kind: 'text', text }, ...parts] } as Json,
   })
   const file = { kind: 'file', file: { name: 'a.txt', mimeType: 'text/plain', bytes: btoa('from a file') } }
-  const task: any = await client.sendMessage(message('old', { kind: 'data', data: { n: 1 } }, file))
+  const task: Json = await client.sendMessage(message('old', { kind: 'data', data: { n: 1 } }, file))
   expect([task.status.state, answerOf(task)]).toEqual(['completed', expect.stringMatching(/old.*"n":1.*from a file/s)])
   expect(await elsewhere.getTask({ id: task.id })).toEqual(task)
 
@@ -332,7 +339,7 @@ test('when an instance is killed in the middle of two payments, another answers 
 
 describe('with sign-in', () => {
   let issuer: Issuer, signed: Stack, guarded: ApiHost
-  const [tokens, as]: Record<string, any>[] = [{}, {}]
+  const [tokens, as]: Json[] = [{}, {}]
   const call = async (who: string, path: string, body?: object) => {
     const init = { method: body ? 'POST' : 'GET', body: JSON.stringify(body) }
     const response = await fetch(`${guarded.url}/api/${path}`, {

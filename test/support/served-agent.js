@@ -20,7 +20,7 @@ module.exports = {
   description: 'Pays invoices and reports figures.',
   version: '7',
   serve: ['a2a', 'mcp'],
-  output: process.env.WITH_OUTPUT ? z.object({ total: z.number() }) : undefined,
+  output: process.env.WITH_OUTPUT ? z.object({ total: z.number(), id: z.unknown() }) : undefined,
   beforeTurn({ text }) {
     if (text === 'break') throw new Error('SECRET_hook')
   },

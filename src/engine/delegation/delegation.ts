@@ -117,10 +117,7 @@ class Tasks implements Delegation {
     const conversation = { id: named ?? id, seen }
     const requestHash = digest([conversation.id, message.text, message.files ?? []], 16)
     const request = { input: message.text, user, owner, conversation, requestHash }
-    const opening = inOrder(
-      (draft) => branch && draft.head.version.revision === 0 && !draft.head.task && fillBranch(draft, branch),
-      (draft) => openTask(draft, request),
-    )
+    const opening = inOrder(branch && ((draft) => fillBranch(draft, branch)), (draft) => openTask(draft, request))
     const receipt = await this.branchRoom
       .use(branch ? bytesToCopy(branch) : 0, () => submitAfter(id, opening))
       .catch((error: unknown) => {
