@@ -122,6 +122,11 @@ export class Threads {
     return this.records.view(id, (thread) => concernsOf(thread, this.typesOf(thread)))
   }
 
+  /** What the task in this thread was started with. */
+  taskInput(id: string): Promise<unknown> {
+    return this.records.view(id, ({ head, items }) => head.task && items.load(head.task.input))
+  }
+
   /** The turns that an operator can run again. */
   retryableTurns(id: string): Promise<number[]> {
     return this.records.view(id, retryableTurns)

@@ -43,6 +43,7 @@ describe('tasks', () => {
     await shows(page, /until .+ \(in 10 days\)/)
     await see(page.getByRole('list', { name: 'Waiting for' }), 'the event “delivered”')
     expect(await timeline(page)).toEqual(['Step account: Completed', 'Event delivered: Waiting'])
+    await see(page.getByRole('region', { name: 'Input' }), '"name": "Ann"')
     expect((await read('tasks')).tasks).toHaveLength(1)
 
     await button(page, 'Send it…').click()

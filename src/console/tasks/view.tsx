@@ -40,7 +40,7 @@ export function TaskView({ id }: { id: string }): VNode {
 }
 
 function Whole({ task, thread, steps }: WholeTask): VNode {
-  const { status, error, result, waitingFor } = task
+  const { status, error, input, result, waitingFor } = task
   const concerns = thread.concerns.map((concern) => ({ thread, concern }))
   // A concern says the same, and has the buttons.
   const isExplained = status === 'needsAttention' && concerns.length > 0
@@ -57,17 +57,25 @@ function Whole({ task, thread, steps }: WholeTask): VNode {
       {concerns.length > 0 && <Concerns items={concerns} />}
       {waitingFor.length > 0 && <Waits task={task} />}
       <Steps task={task} steps={steps} />
-      {result !== undefined && (
-        <section class="card" aria-label="Result">
-          <header class="card-head">
-            <h2>Result</h2>
-          </header>
-          <div class="card-body">
-            <Json value={result} />
-          </div>
-        </section>
-      )}
+      <div class="side-by-side">
+        <Value title="Input" value={input} />
+        <Value title="Result" value={result} />
+      </div>
     </>
+  )
+}
+
+function Value({ title, value }: { title: string; value: unknown }): VNode | null {
+  if (value === undefined) return null
+  return (
+    <section class="card" aria-label={title}>
+      <header class="card-head">
+        <h2>{title}</h2>
+      </header>
+      <div class="card-body">
+        <Json value={value} />
+      </div>
+    </section>
   )
 }
 

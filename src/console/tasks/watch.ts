@@ -1,11 +1,11 @@
 import { useEffect, useRef, useState } from 'preact/hooks'
-import type { Execution, Task, ThreadDetail } from '../api/shapes'
+import type { Answer, Execution, ThreadDetail } from '../api/shapes'
 import { getIfKept, getPage, threadPath } from '../api/threads'
 import { poll } from '../polling'
 import { taskPath } from './names'
 
 export interface WholeTask {
-  task: Task
+  task: Answer<'getTask'>
   thread: ThreadDetail
   steps: Execution[]
 }
@@ -29,7 +29,7 @@ async function loadSteps(id: string, signal: AbortSignal): Promise<Execution[]> 
 
 /** A task may have 10,000 steps, so they are read again only if it runs, or it or its thread has changed. */
 async function load(id: string, known: Watched['whole'], signal: AbortSignal): Promise<WholeTask | null> {
-  const task = await getIfKept<Task>(taskPath(id), signal)
+  const task = await getIfKept<WholeTask['task']>(taskPath(id), signal)
   const thread = task && (await getIfKept<ThreadDetail>(threadPath(task.id), signal))
   if (!task || !thread) return null
   const isSame = known && JSON.stringify([known.task, known.thread]) === JSON.stringify([task, thread])

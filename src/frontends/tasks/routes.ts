@@ -116,11 +116,14 @@ export const routes = [
     method: 'get',
     path: '/tasks/{taskId}',
     access: anyUser,
-    answer: task,
+    answer: task.extend({
+      input: z.unknown().optional().describe('Its input or prompt. Only an operator or the holder of a key gets it.'),
+    }),
     async handle({ caller, params, audit }, { engine }) {
       const found = await ownTask(caller, engine.tasks, params.taskId)
       audit('task.read', { threadId: found.id })
-      return seenBy(caller, found)
+      const input = ownerFilter(caller) === undefined ? await engine.threads.taskInput(found.id) : undefined
+      return { ...seenBy(caller, found), input }
     },
   }),
   route({
