@@ -5,7 +5,7 @@ import { z } from 'zod'
 import { createEngine } from '../../src/engine/engine'
 import { Host } from '../../src/testing/virtual/host'
 import { Timeline } from '../../src/testing/virtual/timeline'
-import { idOf } from '../engine/world'
+import { createWorld, idOf, watched } from '../engine/world'
 
 const MODEL_MS = 300
 const TRIP_MS = 20
@@ -101,4 +101,28 @@ test('an instance that has met no other needs a fourth round trip, once', async 
   const [one, other] = [instance(), instance()]
   await one()
   expect(await times(3, async () => (await other(), (await one()).reply))).toEqual([4, 3, 3])
+})
+
+test.each([
+  ['a key holder', undefined, false],
+  ['a person with a long name', { id: 'oid', aadObjectId: 'oid', name: "Mary-Ann van der O'Brien" }, false],
+  ['a person who has nothing stored', { id: 'oid', aadObjectId: 'oid', name: 'Ann Lee' }, true],
+])('a stateless call of 5 KB by %s makes at most seven writes', async (_who, user, temporary) => {
+  const usage = { inputTokens: 1, outputTokens: 1 }
+  const callModel = async () => ({ message: { role: 'assistant', content: 'Yes.' }, text: 'Yes.', calls: [], usage })
+  const world = createWorld({}, { callModel })
+  const spies = ['write', 'delete'].map((method) => jest.spyOn(world.threadStorage, method))
+  const conversation = { channelId: 'responses', conversationId: 'chat', user, temporary }
+  const submission = {
+    threadId: idOf(),
+    kind: 'message',
+    body: { text: 'Why?', messages: [{ role: 'user', content: 'Why? '.repeat(1000) }] },
+    user,
+    conversation,
+  }
+  expect(await watched(world.engine, submission, () => undefined)).toMatchObject({ status: 'completed' })
+  await world.pass(60_000)
+  const keys = spies.flatMap(({ mock }) => mock.calls.flatMap(([changes]) => Object.keys(changes)))
+  expect(keys.length).toBeGreaterThanOrEqual(4)
+  expect(keys.length).toBeLessThanOrEqual(7)
 })

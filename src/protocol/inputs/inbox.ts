@@ -16,6 +16,7 @@ import {
 } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { hasBegun, lastBegun, noteBegun } from '../../record/logs/recent-keys'
+import { API_CHANNELS } from '../../record/names'
 import { markActive } from '../../record/thread'
 import { noUsage } from '../../record/usage'
 import type { InputKind, User } from '../../record/views'
@@ -28,6 +29,8 @@ import { noteChat } from './address'
 import { noteClient } from './clients'
 
 const MAX_WAITING = 100
+/** A stateless call brings its whole history. As a thread's first item, that would cost up to five more writes. */
+const FIRST_INLINE_LENGTH = 32 * 1024
 export const LATE_MS = 120_000
 
 export interface Submission {
@@ -74,13 +77,15 @@ export async function acceptInput(
     throw new ThreadError('inbox_full', `${MAX_WAITING} inputs are waiting in this thread already. Try again shortly.`)
   }
 
+  const mayBeStateless = !exists(head) && API_CHANNELS.includes(conversation?.channelId ?? '')
+  const kept = items.keep(body, mayBeStateless ? FIRST_INLINE_LENGTH : undefined)
   markActive(draft)
   noteChat(head, conversation, address, kind === 'message')
   head.inbox.accepted++
   head.inbox.lastSubmitted = fields.key
   // A prompt into someone's own chat is answered for them, as their own message would be.
   const owner = kind === 'prompt' && !head.chat.conversation?.isGroup ? head.chat.conversation?.user : undefined
-  const input: Input = { ...fields, kind, at: now, user: user ?? owner, body: items.keep(body) }
+  const input: Input = { ...fields, kind, at: now, user: user ?? owner, body: kept }
   if (submission.mayRepeat) input.doubts = doubtsAbout(draft.rules, submission.mayRepeat)
   head.inbox.waiting.push(input)
   return input

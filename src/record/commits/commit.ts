@@ -141,7 +141,7 @@ export class Commit {
       const owner = head.chat.conversation?.user
       const ownerPlaces = [owner?.id, owner?.aadObjectId].flatMap((id) => (id ? [userPlace(id)] : []))
       await heads.storage.write(entries([timePlace('sweep', clock.now())]))
-      if (owner) await heads.storage.write(entries(ownerPlaces), { ttl: UNTIL_SWEPT_SECONDS })
+      if (owner) await heads.storage.write(entries([...new Set(ownerPlaces)]), { ttl: UNTIL_SWEPT_SECONDS })
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

@@ -102,12 +102,12 @@ export class Items {
     for (const [index, { link }] of sections.entries()) link(`${id}:${index}`)
   }
 
-  keepText(json: string): Payload {
-    return json.length <= this.inlineLength ? { json } : { item: this.add('payload', json) }
+  keepText(json: string, inlineLength = this.inlineLength): Payload {
+    return json.length <= inlineLength ? { json } : { item: this.add('payload', json) }
   }
 
-  keep<T>(value: T): Payload<T> {
-    return this.keepText(JSON.stringify(value) ?? 'null') as Payload<T>
+  keep<T>(value: T, inlineLength?: number): Payload<T> {
+    return this.keepText(JSON.stringify(value) ?? 'null', inlineLength) as Payload<T>
   }
 
   /** For what must not outlast its use. Only the head may link it, and it never shares its item with a lasting payload. */
