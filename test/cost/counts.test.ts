@@ -26,7 +26,8 @@ describe.each(providers)('on %s', (provider) => {
     // Two commits, and the segments that the step's records fill.
     expectBetween(toolStep.writes, 2, 2.1)
     expect(toolStep).toMatchObject({ reads: 0, messages: 0 })
-    expect(handOver).toEqual({ writes: 1, reads: 1, messages: 1 })
+    // The worker reads the head for its own wake-up, and for the request's, which could not be deleted.
+    expect(handOver).toEqual({ writes: 1, reads: 2, messages: 1 })
   })
 
   test('a reply waits for two round trips, three after another instance, or five on an instance that is new to a long thread', async () => {
