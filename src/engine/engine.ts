@@ -1,13 +1,10 @@
 import { errorCode } from '../errors'
 import { once } from '../once'
-import { completeOperation, operationNotFound } from '../protocol/calls/resolutions'
 import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
 import { stopTurn } from '../protocol/turns/stop'
-import { parseOperationId } from '../record/executions'
 import type { Rating, User } from '../record/views'
 import { cleanUp, type CleanupReport } from '../threads/cleanup/cleanup'
-import { findByOperationId } from '../threads/operation-claims'
 import { Threads } from '../threads/threads'
 import { signedIn } from './children/child-call'
 import type { AppControls } from './controls/app-controls'
@@ -25,7 +22,7 @@ import {
   type ToolExecution,
 } from './door/door'
 import { readContent, readPosition, readTurn, readTurns } from './door/read'
-import { rateMessage, settle } from './door/settle'
+import { rateMessage, settle, settleOperation } from './door/settle'
 import { submit } from './door/submit'
 import { watch } from './door/watch'
 import { readSentFile } from './files/sent-files'
@@ -130,12 +127,7 @@ export function createEngine(options: EngineOptions): Engine {
 
     rate: (...rating) => rateMessage(services, ...rating),
 
-    async completeOperation(operationId, outcome) {
-      const derived = parseOperationId(operationId)
-      const found = derived ? { ...derived, id: derived.executionId } : await findByOperationId(records, operationId)
-      if (!found) throw operationNotFound()
-      return commitAndWake(services, found.threadId, (draft) => completeOperation(draft, found.id, outcome))
-    },
+    completeOperation: (operationId, outcome) => settleOperation(services, operationId, outcome),
 
     signedIn: (threadId, userId, connection) => signedIn(services, threadId, userId, connection),
 

@@ -1,7 +1,8 @@
 // Work that has no effect may begin ahead of the commit that starts it, from a rehearsal of that commit.
-import { openCall } from '../record/calls'
+import { findExecution, openCall } from '../record/calls'
 import type { Committed } from '../record/commits/records'
 import type { Head } from '../record/head'
+import type { Thread } from '../record/thread'
 import type { Next } from './advance'
 import type { TurnChange } from './draft'
 import { isLeased } from './lease'
@@ -26,6 +27,15 @@ export function mayBeginAhead({ thread: { head }, value: next }: Advanced): bool
   if (next?.do === 'think') return (head.active?.modelSteps ?? 0) > 0
   const calls = next?.do === 'tools' ? next.executionIds.map((id) => openCall(head, id)) : []
   return calls.length > 0 && calls.every((call) => call?.kind === 'tool' && call.replay === 'readOnly')
+}
+
+/** Whether a call of this id may be running already, although the commit that starts it has yet to land. */
+export async function mayRunAhead(thread: Thread, executionId: string): Promise<boolean> {
+  const { active, work } = thread.head
+  if (!work.lease || !active) return false
+  const call = await findExecution(thread, executionId)
+  if (!call) return parseInt(executionId, 10) === active.turn
+  return call.kind === 'tool' && call.replay === 'readOnly' && call.status === 'pending'
 }
 
 /** Nothing begins ahead of a commit that the fence may well refuse. */

@@ -11,7 +11,7 @@ const lookUp = { inputSchema: z.object({}), timeoutSeconds: 1 }
 function heldWorld(toolName, holds) {
   const [reached, released, answered, ran] = [gate(), gate(), gate(), gate()]
   const seen = { prompts: [], runs: 0, shown: [] }
-  const execute = () => (seen.runs++, ran.open(), 'It is found.')
+  const execute = (_input, { operationId }) => (seen.runs++, ran.open(operationId), 'It is found.')
   const callModel = async ({ messages, onChunk }) => {
     seen.prompts.push(messages)
     if (messages.at(-1).role !== 'tool') {
@@ -117,4 +117,16 @@ test('a readOnly call whose intent was never stored does not store its result la
   read.mockRestore()
   await world.pass(60_000)
   expect((await turn).status).toBe('completed')
+})
+
+test("an operation's outcome counts though it overtakes the intent of its readOnly call", async () => {
+  const { world, turn, release, ran } = heldWorld('read', INTENT)
+  const operationId = await ran
+  const reporting = world.instance().completeOperation(operationId, { result: 'Called back.' })
+  const refused = reporting.catch(() => undefined)
+  await new Promise(setImmediate)
+  release()
+  await Promise.all([turn, refused])
+  // The tool's own result may have been stored first.
+  expect((await reporting).execution).toMatchObject({ operationId })
 })

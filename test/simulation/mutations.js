@@ -349,6 +349,8 @@ exports.mutations = [
     breaks: { isAsRehearsed: resolves(true) } },
   { without: 'the rule that only a readOnly call begins ahead', act: 'ahead:effects', broken: /began before its intent was stored/,
     breaks: { mayBeginAhead: (real) => (rehearsed) => rehearsed.value?.do === 'tools' || real(rehearsed) } },
+  { without: 'the wait for an intent that an outcome has overtaken', act: 'ahead:overtakesIntent', fault: 'lostRequest', at: /write/, broken: /outcome was refused/,
+    breaks: { mayRunAhead: resolves(false) } },
   { without: 'the look at the lease before work begins ahead', act: 'ahead:mixes', broken: /a thread that it had erased/,
     breaks: { seemsHeldBy: gives(true) } },
 

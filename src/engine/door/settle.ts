@@ -1,22 +1,28 @@
-// What people and operators tell a thread from outside its turns: a decision, a repair or a rating.
+// What people and operators tell a thread from outside its turns: a decision, an outcome, a repair or a rating.
 import type { RunDeadline } from '../../protocol/advance'
-import { resolve } from '../../protocol/calls/resolutions'
+import { mayRunAhead } from '../../protocol/ahead'
+import { completeOperation, operationNotFound, resolve, type Outcome } from '../../protocol/calls/resolutions'
 import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
+import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { settleReply } from '../../protocol/replies/outbox'
 import { postUpload } from '../../protocol/replies/sent-files'
 import { resumeBlocked } from '../../protocol/taking'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
 import { retryTurn, settleUnanswered } from '../../protocol/turns/unanswered'
 import { callsIn, openCall } from '../../record/calls'
+import { parseOperationId } from '../../record/executions'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
+import { findByOperationId } from '../../threads/operation-claims'
 import { checkedAnswer } from '../requests/answers'
 import type { Services } from '../services'
 import { within } from '../time-limit'
 import { commitAndWake } from '../wake-ups'
 import type { Answer, Decided, PersonsAnswer, Repair } from './door'
 import { commitAndRun } from './submit'
+
+const LOOK_AGAIN_MS = 200
 
 export function settle(services: Services, threadId: string, what: Answer | Repair): Promise<unknown> {
   if (what.kind === 'approval' || what.kind === 'form' || what.kind === 'withdrawal') {
@@ -90,4 +96,20 @@ export async function rateMessage(
   }
   log('warn', 'rating.unmatched', { threadId })
   return false
+}
+
+export async function settleOperation(
+  services: Services,
+  operationId: string,
+  outcome: Outcome,
+): ReturnType<typeof completeOperation> {
+  const { clock, records } = services
+  const derived = parseOperationId(operationId)
+  const found = derived ? { ...derived, id: derived.executionId } : await findByOperationId(records, operationId)
+  if (!found) throw operationNotFound()
+  // A readOnly call hands out its id while its intent is being written, and its outcome may overtake that write.
+  const giveUpAt = clock.now() + OWNER_PATIENCE_MS
+  while (clock.now() < giveUpAt && (await records.view(found.threadId, (thread) => mayRunAhead(thread, found.id))))
+    await clock.sleep(LOOK_AGAIN_MS)
+  return commitAndWake(services, found.threadId, (draft) => completeOperation(draft, found.id, outcome))
 }

@@ -45,6 +45,8 @@ function channelOf({ world }) {
 
 class Ahead extends People {
   problems = []
+  /** The calls whose outcomes were refused sooner than a commit is given up. */
+  refused = []
   #talks = new Map()
   #results = 0
   /** The results, and the calls in flight, that a stored head has ever held. */
@@ -114,6 +116,7 @@ class Ahead extends People {
         if (failure && !this.excusesFailure(failure)) yield `Ahead: turn ${turn} ended with ${failure}.`
       }
     }
+    if (this.refused.some((call) => this.#stored.has(call))) yield "Ahead: a stored call's outcome was refused."
     for (const text of this.problems) yield `Ahead: ${text}.`
   }
 }
@@ -132,6 +135,14 @@ const acts = {
     people.talk('pay pay', ({ operationId }, host) =>
       people.elsewhere(host, (engine) => engine.completeOperation(operationId, { result: 'Called back.' })),
     ),
+  /** The outcome may even come before the call's intent is stored. */
+  overtakesIntent: (people) =>
+    people.talk('look', async ({ operationId, threadId, idempotencyKey }, host) => {
+      const report = (engine) => engine.completeOperation(operationId, { result: 'Called back.' })
+      const sentAt = people.time.now
+      const { refusal } = await people.elsewhere(host, report)
+      if (refusal && people.time.now - sentAt < 30 * SECOND) people.refused.push(threadId + idempotencyKey)
+    }),
   paused: (people) =>
     people.talk('look pay', async (_context, host) => {
       await people.insist((engine) => engine.controls.set({ paused: true }), { host })
