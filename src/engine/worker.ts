@@ -121,7 +121,7 @@ export class Worker {
   async #whileSuspect(run: LeasedRun): Promise<void> {
     const { clock, leaseMs } = this.services
     const until = clock.now() + 4 * leaseMs
-    while (!run.ended.aborted && isSuspect(run.thread.head, clock.now()) && clock.now() < until) {
+    while (!run.ended.aborted && isSuspect(run.stored.head, clock.now()) && clock.now() < until) {
       await clock.sleep(leaseMs / 30, run.ended)
     }
   }
@@ -136,7 +136,7 @@ export class Worker {
     const { run, deadline, working } = started
     do {
       if ((await within(clock, QUICK_MS, working)) !== TIMED_OUT) return
-    } while (this.#longRuns >= MAX_LONG_RUNS && run && hasEffectUnderWay(run.thread.head))
+    } while (this.#longRuns >= MAX_LONG_RUNS && run && hasEffectUnderWay(run.stored.head))
 
     if (this.#longRuns >= MAX_LONG_RUNS) return void (deadline.until = clock.now())
     this.#longRuns++

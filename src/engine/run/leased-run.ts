@@ -67,6 +67,11 @@ export class LeasedRun implements Run {
     return this.#rehearsed ?? this.#stored
   }
 
+  /** What a crash would leave, whatever has begun ahead of it. */
+  get stored(): Thread {
+    return this.#stored
+  }
+
   get signal(): AbortSignal {
     return this.#turn.signal
   }

@@ -1,6 +1,7 @@
+import { z } from 'zod'
 import { systemClock } from '../../../src/record/ports'
 import { waitFor } from '../../support/wait-for'
-import { createWorld, gate } from '../world'
+import { createWorld, gate, idOf } from '../world'
 
 test('handlers that never return hold at most half of the worker, and still finish if they do return', async () => {
   const hung = gate()
@@ -18,6 +19,48 @@ test('handlers that never return hold at most half of the worker, and still fini
   hung.open('At last.')
   await Promise.all(waking)
   await waitFor(() => world.sent.length === 32)
+})
+
+test("a crowded worker stays with a run until its effect's result is stored", async () => {
+  const [hung, stored] = [gate(), gate()]
+  const usage = { inputTokens: 1, outputTokens: 1 }
+  const call = { toolName: 'pay', input: {} }
+  let [asked, isPaid, looks] = [0, false, 0]
+  const callModel = async ({ messages }) => {
+    asked++
+    if (messages.at(-1).content !== 'pay') return hung.opened
+    const message = { role: 'assistant', content: [{ type: 'tool-call', toolCallId: 'c', ...call }] }
+    return { message, text: '', calls: [{ callId: 'c', ...call }], usage }
+  }
+  const agent = { tools: { pay: { inputSchema: z.object({}), execute: () => (isPaid = true) } } }
+  const world = createWorld(agent, { callModel })
+  const write = world.threadStorage.write.bind(world.threadStorage)
+  jest.spyOn(world.threadStorage, 'write').mockImplementation(async (changes, options) => {
+    if (isPaid && `heads/${idOf()}` in changes) await stored.opened
+    return write(changes, options)
+  })
+  // The worker looks at a run only when the test lets it.
+  let look = gate()
+  const sleep = (ms, signal) => (ms === 5000 ? (looks++, look.opened) : systemClock.sleep(ms, signal))
+  const letLook = () => (look.open(), (look = gate()), new Promise(setImmediate))
+  const worker = world.instance(agent, { clock: { ...world.clock, sleep } })
+  const begin = async (text, conversationId) => {
+    await world.say(text, { conversationId, runForMs: 0 })
+    await worker.wake({ threadId: idOf(conversationId) })
+  }
+  const waking = Array.from({ length: 16 }, (_, n) => begin('hang', `chat ${n}`))
+  await waitFor(() => looks === 16 && asked === 16)
+  await letLook()
+  let hasReturned = false
+  waking.push(begin('pay', 'chat').then(() => void (hasReturned = true)))
+  await waitFor(() => asked === 18)
+  await letLook()
+  const returnedEarly = hasReturned
+
+  stored.open()
+  hung.open({ message: { role: 'assistant', content: 'Done.' }, text: 'Done.', calls: [], usage })
+  await Promise.all(waking)
+  expect(returnedEarly).toBe(false)
 })
 
 test('work that has waited for over two minutes is logged, also when it is a handler that hangs', async () => {
