@@ -120,8 +120,8 @@ describe('a task with a prompt', () => {
 
   describe('and a reminder', () => {
     const remind = tool({
-      inputSchema: z.object({}),
-      execute: (_, { schedule }) => schedule({ inSeconds: 3600, prompt: 'Look again.' }),
+      inputSchema: z.object({ inSeconds: z.number().default(3600) }),
+      execute: ({ inSeconds }, { schedule }) => schedule({ inSeconds, prompt: 'Look again.' }),
     })
     const chatWith = (later) =>
       testAgent(defineAgent({ tools: { remind } }), {
@@ -147,9 +147,12 @@ describe('a task with a prompt', () => {
       expect(await chat.tasks.cancel(id)).toMatchObject({ status: 'cancelled', waitingFor: [] })
     })
 
-    it('withdraws it when it fails, so that nothing runs after its end', async () => {
+    it.each([3600, 0])('withdraws one in %i s when it fails, so that nothing runs after its end', async (inSeconds) => {
       let asked = 0
-      const model = scriptedModel(() => (asked++ === 0 ? { tool: 'remind', input: {} } : { status: 401 }))
+      const model = scriptedModel(({ text }) => {
+        if (asked++ === 0) return { tool: 'remind', input: { inSeconds } }
+        return text.includes('Look again.') ? 'It has come.' : { status: 401 }
+      })
       const chat = testAgent(defineAgent({ tools: { remind } }), { model })
       expect((await chat.tasks.prompt('Go.')).status).toBe('failed')
       const before = asked

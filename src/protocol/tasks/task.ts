@@ -2,7 +2,7 @@
 import { textsOf } from '../../agent/activities'
 import { callsIn, isSettled, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
-import type { Address, Head, Reply, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
+import type { Address, Head, Input, Reply, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
 import { hasBegun } from '../../record/logs/recent-keys'
 import { TASKS_CHANNEL } from '../../record/names'
 import { keepState, type EncodedState } from '../../record/state/checkpoints'
@@ -132,10 +132,12 @@ export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
 
 /** A prompt's task stays open while an approval, an operation, a sub-agent or an unknown outcome does, or a reminder. */
 function endIfIdle(draft: TurnDraft, outcome: TaskOutcome): void {
-  const { head } = draft
-  // A reminder's turn must not make a failure look like a success.
-  const goesOn = inputsOf(head).length > 0 || (outcome.status === 'completed' && head.inbox.reminders.length > 0)
-  if (!goesOn && !hasMoreToDo(head, true)) endTask(draft, taskOf(draft).ending ?? outcome)
+  const { active, inbox } = draft.head
+  // A reminder's turn must not make a failure look like a success, even if it is due already.
+  const keepsOpen = (input: Input): boolean => outcome.status === 'completed' || !('reminderId' in input)
+  if (active || [...inbox.waiting, ...inbox.reminders].some(keepsOpen) || hasMoreToDo(draft.head, true)) return
+  inbox.waiting = []
+  endTask(draft, taskOf(draft).ending ?? outcome)
 }
 
 /** Nothing runs in the task until it is tried again, perhaps by a build that fits it. */
