@@ -9,7 +9,7 @@ export const HOUR = DAY / 24
 export const nothing = { reads: 0, writes: 0, commits: 0, segments: 0, messages: 0, moves: 0, executions: 0 }
 
 /** Counts the keys that are read, written and deleted, the messages that are sent or moved, and the worker's runs. */
-export async function measured(run) {
+export async function measured(run, optionsOf = (_world) => ({})) {
   const counts = { ...nothing }
   const agent = {
     workflows: { job: workflow({ inputSchema: z.any(), run: (_, flow) => run(flow) }) },
@@ -41,7 +41,7 @@ export async function measured(run) {
     replace: (...message) => (counts.moves++, world.queue.replace(...message)),
   }
   const coldInstance = () => {
-    const engine = world.instance(agent, { threadStorage, queue })
+    const engine = world.instance(agent, { threadStorage, queue, ...optionsOf(world) })
     return { ...engine, wake: (message) => (counts.executions++, engine.wake(message)) }
   }
   const engine = coldInstance()
@@ -64,8 +64,8 @@ export const times = (count, each) => async (flow) => {
 export const WAITS = 30
 
 /** What each of a series of waits costs, from the end of one to the end of the next. */
-export async function costOfEach(wait, end) {
-  const task = await measured(times(WAITS + 3, wait))
+export async function costOfEach(wait, end, optionsOf = undefined) {
+  const task = await measured(times(WAITS + 3, wait), optionsOf)
   await task.pass(2000)
   for (let n = 0; n < 2; n++) await end(task, n)
   const counts = await task.during(async () => {

@@ -52,6 +52,18 @@ test.each([
   expect(cost.executions).toBeLessThan(2.1)
 })
 
+test('a form costs two more commits where its card is edited, and two writes where it is listed', async () => {
+  const cost = await costOfEach(form(undefined), answered, (world) => ({
+    requestsRoute: 'local',
+    channel: {
+      render: async (reply) => [{ body: reply, keepsId: true }],
+      send: async (_address, reply) => ({ id: String(world.sent.push(reply)) }),
+    },
+  }))
+  expect(cost).toMatchObject({ commits: 5, messages: 2 })
+  expect(cost.writes - cost.commits - cost.segments).toBeCloseTo(2)
+})
+
 test('a sub-agent costs its task four commits and two messages', async () => {
   const { engine, id, during, pass } = await measured(
     times(WAITS, (flow, n) => flow.delegate(`wait ${n}`, { agent: 'writer', task: 'Write.' })),
