@@ -54,7 +54,7 @@ const sections: Section[] = [
     isAllowed: mayOperate,
     view: ({ query }) => <PersonView id={query.get('id') ?? ''} />,
   },
-  { name: 'ratings', label: 'Ratings', needs: ['threads'], view: () => <RatingsView /> },
+  { name: 'ratings', label: 'Ratings', needs: ['threads'], view: ratingsView },
   {
     name: 'usage',
     label: 'Usage',
@@ -74,6 +74,12 @@ function threadsView({ path: [, id, tab], query }: Place): VNode {
 function tasksView({ path: [, id], query }: Place): VNode {
   if (id) return <TaskView id={id} />
   return <TaskList workflow={query.get('workflow') || undefined} status={query.get('status') || undefined} />
+}
+
+function ratingsView({ query }: Place): VNode {
+  return (
+    <RatingsView reaction={query.get('reaction') || undefined} version={query.get('version')?.trim() || undefined} />
+  )
 }
 
 function NoSuchPage(): VNode {

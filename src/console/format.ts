@@ -51,9 +51,9 @@ export function threadName({ id, user, title, isGroup, channelId, conversationId
 }
 
 /** Marks that reorder text are spelled out, so that arguments read as the tool will get them. */
-export function jsonText(value: unknown, indent?: number): string {
-  return (JSON.stringify(value, null, indent) ?? 'undefined').replace(
-    /\p{Bidi_Control}/gu,
-    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  )
+export function inOrder(json: string): string {
+  return json.replace(/\p{Bidi_Control}/gu, (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, '0')}`)
 }
+
+export const jsonText = (value: unknown, indent?: number): string =>
+  inOrder(JSON.stringify(value, null, indent) ?? 'undefined')

@@ -41,3 +41,15 @@ export function linkWith(name: string, values: string[]): string {
   for (const value of values) query.append(name, value)
   return `${location.hash.split('?')[0]}${query.size > 0 ? `?${query}` : ''}`
 }
+
+/** Gives a form's handler, which goes to the first page of that list with the form's fields as its filters. */
+export const filterBy =
+  (list: string) =>
+  (event: Event): void => {
+    event.preventDefault()
+    const fields = [...new FormData((event.currentTarget as HTMLElement).closest('form')!)]
+    const query = new URLSearchParams(
+      fields.map(([name, value]) => [name, (value as string).trim()]).filter(([, value]) => value),
+    )
+    location.hash = `#/${list}${query.size > 0 ? `?${query}` : ''}`
+  }

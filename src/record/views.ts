@@ -63,7 +63,8 @@ export type ThreadEvent =
   | { type: 'compaction'; replaced: number; kept: number; durationMs?: number }
   // On these two, `durationMs` is that of the model call that failed.
   | { type: 'retry'; cause: 'model' | 'takeover' | 'conflict'; attempt: number; detail?: string; durationMs?: number }
-  | { type: 'error'; code: string; message: string; reference?: string; durationMs?: number }
+  /** `input` is what the model sent for a call that was refused. */
+  | { type: 'error'; code: string; message: string; reference?: string; durationMs?: number; input?: string }
   | { type: 'turnEnd'; status: 'completed' | 'failed'; usage: Usage; stopped?: StopCause }
 
 /** What stopped a turn: its user, an operator, or its user's next message. Such a turn's status is `completed`. */
@@ -110,6 +111,8 @@ export interface JournalTurn {
   turn: number
   finished: boolean
   events: Envelope[]
+  /** The turn that took its place, when a message was regenerated or edited. */
+  replacedBy?: number
   deliveries?: Delivery[]
   feedback?: Rating[]
   provenance?: Provenance

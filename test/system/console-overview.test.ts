@@ -27,7 +27,7 @@ test('the agent is paused and a tool disabled, with a banner on every screen whi
   const page = await stack.open('controls')
   await button(page, 'Pause…').click()
   await button(page, 'Pause agent').click()
-  await button(page, 'Disable a tool…').click()
+  await button(page, 'Disable by name…').click()
   await page.getByLabel('Tool name').fill(' pay ')
   await button(page, 'Disable tool').click()
   await see(page, 'Disabled pay.')

@@ -33,16 +33,16 @@ describe('threads', () => {
   })
 
   test('a long one loads its earlier turns on request, and a linked turn at once', async () => {
-    for (let n = 0; n < 23; n++) await stack.tell('long', '/count')
-    await stack.connector.waitForMessages('long', 23)
+    for (let n = 0; n < 33; n++) await stack.tell('long', '/count')
+    await stack.connector.waitForMessages('long', 33)
     const page = await stack.open(`threads/${(await stack.threadOf('long')).id}?turn=1`)
     await see(page.locator('section[aria-current=true]'), 'Counted 1')
-    expect(await page.getByRole('heading', { name: /^Turn/ }).count()).toBe(21)
-    await see(page, 'Turns 2 to 3 are skipped here')
+    expect(await page.getByRole('heading', { name: /^Turn/ }).count()).toBe(30)
+    await see(page, 'Turns 11 to 13 are skipped here')
     await button(page, 'Show earlier turns').click()
-    await page.getByText('Counted 2', { exact: true }).waitFor()
+    await page.getByText('Counted 11', { exact: true }).waitFor()
     expect(await page.getByRole('heading', { name: /^Turn/ }).allInnerTexts()).toEqual(
-      Array.from({ length: 23 }, (_, n) => `Turn ${23 - n}`),
+      Array.from({ length: 33 }, (_, n) => `Turn ${33 - n}`),
     )
   })
 

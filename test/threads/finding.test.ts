@@ -2,11 +2,14 @@ import { MemoryStorage } from 'turnkeep/storage'
 import { titleOf } from '../../src/frontends/bot/activity'
 import { noteChat } from '../../src/protocol/inputs/address'
 import { Records } from '../../src/record/commits/records'
+import { pack, unpack } from '../../src/record/format/packing'
 import { storedHead } from '../../src/record/format/stored-head'
 import { commitAndIndex } from '../../src/record/indexes/index-writes'
+import { wordCode } from '../../src/record/indexes/words'
 import { systemClock } from '../../src/record/ports'
 import { markActive } from '../../src/record/thread'
 import { cleanUp } from '../../src/threads/cleanup/cleanup'
+import { indexInFull } from '../../src/threads/cleanup/retention'
 import { Threads } from '../../src/threads/threads'
 import { allKeys, createWorld, gate, idOf } from '../engine/world'
 
@@ -73,6 +76,51 @@ test('finds the start of any word of a name or title, however it is typed', asyn
   expect([await find('sales'), await find('bud')]).toEqual([[], ['team']])
   for (const id of [...Object.keys(names), 'team']) await world.engine.threads.erase(idOf(id))
   expect(await allKeys(world.threadStorage, 'index/new/')).toEqual([])
+})
+
+test('finds a name without spaces from any of its parts, and a first turn writes no more for that', async () => {
+  const world = createWorld(echo)
+  const names = ['田中太郎', '山田 花子', '김민수', 'สมชายใจดี', 'ﾔﾏﾀﾞﾀﾛｳ', '営業Team', 'AnnLee', 'Plain']
+  for (const name of names) await world.say('hi', { conversationId: name, user: { id: name, name } })
+  const keys = await allKeys(world.threadStorage, 'index/')
+  expect(new Set(names.map((name) => keys.filter((key) => key.endsWith(idOf(name))).length)).size).toBe(1)
+
+  const find = async (q) => (await world.engine.threads.list({ q })).items.map((t) => t.conversationId).sort()
+  const queries = ['太郎', '山田花子', '민수', 'ใจดี', 'タロウ', 'team', 'lee']
+  for (const isInFull of [false, true]) {
+    if (isInFull) for (const name of names) await commitAndIndex(world.engine.threads.records, idOf(name), indexInFull)
+    for (const [n, q] of queries.entries()) expect(await find(q)).toEqual([names[n]])
+    expect(await find('田')).toEqual(['山田 花子', '田中太郎'])
+    expect(await find('田中 太郎')).toEqual(['田中太郎'])
+    for (const q of ['郎太', 'lain']) expect(await find(q)).toEqual([])
+  }
+  expect(await allKeys(world.threadStorage, 'index/new/')).toEqual([])
+  for (const name of names) await world.engine.threads.erase(idOf(name))
+  expect(await allKeys(world.threadStorage, 'index/word/')).toEqual([])
+})
+
+test('a name that release 2 indexed by its start is still found by that, and after cleanup by its second half', async () => {
+  const { storage, clock, touch } = directory()
+  await touch('old', '田中太郎')
+  clock.at += 3_600_000
+  await touch('old', '田中太郎')
+  const stored = (await storage.read<any>(['heads/old'])).value('heads/old')
+  const head: any = unpack(stored)
+  // Release 2 had ten kinds of entry.
+  head.index.entries.length = 10
+  await storage.write({ 'heads/old': { format: 2, ...pack(head) } })
+  const [whole] = await allKeys(storage, `index/word/${wordCode('田中太郎')}/`)
+  await storage.delete((await allKeys(storage, 'index/word/')).filter((key) => key !== whole))
+
+  const upgraded = new Threads(new Records(storage, { clock }), {})
+  const find = async (q) => (await upgraded.list({ q })).items.map(({ id }) => id)
+  expect([await find('田中'), await find('太郎')]).toEqual([['old'], []])
+  await cleanUp(upgraded.records, {
+    journalRetentionDays: 30,
+    onFailure: (_id, error) => expect(error).toBeUndefined(),
+  })
+  expect([await find('田中'), await find('太郎')]).toEqual([['old'], ['old']])
+  expect(await allKeys(storage, 'index/word/')).toContain(whole)
 })
 
 test('a title comes from the conversation, or from its team and channel', () => {
@@ -166,7 +214,14 @@ test("cleanup indexes release 1's idle threads a part at a time, and then costs 
     ...{ format: 1, revision: 1, commits: 'aaaaaaaa', generation: 0, createdAt: now, activeAt: now, listedAt: now },
     ...{ oldestAt: now, index: [], recent: '', accepted: 1, inbox: [], reminders: [], outbox: [], undelivered: [] },
     ...{ edition: 0, position: 0, history: log, journal: log, executions: [], recorded: 0, lastTurn: 1, sequence: 0 },
-    ...{ open: [], conversation: { channelId: 'test', conversationId: `c${n}`, user: { id: `u${n}`, name: `P${n}` } } },
+    ...{
+      open: [],
+      conversation: {
+        channelId: 'test',
+        conversationId: `c${n}`,
+        user: { id: `u${n}`, name: n === 7 ? '田中太郎' : `P${n}` },
+      },
+    },
   })
   await world.threadStorage.write(Object.fromEntries(Array.from({ length: 2050 }, (_, n) => [`heads/t${n}`, head(n)])))
   const indexed = async () => (await allKeys(world.threadStorage, 'index/word/')).length
@@ -174,9 +229,10 @@ test("cleanup indexes release 1's idle threads a part at a time, and then costs 
   await world.engine.cleanup({ dryRun: true })
   expect(await indexed()).toBe(0)
   await world.engine.cleanup()
-  expect(await indexed()).toBe(2000)
+  expect(await indexed()).toBe(2000 + 3)
   await world.engine.cleanup()
-  expect(await indexed()).toBe(2050)
+  expect(await indexed()).toBe(2050 + 3)
+  expect((await world.engine.threads.list({ q: '太郎' })).items).toMatchObject([{ id: 't7' }])
   const { items } = await world.engine.threads.list({ q: 'p999' })
   expect(items).toMatchObject([{ id: 't999', lastActivityAt: new Date(now).toISOString() }])
   const read = jest.spyOn(world.threadStorage, 'read')

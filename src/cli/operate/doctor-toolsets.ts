@@ -1,16 +1,8 @@
-import type { Agent, Toolset, ToolsetContext } from '../../agent/agent'
+import type { Agent, Toolset } from '../../agent/agent'
 import { catalogueOf } from '../../agent/tools/catalogue'
+import { NeedsTurn, noTurn } from '../../agent/tools/no-turn'
 import { errorCode } from '../../errors'
 import { rootCause, type Finding } from './doctor-finding'
-
-class NeedsTurn extends Error {}
-
-/** There is no turn here, so a `headers` function that asks for its user, state or token gets no further. */
-const noTurn = new Proxy({} as ToolsetContext, {
-  get() {
-    throw new NeedsTurn()
-  },
-})
 
 async function checkToolset(name: string, toolset: Toolset, subject: string): Promise<Finding[]> {
   const note = (detail: string, fix?: string): Finding => ({ status: 'note', subject, detail, fix })

@@ -42,25 +42,59 @@ export function referenceIn(text: string): { reference: string; turn: number } |
   return reference ? { reference: reference.toLowerCase(), turn: Number(turn) } : undefined
 }
 
-/** The operator need not say what they typed: each reading is tried until one finds something. */
+type Query = NonNullable<RequestOptions['query']>
+
+/** One meaning of what was typed. `gives` knows its threads, so that a later meaning does not give them again. */
+interface Reading {
+  query: Query
+  gives?(thread: Thread): boolean
+}
+
+/** The API counts a held thread as running. */
+function statusQuery(status: string | undefined): Query {
+  if (status === 'delayed') return { status: 'running', held: 'true' }
+  return { status, held: status === 'running' ? 'false' : undefined }
+}
+
+function readingsOf(text: string, status?: string): Reading[] {
+  const filter = statusQuery(status)
+  const { reference } = referenceIn(text) ?? {}
+  if (!text || reference) return [{ query: reference ? { reference } : filter }]
+  const isId = (id: string | undefined): boolean => id?.toLowerCase() === text.toLowerCase()
+  const isGuid = /^[\da-f-]{36}$/i.test(text)
+  const byThreadId: Reading = { query: { reference: text }, gives: ({ id }) => isId(id) }
+  return [
+    ...(/^[\da-f]{32}$/i.test(text) ? [byThreadId] : []),
+    { query: { ...filter, conversationId: text }, gives: ({ conversationId }) => conversationId === text },
+    {
+      query: { ...filter, userId: text },
+      gives: ({ user }) => [user?.id, user?.aadObjectId].some((id) => (isGuid ? isId(id) : id === text)),
+    },
+    { query: { ...filter, q: text.slice(0, 200) } },
+  ]
+}
+
+/** The operator need not say what they typed: a page has the next threads of every reading. */
 export function threadSearch(text: string, status?: string): (cursor?: string) => Promise<Page<Thread>> {
-  const reference = referenceIn(text)?.reference ?? /^[0-9a-f]{32}$/i.exec(text)?.[0]
-  const byText = [{ conversationId: text }, { userId: text }, { q: text.slice(0, 200) }]
-  const readings = [...(reference ? [{ reference }] : []), ...(text ? byText : [{}]).map((one) => ({ ...one, status }))]
-  // A cursor begins with the number of its reading, so that it also works after a reload.
-  const read = async (index: number, cursor?: string): Promise<Page<Thread>> => {
-    const page = await getPage<Thread>('threads', { ...readings[index], limit: 25, cursor })
-    return { ...page, cursor: page.cursor && `${index}${page.cursor}` }
-  }
-  let found = 0
+  const readings = readingsOf(text, status)
+  // A cursor holds that of each reading, and none for one that has ended.
   return async (cursor) => {
-    if (cursor) return read(Number(cursor[0]), cursor.slice(1))
-    for (let index = found; index < readings.length; index++) {
-      const page = await read(index)
-      if (page.items.length === 0 && !page.cursor) continue
-      found = index
-      return page
+    const cursors = cursor === undefined ? undefined : new URLSearchParams(cursor)
+    const read = async ({ query }: Reading, index: number): Promise<Page<Thread>> => {
+      if (cursors && !cursors.has(`${index}`)) return { items: [] }
+      const page = await getPage<Thread>('threads', {
+        ...query,
+        limit: 25,
+        cursor: cursors?.get(`${index}`) ?? undefined,
+      })
+      const earlier = readings.slice(0, index)
+      return { ...page, items: page.items.filter((thread) => !earlier.some((one) => one.gives?.(thread))) }
     }
-    return { items: [] }
+    const pages = await Promise.all(readings.map(read))
+    const next = new URLSearchParams(pages.flatMap((page, index) => (page.cursor ? [[`${index}`, page.cursor]] : [])))
+    return {
+      items: pages.flatMap(({ items }) => items).sort((a, b) => b.lastActivityAt.localeCompare(a.lastActivityAt)),
+      cursor: next.toString() || undefined,
+    }
   }
 }

@@ -5,6 +5,7 @@ import type { Execution } from '../api/shapes'
 import { change, threadPath } from '../api/threads'
 import { mayApprove, Settle } from '../attention/settle'
 import { ActionButton } from '../parts/actions'
+import { useKeptPlace } from '../parts/keep-place'
 import { Empty, Failure, Loading } from '../parts/states'
 import { chatLink, redirect, threadLink } from '../place'
 import { useStore } from '../store'
@@ -37,7 +38,7 @@ export function ChatView({ id }: { id?: string }): VNode {
   useEffect(resumeSending, [])
 
   const threadId = chat === NEW_CHAT ? undefined : chat
-  const [{ thread, turns, executions, earlier, gone, error }, watch] = useThread(threadId)
+  const [{ thread, turns, executions, unreadBefore, gone, error }, watch] = useThread(threadId)
   const texts = useStore(liveTexts)
   const messages = useStore(outgoing)
     .filter((message) => message.chat === chat)
@@ -48,6 +49,9 @@ export function ChatView({ id }: { id?: string }): VNode {
   const opening = turns[0]?.events[0]?.event
   const title = opening?.type === 'input' ? opening.text || 'Chat' : undefined
   useEffect(() => void (threadId && (title || gone) && noteChat(threadId, title)), [threadId, title, gone])
+
+  const first = turns[0]?.turn ?? 0
+  useKeptPlace(unreadBefore, () => document.querySelector('[role=log] > .conversation'))
 
   const running = turns.find((turn) => !turn.finished)
   const sending = messages.find(({ status, turn }) => status === 'sending' && !turn?.finished)
@@ -96,9 +100,9 @@ export function ChatView({ id }: { id?: string }): VNode {
       <Transcript key={chat} sent={sending?.id}>
         {!threadId && messages.length === 0 && <Welcome say={say} />}
         {loading && messages.length === 0 && <Loading />}
-        {earlier && watch && (
+        {unreadBefore.has(first) && watch && (
           <div class="pager">
-            <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
+            <ActionButton act={() => watch.loadBefore(first)}>Show earlier turns</ActionButton>
           </div>
         )}
         <div role="log" aria-label="Conversation" aria-busy={working}>

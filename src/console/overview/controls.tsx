@@ -2,7 +2,7 @@ import type { VNode } from 'preact'
 import { useEffect, useRef, useState } from 'preact/hooks'
 import { mayOperate } from '../account/site'
 import { getJson } from '../api/request'
-import type { Controls } from '../api/shapes'
+import type { Answer, Controls } from '../api/shapes'
 import { ActionButton, Dialog, DialogButton, openDialog } from '../parts/actions'
 import { Loaded } from '../parts/loaded'
 import { poll } from '../polling'
@@ -10,7 +10,12 @@ import { Store, useStore } from '../store'
 
 const controls = new Store<Controls>({ paused: false, disabledTools: [] })
 
+type Tool = NonNullable<Answer<'getControls'>['tools']>[number]
+
 const load = async (): Promise<void> => controls.set(await getJson('controls'))
+const loadTools = (): Promise<Answer<'getControls'>> => getJson('controls', { query: { include: 'tools' } })
+
+const isSame = (name: string, other: string): boolean => name.toLowerCase() === other.toLowerCase()
 
 async function set(body: Partial<Controls>, done: string): Promise<string> {
   controls.set(await getJson('controls', { method: 'PUT', body }))
@@ -19,7 +24,7 @@ async function set(body: Partial<Controls>, done: string): Promise<string> {
 
 /** Changes the list as it is stored now, so that it does not undo what another operator has just set. */
 async function setDisabled(name: string, disabled: boolean): Promise<string> {
-  const others = (await getJson<Controls>('controls')).disabledTools.filter((other) => other !== name)
+  const others = (await getJson<Controls>('controls')).disabledTools.filter((other) => !isSame(name, other))
   const done = await set(
     { disabledTools: disabled ? [...others, name] : others },
     `${disabled ? 'Disabled' : 'Enabled'} ${name}.`,
@@ -82,7 +87,8 @@ export function ControlsView(): VNode {
         {() => (
           <>
             <Pause />
-            <DisabledTools />
+            {/* A toolset's server may be slow, and must not keep an operator from pausing. */}
+            <Loaded load={loadTools}>{(list) => <Tools {...list} />}</Loaded>
           </>
         )}
       </Loaded>
@@ -123,7 +129,7 @@ function Pause(): VNode {
   )
 }
 
-function DisableTool(): VNode {
+function DisableByName(): VNode {
   const [typed, setTyped] = useState('')
   const disable = (): Promise<string> => setDisabled(typed.trim(), true).finally(() => setTyped(''))
   return (
@@ -136,29 +142,60 @@ function DisableTool(): VNode {
   )
 }
 
-function DisabledTools(): VNode {
+function Tools({ tools = [], unlistedToolsets = [] }: Answer<'getControls'>): VNode {
   const { disabledTools } = useStore(controls)
+  const others = disabledTools.filter((name) => !tools.some((tool) => isSame(tool.name, name)))
   return (
-    <section class="card" aria-label="Disabled tools" tabIndex={-1}>
+    <section class="card" aria-label="Tools" tabIndex={-1}>
       <div class="concern">
         <div>
-          <h2>{disabledTools.length > 0 ? 'Disabled tools' : 'No tool is disabled'}</h2>
+          <h2>Tools</h2>
           <p class="quiet">A disabled tool does not run, even if it was approved earlier. The model is told why.</p>
+          {unlistedToolsets.length > 0 && (
+            <p class="quiet">
+              The tools of {unlistedToolsets.join(', ')} could not be listed. You can disable them by name.
+            </p>
+          )}
         </div>
         {mayOperate() && (
           <div class="actions">
-            <button onClick={() => openDialog(<DisableTool />)}>Disable a tool…</button>
+            <button onClick={() => openDialog(<DisableByName />)}>Disable by name…</button>
           </div>
         )}
       </div>
       <ul class="tools">
-        {disabledTools.map((name) => (
-          <li key={name} class="actions">
-            <code>{name}</code>
-            {mayOperate() && <ActionButton act={() => setDisabled(name, false)}>Enable</ActionButton>}
-          </li>
+        {[...tools, ...others.map((name) => ({ name }))].map((tool) => (
+          <ToolRow key={tool.name} {...tool} disabled={disabledTools.some((name) => isSame(name, tool.name))} />
         ))}
       </ul>
     </section>
+  )
+}
+
+function ToolRow({ name, description, agent, disabled }: Tool & { disabled: boolean }): VNode {
+  return (
+    <li class="actions" aria-label={name} tabIndex={-1}>
+      <div>
+        <code>{name}</code> {agent && <small class="quiet">of {agent}</small>}{' '}
+        {disabled && <span class="badge warn">Disabled</span>}
+        <small class="clipped quiet" title={description}>
+          {description}
+        </small>
+      </div>
+      {mayOperate() &&
+        (disabled ? (
+          <ActionButton act={() => setDisabled(name, false)}>Enable</ActionButton>
+        ) : (
+          <DialogButton
+            label="Disable…"
+            title={`Disable ${name} for everyone?`}
+            confirm="Disable tool"
+            danger
+            act={() => setDisabled(name, true)}
+          >
+            <p>Its calls are refused until you enable it again, also those that were approved earlier.</p>
+          </DialogButton>
+        ))}
+    </li>
   )
 }

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact'
 import { useCallback, useEffect, useState } from 'preact/hooks'
 import { serves } from '../account/site'
 import { getJson } from '../api/request'
-import type { Answer, UsageRow } from '../api/shapes'
+import type { Answer, Thread, UsageRow } from '../api/shapes'
 import { count, tokens } from '../format'
 import { Loaded } from '../parts/loaded'
 import { Empty } from '../parts/states'
@@ -58,9 +58,11 @@ export function UsageView({ days: asked }: { days: number }): VNode {
                 <Top
                   title="Top users"
                   rows={users}
-                  label={(key) => (key ? <UserName id={key} /> : <span class="quiet">No user, or erased</span>)}
+                  label={({ key, name }) =>
+                    key ? <UserName id={key} name={name} /> : <span class="quiet">No user, or erased</span>
+                  }
                 />
-                <Top title="Top models" rows={models} label={(key) => key} />
+                <Top title="Top models" rows={models} label={({ key }) => key} />
               </div>
             </>
           ) : (
@@ -114,17 +116,18 @@ function Chart({ days }: { days: UsageRow[] }): VNode {
   )
 }
 
-/** Usage holds only ids. One of the person's threads knows their name. */
-function UserName({ id }: { id: string }): VNode {
-  const [name, setName] = useState<string>()
+/** Someone who spoke only in groups has no thread to link to. Usage that release 2 counted has no names, but a thread has. */
+function UserName({ id, name }: { id: string; name?: string }): VNode {
+  const [own, setOwn] = useState<Thread>()
   useEffect(() => {
     if (!serves('threads')) return
     getJson<Answer<'listThreads'>>('threads', { query: { userId: id, limit: 1 }, unasked: true }).then(
-      ({ threads }) => setName(threads[0]?.user?.name),
+      ({ threads }) => setOwn(threads[0]),
       () => undefined,
     )
   }, [id])
-  return serves('threads') ? <a href={`#/threads?${new URLSearchParams({ q: id })}`}>{name ?? id}</a> : <>{id}</>
+  const shown = <bdi title={id}>{name || own?.user?.name || id}</bdi>
+  return own ? <a href={`#/threads?${new URLSearchParams({ q: id })}`}>{shown}</a> : shown
 }
 
 function Top({
@@ -134,7 +137,7 @@ function Top({
 }: {
   title: string
   rows: UsageRow[]
-  label(key: string): ComponentChildren
+  label(row: UsageRow): ComponentChildren
 }): VNode {
   const top = rows.toSorted((a, b) => total(b) - total(a)).slice(0, TOP)
   return (
@@ -152,7 +155,7 @@ function Top({
         <tbody>
           {top.map((row) => (
             <tr key={row.key}>
-              <td>{label(row.key)}</td>
+              <td>{label(row)}</td>
               <td>{row.turns.toLocaleString('en')}</td>
               <td title={tokens(row)}>{total(row).toLocaleString('en')}</td>
             </tr>

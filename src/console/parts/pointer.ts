@@ -3,13 +3,17 @@ import { place } from '../place'
 // The chat scrolls within itself, and a dialog does not scroll with the page.
 const CONTROL = 'main > .page :is(a, button, summary):not(dialog *):hover'
 
+let held: { control: Element; top: number } | undefined
+
+/** Call it before a scroll that is meant to move the page. */
+export const letGo = (): void => (held = undefined)
+
 /**
  * New turns and concerns come in at the top of a page. When that would move the link or button under the pointer, the
  * page scrolls by as much. A browser does so too, but not at the top of a page, nor for a change within the window.
  */
 export function keepUnderPointer(): void {
   const { style } = document.body
-  let held: { control: Element; top: number } | undefined
   /** Stands in for what went from above, where the page could not scroll up. */
   let spare = 0
   const setSpare = (pixels: number): void => style.setProperty('--spare', `${(spare = pixels)}px`)
@@ -20,9 +24,9 @@ export function keepUnderPointer(): void {
     if (!held && spare > 0) setSpare(0)
   }
   for (const type of ['pointerover', 'scroll', 'resize']) addEventListener(type, hold)
-  addEventListener('keydown', () => (held = undefined))
+  addEventListener('keydown', letGo)
   place.subscribe(() => {
-    held = undefined
+    letGo()
     setSpare(0)
     style.minHeight = ''
   })

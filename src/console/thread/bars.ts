@@ -1,7 +1,7 @@
 import type { Entry, Turn } from '../api/shapes'
 import { count, tokens } from '../format'
 
-interface Bar {
+export interface Bar {
   kind: 'wait' | 'model' | 'tool' | 'delivery' | 'warn' | 'bad'
   label: string
   note?: string
@@ -17,7 +17,7 @@ const endings = { cutOff: 'cut off', empty: 'empty' }
 const toolNotes: Record<string, string> = { awaitingApproval: 'needs approval', completed: '' }
 
 /** What a turn spent its time on, in the order it began. */
-export function barsOf({ events, finished, deliveries = [] }: Turn, now: number): Bar[] {
+export function barsOf({ events, finished, deliveries = [] }: Turn, now: number, isHeld = false): Bar[] {
   const bars: Bar[] = []
   const openTools = new Map<string, Bar>()
   let last: number | undefined
@@ -92,7 +92,7 @@ export function barsOf({ events, finished, deliveries = [] }: Turn, now: number)
   if (!finished && openTools.size === 0) {
     bars.push({
       kind: 'wait',
-      label: waitsFor ?? 'Working',
+      label: waitsFor ?? (isHeld ? 'Held' : 'Working'),
       from: end,
       to: Math.max(now, end),
       running: true,

@@ -2,7 +2,7 @@ import type { ComponentChildren, VNode } from 'preact'
 import type { Execution, JournalEvent, Turn } from '../api/shapes'
 import { Attachments, Sources } from '../content/attachments'
 import { Markdown } from '../content/markdown'
-import { personName } from '../format'
+import { inOrder, personName } from '../format'
 import { LongText } from '../parts/values'
 import { endingOf } from './endings'
 import { ToolCall } from './tool-call'
@@ -62,10 +62,18 @@ export function Conversation({ turn, executions, actionsFor, liveText = '' }: Pr
     }
     if (event.type === 'error') {
       return (
-        <div key={index} class="notice bad">
+        <div key={index} class={event.input === undefined ? 'notice bad' : 'notice bad refused'}>
           <p>
             {event.message} <code>{event.code}</code>
           </p>
+          {event.input !== undefined && (
+            <dl>
+              <dt>The model sent</dt>
+              <dd>
+                <pre>{inOrder(event.input) || 'Nothing'}</pre>
+              </dd>
+            </dl>
+          )}
         </div>
       )
     }

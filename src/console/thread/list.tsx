@@ -7,10 +7,11 @@ import { Icon } from '../parts/icon'
 import { Paged } from '../parts/paged'
 import { Empty } from '../parts/states'
 import { ThreadStatus, Time } from '../parts/values'
-import { threadLink } from '../place'
+import { filterBy, threadLink } from '../place'
 import { Store } from '../store'
 
-const statuses = { idle: 'Idle', running: 'Running', waiting: 'Waiting', trouble: 'In trouble' }
+const statuses = { idle: 'Idle', running: 'Running', delayed: 'Delayed', waiting: 'Waiting', trouble: 'In trouble' }
+const find = filterBy('threads')
 
 /** The search and page that a thread's link back leads to. */
 export const lastList = new Store('#/threads')
@@ -18,14 +19,6 @@ export const lastList = new Store('#/threads')
 export function ThreadList({ search, status }: { search: string; status?: string }): VNode {
   const load = useMemo(() => threadSearch(search, status), [search, status])
   useLayoutEffect(() => lastList.set(location.hash))
-  const find = (event: Event): void => {
-    event.preventDefault()
-    const fields = [...new FormData((event.currentTarget as HTMLElement).closest('form')!)]
-    const query = new URLSearchParams(
-      fields.map(([name, value]) => [name, `${value as string}`.trim()]).filter(([, value]) => value),
-    )
-    location.hash = query.size > 0 ? `#/threads?${query}` : '#/threads'
-  }
   const empty =
     search || status ? (
       <Empty icon="search" title="No thread matches">

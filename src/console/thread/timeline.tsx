@@ -4,8 +4,8 @@ import { duration } from '../format'
 import { useNow } from '../parts/values'
 import { barsOf, scaleOf } from './bars'
 
-export function Timeline({ turn }: { turn: Turn }): VNode {
-  const bars = barsOf(turn, useNow(turn.finished ? undefined : 250))
+export function Timeline({ turn, isHeld }: { turn: Turn; isHeld: boolean }): VNode {
+  const bars = barsOf(turn, useNow(turn.finished ? undefined : 250), isHeld)
   if (bars.length === 0) return <p class="timeline quiet">No model or tool ran in this turn.</p>
   const scale = scaleOf(bars, turn.events)
   const percent = (time: number): number => Math.min(100, ((time - scale.from) / scale.length) * 100)

@@ -1,25 +1,23 @@
 import { Fragment, type ComponentChildren, type VNode } from 'preact'
-import { useEffect, useRef } from 'preact/hooks'
-import type { Turn } from '../api/shapes'
+import type { Thread, Turn } from '../api/shapes'
 import { duration, tokens } from '../format'
 import { ActionButton } from '../parts/actions'
 import { Empty } from '../parts/states'
-import { Status, Time } from '../parts/values'
+import { Status, ThreadStatus, Time } from '../parts/values'
 import { threadLink } from '../place'
 import { Conversation } from './conversation'
+import { useOpenTurn } from './open-turn'
 import { RunAgain } from './run-again'
 import { Timeline } from './timeline'
 import type { ThreadWatch, Watched } from './watch'
 
 export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }): VNode {
-  const { thread, turns, executions, earlier } = watch.value
-  const loadEarlier = <ActionButton act={() => watch.loadEarlier()}>Show earlier turns</ActionButton>
+  const { thread, turns, executions, unreadBefore } = watch.value
+  const reached = useOpenTurn(watch, wanted)
   const newestFirst = turns.toReversed()
-  // A linked turn is loaded ahead of those between.
-  const unloadedBelow = earlier && newestFirst.find(({ turn }, index) => turn - 1 !== newestFirst[index + 1]?.turn)
   return (
     <>
-      {wanted && !turns.some(({ turn }) => turn === wanted) && (
+      {reached && wanted && !turns.some(({ turn }) => turn === wanted) && (
         <p class="notice warn">Turn {wanted} is not in the journal. It may have expired.</p>
       )}
       {turns.length === 0 && (
@@ -27,48 +25,58 @@ export function Turns({ watch, wanted }: { watch: ThreadWatch; wanted?: number }
           No turn has begun yet, or all have expired. History shows what the agent remembers.
         </Empty>
       )}
-      {newestFirst.map((turn, index) => {
-        const [from, to] = [(newestFirst[index + 1]?.turn ?? 0) + 1, turn.turn - 1]
-        return (
-          <Fragment key={turn.turn}>
-            <TurnCard threadId={watch.id} turn={turn} executions={executions} wanted={turn.turn === wanted}>
-              {thread && <RunAgain thread={thread} turn={turn} />}
-            </TurnCard>
-            {from <= to && (
-              <div class="pager gap quiet">
-                {from === to ? `Turn ${to} is` : `Turns ${from} to ${to} are`}{' '}
-                {earlier ? 'skipped here' : 'no longer in the journal'}
-                {turn === unloadedBelow && loadEarlier}
-              </div>
-            )}
-          </Fragment>
-        )
-      })}
+      {thread &&
+        newestFirst.map((turn, index) => {
+          const [from, to] = [(newestFirst[index + 1]?.turn ?? 0) + 1, turn.turn - 1]
+          const isUnread = unreadBefore.has(turn.turn)
+          return (
+            <Fragment key={turn.turn}>
+              <TurnCard thread={thread} turn={turn} executions={executions} wanted={turn.turn === wanted}>
+                <RunAgain thread={thread} turn={turn} />
+              </TurnCard>
+              {from <= to && (
+                <div class="pager gap quiet">
+                  {from === to ? `Turn ${to} is` : `Turns ${from} to ${to} are`}{' '}
+                  {isUnread ? 'skipped here' : 'no longer in the journal'}
+                  {isUnread && <ActionButton act={() => watch.loadBefore(turn.turn)}>Show earlier turns</ActionButton>}
+                </div>
+              )}
+            </Fragment>
+          )
+        })}
     </>
   )
 }
 
 function TurnCard(props: {
-  threadId: string
+  thread: Thread
   turn: Turn
   executions: Watched['executions']
   wanted: boolean
   children: ComponentChildren
 }): VNode {
-  const { turn, wanted } = props
-  const card = useRef<HTMLElement>(null)
-  useEffect(() => void (wanted && card.current?.scrollIntoView()), [wanted])
-
+  const { thread, turn, wanted } = props
   const { version, model } = turn.provenance ?? {}
   const began = turn.events[0]?.time
   const last = turn.events.at(-1)
   const end = last?.event.type === 'turnEnd' ? { ...last.event, time: last.time } : undefined
   return (
-    <section ref={card} class="card turn" aria-label={`Turn ${turn.turn}`} aria-current={wanted}>
+    <section
+      class={turn.replacedBy ? 'card turn replaced' : 'card turn'}
+      data-turn={turn.turn}
+      tabIndex={-1}
+      aria-label={`Turn ${turn.turn}`}
+      aria-current={wanted}
+    >
       <header class="card-head">
         <h2>Turn {turn.turn}</h2>
         <span class="quiet">{began && <Time time={began} />}</span>
-        {!turn.finished && <Status status="running" />}
+        {!turn.finished && <ThreadStatus thread={{ ...thread, status: 'running' }} />}
+        {turn.replacedBy && (
+          <a class="badge warn" href={threadLink(thread.id, turn.replacedBy)}>
+            Replaced by turn {turn.replacedBy}
+          </a>
+        )}
         {end?.status === 'failed' && <Status status="failed" />}
         {version && (
           <small class="quiet">
@@ -86,10 +94,10 @@ function TurnCard(props: {
             {duration(Math.max(0, Date.parse(end.time) - Date.parse(began)))}
           </span>
         )}
-        {turn.finished && <a href={`${threadLink(props.threadId)}/checkpoints?turn=${turn.turn}`}>Checkpoint</a>}
+        {turn.finished && <a href={`${threadLink(thread.id)}/checkpoints?turn=${turn.turn}`}>Checkpoint</a>}
       </header>
       <Conversation turn={turn} executions={props.executions} />
-      <Timeline turn={turn} />
+      <Timeline turn={turn} isHeld={thread.hold !== undefined} />
       {props.children}
     </section>
   )

@@ -12,18 +12,20 @@ import { chatLink, personLink, taskLink, threadLink } from '../place'
 import { Checkpoints } from './checkpoints'
 import { lastList } from './list'
 import { Executions, History } from './records'
+import { SlowestSteps } from './slowest'
 import { Turns } from './turns'
 import { useThread } from './watch'
 
 const tabs = [
   { path: '', label: 'Turns' },
+  { path: 'slowest', label: 'Slowest', Tab: SlowestSteps },
   { path: 'executions', label: 'Executions', Tab: Executions },
   { path: 'checkpoints', label: 'Checkpoints', Tab: Checkpoints },
   { path: 'history', label: 'History', Tab: History },
 ]
 
 export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; turn?: number }): VNode {
-  const [{ thread, turns, gone, error, live }, watch] = useThread(id, turn)
+  const [{ thread, turns, gone, error, live }, watch] = useThread(id)
   const Tab = tabs.find(({ path }) => path === tab)?.Tab
   return (
     <div class="page">
@@ -52,7 +54,11 @@ export function ThreadView({ id, tab = '', turn }: { id: string; tab?: string; t
             ))}
             <span class={`live ${live && !error ? 'good' : 'warn'}`}>{live && !error ? 'Live' : 'Connecting'}</span>
           </nav>
-          {Tab ? <Tab threadId={id} revision={thread.sequence} turn={turn} /> : <Turns watch={watch} wanted={turn} />}
+          {Tab ? (
+            <Tab threadId={id} revision={thread.sequence} turn={turn} />
+          ) : (
+            <Turns key={location.hash} watch={watch} wanted={turn} />
+          )}
         </>
       )}
       {error ? <LateFailure error={error} retry={watch?.refresh} /> : null}

@@ -1,6 +1,6 @@
 import { useEffect, useMemo } from 'preact/hooks'
 import { eventsOf, isMissing, request } from '../api/request'
-import type { Entry, Execution, ThreadDetail, Turn } from '../api/shapes'
+import type { Entry, Execution, Page, ThreadDetail, Turn } from '../api/shapes'
 import { announceChange, getIfKept, getPage, threadPath } from '../api/threads'
 import { poll } from '../polling'
 import { Store, useStore } from '../store'
@@ -11,15 +11,17 @@ export interface Watched {
   turns: Turn[]
   /** Null for one that cleanup has removed. */
   executions: ReadonlyMap<string, Execution | null>
-  /** Where the turns before these begin. */
-  earlier?: string
+  /** The turns at which a page ended while the journal went on. */
+  unreadBefore: ReadonlySet<number>
   live?: boolean
   gone?: boolean
   error?: unknown
 }
 
-const nothing: Watched = { turns: [], executions: new Map() }
+const nothing: Watched = { turns: [], executions: new Map(), unreadBefore: new Set() }
 const turnsAPage = 20
+
+const endOf = ({ items, cursor }: Page<Turn>): number[] => (cursor ? items.slice(-1).map(({ turn }) => turn) : [])
 
 /** Keeps one thread current. Events come by stream; status and deliveries make no events, so they are polled. */
 export class ThreadWatch extends Store<Watched> {
@@ -29,11 +31,7 @@ export class ThreadWatch extends Store<Watched> {
   private sequence = 0
   refresh: () => void = () => {}
 
-  constructor(
-    readonly id: string,
-    /** A turn to load however old it is. */
-    private readonly wanted?: number,
-  ) {
+  constructor(readonly id: string) {
     super(nothing)
   }
 
@@ -47,10 +45,24 @@ export class ThreadWatch extends Store<Watched> {
     return () => this.stop.abort()
   }
 
-  async loadEarlier(): Promise<void> {
-    const { items, cursor } = await this.turnPage(turnsAPage, this.value.earlier)
-    this.update({ turns: mergeTurns(this.value.turns, items), earlier: cursor })
+  async loadBefore(turn: number): Promise<void> {
+    // A cursor here is the number of the turn to begin with.
+    const page = await this.turnPage(turnsAPage, `${turn - 1}`)
+    const others = [...this.value.unreadBefore].filter((other) => other !== turn)
+    this.update({ turns: mergeTurns(this.value.turns, page.items), unreadBefore: new Set([...others, ...endOf(page)]) })
     this.refresh()
+  }
+
+  /** Loads these turns however old they are, with those around them. False if that failed. */
+  async reach(wanted: number[]): Promise<boolean> {
+    try {
+      for (const turn of wanted)
+        if (!this.value.turns.some((known) => known.turn === turn)) await this.loadBefore(turn + turnsAPage / 2)
+      return true
+    } catch (error) {
+      this.update({ error })
+      return false
+    }
   }
 
   private update(patch: Partial<Watched>): void {
@@ -71,10 +83,7 @@ export class ThreadWatch extends Store<Watched> {
 
     const changed = JSON.stringify(thread) !== JSON.stringify(before)
     if (fresh) await this.open(thread)
-    else if (changed) {
-      const { items } = await this.turnPage(Math.min(turnsAPage, thread.turns - before.turns + 3))
-      this.update({ turns: mergeTurns(this.value.turns, items) })
-    }
+    else if (changed) await this.catchUp(thread.turns - before.turns)
     if (!this.stream && !document.hidden) void this.follow()
     await this.loadExecutions(thread)
     this.update({ thread, error: undefined })
@@ -82,11 +91,30 @@ export class ThreadWatch extends Store<Watched> {
   }
 
   private async open(thread: ThreadDetail): Promise<void> {
-    const { items, cursor } = await this.turnPage(turnsAPage)
-    const wanted = this.wanted && (await getIfKept<Turn>(threadPath(this.id, 'turns', this.wanted), this.stop.signal))
+    const page = await this.turnPage(turnsAPage)
     // Read before the turns were, so the stream overlaps them and leaves no gap.
     this.sequence = thread.sequence
-    this.set({ ...nothing, thread, turns: mergeTurns(wanted ? [wanted] : [], items), earlier: cursor })
+    this.set({ ...nothing, thread, turns: mergeTurns([], page.items), unreadBefore: new Set(endOf(page)) })
+  }
+
+  /** Reads the newest turns again, and further back for as long as one of them has replaced those before it. */
+  private async catchUp(added: number): Promise<void> {
+    let page = await this.turnPage(Math.min(turnsAPage, added + 3))
+    const newest = page.items.map(({ turn }) => turn)
+    for (;;) {
+      const { items, cursor } = page
+      const known = this.value.turns
+      const oldestKnown = known[0]?.turn ?? 0
+      this.update({
+        turns: mergeTurns(
+          known,
+          items.filter(({ turn }) => turn >= oldestKnown),
+        ),
+      })
+      const { turn = 0, replacedBy = 0 } = items.at(-1) ?? {}
+      if (!cursor || turn <= oldestKnown || replacedBy < Math.min(...newest)) return
+      page = await this.turnPage(turnsAPage, cursor)
+    }
   }
 
   private async loadExecutions({ concerns }: ThreadDetail): Promise<void> {
@@ -138,8 +166,8 @@ export class ThreadWatch extends Store<Watched> {
 
 const idle = new Store(nothing)
 
-export function useThread(id: string | undefined, wantedTurn?: number): [Watched, ThreadWatch | undefined] {
-  const watch = useMemo(() => (id ? new ThreadWatch(id, wantedTurn) : undefined), [id, wantedTurn])
+export function useThread(id: string | undefined): [Watched, ThreadWatch | undefined] {
+  const watch = useMemo(() => (id ? new ThreadWatch(id) : undefined), [id])
   useEffect(() => watch?.start(), [watch])
   return [useStore(watch ?? idle), watch]
 }

@@ -72,6 +72,7 @@ export class Meter {
     const { rows } = this.#open
     rows.push({
       user: payerOf(user),
+      name: user?.name?.slice(0, 100).toWellFormed(),
       model,
       version,
       turns: Number(beginsTurn),

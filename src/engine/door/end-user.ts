@@ -35,7 +35,8 @@ function inOwnWords({ instructions, messages, ...content }: Content): Content {
 
 function seenEvent(envelope: Envelope): Envelope {
   const { event } = envelope
-  if (event.type === 'error') return { ...envelope, event: { ...event, message: explanationOf(event.code) } }
+  if (event.type === 'error')
+    return { ...envelope, event: { ...event, message: explanationOf(event.code), input: undefined } }
   return event.type === 'retry' ? { ...envelope, event: { ...event, detail: undefined } } : envelope
 }
 

@@ -41,7 +41,13 @@ function stored(message: ModelMessage): StoredMessage {
 
 /** Arguments that were cut off may still parse, as `{}` does, so no call of such an answer runs. */
 async function intentsOf(run: Run, { calls, cutOff }: ModelAnswer): Promise<Intent[]> {
-  if (cutOff) return calls.map(({ callId, toolName }) => ({ callId, toolName, refusal: forModel.CUT_OFF_CALL }))
+  if (cutOff)
+    return calls.map(({ callId, toolName, input: sent }) => ({
+      callId,
+      toolName,
+      sent,
+      refusal: forModel.CUT_OFF_CALL,
+    }))
   return planCalls(run, calls)
 }
 

@@ -115,8 +115,8 @@ export async function planCalls(run: Run, calls: AskedCall[]): Promise<Intent[]>
     parsed.map(async (one, index) => {
       const siblings = parsed.slice(0, index).flatMap((other) => ('plan' in other ? other.plan : []))
       const planned = 'refusal' in one ? one : await checked(run, () => admit(run, one, siblings), refuse)
-      const { callId, toolName } = calls[index] as AskedCall
-      return { callId, toolName, ...planned }
+      const { callId, toolName, input: sent } = calls[index] as AskedCall
+      return { callId, toolName, sent, ...planned }
     }),
   )
 }

@@ -1,11 +1,13 @@
 import { z } from 'zod'
 import type { Agent } from '../../agent/agent'
+import { memoryNames } from '../../agent/policy'
 import { access } from '../../http/access/rules'
 import { refuseQuery, wholeNumber } from '../../http/input'
 import { HttpProblem } from '../../http/problems'
 import { route } from '../../http/route'
 import { dayOf } from '../../threads/controls/controls'
 import { MAX_USERS } from '../../threads/controls/usage-log'
+import { listTools, toolList } from './tool-list'
 
 const DEFAULT_DAYS = 30
 
@@ -16,7 +18,7 @@ const count = z.int()
 
 /** A name with a slip in it would leave its tool running. Toolsets' tools are known only by how they begin. */
 function isKnown(agent: Agent, name: string): boolean {
-  const own = [...Object.keys(agent.tools ?? {}), ...Object.keys(agent.agents ?? {})]
+  const own = [...Object.keys(agent.tools ?? {}), ...Object.keys(agent.agents ?? {}), ...memoryNames(agent).tools]
   return (
     own.some((tool) => tool.toLowerCase() === name.toLowerCase()) ||
     Object.keys(agent.toolsets ?? {}).some((toolset) => name.toLowerCase().startsWith(`${toolset.toLowerCase()}_`)) ||
@@ -31,8 +33,20 @@ export const routes = [
     method: 'get',
     path: '/controls',
     access: access.reader,
-    answer: controls,
-    handle: (_request, { engine }) => engine.controls.get(),
+    query: z.object({
+      include: z
+        .string()
+        .trim()
+        .toLowerCase()
+        .pipe(z.literal('tools'))
+        .optional()
+        .describe('With tools, the answer also lists the tools that can be turned off.'),
+    }),
+    answer: controls.extend(toolList.partial().shape),
+    handle: async ({ query }, { agent, engine }) => ({
+      ...(await engine.controls.get()),
+      ...(query.include && (await listTools(agent))),
+    }),
   }),
 
   route({
@@ -84,6 +98,7 @@ export const routes = [
             .describe(
               "A user's is their Entra object id if they have one, and empty if there was no user or they were erased.",
             ),
+          name: z.string().optional().describe('A name that the user had in that period.'),
           turns: count.describe('Those that called the model.'),
           inputTokens: count,
           cachedInputTokens: count.describe('A part of inputTokens.'),

@@ -6,6 +6,7 @@ import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
+import { shorten } from '../../words/shorten'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
 import { tellOfProblem } from '../turns/cards'
@@ -14,6 +15,7 @@ import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
 
 const CALLS_AT_ONCE = 16
 const MAX_CALLS_A_STEP = 100
+const MAX_SHOWN_INPUT = 2000
 
 /** What keeps a call from running. */
 export interface Obstacle {
@@ -107,7 +109,8 @@ export interface Refused {
   warnsOf?: string
 }
 
-export type Intent = Pick<CallToReport, 'callId' | 'toolName'> & (Refused | Plan)
+/** `sent` is the input as the model wrote it. It is a text if it was not JSON. */
+export type Intent = Pick<CallToReport, 'callId' | 'toolName'> & { sent: unknown } & (Refused | Plan)
 
 export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   const active = activeTurn(draft)
@@ -117,12 +120,13 @@ export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   for (const [index, asked] of intents.entries()) {
     const intent: Intent =
       index < MAX_CALLS_A_STEP ? asked : { ...asked, refusal: forModel.tooManyCalls(MAX_CALLS_A_STEP) }
-    const { callId, toolName } = intent
+    const { callId, toolName, sent = '' } = intent
     if ('refusal' in intent || roomLeft(draft.head) <= 0) {
       const refusal = 'refusal' in intent ? intent.refusal : forModel.ledgerFull(MAX_UNSETTLED)
       calls.push({ callId, toolName, refusal })
       if ('refusal' in intent && intent.warnsOf) (active.warnedOf ??= []).push(intent.warnsOf)
-      addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}` })
+      const input = shorten(typeof sent === 'string' ? sent : JSON.stringify(sent), MAX_SHOWN_INPUT)
+      addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}`, input })
       continue
     }
     const call = addCall(draft, active.turn, { ...intent.plan, source: draft.items.keep(intent.source) }, intent.input)

@@ -3,7 +3,7 @@ import { asksSomeone, findCall, readCalls, waitOf } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { Call, Input } from '../../record/head'
 import { appendMessages, replaceHistory } from '../../record/logs/history'
-import { findRecord, readTurns } from '../../record/logs/journal'
+import { addRecord, findRecord, readStoredTurns, readTurns } from '../../record/logs/journal'
 import { originsOf } from '../../record/origins'
 import { readCheckpoints, returnHistoryTo } from '../../record/state/checkpoints'
 import * as forModel from '../../words/for-model'
@@ -85,6 +85,8 @@ export async function rewindFor(draft: TurnDraft, input: Input): Promise<string[
   if (first === undefined) return []
   // A safe step that was in flight when the input came may have turned out unknown.
   await takeOverSteps(draft, input, first)
+  for (const { turn, replacedBy } of await readStoredTurns(draft, first, Infinity))
+    if (!replacedBy) addRecord(draft, turn, { kind: 'replaced', by: draft.head.journal.lastTurn + 1 })
   return (await rewind(draft, first)).filter(({ turn }) => turn >= first).map(({ id }) => id)
 }
 

@@ -110,7 +110,7 @@ function placesByKind(head: Head): string[][] {
   const conversation = head.parent ? undefined : head.chat.conversation
   const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
   const status = restingStatus(head)
-  const words = isListed ? codesOfName(nameOf(conversation)) : []
+  const [words, innerWords] = codesOfName(isListed ? nameOf(conversation) : '')
   // Many threads are never used again, so a first turn writes one entry in place of all these.
   const isNew = head.index.isNew && words.length > 0
   return [
@@ -128,7 +128,10 @@ function placesByKind(head: Head): string[][] {
     askedPlaces(head),
     ...taskPlaces(head),
     delegatedPlaces(head),
-    isNew ? [`${timePlace('new', Math.min(head.index.oldestAt, journal.oldestAt))}/${joinCodes(words)}`] : [],
+    isNew
+      ? [`${timePlace('new', Math.min(head.index.oldestAt, journal.oldestAt))}/${joinCodes([...words, ...innerWords])}`]
+      : [],
+    isNew ? [] : innerWords.map((code) => `word/${code}`),
   ]
 }
 

@@ -28,6 +28,18 @@ export function wordsOfName(name: string): string[] {
   return [...new Set([...wordsIn(name), ...joined])].filter((word) => word !== '').slice(0, MAX_WORDS)
 }
 
+/** Of the scripts that put no space between words, or between the parts of a name. */
+const UNSPACED = `[${['Hani', 'Hira', 'Kana', 'Hang', 'Thai', 'Laoo', 'Khmr', 'Mymr'].map((script) => `\\p{scx=${script}}`).join('')}]`
+const NEEDLESS_SPACE = new RegExp(`(?<=${UNSPACED})\\s+(?=${UNSPACED})`, 'gu')
+const MAY_START_WORD = new RegExp(`(?=[\\p{L}\\p{N}])((?=${UNSPACED})|(?<=${UNSPACED})|(?<=\\p{Ll})(?=\\p{Lu}))`, 'gu')
+
+/** Words that no space marks: "田中太郎" is found from any of its characters on, and "AnnLee" by "lee". */
+export function innerWordsOf(name: string): string[] {
+  const text = name.normalize('NFKC').replace(NEEDLESS_SPACE, '')
+  const starts = [...text.matchAll(MAY_START_WORD)].slice(0, 2 * MAX_WORDS)
+  return starts.flatMap(({ index }) => wordsIn(text.slice(index))[0] ?? [])
+}
+
 /** Keeps names out of keys. It is a hash for each letter, so the code of a word's start is the start of its code. */
 export function wordCode(word: string): string {
   const letters = [...word].slice(0, INDEXED_LETTERS)
@@ -35,9 +47,12 @@ export function wordCode(word: string): string {
 }
 
 // Every read and commit of a head asks for its name's codes.
-const codes = new LRUCache<string, string[]>({
+const codes = new LRUCache<string, [words: string[], innerWords: string[]]>({
   max: 1000,
-  memoMethod: (name) => [...new Set(wordsOfName(name).map(wordCode))],
+  memoMethod(name) {
+    const words = new Set(wordsOfName(name).map(wordCode))
+    return [[...words], [...new Set(innerWordsOf(name).map(wordCode))].filter((code) => !words.has(code))]
+  },
 })
 
 /** Gives a name's codes as one part of a key. Those of a name with very many words are cut short. */
@@ -50,4 +65,4 @@ export function mayStartWord(wanted: string, joined: string): boolean {
   return all.some((code) => code.startsWith(wanted.slice(0, JOINED_LENGTH / all.length)))
 }
 
-export const codesOfName = (name: string): string[] => codes.memo(name)
+export const codesOfName = (name: string): [words: string[], innerWords: string[]] => codes.memo(name)

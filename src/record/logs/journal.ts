@@ -121,7 +121,9 @@ export async function clearEvents(draft: Draft): Promise<void> {
   head.journal.open = head.journal.open.filter(({ turn }) => turn === head.active?.turn)
   head.journal.expiredTurn = undefined
   head.journal.rated = undefined
-  await dropRecords(draft, ({ data }) => ['turn', 'failed', 'delivery', 'rating', 'file'].includes(data.kind))
+  await dropRecords(draft, ({ data }) =>
+    ['turn', 'failed', 'replaced', 'delivery', 'rating', 'file'].includes(data.kind),
+  )
 }
 
 function envelopeOf(turn: number, { position, at, data: { eventId, ...event } }: Entry<StoredEvent>): Envelope {
@@ -150,6 +152,7 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
   const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
   const deliveries = new Map<number, Delivery[]>()
   const ratings = new Map<number, StoredRating[]>()
+  const replacers = new Map<number, number>()
   const turns: StoredTurn[] = thread.head.journal.open
     .filter(({ turn }) => turn >= first && turn <= last)
     .map((open) => ({ ...open, finished: false }))
@@ -157,6 +160,7 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
     if (data.kind === 'turn')
       turns.push({ turn, events: data.events, shown: data.shown, provenance: data.provenance, finished: true })
     if (data.kind === 'rating') ratings.set(turn, [...(ratings.get(turn) ?? []), data])
+    if (data.kind === 'replaced') replacers.set(turn, data.by)
     if (data.kind !== 'delivery') continue
     const { attempts, reason } = data
     const fate =
@@ -168,6 +172,7 @@ export async function readStoredTurns(thread: Thread, first: number, last: numbe
     .map((entry) => ({
       ...entry,
       ratings: ratings.get(entry.turn),
+      ...(replacers.has(entry.turn) && { replacedBy: replacers.get(entry.turn) }),
       ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }),
     }))
 }

@@ -37,6 +37,8 @@ export type JournalRecord =
   | (Pick<Rating, 'reaction' | 'user'> & { kind: 'rating'; text?: Payload<string>; ratedAt: number; version?: string })
   /** What an operator can submit to run a failed turn again. */
   | { kind: 'failed'; input: Input }
+  /** Its message, or one before it, was regenerated or edited in the turn `by`. */
+  | { kind: 'replaced'; by: number }
   /** A file that the agent has sent. */
   | { kind: 'file'; id: string; file: StoredFile }
   | { kind: 'sent'; id: string; channelId: string }

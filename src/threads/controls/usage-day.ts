@@ -6,7 +6,7 @@ import { keysUnder } from '../erase'
 import { LARGE_READS_AT_ONCE } from '../paging'
 import { personHash, wasErasedSince, type StoredControls } from './controls'
 import { SharedItem, type SharedPorts } from './shared-item'
-import { mergeRows, withoutErased, withoutPeople, type UsageBatch, type UsageRow } from './usage-rows'
+import { anonymous, mergeRows, withoutErased, withoutPeople, type UsageBatch, type UsageRow } from './usage-rows'
 
 export const BATCHES = 'usage/batches/'
 export const DAYS = 'usage/days/'
@@ -37,7 +37,8 @@ type PackedRow = [
   input: number,
   cachedInput: number,
   output: number,
-  version?: string,
+  version?: string | null,
+  name?: string,
 ]
 
 interface StoredPage {
@@ -53,17 +54,30 @@ const pack = (row: UsageRow): PackedRow => [
   row.inputTokens,
   row.cachedInputTokens,
   row.outputTokens,
-  ...(row.version === undefined ? ([] as const) : ([row.version] as const)),
+  ...(row.name
+    ? ([row.version ?? null, row.name] as const)
+    : row.version === undefined
+      ? ([] as const)
+      : ([row.version] as const)),
 ]
 
-function unpack([user, model, turns, inputTokens, cachedInputTokens, outputTokens, version]: PackedRow): UsageRow {
-  return { user, model, version, turns, inputTokens, cachedInputTokens, outputTokens }
+function unpack([
+  user,
+  model,
+  turns,
+  inputTokens,
+  cachedInputTokens,
+  outputTokens,
+  version,
+  name,
+]: PackedRow): UsageRow {
+  return { user, name, model, version: version ?? undefined, turns, inputTokens, cachedInputTokens, outputTokens }
 }
 
 export const pageOf = (user: string): string => personHash(user).slice(0, 2)
 
 const bytesIn = (rows: UsageRow[]): number =>
-  rows.reduce((sum, row) => sum + 100 + row.user.length + row.model.length + (row.version?.length ?? 0), 0)
+  rows.reduce((sum, { user, name = '', model, version = '' }) => sum + 100 + (user + name + model + version).length, 0)
 
 export const batchKey = ({ day, writer, number }: UsageBatch): string =>
   `${BATCHES}${day}/${writer}/${String(number).padStart(10, '0')}`
@@ -183,7 +197,7 @@ export class UsageDay {
     for (const batch of [{ rows, since: Infinity }, ...batches]) {
       const wasErased = wasErasedSince(controls, batch.since)
       // The page is chosen by the name, so that instances agree on it even if only one knows of an erasure.
-      for (const row of batch.rows) added.get(pageOf(row.user))?.push(wasErased(row.user) ? { ...row, user: '' } : row)
+      for (const row of batch.rows) added.get(pageOf(row.user))?.push(wasErased(row.user) ? anonymous(row) : row)
     }
     await pMap(
       [...added],

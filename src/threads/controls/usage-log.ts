@@ -83,7 +83,7 @@ export class UsageLog {
     const nobody = sumsByKey()
     const people = new Map(PAGES.map((page) => [page, sumsByKey()]))
     const add = (page: string, rows: UsageRow[]): void => {
-      for (const row of rows) (row.user ? people.get(page) : nobody)?.add([keyed(row.user, row)])
+      for (const row of rows) (row.user ? people.get(page) : nobody)?.add([{ ...keyed(row.user, row), name: row.name }])
     }
     const yesterday = dayOf(this.ports.clock.now() - DAY_MS)
     const readers = await pMap(

@@ -5,6 +5,8 @@ export interface UsageCounts {
   inputTokens: number
   cachedInputTokens: number
   outputTokens: number
+  /** The user's, if these are one user's and their channel gave one. */
+  name?: string
 }
 
 export interface UsageRow extends UsageCounts {
@@ -41,9 +43,11 @@ export class Sums<Row extends UsageCounts> {
       const key = this.keyOf(row)
       const sum = this.#sums.get(key)
       if (!sum) this.#sums.set(key, { ...row })
-      else
+      else {
         for (const field of ['turns', 'inputTokens', 'cachedInputTokens', 'outputTokens'] as const)
           sum[field] += row[field]
+        if (row.name) sum.name = row.name
+      }
     }
     return this
   }
@@ -58,9 +62,11 @@ export const mergeRows = (rows: UsageRow[]): UsageRow[] =>
     ({ user, model, version = '' }) => `${model.length} ${version.length} ${model}${version}${user}`,
   ).add(rows).rows
 
+export const anonymous = ({ name: _name, ...row }: UsageRow): UsageRow => ({ ...row, user: '' })
+
 /** The tokens were spent all the same, so they stay in the totals by day and model. */
 export function withoutPeople(rows: UsageRow[], leaves: (user: string) => boolean): UsageRow[] {
-  return mergeRows(rows.map((row) => (leaves(row.user) ? { ...row, user: '' } : row)))
+  return mergeRows(rows.map((row) => (leaves(row.user) ? anonymous(row) : row)))
 }
 
 export function withoutErased({ rows, since }: UsageBatch, controls: StoredControls): UsageRow[] {

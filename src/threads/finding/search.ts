@@ -4,7 +4,7 @@ import type { Records } from '../../record/commits/records'
 import type { Head } from '../../record/head'
 import { indexPrefix, parseIndexKey, userPlace, type IndexEntry } from '../../record/indexes/index-keys'
 import { statusOf, type ThreadStatus } from '../../record/indexes/status'
-import { mayStartWord, nameOf, wordCode, wordsIn, wordsOfName } from '../../record/indexes/words'
+import { innerWordsOf, mayStartWord, nameOf, wordCode, wordsIn, wordsOfName } from '../../record/indexes/words'
 import { digest, normalUserId } from '../../record/names'
 import { RELIST_MS, type Thread } from '../../record/thread'
 import type { Page } from '../../record/views'
@@ -25,6 +25,8 @@ export interface Search {
   /** Each of its words must start a word of the person's name or the group's title. */
   q?: string
   status?: ThreadStatus
+  /** Whether the thread has a hold. A held thread's status is `running`. */
+  held?: boolean
   userId?: string
   limit?: number
   cursor?: string
@@ -33,16 +35,18 @@ export interface Search {
 /** Within the list by activity, or after the last of a few. */
 type Position = { bookmark: Bookmark } | { after: [activeAt: number, id: string] }
 
-export function matcherOf({ q = '', status, userId }: Search): (thread: { head: Head }) => boolean {
+export function matcherOf({ q = '', status, held, userId }: Search): (thread: { head: Head }) => boolean {
   const starts = wordsIn(q)
   if (starts.length === 0 && q.trim() !== '') return () => false
   return ({ head }) => {
     const { conversation } = head.chat
-    const words = starts.length > 0 ? wordsOfName(nameOf(conversation)) : []
+    const name = nameOf(conversation)
+    const words = starts.length > 0 ? [...wordsOfName(name), ...innerWordsOf(name)] : []
     const owner = [conversation?.user?.id, conversation?.user?.aadObjectId]
     return (
       starts.every((start) => words.some((word) => word.startsWith(start))) &&
       (status === undefined || statusOf(head) === status) &&
+      (held === undefined || (head.work.hold !== undefined) === held) &&
       (userId === undefined || owner.some((id) => id && normalUserId(id) === normalUserId(userId)))
     )
   }
@@ -112,7 +116,8 @@ async function firstThrough(records: Records, keys: string[]): Promise<Thread[]>
 }
 
 // A cursor ends in a check that ties it to its filters, so what it holds can be trusted to have its shape.
-const checkOf = ({ q, status, userId }: Search, text: string): string => digest([q, status, userId, text], 8)
+const checkOf = ({ q, status, held, userId }: Search, text: string): string =>
+  digest([q, status, held, userId, text], 8)
 
 function cursorOf(search: Search, position: Position): string {
   const text = Buffer.from(JSON.stringify(position)).toString('base64url')

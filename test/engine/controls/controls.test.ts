@@ -180,7 +180,7 @@ describe('usage', () => {
     expect(days).toMatchObject([counts(3), counts(1)])
     expect(users).toEqual([
       { key: 'bob-oid', ...counts(3) },
-      { key: 'ann', ...counts(1) },
+      { key: 'ann', name: 'Ann', ...counts(1) },
     ])
     expect(models).toEqual([{ key: 'small', ...counts(4) }])
     expect(await world.engine.controls.usage.report({ from: days[1].key, to: days[1].key, by: 'day' })).toEqual([
@@ -195,7 +195,7 @@ describe('usage', () => {
       await world.stores.messages.append(idOf(), { role, content: 'word '.repeat(500) })
     await world.say('hi')
     expect(await world.events()).toContainEqual(expect.objectContaining({ type: 'compaction' }))
-    const spent = { key: 'ann', ...counts(counted.mock.calls.length), turns: 1 }
+    const spent = { key: 'ann', name: 'Ann', ...counts(counted.mock.calls.length), turns: 1 }
     expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([spent])
   })
 
@@ -208,7 +208,7 @@ describe('usage', () => {
     world.threadStorage.delete = remove
     await world.say('hi')
     expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([
-      { key: 'ann', ...counts(2) },
+      { key: 'ann', name: 'Ann', ...counts(2) },
     ])
   })
 
@@ -234,7 +234,7 @@ describe('usage', () => {
       await other.controls.usage.report({ ...everything, by: 'user' })
     }
     expect(await world.engine.controls.usage.report({ ...everything, by: 'user' })).toEqual([
-      { key: 'ann', ...counts(3) },
+      { key: 'ann', name: 'Ann', ...counts(3) },
     ])
   })
 

@@ -76,6 +76,25 @@ test('a day of 60,000 people on two models is reported, paged, exported, erased 
   expect(await allKeys(storage, 'usage/')).toEqual([])
 })
 
+test('a name moves to the pages with its rows, and an erasure takes it from there and from a late batch', async () => {
+  const { storage, instance, use } = createApp()
+  const [controls, late] = [instance(), instance()]
+  for (const { meter } of [controls, late]) {
+    const input = { user: { id: 'gita', name: 'Gita Rao' } }
+    meter.count({ input, startedAt: NOON }, 'small', { inputTokens: 900, outputTokens: 1 }, true)
+  }
+  await controls.flush()
+  await use(range(0, 8000))
+  expect((await controls.usage.users({ ...today, limit: 1 })).items).toMatchObject([{ key: 'gita', name: 'Gita Rao' }])
+  expect(await allKeys(storage, 'usage/people/')).toHaveLength(256)
+
+  await controls.usage.erase(['gita'])
+  await late.flush()
+  await use(range(0, 8000))
+  await controls.usage.cleanUp(400)
+  expect(await stored(storage)).not.toMatch(/gita/i)
+})
+
 test("release 2's day that could take no more is read, takes its waiting batch, and is erased from", async () => {
   const { storage, instance } = createApp()
   const rows = range(0, 56_000).flatMap((n) =>

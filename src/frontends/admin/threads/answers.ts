@@ -121,6 +121,7 @@ const event = z
       message: z.string(),
       reference: z.string().optional(),
       durationMs,
+      input: z.string().optional().describe('With tool_refused, up to 2,000 characters of what the model sent.'),
     }),
     z.object({
       type: z.literal('turnEnd'),
@@ -162,6 +163,7 @@ export const turn = z
     turn: z.int(),
     finished: z.boolean(),
     events: z.array(envelope),
+    replacedBy: z.int().optional().describe('The turn that took its place, when a message was regenerated or edited.'),
     deliveries: z.array(delivery).optional(),
     feedback: z.array(rating).optional(),
     provenance: z

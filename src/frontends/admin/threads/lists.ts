@@ -24,11 +24,18 @@ export const listRoutes = [
         .optional()
         .describe("The start of any word of a person's name or a group's title. Each word must fit."),
       status: text.toLowerCase().pipe(thread.shape.status).optional().describe('idle, running, waiting or trouble.'),
+      held: text
+        .pipe(z.stringbool())
+        .optional()
+        .describe('true for only those that have a `hold`, false for only the others.'),
       reference: text.max(300).optional().describe('What a failure message gave the user, or a thread id.'),
     }),
     answer: z.object({ threads: z.array(thread), cursor }),
     async handle({ query: { reference, ...filter }, audit }, { engine }) {
-      if (reference && (filter.conversationId || filter.userId || filter.q || filter.status)) {
+      if (
+        reference &&
+        (filter.conversationId || filter.userId || filter.q || filter.status || filter.held !== undefined)
+      ) {
         throw new HttpProblem(400, 'invalid_request', '"reference" names one thread, so it takes no other filter.')
       }
       const { items, cursor } = await (reference
