@@ -101,7 +101,7 @@ test('a resolution is refused if the call has run again since it was shown', asy
   const fleet = await afterSaying('pay', [callOf('pay')], {
     tools: { pay: tool({ inputSchema: z.object({}), execute }) },
   })
-  const [{ execution }] = (await fleet.concerns()) as any[]
+  const [execution] = (await fleet.engine().threads.executions(ANN)).items
   const resolution = { retry: true as const, ifUpdatedAt: Date.parse(execution.updatedAt) }
   const resolve = () =>
     fleet.act((engine) => engine.settle(ANN, { kind: 'call', executionId: execution.id, resolution }))

@@ -13,7 +13,7 @@ const shows = (page: Page, text: string | RegExp) => refreshUntil(page, () => pa
 const hasStatus = (page: Page, status: string) =>
   refreshUntil(page, async () => (await page.locator('.title .badge').innerText()) === status)
 const timeline = async (page: Page) =>
-  (await page.getByRole('list', { name: 'Timeline' }).getByRole('listitem').allInnerTexts()).map((row) =>
+  (await page.getByRole('list', { name: 'Timeline of the task' }).getByRole('listitem').allInnerTexts()).map((row) =>
     row.replace(/\s+/g, ' ').replace(/ [\d.]+ m?s /, ': '),
   )
 

@@ -32,7 +32,7 @@ export function Steps({ task, steps }: { task: Task; steps: Execution[] }): VNod
   return (
     <section class="card">
       <header class="card-head">
-        <h2>Timeline</h2>
+        <h2>Steps and waits</h2>
         {steps.length > shown && (
           <button class="link totals" onClick={() => setShown(shown * 4)}>
             Show more of {count(steps.length - shown, 'earlier step')}
@@ -40,7 +40,7 @@ export function Steps({ task, steps }: { task: Task; steps: Execution[] }): VNod
         )}
       </header>
       {steps.length === 0 && <p class="card-body quiet">The task has no steps{!task.endedAt && ' yet'}.</p>}
-      <ol class="steps" aria-label="Timeline">
+      <ol class="steps" aria-label="Timeline of the task">
         {steps.slice(-shown).map((step) => {
           const [began, ended] = [Date.parse(step.createdAt), endOf(step)]
           const left = percent(began)
