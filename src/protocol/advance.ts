@@ -4,18 +4,19 @@ import { errorCode, messageOf } from '../errors'
 import { callsIn } from '../record/calls'
 import type { Call, Head, ModelCall, OnceClaim, OutboxEntry, RunPlan } from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
-import { hasTurnToRun, holdOf, liftHold } from '../record/work'
+import { type Thread } from '../record/thread'
+import { dueAt, hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './calls/call-reports'
 import { nextCalls } from './calls/gate'
 import { moveCall } from './calls/ledger'
-import type { TurnDraft } from './draft'
+import { type TurnChange, type TurnDraft } from './draft'
 import { holdForPause } from './hold'
 import { awaitsTools, awaitTypes } from './holds/builds'
 import { staysHeld } from './holds/outages'
 import { beginTurn, isUnderWay } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
-import { claimLease } from './lease'
+import { claimLease, isLeased, isSuspect } from './lease'
 import { nextEntry } from './replies/outbox'
 import { endTurn } from './turns/ending'
 import { typesLacking } from './turns/turn-state'
@@ -115,6 +116,22 @@ function startCalls(draft: TurnDraft, calls: Call<'pending', 'tool' | 'child'>[]
 export function takeThread(draft: TurnDraft, token: string, deadline: RunDeadline): Promise<Next | undefined> {
   claimLease(draft, token)
   return advance(draft, deadline)
+}
+
+export type Taking = { taken?: boolean; first?: Next }
+
+/** A request makes its change, which gives the `ordinal` of any input that it has accepted, and takes a free thread. */
+export async function takeIfFree<T extends { ordinal?: number }>(
+  draft: TurnDraft,
+  change: TurnChange<T>,
+  { token, deadline, onTaking }: { token: string; deadline: RunDeadline; onTaking: (thread: Thread) => void },
+): Promise<Taking & { changed: T }> {
+  const { head, now } = draft
+  const changed = await change(draft)
+  const isFree = now < deadline.until && !isLeased(head, now) && !isSuspect(head, now)
+  if (!isFree || (changed.ordinal === undefined && (dueAt(head) ?? Infinity) > now)) return { changed }
+  onTaking(draft)
+  return { changed, taken: true, first: await takeThread(draft, token, deadline) }
 }
 
 /** Gives nothing while calls are in flight: the commit of the last result decides. */

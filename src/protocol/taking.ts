@@ -1,31 +1,14 @@
-// When a request or a worker may take a thread, in order to run its work.
+// When a worker, or a sub-agent's parent, may take a thread in order to run its work.
 import type { Head } from '../record/head'
 import { runsWorkflow } from '../record/tasks'
-import type { Thread } from '../record/thread'
 import { dueAt, holdOf, liftHold, waitsOf } from '../record/work'
-import { takeThread, type Next, type RunDeadline } from './advance'
+import { takeThread, type Next, type RunDeadline, type Taking } from './advance'
 import { beginChild, type ChildTask } from './children/parent'
-import type { Rules, TurnChange, TurnDraft } from './draft'
-import { isLeased, isSuspect, LeaseLostError } from './lease'
+import type { Rules, TurnDraft } from './draft'
+import { isSuspect, LeaseLostError } from './lease'
 import { claimAfterTurn } from './turns/after-turn'
 import { typesLacking } from './turns/turn-state'
 import { noteWakeUp } from './wake-ups'
-
-type Taking = { taken?: boolean; first?: Next }
-
-/** A request makes its change, which gives the `ordinal` of any input that it has accepted, and takes a free thread. */
-export async function takeIfFree<T extends { ordinal?: number }>(
-  draft: TurnDraft,
-  change: TurnChange<T>,
-  { token, deadline, onTaking }: { token: string; deadline: RunDeadline; onTaking: (thread: Thread) => void },
-): Promise<Taking & { changed: T }> {
-  const { head, now } = draft
-  const changed = await change(draft)
-  const isFree = now < deadline.until && !isLeased(head, now) && !isSuspect(head, now)
-  if (!isFree || (changed.ordinal === undefined && (dueAt(head) ?? Infinity) > now)) return { changed }
-  onTaking(draft)
-  return { changed, taken: true, first: await takeThread(draft, token, deadline) }
-}
 
 /** A thread may have become a suspect since the worker read it. */
 export type MayTake = 'yes' | 'no' | 'unlessSuspect'

@@ -1,6 +1,8 @@
 // What people and operators tell a thread from outside its turns: a decision, an outcome, a repair or a rating.
 import type { RunDeadline } from '../../protocol/advance'
 import { mayRunAhead } from '../../protocol/ahead'
+import { decide } from '../../protocol/calls/approvals'
+import { withdrawRequest } from '../../protocol/calls/requests'
 import { completeOperation, operationNotFound, resolve, type Outcome } from '../../protocol/calls/resolutions'
 import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
@@ -15,7 +17,7 @@ import { parseOperationId } from '../../record/executions'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
 import { findByOperationId } from '../../threads/operation-claims'
-import { checkedAnswer } from '../requests/answers'
+import type { Checked } from '../requests/answers'
 import type { Services } from '../services'
 import { within } from '../time-limit'
 import { commitAndWake } from '../wake-ups'
@@ -50,12 +52,26 @@ function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unkn
   }
 }
 
+/** A form's values and an approver's edits must first pass the author's schema, which cannot run within a commit. */
+async function changeFor(services: Services, threadId: string, answer: PersonsAnswer): Promise<Checked> {
+  const { executionId } = answer
+  if (answer.kind === 'withdrawal') return (draft) => withdrawRequest(draft, executionId, answer.by)
+  if (answer.kind === 'approval' && !(answer.approved && Object.keys(answer.input ?? {}).length > 0)) {
+    const { approved, by, reason, revision } = answer
+    return (draft) => decide(draft, executionId, approved, by, { reason, revision })
+  }
+  const { checkedEdit, checkedForm } = await import('../requests/answers')
+  return services.records.view(threadId, (thread) =>
+    answer.kind === 'form' ? checkedForm(services, thread, answer) : checkedEdit(services, thread, answer),
+  )
+}
+
 /** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */
 async function settleRequest(services: Services, threadId: string, answer: PersonsAnswer): Promise<Decided> {
   const { executionId, runForMs = 0 } = answer
   const { clock, records } = services
   const deadline: RunDeadline = { until: clock.now() + runForMs, inRequest: true }
-  const change = await checkedAnswer(services, threadId, answer)
+  const change = await changeFor(services, threadId, answer)
   if (typeof change !== 'function') return change
   // A workflow's steps run only in a worker.
   if (answer.kind === 'form') return commitAndWake(services, threadId, change)

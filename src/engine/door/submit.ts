@@ -1,10 +1,9 @@
 // The start of a turn: one commit, a wake-up, and as much of the work as the request has time for.
-import type { RunDeadline } from '../../protocol/advance'
+import { takeIfFree, type RunDeadline } from '../../protocol/advance'
 import { findAsk } from '../../protocol/children/parent'
 import { inOrder, type TurnChange } from '../../protocol/draft'
 import { isGuest } from '../../protocol/inputs/address'
 import { acceptSubmission, type ChildRequest } from '../../protocol/inputs/submission'
-import { takeIfFree } from '../../protocol/taking'
 import { findCall, openCall } from '../../record/calls'
 import { listUnderOwner } from '../../record/indexes/index-writes'
 import { readLog } from '../../record/logs/segment-log'

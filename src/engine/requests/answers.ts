@@ -1,7 +1,9 @@
 // Checks what a person has filled in, which runs the author's schema and so cannot be done within a commit.
 import type { FlexibleSchema } from 'ai'
+import { checkValues } from '../../agent/forms/check-values'
+import { readValues } from '../../agent/forms/typed-values'
 import { assertMayDecide, decide, decidedOf, type Decided } from '../../protocol/calls/approvals'
-import { answerForm, formFor, withdrawRequest, type Returned } from '../../protocol/calls/requests'
+import { answerForm, formFor, type Returned } from '../../protocol/calls/requests'
 import type { TurnChange } from '../../protocol/draft'
 import { openCall, revisionOf } from '../../record/calls'
 import type { Call, Form, Problems } from '../../record/head'
@@ -9,13 +11,16 @@ import { stepKeyOf } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import * as forPeople from '../../words/for-people'
 import type { PersonsAnswer } from '../door/door'
+import { runStepFunction } from '../handlers/step-values'
 import type { Services } from '../services'
 import type { FormRequest } from '../tasks/ask'
+import { editOf } from './edits'
 
-type Checked = TurnChange<Decided> | (Decided & { problems?: Problems })
+/** The change that records an answer, or else why the answer is refused. */
+export type Checked = TurnChange<Decided> | (Decided & { problems?: Problems })
 type Of<Kind> = Extract<PersonsAnswer, { kind: Kind }>
 
-async function checkedEdit(services: Services, thread: Thread, answer: Of<'approval'>): Promise<Checked> {
+export async function checkedEdit(services: Services, thread: Thread, answer: Of<'approval'>): Promise<Checked> {
   const { executionId, by, input = {}, revision = 0 } = answer
   const call = openCall(thread.head, executionId)
   // The commit says why such an answer does not count. It must not count there either, without its edit.
@@ -23,7 +28,6 @@ async function checkedEdit(services: Services, thread: Thread, answer: Of<'appro
     return (draft) => decide(draft, executionId, true, by, { revision: -1 })
   }
   assertMayDecide(thread.head, call, true, by)
-  const { editOf } = await import('./edits')
   const checked = await editOf({ thread, services: services.of(thread.head) }, call, input)
   if ('problems' in checked) return { ...checked, ...(await decidedOf(thread, call, false)) }
   return (draft) => decide(draft, executionId, true, by, { revision, edit: checked.edit })
@@ -41,7 +45,7 @@ async function schemaOfForm(services: Services, thread: Thread, step: Call): Pro
   }
 }
 
-async function checkedForm(
+export async function checkedForm(
   services: Services,
   thread: Thread,
   { executionId, value, by }: Of<'form'>,
@@ -49,11 +53,6 @@ async function checkedForm(
   const { step, user } = await formFor(thread, executionId, by)
   const unchanged = await decidedOf(thread, step, false)
   if (step.status !== 'awaitingApproval') return unchanged
-  const [{ readValues }, { checkValues }, { runStepFunction }] = await Promise.all([
-    import('../../agent/forms/typed-values'),
-    import('../../agent/forms/check-values'),
-    import('../handlers/step-values'),
-  ])
   const { fields } = unchanged.execution.input as Form
   const { values, problems } = readValues(fields, value, forPeople.NO_SUCH_FIELD)
   const schema = await schemaOfForm(services, thread, step)
@@ -62,16 +61,4 @@ async function checkedForm(
   if ('problems' in checked || Object.keys(all).length > 0) return { ...unchanged, problems: all }
   const outcome = await runStepFunction(() => ({ value: checked.value, by: user }), services.types)
   return (draft) => answerForm(draft, executionId, by, outcome as Returned)
-}
-
-/** Gives the change that records the answer, or else why it is refused. */
-export async function checkedAnswer(services: Services, threadId: string, answer: PersonsAnswer): Promise<Checked> {
-  const { records } = services
-  if (answer.kind === 'withdrawal') return (draft) => withdrawRequest(draft, answer.executionId, answer.by)
-  if (answer.kind === 'form') return records.view(threadId, (thread) => checkedForm(services, thread, answer))
-  const { executionId, approved, by, input = {}, reason, revision } = answer
-  if (approved && Object.keys(input).length > 0) {
-    return records.view(threadId, (thread) => checkedEdit(services, thread, answer))
-  }
-  return (draft) => decide(draft, executionId, approved, by, { reason, revision })
 }

@@ -1,11 +1,9 @@
 import type { Next, RunDeadline } from '../../protocol/advance'
 import type { TurnChange, TurnDraft } from '../../protocol/draft'
-import type { endTurn } from '../../protocol/turns/ending'
+import type { TurnEnd } from '../../protocol/turns/ending'
 import type { Thread } from '../../record/thread'
 import { LiveText } from '../replies/live-text'
 import type { Services } from '../services'
-
-export type TurnEnd = Parameters<typeof endTurn>[1]
 
 /** What a piece of work gets of the worker that holds its thread. */
 export interface Run {

@@ -61,15 +61,11 @@ export async function think(run: Run): Promise<void> {
       durationMs: error instanceof ModelError ? error.durationMs : undefined,
       unknownStep: error instanceof StepUnknownError ? error.executionId : undefined,
     }
-    if (error instanceof PausedError || error instanceof ModelDownError) {
-      await run.proceed(
-        error instanceof ModelDownError
-          ? (draft) => holdForModel(draft, error.outage, failure, isJournaled(error))
-          : () => undefined,
-      )
-      // The notice of the hold may have ended the channel's stream.
-      return run.live.close()
-    }
-    await run.endTurn({ kind: 'failed', ...failure, isScreened: isScreened(run) })
+    if (error instanceof PausedError) await run.proceed(() => undefined)
+    else if (error instanceof ModelDownError)
+      await run.proceed((draft) => holdForModel(draft, error.outage, failure, isJournaled(error)))
+    else return run.endTurn({ kind: 'failed', ...failure, isScreened: isScreened(run) })
+    // The notice of the hold may have ended the channel's stream.
+    run.live.close()
   }
 }

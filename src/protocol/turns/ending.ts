@@ -8,7 +8,7 @@ import { readLog } from '../../record/logs/segment-log'
 import { isOfChannel } from '../../record/names'
 import { addCheckpoint } from '../../record/state/checkpoints'
 import { runsWorkflow } from '../../record/tasks'
-import { markActive, noteUnlinked } from '../../record/thread'
+import { markActive, noteUnlinked, rootIdOf } from '../../record/thread'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'
@@ -28,7 +28,7 @@ import { closeStopped } from './stopped-turn'
 import { effectsToTell } from './tell-effects'
 import { applyPatches, keepChanged, stateOf } from './turn-state'
 
-/** The key of the step that stands for a hosted bot's writes outside its thread: see unknown-writes.ts. */
+/** The key of the step that stands for a hosted bot's writes outside its thread: see shared-writes.ts. */
 export const SHARED_WRITES = 'shared writes'
 
 /** What the worker knows beside the outcome. It counts even if a stop takes the outcome's place. */
@@ -39,8 +39,10 @@ interface Progress {
   isScreened?: boolean
 }
 
+export type TurnEnd = TurnOutcome & Progress
+
 /** Ends the running turn. A stop that got in first wins, even if the caller has not heard of it. */
-export async function endTurn(draft: TurnDraft, given: TurnOutcome & Progress): Promise<void> {
+export async function endTurn(draft: TurnDraft, given: TurnEnd): Promise<void> {
   const { head, now } = draft
   const active = activeTurn(draft)
   const { turn, input, usage } = active
@@ -152,8 +154,8 @@ async function postReplies(
       post(draft, turn, [await items.load(reply)], { kind: 'request', destination, executionId })
     // The card that others decide on is elsewhere, so the asker gets one with which to withdraw the request.
     const call = draft.rules.offersWithdrawal && head.chat.address && openCall(head, executionId)
-    const own = head.parent?.rootId ?? draft.id
-    if (call && call.status === 'awaitingApproval' && call.requestedBy) sendCopies(draft, call, 'asker', [own])
+    if (call && call.status === 'awaitingApproval' && call.requestedBy)
+      sendCopies(draft, call, 'asker', [rootIdOf(draft)])
   }
   return replies
 }
@@ -171,7 +173,7 @@ async function store(draft: TurnDraft, active: ActiveTurn, body: InputBody, clos
   const { version } = draft.rules
   await closeTurn(draft, turn, {
     ...((version ?? active.provenance) && { provenance: { version, ...active.provenance } }),
-    ...(isKept && { answer: items.keep({ replies, result, meta, acceptedAt: input.at }) }),
+    ...(isKept && { answer: items.keep({ replies, result, meta }) }),
     ...(isRead && { input: input.key, body: given && input.body, files: given && input.files }),
     ...(shown && { shown: items.keep(shown) }),
   })

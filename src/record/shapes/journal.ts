@@ -18,7 +18,7 @@ export interface FinishedTurn {
   events: SegmentLog<StoredEvent>
   /** The key of its input, and what callers of that input need. */
   input?: string
-  answer?: Payload<Partial<TurnResult> & { meta?: unknown; acceptedAt: number }>
+  answer?: Payload<Partial<TurnResult> & { meta?: unknown }>
   /** Kept where the text of its first event is not all that the caller gave. */
   body?: Payload<InputBody>
   /** Those that have their places in the body's messages. */
