@@ -2,7 +2,7 @@ import { setTimeout as sleep } from 'node:timers/promises'
 import { openHead } from '../../src/record/format/stored-head'
 import { systemClock } from '../../src/record/ports'
 import { waitFor } from '../support/wait-for'
-import { createWorld, gate, idOf } from './world'
+import { createWorld, DAY, gate, idOf } from './world'
 
 const statuses = async (world) => (await world.executions()).map(({ toolName, status }) => `${toolName} ${status}`)
 
@@ -286,4 +286,22 @@ test('the user hears of the steps that completed before their handler threw', as
   })
   await world.say('buy')
   expect(world.texts()).toEqual([expect.stringMatching(/^[^"]+\. "charge" did complete\. Reference: /)])
+})
+
+test('a failed turn cannot run again once cleanup has removed one of its steps', async () => {
+  const pay = jest.fn(() => 'paid')
+  const onMessage = async (turn) => {
+    await turn.step('pay', pay)
+    world.skip(20_000)
+    throw new Error('A bug.')
+  }
+  const world = createWorld({ onMessage }, { journalRetentionDays: 1 })
+  await world.say('pay')
+  expect(await world.engine.threads.retryableTurns(idOf())).toEqual([1])
+  // The cutoff falls between the step and the end of its turn.
+  world.skip(DAY - 10_000)
+  expect(await world.engine.cleanup()).toMatchObject({ executions: 1, turns: 0 })
+  await expect(world.engine.settle(idOf(), { kind: 'turn', turn: 1 })).rejects.toMatchObject({
+    code: 'turn_not_retryable',
+  })
 })

@@ -55,14 +55,16 @@ export async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn, { co
 export const keepsFailedInputs = ({ parent, chat }: Head): boolean => !parent && !chat.conversation?.temporary
 
 /** A task ends with its failure, an unknown step's resolution runs its handler again, and an unanswered turn is listed. */
-async function keepInput(draft: TurnDraft, active: ActiveTurn, failure: Failure): Promise<void> {
+async function keepInput(draft: TurnDraft, active: ActiveTurn, failure: Failure, calls: Call[]): Promise<void> {
   const { head } = draft
   const { turn, input } = active
   if (!keepsFailedInputs(head) || head.task || failure.unknownStep || head.inbox.unanswered?.at(-1)?.turn === turn)
     return
   // A channel that waited for the result, as for a card's action, can no longer be given it.
   if (input.deadline !== undefined && head.chat.address) return
-  addRecord(draft, turn, { kind: 'failed', input: await inputToRunAgain(draft, active, failure) })
+  // It expires no later than its steps, which would otherwise run a second time.
+  const at = Math.min(draft.now, ...calls.filter(({ kind }) => kind === 'step').map(({ createdAt }) => createdAt))
+  addRecord(draft, turn, { kind: 'failed', input: await inputToRunAgain(draft, active, failure) }, at)
 }
 
 /** What `beforeReply` keeps from the person must not reach them as a file. */
@@ -80,7 +82,7 @@ export async function closeFailed(draft: TurnDraft, active: ActiveTurn, failure:
   const text = forPeople.failed(code, effectsToTell(others, input.executions), reference)
   addEvent(draft, turn, { type: 'error', code, message: detail, reference, durationMs })
   draft.report('turn.failed', { turn, code, reference })
-  await keepInput(draft, active, failure)
+  await keepInput(draft, active, failure, executions)
   const calls = executions.filter(({ kind }) => kind !== 'step')
   const messages = await historyOf(draft, active, code, calls)
   if (code === 'reply_withheld') await withholdFiles(draft, active)

@@ -37,11 +37,9 @@ export function settleUnanswered(draft: TurnDraft, turn: number, action: 'retry'
 
 async function lastFailedInput(thread: Thread): Promise<Input | undefined> {
   const { journal, active, inbox } = thread.head
-  const { lastTurn, lastTurnFailed, expiredTurn = 0 } = journal
+  const { lastTurn, lastTurnFailed } = journal
   if (!lastTurnFailed || active || inbox.waiting.length > 0) return undefined
-  const found = await findRecord(thread, 'failed', () => true, turnsBetween(lastTurn, lastTurn))
-  // Steps that have left the journal would run a second time.
-  return found && (found.data.input.stepsOf ?? lastTurn) > expiredTurn ? found.data.input : undefined
+  return (await findRecord(thread, 'failed', () => true, turnsBetween(lastTurn, lastTurn)))?.data.input
 }
 
 export async function retryableTurns(thread: Thread): Promise<number[]> {
