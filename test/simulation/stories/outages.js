@@ -173,13 +173,6 @@ const acts = {
   /** The sub-agent is held for longer than its parent waits. */
   delegated: (people, options) =>
     people.say(people.newChat(), 'delegate', { ...options, beforeHelp: () => people.goDown(3 * MINUTE) }),
-  /** The turn fails after its tool has paid, and is held when it runs again. */
-  async runAgain(people, options) {
-    const chat = people.newChat()
-    const afterEffect = () => ((people.isRejecting = true), people.goDown(8 * MINUTE))
-    await people.say(chat, 'pay', { ...options, afterEffect })
-    await people.runAgain(chat, 10)
-  },
   async stopped(people) {
     const chat = people.newChat()
     people.goDown(MINUTE)
@@ -198,6 +191,13 @@ const soloActs = {
     await people.time.sleep(MINUTE)
     await people.say(people.newChat(), 'chat')
     await people.say(people.newChat(), 'remind', { kind: 'prompt', runForMs: 0 })
+  },
+  /** The turn fails after its tool has paid, and is held when it runs again. */
+  async runAgain(people, options) {
+    const chat = people.newChat()
+    const afterEffect = () => ((people.isRejecting = true), people.goDown(8 * MINUTE))
+    await people.say(chat, 'pay', { ...options, afterEffect })
+    await people.runAgain(chat, 10)
   },
   async fallback(people) {
     people.world.deploy({ edition: 1 })
