@@ -104,8 +104,8 @@ test('a name that release 2 indexed by its start is still found by that, and aft
   await touch('old', '田中太郎')
   clock.at += 3_600_000
   await touch('old', '田中太郎')
-  const stored = (await storage.read<any>(['heads/old'])).value('heads/old')
-  const head: any = unpack(stored)
+  const stored = (await storage.read(['heads/old'])).value('heads/old')
+  const head = unpack(stored)
   // Release 2 had ten kinds of entry.
   head.index.entries.length = 10
   await storage.write({ 'heads/old': { format: 2, ...pack(head) } })
