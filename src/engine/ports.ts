@@ -127,7 +127,7 @@ export interface EngineOptions {
   channel: Channel
   /** Used unless the agent names its own. */
   model: () => Promise<Model>
-  /** That model's, for the usage of calls that it did not finish. */
+  /** That model's name, for the usage of calls that it did not finish. */
   modelName?: string
   /** Stands in for the AI SDK, in the simulation. */
   callModel?: ModelCall

@@ -23,10 +23,10 @@ export const heldFor = ({ head, now }: TurnDraft, reason: Hold['reason']): numbe
 export const isAwaited = ({ kind, user }: Input): boolean =>
   kind === 'message' || (kind === 'execution' && user !== undefined)
 
-/** Such a thread gets the model before those that only run a reminder or a schedule's prompt. */
+/** A thread in which someone waits gets the model before those that only run a reminder or a schedule's prompt. */
 export const someoneWaits = (head: Head): boolean => inputsOf(head).some(isAwaited)
 
-/** For a front end that has no address to send the notice to, and shows it while the hold lasts. */
+/** A front end that has no address to send the notice to shows this text while the hold lasts. */
 export const holdNotice = ({ work: { hold } }: Head): string | undefined => hold && forPeople.HOLD_NOTICES[hold.reason]
 
 /** Begins a hold, or prolongs the one that has the same reason. */

@@ -39,7 +39,10 @@ export function mayTakeLate(head: Head, now: number, { leaseMs }: Rules): boolea
   return runsWorkflow(head) && isFresh && !hasTimerSoon && !(active ?? work.lease ?? work.hold)
 }
 
-/** Goes before the fence in such a run's first commit. The run ends if another has begun that turn, or other work is due. */
+/**
+ * This goes before the fence in such a run's first commit. The run ends if another has begun that turn, or other work
+ * is due.
+ */
 export async function takeLate(draft: TurnDraft, token: string, deadline: RunDeadline, turn: number): Promise<void> {
   const { work, journal } = draft.head
   if (work.lease || journal.lastTurn >= turn) return

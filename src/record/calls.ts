@@ -73,7 +73,7 @@ export function asksSomeone(call: Call | undefined): boolean {
   return on === 'person' || on === 'signIn'
 }
 
-/** Its sub-agent has a call whose outcome is unknown. */
+/** Whether the call's sub-agent has a call whose outcome is unknown. */
 export const isUnsureChild = ({ kind, status, inDoubt }: Call): boolean =>
   kind === 'child' && status === 'waiting' && inDoubt === true
 

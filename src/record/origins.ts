@@ -26,7 +26,7 @@ export function withOrigins(known: StoredOrigin[], more: StoredOrigin[]): Stored
   return all
 }
 
-/** For messages that a program writes into the history through the store. */
+/** Messages that a program writes into the history through the store may have come from anywhere. */
 export function noteUnrecorded({ history }: Head): void {
   history.origins &&= withOrigins(history.origins, [UNRECORDED])
 }

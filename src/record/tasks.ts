@@ -14,7 +14,7 @@ export const runsWorkflow = ({ task }: Head): boolean => task?.workflow !== unde
 
 export const isOpenTask = ({ task }: Head): boolean => task !== undefined && !task.ended
 
-/** True in a task's thread, and in those of its sub-agents. Nobody is there to send their work again. */
+/** Gives true in a task's thread, and in those of its sub-agents. Nobody is there to send their work again. */
 export const servesTask = ({ chat }: Head): boolean => chat.conversation?.channelId === TASKS_CHANNEL
 
 /** What a workflow can ask for. `undo` is the engine's own. */

@@ -212,7 +212,7 @@ export type StateTypes = Record<string, StateType>
 export interface Blockage {
   /** Where the types are that this build lacks. Empty if it has them all, and the thread has yet to try again. */
   heldBy: ('checkpoint' | 'turn' | 'lateResult')[]
-  /** The interrupted one. */
+  /** The turn that was interrupted. */
   turn?: number
   /** Those that would let the thread go on. `deletes` are checkpoints, newest first. */
   repairs: { discardChanges?: true; rollBack?: { deletes: string[]; to: string }; resetState?: true }

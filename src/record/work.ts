@@ -51,7 +51,7 @@ export function liftHold({ work }: Head, ...reasons: Hold['reason'][]): void {
   if (work.hold && reasons.includes(work.hold.reason)) work.hold = undefined
 }
 
-/** The held turn has been stopped, or it waits for a budget ahead of an input that need not. */
+/** Whether the held turn has been stopped, or it waits for a budget ahead of an input that need not. */
 export function isHeldInVain(head: Head): boolean {
   const isInTheWay = holdOf(head, 'budget') && head.inbox.waiting.some(({ kind }) => kind !== 'prompt')
   return head.active?.input.stop !== undefined || isInTheWay === true
@@ -67,7 +67,7 @@ function workTimes(head: Head): (number | undefined)[] {
   ]
 }
 
-/** Nothing runs, waits or needs a person. */
+/** Whether nothing in the thread runs, waits or needs a person. */
 export function hasSettled(head: Head): boolean {
   return (
     openExecutions(head).length === 0 && !needsAttention(head) && workTimes(head).every((time) => time === undefined)
@@ -78,7 +78,7 @@ export function erasesAt({ life }: Head): number | undefined {
   return life.settledAt === undefined ? undefined : life.settledAt + TEMPORARY_MS
 }
 
-/** It is left out of lists. Its owner's export and erasure still find it. */
+/** A hidden thread is left out of lists. Its owner's export and erasure still find it. */
 export function isHidden(head: Head): boolean {
   return head.chat.conversation?.temporary === true && !needsAttention(head)
 }
@@ -99,12 +99,12 @@ export function concernOf(
   return waitOf(execution)?.overdue ? 'overdueOperation' : undefined
 }
 
-/** Its fifth attempt begins after about half a minute. */
+/** `afterTurn` counts as failing from its fifth attempt, which begins after about half a minute. */
 export function isFailing(owed: OwedTurns | undefined): owed is OwedTurns {
   return owed !== undefined && owed.attempts >= 5
 }
 
-/** Something other than an execution waits for an operator. */
+/** Whether something other than an execution waits for an operator. */
 export function isStuck(head: Head): boolean {
   const { afterTurn, inbox, outbox } = head
   return (

@@ -4,7 +4,9 @@ import { retry } from '../retry'
 import type { Run } from '../run/run'
 import { toolsOf } from '../tools/turn-tools'
 
-/** Comes before a model step, and before calls are made. True if the turn has been left to that build. */
+/**
+ * This is asked before a model step and before calls are made. It gives true if the turn has been left to that build.
+ */
 export async function leavesForTypesAbove(run: Run): Promise<boolean> {
   const { parent, active } = run.thread.head
   if (!parent || active?.input.kind === 'message') return false

@@ -28,7 +28,7 @@ export class AppControls {
     this.toolTimes = new ToolTimes(this.#item, records.clock)
   }
 
-  /** Undefined if what is known here is too old to go by. */
+  /** Gives undefined if what is known here is too old to go by. */
   get paused(): boolean | undefined {
     return this.#item.fresh?.paused
   }

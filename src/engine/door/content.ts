@@ -20,7 +20,7 @@ export function assertTextFits(texts: string[]): void {
   throw new TurnkeepError('body_too_large', 'The new text is over the limit of 1 MB.')
 }
 
-/** Undefined for any other URL: fetching one would let a caller reach whatever the app can reach. */
+/** Gives undefined for any other URL: fetching one would let a caller reach whatever the app can reach. */
 export function fileAt(url: string, filename?: string | null): FilePart | undefined {
   const pattern = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w-]+=[\w-]+){0,4};base64,([a-z\d+/]+={0,2})$/i
   const [, mediaType, data] = pattern.exec(url.replace(/\s/g, '')) ?? []

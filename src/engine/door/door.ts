@@ -109,7 +109,7 @@ export type PersonsAnswer = { executionId: string; runForMs?: number } &
         by: Decider
         /** The fields that the approver changes, as they were typed. */
         input?: Record<string, unknown>
-        /** That of the card which they saw. */
+        /** The revision of the card that they saw. */
         revision?: number
         reason?: string
       }

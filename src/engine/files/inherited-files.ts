@@ -32,7 +32,7 @@ async function messagesAbove({ services, thread }: Scope): Promise<{ items: Item
   return { items, messages: messages.filter((stored) => attachmentsIn(items, stored).length > 0) }
 }
 
-/** Those of the newest message come first. */
+/** The files of the newest message come first. */
 export async function inheritedFiles(scope: Scope): Promise<Attachment[]> {
   const { items, messages } = await messagesAbove(scope)
   return messages.reverse().flatMap((stored) => attachmentsIn(items, stored))

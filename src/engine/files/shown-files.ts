@@ -38,7 +38,7 @@ async function readAnew(base64: string, { filename: name, mediaType: label }: Fi
   }
 }
 
-/** Undefined for a file that is kept elsewhere. */
+/** Gives undefined for a file that is kept elsewhere. */
 async function read(file: FilePart): Promise<Reading | undefined> {
   const content = contentOf(file)
   if (content === undefined) return undefined

@@ -153,7 +153,7 @@ export class Steps {
     })
   }
 
-  /** Without a failure, it is a hand-over. */
+  /** Stops the run. Without a failure, the turn is handed over. */
   #stop(failure?: { error: unknown }): undefined {
     this.#closed = true
     this.#handsOver ||= !failure

@@ -21,7 +21,7 @@ export async function checkWords(run: Run, words: Words): Promise<Reply[]> {
   )
 }
 
-/** Undefined if the hook lets nothing of it through. */
+/** Gives undefined if the hook lets nothing of it through. */
 export async function checkSummary(run: Run, text: string): Promise<string | undefined> {
   const replies = await checkWords(run, { text, output: undefined, final: false }).catch((error: unknown) =>
     errorCode(error) === 'reply_withheld' ? [] : Promise.reject(error),

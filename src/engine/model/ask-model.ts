@@ -59,7 +59,7 @@ export async function setAside(run: Run, outcome: ModelOutcome): Promise<void> {
 
 const statusOf = (outcome: ModelOutcome): unknown => (outcome as { cause?: { statusCode?: number } }).cause?.statusCode
 
-/** Undefined if the model was spared the call. */
+/** Gives undefined if the model was spared the call. */
 async function askOne(
   run: Run,
   question: Question,

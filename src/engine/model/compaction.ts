@@ -44,7 +44,7 @@ export function bareQuestion({ model, settings = {} }: Asking, messages: ModelMe
   }
 }
 
-/** Piece by piece, each with the summary so far, because the whole may be more than the model takes. */
+/** The model gets one piece at a time, with the summary so far, because the whole may be more than the model takes. */
 async function summarise(
   run: Run,
   question: Asking,
@@ -82,7 +82,10 @@ async function summarise(
   return summary
 }
 
-/** False if the history is as it was: there was nothing to replace, or the model gave no summary. Throws if it is down. */
+/**
+ * Gives false if the history is as it was: there was nothing to replace, or the model gave no summary. Throws if it is
+ * down.
+ */
 export async function compact(run: Run, question: Asking, plan: Compaction): Promise<boolean> {
   const { edition, log, omitted } = run.thread.head.history
   const entries = await readLog(run.thread.items, log)

@@ -104,7 +104,7 @@ function roomForTurn(run: Run, { instructions }: Asking, { history }: ModelView)
   return found?.turn === activeTurn(thread).turn ? Math.min(room, found.tokens) : room
 }
 
-/** By how much the model's count of a prompt exceeds our estimate, or undefined if it told us nothing. */
+/** Gives by how much the model's count of a prompt exceeds our estimate, or undefined if it told us nothing. */
 function uncountedIn({ instructions }: Asking, messages: ModelMessage[], answer: TimedAnswer): number | undefined {
   const { inputTokens } = answer.usage
   const estimate = (counted: ModelMessage[]): number => tokensInText(instructions) + tokensIn(counted)

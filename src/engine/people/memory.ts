@@ -15,7 +15,7 @@ import { keepOrigins } from '../hooks/before-tool'
 import type { Run } from '../run/run'
 import { perTurn, type ThreadScope } from '../run/turn-context'
 
-/** Undefined without a user, and wherever others can read along. */
+/** Gives undefined without a user, and wherever others can read along. */
 function factsOf({ thread: { head }, services }: ThreadScope, user: User | undefined): Facts | undefined {
   if (!services.agent.memory || !user || isGuest(head, user)) return undefined
   return new Facts(services.dataStorage, ownFolder(head, user))

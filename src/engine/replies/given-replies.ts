@@ -49,7 +49,7 @@ function wordsIn(reply: Reply): string | undefined {
   return attachments?.length || String(text ?? '').trim() ? JSON.stringify(reply.activity) : undefined
 }
 
-/** For a model to read, in place of a person. A card holds words that have passed too. */
+/** Gives replies as a text for a model to read. A card is included, since its words have passed the same check. */
 export const asText = (replies: Reply[]): string => joined(replies.map(wordsIn))
 
 /** Adds a text at one end, as part of the reply there if that is a text too. */

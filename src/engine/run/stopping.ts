@@ -22,7 +22,7 @@ export async function untilStopped<T>(run: Run, work: PromiseLike<T>): Promise<T
   }
 }
 
-/** The same, for work that the turn cannot go on without. */
+/** Gives the work's result, or throws as soon as the turn is stopped. */
 export async function orStop<T>(run: Run, work: PromiseLike<T>): Promise<T> {
   const result = await untilStopped(run, work)
   if (result === STOPPED) throw new TurnStoppedError()

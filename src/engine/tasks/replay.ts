@@ -31,7 +31,7 @@ export type Request<T = unknown> = {
   | { wait(run: Run): Omit<WaitPlan, 'stepKey' | 'name'> | Promise<Omit<WaitPlan, 'stepKey' | 'name'>> }
 )
 
-/** Is set while the function of a step runs. */
+/** This is set while the function of a step runs. */
 export const insideStep = new AsyncLocalStorage<string>()
 
 /** Node runs a tick only once all promises that can settle have done so. */
@@ -46,7 +46,7 @@ function described(key: string): string {
 }
 
 export class Replay {
-  /** Both are by step key. */
+  /** Both maps are keyed by step key. */
   readonly requests = new Map<string, Request>()
   readonly calls = new Map<string, Call>()
   /** Set once the function has returned or thrown. */
@@ -150,7 +150,7 @@ export class Replay {
     this.#revision = thread.head.version.revision
   }
 
-  /** False if the thread or the function has moved on since `catchUp`. */
+  /** Gives false if the thread or the function has moved on since `catchUp`. */
   isUpWith({ head }: Thread): boolean {
     return head.version.revision === this.#revision
   }

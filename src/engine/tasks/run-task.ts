@@ -144,7 +144,7 @@ class TaskRun {
     ]
   }
 
-  /** One at a time. An undo whose outcome is unknown holds up those of the steps before it. */
+  /** Undos run one at a time. One whose outcome is unknown holds up those of the steps before it. */
   async #nextUndo(): Promise<Start[]> {
     const { run, replay } = this
     const next = replay.toUndo().find(({ key }) => !isSettled(replay.calls.get(key)?.status ?? 'pending'))

@@ -61,7 +61,7 @@ async function editableOf({ tool, args }: CallToApprove): Promise<FormField[] | 
     .filter(({ value }) => String(value).length <= MAX_EDITABLE)
 }
 
-/** Undefined if the tool needs no approval for this call. */
+/** Gives undefined if the tool needs no approval for this call. */
 export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Promise<ApprovalTerms | undefined> {
   const { needsApproval = impliesApproval(call.tool), approvalThread, approvalsNeeded = 1, selfApproval } = call.tool
   // Only `false` waives it. A function that gives `undefined` has usually met a case that its author did not think of.

@@ -25,7 +25,7 @@ const DISABLED: Obstacle = {
 }
 
 export interface TurnTools {
-  /** For the model. */
+  /** The tools that the model is offered. */
   offered: Record<string, RunnableTool>
   /** The tool that a call may run, or why there is none. Without a reason, there is no such tool. */
   find(name: string): { tool: RunnableTool } | Partial<Obstacle>
@@ -76,7 +76,7 @@ export async function toolsFor(
   }
 }
 
-/** Those that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
+/** Gives the tools that `beforeTurn` leaves. If it throws there are none, and the model's step then fails the turn. */
 async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTools> {
   let why = forPeople.OBSTACLES.notActive
   let lacksType = false

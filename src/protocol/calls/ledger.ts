@@ -104,7 +104,7 @@ export function runAgain(draft: TurnDraft, call: Call): void {
   moveCall(draft, call, 'runAgain')
 }
 
-/** Nothing runs now, so whatever is still in flight has lost its result. */
+/** No worker is running the thread's calls, so whatever is still in flight has lost its result. */
 export function interruptAll(draft: TurnDraft): void {
   for (const call of callsIn(draft.head, 'inFlight')) {
     if (endWithEarlyOutcome(draft, call)) continue

@@ -4,7 +4,7 @@ import { childIdFor } from '../../record/names'
 import type { TurnDraft } from '../draft'
 import { postToThread } from '../replies/outbox'
 
-/** The parent wants no answer from this sub-agent any more, or the task has been cancelled. */
+/** Whether the parent wants no answer from this sub-agent any more, or the task has been cancelled. */
 export const isDismissed = ({ parent, task }: Head): boolean =>
   parent?.ended === 'dismissed' || task?.ending !== undefined
 
@@ -16,7 +16,7 @@ export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>
   postToThread(draft, { destination: parent.threadId, report: numbered }, cards)
 }
 
-/** For a call that has ended without its child's answer. */
+/** Dismisses the sub-agent of a call that has ended without its answer. */
 export function postDismissal(draft: TurnDraft, call: Call): void {
   if (call.kind !== 'child' || call.answered || call.attempts === 0) return
   postToThread(draft, { destination: childIdFor(draft.id, call.id) })

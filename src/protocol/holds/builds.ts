@@ -17,7 +17,7 @@ function awaitBuild(draft: TurnDraft, patienceMs: number): boolean {
   return waits
 }
 
-/** For a type that shows only once the turn is at work: in a step's result, or in the state of an agent above. */
+/** Some missing types show only once the turn is at work: in a step's result, or in the state of an agent above. */
 export function mayLeaveToOtherBuild(head: Head, now: number): boolean {
   return now - (holdOf(head, 'unreadableValue')?.since ?? now) < BUILD_PATIENCE_MS.beganBefore
 }
@@ -27,7 +27,10 @@ export function leaveToOtherBuild(draft: TurnDraft): void {
   hold(draft, { reason: 'unreadableValue' }, BUILD_RETRY_MS)
 }
 
-/** False if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are gone. */
+/**
+ * Gives false if this build has the thread's agent and the calls' tools, or has waited long enough to say that they are
+ * gone.
+ */
 export function awaitsTools(draft: TurnDraft, pending: Call[]): boolean {
   const { tools, toolsets, startedAt, lacksAgent } = draft.rules
   const lacking = lacksAgent

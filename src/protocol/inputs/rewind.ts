@@ -18,17 +18,17 @@ import { settle } from '../waits'
 
 const MAX_TOLD = 50
 
-/** Undefined if that input has not begun, or its turn has left the journal. */
+/** Gives undefined if that input has not begun, or its turn has left the journal. */
 async function turnOf(draft: TurnDraft, key: string): Promise<number | undefined> {
   const { active } = draft.head
   return active?.input.key === key ? active.turn : (await findRecord(draft, 'turn', ({ input }) => input === key))?.turn
 }
 
-/** It waits for a person or a sub-agent, or was approved after its message had been replaced. */
+/** Whether the call waits for a person or a sub-agent, or was approved after its message had been replaced. */
 const isStillToCome = (call: Call): boolean =>
   asksSomeone(call) || (call.status === 'pending' && call.attempts === 0) || waitOf(call)?.on === 'thread'
 
-/** Those that the turns from this one on made, and earlier ones that they reported. */
+/** Gives the calls that this turn and later ones made, and the earlier calls that they reported. */
 async function executionsFrom(draft: TurnDraft, first: number): Promise<Call[]> {
   const made = await readCalls(draft, first)
   const events = (await readTurns(draft, first)).flatMap((turn) => turn.events)
@@ -66,7 +66,7 @@ export async function acceptReplacement(draft: TurnDraft, input: Input<'message'
   for (const replaced of sent.slice(Math.max(from, 0))) if (replaced !== input) replaced.stop ??= 'user'
 }
 
-/** False if the history from before that turn is no longer kept. */
+/** Gives false if the history from before that turn is no longer kept. */
 async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> {
   const checkpoint = (await readCheckpoints(draft, turn - 1, turn - 1)).at(-1)
   if (checkpoint) await returnHistoryTo(draft, checkpoint)
@@ -74,7 +74,10 @@ async function returnToBefore(draft: TurnDraft, turn: number): Promise<boolean> 
   return checkpoint !== undefined || turn === 1
 }
 
-/** Just before an input's turn begins. Gives the ids of the calls that may have acted in the turns that it replaces. */
+/**
+ * This runs just before an input's turn begins. It gives the ids of the calls that may have acted in the turns that it
+ * replaces.
+ */
 export async function rewindFor(draft: TurnDraft, input: Input): Promise<string[]> {
   const { kind, executions, stop } = input
   const { replaces, fragments } = input.kind === 'message' ? input : {}

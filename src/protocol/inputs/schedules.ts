@@ -27,7 +27,7 @@ function setNext(draft: TurnDraft, name: string, rule: string, nextAt: number): 
   head.inbox.reminders = [{ ...ownInput(draft, body, { kind: 'activity' }), at: nextAt, reminderId: name }]
 }
 
-/** Never at or before the last that ran, whatever this instance's clock says. */
+/** The next occurrence is always after the last that ran, whatever this instance's clock says. */
 const firstFromNow = ({ head, now }: TurnDraft, times: Times): number =>
   times.after(Math.max(now, head.schedule?.lastAt ?? 0))
 
@@ -49,7 +49,7 @@ export function mendSchedule(draft: TurnDraft, name: string, times: Times): void
   setNext(draft, name, times.rule, wasDropped ? nextAt : firstFromNow(draft, times))
 }
 
-/** False if it is not to run, because the schedule's times have changed. One that has begun always goes on. */
+/** Gives false if it is not to run, because the schedule's times have changed. One that has begun always goes on. */
 export function beginOccurrence(draft: TurnDraft, times: Times, at: number): boolean {
   const { schedule } = draft.head
   if (!schedule) return false

@@ -42,7 +42,7 @@ export interface SentMessage {
 /** Counts the attempt that has just been made. */
 const attemptsAt = (entry: OutboxEntry): number => (entry.status === 'retrying' ? entry.attempts : 0) + 1
 
-/** False if the entry has no more replies, and so has left the outbox. */
+/** Gives false if the entry has no more replies, and so has left the outbox. */
 async function nextReply(draft: TurnDraft, entry: OutboxEntry): Promise<boolean> {
   Object.assign(move(entry, 'sendNext'), { reply: entry.reply + 1, part: 0, refused: undefined })
   const more = entry.reply < (await draft.items.load(entry.replies)).length

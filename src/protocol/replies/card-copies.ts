@@ -58,7 +58,7 @@ export function editCopies(draft: TurnDraft, execution: Call): void {
   for (const copy of execution.approval?.copies ?? []) editCopy(draft, execution, copy)
 }
 
-/** For a request that is ending. */
+/** Has every copy of the card edited, because its request is ending. */
 export function closeCopies(draft: TurnDraft, execution: Call): void {
   editCopies(draft, execution)
   delete execution.approval?.copies

@@ -4,11 +4,11 @@ import type { EncodedState } from '../../record/state/checkpoints'
 
 export interface Failure {
   code: string
-  /** For the operator. */
+  /** The operator reads this, and the person does not. */
   detail: string
   /** The step that a handler could not go on without. */
   unknownStep?: string
-  /** Of the model call that failed. */
+  /** How long the model call that failed took. */
   durationMs?: number
 }
 

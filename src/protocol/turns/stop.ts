@@ -44,7 +44,7 @@ function stopChildren(draft: TurnDraft, turn: number): boolean {
   return calls.length > 0
 }
 
-/** False if that turn has finished, or there is none. */
+/** Gives false if that turn has finished, or there is none. */
 export async function stopTurn(draft: TurnDraft, target: StopTarget, by: StopCause): Promise<boolean> {
   const { head } = draft
   const { active } = head

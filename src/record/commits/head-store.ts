@@ -61,7 +61,7 @@ export class HeadStore {
     return snapshot
   }
 
-  /** False if the stored head is no longer `base`. */
+  /** Gives false if the stored head is no longer `base`. */
   async replace(threadId: string, base: HeadSnapshot, head: Head): Promise<boolean> {
     const key = headKey(threadId)
     const replacing = { mode: 'replace', expectedVersion: base.version, [UNEXPLAINED]: true } as const

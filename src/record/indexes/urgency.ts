@@ -26,7 +26,7 @@ export function concernSince(execution: StoredExecution): number {
   return (wait?.overdue ? wait.deadline : undefined) ?? execution.updatedAt
 }
 
-/** That of the thread's most urgent concern. */
+/** Gives the urgency of the thread's most urgent concern. */
 export function urgencyOf(head: Head): string {
   const { afterTurn, inbox, outbox } = head
   const blocked = holdOf(head, 'missingTypes') ?? holdOf(head, 'stuckTask')

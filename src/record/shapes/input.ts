@@ -13,14 +13,14 @@ export interface Conversation {
   user?: User
   /** Nobody has written a message yet, so the first to do so becomes `user`. */
   unclaimed?: boolean
-  /** A group's. */
+  /** A group's title. */
   title?: string
 }
 
 /** Whatever JSON the channel needs to reach a conversation. It is in every write of the head: keep it small. */
 export type Address = Record<string, unknown>
 
-/** As the channel described it. */
+/** An attachment, as the channel described it. */
 export interface StoredAttachment {
   contentType: string
   name?: string
@@ -46,7 +46,7 @@ export interface InputBody {
   value?: unknown
   /** An Adaptive Card that a text to `say` carries. */
   card?: object
-  /** That of the `Action.Execute` that sent `value`. */
+  /** The verb of the `Action.Execute` that sent `value`. */
   verb?: string
   /** The channel's id of the message whose card was pressed. */
   replaces?: string
@@ -119,7 +119,7 @@ export type StoredReminder = Input & { reminderId: string }
 
 /** The keys of the last inputs that began, oldest first. */
 export interface RecentKeys {
-  /** Run together. */
+  /** The keys, joined with no separator. */
   latest: string
   /** Those before them are sealed. The start of each stays here, so that a new key is known as such without a read. */
   earlier?: { starts: string; keys: Payload<string> }

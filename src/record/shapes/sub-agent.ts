@@ -45,7 +45,7 @@ export interface ChildProgress {
 
 /** What a child tells its parent after each turn. Its cards are the outbox entry's replies. */
 export interface ChildReport {
-  /** Rises with each report. */
+  /** This rises with each report. */
   number: number
   usage?: Usage
   /** The final answer. */

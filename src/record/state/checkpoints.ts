@@ -60,7 +60,7 @@ export async function displayState({ items }: Thread, state: StoredState | undef
   return state ? display(await items.payloadText(state.encoded)) : {}
 }
 
-/** Without a turn it is a save between turns, and gets an id of its own. */
+/** Without a turn, the checkpoint is a save between turns, and gets an id of its own. */
 export function addCheckpoint(draft: Draft, state: StoredState | undefined, turn?: number): StoredCheckpoint {
   const { head, now } = draft
   const previous = head.checkpoint
