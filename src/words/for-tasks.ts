@@ -1,4 +1,5 @@
 // What a task says of itself, to an operator, a program or the model of the chat that began it.
+import { shorten } from './shorten'
 
 export const WAIT_WITHDRAWN = 'The task is ending, so it no longer waits for this.'
 
@@ -24,6 +25,14 @@ export const stepUnknown = (name: string): string =>
   `"${name}" may or may not have taken effect. An operator can resolve it.`
 
 export const undoFailed = (name: string, why: string): string => `The undo of "${name}" failed: ${why}`
+
+export const stepNames = (names: string[]): string | undefined =>
+  shorten(names.map((name) => `"${name}"`).join(', '), 1000) || undefined
+
+export const withStanding = (error: string, names: string | undefined): string =>
+  names
+    ? `${error} These steps have taken effect, or may have, and were not undone: ${names}. A new call would repeat them.`
+    : error
 
 export const AWAITS_ELSEWHERE = 'The workflow has awaited something outside `flow` for a minute. Put that into a step.'
 

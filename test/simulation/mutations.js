@@ -298,6 +298,8 @@ exports.mutations = [
     breaks: { 'task:progressOf': gives('') } },
   { without: "a task's result for the call that began it", act: 'tasks:chat', broken: /did not reach its chat/,
     breaks: { takeTaskResult: gives() } },
+  { without: 'the claim of a call whose failed task has left an effect', act: 'tasks:again', broken: /ran pay twice/,
+    breaks: { stepsThatStand: gives([]) } },
 
   { without: 'refusing a late lease once another worker has run the turn', act: 'tasks:timer', fault: 'stallBefore', at: /write heads/, broken: /ran open twice/,
     breaks: { takeLate: (real) => (draft, token, deadline) => (ruleNamed('queueRun')(draft, 'News'), real(draft, token, deadline, Infinity)) } },

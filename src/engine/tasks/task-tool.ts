@@ -9,6 +9,7 @@ import {
   taskOf,
   type TaskResult,
 } from '../../protocol/tasks/task'
+import { standingIn } from '../../protocol/tasks/workflow-steps'
 import { keyOf } from '../../record/calls'
 import type { ModelCall } from '../../record/head'
 import { taskIdFor } from '../../record/tasks'
@@ -23,15 +24,15 @@ import type { Action } from '../tools/attempt'
 import { commitAndWake } from '../wake-ups'
 import { startTask } from './tasks'
 
-function resultOf({ status, result = null, error }: Task): TaskResult {
+function resultOf({ status, result = null, error }: Task, standing: string | undefined): TaskResult {
   if (status === 'completed') return { result }
-  return { error: status === 'cancelled' ? `${forTasks.CANCELLED} ${error ?? ''}`.trim() : (error ?? '') }
+  return { error: status === 'cancelled' ? `${forTasks.CANCELLED} ${error ?? ''}`.trim() : (error ?? ''), standing }
 }
 
 /** What a message between a task and the thread that began it does where it arrives. */
 export async function taskMessage(from: Thread, kind: 'result' | 'cancel'): Promise<TurnChange<void>> {
   if (kind === 'cancel') return takeCancellation
-  const outcome = resultOf((await taskView(from)) as Task)
+  const outcome = resultOf((await taskView(from)) as Task, taskOf(from).ended?.standing)
   return (draft) => takeTaskResult(draft, taskOf(from).caller?.executionId ?? '', outcome)
 }
 
@@ -39,9 +40,11 @@ export async function taskMessage(from: Thread, kind: 'result' | 'cancel'): Prom
 export async function tellCaller(services: Services, thread: Thread): Promise<void> {
   const { caller, ended } = thread.head.task ?? {}
   if (!caller) return
+  // A task whose journal cannot be read must still be erasable.
+  const standing = ended ? undefined : await standingIn(thread).catch(() => undefined)
   const change: TurnChange<void> = ended
     ? await taskMessage(thread, 'result')
-    : (draft) => loseTask(draft, caller.executionId)
+    : (draft) => loseTask(draft, caller.executionId, standing)
   await commitAndWake(services, caller.threadId, change)
 }
 
@@ -60,7 +63,7 @@ export async function callWorkflow(run: Run, call: ModelCall, tool: Workflow, in
       chat: { address, isGroup: conversation?.isGroup },
     }),
   )
-  const result = task.endedAt && resultOf(task)
-  if (!result) return () => Promise.resolve({ kind: 'taskBegun' })
-  return () => Promise.resolve('error' in result ? { kind: 'refused', ...result } : { kind: 'returned', ...result })
+  // The result of a task that has ended already takes the place of this attempt's outcome.
+  if (task.endedAt) await run.save(await taskMessage(await services.records.read(taskId), 'result'))
+  return () => Promise.resolve({ kind: 'taskBegun' })
 }

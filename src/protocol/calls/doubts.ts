@@ -88,6 +88,12 @@ export function forgetDoubts(head: Head): void {
   addDoubts(head, kept)
 }
 
+/** Someone has approved a call of this tool, although they were warned of what an earlier task had left. */
+export function noteRepeated(head: Head, toolName: string): void {
+  const kept = head.ledger.doubts?.filter(({ tool, lasting }) => tool !== toolName || lasting !== 'untilRepeated')
+  head.ledger.doubts = kept?.length ? kept : undefined
+}
+
 /** Gives the doubts about calls whose results the model will not see. A sub-agent that never answered may have called any tool. */
 export function doubtsAfter(calls: Call[]): Doubt[] {
   const isUntold = (call: Call): boolean => call.kind === 'child' && !call.answered && effectOf(call) !== 'nothing'

@@ -1,6 +1,7 @@
 // What a call has done to the world outside. Every rule and every message that depends on it asks here.
 import { isSettled, waitOf } from '../../record/calls'
 import type { Call, ChildCall } from '../../record/head'
+import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
 
 export type Effect = 'nothing' | 'done' | 'underWay' | 'unknown'
 
@@ -11,11 +12,13 @@ function effectOfChild({ status, inDoubt, answered, acted }: ChildCall): Effect 
   return acted?.length === 0 ? 'nothing' : 'done'
 }
 
+const isPartlyDone = (call: Call): boolean => call.kind === 'tool' && call.taskLeft === 'effects'
+
 export function effectOf(call: Call): Effect {
   const { status } = call
   if (call.replay === 'readOnly' || call.attempts === 0) return 'nothing'
   if (call.kind === 'child') return effectOfChild(call)
-  if (isSettled(status)) return status === 'completed' ? 'done' : 'nothing'
+  if (isSettled(status)) return status === 'completed' || isPartlyDone(call) ? 'done' : 'nothing'
   if (status === 'inFlight' || ['event', 'thread'].includes(waitOf(call)?.on ?? '')) return 'underWay'
   return call.inDoubt ? 'unknown' : 'nothing'
 }
@@ -31,4 +34,13 @@ export function mayHaveActed(call: Call): boolean {
 export function toolsThatActed(calls: Call[]): string[] {
   const namesIn = (call: Call): string[] => [call.toolName, ...((call.kind === 'child' && call.acted) || [])]
   return [...new Set(calls.filter(mayHaveActed).flatMap(namesIn))]
+}
+
+/** The names of those of a workflow's steps, sends and sub-agents that have acted, or may have, and were not undone. */
+export function stepsThatStand(calls: Call[]): string[] {
+  const nameOf = (call: Call): string => parseStepKey(stepKeyOf(call)).name
+  const undos = new Map(calls.filter((call) => isUndo(stepKeyOf(call))).map((undo) => [nameOf(undo), undo.status]))
+  const stands = (call: Call): boolean =>
+    undos.has(nameOf(call)) ? undos.get(nameOf(call)) !== 'completed' : effectOf(call) !== 'nothing'
+  return [...new Set(calls.filter(stands).map(nameOf))]
 }

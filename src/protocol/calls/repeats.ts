@@ -60,12 +60,15 @@ export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
   if (earlier.siblings.some(isSame)) return { verdict: 'refuse', why: forModel.CALL_MADE_TWICE }
 
   const isKeyed = call.kind === 'tool' && call.replay === 'safe'
-  const keyAfter = (first: Call): string | undefined => (isKeyed ? keyOf(first) : undefined)
+  // A key names one task, so the key of a task that is over could begin nothing.
+  const isSpent = (first: Call): boolean => first.kind === 'tool' && first.taskLeft !== undefined
+  const keyAfter = (first: Call): string | undefined => (isKeyed && !isSpent(first) ? keyOf(first) : undefined)
   // The doubt about the first has this one approved. Under the first one's key, it can only finish the same act.
   if (open[0]) return { verdict: 'run', key: keyAfter(open[0]) }
   const same = earlier.ofTurn.filter(isSame)
   const first = same.findLast((other) => effectOf(other) === 'done') ?? same.at(-1)
-  if (!first || hasEffectSince(first, earlier)) return { verdict: 'run' }
+  // If the first one's task has left effects, its `onceKey` or its doubt stands in this one's way.
+  if (!first || isSpent(first) || hasEffectSince(first, earlier)) return { verdict: 'run' }
   const isDone = isSettled(first.status) && effectOf(first) === 'done'
   if (!isDone || (isKeyed && !first.approval && !call.once)) return { verdict: 'run', key: keyAfter(first) }
   return earlier.warnedOf.includes(first.id)

@@ -10,6 +10,7 @@ import { conversationIdFor, isOpenTask, runsWorkflow } from '../../record/tasks'
 import { markActive } from '../../record/thread'
 import { inputsOf, liftHold, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
+import { addDoubts, noteRepeated } from '../calls/doubts'
 import { moveCall, queueResultTurn } from '../calls/ledger'
 import { hasMoreToDo } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
@@ -117,10 +118,10 @@ export function takeCancellation(draft: TurnDraft): void {
   if (draft.head.task) cancelTask(draft, 'model')
 }
 
-export function endTask(draft: TurnDraft, outcome: TaskOutcome): void {
+export function endTask(draft: TurnDraft, outcome: TaskOutcome, standing?: string): void {
   const { head, now } = draft
   const task = taskOf(draft)
-  task.ended = { ...outcome, at: now }
+  task.ended = { ...outcome, at: now, standing }
   task.early = undefined
   task.timers = undefined
   withdrawWaits(draft)
@@ -178,22 +179,30 @@ export function noteTask(draft: TurnDraft, executionId: string, taskId: string):
   if (call?.kind !== 'tool' || call.taskId) return
   if (draft.head.active?.input.stop) throw new ThreadError('turn_stopped', 'The turn was stopped.')
   call.taskId = taskId
+  if (call.approval?.repeatsUnknown) noteRepeated(draft.head, call.toolName)
 }
 
-/** Comes before a task that has not ended is erased. Nobody can then say what it had done. */
-export function loseTask(draft: TurnDraft, executionId: string): void {
+/** Comes before a task that has not ended is erased. Nobody can then say all that it had done. */
+export function loseTask(draft: TurnDraft, executionId: string, standing: string | undefined): void {
   const call = openCall(draft.head, executionId)
-  if (call?.status !== 'waiting') return
-  moveCall(draft, call, 'lose', { error: forTasks.ERASED })
+  if (call?.kind !== 'tool' || call.status !== 'waiting') return
+  call.taskLeft = 'unknown'
+  moveCall(draft, call, 'lose', { error: forTasks.withStanding(forTasks.ERASED, standing) })
   queueResultTurn(draft, call)
 }
 
 /** The outcome of the call that began the task. */
-export type TaskResult = { result: unknown } | { error: string }
+export type TaskResult = { result: unknown } | { error: string; standing?: string }
 
 /** In the thread whose call began the task. Harmless when repeated, and if that thread has been erased. */
 export function takeTaskResult(draft: TurnDraft, executionId: string, outcome: TaskResult): void {
   const call = openCall(draft.head, executionId)
-  if (!call || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval') return
-  settleWithResult(draft, call, outcome)
+  if (call?.kind !== 'tool' || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval')
+    return
+  if ('result' in outcome) return settleWithResult(draft, call, outcome)
+  const { error, standing } = outcome
+  call.taskLeft = standing ? 'effects' : 'nothing'
+  // A task fails between messages, so a doubt that the next one ended would guard nothing. A `onceKey` stays claimed.
+  if (standing && !call.once) addDoubts(draft.head, [{ tool: call.toolName, lasting: 'untilRepeated' }])
+  settleWithResult(draft, call, { error: forTasks.withStanding(error, standing) })
 }

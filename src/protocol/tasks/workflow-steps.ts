@@ -7,6 +7,8 @@ import type { Call, CallPlan, TaskOutcome } from '../../record/head'
 import { isUndo, stepKeyFor, stepKeyOf, TASK_TURN } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import { holdOf, liftHold } from '../../record/work'
+import * as forTasks from '../../words/for-tasks'
+import { stepsThatStand } from '../calls/effects'
 import { moveCall } from '../calls/ledger'
 import { recordAttempt } from '../calls/outcomes'
 import { startAsPlanned } from '../calls/steps'
@@ -131,9 +133,13 @@ export async function suspend(draft: TurnDraft, plans: WaitPlan[], seen: string,
   await endTurn(draft, { kind: 'waiting', seen })
 }
 
+export const standingIn = async (task: Thread): Promise<string | undefined> =>
+  forTasks.stepNames(stepsThatStand(await readCalls(task)))
+
 /** Ends the task, which has nothing left to finish or to undo. */
 export async function finish(draft: TurnDraft, outcome: TaskOutcome): Promise<void> {
-  endTask(draft, outcome)
+  const hasCallerToWarn = outcome.status !== 'completed' && taskOf(draft).caller
+  endTask(draft, outcome, hasCallerToWarn ? await standingIn(draft) : undefined)
   await endTurn(draft, { kind: 'silent' })
 }
 

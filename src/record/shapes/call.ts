@@ -127,6 +127,8 @@ interface ToolFields extends ModelCallFields {
   toolsetTool?: string
   /** The tool is a workflow, and the call has begun this task or is about to. */
   taskId?: string
+  /** What that task left behind, if it did not complete. Nobody knows this of one that was erased before its end. */
+  taskLeft?: 'nothing' | 'effects' | 'unknown'
 }
 
 /** A handler makes a step with `turn.step()`. */

@@ -43,5 +43,6 @@ export interface StoredTask extends TaskOrigin {
   lingerMs?: number
   /** The task is to end like this. Nothing new begins from now on, except the undoing of its steps. */
   ending?: Exclude<TaskOutcome, { status: 'completed' }>
-  ended?: TaskOutcome & { at: number }
+  /** `standing` names the steps of a workflow that did not complete, whose effects were not undone. */
+  ended?: TaskOutcome & { at: number; standing?: string }
 }

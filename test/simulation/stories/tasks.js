@@ -27,6 +27,7 @@ function createAgent(host, edition = 0) {
           undo: UNDOABLE.includes(name) ? (_, context) => effect(`undo ${name}`, context) : undefined,
         })
       await step(edition === 1 ? 'renamed' : 'open')
+      if (job.includes('pays')) await step('pay')
       if (job.includes('asks')) await askSize(flow, job).then((form) => host.world.on.heard(job, form))
       const timer = flow.sleep('timer', { hours: 1 }).then(() => 'timer')
       const winner = await Promise.race([timer, flow.waitFor('go').then(() => 'event')])
@@ -41,7 +42,7 @@ function createAgent(host, edition = 0) {
   })
   return {
     workflows: { hire },
-    tools: { hire },
+    tools: { hire, hireOnce: { ...hire, onceKey: ({ job }) => job } },
     agents: { writer: { description: 'Writes.', instructions: 'writer' } },
   }
 }
@@ -49,7 +50,7 @@ function createAgent(host, edition = 0) {
 function decide({ instructions, messages }) {
   const { role, content } = messages.at(-1)
   const isRequest = role === 'user' && instructions !== 'writer' && /^j\d/.test(content)
-  return isRequest ? call(['hire'], { job: content }) : say('Noted.')
+  return isRequest ? call([content.includes('pays') ? 'hireOnce' : 'hire'], { job: content }) : say('Noted.')
 }
 
 class Tasks extends People {
@@ -114,7 +115,7 @@ class Tasks extends People {
     const calls = (await threads.executions(CHAT, { limit: 100 })).items
     for (const job of this.jobs) {
       const ofChat = calls.filter(({ input }) => input.job === job)
-      const id = job.includes('chat') ? ofChat[0]?.childThreadId : build.taskIdFor(job)
+      const id = job.includes('chat') ? ofChat.find((one) => one.childThreadId)?.childThreadId : build.taskIdFor(job)
       const task = tasks.find((one) => one.id === id)
       const told = said.filter((text) => text === `told ${job}`).length
       if (!task && job.includes('chat') && this.world.excuse('workersLost', this.world.faults.length > 3)) continue
@@ -188,6 +189,15 @@ const acts = {
 }
 
 const soloActs = {
+  /** The model's task fails after a step that has no undo, and the person asks for the same act again. */
+  async again(people) {
+    const text = people.newJob('chat pays fails')
+    for (const id of ['first', 'second']) {
+      const submission = { threadId: CHAT, id, kind: 'message', body: { text }, user: bea }
+      await people.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
+      await people.time.sleep(4 * HOUR)
+    }
+  },
   /** A step has had its effect and lost its answer, and the task is cancelled before the operator has looked. */
   async unknown(people) {
     const { id, job } = await people.start('cut')

@@ -1,0 +1,112 @@
+// The model calls a workflow again after its task has failed, has been cancelled or has been erased.
+import { z } from 'zod'
+import { defineAgent, tool, workflow } from '../../src'
+import { scriptedModel, testAgent } from '../../src/testing'
+import { ann, createWorld, idOf } from '../engine/world'
+
+const call = (note = 'a') => ({ tool: 'pay', input: { order: '1', note } })
+const refuse = () => Promise.reject(new Error('No.'))
+
+/** Each gives the first part of a workflow, which calls `act` once. */
+const STANDING = {
+  'a step with no undo': (flow, act) => flow.step('first', act),
+  'a step whose undo fails': (flow, act) => flow.step('first', act, { undo: refuse }),
+  'a message': async (flow, act) => {
+    await flow.step('count', act, { readOnly: true })
+    await flow.send('first', { userId: 'user', text: 'Paid.' })
+  },
+  'a sub-agent': (flow) => flow.delegate('first', { agent: 'clerk', task: 'Book.' }),
+}
+const CLEAN = {
+  'a step that is undone': (flow, act) => flow.step('first', act, { undo: () => undefined }),
+  'a step that only reads': (flow, act) => flow.step('first', act, { readOnly: true }),
+  'a step that throws': (flow, act) => flow.step('first', () => (act(), refuse())).catch(() => undefined),
+}
+
+function shop(first, { keyed = false, insists = false } = {}) {
+  const seen = { acts: 0, news: '' }
+  const act = () => ++seen.acts
+  const pay = workflow({
+    inputSchema: z.object({ order: z.string(), note: z.string() }),
+    async run(_, flow) {
+      await first(flow, act)
+      if (!(await flow.waitFor('ok', { timeout: { hours: 1 } }))) throw new Error('No confirmation.')
+    },
+  })
+  const clerk = { description: 'Books.', tools: { book: tool({ inputSchema: z.object({}), execute: act }) } }
+  const tools = { pay: keyed ? { ...pay, onceKey: ({ order }) => order } : pay }
+  const model = scriptedModel(({ text, messages }) => {
+    if (messages.at(-1).role === 'tool') return 'Noted.'
+    if (text === 'Book.') return { tool: 'book', input: {} }
+    if (text.startsWith('Pay')) return call(text)
+    seen.news = text
+    return insists ? call('Pay') : 'It failed.'
+  })
+  const agent = defineAgent({ workflows: { pay }, tools, agents: { clerk } })
+  return { seen, agent, model, chat: testAgent(agent, { model }) }
+}
+
+const last = async (chat) => (await chat.executions()).at(-1)
+
+describe.each(Object.entries(STANDING))('a task that fails after %s', (_, first) => {
+  it('keeps its onceKey, and the model is told what stands', async () => {
+    const { chat, seen } = shop(first, { keyed: true })
+    await chat.say('Pay')
+    await chat.advance({ hours: 2 })
+    expect(seen.news).toMatch(/No confirmation.*were not undone: \\"first\\"\./)
+    await chat.say('Pay again')
+    await chat.as('bob').say('Pay')
+    expect([seen.acts, (await last(chat)).status]).toEqual([1, 'failed'])
+  })
+})
+
+describe.each(Object.entries(CLEAN))('a task that fails after %s', (_, first) => {
+  it.each([true, false])('begins anew in the turn that reports it (onceKey: %s)', async (keyed) => {
+    const { chat, seen } = shop(first, { keyed, insists: true })
+    await chat.say('Pay')
+    await chat.advance({ minutes: 90 })
+    expect(seen).toEqual({ acts: 2, news: expect.not.stringContaining('not undone') })
+    expect((await chat.tasks.list()).tasks.map(({ status }) => status)).toEqual(['waiting', 'failed'])
+  })
+})
+
+describe('a task that has left an effect', () => {
+  const first = STANDING['a step with no undo']
+
+  it('keeps its onceKey when it is cancelled', async () => {
+    const { chat, seen } = shop(first, { keyed: true, insists: true })
+    await chat.say('Pay')
+    await chat.tasks.cancel((await last(chat)).childThreadId)
+    expect(seen).toEqual({ acts: 1, news: expect.stringMatching(/cancelled.*not undone/) })
+    expect(await last(chat)).toMatchObject({ status: 'failed', error: expect.stringContaining('did not run') })
+  })
+
+  it.each([true, false])(
+    'needs approval for a repeat, and for no call after that (in the same turn: %s)',
+    async (insists) => {
+      const { chat, seen } = shop(first, { insists })
+      await chat.say('Pay')
+      await chat.advance({ minutes: 90 })
+      if (!insists) await chat.say('Pay in other words')
+      expect([seen.acts, chat.replies.at(-1)]).toMatchObject([1, { type: 'approval' }])
+      await chat.approve()
+      await chat.say('Pay another')
+      expect(seen.acts).toBe(3)
+    },
+  )
+
+  it('is unknown once it is erased, and an approved repeat begins a new task', async () => {
+    const { agent, model, seen } = shop(first, { insists: true })
+    const world = createWorld({ ...agent, model })
+    const calls = async () => (await world.engine.threads.executions(idOf('chat'), { limit: 9 })).items
+    await world.say('Pay')
+    await world.pass()
+    await world.engine.threads.erase((await calls())[0].childThreadId)
+    await world.pass()
+    expect(seen).toEqual({ acts: 1, news: expect.stringMatching(/unknown.*erased.*not undone/) })
+    const { id: executionId } = (await calls()).find(({ status }) => status === 'awaitingApproval')
+    await world.engine.settle(idOf('chat'), { kind: 'approval', executionId, approved: true, by: ann })
+    await world.pass()
+    expect(seen.acts).toBe(2)
+  })
+})
