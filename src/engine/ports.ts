@@ -1,5 +1,5 @@
 import type { Agent } from '../agent/agent'
-import type { Model, ModelCall } from '../agent/model/ports'
+import type { CallModel, Model } from '../agent/model/ports'
 import { TurnkeepError } from '../errors'
 import type { ChannelRefusal } from '../protocol/replies/attempts'
 import type { Address, Conversation, FileRef, OutboundMessage, Reply, StoredAttachment } from '../record/head'
@@ -130,7 +130,7 @@ export interface EngineOptions {
   /** That model's name, for the usage of calls that it did not finish. */
   modelName?: string
   /** Stands in for the AI SDK, in the simulation. */
-  callModel?: ModelCall
+  callModel?: CallModel
   log: Log
   leaseSeconds: number
   journalRetentionDays: number

@@ -1,5 +1,5 @@
 import type { Agent } from '../agent/agent'
-import type { ModelCall } from '../agent/model/ports'
+import type { CallModel } from '../agent/model/ports'
 import { memoryNames, needsOrigins } from '../agent/policy'
 import { versionOf } from '../agent/version'
 import { PENDING_TOOLS } from '../protocol/calls/pending'
@@ -31,7 +31,7 @@ export interface Services extends Rules {
   dataStorage: StorageV2
   queue: WakeQueue
   channel: Channel
-  callModel: ModelCall
+  callModel: CallModel
   modelName: string
   /** These services, with the agent that runs this thread: the app's, a sub-agent, or for a schedule none. */
   of(head: Head): Services
@@ -47,7 +47,7 @@ function servicesFor(agent: Agent, options: EngineOptions, shared: Shared): Serv
   const { queue, channel, log } = options
   const { records } = shared
   const loadSdk = (): Promise<typeof import('../agent/model/ai-sdk-model')> => import('../agent/model/ai-sdk-model')
-  const callModel: ModelCall = async (request) =>
+  const callModel: CallModel = async (request) =>
     (await loadSdk()).callAiSdk(request.model ?? (await options.model()), request)
   const memory = memoryNames(agent)
   return {

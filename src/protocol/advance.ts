@@ -1,10 +1,24 @@
-// After each change by the holder of the lease, and in the same commit, the thread moves on as far as rules alone
+// When a piece of work ends, and in the same commit, the thread moves on as far as rules alone
 // can take it. That is why a step costs one write and not three.
+import { filesIn } from '../agent/activities'
 import { errorCode, messageOf } from '../errors'
-import { callsIn } from '../record/calls'
-import type { Call, Head, ModelCall, OnceClaim, OutboxEntry, RunPlan } from '../record/head'
+import { callsIn, openCall } from '../record/calls'
+import {
+  emptyLog,
+  type ActiveTurn,
+  type Call,
+  type Head,
+  type Input,
+  type ModelCall,
+  type OnceClaim,
+  type OutboxEntry,
+  type RunPlan,
+} from '../record/head'
 import { owesIndexWrites } from '../record/indexes/index-keys'
-import { type Thread } from '../record/thread'
+import { addEvent } from '../record/logs/journal'
+import { noteBegun } from '../record/logs/recent-keys'
+import { markActive, type Thread } from '../record/thread'
+import { noUsage } from '../record/usage'
 import { dueAt, hasTurnToRun, holdOf, liftHold } from '../record/work'
 import { StorageServiceError } from '../storage/errors'
 import { reportCalls } from './calls/call-reports'
@@ -14,11 +28,14 @@ import { type TurnChange, type TurnDraft } from './draft'
 import { holdForPause } from './hold'
 import { awaitsTools, awaitTypes } from './holds/builds'
 import { staysHeld } from './holds/outages'
-import { beginTurn, isUnderWay } from './inputs/inbox'
+import { noteClient } from './inputs/clients'
+import { isUnderWay, LATE_MS, patchOf } from './inputs/inbox'
 import { rewindFor } from './inputs/rewind'
 import { claimLease, isLeased, isSuspect } from './lease'
+import { move } from './moves'
 import { nextEntry } from './replies/outbox'
 import { endTurn } from './turns/ending'
+import { noteInputOrigins } from './turns/origins'
 import { typesLacking } from './turns/turn-state'
 import { fireTimers } from './waits'
 import { noteWakeUp } from './wake-ups'
@@ -183,4 +200,52 @@ export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<
     return advance(draft, deadline)
   }
   return { do: 'think' }
+}
+
+/** Makes the running turn of the first input that waits. */
+async function beginTurn(draft: TurnDraft, input: Input, earlierCalls: string[]): Promise<ActiveTurn> {
+  const { head, items, now } = draft
+  head.inbox.waiting.shift()
+  noteBegun(head, input.key)
+  markActive(draft)
+  const turn = head.journal.lastTurn + 1
+  const executions = (input.executions ?? []).flatMap((id) => openCall(head, id) ?? [])
+  const patch = patchOf(input)
+  const opening = input.kind === 'execution' ? { ...input, patch: undefined } : input
+  const active: ActiveTurn = {
+    ...{ turn, input: opening, startedAt: now, modelSteps: 0, stalls: 0, cards: [] },
+    status: 'thinking',
+    usage: noUsage(),
+    messages: emptyLog(),
+  }
+  head.active = active
+  if (executions.length > 0 || patch) {
+    const calls = executions.map(({ id, toolName }) => ({ toolName, executionId: id }))
+    move(active, 'call', { calls, patches: patch ? [{ patch, executionId: executions[0]?.id }] : [] })
+  }
+
+  const waitedMs = now - input.at
+  if (waitedMs > LATE_MS) draft.report('input.late', { turn, waitedMs })
+  const body = await items.load(input.body)
+  noteClient(head, input.user, body.client)
+  noteInputOrigins(draft, input, body)
+  const files = filesIn(body)
+  addEvent(draft, turn, {
+    type: 'input',
+    kind: input.kind,
+    text: body.text,
+    user: input.user,
+    waitedMs: waitedMs || undefined,
+    ...(files && { files }),
+    ...(input.stop && { skipped: true }),
+    ...(earlierCalls.length > 0 && { earlierCalls }),
+  })
+  for (const { id: executionId, toolName, status, approval, attempts } of executions) {
+    if (approval?.decision && attempts === 0) {
+      const { decision, decidedBy: user } = approval
+      addEvent(draft, turn, { type: 'approval', executionId, toolName, decision, user })
+    }
+    if (status !== 'pending') addEvent(draft, turn, { type: 'toolEnd', executionId, toolName, status })
+  }
+  return active
 }

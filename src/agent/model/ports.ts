@@ -50,7 +50,7 @@ export interface ModelAnswer {
 }
 
 /** One attempt at one model step. Throws a `ModelError` if the model did not end its answer. */
-export type ModelCall = (request: ModelRequest) => Promise<ModelAnswer>
+export type CallModel = (request: ModelRequest) => Promise<ModelAnswer>
 
 export class ModelError extends TurnkeepError {
   override name = 'ModelError'

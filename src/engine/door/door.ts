@@ -2,7 +2,7 @@
 // or settles what the turn waits for. Every one of those gives the same view of a turn.
 import type { Decider, Decided as StoredDecision } from '../../protocol/calls/approvals'
 import type { Outcome, Resolution } from '../../protocol/calls/resolutions'
-import type { Submission as StoredSubmission } from '../../protocol/inputs/inbox'
+import type { Submission as StoredSubmission } from '../../protocol/inputs/submission'
 import type { FileRef, InputBody } from '../../record/head'
 import type { Problems } from '../../record/shapes/form'
 import type { Envelope, Message, StopCause, ToolExecution, Usage, User } from '../../record/views'

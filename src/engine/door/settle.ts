@@ -85,6 +85,7 @@ async function settleRequest(services: Services, threadId: string, answer: Perso
     }
     await within(clock, deadline.until - clock.now(), Promise.race([working, toolEnded().catch(() => undefined)]))
     stop.abort()
+    // The request is about to return, so its run must hand the rest over.
     deadline.until = clock.now()
   }
   return value

@@ -1,7 +1,9 @@
-// One call of one model, with its time limits, its span and its metrics.
+// One call of one model, with its time limits, the counting of its tokens, its span and its metrics.
 import { ModelError, type ModelAnswer, type ModelRequest } from '../../agent/model/ports'
+import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
 import { errorCode } from '../../errors'
-import { countedCall } from '../controls/in-turn'
+import { activeTurn } from '../../protocol/draft'
+import { type Usage } from '../../record/views'
 import type { Run } from '../run/run'
 import { orStop } from '../run/stopping'
 import { count, inSpan } from '../telemetry'
@@ -20,7 +22,55 @@ export type TimedAnswer = ModelAnswer & Pick<ModelRequest, 'fallback'> & { durat
 export type ModelOutcome = TimedAnswer | ModelError
 export type OnText = (text: string) => void
 
-async function attempt(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
+const countedTurns = new WeakMap<Run, number>()
+
+/** A service that is down, throttles or rejects a request does no work on it. Its filter does. */
+function wasTurnedAway(error: unknown): boolean {
+  if (!(error instanceof ModelError) || error.kind === 'filtered' || error.cause === undefined) return false
+  const { statusCode = Infinity } = error.cause as { statusCode?: number }
+  return statusCode >= 400
+}
+
+/** Calls the model, and counts its tokens once it ends or `request.signal` aborts. Without an answer they are estimated. */
+async function countedCall(run: Run, request: ModelRequest): Promise<ModelAnswer> {
+  const { callModel, controls, modelName, version } = run.services
+  const { signal, instructions, messages, model } = request
+  const active = activeTurn(run.thread)
+  let isCounted = false
+  let [chunks, textTokens] = [0, 0]
+  const count = (modelId: string, usage: Usage): void => {
+    if (isCounted) return
+    isCounted = true
+    const beginsTurn = active.modelSteps === 0 && !run.thread.head.parent && countedTurns.get(run) !== active.turn
+    countedTurns.set(run, active.turn)
+    controls.meter.count(active, modelId, usage, beginsTurn, version)
+  }
+  const estimate = (): void =>
+    count(model?.modelId ?? modelName, {
+      inputTokens: Math.ceil(tokensInText(instructions) + tokensIn(messages)),
+      // Reasoning and a call's arguments come as chunks without text, of a token or more each.
+      outputTokens: Math.ceil(Math.max(chunks, textTokens)),
+    })
+  const onChunk = (delta: string): void => {
+    chunks++
+    textTokens += tokensInText(delta)
+    request.onChunk(delta)
+  }
+
+  signal.addEventListener('abort', estimate)
+  try {
+    const answer = await callModel({ ...request, onChunk })
+    count(answer.modelId ?? '', answer.usage)
+    return answer
+  } catch (error) {
+    if (textTokens > 0 || !wasTurnedAway(error)) estimate()
+    throw error
+  } finally {
+    signal.removeEventListener('abort', estimate)
+  }
+}
+
+async function callWithinLimits(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
   const { clock } = run.services
   const stop = new AbortController()
   const abort = (): void => stop.abort()
@@ -70,7 +120,7 @@ export async function timedAttempt(
   const { confirmed } = run
   const show: OnText = (text) => void confirmed.then(() => onText(text)).catch(() => undefined)
   try {
-    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => attempt(run, question, show))
+    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => callWithinLimits(run, question, show))
     count('tokens', answer.usage.inputTokens, { direction: 'input' })
     count('tokens', answer.usage.outputTokens, { direction: 'output' })
     if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })

@@ -1,4 +1,4 @@
-// Asks the model once, and commits either the end of the turn or the calls that the model makes.
+// One step of the model: it gets an answer, and commits either the end of the turn or the calls that the model makes.
 import type { ModelMessage } from 'ai'
 import { textsOf } from '../../agent/activities'
 import { answerIn } from '../../agent/model/answer-text'
@@ -7,10 +7,10 @@ import { isProvidersOwn, partsOf, textOf } from '../../agent/model/parts'
 import type { ModelAnswer } from '../../agent/model/ports'
 import { hasReadableReasoning, withWords } from '../../agent/model/sealed'
 import { TurnkeepError } from '../../errors'
-import type { Intent } from '../../protocol/calls/gate'
+import { recordCalls, type Intent } from '../../protocol/calls/gate'
 import { activeTurn } from '../../protocol/draft'
 import { holdForBudget } from '../../protocol/holds/outages'
-import { recordCalls, recordStep, type ModelStep } from '../../protocol/turns/model-steps'
+import { recordStep, type ModelStep } from '../../protocol/turns/model-steps'
 import type { InputBody, Reply, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
 import { packMessage } from '../../record/state/codec'

@@ -146,7 +146,10 @@ export class LeasedRun implements Run {
       : undefined
   }
 
-  /** Any other error would have a call store its outcome without the lease, under an id that another may have by then. */
+  /**
+   * Rejects unless the commit turns out as rehearsed. The error is always that of a lost lease, because after any other
+   * a call would store its outcome without the lease, under an id that another call may have by then.
+   */
   async #confirm(committing: Promise<void>, rehearsed: Advanced): Promise<void> {
     const comparing = committing.then(() => isAsRehearsed(rehearsed, { thread: this.#stored, value: this.#next }))
     if (!(await comparing.catch(() => false))) throw new LeaseLostError()
@@ -245,6 +248,7 @@ export class LeasedRun implements Run {
         await this.#indexing
         return this.proceed(record)
       }
+      // Only the index is left to write, or no commit has named further work because a call is still in flight.
       default:
         await this.#indexing
         // What could not be written stays owed, and a wake-up comes back to it.

@@ -24,7 +24,7 @@ import { memoryCommand } from '../people/memory'
 import type { Run } from './run'
 import { isStopped } from './stopping'
 
-async function dispatch(run: Run): Promise<void> {
+async function answerInput(run: Run): Promise<void> {
   const { agent } = run.services
   const body = await run.thread.items.load(activeTurn(run.thread).input.body)
   if (!activeTurn(run.thread).input.stop) await assertNotPaused(run)
@@ -50,7 +50,7 @@ async function dispatch(run: Run): Promise<void> {
 
 export async function think(run: Run): Promise<void> {
   try {
-    await dispatch(run)
+    await answerInput(run)
   } catch (error) {
     // A failure of storage or the loss of the lease is no fault of the input, so the turn is left for the next worker.
     if (error instanceof StorageServiceError) throw error

@@ -30,7 +30,7 @@ async function recordLate({ services, thread }: Run, started: Call, outcome: Att
   )
 }
 
-/** `started` is in flight, in a commit that has landed. `commit` stores the outcome under the lease. */
+/** `started` is in flight. Unless it is `readOnly`, the commit that says so has landed. `commit` stores the outcome. */
 export async function attempt<T>(
   run: Run,
   started: Call,

@@ -1,5 +1,5 @@
 // The one gate that every call of a tool, a toolset or a sub-agent passes: when the model makes it, and again whenever
-// it starts in a later commit. docs/guarantees.md lists the rules.
+// it starts in a later commit. docs/effects.md lists the rules.
 import type { ModelMessage } from 'ai'
 import type { Agent, RunnableTool } from '../../agent/agent'
 import { planOf } from '../../agent/define-agent'

@@ -117,6 +117,7 @@ export function requestApproval(draft: TurnDraft, call: Call, request: ApprovalR
   const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
   const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
   const expiresAt = draft.now + request.timeoutMs
+  // Once this many cards have been lost, too few approvers are left.
   const cards = threadIds && threadIds.length + onWeb - cardsNeeded + 1
   const approval = structuredClone({
     ...terms,

@@ -1,7 +1,17 @@
 // The model's calls are stored before anything runs, and each starts only once it has passed the gate
 // (engine/tools/gate.ts). That happens in the commit that starts it, or just before a hand-over: see advance.ts.
 import { addCall, callsToReport, hasStatus, MAX_UNSETTLED, openCall, revisionOf, roomLeft } from '../../record/calls'
-import type { Call, CallPlan, CallToReport, Consent, Head, RunPlan } from '../../record/head'
+import {
+  type Call,
+  type CallPlan,
+  type CallToReport,
+  type Consent,
+  type Head,
+  type Reply,
+  type RunPlan,
+  type Source,
+  type StoredMessage,
+} from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { turnReference } from '../../record/names'
 import * as forModel from '../../words/for-model'
@@ -9,7 +19,9 @@ import * as forPeople from '../../words/for-people'
 import { shorten } from '../../words/shorten'
 import { activeTurn, type TurnDraft } from '../draft'
 import { move } from '../moves'
-import { tellOfProblem } from '../turns/cards'
+import { addCard, tellOfProblem } from '../turns/cards'
+import { keepSources, recordStep, type ModelStep } from '../turns/model-steps'
+import { addPersonalMessage, addTurnMessage } from '../turns/prompt'
 import { requestApproval, type ApprovalRequest } from './approvals'
 import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
 
@@ -94,7 +106,7 @@ export function applyVerdicts(draft: TurnDraft, verdicts: (readonly [id: string,
   for (const [id, verdict] of verdicts) applyVerdict(draft, id, verdict)
 }
 
-/** A call that has been checked, and may run. */
+/** A call of the model's that is to be stored, with the gate's verdict on it. */
 export interface Plan {
   plan: CallPlan
   input: unknown
@@ -112,7 +124,31 @@ export interface Refused {
 /** `sent` is the input as the model wrote it. It is a text if it was not JSON. */
 export type Intent = Pick<CallToReport, 'callId' | 'toolName'> & { sent: unknown } & (Refused | Plan)
 
-export function recordIntents(draft: TurnDraft, intents: Intent[]): void {
+interface Calls {
+  intents: Intent[]
+  message?: StoredMessage
+  /** The message as the history is to keep it, if that differs. */
+  forHistory?: StoredMessage
+  text: string
+  cards: Reply[]
+  sources: Source[]
+}
+
+/** Records a step in which the model called tools. If the turn has been stopped meanwhile, only its tokens count. */
+export function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): void {
+  const { intents, message, forHistory, text, cards, sources } = calls
+  const active = activeTurn(draft)
+  recordStep(draft, step)
+  if (active.input.stop) return
+  if (message && forHistory) addPersonalMessage(draft, active, forHistory, message)
+  else if (message) addTurnMessage(draft, active, message)
+  for (const card of cards) addCard(draft, card)
+  keepSources(draft, sources)
+  if (text !== '') addEvent(draft, active.turn, { type: 'text', text })
+  recordIntents(draft, intents)
+}
+
+function recordIntents(draft: TurnDraft, intents: Intent[]): void {
   const active = activeTurn(draft)
   const calls: CallToReport[] = []
   move(active, 'call', { calls, patches: [] })

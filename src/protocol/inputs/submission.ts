@@ -1,17 +1,56 @@
 // All that one submission does to a thread: its input, its files, its decisions, and its effect on the running turn.
 import { hasStatus } from '../../record/calls'
-import { ThreadError } from '../../record/errors'
-import type { Call, Head, Input, StoredFile } from '../../record/head'
+import { ThreadError, threadNotFound } from '../../record/errors'
+import {
+  exists,
+  type Address,
+  type Call,
+  type Conversation,
+  type Head,
+  type Input,
+  type InputBody,
+  type StoredFile,
+} from '../../record/head'
 import { findRecord } from '../../record/logs/journal'
-import { digest } from '../../record/names'
-import { noteUnlinked } from '../../record/thread'
+import { hasBegun } from '../../record/logs/recent-keys'
+import { API_CHANNELS, digest } from '../../record/names'
+import { markActive, noteUnlinked } from '../../record/thread'
+import { type InputKind, type User } from '../../record/views'
 import { assertMayDecide, decide } from '../calls/approvals'
+import { doubtsAbout } from '../calls/doubts'
 import { decideForChild, findAsk } from '../children/parent'
-import type { TurnDraft } from '../draft'
+import { type TurnDraft } from '../draft'
 import { heedDuringHold } from '../hold'
 import { interruptFor } from '../turns/stop'
-import { acceptInput, type Submission } from './inbox'
+import { noteChat } from './address'
+import { isUnderWay } from './inbox'
 import { acceptReplacement } from './rewind'
+
+const MAX_WAITING = 100
+/** A stateless call brings its whole history. As a thread's first item, that would cost up to five more writes. */
+const FIRST_INLINE_LENGTH = 32 * 1024
+
+export interface Submission {
+  /** From `threadIdFor(channelId, conversationId)`, in record/names.ts. */
+  threadId: string
+  /** What a redelivery has in common with the first delivery. Without it every submission is new. */
+  id?: string
+  kind: Exclude<InputKind, 'execution'>
+  body: InputBody
+  user?: User
+  /** Creates the thread if need be. Without it an unknown or erased thread is `thread_not_found`. */
+  conversation?: Conversation
+  /** Where replies go from now on. It also ends `uninstalled`. Without one, an uninstalled bot is `bot_uninstalled`. */
+  address?: Address
+  /** Refused with `thread_moved` unless this is the key of the last input submitted to the thread. */
+  after?: string
+  /** The key of an earlier message. This one takes its place, and that of all that followed: see rewind.ts. */
+  replaces?: string
+  /** Answers to approval requests, by the caller of the HTTP API. They commit with the input. */
+  decisions?: { executionId: string; approved: boolean }[]
+  /** Why tools may have acted on this request already, in a run that we cannot see. */
+  mayRepeat?: { isRetry: boolean; openTools: string[] }
+}
 
 /** A sub-agent's request for approval that a submission decides, as it was read before the commit. */
 export interface ChildRequest {
@@ -46,6 +85,40 @@ export async function acceptSubmission(
   await heedDuringHold(draft, input)
   if (interrupts) await interruptFor(draft, input)
   return { ordinal: draft.head.inbox.accepted }
+}
+
+/** Gives the input as it stands in the inbox, or nothing for a duplicate. */
+export async function acceptInput(
+  draft: TurnDraft,
+  submission: Submission,
+  fields: Pick<Input, 'key' | 'deadline' | 'traceparent'>,
+): Promise<Input | undefined> {
+  const { head, items, now } = draft
+  const { kind, body, user, conversation, address, after } = submission
+  if (isUnderWay(head, fields.key) || (await hasBegun(draft, fields.key))) return undefined
+  if (!exists(head) && (!conversation || after !== undefined)) throw threadNotFound(draft.id)
+  if (after !== undefined && after !== head.inbox.lastSubmitted) {
+    throw new ThreadError('thread_moved', 'Another input has been submitted to this thread since.')
+  }
+  if (head.chat.uninstalled && !address) {
+    throw new ThreadError('bot_uninstalled', 'The bot was removed from this conversation, so it cannot send to it.')
+  }
+  if (head.inbox.waiting.length >= MAX_WAITING) {
+    throw new ThreadError('inbox_full', `${MAX_WAITING} inputs are waiting in this thread already. Try again shortly.`)
+  }
+
+  const mayBeStateless = !exists(head) && API_CHANNELS.includes(conversation?.channelId ?? '')
+  const kept = items.keep(body, mayBeStateless ? FIRST_INLINE_LENGTH : undefined)
+  markActive(draft)
+  noteChat(head, conversation, address, kind === 'message')
+  head.inbox.accepted++
+  head.inbox.lastSubmitted = fields.key
+  // A prompt into someone's own chat is answered for them, as their own message would be.
+  const owner = kind === 'prompt' && !head.chat.conversation?.isGroup ? head.chat.conversation?.user : undefined
+  const input: Input = { ...fields, kind, at: now, user: user ?? owner, body: kept }
+  if (submission.mayRepeat) input.doubts = doubtsAbout(draft.rules, submission.mayRepeat)
+  head.inbox.waiting.push(input)
+  return input
 }
 
 /** A message that is regenerated or edited brings its files again, and links those that are stored already. */

@@ -146,8 +146,9 @@ async function postReplies(
   const replies = [...words]
   for (const { reply, approvers } of cards)
     if (!approvers) replies.push(unlessUnchecked(draft, await items.load(reply)))
+  const goesToChannel = input.deadline === undefined || body.sendsReplies
   if (head.parent) await reportToParent(draft, active, replies, failed)
-  else if ((input.deadline === undefined || body.sendsReplies) && head.chat.address)
+  else if (goesToChannel && head.chat.address)
     post(draft, turn, addressed(head, active, body, replies), { kind: 'replies', replyTo: body.replyTo })
   for (const { reply, approvers: { threadIds = [], executionId = '' } = {} } of cards) {
     for (const destination of threadIds)

@@ -1,5 +1,5 @@
 // What a turn records of its calls to the model.
-import type { Omission, Reply, Source, StoredMessage } from '../../record/head'
+import type { Omission, Source } from '../../record/head'
 import { replaceHistory } from '../../record/logs/history'
 import { addEvent } from '../../record/logs/journal'
 import { readLog } from '../../record/logs/segment-log'
@@ -9,10 +9,7 @@ import { addUsage } from '../../record/usage'
 import type { StepEnding, Usage } from '../../record/views'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
-import { recordIntents, type Intent } from '../calls/gate'
 import { activeTurn, type TurnDraft } from '../draft'
-import { addCard } from './cards'
-import { addPersonalMessage, addTurnMessage } from './prompt'
 
 export interface ModelStep {
   usage: Usage
@@ -43,30 +40,6 @@ export function recordStep(draft: TurnDraft, { uncountedTokens, provenance, ...s
   if (uncountedTokens === undefined) return
   // A small difference changes no decision, and is not worth its bytes.
   head.history.uncountedTokens = Math.abs(uncountedTokens) > rules.contextTokens / 50 ? uncountedTokens : undefined
-}
-
-interface Calls {
-  intents: Intent[]
-  message?: StoredMessage
-  /** The message as the history is to keep it, if that differs. */
-  forHistory?: StoredMessage
-  text: string
-  cards: Reply[]
-  sources: Source[]
-}
-
-/** Records a step in which the model called tools. If the turn has been stopped meanwhile, only its tokens count. */
-export function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): void {
-  const { intents, message, forHistory, text, cards, sources } = calls
-  const active = activeTurn(draft)
-  recordStep(draft, step)
-  if (active.input.stop) return
-  if (message && forHistory) addPersonalMessage(draft, active, forHistory, message)
-  else if (message) addTurnMessage(draft, active, message)
-  for (const card of cards) addCard(draft, card)
-  keepSources(draft, sources)
-  if (text !== '') addEvent(draft, active.turn, { type: 'text', text })
-  recordIntents(draft, intents)
 }
 
 /** The list only grows, and is stored with whatever may cite it, so a number keeps its meaning on every worker. */

@@ -1,6 +1,6 @@
 // Puts a thread into memory as it was before a turn, and has a real engine run that turn.
 import type { Agent } from '../../agent/agent'
-import type { ModelCall } from '../../agent/model/ports'
+import type { CallModel } from '../../agent/model/ports'
 import { commitAndRun } from '../../engine/door/submit'
 import { createServices } from '../../engine/services'
 import { TurnkeepError } from '../../errors'
@@ -67,7 +67,7 @@ async function rebuild(
 }
 
 /** Gives the journal of the new turn. The engine has no queue and no channel, and its storage is dropped afterwards. */
-export async function runRebuilt(agent: Agent, recorded: RecordedTurn, callModel: ModelCall): Promise<JournalTurn> {
+export async function runRebuilt(agent: Agent, recorded: RecordedTurn, callModel: CallModel): Promise<JournalTurn> {
   const { thread, journal, startedAt } = recorded
   const now = Date.parse(startedAt)
   const unreachable = (): Promise<never> => Promise.reject(new Error('A replay reaches nobody.'))

@@ -52,7 +52,7 @@ export function clickOf(activity: Activity): Click | undefined {
 
 export async function answerClick(inbound: Inbound, click: Click): Promise<Acknowledgement> {
   const { activity, threadId } = inbound
-  const { text, request, changed, refused } = await decide(inbound, click)
+  const { text, request, changed, refused } = await settleClick(inbound, click)
   if (request && refused) {
     const cards = approvalCards(request, activity.type === 'invoke', undefined, refused)
     // A card in the answer to an invoke changes only for the person who pressed.
@@ -78,7 +78,7 @@ async function closeCard(inbound: Inbound, closed: ApprovalReply): Promise<void>
   if (target) await inbound.channel.send(inbound.address, body, { target, signal }).catch(() => undefined)
 }
 
-interface Verdict {
+interface Reaction {
   text: string
   changed?: boolean
   request?: ApprovalReply
@@ -92,7 +92,7 @@ function threadsOf({ channelId, conversationId }: Conversation): string[] {
   return ids.map((id) => threadIdFor(channelId, id))
 }
 
-async function decide(inbound: Inbound, click: Click): Promise<Verdict> {
+async function settleClick(inbound: Inbound, click: Click): Promise<Reaction> {
   const { engine, user, selfDeclared, conversation } = inbound
   const { threadId, answer, typed } = click
   const notYours = { text: words.NOT_YOURS[answer.kind] }
