@@ -4,7 +4,7 @@ import type { TurnChange, TurnDraft } from '../protocol/draft'
 import { LATE_MS } from '../protocol/inputs/inbox'
 import { isSuspect } from '../protocol/lease'
 import { mayTakeLate, postponeErasure, takeLate, takeOnWakeUp, type MayTake } from '../protocol/taking'
-import { planWake } from '../protocol/wake-ups'
+import { clockMargin, planWake } from '../protocol/wake-ups'
 import { callsIn } from '../record/calls'
 import type { Head } from '../record/head'
 import { erasesAt } from '../record/work'
@@ -58,7 +58,9 @@ export class Worker {
 
     if (plan.next === undefined && !plan.isDue) return undefined
     const sent = plan.next === undefined ? undefined : await sendWakeUp(services, message.threadId, plan.next)
-    const wakeUpAt = sent?.at ?? message.spareAt
+    // The queue counts a delay from when it takes the message. So one that was slow to send may come later than we know.
+    const wasSlow = services.clock.now() - now > clockMargin(services)
+    const wakeUpAt = sent ? (wasSlow ? undefined : sent.at) : message.spareAt
     return { head, isDue: plan.isDue, deadline: { until: now + WORKER_MS, inRequest: false, wakeUpAt } }
   }
 

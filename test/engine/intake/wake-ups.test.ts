@@ -1,4 +1,5 @@
 import { z } from 'zod'
+import { Records } from '../../../src/record/commits/records'
 import { startModelServer } from '../../support/model-server'
 import { ann, createWorld, idOf } from '../world'
 
@@ -116,4 +117,21 @@ describe("a request's own wake-up", () => {
     await settled()
     expect(world.queued.filter(({ message }) => message.input === 1)).toHaveLength(1)
   })
+})
+
+test.each([
+  [0, 1],
+  [70_000, 0],
+])('a wake-up that took %d ms to send is listed %d times, since a slow one may come late', async (sendMs, listed) => {
+  const world = createWorld(echo)
+  await world.say('hello', { runForMs: 0 })
+  await world.engine.controls.set({ paused: true })
+  const sentFor = []
+  const send = (message, delay) => {
+    if (sentFor.push(message.at) === 1) world.skip(sendMs)
+    return world.queue.send(message, delay)
+  }
+  await world.instance(echo, { queue: { ...world.queue, send } }).wake({ threadId: idOf() })
+  const { head } = await new Records(world.threadStorage).read(idOf())
+  expect(head.work.wakeUps?.filter((at) => at === sentFor[0]) ?? []).toHaveLength(listed)
 })
