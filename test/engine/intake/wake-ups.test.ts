@@ -121,7 +121,7 @@ describe("a request's own wake-up", () => {
 
 test.each([
   [0, 1],
-  [70_000, 0],
+  [10_000, 0],
 ])('a wake-up that took %d ms to send is listed %d times, since a slow one may come late', async (sendMs, listed) => {
   const world = createWorld(echo)
   await world.say('hello', { runForMs: 0 })
