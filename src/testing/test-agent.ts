@@ -4,7 +4,7 @@ import { durationMs, type Duration } from '../agent/duration'
 import { clientNamed } from '../agent/time-zone'
 import type { PersonsAnswer } from '../engine/door/door'
 import type { Engine } from '../engine/engine'
-import { TurnkeepError } from '../errors'
+import { hasCode, TurnkeepError } from '../errors'
 import type { ApprovalReply, Conversation } from '../record/head'
 import { threadIdFor } from '../record/names'
 import type { Message, ThreadEvent, ToolExecution, User } from '../record/views'
@@ -13,6 +13,7 @@ import { describeProblems } from '../words/for-people'
 import { TestApp, type TestOptions } from './test-app'
 import type { TestReply } from './test-channel'
 import { testTasks, type TestTasks } from './test-tasks'
+import { isOwnRequest, ownRequest, whyNotAsked } from './why-not-asked'
 
 export type TestDuration = Duration
 
@@ -93,6 +94,9 @@ export class TestAgent<State extends object = AgentState> {
   async approve(which?: string | { executionId?: string; input?: Record<string, unknown> }): Promise<TestReply[]> {
     const { executionId, input } = typeof which === 'string' ? { executionId: which } : (which ?? {})
     const card = await this.#card('approval', executionId)
+    const call = await this.#app.stores.executions.get(card.threadId, card.executionId)
+    if (call?.status === 'awaitingApproval' && isOwnRequest(call, this.#user))
+      throw new TurnkeepError('not_an_approver', ownRequest(call, this.#user))
     return this.#settle(card, { kind: 'approval', approved: true, input, revision: card.revision })
   }
 
@@ -117,6 +121,27 @@ export class TestAgent<State extends object = AgentState> {
   /** As an outside system does with `POST /api/operations/{operationId}`. */
   complete(operationId: string, outcome: { result: unknown } | { error: string }): Promise<TestReply[]> {
     return this.#request((engine) => engine.completeOperation(operationId, outcome))
+  }
+
+  /** The calls and steps whose outcome is unknown, in every chat, task and sub-agent of the test. */
+  async unknownCalls(): Promise<ToolExecution[]> {
+    return (await this.#app.executions()).filter(({ status }) => status === 'unknown')
+  }
+
+  /** As an operator does: says what became of an unknown call or step, or has it run again. */
+  async resolve(
+    executionId: string,
+    outcome: { result: unknown } | { error: string } | { retry: true },
+  ): Promise<TestReply[]> {
+    const call = (await this.unknownCalls()).find(({ id }) => id === executionId)
+    if (!call) throw new TurnkeepError('invalid_test', `No unknown call has the id ${executionId}. See unknownCalls().`)
+    const resolution = { ...outcome, ifUpdatedAt: Date.parse(call.updatedAt) }
+    return this.#request((engine) =>
+      engine.settle(call.threadId, { kind: 'call', executionId, resolution }).catch((error: unknown) => {
+        // The request is repeated after a fault, and the first may have been stored.
+        if (!hasCode(error, 'execution_not_resolvable') && !hasCode(error, 'concern_changed')) throw error
+      }),
+    )
   }
 
   /** Moves the clock, and runs all that falls due. Called while another action waits, it also times out hung work. */
@@ -212,10 +237,7 @@ export class TestAgent<State extends object = AgentState> {
       executionId === undefined
         ? `No ${kind} is open in the chat of "${this.#user.id}"`
         : `No ${kind} was sent for ${executionId}`
-    throw new TurnkeepError(
-      'invalid_test',
-      `${problem}. An approver is asked only if as(id) was called for them beforehand.`,
-    )
+    throw new TurnkeepError('invalid_test', `${problem}. ${await whyNotAsked(this.#app, kind, this.#user)}`)
   }
 
   #request(send: (engine: Engine) => Promise<unknown>): Promise<TestReply[]> {

@@ -8,6 +8,7 @@ import { Records } from '../record/commits/records'
 import { openHead, type StoredHead } from '../record/format/stored-head'
 import type { Conversation, Head } from '../record/head'
 import { HEADS } from '../record/names'
+import type { ToolExecution } from '../record/views'
 import type { StorageV2 } from '../storage/contract'
 import { StorageServiceError } from '../storage/errors'
 import { MemoryStorage } from '../storage/memory-storage'
@@ -61,6 +62,7 @@ export class TestApp implements Network {
   readonly #stubborn = this.#trial?.isStubborn ? new StubbornModel() : undefined
   /** What is wrong with the test itself. Its next action throws the first. */
   readonly #mistakes: unknown[] = []
+  readonly #threadIds = new Set<string>()
   readonly #installed = new Set<string>()
   readonly #installs: (() => Promise<void>)[] = []
   #installing = Promise.resolve()
@@ -100,6 +102,11 @@ export class TestApp implements Network {
   /** For reading too. */
   get records(): Records {
     return new Records(this.#threadStorage)
+  }
+
+  /** Those of every chat, task and sub-agent. */
+  async executions(): Promise<ToolExecution[]> {
+    return (await Promise.all([...this.#threadIds].map((id) => this.stores.executions.list(id)))).flat()
   }
 
   /** Ends the host, whatever it is doing. The next one runs this build. */
@@ -226,6 +233,7 @@ export class TestApp implements Network {
         for (const { key, status } of results) {
           if (status !== 'succeeded' || !key.startsWith(HEADS)) continue
           const threadId = threadIdOfHead(key)
+          this.#threadIds.add(threadId)
           this.#answers.committed(threadId)
           this.channel.unrecorded.committed(threadId)
           await this.#trial?.committed(key, threadId, headIn(call[0][key], key), this)

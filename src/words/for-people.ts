@@ -164,6 +164,7 @@ export const OBSTACLES = {
 
 // Each of these three says why nobody can be asked, and then what the agent's author can do about it.
 export const TOO_FEW_APPROVERS = 'too few people may approve it. Name more "approvers".'
+export const TOO_FEW_BESIDES_ASKER = `${TOO_FEW_APPROVERS} With "selfApproval: false", the person who asked does not count.`
 export const APPROVAL_THREAD_UNREACHABLE =
   'no approver could be reached. Its "approvalThread" is not a conversation that this bot is in.'
 export const approversUnreachable = (reached: number, needed: number): string =>

@@ -228,7 +228,7 @@ describe('a quorum', () => {
 
   test.each([
     [{ approvers: ['bo', bo.aadObjectId], approvalsNeeded: 2 }, /only 1 of the 2/],
-    [{ approvers: ['ann'], selfApproval: false }, /no approver could be reached/],
+    [{ approvers: ['ann'], selfApproval: false }, /the person who asked does not count/],
     [{ selfApproval: false }, /too few people/],
     [{ approvalsNeeded: 2 }, /too few people/],
     [{ approvalThread: idOf('nowhere') }, /not a conversation/],

@@ -17,6 +17,7 @@ module.exports = {
       : undefined,
   tools: {
     ...base.tools,
+    managed: { ...base.tools.guarded, approvers: ['manager'] },
     report: {
       inputSchema: base.tools.broken.inputSchema,
       execute: (_input, { attach }) => attach({ name: 'sales.csv', bytes: 'Renée,12' }),

@@ -1,6 +1,6 @@
 import { createServer } from 'node:http'
 import { createOpenAICompatible } from '@ai-sdk/openai-compatible'
-import { defineAgent, tool } from 'turnkeep'
+import { defineAgent, tool, workflow } from 'turnkeep'
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
 
@@ -77,6 +77,53 @@ test('an approver decides in their own chat, and nobody else can', async () => {
   await boss.approve()
   expect(await chat.executions()).toMatchObject([{ status: 'completed', approval: { decidedBy: { name: 'Bo' } } }])
 })
+
+test.each([
+  [{ approvers: ['user', 'boss'], selfApproval: false }, /"selfApproval: false" keeps them from approving it\.$/],
+  [{ approvers: ['user'], selfApproval: false }, /"selfApproval: false", the person who asked does not count\.$/],
+  [{ selfApproval: false }, /"selfApproval: false", the person who asked does not count\.$/],
+  [{ approvers: ['boss'] }, /"act" waits for "boss"\.$/],
+  [{ approvers: ['stranger'] }, /only if as\(id\) was called/],
+])('an approval that is not open here is explained: %j', async (options, cause) => {
+  const chat = testAgent(withTool({ ...options, execute: () => 'done' }), { model: acting() })
+  chat.as('boss')
+  await chat.say('go')
+  await expect(chat.approve()).rejects.toThrow(cause)
+})
+
+test('the asker in a group is told that selfApproval keeps them from approving', async () => {
+  const agent = withTool({ selfApproval: false, execute: () => 'done' })
+  const ann = testAgent(agent, { model: acting() }).as('ann', { group: 'team' })
+  await ann.say('go')
+  await expect(ann.approve()).rejects.toMatchObject({
+    code: 'not_an_approver',
+    message: expect.stringContaining('selfApproval'),
+  })
+})
+
+test.each([{ result: 1 }, { retry: true }] as const)(
+  'a task goes on to its form after resolve(%j)',
+  async (outcome) => {
+    let runs = 0
+    const job = workflow({
+      inputSchema: anyInput,
+      async run(_, flow) {
+        await flow.step('pay', (step) => ++runs === 1 && step.outcomeUnknown())
+        await flow.ask('size', { of: ['user'], text: 'Size?', schema: z.object({ size: z.number() }) })
+      },
+    })
+    const chat = testAgent(defineAgent({ workflows: { job } }))
+    const { id } = await chat.tasks.start('job', {})
+    await expect(chat.answer({ size: 1 })).rejects.toThrow(
+      /needsAttention.*"pay" is unknown, and waits for resolve\(\)\.$/,
+    )
+    const [step] = await chat.unknownCalls()
+    await chat.resolve(step.id, outcome)
+    await chat.answer({ size: 1 })
+    expect([runs, (await chat.tasks.get(id)).status]).toEqual(['retry' in outcome ? 2 : 1, 'completed'])
+    await expect(chat.resolve(step.id, outcome)).rejects.toThrow('No unknown call')
+  },
+)
 
 test('a tool runs once its user has signed in', async () => {
   const execute = async (_input, { getToken }) => (await getToken('graph')).length

@@ -99,10 +99,12 @@ async function destinationsOf(
 ): Promise<Pick<ApprovalRequest, 'threadIds' | 'onWeb'> | { why: string }> {
   const excluded = [...(selfApproval === false ? asker : []), ...given.flatMap(idsOfConsent)]
   const missing = needed - given.length
+  const tooFew = { why: selfApproval === false ? forPeople.TOO_FEW_BESIDES_ASKER : forPeople.TOO_FEW_APPROVERS }
   if (thread === undefined) {
     const threadIds = approvers && (await chatsOf(scope, approvers, excluded))
     if (!threadIds) return {}
     const listed = approvers.filter((id) => !excluded.includes(id)).length
+    if (listed < missing && selfApproval === false) return tooFew
     const onWeb = scope.services.requestsRoute === 'signedIn' ? listed - threadIds.length : 0
     const areEnough = threadIds.length + onWeb >= missing
     return areEnough ? { threadIds, onWeb } : { why: forPeople.approversUnreachable(threadIds.length, missing) }
@@ -114,7 +116,7 @@ async function destinationsOf(
   const { isGroup, user } = head.chat.conversation ?? {}
   const people = isGroup ? Infinity : Number(user !== undefined && !overlap(idsOf(user), excluded))
   const listed = approvers?.filter((id) => !excluded.includes(id)).length ?? Infinity
-  if (Math.min(people, listed) < missing) return { why: forPeople.TOO_FEW_APPROVERS }
+  if (Math.min(people, listed) < missing) return tooFew
   return { threadIds: isOwn ? undefined : [thread] }
 }
 

@@ -44,7 +44,7 @@ export function textPart(
   return { type: 'output_text', text, annotations: annotationsOf(text, citations), logprobs: [] }
 }
 
-/** A call that only awaits approval has not been made. It appears as an approval request. */
+/** A call that only awaits approval has not been made. It is shown once the turn has ended. */
 export function isCall(event: ThreadEvent): event is ToolEvent {
   return event.type === 'toolStart' || (event.type === 'toolEnd' && event.status !== 'awaitingApproval')
 }
@@ -98,6 +98,13 @@ export async function outputItems({ threads, readFile }: Door, ref: ResponseRef,
     if (!message) continue
     const position = messages++ === 0 ? callsBeforeText(turn.events) : items.length
     items.splice(position, 0, turn.status === 'incomplete' ? { ...message, status: 'incomplete' } : message)
+  }
+  // A call whose card has gone to other people is open too, although the caller is asked nothing.
+  for (const { event } of turn.events) {
+    if (event.type !== 'approval' || event.decision !== 'requested' || items.some(({ id }) => id === event.executionId))
+      continue
+    const execution = await threads.execution(ref.threadId, event.executionId, asOf)
+    items.push(callItem({ ...event, type: 'toolEnd', status: 'awaitingApproval' }, execution))
   }
   return items
 }

@@ -318,6 +318,26 @@ describe.each(['whole', 'streamed'])('%s', (mode) => {
     })
   })
 
+  test('a call that waits for other people is an open item, which asks no client for anything', async () => {
+    await host.say('manager', 'Hello', { from: { id: 'manager' } })
+    const input = use('managed', { label: `managed ${mode}` })
+    const { responses } = host.openai
+    const made = await (mode === 'whole' ? responses.create({ input }) : responses.stream({ input }).finalResponse())
+    for (const { output } of [made, await responses.retrieve(made.id)])
+      expect(output).toMatchObject([{ type: 'message' }, { type: 'mcp_call', name: 'managed', status: 'incomplete' }])
+
+    const messages: ModelMessage[] = [{ role: 'user', content: input }]
+    expect((await generate({ messages })).content.map(({ type }) => type)).not.toContain('tool-approval-request')
+    messages.push({ role: 'user', content: 'Thanks' })
+    expect((await generate({ messages })).text).toBe('Echo: Thanks')
+
+    const agent = new Agent({ name: 'Front' })
+    const first = await run(agent, input)
+    expect([first.interruptions, first.finalOutput]).toEqual([[], expect.stringContaining('pending')])
+    expect((await run(agent, [...first.history, { role: 'user', content: 'Bye' }])).finalOutput).toBe('Echo: Bye')
+    expect(stack.count(`managed ${mode}`)).toBe(0)
+  })
+
   test("@openai/agents approves a call, once it has declared the agent's tools", async () => {
     const label = `agents approval ${mode}`
     const tools = [hostedMcpTool({ serverLabel: 'turnkeep', serverUrl: host.url, requireApproval: 'always' })]
