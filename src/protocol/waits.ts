@@ -12,7 +12,7 @@ import { withdrawInputs } from './inputs/inbox'
 import { followUp } from './replies/card-copies'
 import { postToThread } from './replies/outbox'
 
-export type WaitOutcome =
+type WaitOutcome =
   | { kind: 'timeout' }
   /** `actor` is the name in the audit, if that is not the user's id. */
   | { kind: 'decided'; decision: Decision; user?: User; actor?: string }

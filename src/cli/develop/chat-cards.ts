@@ -1,7 +1,7 @@
 // Presses a card's buttons, and fills in its inputs, from lines that are typed in a terminal.
 import type { CardAction, CardInput } from './chat-render'
 
-export interface OpenCard {
+interface OpenCard {
   actions: CardAction[]
   inputs: CardInput[]
 }

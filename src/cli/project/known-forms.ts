@@ -9,7 +9,7 @@ import type { Jiti } from 'jiti'
 import { compiler } from './agent-module'
 import { packageFile } from './package-files'
 
-export interface KnownForm {
+interface KnownForm {
   name: string
   file: string
   line: number

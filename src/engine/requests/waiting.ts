@@ -35,7 +35,7 @@ async function threadsUnder(records: Records, place: string): Promise<Thread[]> 
   return threads
 }
 
-export type WaitingRequest = ApprovalReply & { askedOf?: string[] }
+type WaitingRequest = ApprovalReply & { askedOf?: string[] }
 
 /** The oldest comes first. With no user it gives everyone's, each with the ids of those who are asked. */
 export async function requestsFor(records: Records, user: User | undefined): Promise<WaitingRequest[]> {

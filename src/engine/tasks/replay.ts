@@ -12,7 +12,7 @@ import type { Thread } from '../../record/thread'
 import * as forTasks from '../../words/for-tasks'
 import type { Run } from '../run/run'
 
-export const MAX_STEPS = 10_000
+const MAX_STEPS = 10_000
 const MAX_NAME_LENGTH = 200
 
 export type Outcome<T = unknown> = { value: T } | { error: unknown }

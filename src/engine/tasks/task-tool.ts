@@ -36,7 +36,7 @@ export async function taskMessage(from: Thread, kind: 'result' | 'cancel'): Prom
   return (draft) => takeTaskResult(draft, taskOf(from).caller?.executionId ?? '', outcome)
 }
 
-/** Comes before a task is erased, since its tombstone could not tell the call that waits for it. */
+/** This runs before a task is erased, since its tombstone could not tell the call that waits for it. */
 export async function tellCaller(services: Services, thread: Thread): Promise<void> {
   const { caller, ended } = thread.head.task ?? {}
   if (!caller) return

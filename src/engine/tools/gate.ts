@@ -31,7 +31,7 @@ import { toolsOf, type TurnTools } from './turn-tools'
 const CHECK_MS = 60_000
 
 /** A call that is stored has an `id`. */
-export type Candidate = CallPlan & { id?: string }
+type Candidate = CallPlan & { id?: string }
 
 const relativesOnce = oncePerThread((thread, { services }: Run) => relativesOf(services.records, thread))
 

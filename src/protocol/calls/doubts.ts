@@ -100,7 +100,7 @@ export function doubtsAfter(calls: Call[]): Doubt[] {
   return [...toolsThatActed(calls).map((tool) => ({ tool })), ...(calls.some(isUntold) ? [{}] : [])]
 }
 
-/** In the commit that tells the model how a call stands. Two outcomes would invite it to try again unasked. */
+/** This runs in the commit that reports a call. A denied repeat or a failed sub-agent leaves a doubt behind. */
 export function noteReported(head: Head, call: Call): void {
   const { toolName, status, approval } = call
   if (effectOf(call) !== 'unknown' && call.kind !== 'child') call.inDoubt = undefined

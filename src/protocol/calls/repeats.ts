@@ -5,7 +5,7 @@ import * as forModel from '../../words/for-model'
 import { effectOf } from './effects'
 
 /** A call that the model has just made. */
-export type NewCall = CallPlan & { repeatable: boolean }
+type NewCall = CallPlan & { repeatable: boolean }
 
 /** `path` has the calls of the sub-agents that led to it and then itself, each with the model step that made it. */
 export type TurnCall = Call & { path: { id: string; step: number }[] }

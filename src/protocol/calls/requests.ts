@@ -22,7 +22,7 @@ import {
 import { moveCall } from './ledger'
 import type { AttemptOutcome } from './outcomes'
 
-export interface FormTerms {
+interface FormTerms {
   of: string[]
   expiresAt: number
   remindAt?: number

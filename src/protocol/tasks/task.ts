@@ -32,7 +32,7 @@ export function taskOf({ head }: { head: Head }): StoredTask {
 export interface TaskRequest extends TaskOrigin {
   /** A workflow's input, or the text of a prompt. */
   input: unknown
-  /** Of the chat that began the task. Its sub-agents send their requests there. */
+  /** The chat that began the task. The task's sub-agents send their requests there. */
   chat?: { address?: Address; isGroup?: boolean }
   traceparent?: string
 }
@@ -63,7 +63,7 @@ export function openTask(
   return true
 }
 
-/** Harmless when repeated. */
+/** A repeat of the same request changes nothing. */
 export function beginTask(draft: TurnDraft, { traceparent, ...request }: TaskRequest, typed?: EncodedState): void {
   if (!openTask(draft, request, typed)) return
   const { head } = draft
@@ -76,7 +76,7 @@ export function beginTask(draft: TurnDraft, { traceparent, ...request }: TaskReq
   )
 }
 
-/** Comes before a further message to a task. A repeat of one that it has taken passes. */
+/** This comes before a further message to a task. A repeat of one that it has taken passes. */
 export async function assertTakesMessage(draft: TurnDraft, key: string): Promise<void> {
   const { ended, ending } = taskOf(draft)
   if (!(ended ?? ending) || isUnderWay(draft.head, key) || (await hasBegun(draft, key))) return
@@ -113,7 +113,7 @@ export function cancelTask(draft: TurnDraft, actor = 'app'): void {
   endIfIdle(draft, { status: 'cancelled' })
 }
 
-/** From the thread whose call began the task, which may have been erased since. */
+/** The thread whose call began the task cancels it. The task may have been erased since. */
 export function takeCancellation(draft: TurnDraft): void {
   if (draft.head.task) cancelTask(draft, 'model')
 }
@@ -147,7 +147,7 @@ export function holdTask(draft: TurnDraft, problem: string, waitMs: number): voi
   draft.report('task.stuck', { workflow: taskOf(draft).workflow?.name })
 }
 
-/** In the commit that ends any turn of a task. An operator who stops such a turn cancels the task. */
+/** This runs in the commit that ends any turn of a task. An operator who stops such a turn cancels the task. */
 export function afterTaskTurn(draft: TurnDraft, outcome: TurnOutcome, replies: Reply[]): void {
   const { head, items } = draft
   if (!isOpenTask(head)) return
@@ -173,7 +173,7 @@ export function progressOf(head: Head): string {
   return String([outcomes, ending?.status, lingerMs])
 }
 
-/** Comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. */
+/** This comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. */
 export function noteTask(draft: TurnDraft, executionId: string, taskId: string): void {
   const call = openCall(draft.head, executionId)
   if (call?.kind !== 'tool' || call.taskId) return
@@ -182,7 +182,7 @@ export function noteTask(draft: TurnDraft, executionId: string, taskId: string):
   if (call.approval?.repeatsUnknown) noteRepeated(draft.head, call.toolName)
 }
 
-/** Comes before a task that has not ended is erased. Nobody can then say all that it had done. */
+/** This comes before a task that has not ended is erased. Nobody can then say all that it had done. */
 export function loseTask(draft: TurnDraft, executionId: string, standing: string | undefined): void {
   const call = openCall(draft.head, executionId)
   if (call?.kind !== 'tool' || call.status !== 'waiting') return
@@ -194,7 +194,7 @@ export function loseTask(draft: TurnDraft, executionId: string, standing: string
 /** The outcome of the call that began the task. */
 export type TaskResult = { result: unknown } | { error: string; standing?: string }
 
-/** In the thread whose call began the task. Harmless when repeated, and if that thread has been erased. */
+/** The thread whose call began the task takes its result. A repeat changes nothing, and neither does an erased thread. */
 export function takeTaskResult(draft: TurnDraft, executionId: string, outcome: TaskResult): void {
   const call = openCall(draft.head, executionId)
   if (call?.kind !== 'tool' || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval')

@@ -69,7 +69,7 @@ export function waitOn(event: string | undefined, deadline: number | undefined):
   return { event, deadline, begin: (draft, call) => moveCall(draft, call, 'wait', { waiting: { on, deadline } }) }
 }
 
-/** The wait would end as soon as it began, so the turn need not end for it. */
+/** Whether the wait would end as soon as it began, so that the turn need not end for it. */
 export function isOver({ event, deadline = Infinity }: WaitPlan, thread: Thread, now: number): boolean {
   return deadline <= now || (taskOf(thread).early ?? []).some(({ name }) => name === event)
 }

@@ -7,7 +7,7 @@ import type { CardCopy, FileReply } from './reply'
 import type { ChildProgress } from './sub-agent'
 
 /** What the engine's calls share with the executions that a program records through the public store. */
-export interface ExecutionFields {
+interface ExecutionFields {
   id: string
   /** Its place among the thread's executions. Times can tie, and clocks can differ. */
   ordinal: number

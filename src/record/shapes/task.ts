@@ -25,7 +25,7 @@ export interface TaskOrigin {
   conversation?: TaskConversation
   /** The tool call that began the task, and gets its result. */
   caller?: { threadId: string; executionId: string }
-  /** Tells a repeat of the request from another request under the same key. */
+  /** This tells a repeat of the request from another request under the same key. */
   requestHash: string
 }
 

@@ -14,13 +14,13 @@ import { mergeRows, Sums, tokensOf, type UsageBatch, type UsageRow, type UsageSu
 const DAY_MS = 86_400_000
 export const MAX_USERS = 100_000
 
-export interface UsageQuery {
+interface UsageQuery {
   from: string
   to: string
   by: 'day' | 'user' | 'model' | 'version'
 }
 
-export interface UsersQuery extends Omit<UsageQuery, 'by'> {
+interface UsersQuery extends Omit<UsageQuery, 'by'> {
   limit?: number
   cursor?: string
 }

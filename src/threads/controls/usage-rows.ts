@@ -1,6 +1,6 @@
 import { wasErasedSince, type StoredControls } from './controls'
 
-export interface UsageCounts {
+interface UsageCounts {
   turns: number
   inputTokens: number
   cachedInputTokens: number

@@ -6,7 +6,7 @@ import type { BotAddress } from '../bot-service'
 import type { Activity } from './stream'
 
 /** Where Teams wants a file that a person has accepted, and what it will be called there. */
-export interface UploadInfo {
+interface UploadInfo {
   name: string
   uploadUrl: string
   contentUrl: string

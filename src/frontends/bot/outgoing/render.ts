@@ -62,7 +62,7 @@ function suggesting(body: Outgoing, { suggestions, to }: Reply, isTeams: boolean
   return { ...body, suggestedActions: { ...(to && { to: [to.id] }), actions } }
 }
 
-export function renderReply(reply: Reply, address: BotAddress, base64?: string): Rendered[] {
+function renderReply(reply: Reply, address: BotAddress, base64?: string): Rendered[] {
   const isTeams = address.channelId === TEAMS
   // Neither Web Chat nor Copilot edits a message, or passes on its rating.
   const keepsId = isTeams && !address.copilot
