@@ -1,5 +1,4 @@
 import { errorCode } from '../errors'
-import { once } from '../once'
 import { giveUpChild } from '../protocol/children/parent'
 import { updateAddress } from '../protocol/inputs/address'
 import { stopTurn } from '../protocol/turns/stop'
@@ -89,7 +88,6 @@ export function createEngine(options: EngineOptions): Engine {
   const services = createServices(options)
   const { records, log } = services
   const worker = new Worker(services)
-  const delegation = once(async () => (await import('./delegation/delegation')).delegationOf(services))
 
   return {
     threads: new Threads(
@@ -103,7 +101,7 @@ export function createEngine(options: EngineOptions): Engine {
     ),
     controls: services.controls,
     tasks: tasksOf(services),
-    delegation: async (caller) => (await delegation())(caller),
+    delegation: async (caller) => (await import('./delegation/delegation')).delegationOf(services, caller),
 
     submit: (submission, how) => submit(services, submission, how),
     watch: (turn, signal) => watch(services, turn, signal),

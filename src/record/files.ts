@@ -1,6 +1,6 @@
 // Files are items of their own, which messages only link. So a long history loads without them.
 import type { FilePart, ModelMessage } from 'ai'
-import type { Payload, StoredAttachment, StoredFile, StoredMessage } from './head'
+import type { StoredAttachment, StoredFile, StoredMessage } from './head'
 import type { Items } from './logs/items'
 import { unpackMessage } from './state/codec'
 import type { Message } from './views'
@@ -14,7 +14,9 @@ export const isFile = ({ contentType, contentUrl }: StoredAttachment): boolean =
 export const filesOf = (message: StoredMessage): StoredFile[] =>
   typeof message === 'string' ? [] : (message.files ?? [])
 
-export const base64Of = async (items: Items, { data }: StoredFile): Promise<string> => (data ? items.load(data) : '')
+export async function base64Of(items: Items, { data, sharedAt }: StoredFile): Promise<string> {
+  return data ? items.load(data) : ((sharedAt && (await items.loadShared<string>(sharedAt))) ?? '')
+}
 
 /** A caller of the API puts files among a message's parts. One that is stored apart leaves a place: a part with no data. */
 const isPlace = (part: { type: string; data?: unknown }): boolean => part.type === 'file' && part.data === ''
@@ -60,6 +62,14 @@ export const loadMessages = (items: Items, entries: { data: StoredMessage }[]): 
 export async function copyFiles(stored: StoredMessage, from: Items, to: Items): Promise<StoredMessage> {
   if (typeof stored === 'string' || !stored.files) return stored
   const copy = async (file: StoredFile): Promise<StoredFile> =>
-    file.data ? { ...file, data: to.keepText(await from.payloadText(file.data)) as Payload<string> } : file
+    (file.data ?? file.sharedAt) ? { ...file, sharedAt: undefined, data: to.keep(await base64Of(from, file)) } : file
   return { ...stored, files: await Promise.all(stored.files.map(copy)) }
+}
+
+/** For a later task of the conversation, which reads each file where it is, for as long as it is there. */
+export function shareFiles(stored: StoredMessage, from: Items): StoredMessage {
+  if (typeof stored === 'string' || !stored.files) return stored
+  const share = ({ data, ...file }: StoredFile): StoredFile =>
+    data && 'item' in data ? { ...file, sharedAt: from.folder + data.item } : { ...file, data }
+  return { ...stored, files: stored.files.map(share) }
 }

@@ -42,6 +42,7 @@ export function exportThread(
       ...file,
       hash: undefined,
       data: undefined,
+      sharedAt: undefined,
       base64: await base64Of(items, file),
     })
     return stored.length > 0 ? Promise.all(stored.map(view)) : undefined

@@ -97,6 +97,8 @@ test('a repeated messageId is the same task, on any instance and also at the sam
   expect(streamed(await all(there.stream(job, fields)))).toBe(answerOf(tasks[0]))
   expect(stack.count('once')).toBe(1)
   await expect(here.send('another job', fields)).rejects.toThrow(`has begun task ${tasks[0].id}`)
+  const sendData = (data) => here.send([{ data }], { messageId: 'm-2' })
+  expect(await sendData({ a: 1, b: 2 })).toEqual(await sendData({ b: 2, a: 1 }))
   expect((await host.read(`tasks/${tasks[0].id}`)).status).toBe('completed')
 })
 
@@ -148,7 +150,12 @@ test('an approval keeps the task open, no message gives it, and a subscriber els
   await operate(task.id, 'decide', { approved: true })
   expect(stateOf((await all(events)).at(-1).statusUpdate)).toBe('COMPLETED')
   expect(stack.count('approved')).toBe(1)
-  expect(stateOf(await here.send(yes, reply))).toBe('COMPLETED')
+  const ended = await here.send(yes, reply)
+  expect(stateOf(ended)).toBe('COMPLETED')
+  expect(ended.artifacts.at(-1)).toMatchObject({
+    name: 'earlier reply',
+    parts: [{ text: expect.stringMatching(/^Echo: Yes/) }],
+  })
   expect(await refusal(here.send('more', { taskId: task.id }))).toBe('UNSUPPORTED_OPERATION')
   expect(await refusal(all(here.subscribe(task.id)))).toBe('UNSUPPORTED_OPERATION')
 })
@@ -174,6 +181,15 @@ test('an unknown outcome keeps the task open, and a new message in its context d
   expect([stateOf(retry), stack.count('doubt')]).toEqual(['AUTH_REQUIRED', 1])
   await operate(task.id, 'resolve', { result: 'it went through' })
   expect(answerOf(await there.until(task.id, 'COMPLETED'))).toMatch(/it went through/)
+})
+
+test("a cancelled task says that its sub-agent may have acted, and that one's unknown call is not repeated unasked", async () => {
+  const job = use('lost', { label: 'deep doubt' })
+  const task = await here.send(use('clerk', { task: job }))
+  expect(stateOf(task)).toBe('INPUT_REQUIRED')
+  expect(saidIn(await there.cancel(task.id))).toMatch(/their effect: clerk/)
+  const retry = await there.send(job, { contextId: task.contextId })
+  expect([stateOf(retry), stack.count('deep doubt')]).toEqual(['AUTH_REQUIRED', 1])
 })
 
 test('a task reads as failed only if it has had no effect', async () => {
@@ -219,6 +235,11 @@ test('another instance lists tasks by context, state and time, in pages', async 
   expect(await idsOf({ contextId, status: 'TASK_STATE_AUTH_REQUIRED' })).toEqual([ids[1]])
   expect(await idsOf({ contextId, statusTimestampAfter: page.tasks[0].status.timestamp })).toEqual([ids[0]])
   expect(await idsOf({ pageSize: 3 })).toEqual(ids)
+  await here.cancel(ids[1])
+  expect(await idsOf({ contextId })).toEqual([ids[1], ids[0], ids[2]])
+  await host.call('DELETE', `threads/${ids[1]}`)
+  expect(await idsOf({ contextId })).toEqual([ids[0], ids[2]])
+  expect(await idsOf({ contextId, pageToken: page.nextPageToken })).toEqual([ids[2]])
   for (const params of [{ pageSize: 0 }, { pageToken: 'x' }, { statusTimestampAfter: 'May' }, { status: 'DONE' }])
     expect((await rpc('ListTasks', params)).error.code).toBe(-32602)
 })
@@ -276,6 +297,12 @@ test("what is not offered, or not well formed, is refused with the protocol's ow
     ['SendMessage', message([{ text: 'x' }], { contextId: 'c'.repeat(300) }), -32602],
     ['SendMessage', {}, -32602],
     ['message/send', old({ kind: 'text' }), -32602],
+    ['message/send', old({ kind: 'file' }), -32602],
+    ['message/send', old({ kind: 'file', file: { bytes: 'data:text/plain;base64,aGk=' } }), -32602],
+    ['message/send', old({ kind: 'file', file: { bytes: null, uri: `${host.url}/api/health` } }), -32005],
+    ['SendMessage', message([{ raw: 'Not base64!' }]), -32602],
+    ['SendMessage', message([null]), -32602],
+    ['SendMessage', message([{ text: 'x' }], { contextId: {} }), -32602],
     ['Dance', {}, -32601],
   ]
   for (const [method, params, code, headers] of cases)
@@ -295,6 +322,8 @@ test('the official client of version 0.3 sends, streams, gets, subscribes and ca
   const task: Json = await client.sendMessage(message('old', { kind: 'data', data: { n: 1 } }, file))
   expect([task.status.state, answerOf(task)]).toEqual(['completed', expect.stringMatching(/old.*"n":1.*from a file/s)])
   expect(await elsewhere.getTask({ id: task.id })).toEqual(task)
+  const silent = { ...message('waits'), configuration: { acceptedOutputModes: ['text/plain'] } }
+  expect(answerOf((await rpc('message/send', silent)).result)).toBe('Echo: waits')
 
   const events = await all(client.sendMessageStream(message(use('attach'))))
   expect(events.at(-2).artifact.parts[0]).toMatchObject({ kind: 'file', file: { name: 'figures.csv' } })

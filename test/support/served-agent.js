@@ -14,6 +14,14 @@ function transfer(input, { idempotencyKey }) {
   return act.execute(input).then(() => 'paid')
 }
 
+const lost = {
+  ...act,
+  async execute(input, { outcomeUnknown }) {
+    await act.execute(input)
+    throw outcomeUnknown()
+  },
+}
+
 module.exports = {
   ...base,
   name: 'Accounts',
@@ -24,19 +32,13 @@ module.exports = {
   beforeTurn({ text }) {
     if (text === 'break') throw new Error('SECRET_hook')
   },
-  agents: { clerk: { description: 'Does small jobs.', tools: { attach, guarded: base.tools.guarded } } },
+  agents: { clerk: { description: 'Does small jobs.', tools: { attach, lost, guarded: base.tools.guarded } } },
   tools: {
     ...base.tools,
     attach,
     transfer: { ...act, replay: 'safe', execute: transfer },
     managed: { ...act, approvers: ['manager'] },
-    lost: {
-      ...act,
-      async execute(input, { outcomeUnknown }) {
-        await act.execute(input)
-        throw outcomeUnknown()
-      },
-    },
+    lost,
     guardedDeposit: { ...base.tools.deposit, needsApproval: true },
   },
 }

@@ -14,15 +14,17 @@ import { notice } from '../../words/for-model'
 import type { Services } from '../services'
 import { viewOf } from './view'
 
-/** How many of the newest tasks are looked at, beside those that are known to be open. */
+/** The search for tasks that began side by side ends after this many that are known. */
 const WINDOW = 20
+export const MAX_LISTED = 1000
 /** A task that began this long before another was in the list when that one began. */
 const LISTED_MS = 600_000
 
 type Seen = TaskConversation['seen']
 type State = Record<string, unknown>
 
-const progressOf = ({ head }: Thread): Seen[string] => (head.task?.ended ? 'ended' : head.journal.lastTurn)
+/** A turn that is still running has left nothing in the history or the state. */
+const progressOf = ({ head }: Thread): Seen[string] => (head.task?.ended ? 'ended' : (head.checkpoint?.turn ?? 0))
 
 /** The fields of the state that a task has changed since that turn are laid over the branch's, as a late result's are. */
 async function takeOverState({ types }: Services, branch: Branch, task: Thread, sinceTurn: number): Promise<void> {
@@ -44,13 +46,19 @@ export async function conversationSoFar(
   conversation: string,
 ): Promise<{ branch?: Branch; seen: Seen }> {
   const { records, clock } = services
-  const newest = await delegatedIds(records, owner, conversation, WINDOW)
+  let newest = await delegatedIds(records, owner, conversation, WINDOW)
   let base: Thread | undefined
   for (const id of newest) {
     const thread = await records.read(id)
     if (thread.head.task && thread.head.checkpoint && (base = thread)) break
   }
   const known = (base && taskOf(base).conversation?.seen) ?? {}
+  const isKnown = (id: string): boolean => id === base?.id || id in known
+  if (newest.length === WINDOW && !newest.every(isKnown)) {
+    const all = await delegatedIds(records, owner, conversation, MAX_LISTED)
+    const last = all.filter(isKnown)[WINDOW - 1]
+    newest = last ? all.slice(0, all.indexOf(last) + 1) : all
+  }
   const ids = [...new Set([...newest, ...Object.keys(known)])].filter((id) => known[id] !== 'ended')
   const read = await Promise.all(ids.map(async (id) => (id === base?.id ? base : records.read(id))))
   const listedSince = (base?.head.life.createdAt ?? 0) - LISTED_MS
@@ -66,11 +74,11 @@ export async function conversationSoFar(
   const seen: Seen = Object.fromEntries(newest.map((id) => [id, 'ended']))
   for (const task of tasks) {
     seen[task.id] = progressOf(task)
-    const isInHistory = task === base ? task.head.journal.lastTurn > 0 : known[task.id] === seen[task.id]
+    const isInHistory = task === base ? Boolean(task.head.checkpoint?.turn) : known[task.id] === seen[task.id]
     if (isInHistory) continue
     branch.history.push({ at: clock.now(), data: notice(taskBeside(await viewOf(task))) })
     branch.origins &&= withOrigins(branch.origins, originsOf(task.head))
     await takeOverState(services, branch, task, Number(known[task.id] ?? 0))
   }
-  return { branch, seen }
+  return { branch: { ...branch, sharesFiles: true }, seen }
 }

@@ -1,14 +1,14 @@
 // The tasks that other agents hand to this one. Each is a task with a prompt, and belongs to a conversation.
+import pMap from 'p-map'
 import { hasCode, TurnkeepError } from '../../errors'
 import { inOrder, type TurnChange } from '../../protocol/draft'
 import { assertTakesMessage, openTask } from '../../protocol/tasks/task'
-import { listAsTask } from '../../record/indexes/index-writes'
 import { digest, inputKey, TASKS_CHANNEL } from '../../record/names'
 import { taskIdFor } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
-import { Room } from '../../room'
 import { StorageServiceError } from '../../storage/errors'
-import { bytesToCopy, fillBranch } from '../../threads/branch'
+import { fillBranch } from '../../threads/branch'
+import { HEADS_AT_ONCE } from '../../threads/finding/entries'
 import { delegatedIds } from '../../threads/tasks'
 import { withoutMark } from '../../words/mark'
 import { assertTextFits, contentOf, type FilePart } from '../door/content'
@@ -16,11 +16,10 @@ import type { Content, Receipt, User } from '../door/door'
 import { submit } from '../door/submit'
 import type { Services } from '../services'
 import { tasksOf } from '../tasks/tasks'
-import { conversationSoFar } from './conversation'
-import { productsOf, viewOf, type DelegatedTask, type Product } from './view'
+import { conversationSoFar, MAX_LISTED } from './conversation'
+import { productsOf, updatedAtOf, viewOf, type DelegatedTask, type Product } from './view'
 
 export const MAX_ID_LENGTH = 256
-const MAX_LISTED = 1000
 
 /** Who delegates. They reach only the tasks that have their `owner`. */
 export interface Delegator {
@@ -49,8 +48,8 @@ export interface Delegation {
   /** Gives the task as soon as it meets the condition, or as it stands after that time. */
   until(id: string, condition: (task: DelegatedTask) => boolean, withinMs: number): Promise<DelegatedTask>
   products(task: DelegatedTask): Promise<Product[]>
-  /** The newest thousand, the newest first. A task may have been erased since. */
-  ids(conversation?: string): Promise<string[]>
+  /** The thousand that began last, in no order. */
+  list(conversation?: string): Promise<Pick<DelegatedTask, 'id' | 'updatedAt'>[]>
   cancel(id: string): Promise<void>
 }
 
@@ -76,7 +75,6 @@ class Tasks implements Delegation {
   constructor(
     private readonly services: Services,
     private readonly caller: Delegator,
-    private readonly branchRoom: Room,
   ) {}
 
   #view(thread: Thread): Promise<DelegatedTask> {
@@ -115,18 +113,15 @@ class Tasks implements Delegation {
     const isNew = named !== undefined && (await records.read(id)).head.version.revision === 0
     const { branch, seen = {} } = isNew ? await conversationSoFar(services, owner, named) : {}
     const conversation = { id: named ?? id, seen }
-    const requestHash = digest([conversation.id, message.text, message.files ?? []], 16)
+    const text = message.text.trim().replaceAll('\r\n', '\n').normalize()
+    const requestHash = digest([conversation.id, text, message.files ?? []], 16)
     const request = { input: message.text, user, owner, conversation, requestHash }
     const opening = inOrder(branch && ((draft) => fillBranch(draft, branch)), (draft) => openTask(draft, request))
-    const receipt = await this.branchRoom
-      .use(branch ? bytesToCopy(branch) : 0, () => submitAfter(id, opening))
-      .catch((error: unknown) => {
-        if (!hasCode(error, 'idempotency_key_reused')) throw error
-        const problem = `This key has begun task ${id}, with another message. Nothing new was begun. Fetch that task if it is the same job, and give another job a key of its own.`
-        throw new TurnkeepError('idempotency_key_reused', problem)
-      })
-    await listAsTask(records.storage, records.cached(id) ?? (await records.read(id)))
-    return receipt
+    return submitAfter(id, opening).catch((error: unknown) => {
+      if (!hasCode(error, 'idempotency_key_reused')) throw error
+      const problem = `This key has begun task ${id}, with another message. Nothing new was begun. Fetch that task if it is the same job, and give another job a key of its own.`
+      throw new TurnkeepError('idempotency_key_reused', problem)
+    })
   }
 
   async *watch(given: string, signal: AbortSignal): AsyncGenerator<DelegatedTask> {
@@ -160,8 +155,16 @@ class Tasks implements Delegation {
     return productsOf(this.services, task)
   }
 
-  ids(conversation?: string): Promise<string[]> {
-    return delegatedIds(this.services.records, this.caller.owner, conversation?.trim() || undefined, MAX_LISTED)
+  async list(conversation?: string): ReturnType<Delegation['list']> {
+    const { records } = this.services
+    const ids = await delegatedIds(records, this.caller.owner, conversation?.trim() || undefined, MAX_LISTED)
+    const timeOf = async (id: string): ReturnType<Delegation['list']> => {
+      // A task that has ended keeps its time, so it is not read again.
+      const known = records.cached(id)
+      const { head } = known?.head.task?.ended ? known : await records.read(id)
+      return head.task ? [{ id, updatedAt: updatedAtOf(head) }] : []
+    }
+    return (await pMap(ids, timeOf, { concurrency: HEADS_AT_ONCE })).flat()
   }
 
   async cancel(id: string): Promise<void> {
@@ -169,7 +172,4 @@ class Tasks implements Delegation {
   }
 }
 
-export function delegationOf(services: Services): (caller: Delegator) => Delegation {
-  const branchRoom = new Room()
-  return (caller) => new Tasks(services, caller, branchRoom)
-}
+export const delegationOf = (services: Services, caller: Delegator): Delegation => new Tasks(services, caller)

@@ -36,8 +36,11 @@ export interface DelegatedTask {
 
 export const isOpen = ({ state }: DelegatedTask): boolean => OPEN_STATES.some((open) => open === state)
 
-/** What a task gives beside its text: the agent's `output`, its cards and its files. */
+export const updatedAtOf = ({ task, life }: Head): string => isoTime(task?.ended?.at ?? life.activeAt)
+
+/** What a task gives beside its text: the agent's `output`, its cards, its files, and its replies to earlier messages. */
 export type Product =
+  | { kind: 'reply'; text: string }
   | { kind: 'output' | 'card'; data: unknown }
   | { kind: 'file'; id: string; name: string; contentType: string; base64: string }
 
@@ -62,12 +65,12 @@ function openState(head: Head, needsAttention: boolean): Pick<DelegatedTask, 'st
 
 export async function viewOf(thread: Thread): Promise<DelegatedTask> {
   const { id, head, items } = thread
-  const { input, conversation, ended } = taskOf(thread)
+  const { input, conversation } = taskOf(thread)
   const { status, result, error = '' } = (await taskView(thread)) ?? {}
   const acted = toolsThatActed(await readCalls(thread))
   const task = {
     ...{ id, acted, conversation: conversation?.id ?? id, request: String(await items.load(input)) },
-    updatedAt: isoTime(ended?.at ?? head.life.activeAt),
+    updatedAt: updatedAtOf(head),
   }
   // The calls of a turn that has left the journal can no longer be told.
   const mayHaveActed = acted.length > 0 || head.journal.expiredTurn !== undefined
@@ -88,7 +91,13 @@ async function outputOf({ agent }: Services, { state, reply }: DelegatedTask): P
 
 export async function productsOf(services: Services, task: DelegatedTask): Promise<Product[]> {
   const products = await outputOf(services, task)
-  const turns = await services.records.view(task.id, (thread) => repliesOf(thread, Infinity))
+  const { turns, messages } = await services.records.view(task.id, async (thread) => ({
+    turns: await repliesOf(thread, Infinity),
+    messages: thread.head.inbox.accepted,
+  }))
+  // The answer is the last turn's, and the caller's further message may have come before it had read the first.
+  const earlier = messages > 1 ? textsOf(turns.slice(0, -1).flat()) : []
+  products.push(...earlier.map((text) => ({ kind: 'reply' as const, text })))
   for (const reply of turns.flat()) {
     const card = cardIn(reply)
     if (card) products.push({ kind: 'card', data: card })

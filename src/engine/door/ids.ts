@@ -8,6 +8,7 @@ export {
   inputKey,
   isOfChannel,
   normalUserId,
+  sortedJson,
   threadIdFor,
   turnReference,
 } from '../../record/names'

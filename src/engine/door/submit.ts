@@ -5,7 +5,7 @@ import { inOrder, type TurnChange } from '../../protocol/draft'
 import { isGuest } from '../../protocol/inputs/address'
 import { acceptSubmission, type ChildRequest } from '../../protocol/inputs/submission'
 import { findCall, openCall } from '../../record/calls'
-import { listUnderOwner } from '../../record/indexes/index-writes'
+import { listAsTask, listUnderOwner } from '../../record/indexes/index-writes'
 import { readLog } from '../../record/logs/segment-log'
 import { inputKey } from '../../record/names'
 import type { Thread } from '../../record/thread'
@@ -56,7 +56,7 @@ export async function submit(
       inOrder(opening, (draft) => acceptSubmission(draft, { ...submission, body }, arrival)),
     )
     const { thread } = started
-    await listUnderOwner(records.storage, thread)
+    await Promise.all([listUnderOwner(records.storage, thread), listAsTask(records.storage, thread)])
     if (isGuest(thread.head, user)) await noteAliases(records.storage, user, thread.head.chat.conversation?.channelId)
     return started
   })

@@ -19,9 +19,13 @@ function readers(contentType: string, bytes: () => Promise<Uint8Array>): Pick<At
 }
 
 function readable(items: Items, file: StoredFile): Attachment {
-  const { name, contentType, data } = file
-  const bytes = async (): Promise<Uint8Array> => Buffer.from(await base64Of(items, file), 'base64')
-  return { contentType, ...(name !== undefined && { name }), ...(data && readers(contentType, bytes)) }
+  const { name, contentType, data, sharedAt } = file
+  const bytes = async (): Promise<Uint8Array> => {
+    const base64 = await base64Of(items, file)
+    if (sharedAt && !base64) throw new Error('This file has been erased, with the task that brought it.')
+    return Buffer.from(base64, 'base64')
+  }
+  return { contentType, ...(name !== undefined && { name }), ...((data ?? sharedAt) && readers(contentType, bytes)) }
 }
 
 /** A person's files in one message: those from a chat, and those that a caller of the API put among its parts. */
@@ -68,8 +72,10 @@ function newestThatFit(messages: StoredMessage[]): StoredFile[] {
 /** Only the newest files that fit a prompt are read from storage. */
 export async function withFiles(items: Items, messages: StoredMessage[]): Promise<ModelMessage[]> {
   const fits = new Set(newestThatFit(messages))
-  const filled = async (part: FilePart, file: StoredFile): Promise<FilePart | TextPart> =>
-    fits.has(file) ? { ...part, data: await base64Of(items, file) } : nameOnly(part)
+  const filled = async (part: FilePart, file: StoredFile): Promise<FilePart | TextPart> => {
+    const data = fits.has(file) ? await base64Of(items, file) : undefined
+    return data === undefined || (file.sharedAt && !data) ? nameOnly(part) : { ...part, data }
+  }
   const partOf = (file: StoredFile): Promise<FilePart | TextPart> =>
     filled({ type: 'file', mediaType: file.contentType, filename: file.name, data: '' }, file)
   return Promise.all(

@@ -175,7 +175,9 @@ export class Handler implements A2ARequestHandler {
       const after = statusTimestampAfter ? Date.parse(statusTimestampAfter) : 0
       if (Number.isNaN(after)) throw new RequestMalformedError('"statusTimestampAfter" is a time in ISO 8601.')
       if (status === A2A.TaskState.UNRECOGNIZED) throw new RequestMalformedError('"status" names no state of a task.')
-      if (!(pageSize >= 1 && pageSize <= MAX_PAGE_SIZE))
+      if (pageToken && !/^[\d:.TZ-]{24}_[\da-f]{32}$/.test(pageToken))
+        throw new RequestMalformedError('"pageToken" is not one that this list gave.')
+      if (!(Number.isInteger(pageSize) && pageSize >= 1 && pageSize <= MAX_PAGE_SIZE))
         throw new RequestMalformedError(`"pageSize" is from 1 to ${MAX_PAGE_SIZE}.`)
 
       const find = (id: string): Promise<DelegatedTask[]> =>
@@ -183,27 +185,25 @@ export class Handler implements A2ARequestHandler {
           (task) => [task],
           (error: unknown) => (hasCode(error, 'task_not_found') ? [] : Promise.reject(error as Error)),
         )
-      const fits = (task: DelegatedTask): boolean =>
-        (!status || STATES[task.state] === status) && Date.parse(task.updatedAt) >= after
-      const fitting = async (ids: string[]): Promise<string[]> =>
-        (
-          await pMap(ids, async (id) => ((await find(id)).some(fits) ? [id] : []), { concurrency: READS_AT_ONCE })
-        ).flat()
+      const isOfStatus = async (id: string): Promise<boolean> =>
+        !status || (await find(id)).some(({ state }) => STATES[state] === status)
 
-      // A page goes on from the last task of the one before, which need not fit the filters any more.
-      const all = await tasks.ids(contextId)
-      const start = pageToken ? all.indexOf(pageToken) + 1 : 0
-      if (pageToken && start === 0) throw new RequestMalformedError('"pageToken" is not one that this list gave.')
-      const matching = new Set(status || after ? await fitting(all) : all)
-      const rest = all.slice(start).filter((id) => matching.has(id))
-      const page = rest.slice(0, pageSize)
+      // A token is a place in the order, so a page can go on after a task that has changed or been erased since.
+      const recent = (await tasks.list(contextId)).filter(({ updatedAt }) => Date.parse(updatedAt) >= after)
+      const fit = await pMap(recent, ({ id }) => isOfStatus(id), { concurrency: READS_AT_ONCE })
+      const matching = recent.flatMap(({ id, updatedAt }, index) => (fit[index] ? `${updatedAt}_${id}` : []))
+      const rest = matching
+        .filter((place) => !pageToken || place < pageToken)
+        .sort()
+        .reverse()
+      const page = rest.slice(0, pageSize).map((place) => place.slice(place.indexOf('_') + 1))
       const shown = async (task: DelegatedTask): Promise<A2A.Task> =>
         request.includeArtifacts ? this.#whole(task, historyLength) : taskOf(task, [], historyLength)
       const found = (await pMap(page, find, { concurrency: READS_AT_ONCE })).flat()
       audit('tasks.list', { threadIds: page })
       return {
-        ...{ tasks: await pMap(found, shown, { concurrency: 1 }), pageSize, totalSize: matching.size },
-        nextPageToken: rest.length > pageSize ? (page.at(-1) ?? '') : '',
+        ...{ tasks: await pMap(found, shown, { concurrency: 1 }), pageSize, totalSize: matching.length },
+        nextPageToken: rest.length > pageSize ? (rest[pageSize - 1] ?? '') : '',
       }
     })
   }

@@ -1,12 +1,37 @@
 // Translates between A2A's messages and tasks and the engine's.
 import { Role, TaskState, type Artifact, type Message, type Part, type Task, type TaskStatus } from '@a2a-js/sdk'
 import { ContentTypeNotSupportedError, RequestMalformedError } from '@a2a-js/sdk/errors'
+import { z } from 'zod'
 import type { DelegatedMessage } from '../../engine/delegation/delegation'
 import type { DelegatedTask, Product, State } from '../../engine/delegation/view'
 import { fileAt, type FilePart } from '../../engine/door/content'
-import { digest } from '../../engine/door/ids'
+import { digest, sortedJson } from '../../engine/door/ids'
 
 const MAX_FILES = 100
+
+const id = z.union([z.string(), z.number()]).nullish()
+const bytes = z.string().refine((text) => !/[^\w+/=\s-]/.test(text), 'Give the bytes in base64, with no prefix.')
+/** Version 0.3 tells a file's kind by which field is there, and some callers write the other as null. */
+const oldFile = z
+  .looseObject({ bytes: bytes.nullish() })
+  .transform((file) => Object.fromEntries(Object.entries(file).filter(([, value]) => value !== null)))
+const givenPart = z
+  .looseObject({ raw: bytes.nullish(), file: oldFile.nullish() })
+  .refine(({ kind, file }) => kind !== 'file' || file, 'A part of the kind "file" needs a "file".')
+
+/** The SDK would turn what is not base64 into other bytes, and report a malformed part as a fault of the server. */
+export const sendParams = z.looseObject({
+  message: z.looseObject({ messageId: id, contextId: id, taskId: id, parts: z.array(givenPart) }),
+  // Version 0.3 waits when there is no configuration, and so it does when that is silent.
+  configuration: z
+    .looseObject({
+      blocking: z
+        .boolean()
+        .nullish()
+        .transform((waits) => waits ?? true),
+    })
+    .nullish(),
+})
 
 function fileOf({ content, filename, mediaType }: Part): FilePart[] {
   if (content?.$case !== 'raw' && content?.$case !== 'url') return []
@@ -20,10 +45,13 @@ function fileOf({ content, filename, mediaType }: Part): FilePart[] {
   throw new ContentTypeNotSupportedError('This agent fetches no file from an address. Send its bytes.')
 }
 
-/** The agent gets data as JSON text. A number too large for a double has become a string of its digits by now. */
+/**
+ * The agent gets data as JSON text. A number too large for a double has become a string of its digits by now.
+ * Fields are sorted, because protobuf keeps no order, and a repeated message must read the same.
+ */
 function textOf({ content }: Part): string[] {
   if (content?.$case === 'raw' || content?.$case === 'url') return []
-  const text: unknown = content?.$case === 'data' ? JSON.stringify(content.value) : content?.value
+  const text: unknown = content?.$case === 'data' ? sortedJson(content.value) : content?.value
   if (typeof text === 'string') return [text]
   throw new RequestMalformedError('Each part needs a text, data or a file.')
 }
@@ -74,6 +102,7 @@ export const ANSWER = 'answer'
 export const answerArtifact = (text: string): Artifact => artifact(ANSWER, ANSWER, textPart(text))
 
 function artifactOf(product: Product, index: number): Artifact {
+  if (product.kind === 'reply') return artifact(`reply-${index}`, 'earlier reply', textPart(product.text))
   if (product.kind === 'file') {
     const { name, contentType, base64 } = product
     return artifact(

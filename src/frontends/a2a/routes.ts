@@ -23,8 +23,11 @@ import { routeWith } from '../../http/route'
 import type { Site } from '../../http/site'
 import { cardOf, versionAskedFor, VERSIONS } from './card'
 import { Handler } from './handler'
+import { sendParams } from './messages'
 
 export const errors = rpcErrors
+
+const SENDS = ['SendMessage', 'SendStreamingMessage', 'message/send', 'message/stream']
 
 const rpcRequest = rpcMessage.extend({
   id: z.union([z.string(), z.int()]).nullish(),
@@ -64,6 +67,11 @@ export const routes = [
       })
       if (!VERSIONS.some((served) => served === version))
         return json(failure(new VersionNotSupportedError(`This agent speaks A2A ${VERSIONS.join(' and ')}.`)))
+      const sent = SENDS.includes(body.method) ? sendParams.safeParse(body.params) : undefined
+      const [issue] = sent?.error?.issues ?? []
+      if (issue)
+        return json(failure(new RequestMalformedError(`${['params', ...issue.path].join('.')}: ${issue.message}`)))
+      if (sent) body.params = sent.data
 
       const faults: unknown[] = []
       const refusal = (error: unknown): Error => {

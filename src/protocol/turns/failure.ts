@@ -51,15 +51,15 @@ export async function inputToRunAgain(draft: TurnDraft, active: ActiveTurn, { co
   }
 }
 
-/** A sub-agent's parent gets the failure and decides what to do. A temporary thread keeps nothing. */
-export const keepsFailedInputs = ({ parent, chat }: Head): boolean => !parent && !chat.conversation?.temporary
+/** A sub-agent's parent gets the failure and decides what to do. So does a task's caller. A temporary thread keeps nothing. */
+export const keepsFailedInputs = ({ parent, task, chat }: Head): boolean =>
+  !parent && !task && !chat.conversation?.temporary
 
-/** A task ends with its failure, an unknown step's resolution runs its handler again, and an unanswered turn is listed. */
+/** An unknown step's resolution runs its handler again, and an unanswered turn is listed. */
 async function keepInput(draft: TurnDraft, active: ActiveTurn, failure: Failure, calls: Call[]): Promise<void> {
   const { head } = draft
   const { turn, input } = active
-  if (!keepsFailedInputs(head) || head.task || failure.unknownStep || head.inbox.unanswered?.at(-1)?.turn === turn)
-    return
+  if (!keepsFailedInputs(head) || failure.unknownStep || head.inbox.unanswered?.at(-1)?.turn === turn) return
   // A channel that waited for the result, as for a card's action, can no longer be given it.
   if (input.deadline !== undefined && head.chat.address) return
   // It expires no later than its steps, which would otherwise run a second time.

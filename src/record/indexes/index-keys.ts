@@ -52,10 +52,10 @@ export function conversationPlace(firstThreadId: string): string {
   return CONVERSATION_ENTRY + digest(firstThreadId, 24)
 }
 
-function conversationPlaces({ origin, parent, ledger }: Head): string[] {
+function conversationPlaces({ origin, parent, ledger, active }: Head): string[] {
   const firstThreadId = origin ?? parent?.rootId
   const hasOpenEffect = ledger.open.some(({ replay }) => replay !== 'readOnly')
-  return firstThreadId !== undefined && hasOpenEffect ? [conversationPlace(firstThreadId)] : []
+  return firstThreadId !== undefined && (hasOpenEffect || active?.isListed) ? [conversationPlace(firstThreadId)] : []
 }
 
 export const TASK_ENTRY = 'task/'
@@ -170,6 +170,7 @@ export function owesIndexWrites(head: Head): boolean {
 /** Records, in the commit itself, the index writes that it makes necessary. */
 export function oweIndexWrites(head: Head, commitId: string): void {
   const { entries: before, owed } = head.index
+  if (head.active && head.task && conversationPlaces(head).length > 0) head.active.isListed = true
   const entries = entriesFrom(
     head,
     stampsOf(head).map((stamp) => stamp || commitId),

@@ -1,4 +1,5 @@
 // A thread's immutable items. Each is written once under a fresh name, and counts only when a commit links it.
+import { hasCode } from '../../errors'
 import { type Payload } from '../head'
 import { itemsPrefix } from '../names'
 import type { Clock, Ids } from '../ports'
@@ -74,6 +75,16 @@ export class Items {
     const text = this.added?.texts.get(path) ?? (await this.shelf.read(path))
     if (section === undefined) return text
     return sectionsOf(text)[Number(section)] || Promise.reject(itemMissing(this.folder + id))
+  }
+
+  /** Another thread's payload. It gives nothing once that thread has been erased. */
+  async loadShared<T>(path: string): Promise<T | undefined> {
+    try {
+      return JSON.parse(await this.shelf.read(path)) as T
+    } catch (error) {
+      if (hasCode(error, 'item_missing')) return undefined
+      throw error
+    }
   }
 
   async payloadText(payload: Payload): Promise<string> {

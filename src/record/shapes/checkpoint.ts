@@ -19,6 +19,8 @@ export interface StoredFile {
   /** Tells a file that a caller sends again. */
   hash?: string
   data?: Payload<string>
+  /** In place of `data`: the path of the item in which an earlier task of the conversation keeps the bytes. */
+  sharedAt?: string
   leftOut?: string
 }
 

@@ -33,6 +33,8 @@ export interface TurnFields {
   stalls: number
   /** The ids of the calls that the model has been told not to repeat. */
   warnedOf?: string[]
+  /** A delegated task stays in its conversation's index from the turn's first effect to its end. */
+  isListed?: true
   usage: Usage
   /** As of the last model step. */
   provenance?: StoredProvenance

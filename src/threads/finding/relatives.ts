@@ -33,7 +33,9 @@ export async function relativesOf(records: Records, own: Thread): Promise<Thread
     }
     return found
   }
-  const [first, others] = await Promise.all([known.includes(firstId) ? undefined : records.read(firstId), listed()])
+  // A conversation of delegated tasks has no first thread.
+  const needsFirst = !known.includes(firstId) && !(above.at(-1)?.thread ?? own).head.task?.conversation
+  const [first, others] = await Promise.all([needsFirst ? records.read(firstId) : undefined, listed()])
   return [first, ...above.map(({ thread }) => thread), ...others]
     .filter((thread) => thread !== undefined)
     .filter((thread) => exists(thread.head))

@@ -91,7 +91,7 @@ const acts = {
       if (hasSetState && last?.state === 'completed' && !last.reply.includes(job))
         people.problems.push(`the conversation has lost the state of ${job}`)
     }
-    const listed = await people.use((tasks) => tasks.ids(conversation))
+    const listed = await people.use((tasks) => tasks.list(conversation))
     if (listed.length !== 3) people.problems.push(`a conversation of three tasks lists ${listed.length}`)
   },
   async cancel(people) {

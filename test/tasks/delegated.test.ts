@@ -1,0 +1,142 @@
+// Tasks that another agent hands over: what a conversation keeps of them, and what they cost.
+import { MemoryStorage } from 'turnkeep/storage'
+import { z } from 'zod'
+import { allKeys, createWorld, DAY, dump, gate } from '../engine/world'
+import { echoScript, startModelServer } from '../support/model-server'
+import { waitFor } from '../support/wait-for'
+
+let model
+beforeAll(async () => (model = await startModelServer((request) => script(request))))
+afterAll(() => model.stop())
+
+/** "twice" makes two calls with effects, one after the other, and "unanswerable" meets an outage. */
+function script(request) {
+  if (request.userText === 'unanswerable') return { status: 503 }
+  const results = request.messages.filter(({ role }) => role === 'tool').length
+  const isTwice = request.userText === 'twice' && results < 2
+  return isTwice ? { toolCalls: [{ name: 'pay', input: { job: `part ${results}` } }] } : echoScript(request)
+}
+
+async function served() {
+  const [held, begun, written, storage] = [gate(), [], [], new MemoryStorage()]
+  const write = storage.write.bind(storage)
+  storage.write = (items, options) => (written.push(...Object.keys(items)), write(items, options))
+  const pay = {
+    inputSchema: z.object({ job: z.string() }),
+    async execute({ job }, { setState }) {
+      begun.push(job)
+      if (job === 'held') await held.opened
+      setState({ [job]: true })
+      return 'paid'
+    },
+  }
+  const commands = {
+    '/paid': (turn) => turn.reply(Object.keys(turn.state).sort().join() || 'nothing'),
+    '/mark': (turn) => void (turn.state[turn.text.split(' ').at(-1)] = true),
+  }
+  const size = {
+    ...{ inputSchema: z.object({}), readOnly: true },
+    execute: async (_input, { attachments }) => (await attachments[0].bytes()).length,
+  }
+  const tools = { pay, size, ask: { ...pay, needsApproval: true } }
+  const world = createWorld({ tools, commands }, { model, storage })
+  const tasks = await world.engine.delegation({ owner: 'caller' })
+  let count = 0
+  const send = (text, more = {}, runForMs = 600_000) =>
+    tasks.send({ key: `key ${count++}`, text, conversation: 'talk', ...more }, runForMs)
+  const finish = async (receipt) => (await receipt.worked, tasks.get(receipt.threadId))
+  const ask = async (text, more?) => finish(await send(text, more))
+  return { world, tasks, storage, written, held, begun, send, finish, ask }
+}
+
+const heard = () => JSON.stringify(model.requests.at(-1).messages.filter(({ role }) => role === 'user'))
+
+test('a task that is in the middle of a turn is told to the next, and its state is not lost', async () => {
+  const { ask, send, finish, held, begun } = await served()
+  await ask('hello')
+  const paying = await send('pay {"job":"held"}')
+  await waitFor(() => begun.length > 0, 'the payment')
+  await ask('meanwhile')
+  const told = heard()
+  held.open()
+  await finish(paying)
+  expect([(await ask('/paid')).reply, told]).toEqual(['held', expect.stringMatching(/worked on separately.*held/)])
+})
+
+test('a conversation keeps the state of each of many tasks that were sent at once', async () => {
+  const { ask } = await served()
+  const jobs = Array.from({ length: 45 }, (_, n) => `job${n}`)
+  await Promise.all(jobs.map((job) => ask(`/mark ${job}`)))
+  for (let again = 0; again < 2; again++) expect((await ask('/paid')).reply).toBe(jobs.sort().join())
+  await ask('and now?')
+  expect(heard().match(/worked on separately/g)).toHaveLength(jobs.length - 1)
+})
+
+test('a further message does not hide the answer to the first', async () => {
+  const { world, tasks, send } = await served()
+  const { threadId: taskId } = await send('the job', {}, 0)
+  await send('thanks', { taskId }, 0)
+  await world.pass()
+  const task = await tasks.get(taskId)
+  expect([task.reply, await tasks.products(task)]).toEqual(['Echo: thanks', [{ kind: 'reply', text: 'Echo: the job' }]])
+})
+
+test('a repeat with other spaces around it, or other line ends, is the same task', async () => {
+  const { ask } = await served()
+  const task = await ask('one\ntwo', { key: 'same' })
+  expect(await ask(' one\r\ntwo\r\n', { key: ' same ' })).toEqual(task)
+  await expect(ask('one two', { key: 'same' })).rejects.toThrow(task.id)
+})
+
+test("a conversation's file is stored once, outlasts cleanup, and goes with the task that brought it", async () => {
+  const { world, storage, ask } = await served()
+  const bytes = Buffer.from('month,total\n'.repeat(1000))
+  const data = bytes.toString('base64')
+  const first = await ask('first', { files: [{ type: 'file', mediaType: 'text/csv', filename: 'a.csv', data }] })
+  for (const text of ['second', 'third']) await ask(text)
+  expect(JSON.stringify(await dump(storage)).split(data)).toHaveLength(2)
+
+  for (let day = 0; day < 2; day++) await (world.skip(40 * DAY), world.engine.cleanup())
+  const askAnew = async (text) => {
+    const tasks = await world.instance().delegation({ owner: 'caller' })
+    const { worked, threadId } = await tasks.send({ key: text, text, conversation: 'talk' }, 600_000)
+    return worked.then(() => tasks.get(threadId))
+  }
+  const last = await askAnew('size {}')
+  expect([last.reply, heard()]).toEqual([`Result: ${bytes.length}`, expect.stringContaining('month,total')])
+  await world.engine.threads.branch(last.id, 1, 'copy', { channelId: 'test', conversationId: 'copy' })
+
+  await world.engine.threads.erase(first.id)
+  expect((await askAnew('size { }')).reply).toMatch(/erased/)
+  expect([heard().includes('a.csv'), heard().includes('month,total')]).toEqual([true, false])
+  expect(JSON.stringify(await dump(storage)).split(data)).toHaveLength(2)
+})
+
+test('each index entry is written once, and a turn lists itself once for all its effects', async () => {
+  const { ask, written, begun, storage } = await served()
+  await ask('twice')
+  const entries = written.filter((key) => key.startsWith('index/'))
+  expect([begun.length, entries]).toEqual([2, [...new Set(entries)]])
+  expect(entries.filter((key) => key.startsWith('index/conversation/'))).toHaveLength(1)
+  expect(await allKeys(storage, 'index/conversation/')).toEqual([])
+})
+
+test('a cancel that crosses an approval keeps the call from running', async () => {
+  const { world, tasks, ask, begun } = await served()
+  const { id } = await ask('ask {"job":"late"}')
+  const [{ id: executionId }] = await world.stores.executions.list(id)
+  await world.engine.settle(id, { kind: 'approval', executionId, approved: true, by: 'operator' })
+  await tasks.cancel(id)
+  await world.pass()
+  expect([await tasks.get(id), begun]).toMatchObject([{ state: 'cancelled', acted: [] }, []])
+})
+
+test('a task that an outage has made fail is not offered to operators to run again, since its caller may', async () => {
+  const { world, tasks, send } = await served()
+  const { threadId } = await send('unanswerable', {}, 0)
+  await world.pass()
+  world.skip(2 * DAY)
+  await world.pass()
+  expect((await tasks.get(threadId)).state).toBe('failed')
+  expect((await world.engine.threads.attention()).items).toEqual([])
+})
