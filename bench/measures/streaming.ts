@@ -2,6 +2,7 @@
 import { randomUUID } from 'node:crypto'
 import { withApps, type App } from '../rig/apps'
 import { chatEvents } from '../rig/clients'
+import { unique } from '../rig/model-script'
 import { interleaved, repeat, samplesOf } from '../rig/sampling'
 import { QUESTION, type Chat } from '../rig/stack'
 import { timeRow, type Measure } from '../table'
@@ -11,7 +12,7 @@ const TURN = samplesOf(200, 20)
 async function overHttp({ host }: App, id: string) {
   const startedAt = performance.now()
   let ms: number
-  for await (const { type } of chatEvents(host, id, [{ type: 'text', text: QUESTION }])) {
+  for await (const { type } of chatEvents(host, id, [{ type: 'text', text: unique(QUESTION) }])) {
     if (type === 'text-delta') ms ??= performance.now() - startedAt
   }
   if (ms === undefined) throw new Error('The stream had no text.')

@@ -33,8 +33,10 @@ export function answerTo({ messages }: ModelRequest): ModelAnswer {
   const made = messages.slice(asked).filter(({ role }) => role === 'tool').length
   if (made >= Number(count)) return { text: unique(ANSWER) }
   const toolCalls = Array.from({ length: atOnce ? Number(count) : 1 }, (_, n) => {
-    const query = `order ${text.slice(-9)}-${made + n}`
-    return { name, input: name === 'helper' ? { task: query } : { query }, id: `call_${made + n}` }
+    // As with a real model, no two calls share an id. LangGraph would skip the second.
+    const id = `${text.slice(-9)}_${made + n}`
+    const query = `order ${id}`
+    return { name, input: name === 'helper' ? { task: query } : { query }, id: `call_${id}` }
   })
   return { toolCalls }
 }
