@@ -17,7 +17,7 @@ export type Column = keyof typeof columns
 export interface Entry {
   table: Table
   /**
-   * A job that `times` has the machine to itself. Those that time long `delays` share it only with the same measure's other columns. The rest
+   * A job that `times` has the machine to itself. Those whose time is mostly `delays` share it only with the same measure's other columns. The rest
    * count, or mostly wait, and all share it.
    */
   pace: 'times' | 'delays' | 'counts' | 'waits'
@@ -45,12 +45,12 @@ export const measures: Record<string, Entry> = {
   burst: { table: 'counts', pace: 'counts' },
   cleanup: { table: 'counts', pace: 'counts' },
   prefix: { table: 'counts', pace: 'counts' },
-  tools: { table: 'counts', pace: 'times' },
-  storage: { table: 'counts', pace: 'times' },
+  tools: { table: 'counts', pace: 'delays' },
+  storage: { table: 'counts', pace: 'delays' },
   memory: { table: 'scale', pace: 'counts', isLong: true },
   large: { table: 'scale', pace: 'counts', isLong: true },
   usage: { table: 'scale', pace: 'counts' },
   steps: { table: 'tasks', pace: 'counts', inMemory: true },
   tasks: { table: 'tasks', pace: 'counts', inMemory: true },
-  features: { table: 'features', pace: 'times' },
+  features: { table: 'features', pace: 'delays' },
 }
