@@ -6,6 +6,7 @@ module.exports = [
   'cli/commands',
   'cli/deployment/init',
   'cli/deployment/mistakes',
+  'cli/deployment/teams-app',
   'cli/develop/reload',
   'cli/local-host/queue',
   'cli/local-host/two-hosts',
@@ -23,6 +24,7 @@ module.exports = [
   'frontends/mcp',
   'frontends/outage',
   'frontends/requests',
+  'frontends/serve',
   'frontends/responses/clients',
   'frontends/responses/crashes',
   'frontends/responses/end-users',
@@ -33,13 +35,16 @@ module.exports = [
   'project/public-types',
   'releases/',
   'storage/contract',
+  'storage/cosmos-overflow',
   'tasks/agent-tasks',
   'tasks/costs',
   'storage/faults',
+  'testing/bundle',
   'testing/runners',
 
   // They try very many inputs, crashes or schedules.
   'agent/model/mend-prompt',
+  'engine/forms',
   'engine/odd-answers',
   'engine/schedules',
   'engine/sending-files',
@@ -51,6 +56,7 @@ module.exports = [
   'simulation/simulation',
   'testing/check-crashes',
   'testing/replay',
+  'testing/stubborn',
 
   // They work on a large scale.
   'console/scale',

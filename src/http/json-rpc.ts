@@ -1,12 +1,15 @@
 // What the two JSON-RPC front ends, A2A and MCP, share.
 import { z } from 'zod'
 import type { Agent } from '../agent/agent'
-import { json } from './json'
+import { isShallow, json, TOO_DEEP } from './json'
 import { toProblem, type ErrorFormat } from './problems'
 
 const [PARSE_ERROR, INVALID_REQUEST, INTERNAL_ERROR] = [-32700, -32600, -32603]
 
-export const rpcMessage = z.looseObject({ jsonrpc: z.literal('2.0') }).describe('A JSON-RPC 2.0 message.')
+export const rpcMessage = z
+  .looseObject({ jsonrpc: z.literal('2.0') })
+  .refine((message) => isShallow(message), TOO_DEEP)
+  .describe('A JSON-RPC 2.0 message.')
 
 /** For what goes wrong outside a method. The HTTP status stays, so a client can tell what is worth a retry. */
 export const rpcErrors: ErrorFormat = {

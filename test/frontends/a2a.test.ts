@@ -308,6 +308,14 @@ test("what is not offered, or not well formed, is refused with the protocol's ow
   for (const [method, params, code, headers] of cases)
     expect([method, (await rpc(method, params, headers)).error?.code]).toEqual([method, code])
   expect((await (await host.post('/api/a2a', '{')).json()).error.code).toBe(-32700)
+  const deep = JSON.stringify({ jsonrpc: '2.0', id: 1, method: 'SendMessage', params: message([{ data: 0 }]) })
+  for (const route of ['/api/a2a', '/api/mcp']) {
+    const refused = await host.post(
+      route,
+      deep.replace('"data":0', `"data":${'['.repeat(20_000)}${']'.repeat(20_000)}`),
+    )
+    expect([refused.status, await refused.text()]).toEqual([400, expect.stringContaining('levels deep')])
+  }
   expect((await here.list()).totalSize).toBe(before)
 })
 

@@ -29,7 +29,7 @@ export const errors = rpcErrors
 
 const SENDS = ['SendMessage', 'SendStreamingMessage', 'message/send', 'message/stream']
 
-const rpcRequest = rpcMessage.extend({
+const rpcRequest = rpcMessage.safeExtend({
   id: z.union([z.string(), z.int()]).nullish(),
   method: z.string(),
   params: z.unknown().optional(),

@@ -1,5 +1,6 @@
 // What Bot Service sends, and how an activity is refused.
 import { z } from 'zod'
+import { isShallow, TOO_DEEP } from '../../http/json'
 import { HttpProblem } from '../../http/problems'
 
 // Some channels send null for what others leave out.
@@ -20,13 +21,6 @@ const id = z
 const optionalId = optional(z.union([z.literal('').transform(() => undefined), id]))
 
 const account = z.looseObject({ id: optionalId, name: label, aadObjectId: label, tenantId: label })
-
-const MAX_DEPTH = 100
-
-function isShallow(value: unknown, depth = 0): boolean {
-  if (typeof value !== 'object' || value === null) return true
-  return depth < MAX_DEPTH && Object.values(value).every((child) => isShallow(child, depth + 1))
-}
 
 /** What Turnkeep reads of an activity. Every other field passes through, for hosted bots. */
 export const activitySchema = z
@@ -59,7 +53,7 @@ export const activitySchema = z
     membersRemoved: optional(z.array(account)),
     channelData: z.unknown().optional(),
   })
-  .refine((activity) => isShallow(activity), `is nested more than ${MAX_DEPTH} levels deep`)
+  .refine((activity) => isShallow(activity), TOO_DEEP)
 
 export type Activity = z.output<typeof activitySchema>
 
