@@ -4,7 +4,10 @@ import { DeliveryError, type LiveReply, type LiveTurn } from '../../../engine/po
 import { clip, MIN_PART } from './split-text'
 import { ranOutOfTime, removeMessage, STREAM_GAP_MS, withStreamInfo, type OpenStream, type Post } from './stream'
 
-// A turn that ends sooner sends nothing but its reply.
+/** A turn that ends sooner sends nothing but its reply. */
+const QUIET_MS = 250
+/** Teams wants a second between a stream's requests, so an answer that arrives within this time is better sent whole. */
+const AT_ONCE_MS = 20
 const FIRST_SIGN_MS = 500
 const CHUNK_EVERY_MS = 1500
 /** An indicator fades, and only the answer to a request tells that Stop was pressed. */
@@ -25,6 +28,11 @@ export class Live implements LiveReply {
   #last = { text: '', at: 0 }
   #held = false
   #request: Promise<unknown> = Promise.resolve()
+  #firstWordAt: number | undefined
+  #noteWriting = (): void => undefined
+  /** Resolves once the answer is seen to come piece by piece. Its first words then need not wait for the next look. */
+  #writing: Promise<true> | undefined = new Promise((resolve) => (this.#noteWriting = () => resolve(true)))
+  readonly #beganAt = Date.now()
   readonly #closed = new AbortController()
 
   constructor(
@@ -41,6 +49,9 @@ export class Live implements LiveReply {
 
   update(text: string): void {
     this.#text = text
+    const now = Date.now()
+    this.#firstWordAt ??= now
+    if (now - this.#firstWordAt >= AT_ONCE_MS && now - this.#beganAt >= QUIET_MS) this.#noteWriting()
   }
 
   status(text: string): void {
@@ -65,7 +76,7 @@ export class Live implements LiveReply {
   async #run(): Promise<void> {
     const endAt = Date.now() + LONGEST_MS
     for (let pause = FIRST_SIGN_MS; Date.now() < endAt;) {
-      await sleep(pause, undefined, { signal: this.#closed.signal, ref: false })
+      await this.#pause(pause)
       const next = this.#held ? Promise.resolve(100) : this.#next()
       this.#request = next
       pause = await next.catch((error: unknown) => {
@@ -74,6 +85,15 @@ export class Live implements LiveReply {
         return Math.min(Math.max(error.retryAfterMs ?? 0, REPEAT_MS), LONGEST_MS)
       })
     }
+  }
+
+  async #pause(ms: number): Promise<void> {
+    const { signal } = this.#closed
+    const sleeping = sleep(ms, undefined, { signal, ref: false })
+    const mayBeginStream = this.streams && !this.#stream && ms === FIRST_SIGN_MS
+    if (!mayBeginStream || !this.#writing) return sleeping
+    if (await Promise.race([sleeping, this.#writing])) this.#writing = undefined
+    signal.throwIfAborted()
   }
 
   /** Sends what is due, and gives the time to wait. */
