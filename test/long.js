@@ -21,6 +21,7 @@ module.exports = [
   'frontends/agents-sdk/handler',
   'frontends/bot/ai-bot',
   'frontends/bot/sign-in',
+  'frontends/bot/teams',
   'frontends/mcp',
   'frontends/outage',
   'frontends/requests',
@@ -44,6 +45,7 @@ module.exports = [
 
   // They try very many inputs, crashes or schedules.
   'agent/model/mend-prompt',
+  'engine/children',
   'engine/forms',
   'engine/odd-answers',
   'engine/schedules',
@@ -67,4 +69,5 @@ module.exports = [
   'engine/outage-figures',
   'threads/finding',
   'threads/memory',
+  'threads/unsettled',
 ]

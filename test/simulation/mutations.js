@@ -230,7 +230,7 @@ exports.mutations = [
     breaks: { isStillQueued: gives(true) } },
   { without: "taking a child's refused wake-up for an outage", act: 'delegation:clerk-slow', fault: 'lostRequest', at: /queue send \+[03]0?s/, broken: /Promise 1: the child's final answer .* is failed/,
     breaks: { asOutage: () => (work) => work } },
-  { without: 'telling the parent of an erased child', act: 'delegation:erase', broken: /Promise 1: the call of .* is still waiting/,
+  { without: 'telling the parent of an erased child', act: 'delegation:erase', fault: 'stallBefore', at: /queue/, broken: /Promise 1: the call of .* is still waiting/,
     breaks: { 'Threads.erase': (real) => function (...args) { return real.apply(Object.assign(this, { tellParent: undefined }), args) } } },
 
   // One bad thread harms no other.
