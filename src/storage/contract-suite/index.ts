@@ -5,7 +5,7 @@ import { raceCases } from './race-cases'
 import { Scope } from './scope'
 import { statusCases } from './status-cases'
 
-interface ContractSuiteOptions {
+export interface ContractSuiteOptions {
   /** The test runner's function that declares a test, such as `test` of Jest, Vitest or `node:test`. */
   test(name: string, run: () => Promise<void>): unknown
   /** Called in each test. Tests may share one container: they use keys of their own, and delete them. */
