@@ -110,3 +110,23 @@ describe('a task that has left an effect', () => {
     expect(seen.acts).toBe(2)
   })
 })
+
+it.each([
+  ['its worker goes on', 0],
+  ['another worker has taken over', 120_000],
+])('a call is unknown if its task is erased before it has begun to wait, and %s', async (_, stallMs) => {
+  const { agent, model } = shop(STANDING['a step with no undo'])
+  const world = createWorld({ ...agent, model })
+  const calls = async () => (await world.engine.threads.executions(idOf('chat'), { limit: 9 })).items
+  let erased
+  const send = async (message, delay) => {
+    if (message.threadId !== idOf('chat') && !erased) {
+      erased = await world.engine.threads.erase(message.threadId)
+      await world.pass(stallMs)
+    }
+    return world.queue.send(message, delay)
+  }
+  await world.say('Pay', { engine: world.instance({ ...agent, model }, { queue: { ...world.queue, send } }) })
+  await world.pass(120_000)
+  expect([erased, await calls()]).toMatchObject([true, [{ status: 'unknown', error: expect.stringMatching(/erased/) }]])
+})

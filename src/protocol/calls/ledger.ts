@@ -93,8 +93,11 @@ export function abandon(draft: TurnDraft, call: Call, error: string): void {
 /** An outcome from outside that overtook the tool takes the place of however the tool ends. False if none did. */
 export function endWithEarlyOutcome(draft: TurnDraft, call: Call): boolean {
   if (call.status !== 'inFlight' || !call.early) return false
-  call.resolvedBy = 'operation'
-  endCall(draft, call, call.early)
+  if (call.early.status === 'unknown') moveCall(draft, call, 'lose', call.early)
+  else {
+    call.resolvedBy = 'operation'
+    endCall(draft, call, call.early)
+  }
   return true
 }
 

@@ -180,7 +180,8 @@ export function recordLateAttempt(draft: TurnDraft, started: Call, outcome: Atte
   if (!call || call.attempts !== started.attempts) return
   if (!['inFlight', 'unknown', 'pending'].includes(call.status)) return
   const settlesNothing = leavesDoubt(started, outcome) || (outcome.kind === 'notRun' && started.inDoubt)
-  if (settlesNothing) return
+  const isOfErasedTask = call.kind === 'tool' && call.taskLeft === 'unknown' && call.status === 'unknown'
+  if (settlesNothing || isOfErasedTask) return
   call.resolvedBy = 'lateResult'
   record(draft, call, outcome, started)
 }

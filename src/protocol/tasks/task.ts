@@ -185,9 +185,13 @@ export function noteTask(draft: TurnDraft, executionId: string, taskId: string):
 /** This comes before a task that has not ended is erased. Nobody can then say all that it had done. */
 export function loseTask(draft: TurnDraft, executionId: string, standing: string | undefined): void {
   const call = openCall(draft.head, executionId)
-  if (call?.kind !== 'tool' || call.status !== 'waiting') return
+  if (call?.kind !== 'tool' || !['pending', 'inFlight', 'waiting'].includes(call.status)) return
+  if (call.status === 'inFlight' && call.early) return
+  const error = forTasks.withStanding(forTasks.ERASED, standing)
   call.taskLeft = 'unknown'
-  moveCall(draft, call, 'lose', { error: forTasks.withStanding(forTasks.ERASED, standing) })
+  // The attempt that began the task has yet to be recorded, and must not begin to wait.
+  if (call.status === 'inFlight') return void (call.early = { status: 'unknown', error })
+  moveCall(draft, call, 'lose', { error })
   queueResultTurn(draft, call)
 }
 

@@ -194,7 +194,7 @@ export type CallState =
       clearedAt?: number
     }
   /** `early` is an outcome from outside that overtook the tool's own return. */
-  | { status: 'inFlight'; early?: StoredOutcome }
+  | { status: 'inFlight'; early?: StoredOutcome | { status: 'unknown'; error: string } }
   | { status: 'waiting'; waiting: CallWait; result?: Payload; error?: string }
   | { status: 'unknown'; error?: string }
   | ((StoredOutcome | { status: 'denied' }) & { finishedAt: number })
