@@ -1,6 +1,6 @@
 import pMap from 'p-map'
 import type { Records } from '../record/commits/records'
-import { exists } from '../record/head'
+import { exists, type Head } from '../record/head'
 import { indexPrefix, isCurrentEntry, parseIndexKey, userPlace } from '../record/indexes/index-keys'
 import { urgencyOf } from '../record/indexes/urgency'
 import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel } from '../record/names'
@@ -63,14 +63,23 @@ export async function* threadsOwnedBy(records: Records, userId: string): AsyncGe
   } while (cursor !== undefined)
 }
 
-/** Erases what the person's first messages left where their commits never landed, and so there is no thread. */
+/**
+ * Erases what the person's first messages left where their commits never landed, and so there is no thread. It also
+ * erases the branches and tasks that have copied their history since their threads were listed.
+ */
 export async function eraseRemains(records: Records, userId: string): Promise<void> {
+  const isCopy = ({ origin, index }: Head): boolean =>
+    origin !== undefined && index.entries.some((name) => name.startsWith(userPlace(userId)))
+  let foundCopy = false
   for await (const keys of keysUnder(records.storage, indexPrefix(userPlace(userId)))) {
     for (const { key, threadId, name } of keys.map(parseIndexKey)) {
-      await eraseThread(records, threadId, (head) => !exists(head), { evenIfEmpty: true })
+      if (await eraseThread(records, threadId, (head) => !exists(head) || isCopy(head), { evenIfEmpty: true }))
+        foundCopy = true
       // The tombstone has fenced the commit that wrote this entry, unless that had landed by then.
       const { head } = await records.read(threadId)
       if (!isCurrentEntry(head, name)) await records.storage.delete([key])
     }
   }
+  // That one may have been copied in turn.
+  if (foundCopy) await eraseRemains(records, userId)
 }

@@ -2,6 +2,7 @@ import { pMapIterable } from 'p-map'
 import { hasCode } from '../errors'
 import { retryableTurns } from '../protocol/turns/unanswered'
 import { openExecutions, readExecutions } from '../record/calls'
+import { listBeforeFirstCommit } from '../record/commits/commit'
 import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
 import { executionView, viewExecution } from '../record/executions'
@@ -247,6 +248,8 @@ export class Threads {
 
   /** Makes a thread with its own copy of a turn's history and state, unless it has been made before. */
   async branch(fromId: string, turn: number, toId: string, conversation: Conversation): Promise<void> {
+    // An erasure of the person that comes after the history has been read must find the copy.
+    await listBeforeFirstCommit(this.records, toId, conversation.user)
     const { branch, origin } = await this.records.view(fromId, async (thread) => {
       const checkpoint = await findCheckpoint(thread, String(turn))
       if (!checkpoint) {

@@ -1,7 +1,8 @@
 // Tasks that another agent hands over: what a conversation keeps of them, and what they cost.
 import { MemoryStorage } from 'turnkeep/storage'
 import { z } from 'zod'
-import { allKeys, createWorld, DAY, dump, gate } from '../engine/world'
+import { erasePerson } from '../../src/threads/people/personal-data'
+import { allKeys, ann, createWorld, DAY, dump, gate } from '../engine/world'
 import { echoScript, startModelServer } from '../support/model-server'
 import { waitFor } from '../support/wait-for'
 
@@ -110,6 +111,45 @@ test("a conversation's file is stored once, outlasts cleanup, and goes with the 
   expect((await askAnew('size { }')).reply).toMatch(/erased/)
   expect([heard().includes('a.csv'), heard().includes('month,total')]).toEqual([true, false])
   expect(JSON.stringify(await dump(storage)).split(data)).toHaveLength(2)
+})
+
+test('an instance that has read a shared file does not show it once its task has been erased', async () => {
+  const { world, ask } = await served()
+  const data = Buffer.from('month,total\n'.repeat(1000)).toString('base64')
+  const first = await ask('first', { files: [{ type: 'file', mediaType: 'text/csv', filename: 'a.csv', data }] })
+  await ask('second')
+  await world.instance().threads.erase(first.id)
+  await ask('third')
+  expect([heard().includes('a.csv'), heard().includes('month,total')]).toEqual([true, false])
+})
+
+describe.each(['task', 'branch'])('a %s that has read the history before its person is erased', (kind) => {
+  it.each(['during', 'after'])('keeps no copy if it is stored %s the erasure', async (when) => {
+    const { world, storage } = await served()
+    const tasks = await world.engine.delegation({ owner: 'ann', user: ann })
+    const send = async (key) => {
+      const { worked, threadId } = await tasks.send({ key, text: key, conversation: 'talk' }, 600_000)
+      return worked.then(() => threadId)
+    }
+    const first = await send('a secret')
+    const [hasRead, mayStore, write] = [gate(), gate(), storage.write]
+    let [copying, copyWrites] = [undefined, 0]
+    storage.write = async (items, options) => {
+      const head = Object.keys(items).find((key) => key.startsWith('heads/'))
+      if (head && !head.includes(first) && copyWrites++ === 0) await (hasRead.open(), mayStore.opened)
+      if (head?.includes(first) && when === 'during') await (mayStore.open(), copying)
+      return write(items, options)
+    }
+    const copy = { channelId: 'test', conversationId: 'copy', user: ann }
+    copying = (kind === 'task' ? send('next') : world.engine.threads.branch(first, 1, 'copy', copy)).catch((error) =>
+      expect(error.code).toBe('thread_erased'),
+    )
+    await hasRead.opened
+    const { threads, controls } = world.instance()
+    await erasePerson({ ...world, threads, usage: controls.usage }, 'ann', () => undefined)
+    await (mayStore.open(), copying)
+    expect(JSON.stringify(await dump(storage)).includes('a secret')).toBe(false)
+  })
 })
 
 test('each index entry is written once, and a turn lists itself once for all its effects', async () => {

@@ -3,6 +3,7 @@ import pMap from 'p-map'
 import { hasCode, TurnkeepError } from '../../errors'
 import { inOrder, type TurnChange } from '../../protocol/draft'
 import { assertTakesMessage, openTask } from '../../protocol/tasks/task'
+import { listBeforeFirstCommit } from '../../record/commits/commit'
 import { digest, inputKey, TASKS_CHANNEL } from '../../record/names'
 import { taskIdFor } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
@@ -111,6 +112,8 @@ class Tasks implements Delegation {
     const { records } = services
     const id = taskIdFor(`delegated ${key}`, owner)
     const isNew = named !== undefined && (await records.read(id)).head.version.revision === 0
+    // An erasure of the person that comes after their conversation has been read must find the copy.
+    if (isNew) await listBeforeFirstCommit(records, id, user)
     const { branch, seen = {} } = isNew ? await conversationSoFar(services, owner, named) : {}
     const conversation = { id: named ?? id, seen }
     const text = message.text.trim().replaceAll('\r\n', '\n').normalize()

@@ -1,4 +1,5 @@
 // One conditional write of the head, carrying a batch of changes.
+import type { StorageV2 } from '../../storage/contract'
 import { StorageInputError, StorageServiceError } from '../../storage/errors'
 import { ThreadError } from '../errors'
 import { type Head } from '../head'
@@ -7,6 +8,7 @@ import { ItemShelf } from '../logs/item-shelf'
 import { Items, NewItems } from '../logs/items'
 import { jittered, type Clock, type Ids } from '../ports'
 import type { Change, Draft, Thread } from '../thread'
+import type { User } from '../views'
 import type { HeadSnapshot, HeadStore } from './head-store'
 import { assertInvariants } from './invariants'
 import { tidy } from './tidy'
@@ -34,6 +36,18 @@ export interface CommitPorts {
 }
 
 type Outcomes = Map<QueuedChange, { value: unknown } | { error: unknown }>
+
+/** From now on the owner's erasure finds the thread, and fences its first commit if that has not landed. */
+export async function listBeforeFirstCommit(
+  { storage, ids }: { storage: StorageV2; ids: Ids },
+  threadId: string,
+  owner: User | undefined,
+): Promise<void> {
+  if (!owner) return
+  const places = new Set([owner.id, owner.aadObjectId].flatMap((id) => (id ? [userPlace(id)] : [])))
+  const entries = [...places].map((place) => [indexKey(threadId, `${place}/${ids.next(ID_LENGTH)}`), INDEX_ENTRY])
+  await storage.write(Object.fromEntries(entries), { ttl: UNTIL_SWEPT_SECONDS })
+}
 
 export class Commit {
   readonly #added: NewItems
@@ -134,14 +148,9 @@ export class Commit {
     if (texts.size === 0) return
     if (!base.live) {
       // If the commit never lands, no head will lead cleanup or its owner's erasure to these items.
-      const entries = (places: string[]): Record<string, object> =>
-        Object.fromEntries(
-          places.map((place) => [indexKey(this.threadId, `${place}/${ids.next(ID_LENGTH)}`), INDEX_ENTRY]),
-        )
-      const owner = head.chat.conversation?.user
-      const ownerPlaces = [owner?.id, owner?.aadObjectId].flatMap((id) => (id ? [userPlace(id)] : []))
-      await heads.storage.write(entries([timePlace('sweep', clock.now())]))
-      if (owner) await heads.storage.write(entries([...new Set(ownerPlaces)]), { ttl: UNTIL_SWEPT_SECONDS })
+      const sweep = indexKey(this.threadId, `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`)
+      await heads.storage.write({ [sweep]: INDEX_ENTRY })
+      await listBeforeFirstCommit({ storage: heads.storage, ids }, this.threadId, head.chat.conversation?.user)
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

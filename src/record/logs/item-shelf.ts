@@ -67,6 +67,12 @@ export class ItemShelf {
     return loading
   }
 
+  /** Asks storage, since the cache outlasts an erasure. It reads only the last part, which is the smallest. */
+  async has(path: string): Promise<boolean> {
+    const [last] = await this.storage.read(partKeys(path).slice(-1))
+    return last?.value !== undefined
+  }
+
   async #load(path: string): Promise<string> {
     const results = await this.storage.read<StoredPart>(partKeys(path))
     let text = ''

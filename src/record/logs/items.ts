@@ -80,7 +80,7 @@ export class Items {
   /** Another thread's payload. It gives nothing once that thread has been erased. */
   async loadShared<T>(path: string): Promise<T | undefined> {
     try {
-      return JSON.parse(await this.shelf.read(path)) as T
+      return (await this.shelf.has(path)) ? (JSON.parse(await this.shelf.read(path)) as T) : undefined
     } catch (error) {
       if (hasCode(error, 'item_missing')) return undefined
       throw error
