@@ -269,6 +269,9 @@ exports.mutations = [
   { without: 'a quick second attempt at the model', act: 'chat:flaky', broken: /first deliveries are not the stored/,
     breaks: { QUICKLY: (real) => ({ ...real, withinMs: -1 }) } },
 
+  { without: "keeping each person's budget apart", act: 'crowd:budget', broken: /bob was refused for what another had spent/,
+    breaks: { payerOf: gives('ann') } },
+
   // No accepted input is dropped.
   { without: 'the hold for a model that is down', act: 'outages:seconds', broken: /Outages: j\d+ was dropped/,
     breaks: { holdForModel: () => (draft, _outage, failure) => ruleNamed('endTurn')(draft, { kind: 'failed', ...failure }) } },

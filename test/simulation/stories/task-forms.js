@@ -53,7 +53,10 @@ class Forms {
     }
     await (this.#joined ??= Promise.all(ASKED.map(join)))
     const { job } = await this.people.start('asks')
-    for (let ms = SECOND; ms < HOUR && !this.#cardOf(job); ms *= 2) await this.time.sleep(ms)
+    // If a fault leaves the step before the form unknown, the card comes only after the operator's next round.
+    const until = this.time.now + 12 * HOUR
+    for (let ms = SECOND; this.time.now < until && !this.#cardOf(job); ms = Math.min(2 * ms, 10 * MINUTE))
+      await this.time.sleep(ms)
     return job
   }
 

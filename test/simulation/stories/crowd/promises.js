@@ -95,7 +95,10 @@ function* controlsHold({ world, spans, begun, inputs }) {
 
 function* budgetHolds({ world, spender }, { chat, turns }) {
   const refused = turns.filter(({ texts }) => texts.some((text) => text.includes('used up')))
-  if (refused.length > 0 && chat !== spender) yield `of budgets: ${chat} was refused for what another had spent`
+  // A lost call of the model counts against its own person's budget, by an estimate.
+  const isOthers = refused.length > 0 && chat !== spender
+  if (isOthers && !world.excuse('budgetUncounted', world.mishaps.lostModelCalls > 0))
+    yield `of budgets: ${chat} was refused for what another had spent`
   if (refused.some(({ of }) => of('step').length > 0)) yield 'of budgets: a turn that had begun was cut short'
   const isExact = chat !== spender || String(refused.map(({ turn }) => turn)) === '4'
   if (!isExact && !world.excuse('budgetUncounted', world.faults.length > 0))
