@@ -1,4 +1,5 @@
 // Tasks that another agent hands over: what a conversation keeps of them, and what they cost.
+import { workflow } from 'turnkeep'
 import { MemoryStorage } from 'turnkeep/storage'
 import { z } from 'zod'
 import { erasePerson } from '../../src/threads/people/personal-data'
@@ -39,8 +40,16 @@ async function served() {
     ...{ inputSchema: z.object({}), readOnly: true },
     execute: async (_input, { attachments }) => (await attachments[0].bytes()).length,
   }
-  const tools = { pay, size, ask: { ...pay, needsApproval: true } }
-  const world = createWorld({ tools, commands }, { model, storage })
+  const hire = workflow({
+    ...{ description: 'Pays, and fails an hour later.', inputSchema: z.object({}) },
+    async run(_input, flow) {
+      await flow.step('pay', () => void begun.push('hire'))
+      await flow.sleep('wait', { hours: 1 })
+      throw new Error('It fails.')
+    },
+  })
+  const tools = { pay, size, hire, ask: { ...pay, needsApproval: true } }
+  const world = createWorld({ tools, commands, workflows: { hire } }, { model, storage })
   const tasks = await world.engine.delegation({ owner: 'caller' })
   let count = 0
   const send = (text, more = {}, runForMs = 600_000) =>
@@ -62,6 +71,17 @@ test('a task that is in the middle of a turn is told to the next, and its state 
   held.open()
   await finish(paying)
   expect([(await ask('/paid')).reply, told]).toEqual(['held', expect.stringMatching(/worked on separately.*held/)])
+})
+
+test('a workflow that has failed after paying needs approval to run again, also in a task that follows another', async () => {
+  const { world, ask, begun } = await served()
+  await ask('hire {}')
+  await world.pass(60_000)
+  await ask('meanwhile')
+  await world.pass(2 * 3_600_000)
+  await ask('hire {}')
+  await world.pass(60_000)
+  expect(begun).toEqual(['hire'])
 })
 
 test('a conversation keeps the state of each of many tasks that were sent at once', async () => {

@@ -1,6 +1,7 @@
 // Each task of a conversation is a branch of the newest one before it. Tasks may be open side by side, so a new one is
 // also told what the others have done since, and takes over their changes to the state.
 import { isDeepStrictEqual } from 'node:util'
+import { lastingDoubts } from '../../protocol/calls/doubts'
 import { taskOf } from '../../protocol/tasks/task'
 import type { TaskConversation } from '../../record/head'
 import { originsOf, withOrigins } from '../../record/origins'
@@ -77,6 +78,7 @@ export async function conversationSoFar(
     const isInHistory = task === base ? Boolean(task.head.checkpoint?.turn) : known[task.id] === seen[task.id]
     if (isInHistory) continue
     branch.history.push({ at: clock.now(), data: notice(taskBeside(await viewOf(task))) })
+    branch.doubts.push(...lastingDoubts(task.head))
     branch.origins &&= withOrigins(branch.origins, originsOf(task.head))
     await takeOverState(services, branch, task, Number(known[task.id] ?? 0))
   }

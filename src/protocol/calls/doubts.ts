@@ -71,7 +71,7 @@ export function doubtsAbout(
   return fewest(isRetry ? [{}, ...ofHistory] : ofHistory)
 }
 
-const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ lasting }) => lasting) ?? []
+export const lastingDoubts = ({ ledger }: Head): Doubt[] => ledger.doubts?.filter(({ lasting }) => lasting) ?? []
 
 /** A branch's history shows its calls as they stood at the checkpoint, and never learns that one has acted since. */
 export async function doubtsOfBranch(from: Thread, { turn, at }: { turn: number; at: number }): Promise<Doubt[]> {
