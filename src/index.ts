@@ -23,6 +23,8 @@ export type {
   JournalAttachment,
   JournalTurn,
   Message,
+  Origin,
+  Provenance,
   Rating,
   StateType,
   StopCause,
@@ -52,7 +54,6 @@ export type {
   BeforeReplyContext,
   BeforeToolContext,
   BeforeTurnContext,
-  Origin,
   ToolRuling,
   ForInput,
   Schedule,
@@ -79,7 +80,6 @@ export type {
 } from './agent/agent'
 export { defineAgent, tool } from './agent/define-agent'
 export type { Duration } from './agent/duration'
-export type { Provenance } from './record/provenance'
 export { workflow } from './agent/workflow'
 export type {
   Flow,

@@ -1,8 +1,7 @@
 // What an agent's hooks get and give.
 import type { ModelMessage } from 'ai'
 import type { Quote, Source } from '../record/head'
-import type { Origin } from '../record/shapes/origin'
-import type { Envelope, InputKind, Usage } from '../record/views'
+import type { Envelope, InputKind, Origin, Usage } from '../record/views'
 import type { Attachment } from './attachments'
 import type { Model, ModelSettings } from './model/ports'
 import type { AgentState, TurnContext } from './turn-context'
@@ -52,8 +51,6 @@ export interface BeforeReplyContext<State = AgentState, Output = unknown> extend
   /** Aborts after a minute, or when the turn is stopped. */
   abortSignal: AbortSignal
 }
-
-export type { Origin }
 
 export interface BeforeToolContext extends TurnContext {
   toolName: string

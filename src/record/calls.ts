@@ -47,7 +47,7 @@ export function keyOf(call: Call): string {
 export const NEVER = Date.UTC(9999, 0)
 
 /** How often approvers have changed the call's input. */
-export const revisionOf = (call: CallPlan<Call['kind']>): number => (call.kind !== 'step' && call.edits?.length) || 0
+export const revisionOf = (call: CallPlan<Call['kind']>): number => call.edits?.length ?? 0
 
 /** A call that has given up a `onceKey` can never claim it again, but an edit may lead back to that key. */
 export const claimantOf = (id: string, { revision }: { revision?: number }): string =>

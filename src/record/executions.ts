@@ -1,10 +1,10 @@
 // An execution is what callers see of a call, or of a record that they made through the public store.
 import { findExecution, hasStatus, isSettled } from './calls'
-import type { Call, ExternalExecution, StoredExecution } from './head'
+import type { ExternalExecution, StoredExecution } from './head'
 import { childIdFor } from './names'
 import { parseStepKey, runsWorkflow, stepKeyOf } from './tasks'
 import { isoTime, type Draft, type Thread } from './thread'
-import type { ExecutionStatus, InputEdit, ToolExecution } from './views'
+import type { ExecutionStatus, ToolExecution } from './views'
 
 /** An external execution takes any status after any other. */
 export function setExternalStatus({ now }: Draft, execution: ExternalExecution, status: ExecutionStatus): void {
@@ -29,8 +29,10 @@ export function operationIdOf(threadId: string, execution: StoredExecution): str
   return execution.kind === 'step' ? undefined : derivedOperationId(threadId, execution.id)
 }
 
-function editsOf(items: Thread['items'], call: Call): Promise<InputEdit[]> | undefined {
-  return call.kind !== 'step' && call.edits ? Promise.all(call.edits.map(({ edit }) => items.load(edit))) : undefined
+/** The thread of the sub-agent that the call has begun, or that of its task. */
+function childThreadOf(threadId: string, call: StoredExecution): string | undefined {
+  if (call.kind === 'tool') return call.taskId
+  return call.kind === 'child' && call.attempts > 0 ? childIdFor(threadId, call.id) : undefined
 }
 
 export async function executionView(
@@ -39,7 +41,7 @@ export async function executionView(
 ): Promise<ToolExecution> {
   const { id, turn, toolName, displayName, status, resolvedBy } = stored
   const call = stored.kind === 'external' ? undefined : stored
-  const { requestedBy, approval } = call ?? {}
+  const { requestedBy, approval, edits } = call ?? {}
   // A view shows these for whichever status has them.
   const { result, error, finishedAt } = stored as Partial<ExternalExecution>
   const waiting = hasStatus(call, 'waiting') ? call.waiting : undefined
@@ -49,15 +51,10 @@ export async function executionView(
     stepKind: call && runsWorkflow(head) ? parseStepKey(stepKeyOf(call)).kind : undefined,
     input: await items.load(stored.input),
     result: result && (await items.load(result)),
-    edits: call && (await editsOf(items, call)),
+    edits: edits && (await Promise.all(edits.map(({ edit }) => items.load(edit)))),
     modelOutput: modelOutput && (await items.load(modelOutput)),
     operationId: operationIdOf(threadId, stored),
-    childThreadId:
-      call?.kind === 'child' && call.attempts > 0
-        ? childIdFor(threadId, id)
-        : call?.kind === 'tool'
-          ? call.taskId
-          : undefined,
+    childThreadId: childThreadOf(threadId, stored),
     waitingFor: waiting && (waiting.on === 'signIn' ? 'signIn' : 'operation'),
     approval: approval && {
       approvers: approval.approvers,

@@ -1,12 +1,11 @@
 // The head holds all that is live in a thread. Times are milliseconds since 1970. docs/architecture.md has the format.
 import type { Call, ExternalExecution, OnceClaim } from './shapes/call'
-import type { Omission, StoredCheckpoint, StoredMessage } from './shapes/checkpoint'
+import type { Omission, StoredCheckpoint, StoredMessage, StoredOrigin } from './shapes/checkpoint'
 import type { Doubt } from './shapes/doubt'
 import type { Hold, UnansweredTurn } from './shapes/hold'
 import type { Address, Client, Conversation, Input, RecentKeys, StoredReminder } from './shapes/input'
 import type { JournalRecord, OpenTurn, OwedTurns } from './shapes/journal'
 import { emptyLog, type SegmentLog } from './shapes/log'
-import type { StoredOrigin } from './shapes/origin'
 import type { OutboxEntry } from './shapes/outbox'
 import type { ParentLink } from './shapes/sub-agent'
 import type { StoredTask } from './shapes/task'

@@ -1,6 +1,5 @@
 // The origins of the outside text in a thread's history. They are kept only for an agent that uses them.
-import type { Head } from './head'
-import type { StoredOrigin } from './shapes/origin'
+import type { Head, StoredOrigin } from './head'
 
 const MAX_OF_A_KIND = 20
 const MAX_NAME_LENGTH = 100

@@ -1,6 +1,7 @@
 // A task is a thread of its own. All the steps and waits of a workflow are calls of that thread's first turn.
 import type { Call, Head } from './head'
 import { digest, TASKS_CHANNEL, threadIdFor } from './names'
+import type { ToolExecution } from './views'
 
 export const TASK_TURN = 1
 
@@ -18,7 +19,7 @@ export const isOpenTask = ({ task }: Head): boolean => task !== undefined && !ta
 export const servesTask = ({ chat }: Head): boolean => chat.conversation?.channelId === TASKS_CHANNEL
 
 /** What a workflow can ask for. `undo` is the engine's own. */
-export type StepKind = 'step' | 'sleep' | 'waitFor' | 'ask' | 'delegate' | 'send' | 'undo'
+export type StepKind = NonNullable<ToolExecution['stepKind']>
 
 export const stepKeyFor = (kind: StepKind, name: string): string => `${kind} ${name}`
 

@@ -1,7 +1,5 @@
 // What callers see of a thread. Times are ISO 8601 text. The stored shapes are in head.ts.
 
-import type { Provenance } from './provenance'
-
 export interface User {
   id: string
   name?: string
@@ -25,6 +23,13 @@ export interface Usage {
   cachedInputTokens?: number
   /** The part of the output that was reasoning. Absent if there was none. */
   reasoningTokens?: number
+}
+
+/** Something that has put text before the model which the asker did not write. */
+export interface Origin {
+  kind: 'tool' | 'source' | 'file' | 'operation' | 'person'
+  /** The name of the tool, the source, the file or the person. Outsiders choose some of these, so it is data. */
+  name: string
 }
 
 /** A model's answer that reached its limit of output tokens, or held neither text nor a tool call. */
@@ -106,6 +111,19 @@ export interface Rating {
 }
 
 export type Feedback = Rating & { threadId: string; turn: number; version?: string }
+
+/** Where a turn's answer came from. A turn that the model had no part in has only its `version`. */
+export interface Provenance {
+  version?: string
+  /** The model of the turn's last step. */
+  model?: string
+  /** The id of the agent's instructions and tools, which an export has among its `setups`. */
+  setup?: string
+  /** A hash of what `beforeTurn` and the caller added to the instructions. */
+  addedInstructions?: string
+  /** The titles of the sources that the model was given. */
+  sources?: string[]
+}
 
 export interface JournalTurn {
   turn: number

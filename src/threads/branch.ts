@@ -1,9 +1,9 @@
 // A branch is a new thread that begins with a copy of another's history and state.
 import { addDoubts, doubtsOfBranch } from '../protocol/calls/doubts'
 import { copyFiles, filesOf, shareFiles } from '../record/files'
-import type { Doubt, StoredCheckpoint, StoredMessage } from '../record/head'
+import type { Doubt, EncodedState, StoredCheckpoint, StoredMessage } from '../record/head'
 import { appendMessages } from '../record/logs/history'
-import { addCheckpoint, checkpointHistory, keepState, type EncodedState } from '../record/state/checkpoints'
+import { addCheckpoint, checkpointHistory, keepState } from '../record/state/checkpoints'
 import type { Draft, Thread } from '../record/thread'
 
 export interface Branch extends Pick<StoredCheckpoint, 'origins'> {

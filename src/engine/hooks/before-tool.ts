@@ -4,7 +4,7 @@ import { rulingOf } from '../../agent/policy'
 import { noteOrigins, originsFor } from '../../protocol/turns/origins'
 import type { CallPlan } from '../../record/head'
 import { originsOf, withOrigins } from '../../record/origins'
-import type { Origin } from '../../record/shapes/origin'
+import type { Origin } from '../../record/views'
 import type { Run } from '../run/run'
 import type { CallToApprove } from '../tools/approval-request'
 

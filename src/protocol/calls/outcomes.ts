@@ -1,7 +1,7 @@
 // How one attempt at a side effect, a tool's or a step's, is recorded once it has ended.
 import { callsIn, keepResult, keyOf, openCall } from '../../record/calls'
-import type { Call, Input, Payload } from '../../record/head'
-import { keepState, type EncodedState } from '../../record/state/checkpoints'
+import type { Call, EncodedState, Input, Payload } from '../../record/head'
+import { keepState } from '../../record/state/checkpoints'
 import { liftHold } from '../../record/work'
 import * as forModel from '../../words/for-model'
 import * as forPeople from '../../words/for-people'

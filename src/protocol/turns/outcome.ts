@@ -1,6 +1,5 @@
-import type { Reply, StoredMessage, StoredState, TurnResult } from '../../record/head'
+import type { EncodedState, Reply, StoredMessage, StoredState, TurnResult } from '../../record/head'
 import type { DatedMessage } from '../../record/logs/history'
-import type { EncodedState } from '../../record/state/checkpoints'
 
 export interface Failure {
   code: string

@@ -1,7 +1,6 @@
 // A hosted bot's writes to shared state cannot be in its thread's commit, so its turn is prepared first.
-import type { TurnResult } from '../../record/head'
+import type { EncodedState, TurnResult } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
-import type { EncodedState } from '../../record/state/checkpoints'
 import { moveCall } from '../calls/ledger'
 import { addStep } from '../calls/steps'
 import { activeTurn, type TurnDraft } from '../draft'

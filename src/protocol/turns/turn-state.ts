@@ -1,8 +1,8 @@
 // The state as a running turn sees it: the latest checkpoint's, with the changes of the turn's tools.
 import { hasStatus, openCall } from '../../record/calls'
 import { UnsavableValueError } from '../../record/errors'
-import type { ActiveTurn, Head, StoredState } from '../../record/head'
-import { keepState, missingTypes, type EncodedState } from '../../record/state/checkpoints'
+import type { ActiveTurn, EncodedState, Head, StoredState } from '../../record/head'
+import { keepState, missingTypes } from '../../record/state/checkpoints'
 import { mergeEncoded } from '../../record/state/codec'
 import { noteUnlinked } from '../../record/thread'
 import * as forModel from '../../words/for-model'

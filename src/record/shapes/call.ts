@@ -90,6 +90,8 @@ interface CommonFields extends RunPlan, Pick<ExecutionFields, 'toolName' | 'disp
   requestedBy?: User
   /** The approval stays after the decision, as the record of who made it. */
   approval?: Approval
+  /** What approvers have changed in the input, oldest first. An edit is `told` once the asker and the model know of it. */
+  edits?: { edit: Payload<InputEdit>; told?: true }[]
   /** An attempt's end was never seen, so it may have had its effect. This stays set until the model is told the truth. */
   inDoubt?: true
   /** The call used one person's token among other people, so its result serves only the turn that reports it. */
@@ -111,8 +113,6 @@ interface ModelCallFields {
   unparsed?: boolean
   /** What a later build needs to check the input again, until the call has settled. */
   source?: Payload
-  /** What approvers have changed in the input, oldest first. An edit is `told` once the asker and the model know of it. */
-  edits?: { edit: Payload<InputEdit>; told?: true }[]
 }
 
 interface ToolFields extends ModelCallFields {

@@ -1,6 +1,5 @@
-import type { Message } from '../views'
+import type { Message, Origin } from '../views'
 import type { Payload, SegmentLog } from './log'
-import type { StoredOrigin } from './origin'
 
 /** A message of plain text as it is, and any other as JSON text or, if it holds bytes or URLs, as the codec's. */
 export type StoredMessage = (Message & { files?: StoredFile[] }) | string
@@ -24,12 +23,22 @@ export interface StoredFile {
   leftOut?: string
 }
 
+/** A value as the codec gives it, before it is stored. */
+export interface EncodedState {
+  text: string
+  /** The registered types that it holds. */
+  types: string[]
+}
+
 export interface StoredState {
   encoded: Payload<unknown>
   /** Tells an unchanged state without loading it. */
   hash: string
   types?: string[]
 }
+
+/** `userId` is that of a person who spoke, to whom their own words are no outside text. */
+export type StoredOrigin = Origin & { userId?: string }
 
 export interface StoredCheckpoint {
   id: string

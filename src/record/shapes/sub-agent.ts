@@ -1,8 +1,8 @@
 // What ties a sub-agent's thread to the call that made it.
 import type { Usage, User } from '../views'
+import type { StoredOrigin } from './checkpoint'
 import type { Doubt } from './doubt'
 import type { Payload } from './log'
-import type { StoredOrigin } from './origin'
 import type { Reply } from './reply'
 
 /** The child's head holds this link to its parent. */

@@ -1,5 +1,4 @@
-import type { Provenance } from '../provenance'
-import type { Usage } from '../views'
+import type { Provenance, Usage } from '../views'
 import type { StoredMessage, StoredState } from './checkpoint'
 import type { Input } from './input'
 import type { Payload, SegmentLog } from './log'

@@ -2,6 +2,7 @@
 import { TypeNotRegisteredError, UnsavableValueError } from '../errors'
 import {
   emptyLog,
+  type EncodedState,
   type Entry,
   type SegmentLog,
   type StoredCheckpoint,
@@ -14,10 +15,8 @@ import { readLog, rewriteLog, type SpanFilter } from '../logs/segment-log'
 import { digest } from '../names'
 import { isoTime, noteUnlinked, type Draft, type Thread } from '../thread'
 import type { CheckpointInfo, StateTypes } from '../views'
-import { decode, display, encode, type Encoded } from './codec'
+import { decode, display, encode } from './codec'
 import { classOf } from './savable'
-
-export type EncodedState = Encoded
 
 export function encodeState(state: unknown, types: StateTypes): EncodedState {
   if (typeof state !== 'object' || state === null || classOf(state) !== 'Object') {

@@ -1,15 +1,9 @@
 // Values beyond JSON, in devalue's format. It keeps type tags apart from data, so no user value can pass for one.
 import { stringify, unflatten } from 'devalue'
 import { ThreadError, TypeNotRegisteredError } from '../errors'
-import type { StoredMessage } from '../head'
+import type { EncodedState, StoredMessage } from '../head'
 import type { Message, StateTypes } from '../views'
 import { assertWithinSize, classOf, inspect, typeOf } from './savable'
-
-export interface Encoded {
-  text: string
-  /** The registered types that it holds. */
-  types: string[]
-}
 
 type Reviver = (encoded: never) => unknown
 
@@ -29,7 +23,7 @@ const TAGS = new Set(['Type', ...Object.keys(REVIVERS), 'Date', 'Map', 'Set', 'B
 
 const isObject = (value: unknown): value is object => typeof value === 'object' && value !== null
 
-export function encode(value: unknown, name: string, types: StateTypes): Encoded {
+export function encode(value: unknown, name: string, types: StateTypes): EncodedState {
   inspect(value, name, types)
   return write(value, name, (part) => {
     const type = typeOf(part, types)
@@ -37,7 +31,7 @@ export function encode(value: unknown, name: string, types: StateTypes): Encoded
   })
 }
 
-function write(value: unknown, name: string, typed: (part: unknown) => [string, unknown] | undefined): Encoded {
+function write(value: unknown, name: string, typed: (part: unknown) => [string, unknown] | undefined): EncodedState {
   const used = new Set<string>()
   const text = stringify(value, {
     Type: (part: unknown) => {
@@ -81,7 +75,7 @@ class Undecoded {
 }
 
 /** Lays encoded objects over each other. It constructs none of the user's classes, so a commit may call it. */
-export function mergeEncoded(texts: string[], name: string): Encoded {
+export function mergeEncoded(texts: string[], name: string): EncodedState {
   const objects = texts.map((text) => revive(text, name, (...tagged) => new Undecoded(tagged)) as object)
   const merged = Object.fromEntries(objects.flatMap(Object.entries))
   return write(merged, name, (part) => (part instanceof Undecoded ? part.tagged : undefined))
