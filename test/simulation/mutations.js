@@ -197,8 +197,8 @@ exports.mutations = [
   { without: 'the timer of an escalation', act: 'requests:escalated', broken: /was never bought/,
     breaks: { waitOf: (real) => (call) => real(call) && { ...real(call), followUpAt: undefined } } },
   { without: 'the wait before a deputy may approve', act: 'requests:earlyDeputy', broken: UNSEEN,
-    breaks: { requestApproval: (real) => (draft, call, request) => {
-      real(draft, call, request)
+    breaks: { requestApproval: (real) => async (draft, call, request) => {
+      await real(draft, call, request)
       call.approval.deputies = request.escalation.to
     } } },
 

@@ -2,7 +2,7 @@
 import type { RunDeadline } from '../../protocol/advance'
 import { mayRunAhead } from '../../protocol/ahead'
 import { decide } from '../../protocol/calls/approvals'
-import { withdrawRequest } from '../../protocol/calls/requests'
+import { withdrawRequest } from '../../protocol/calls/pending'
 import { completeOperation, operationNotFound, resolve, type Outcome } from '../../protocol/calls/resolutions'
 import type { TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'

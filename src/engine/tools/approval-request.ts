@@ -96,7 +96,7 @@ async function destinationsOf(
   { approvers, thread, needed = 1, selfApproval }: ApprovalTerms,
   asker: string[],
   given: Consent[],
-): Promise<Pick<ApprovalRequest, 'threadIds' | 'onWeb'> | { why: string }> {
+): Promise<Pick<ApprovalRequest, 'threadIds' | 'cards'> | { why: string }> {
   const excluded = [...(selfApproval === false ? asker : []), ...given.flatMap(idsOfConsent)]
   const missing = needed - given.length
   const tooFew = { why: selfApproval === false ? forPeople.TOO_FEW_BESIDES_ASKER : forPeople.TOO_FEW_APPROVERS }
@@ -105,9 +105,10 @@ async function destinationsOf(
     if (!threadIds) return {}
     const listed = approvers.filter((id) => !excluded.includes(id)).length
     if (listed < missing && selfApproval === false) return tooFew
-    const onWeb = scope.services.requestsRoute === 'signedIn' ? listed - threadIds.length : 0
-    const areEnough = threadIds.length + onWeb >= missing
-    return areEnough ? { threadIds, onWeb } : { why: forPeople.approversUnreachable(threadIds.length, missing) }
+    // Approvers who have no chat can still answer through `/api/requests`.
+    const canAnswer = scope.services.requestsRoute === 'signedIn' ? listed : threadIds.length
+    if (canAnswer < missing) return { why: forPeople.approversUnreachable(threadIds.length, missing) }
+    return { threadIds, cards: canAnswer - missing + 1 }
   }
 
   const isOwn = thread === rootIdOf(scope.thread)
@@ -117,7 +118,7 @@ async function destinationsOf(
   const people = isGroup ? Infinity : Number(user !== undefined && !overlap(idsOf(user), excluded))
   const listed = approvers?.filter((id) => !excluded.includes(id)).length ?? Infinity
   if (Math.min(people, listed) < missing) return tooFew
-  return { threadIds: isOwn ? undefined : [thread] }
+  return isOwn ? {} : { threadIds: [thread], cards: 1 }
 }
 
 export async function requestFor(
@@ -130,9 +131,9 @@ export async function requestFor(
     repeatsUnknown,
   }: Pick<ApprovalRequest, 'terms' | 'given' | 'repeatsUnknown'> & { asker?: User },
 ): Promise<ApprovalRequest | { unreachable: string }> {
-  const { tool, input } = call
+  const { tool } = call
   const askerIds = idsOf(askerOf(scope.thread.head, { requestedBy: asker }))
-  const destinations = await destinationsOf(scope, terms, askerIds, given ?? [])
+  const destinations = await destinationsOf(scope, terms, askerIds, given)
   if ('why' in destinations) return { unreachable: destinations.why }
   const summary = shorten(String((await optionFor(call, tool.approvalSummary)) ?? '').trim(), MAX_SUMMARY) || undefined
   const { approvalEscalation, approvalTimeoutSeconds: seconds } = tool
@@ -140,5 +141,5 @@ export async function requestFor(
   const timeoutMs = seconds === undefined ? afterMs + DAY_SECONDS * 1000 : seconds * 1000
   const to = (await deputiesOf(call))?.filter((id) => terms.selfApproval !== false || !askerIds.includes(id))
   const life = { editable: await editableOf(call), escalation: to?.length ? { afterMs, to } : undefined }
-  return { terms, input, summary, given, repeatsUnknown, timeoutMs, ...life, ...destinations }
+  return { terms, summary, given, repeatsUnknown, timeoutMs, ...life, ...destinations }
 }

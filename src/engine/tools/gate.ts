@@ -10,7 +10,7 @@ import { mayApprove } from '../../protocol/calls/approvals'
 import { concerns, doubtsOfCalls } from '../../protocol/calls/doubts'
 import { effectOf } from '../../protocol/calls/effects'
 import { applyVerdicts, plainObstacle, type Obstacle, type Verdict } from '../../protocol/calls/gate'
-import { isOfActiveTurn } from '../../protocol/calls/ledger'
+import { isNoLongerSafe, isOfActiveTurn } from '../../protocol/calls/ledger'
 import { callsIn, callsToReport, claimantOf } from '../../record/calls'
 import type { Call, CallPlan, Doubt, Head, ModelCall } from '../../record/head'
 import type { Thread } from '../../record/thread'
@@ -90,8 +90,7 @@ async function claim(run: Run, call: Candidate, { tool, value }: CallToApprove):
 /** Applies the rules to one call, whether the model has just made it or it is stored. */
 export async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promise<Verdict> {
   const { replay } = planOf(toApprove.tool)
-  const isRetriedUnasked = call.inDoubt && call.kind === 'tool' && call.resolvedBy !== 'operator'
-  if (isRetriedUnasked && call.replay === 'safe' && replay === 'never')
+  if (call.kind === 'tool' && isNoLongerSafe(call, replay))
     return { kind: 'refuse', ...plainObstacle(forPeople.OBSTACLES.noLongerSafe) }
   const ruling = await askPolicy(run, call, toApprove)
   if (typeof ruling === 'object')

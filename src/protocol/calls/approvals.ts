@@ -2,7 +2,7 @@
 import { findCall, hasStatus, namesOf, revisionOf } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import { executionView } from '../../record/executions'
-import type { ApprovalReply, ApprovalTerms, Call, Consent, FormField, Head } from '../../record/head'
+import type { Approval, ApprovalReply, ApprovalTerms, Call, Consent, FormField, Head } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { normalUserId } from '../../record/names'
 import { isoTime, noteUnlinked, type Thread } from '../../record/thread'
@@ -89,20 +89,16 @@ export interface Actor {
   user?: User
 }
 
-export interface ApprovalRequest {
+export interface ApprovalRequest extends Pick<Approval, 'summary' | 'cards'> {
   terms: ApprovalTerms
-  input: unknown
-  summary?: string
   /** Where the cards go, unless to the thread's own conversation. */
   threadIds?: string[]
   /** Approvals from an earlier request that still count. */
-  given?: Consent[]
+  given: Consent[]
   repeatsUnknown: boolean
   timeoutMs: number
   editable?: FormField[]
   escalation?: { afterMs: number; to: string[] }
-  /** How many approvers have no chat, and can answer only through `/api/requests`. */
-  onWeb?: number
 }
 
 /** Only the channel can show that someone is a member of a thread, so such a request is not listed. */
@@ -110,42 +106,27 @@ function listedFor(head: Head, call: Call, { approvers, thread }: ApprovalTerms)
   return thread === undefined ? (approvers ?? idsOf(askerOf(head, call) ?? OPERATOR)) : []
 }
 
-export function requestApproval(draft: TurnDraft, call: Call, request: ApprovalRequest): void {
-  const active = activeTurn(draft)
-  const { id: executionId, toolName, displayName, requestedBy } = call
-  const { terms, input, summary, threadIds, given, repeatsUnknown, editable, escalation, onWeb = 0 } = request
-  const [approvalsNeeded, approvalsGiven] = [terms.needed ?? 1, given?.length ?? 0]
-  const cardsNeeded = terms.thread === undefined ? approvalsNeeded - approvalsGiven : 1
-  const expiresAt = draft.now + request.timeoutMs
-  // Once this many cards have been lost, too few approvers are left.
-  const cards = threadIds && threadIds.length + onWeb - cardsNeeded + 1
-  const approval = structuredClone({
+/** Has the call wait. Its card is sent when the turn ends. */
+export async function requestApproval(draft: TurnDraft, call: Call, request: ApprovalRequest): Promise<void> {
+  const { terms, summary, threadIds, cards, given, repeatsUnknown, timeoutMs, editable, escalation } = request
+  const escalates = escalation && escalation.afterMs < timeoutMs
+  const approval: Approval = structuredClone({
     ...terms,
     // Deputies are asked anew, when this request has waited as long.
     deputies: undefined,
-    followUp:
-      escalation && escalation.afterMs < request.timeoutMs
-        ? { at: draft.now + escalation.afterMs, to: escalation.to }
-        : undefined,
+    followUp: escalates ? { at: draft.now + escalation.afterMs, to: escalation.to } : undefined,
     listedFor: draft.rules.requestsRoute && listedFor(draft.head, call, terms),
     summary,
     given,
-    expiresAt,
+    expiresAt: draft.now + timeoutMs,
     cards,
     repeatsUnknown: repeatsUnknown || undefined,
+    editable: editable && draft.items.keep(editable),
   })
-  moveCall(draft, call, 'ask', { approval: { ...approval, editable: editable && draft.items.keep(editable) } })
-  addEvent(draft, active.turn, { type: 'approval', executionId, toolName, decision: 'requested', user: requestedBy })
-  const card = { threadId: draft.id, executionId, toolName, displayName, input, summary, requestedBy, repeatsUnknown }
-  const quorum = approvalsNeeded > 1 && { approvalsNeeded, approvalsGiven }
-  const lastEdit = call.kind === 'step' ? undefined : call.edits?.at(-1)
-  const life = {
-    fields: editable,
-    isForGroup: terms.thread !== undefined || undefined,
-    ...(lastEdit && { revision: revisionOf(call) }),
-  }
-  const approvers = threadIds && { threadIds, executionId }
-  addCard(draft, { kind: 'approval', ...card, ...quorum, ...life, expiresAt: isoTime(expiresAt) }, { approvers })
+  moveCall(draft, call, 'ask', { approval })
+  const { turn } = activeTurn(draft)
+  addEvent(draft, turn, { type: 'approval', ...namesOf(call), decision: 'requested', user: call.requestedBy })
+  addCard(draft, await approvalReplyOf(draft, call), { approvers: threadIds && { threadIds, executionId: call.id } })
 }
 
 /** A request whose time is up ends here, even if no worker has come for it yet. */

@@ -23,7 +23,7 @@ import { addCard, tellOfProblem } from '../turns/cards'
 import { keepSources, recordStep, type ModelStep } from '../turns/model-steps'
 import { addPersonalMessage, addTurnMessage } from '../turns/prompt'
 import { requestApproval, type ApprovalRequest } from './approvals'
-import { freeOnceKey, isInDoubt, isOfActiveTurn, moveCall } from './ledger'
+import { freeOnceKey, isInDoubt, isOfActiveTurn, keepMoreCareful, moveCall } from './ledger'
 
 const CALLS_AT_ONCE = 16
 const MAX_CALLS_A_STEP = 100
@@ -79,15 +79,14 @@ function clear(draft: TurnDraft, call: Call, given: Consent[]): void {
   ;(draft.cleared ??= []).push(id)
 }
 
-function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
+async function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): Promise<void> {
   const call = openCall(draft.head, id)
   // An outcome, or a stop, may have come while it was judged.
   if (!hasStatus(call, 'pending') || activeTurn(draft).input.stop) return
   if (call.kind === 'tool' && call.once && verdict.kind !== 'refuse') call.once.claimed = true
   switch (verdict.kind) {
     case 'run':
-      // Of the build that stored the call and the one that runs it, the more careful counts.
-      if (call.kind === 'tool' && call.replay !== 'never' && verdict.replay !== 'readOnly') call.replay = verdict.replay
+      if (call.kind === 'tool') keepMoreCareful(call, verdict.replay)
       return clear(draft, call, verdict.given)
     case 'refuse':
       return refuseCall(draft, call, verdict, isInDoubt(call))
@@ -102,8 +101,8 @@ function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): void {
   }
 }
 
-export function applyVerdicts(draft: TurnDraft, verdicts: (readonly [id: string, Verdict])[]): void {
-  for (const [id, verdict] of verdicts) applyVerdict(draft, id, verdict)
+export async function applyVerdicts(draft: TurnDraft, verdicts: (readonly [id: string, Verdict])[]): Promise<void> {
+  for (const [id, verdict] of verdicts) await applyVerdict(draft, id, verdict)
 }
 
 /** A call of the model's that is to be stored, with the gate's verdict on it. */
@@ -135,7 +134,7 @@ interface Calls {
 }
 
 /** Records a step in which the model called tools. If the turn has been stopped meanwhile, only its tokens count. */
-export function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): void {
+export async function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): Promise<void> {
   const { intents, message, forHistory, text, cards, sources } = calls
   const active = activeTurn(draft)
   recordStep(draft, step)
@@ -145,10 +144,10 @@ export function recordCalls(draft: TurnDraft, step: ModelStep, calls: Calls): vo
   for (const card of cards) addCard(draft, card)
   keepSources(draft, sources)
   if (text !== '') addEvent(draft, active.turn, { type: 'text', text })
-  recordIntents(draft, intents)
+  await recordIntents(draft, intents)
 }
 
-function recordIntents(draft: TurnDraft, intents: Intent[]): void {
+async function recordIntents(draft: TurnDraft, intents: Intent[]): Promise<void> {
   const active = activeTurn(draft)
   const calls: CallToReport[] = []
   move(active, 'call', { calls, patches: [] })
@@ -168,6 +167,6 @@ function recordIntents(draft: TurnDraft, intents: Intent[]): void {
     const call = addCall(draft, active.turn, { ...intent.plan, source: draft.items.keep(intent.source) }, intent.input)
     calls.push({ callId, toolName, executionId: call.id })
     if (call.kind === 'child') draft.head.children ??= {}
-    if (intent.verdict.kind !== 'claim') applyVerdict(draft, call.id, intent.verdict)
+    if (intent.verdict.kind !== 'claim') await applyVerdict(draft, call.id, intent.verdict)
   }
 }

@@ -1,6 +1,6 @@
 // How a call starts and ends, and how the agent comes to hear of it.
 import { callsIn, callsToReport, claimantOf, findCall, isSettled, namesOf, readCalls } from '../../record/calls'
-import type { ActiveTurn, Call, Head, Input, StoredOutcome } from '../../record/head'
+import type { ActiveTurn, Call, CallPlan, Head, Input, RunPlan, StoredOutcome } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { runsWorkflow } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
@@ -105,6 +105,17 @@ export function endWithEarlyOutcome(draft: TurnDraft, call: Call): boolean {
 export function runAgain(draft: TurnDraft, call: Call): void {
   if (call.replay === 'safe' && call.kind !== 'child') call.inDoubt = true
   moveCall(draft, call, 'runAgain')
+}
+
+/** Of the build that stored the call and the one that runs it, the more careful counts. */
+export function keepMoreCareful(call: Call, replay: RunPlan['replay']): void {
+  if (call.replay !== 'never' && replay !== 'readOnly') call.replay = replay
+}
+
+/** Whether a call that may have acted is to run again as a safe one, although this build no longer says that it is. */
+export function isNoLongerSafe(call: CallPlan<Call['kind']>, replay: RunPlan['replay']): boolean {
+  const isRetriedUnasked = call.inDoubt === true && call.resolvedBy !== 'operator'
+  return isRetriedUnasked && call.replay === 'safe' && replay === 'never'
 }
 
 /** No worker is running the thread's calls, so whatever is still in flight has lost its result. */

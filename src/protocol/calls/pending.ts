@@ -1,11 +1,12 @@
 // What a person has open in a thread and can still take back: requests, reminders and tasks.
-import { openCall, waitOf } from '../../record/calls'
+import { findCall, openCall, waitOf } from '../../record/calls'
+import { executionNotFound, ThreadError } from '../../record/errors'
 import type { Call, Head, Input, StoredReminder } from '../../record/head'
 import type { User } from '../../record/views'
 import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { auditDecision, settle } from '../waits'
-import { askerOf, idsOf, overlap } from './approvals'
+import { askerOf, decidedOf, idsOf, isStillOpen, overlap, type Decided } from './approvals'
 
 export const PENDING_TOOLS = ['list_pending', 'cancel_pending']
 
@@ -45,4 +46,21 @@ export function cancelPending(draft: TurnDraft, id: string, user: User | undefin
   settle(draft, id, { kind: 'withdrawn', why, untold: true })
   head.inbox.waiting = head.inbox.waiting.filter((input) => !isReminder(input) || input.reminderId !== id)
   return true
+}
+
+/** A decision and a withdrawal are each one commit, so whichever lands first is the outcome. */
+export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User | 'operator'): Promise<Decided> {
+  const call = await findCall(draft, executionId)
+  if (!call?.approval || call.approval.form) throw executionNotFound(executionId)
+  const asker = askerOf(draft.head, call)
+  // Whoever holds the key is the asker of a turn that has no user.
+  if (by === 'operator' ? asker : !overlap(idsOf(by), idsOf(asker))) {
+    throw new ThreadError('not_an_approver', 'Only the person who asked can withdraw this request.')
+  }
+  const changed = isStillOpen(draft, call)
+  if (changed) {
+    auditDecision(draft, call, 'withdrawn', by === 'operator' ? { id: by } : by)
+    settle(draft, call.id, { kind: 'withdrawn', why: forModel.WITHDRAWN_BY_ASKER })
+  }
+  return decidedOf(draft, call, changed)
 }

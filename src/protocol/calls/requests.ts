@@ -1,24 +1,14 @@
-// A form is a step that waits for a person, as an approval does, and on the same cards. The asker can withdraw a request.
+// A form is a step that waits for a person, as an approval does, and on the same cards.
 import { findCall } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import type { Approval, Call } from '../../record/head'
 import { keepState } from '../../record/state/checkpoints'
 import type { Thread } from '../../record/thread'
 import type { User } from '../../record/views'
-import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { sendCopies } from '../replies/card-copies'
-import { auditDecision, fireTimers, settle } from '../waits'
-import {
-  askerOf,
-  assertMayDecide,
-  decidedOf,
-  idsOf,
-  isStillOpen,
-  overlap,
-  type Decided,
-  type Decider,
-} from './approvals'
+import { fireTimers, settle } from '../waits'
+import { assertMayDecide, decidedOf, isStillOpen, type Decided, type Decider } from './approvals'
 import { moveCall } from './ledger'
 import type { AttemptOutcome } from './outcomes'
 
@@ -67,23 +57,6 @@ export async function answerForm(
   if (changed) {
     const answer = { result: draft.items.keep(result), typed: typed && keepState(draft, typed) }
     settle(draft, call.id, { kind: 'answered', user, answer })
-  }
-  return decidedOf(draft, call, changed)
-}
-
-/** A decision and a withdrawal are each one commit, so whichever lands first is the outcome. */
-export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User | 'operator'): Promise<Decided> {
-  const call = await findCall(draft, executionId)
-  if (!call?.approval || call.approval.form) throw executionNotFound(executionId)
-  const asker = askerOf(draft.head, call)
-  // Whoever holds the key is the asker of a turn that has no user.
-  if (by === 'operator' ? asker : !overlap(idsOf(by), idsOf(asker))) {
-    throw new ThreadError('not_an_approver', 'Only the person who asked can withdraw this request.')
-  }
-  const changed = isStillOpen(draft, call)
-  if (changed) {
-    auditDecision(draft, call, 'withdrawn', by === 'operator' ? { id: by } : by)
-    settle(draft, call.id, { kind: 'withdrawn', why: forModel.WITHDRAWN_BY_ASKER })
   }
   return decidedOf(draft, call, changed)
 }

@@ -5,7 +5,7 @@ import { isDismissed } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { OWNER_PATIENCE_MS } from '../lease'
 import { assertNotStopped } from '../turns/stop'
-import { moveCall, turnOfSteps } from './ledger'
+import { isNoLongerSafe, keepMoreCareful, moveCall, turnOfSteps } from './ledger'
 
 export type StepPlan = CallPlan<'step'> & { input?: unknown }
 
@@ -16,16 +16,10 @@ export function addStep(draft: TurnDraft, { input = null, ...plan }: StepPlan): 
   return addCall(draft, turnOfSteps(draft.head) ?? 0, { ...plan, requestedBy: activeTurn(draft).input.user }, input)
 }
 
-/**
- * Of the build that stored the step and the one that runs it, the more careful counts. So a step that may have acted,
- * and is no longer safe, becomes unknown unless an operator has asked for it again.
- */
+/** A step that may have acted, and is no longer safe, becomes unknown unless an operator has asked for it again. */
 export function startAsPlanned(draft: TurnDraft, step: Call, { replay }: RunPlan): void {
-  const isRetriedUnasked = step.inDoubt && step.resolvedBy !== 'operator'
-  const isNoLongerSafe = step.replay === 'safe' && replay === 'never'
-  if (step.replay !== 'never' && replay !== 'readOnly') step.replay = replay
-  if (isRetriedUnasked && isNoLongerSafe) moveCall(draft, step, 'lose')
-  else moveCall(draft, step, 'start')
+  moveCall(draft, step, isNoLongerSafe(step, replay) ? 'lose' : 'start')
+  keepMoreCareful(step, replay)
 }
 
 /** `knownId` is the step's id if an earlier attempt has stored it. Gives nothing if the turn ends here. */
