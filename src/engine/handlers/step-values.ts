@@ -6,8 +6,8 @@ import type { Call, EncodedState } from '../../record/head'
 import { restore } from '../../record/state/checkpoints'
 import { encode } from '../../record/state/codec'
 import { classOf, inspect, toJson, typeOf } from '../../record/state/savable'
-import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
+import type { ThreadScope } from '../run/turn-context'
 
 const MAX_DEPTH = 8
 const BUILT_IN: Record<string, ErrorConstructor | undefined> = { TypeError, RangeError, SyntaxError, URIError }
@@ -97,18 +97,18 @@ export async function runStepFunction(call: () => unknown, types: StateTypes): P
   }
 }
 
+export type Outcome = { value: unknown } | { error: unknown }
+
+export async function resultOfStep(step: Call<'completed'>, { thread, services }: ThreadScope): Promise<unknown> {
+  const { toolName, typed, result } = step
+  return typed ? restore(thread, typed, `Step "${toolName}"`, services.types) : result && thread.items.load(result)
+}
+
 /** What a step that has settled gives or throws. This itself throws only if the outcome cannot be read. */
-export async function outcomeOfStep(
-  thread: Thread,
-  step: Call,
-  types: StateTypes,
-): Promise<{ value: unknown } | { error: unknown }> {
-  const holder = `Step "${step.toolName}"`
-  if (step.status === 'completed') {
-    const { typed, result } = step
-    return { value: await (typed ? restore(thread, typed, holder, types) : result && thread.items.load(result)) }
-  }
+export async function outcomeOfStep(step: Call, scope: ThreadScope): Promise<Outcome> {
+  if (step.status === 'completed') return { value: await resultOfStep(step, scope) }
   const { thrown, error = `It is ${step.status}.` } = step.status === 'failed' ? step : {}
   if (!thrown) return { error: new TurnkeepError('step_failed', error) }
-  return { error: toThrow(await restore<Thrown>(thread, thrown, holder, types)) }
+  const stored = await restore<Thrown>(scope.thread, thrown, `Step "${step.toolName}"`, scope.services.types)
+  return { error: toThrow(stored) }
 }

@@ -1,12 +1,9 @@
 // `turn.step()`: side effects of a handler, found again by name when the handler runs again.
-import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext, StepOptions } from '../../agent/agent'
 import { checkEffect, planOf } from '../../agent/define-agent'
-import { outcomeUnknown } from '../../agent/tools/outcome'
 import { TurnkeepError } from '../../errors'
 import { mayStart } from '../../protocol/advance'
 import { turnOfSteps } from '../../protocol/calls/ledger'
-import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { startStep, type StepPlan, type StepRefusal } from '../../protocol/calls/steps'
 import { mayLeaveToOtherBuild } from '../../protocol/holds/builds'
 import { findCall, hasStatus, MAX_UNSETTLED, readCalls } from '../../record/calls'
@@ -15,22 +12,18 @@ import type { Call } from '../../record/head'
 import { listInConversation } from '../../record/indexes/index-writes'
 import { currentControls } from '../controls/in-turn'
 import type { Run } from '../run/run'
-import { attempt, type Action } from '../tools/attempt'
+import { attemptStep, isInsideStep, type StepFunction } from './attempt-step'
 import { StepUnknownError } from './errors'
 import { StepOrder } from './step-order'
-import { outcomeOfStep, runStepFunction } from './step-values'
+import { outcomeOfStep } from './step-values'
 
 const REFUSALS: Record<StepRefusal, [code: string, message: string]> = {
   full: ['too_many_executions', `This thread has ${MAX_UNSETTLED} unsettled executions already.`],
   mayRepeat: ['step_may_repeat', 'The request may be a repeat, so its step did not run. Send an Idempotency-Key.'],
 }
 
-type StepFunction<T> = (context: StepContext) => T | PromiseLike<T>
-
 /** The handler is left waiting and not thrown at, because it could catch the error and carry on. */
 const never = (): Promise<never> => new Promise(() => undefined)
-
-const insideStep = new AsyncLocalStorage<Steps>()
 
 export class Steps {
   /** Resolves if the turn must go on in the worker, or this run cannot go on at all. */
@@ -53,8 +46,8 @@ export class Steps {
     this.interrupted = new Promise((resolve) => (this.#interrupt = resolve))
   }
 
-  step<T>(name: string, effect: StepFunction<T>, options: StepOptions = {}): Promise<T> {
-    const outcome = this.#outcome(String(name), effect, options)
+  step<T>(name: string, work: (context: StepContext) => T | PromiseLike<T>, options: StepOptions = {}): Promise<T> {
+    const outcome = this.#outcome(String(name), work, options) as Promise<T>
     // The handler may be awaiting another step when this one fails.
     outcome.catch(() => undefined)
     return outcome
@@ -92,7 +85,7 @@ export class Steps {
     return { handsOver: this.#handsOver, awaitsBuild: this.#awaitsBuild }
   }
 
-  async #outcome<T>(name: string, effect: StepFunction<T>, options: StepOptions): Promise<T> {
+  async #outcome(name: string, work: StepFunction, options: StepOptions): Promise<unknown> {
     checkEffect(`Step "${name}"`, options)
     this.#refuseIfNested(name)
     if (this.#closed) return never()
@@ -104,14 +97,10 @@ export class Steps {
       throw this.#refusal(name, 'is used twice in one turn. Put an id in the name of each, as in `charge ${order.id}`.')
     }
 
-    const { types } = this.run.services
     const plan: StepPlan = { kind: 'step', stepKey: key, toolName: name, ...planOf(options) }
-    const running = this.#execute(plan, (context) =>
-      runStepFunction(() => insideStep.run(this, effect, context), types),
-    )
-    const step = await this.#track(running)
+    const step = await this.#track(this.#execute(plan, work))
     if (typeof step === 'string') throw new TurnkeepError(...REFUSALS[step])
-    return this.#order.settle(() => this.#told<T>(name, step), step.kind === 'step' ? step.order : undefined)
+    return this.#order.settle(() => this.#told(step), step.kind === 'step' ? step.order : undefined)
   }
 
   /** `close` waits for this work. If the work gives nothing or throws, the run stops and the handler never hears of it. */
@@ -122,7 +111,7 @@ export class Steps {
   }
 
   #refuseIfNested(name: string): void {
-    if (insideStep.getStore() !== this) return
+    if (!isInsideStep(this)) return
     throw this.#refusal(name, 'is inside another step, which is skipped when the handler runs again. Move it out.')
   }
 
@@ -134,23 +123,20 @@ export class Steps {
   }
 
   /** What the handler gets of a step that has ended. */
-  async #told<T>(name: string, step: Call): Promise<T> {
-    const { thread, services } = this.run
-    if (step.status === 'unknown') throw new StepUnknownError(name, step.id)
-    const outcome = await this.#read(() => outcomeOfStep(thread, step, services.types))
+  async #told(step: Call): Promise<unknown> {
+    if (step.status === 'unknown') throw new StepUnknownError(step.toolName, step.id)
+    const outcome = await outcomeOfStep(step, this.run).catch((error: unknown) => this.#unreadable(error))
     if ('error' in outcome) throw outcome.error
-    return outcome.value as T
+    return outcome.value
   }
 
   /** A handler must not take an outcome that cannot be read for the step's failure. */
-  #read<T>(load: () => Promise<T>): Promise<T> {
-    return load().catch((error: unknown) => {
-      const { thread, services } = this.run
-      this.#awaitsBuild ||=
-        error instanceof TypeNotRegisteredError && mayLeaveToOtherBuild(thread.head, services.clock.now())
-      this.#stop(this.#awaitsBuild ? undefined : { error })
-      return never()
-    })
+  #unreadable(error: unknown): Promise<never> {
+    const { thread, services } = this.run
+    this.#awaitsBuild ||=
+      error instanceof TypeNotRegisteredError && mayLeaveToOtherBuild(thread.head, services.clock.now())
+    this.#stop(this.#awaitsBuild ? undefined : { error })
+    return never()
   }
 
   /** Stops the run. Without a failure, the turn is handed over. */
@@ -163,35 +149,24 @@ export class Steps {
   }
 
   /** Runs the step until it has an outcome. A safe one whose answer was lost is pending again. */
-  async #execute(
-    plan: StepPlan,
-    effect: (context: StepContext) => Promise<AttemptOutcome>,
-  ): Promise<Call | StepRefusal | undefined> {
-    let step: Call | StepRefusal | undefined = await this.#known(plan.stepKey)
-    if (step && step.status !== 'pending') return step
-    do step = await this.#attempt(plan, step?.id, effect)
-    while (typeof step === 'object' && step.status === 'pending')
-    return step
-  }
-
-  async #attempt(
-    plan: StepPlan,
-    knownId: string | undefined,
-    effect: (context: StepContext) => Promise<AttemptOutcome>,
-  ): Promise<Call | StepRefusal | undefined> {
+  async #execute(plan: StepPlan, work: StepFunction): Promise<Call | StepRefusal | undefined> {
     const { run } = this
-    // A worker always runs one step before it hands over. Otherwise hand-overs could loop.
-    const mustRun = !run.deadline.inRequest && !this.#progressed
-    if (!mustRun && !mayStart(run.deadline, run.services.clock.now(), plan)) return this.#stop()
-    if ((await currentControls(run)).paused) return this.#stop()
-    const started = await run.save((draft) => startStep(draft, plan, knownId))
-    if (typeof started === 'string' || !hasStatus(started, 'inFlight')) return started
-    await listInConversation(run.services.records.storage, run.thread)
+    let step = await this.#known(plan.stepKey)
+    if (step && step.status !== 'pending') return step
+    do {
+      // A worker always runs one step before it hands over. Otherwise hand-overs could loop.
+      const mustRun = !run.deadline.inRequest && !this.#progressed
+      if (!mustRun && !mayStart(run.deadline, run.services.clock.now(), plan)) return this.#stop()
+      if ((await currentControls(run)).paused) return this.#stop()
+      const started = await run.save((draft) => startStep(draft, plan, step?.id))
+      if (typeof started === 'string' || !hasStatus(started, 'inFlight')) return started
+      await listInConversation(run.services.records.storage, run.thread)
 
-    const action: Action = (abortSignal) => effect({ idempotencyKey: started.id, abortSignal, outcomeUnknown })
-    // The commit gives the step, since finding it in the journal reads all of the turn's steps.
-    const ended = await attempt(run, started, action, (change) => run.save(change))
-    this.#progressed = true
-    return ended ?? findCall(run.thread, started.id)
+      // The commit gives the step, since finding it in the journal reads all of the turn's steps.
+      const ended = await attemptStep(run, this, started, work)
+      this.#progressed = true
+      step = ended ?? (await findCall(run.thread, started.id))
+    } while (step?.status === 'pending')
+    return step
   }
 }

@@ -1,5 +1,5 @@
-// The `send` of a schedule or a workflow. Each is a step that stores which thread it has chosen, and then gives that thread an input under
-// its own id. So a second attempt goes to the same thread, whichever chat is the most recent by then, and is a duplicate.
+// The `send` of a schedule or a workflow. Each is a step that stores which thread it has chosen, and then gives that
+// thread an input under its own id. So a second attempt is a duplicate, whichever chat is the most recent by then.
 import type { ScheduledMessage, SendResult } from '../../agent/agent'
 import { errorCode, TurnkeepError } from '../../errors'
 import { recordAttempt } from '../../protocol/calls/outcomes'
@@ -15,6 +15,7 @@ import { findThreads } from '../../threads/directory'
 import type { Steps } from '../handlers/steps'
 import { asOutage, retry } from '../retry'
 import type { Run } from '../run/run'
+import type { Services } from '../services'
 import { openChatWith } from '../tools/own-chat'
 import { commitAndWake } from '../wake-ups'
 
@@ -27,6 +28,9 @@ interface MessageToSend {
   text: string
   card?: object
 }
+
+/** The thread that gets a message, or why none does. */
+type Target = { threadId: string } | { reason: string }
 
 export function parseMessage(message: ScheduledMessage): MessageToSend {
   const { threadId, userId, text, prompt, card } = (message ?? {}) as Record<string, unknown>
@@ -80,16 +84,15 @@ export class Sends {
 
   async #send(stepKey: string, message: MessageToSend, known: Call | undefined): Promise<SendResult> {
     const { run } = this
+    if (known && isSettled(known.status)) return resultOfSend(run.thread, known)
     const start: StartSend = (target) => run.save((draft) => startSend(draft, stepKey, target, known?.id))
-    return resultOfSend(
-      run.thread,
-      known && isSettled(known.status) ? known : await sendOnce(run, message, known, start),
-    )
+    const step = await sendOnce(run, message, known, start)
+    return resultOfSend(run.thread, step)
   }
 }
 
-/** Stores the send's step as in flight, and gives its id. Gives nothing if the step is not to run. */
-type StartSend = (target: Target) => Promise<string | undefined>
+/** Stores the send's step as in flight, and gives it. Gives nothing if the step is not to run. */
+type StartSend = (target: Target) => Promise<Call | undefined>
 
 /** `known` is the step that an earlier attempt has stored. Gives the step once it has ended. */
 export async function sendOnce(
@@ -98,19 +101,17 @@ export async function sendOnce(
   known: Call | undefined,
   start: StartSend,
 ): Promise<Call | undefined> {
-  const { clock, log } = run.services
+  const { services, thread } = run
+  const withRetries = (work: () => Promise<Target>): Promise<Target> => asOutage(retry({ clock: services.clock }, work))
   const target = known
-    ? ((await run.thread.items.load(known.input)) as Target)
-    : await asOutage(retry({ clock }, () => find(run, message)))
-  const id = await start(target)
-  if (id === undefined) return undefined
-  const { reason } =
-    'threadId' in target ? await asOutage(retry({ clock }, () => submit(run, id, target.threadId, message))) : target
-  if (reason !== undefined)
-    log('warn', 'schedule.unsent', { threadId: run.thread.id, executionId: id, sent: false, reason })
-  return run.save((draft) =>
-    recordAttempt(draft, id, reason === undefined ? { kind: 'returned' } : { kind: 'refused', error: reason }),
-  )
+    ? ((await thread.items.load(known.input)) as Target)
+    : await withRetries(() => find(services, message))
+  const step = await start(target)
+  if (!step) return undefined
+  const sent = 'reason' in target ? target : await withRetries(() => submit(services, step, target.threadId, message))
+  if ('threadId' in sent) return run.save((draft) => recordAttempt(draft, step.id, { kind: 'returned' }))
+  services.log('warn', 'schedule.unsent', { threadId: thread.id, executionId: step.id, sent: false, ...sent })
+  return run.save((draft) => recordAttempt(draft, step.id, { kind: 'refused', error: sent.reason }))
 }
 
 export async function resultOfSend({ items }: Thread, step: Call | undefined): Promise<SendResult> {
@@ -118,7 +119,7 @@ export async function resultOfSend({ items }: Thread, step: Call | undefined): P
   return { sent: true, ...((await items.load(step.input)) as { threadId: string }) }
 }
 
-async function find({ services }: Run, { to, text, card }: MessageToSend): Promise<Target> {
+async function find(services: Services, { to, text, card }: MessageToSend): Promise<Target> {
   if (text.trim() === '' && !card) return { reason: 'empty_message' }
   if ('threadId' in to) return to
   let reason = 'user_not_found'
@@ -136,18 +137,12 @@ async function find({ services }: Run, { to, text, card }: MessageToSend): Promi
   return opened ? { threadId: opened.id } : { reason }
 }
 
-function submit(
-  { services }: Run,
-  id: string,
-  threadId: string,
-  { kind, text, card }: MessageToSend,
-): Promise<{ reason?: string }> {
+function submit(services: Services, step: Call, threadId: string, message: MessageToSend): Promise<Target> {
+  const { kind, text, card } = message
   return commitAndWake(services, threadId, (draft) =>
-    acceptInput(draft, { threadId, kind, body: { text, card } }, { key: inputKey(`schedule ${id}`) }),
-  ).then(() => ({}), refusal)
+    acceptInput(draft, { threadId, kind, body: { text, card } }, { key: inputKey(`schedule ${step.id}`) }),
+  ).then(() => ({ threadId }), refusal)
 }
-
-type Target = { threadId: string } | { reason: string }
 
 /** What is wrong with one recipient must not stop the others. An outage is no such thing. */
 function refusal(error: unknown): { reason: string } {

@@ -9,7 +9,6 @@ import { TurnkeepError } from '../../errors'
 import { askForm } from '../../protocol/calls/requests'
 import { NEVER } from '../../record/calls'
 import type { Form } from '../../record/head'
-import type { StateTypes } from '../../record/views'
 import { outcomeOfStep } from '../handlers/step-values'
 import { tidyIds } from '../tools/approval-request'
 import type { Request } from './replay'
@@ -18,7 +17,7 @@ const MAX_TEXT = 4000
 
 export type FormRequest = Request & { schema: FlexibleSchema }
 
-export function ask(types: StateTypes, name: string, options: FormOptions<unknown>): FormRequest {
+export function ask(name: string, options: FormOptions<unknown>): FormRequest {
   const what = `Form "${name}"`
   const { of, text, schema, remindAfter, timeout } = options ?? {}
   const check = (holds: boolean, problem: string): void => {
@@ -37,9 +36,8 @@ export function ask(types: StateTypes, name: string, options: FormOptions<unknow
   const known = json && fieldsOf(what, json)
   return {
     ...{ kind: 'ask', name, schema },
-    async wait({ services }) {
+    async wait(now) {
       const input: Form = { text, fields: known ?? (await fieldsOfSchema(what, schema)) }
-      const now = services.clock.now()
       const expiresAt = timeoutMs === undefined ? NEVER : now + timeoutMs
       const remindAt = remindMs === undefined ? undefined : now + remindMs
       return {
@@ -48,9 +46,9 @@ export function ask(types: StateTypes, name: string, options: FormOptions<unknow
         begin: (draft, step) => askForm(draft, step, { of: people, expiresAt, remindAt }),
       }
     },
-    async read(step, thread) {
+    async read(step, scope) {
       if (step.status === 'denied') return { value: undefined }
-      if (step.status !== 'failed') return outcomeOfStep(thread, step, types)
+      if (step.status !== 'failed') return outcomeOfStep(step, scope)
       const why = 'reached nobody. Someone must have a chat with this bot, or have it installed.'
       return { error: new TurnkeepError('user_not_found', `${what} ${why}`) }
     },

@@ -37,7 +37,7 @@ export async function goesOn(replay: Replay, { services }: ThreadScope, ms: numb
 /** Tells the function all that the thread has recorded. Throws a `MisfitError` unless it has met all of that. */
 export async function catchUp(replay: Replay, scope: ThreadScope): Promise<void> {
   for (;;) {
-    await replay.catchUp(scope.thread)
+    await replay.catchUp(scope)
     const { isElsewhere, difference, outcome } = replay
     const problem = isElsewhere ? forTasks.AWAITS_ELSEWHERE : difference
     if (!problem) return
@@ -62,7 +62,7 @@ export async function replayed(scope: ThreadScope): Promise<Replay> {
   const parsed = unparsed && !typedInput ? await parseInput(workflow, input) : { value: input }
   if ('error' in parsed) throw new MisfitError(forTasks.inputRefused(parsed.error))
 
-  const replay = new Replay(thread.id)
+  const replay = new Replay()
   replay.start(() => workflow.run(parsed.value, flowOf(replay, scope)))
   await catchUp(replay, scope)
   return replay

@@ -1,25 +1,21 @@
 // `flow`, as a workflow's function gets it. Each member says how its call begins, and how its outcome is read.
-import type { Agent, StepContext } from '../../agent/agent'
+import type { Agent } from '../../agent/agent'
 import { checkEffect, planOf } from '../../agent/define-agent'
 import { durationMs, type Duration } from '../../agent/duration'
-import { outcomeUnknown } from '../../agent/tools/outcome'
 import type { Flow, FlowStepOptions } from '../../agent/workflow'
 import { TurnkeepError } from '../../errors'
 import { SEND_PLAN } from '../../protocol/calls/steps'
 import { taskOf } from '../../protocol/tasks/task'
-import { awaitChild, startTaskCall, waitOn } from '../../protocol/tasks/workflow-steps'
+import { awaitChild, waitOn, type TaskCallPlan } from '../../protocol/tasks/workflow-steps'
 import { NOT_KEPT } from '../../record/calls'
-import type { Call, CallPlan } from '../../record/head'
-import type { Thread } from '../../record/thread'
-import type { StateTypes } from '../../record/views'
 import type { StorageV2 } from '../../storage/contract'
 import { beginChildOf } from '../children/child-call'
-import { outcomeOfStep, runStepFunction } from '../handlers/step-values'
+import { attemptStep, isInsideStep, type StepFunction } from '../handlers/attempt-step'
+import { outcomeOfStep, resultOfStep, type Outcome } from '../handlers/step-values'
 import type { ThreadScope } from '../run/turn-context'
 import { parseMessage, resultOfSend, sendOnce } from '../schedules/sends'
-import { attempt } from '../tools/attempt'
 import { ask } from './ask'
-import { insideStep, type Effect, type Outcome, type Replay, type Request } from './replay'
+import type { Effect, Replay, Request } from './replay'
 
 const MAX_RETRIES = 20
 
@@ -27,57 +23,33 @@ function check(holds: boolean, problem: string): asserts holds {
   if (!holds) throw new TurnkeepError('invalid_agent', problem)
 }
 
-type StepPlan = Omit<CallPlan<'step'>, 'kind' | 'stepKey'>
-
-function stepEffect(plan: StepPlan, work: (context: StepContext) => unknown): Effect {
-  return async (run, stepKey, known) => {
-    const started = await run.save((draft) => startTaskCall(draft, { kind: 'step', stepKey, ...plan }, known?.id))
-    if (!started) return
-    const action = (abortSignal: AbortSignal): ReturnType<typeof runStepFunction> =>
-      runStepFunction(
-        () => insideStep.run(run.thread.id, work, { idempotencyKey: started.id, abortSignal, outcomeUnknown }),
-        run.services.types,
-      )
-    await attempt(run, started, action, (change) => run.save(change))
+function stepEffect(replay: Replay, plan: TaskCallPlan, work: StepFunction): Effect {
+  return async (run, start) => {
+    const started = await start(plan)
+    if (started) await attemptStep(run, replay, started, work)
   }
 }
 
-function step<T>(
-  types: StateTypes,
-  name: string,
-  work: (context: StepContext) => unknown,
-  options: FlowStepOptions<T> = {},
-): Request<T> {
+function step<T>(replay: Replay, name: string, work: StepFunction, options: FlowStepOptions<T> = {}): Request {
   const what = `Step "${name}"`
   const { retries, undo, undoReplay, timeoutSeconds } = options
   checkEffect(what, options)
   check(typeof work === 'function' && ['undefined', 'function'].includes(typeof undo), `${what} takes functions.`)
   check([undefined, 'never', 'safe'].includes(undoReplay), `${what}: "undoReplay" is 'never' or 'safe'.`)
-  const plan = { toolName: name, ...planOf(options), retries }
+  const plan = { kind: 'step', toolName: name, ...planOf(options), retries } as const
   if (retries !== undefined) {
     const isInRange = Number.isInteger(retries) && retries >= 0 && retries <= MAX_RETRIES
     check(isInRange, `${what}: "retries" is a whole number from 0 to ${MAX_RETRIES}.`)
     const mayRepeat = retries === 0 || plan.replay !== 'never'
     check(mayRepeat, `${what}: "retries" could repeat its effect. It needs "readOnly", or replay: 'safe'.`)
   }
-  const undoPlan = { toolName: `undo ${name}`, ...planOf({ replay: undoReplay, timeoutSeconds }), retries }
+  const undoPlan = { ...plan, toolName: `undo ${name}`, ...planOf({ replay: undoReplay, timeoutSeconds }) }
   return {
     ...{ kind: 'step', name },
-    effect: stepEffect({ ...plan, ...(undo && { undoable: true }) }, work),
-    undo: undo && ((result) => stepEffect(undoPlan, (context) => undo(result, context))),
-    read: (call, thread) => outcomeOfStep(thread, call, types) as Promise<Outcome<T>>,
+    effect: stepEffect(replay, { ...plan, ...(undo && { undoable: true }) }, work),
+    undo: undo && ((result) => stepEffect(replay, undoPlan, (context) => undo(result as T, context))),
+    read: outcomeOfStep,
   }
-}
-
-/** An operator can fail a wait, and a sub-agent can fail. */
-async function resultOf<T>(
-  call: Call,
-  { items }: Thread,
-  valueOf: (result?: { value: unknown }) => T,
-): Promise<Outcome<T>> {
-  if (call.status === 'failed') return { error: new TurnkeepError('step_failed', call.error) }
-  const result = call.status === 'completed' ? call.result : undefined
-  return { value: valueOf(result && { value: await items.load(result) }) }
 }
 
 function sleep(name: string, until: Duration | Date): Request {
@@ -86,8 +58,9 @@ function sleep(name: string, until: Duration | Date): Request {
   check(!Number.isNaN(ms), `Sleep "${name}" was given an invalid date.`)
   return {
     ...{ kind: 'sleep', name },
-    wait: ({ services }) => waitOn(undefined, isDate ? ms : services.clock.now() + ms),
-    read: (call, thread) => resultOf(call, thread, () => undefined),
+    wait: (now) => waitOn(undefined, isDate ? ms : now + ms),
+    // An operator can fail a wait.
+    read: async (call, scope) => (call.status === 'failed' ? outcomeOfStep(call, scope) : { value: undefined }),
   }
 }
 
@@ -95,8 +68,11 @@ function waitFor(name: string, { timeout }: { timeout?: Duration } = {}): Reques
   const ms = timeout === undefined ? undefined : durationMs(timeout, `The "timeout" of "${name}"`)
   return {
     ...{ kind: 'waitFor', name },
-    wait: ({ services }) => waitOn(name, ms === undefined ? undefined : services.clock.now() + ms),
-    read: (call, thread) => resultOf(call, thread, (event) => event),
+    wait: (now) => waitOn(name, ms === undefined ? undefined : now + ms),
+    async read(call, scope) {
+      const hasEvent = call.status === 'completed' && call.result
+      return hasEvent ? { value: { value: await resultOfStep(call, scope) } } : outcomeOfStep(call, scope)
+    },
   }
 }
 
@@ -116,15 +92,15 @@ function delegate({ agents = {} }: Agent, name: string, { agent, task }: { agent
   const plan = { kind: 'child', toolName: agent, ...planOf({ replay: 'safe' }), input: { task } } as const
   return {
     ...{ kind: 'delegate', name },
-    async effect(run, stepKey, known) {
-      const call = await run.save((draft) => startTaskCall(draft, { ...plan, stepKey }, known?.id))
+    async effect(run, start) {
+      const call = await start(plan)
       if (call?.kind !== 'child') return
       await beginChildOf(run, call, task)
       await run.save((draft) => awaitChild(draft, call.id))
     },
-    async read(call, thread) {
+    async read(call, scope) {
       if (call.personal) return { error: new TurnkeepError('step_failed', NOT_KEPT.error) }
-      const answer = await resultOf(call, thread, (result) => result?.value)
+      const answer = await outcomeOfStep(call, scope)
       const isJson = child.output && 'value' in answer && typeof answer.value === 'string'
       return isJson ? outputOf(name, answer.value as string) : answer
     },
@@ -135,18 +111,15 @@ function send(name: string, given: Parameters<Flow['send']>[1]): Request {
   const message = parseMessage(given)
   return {
     ...{ kind: 'send', name },
-    effect: (run, stepKey, known) =>
-      sendOnce(run, message, known, async (input) => {
-        const plan = { ...SEND_PLAN, stepKey, toolName: name, input }
-        return (await run.save((draft) => startTaskCall(draft, plan, known?.id)))?.id
-      }),
-    read: async (call, thread) => ({ value: await resultOfSend(thread, call) }),
+    effect: (run, start, known) =>
+      sendOnce(run, message, known, (input) => start({ ...SEND_PLAN, toolName: name, input })),
+    read: async (call, { thread }) => ({ value: await resultOfSend(thread, call) }),
   }
 }
 
 export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow {
   const { user, workflow } = taskOf(thread)
-  const { agent, types, dataStorage: data } = services
+  const { agent, dataStorage: data } = services
   const asked = <T>(request: () => Request): Promise<T> => {
     try {
       return replay.ask(request()) as Promise<T>
@@ -155,7 +128,7 @@ export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow 
     }
   }
   // Within a step, the step's own timeout covers a call of storage.
-  const awaited = <T>(work: Promise<T>): Promise<T> => (insideStep.getStore() ? work : replay.awaits(work))
+  const awaited = <T>(work: Promise<T>): Promise<T> => (isInsideStep(replay) ? work : replay.awaits(work))
   const storage: StorageV2 = {
     read: (...call) => awaited(data.read(...call)),
     write: (...call) => awaited(data.write(...call)),
@@ -165,8 +138,8 @@ export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow 
   return {
     ...{ id: thread.id, user: user && { ...user }, version: workflow?.version ?? 1, storage },
     startedAt: new Date(thread.head.life.createdAt),
-    step: (name, work, options) => asked(() => step(types, name, work, options) as Request),
-    ask: (name, form) => asked(() => ask(types, name, form)),
+    step: (name, work, options) => asked(() => step(replay, name, work, options)),
+    ask: (name, form) => asked(() => ask(name, form)),
     sleep: (name, until) => asked(() => sleep(name, until)),
     waitFor: (name: string, options?: { timeout?: Duration }) =>
       asked<never>(() => waitFor(typeof name === 'string' ? name.trim() : name, options)),

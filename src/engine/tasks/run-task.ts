@@ -10,6 +10,7 @@ import {
   isOver,
   lingerLonger,
   noteFit,
+  startTaskCall,
   suspend,
   TaskEndingError,
   type WaitPlan,
@@ -23,20 +24,20 @@ import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
 import { holdOf, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
 import { currentControls } from '../controls/in-turn'
+import { resultOfStep } from '../handlers/step-values'
 import type { Run } from '../run/run'
 import { TIMED_OUT, within } from '../time-limit'
 import { commitWithGuardWakeUp, sendWakeUp } from '../wake-ups'
 import { catchUp, goesOn, isMisfit, MisfitError, replayed } from './check-task'
-import type { Effect, Replay } from './replay'
+import { isUndoable, type Asked, type Effect, type Replay } from './replay'
 
 const STEPS_AT_ONCE = 32
 /** While steps run beside a wait, the worker looks this often for an event that another instance has stored. */
 const LOOK_MS = 5000
 
 interface Start {
-  key: string
+  stepKey: string
   effect: Effect
-  known?: Call
 }
 
 const hasEffectOpen = ({ status }: Call): boolean => ['pending', 'inFlight', 'unknown'].includes(status)
@@ -88,14 +89,17 @@ class TaskRun {
     const { ending } = taskOf(run.thread)
     if (!ending && outcome && 'error' in outcome) return this.#fail(outcome.error)
 
-    const waits = ending || outcome ? [] : replay.wanted.filter((key) => 'wait' in (replay.requests.get(key) ?? {}))
+    const waits = ending || outcome ? [] : replay.wanted.filter((request) => 'wait' in request)
     if (waitsOf(head).filter(({ on }) => on !== 'thread').length + waits.length > MAX_UNSETTLED) {
       return this.#fail(new TurnkeepError('too_many_executions', forTasks.tooManyWaits(MAX_UNSETTLED)))
     }
-    const running = this.#running.size
-    const [plans, starts] = await Promise.all([this.#plansOf(waits), this.#starts()])
+    const now = run.services.clock.now()
+    const plans = await Promise.all(
+      waits.map(async ({ stepKey, name, wait }) => ({ stepKey, name, ...(await wait(now)) })),
+    )
     // A step may have ended since the function was last told.
-    if (!replay.isUpWith(run.thread) || this.#running.size !== running) return true
+    if (this.#failure || !replay.isUpWith(run.thread)) return true
+    const starts = this.#starts()
     const isIdle = starts.length === 0 && this.#running.size === 0
     if (isIdle && !head.ledger.open.some(hasEffectOpen) && (ending ?? outcome)) return this.#finish()
     if (isIdle && !plans.some((plan) => isOver(plan, run.thread, run.services.clock.now()))) {
@@ -112,18 +116,8 @@ class TaskRun {
     return true
   }
 
-  #plansOf(keys: string[]): Promise<WaitPlan[]> {
-    const waits = keys.flatMap((stepKey) => {
-      const request = this.replay.requests.get(stepKey)
-      return request && 'wait' in request ? { stepKey, request } : []
-    })
-    return Promise.all(
-      waits.map(async ({ stepKey, request }) => ({ stepKey, name: request.name, ...(await request.wait(this.run)) })),
-    )
-  }
-
   /** A step that has begun goes on to its outcome even if the task is ending, since only then can it be undone. */
-  async #starts(): Promise<Start[]> {
+  #starts(): Start[] {
     const { run, replay } = this
     const { head } = run.thread
     const { ending } = taskOf(run.thread)
@@ -131,27 +125,22 @@ class TaskRun {
     if (ending && unfinished.every((call) => isUndo(stepKeyOf(call)))) return this.#nextUndo()
     // A sub-agent keeps its place in the head until it has answered.
     const room = Math.min(STEPS_AT_ONCE - unfinished.length, MAX_UNSETTLED + STEPS_AT_ONCE - head.ledger.open.length)
-    const isFree = (key: string): boolean => !this.#running.has(key)
-    const wanted = ending ? [] : replay.wanted.filter(isFree)
     const starting = [...this.#running.keys()].filter((key) => !replay.calls.has(key)).length
-    const startOf = (key: string): Start[] => {
-      const request = replay.requests.get(key)
-      return request && 'effect' in request ? [{ key, effect: request.effect, known: replay.calls.get(key) }] : []
-    }
-    return [
-      ...callsIn(head, 'pending').map(stepKeyOf).filter(isFree).flatMap(startOf),
-      ...wanted.flatMap(startOf).slice(0, Math.max(0, room - starting)),
-    ]
+    const canStart = (requests: Asked[]): Start[] =>
+      requests.filter((request) => 'effect' in request).filter(({ stepKey }) => !this.#running.has(stepKey))
+    const again = callsIn(head, 'pending').flatMap((call) => replay.requests.get(stepKeyOf(call)) ?? [])
+    const fresh = ending ? [] : canStart(replay.wanted).slice(0, Math.max(0, room - starting))
+    return [...canStart(again), ...fresh]
   }
 
   /** Undos run one at a time. One whose outcome is unknown holds up those of the steps before it. */
-  async #nextUndo(): Promise<Start[]> {
+  #nextUndo(): Start[] {
     const { run, replay } = this
-    const next = replay.toUndo().find(({ key }) => !isSettled(replay.calls.get(key)?.status ?? 'pending'))
-    const known = next && replay.calls.get(next.key)
-    if (!next || this.#running.size > 0 || known?.status === 'unknown') return []
-    const result = await next.request.read(next.call, run.thread)
-    return [{ key: next.key, known, effect: next.undo('value' in result ? result.value : undefined) }]
+    const statusOf = (stepKey: string): Call['status'] => replay.calls.get(stepKey)?.status ?? 'pending'
+    const next = replay.toUndo().find(({ stepKey }) => !isSettled(statusOf(stepKey)))
+    if (!next || this.#running.size > 0 || statusOf(next.stepKey) === 'unknown') return []
+    const effect: Effect = async (...args) => next.undo(await resultOfStep(next.call, run))(...args)
+    return [{ stepKey: next.stepKey, effect }]
   }
 
   /** A worker always runs one step before it hands over. Otherwise hand-overs could loop. */
@@ -161,18 +150,18 @@ class TaskRun {
     return hasTime && !(await currentControls(this.run)).paused
   }
 
-  #start({ key, effect, known }: Start): void {
-    const running = effect(this.run, key, known)
+  #start({ stepKey, effect }: Start): void {
+    const { run } = this
+    const known = this.replay.calls.get(stepKey)
+    const running = effect(run, (plan) => run.save((draft) => startTaskCall(draft, stepKey, plan, known?.id)), known)
       // The refused commit has not shown this worker the cancellation, so another must.
-      .catch((error: unknown) =>
-        error instanceof TaskEndingError ? this.run.save(fireTimers) : Promise.reject(error as Error),
-      )
+      .catch((error: Error) => (error instanceof TaskEndingError ? run.save(fireTimers) : Promise.reject(error)))
       .catch((error: unknown) => void (this.#failure ??= { error }))
       .then(() => {
         this.#hasProgressed = true
-        this.#running.delete(key)
+        this.#running.delete(stepKey)
       })
-    this.#running.set(key, running)
+    this.#running.set(stepKey, running)
   }
 
   /** Waits until a step has ended, the function has asked for more, or one of its waits may be over. */
@@ -230,16 +219,13 @@ function savable(result: unknown): unknown {
 /** A task that is ending needs no build that fits it, if it has nothing to finish or to undo. */
 async function endsWithoutCode({ thread }: Run): Promise<boolean> {
   if (!taskOf(thread).ending) return false
-  const needsCode = (call: Call): boolean =>
-    hasEffectOpen(call) || (call.kind === 'step' && call.status === 'completed' && call.undoable === true)
-  return !(await readCalls(thread)).some(needsCode)
+  return !(await readCalls(thread)).some((call) => hasEffectOpen(call) || isUndoable(call))
 }
 
 export async function runTask(run: Run): Promise<void> {
   try {
     const replay = await replayed(run)
     if (holdOf(run.thread.head, 'stuckTask')) await run.save(noteFit)
-    await catchUp(replay, run)
     await new TaskRun(run, replay).toItsEnd()
   } catch (error) {
     if (!isMisfit(error)) throw error

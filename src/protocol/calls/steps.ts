@@ -50,10 +50,10 @@ export const SEND_PLAN = {
   attempts: 0,
 } as const
 
-/** Starts the step that records one of a schedule's sends, which is never refused. Gives the step's id. */
-export function startSend(draft: TurnDraft, stepKey: string, target: object, knownId: string | undefined): string {
+/** Starts the step that records one of a schedule's sends, which is never refused. */
+export function startSend(draft: TurnDraft, stepKey: string, target: object, knownId: string | undefined): Call {
   assertNotStopped(draft)
   const step = openCall(draft.head, knownId) ?? addStep(draft, { ...SEND_PLAN, stepKey, input: target })
   if (step.status === 'pending') moveCall(draft, step, 'start')
-  return step.id
+  return step
 }

@@ -1,4 +1,5 @@
 // A schedule has a thread of its own, and its next occurrence is a reminder there. Each occurrence sets the next.
+import type { Calendar } from '../../agent/calendar'
 import type { Head } from '../../record/head'
 import { threadIdFor } from '../../record/names'
 import { isoTime, markActive } from '../../record/thread'
@@ -11,13 +12,6 @@ const MAX_MISSED = 100
 /** An occurrence that fell to a build without its schedule can be taken up by another build for this long. */
 const ROLLOUT_MS = 3_600_000
 
-interface Times {
-  rule: string
-  after(time: number): number
-  afterAtMost(time: number, now: number, kept: number): number
-  has(time: number): boolean
-}
-
 export const scheduleThreadId = (name: string): string => threadIdFor(CHANNEL, name)
 
 function setNext(draft: TurnDraft, name: string, rule: string, nextAt: number): void {
@@ -28,10 +22,10 @@ function setNext(draft: TurnDraft, name: string, rule: string, nextAt: number): 
 }
 
 /** The next occurrence is always after the last that ran, whatever this instance's clock says. */
-const firstFromNow = ({ head, now }: TurnDraft, times: Times): number =>
+const firstFromNow = ({ head, now }: TurnDraft, times: Calendar): number =>
   times.after(Math.max(now, head.schedule?.lastAt ?? 0))
 
-export function needsMending({ schedule, inbox, active }: Head, { rule }: Times, now: number): boolean {
+export function needsMending({ schedule, inbox, active }: Head, { rule }: Calendar, now: number): boolean {
   if (!schedule) return true
   // What is due is for its worker to judge.
   if (inbox.reminders.length > 0) return schedule.rule !== rule && schedule.nextAt > now
@@ -39,7 +33,7 @@ export function needsMending({ schedule, inbox, active }: Head, { rule }: Times,
 }
 
 /** Starts a schedule, follows a change of its times, or mends a chain that has broken. */
-export function mendSchedule(draft: TurnDraft, name: string, times: Times): void {
+export function mendSchedule(draft: TurnDraft, name: string, times: Calendar): void {
   const { head, now } = draft
   if (!needsMending(head, times, now)) return
   const { nextAt = 0 } = head.schedule ?? {}
@@ -50,7 +44,7 @@ export function mendSchedule(draft: TurnDraft, name: string, times: Times): void
 }
 
 /** Gives false if it is not to run, because the schedule's times have changed. One that has begun always goes on. */
-export function beginOccurrence(draft: TurnDraft, times: Times, at: number): boolean {
+export function beginOccurrence(draft: TurnDraft, times: Calendar, at: number): boolean {
   const { schedule } = draft.head
   if (!schedule) return false
   if (schedule.nextAt !== at) return at <= (schedule.lastAt ?? 0)

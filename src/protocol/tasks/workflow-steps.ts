@@ -32,29 +32,32 @@ export class TaskEndingError extends TurnkeepError {
   }
 }
 
-type TaskCallPlan = CallPlan<'step' | 'child'> & { stepKey: string; input?: unknown }
+export type TaskCallPlan = (Omit<CallPlan<'step'>, 'stepKey'> | CallPlan<'child'>) & { input?: unknown }
 
 /** Every call of a workflow is stored here, so none can begin once a cancellation has been committed. */
-function addTaskCall(draft: TurnDraft, { input = null, ...plan }: TaskCallPlan): Call {
+function addTaskCall(draft: TurnDraft, stepKey: string, { input = null, ...plan }: TaskCallPlan): Call {
   const { head } = draft
   const { ending, user } = taskOf(draft)
-  if (ending && !isUndo(plan.stepKey)) throw new TaskEndingError()
+  if (ending && !isUndo(stepKey)) throw new TaskEndingError()
   if (plan.kind === 'child') head.children ??= {}
-  return addCall(draft, TASK_TURN, { ...plan, requestedBy: user }, input)
+  return addCall(draft, TASK_TURN, { ...plan, stepKey, requestedBy: user }, input)
 }
 
 /** `knownId` is the call's id if an earlier attempt has stored it. Gives nothing if its outcome has come since. */
-export function startTaskCall(draft: TurnDraft, plan: TaskCallPlan, knownId: string | undefined): Call | undefined {
+export function startTaskCall(
+  draft: TurnDraft,
+  stepKey: string,
+  plan: TaskCallPlan,
+  knownId?: string,
+): Call | undefined {
   assertNotStopped(draft)
-  const call = knownId === undefined ? addTaskCall(draft, plan) : openCall(draft.head, knownId)
+  const call = knownId === undefined ? addTaskCall(draft, stepKey, plan) : openCall(draft.head, knownId)
   if (call?.status !== 'pending') return undefined
   startAsPlanned(draft, call, plan)
   return hasStatus(call as Call, 'inFlight') ? call : undefined
 }
 
-export interface WaitPlan {
-  stepKey: string
-  name: string
+export interface WaitTerms {
   input?: unknown
   /** Moves the new call, which is pending, to the status in which it waits. */
   begin(draft: TurnDraft, call: Call): void | Promise<void>
@@ -63,8 +66,10 @@ export interface WaitPlan {
   deadline?: number
 }
 
-/** The plan of a sleep, or of the wait for an event. */
-export function waitOn(event: string | undefined, deadline: number | undefined): Omit<WaitPlan, 'stepKey' | 'name'> {
+export type WaitPlan = WaitTerms & { stepKey: string; name: string }
+
+/** The terms of a sleep, or of the wait for an event. */
+export function waitOn(event: string | undefined, deadline: number | undefined): WaitTerms {
   const on = event === undefined ? 'time' : 'event'
   return { event, deadline, begin: (draft, call) => moveCall(draft, call, 'wait', { waiting: { on, deadline } }) }
 }
@@ -76,13 +81,10 @@ export function isOver({ event, deadline = Infinity }: WaitPlan, thread: Thread,
 
 /** A wait is a step that has no effect, and never runs. One whose event or time has come already ends at once. */
 export async function beginWaits(draft: TurnDraft, plans: WaitPlan[]): Promise<void> {
-  const task = taskOf(draft)
-  if (task.ending) return
-  for (const plan of plans) {
-    const { stepKey, name: toolName, input } = plan
-    const run = { replay: 'readOnly', timeoutMs: 0, attempts: 0 } as const
-    const call = addTaskCall(draft, { kind: 'step', stepKey, toolName, input, ...run })
-    await plan.begin(draft, call)
+  if (taskOf(draft).ending) return
+  for (const { stepKey, name, input, begin } of plans) {
+    const plan = { kind: 'step', toolName: name, input, replay: 'readOnly', timeoutMs: 0, attempts: 0 } as const
+    await begin(draft, addTaskCall(draft, stepKey, plan))
   }
   passOnEvents(draft)
   fireTimers(draft)
