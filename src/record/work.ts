@@ -1,6 +1,7 @@
-// What a thread still has to do, and what it needs a person for.
+// What a thread still has to do.
 import { openExecutions, waitOf } from './calls'
-import type { Head, Hold, Input, OutboxEntry, OwedTurns, StoredExecution, Wait } from './head'
+import { needsAttention } from './concerns'
+import type { Head, Hold, Input, OutboxEntry, Wait } from './head'
 
 /** No turn begins while this many entries wait for the thread's own conversation, so that a channel that is down cannot grow the head. */
 const MAX_OUTBOX = 50
@@ -88,31 +89,4 @@ export function dueAt(head: Head): number | undefined {
   if (head.work.lease) return head.work.lease.until
   const times = [head.index.owed && 0, ...workTimes(head), erasesAt(head)].filter((time) => time !== undefined)
   return times.length > 0 ? Math.min(...times) : undefined
-}
-
-export function concernOf(
-  execution: StoredExecution,
-): 'unknownExecution' | 'waitingApproval' | 'overdueOperation' | undefined {
-  if (execution.status === 'unknown') return 'unknownExecution'
-  // A form is part of its task's usual course.
-  if (execution.status === 'awaitingApproval' && execution.kind !== 'step') return 'waitingApproval'
-  return waitOf(execution)?.overdue ? 'overdueOperation' : undefined
-}
-
-/** `afterTurn` counts as failing from its fifth attempt, which begins after about half a minute. */
-export function isFailing(owed: OwedTurns | undefined): owed is OwedTurns {
-  return owed !== undefined && owed.attempts >= 5
-}
-
-/** Whether something other than an execution waits for an operator. */
-export function isStuck(head: Head): boolean {
-  const { afterTurn, inbox, outbox } = head
-  return (
-    Boolean(holdOf(head, 'missingTypes') ?? holdOf(head, 'stuckTask') ?? inbox.unanswered ?? outbox.undelivered[0]) ||
-    isFailing(afterTurn)
-  )
-}
-
-export function needsAttention(head: Head): boolean {
-  return isStuck(head) || openExecutions(head).some(concernOf)
 }

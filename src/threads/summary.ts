@@ -1,12 +1,10 @@
 import { shownIn, textsOf } from '../agent/activities'
-import { openExecutions } from '../record/calls'
+import { concernsIn, type StoredConcern } from '../record/concerns'
 import { executionView } from '../record/executions'
 import type { ParentLink } from '../record/head'
 import { statusOf } from '../record/indexes/status'
-import { concernSince, urgency } from '../record/indexes/urgency'
 import { isoTime, type Thread } from '../record/thread'
 import type { Concern, StateTypes, ThreadSummary } from '../record/views'
-import { concernOf, holdOf, isFailing } from '../record/work'
 import { shorten } from '../words/shorten'
 import { blockageOf } from './blockage'
 
@@ -38,51 +36,40 @@ export function summaryOf({ id, head }: Thread): ThreadSummary {
   }
 }
 
+async function concernView(thread: Thread, concern: StoredConcern, types: StateTypes): Promise<Concern> {
+  const { head, items } = thread
+  const { kind } = concern
+  const since = isoTime(concern.since)
+  switch (kind) {
+    case 'blockedCheckpoint': {
+      const checkpointId = head.checkpoint?.id ?? ''
+      return { kind, since, checkpointId, missingTypes: concern.missingTypes, ...(await blockageOf(thread, types)) }
+    }
+    case 'stuckTask':
+      return { kind, since, problem: concern.problem }
+    case 'undeliveredReply': {
+      const { id: replyId, turn, reason } = concern.entry
+      const replies = await items.load(concern.entry.replies)
+      const text = shorten(textsOf(replies).join('\n\n'), SHOWN_LENGTH)
+      const attachments = shownIn(replies)?.attachments
+      return { kind, since, replyId, turn, reason, text, ...(attachments && { attachments }) }
+    }
+    case 'unansweredTurn': {
+      const { turn, reason, input } = concern.unanswered
+      return { kind, since, turn, reason, text: shorten((await items.load(input.body)).text, SHOWN_LENGTH) }
+    }
+    case 'failingAfterTurn': {
+      const { first: turn, attempts, reason = '' } = concern.owed
+      return { kind, since, turn, attempts, reason }
+    }
+    default:
+      return { kind, since, execution: await executionView(thread, concern.execution) }
+  }
+}
+
 /** The most urgent first. */
 export async function concernsOf(thread: Thread, types: StateTypes): Promise<Concern[]> {
-  const { inbox, checkpoint, outbox } = thread.head
-  const concerns: Concern[] = []
-  const blocked = holdOf(thread.head, 'missingTypes')
-  if (blocked) {
-    const { missingTypes, since } = blocked
-    concerns.push({
-      kind: 'blockedCheckpoint',
-      since: isoTime(since),
-      checkpointId: checkpoint?.id ?? '',
-      missingTypes,
-      ...(await blockageOf(thread, types)),
-    })
-  }
-  const stuck = holdOf(thread.head, 'stuckTask')
-  if (stuck) concerns.push({ kind: 'stuckTask', since: isoTime(stuck.since), problem: stuck.problem })
-  for (const execution of openExecutions(thread.head)) {
-    const kind = concernOf(execution)
-    const since = isoTime(concernSince(execution))
-    if (kind) concerns.push({ kind, since, execution: await executionView(thread, execution) })
-  }
-  for (const { id, turn, at, reason, replies: stored } of outbox.undelivered) {
-    const replies = await thread.items.load(stored)
-    const text = shorten(textsOf(replies).join('\n\n'), SHOWN_LENGTH)
-    const attachments = shownIn(replies)?.attachments
-    concerns.push({
-      kind: 'undeliveredReply',
-      since: isoTime(at),
-      replyId: id,
-      turn,
-      reason,
-      text,
-      ...(attachments && { attachments }),
-    })
-  }
-  for (const { turn, at, reason, input } of inbox.unanswered ?? []) {
-    const text = shorten((await thread.items.load(input.body)).text, SHOWN_LENGTH)
-    concerns.push({ kind: 'unansweredTurn', since: isoTime(at), turn, reason, text })
-  }
-  const { afterTurn } = thread.head
-  if (isFailing(afterTurn)) {
-    const { first: turn, since, attempts, reason = '' } = afterTurn
-    concerns.push({ kind: 'failingAfterTurn', since: isoTime(since), turn, attempts, reason })
-  }
-  const order = ({ kind, since }: Concern): string => urgency(kind, Date.parse(since))
-  return concerns.sort((a, b) => order(a).localeCompare(order(b)))
+  const views: Concern[] = []
+  for (const concern of concernsIn(thread.head)) views.push(await concernView(thread, concern, types))
+  return views
 }

@@ -1,13 +1,13 @@
 // An index entry is an empty item named `index/<place>/<commit id>/<thread id>`. The commit id makes each name one
 // that is wanted only once, so a delete that arrives late can never remove an entry that is wanted again.
 import { isUnsureChild } from '../calls'
+import { needsAttention, urgencyOf } from '../concerns'
 import { exists, type Head } from '../head'
 import { spanOf } from '../logs/segment-log'
 import { digest, escapeThreadId, normalUserId } from '../names'
 import type { TaskStatus } from '../views'
-import { isHidden, needsAttention } from '../work'
+import { isHidden } from '../work'
 import { restingStatus } from './status'
-import { urgencyOf } from './urgency'
 import { codesOfName, joinCodes, nameOf } from './words'
 
 const LAST_TIME = 9_999_999_999_999

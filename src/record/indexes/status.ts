@@ -1,16 +1,11 @@
 import { isSettled, openExecutions } from '../calls'
+import { concernsIn } from '../concerns'
 import type { Head, StoredExecution } from '../head'
 import type { ThreadSummary } from '../views'
-import { concernOf, isStuck } from '../work'
 
 export type ThreadStatus = ThreadSummary['status']
 
-function isTroubled(head: Head): boolean {
-  const troubled = openExecutions(head)
-    .map(concernOf)
-    .some((concern) => concern && concern !== 'waitingApproval')
-  return troubled || isStuck(head)
-}
+const isTroubled = (head: Head): boolean => concernsIn(head).some(({ kind }) => kind !== 'waitingApproval')
 
 /** The engine's calls are pending or in flight only while it runs a turn. */
 const outlastsTurn = ({ status, kind }: StoredExecution): boolean =>
