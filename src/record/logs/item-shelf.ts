@@ -51,20 +51,17 @@ export class ItemShelf {
   readonly #cache = new LRUCache<string, string>({
     maxSize: CACHE_LENGTH,
     sizeCalculation: (text) => text.length + 200,
+    // A large item is held twice while it loads: in parts, and whole.
+    fetchMethod: (path) => this.#room.use(2 * (partKeys(path).length - 1) * PART_LENGTH, () => this.#load(path)),
+    // Its readers still get an item that was evicted while it loaded.
+    ignoreFetchAbort: true,
   })
-  readonly #loading = new Map<string, Promise<string>>()
   readonly #room = new Room()
 
   constructor(private readonly storage: StorageV2) {}
 
-  read(path: string): string | Promise<string> {
-    const known = this.#cache.get(path) ?? this.#loading.get(path)
-    if (known !== undefined) return known
-    // A large item is held twice while it loads: in parts, and whole.
-    const bytes = 2 * (partKeys(path).length - 1) * PART_LENGTH
-    const loading = this.#room.use(bytes, () => this.#load(path)).finally(() => this.#loading.delete(path))
-    this.#loading.set(path, loading)
-    return loading
+  read(path: string): Promise<string> {
+    return this.#cache.forceFetch(path)
   }
 
   /** Asks storage, since the cache outlasts an erasure. It reads only the last part, which is the smallest. */
@@ -81,7 +78,6 @@ export class ItemShelf {
       assertFormat(value, `The stored item ${path}`)
       text += textOf(value)
     }
-    this.#cache.set(path, text)
     return text
   }
 
