@@ -29,8 +29,6 @@ export const FORMAT = 3
 
 export interface Head {
   format: typeof FORMAT
-  /** Features that a build must know before it may open the thread. */
-  features?: string[]
 
   version: {
     /** Counts commits. */

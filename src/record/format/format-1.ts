@@ -1,18 +1,5 @@
 // Turns a head that release 1 stored into one of format 2. Sealed items are read as they are.
-import type {
-  ActiveTurn,
-  CallToReport,
-  Head,
-  Input,
-  JournalRecord,
-  SegmentLog,
-  StoredCheckpoint,
-  StoredMessage,
-  StoredOutcome,
-  StoredReminder,
-  StoredState,
-  TurnFields,
-} from '../head'
+import type { ActiveTurn, CallToReport, Head, StoredOutcome, StoredState, TurnFields } from '../head'
 import type { Format2Entry, Format2Head } from './format-2'
 import type { OldExecution } from './old-executions'
 
@@ -32,28 +19,23 @@ export type Format1Head = Head['version'] &
   Head['life'] &
   Head['chat'] &
   Format2Head['work'] &
-  Omit<Head['journal'], 'log'> & {
+  Pick<Head['inbox'], 'accepted' | 'lastSubmitted' | 'reminders'> &
+  Pick<Head['history'], 'edition' | 'position'> &
+  Omit<Head['journal'], 'log'> &
+  Pick<Head['index'], 'listedAt' | 'oldestAt' | 'owed'> & {
     format: 1
     recent: string
-    accepted: number
-    lastSubmitted?: string
-    inbox: Input[]
-    reminders: StoredReminder[]
+    inbox: Head['inbox']['waiting']
     active?: Format1Turn
     outbox: Format1Entry[]
     undelivered: (Format1Entry & { reason: string })[]
-    edition: number
-    position: number
-    history: SegmentLog<StoredMessage>
-    checkpoint?: StoredCheckpoint
+    history: Head['history']['log']
+    checkpoint?: Head['checkpoint']
     executions: Format1Execution[]
     recorded: number
-    journal: SegmentLog<JournalRecord>
-    listedAt: number
-    oldestAt: number
+    journal: Head['journal']['log']
     litteredAt?: number
     index: string[]
-    owed?: Head['index']['owed']
   }
 
 function moveStatusFields({ run: before, ...fields }: Format1Execution): OldExecution {

@@ -7,23 +7,18 @@ import { fromFormat1, type Format1Head } from './format-1'
 import { fromFormat2, type Format2Head } from './format-2'
 import { pack, unpack, type Packed } from './packing'
 
+/** A later build names in `features` what it has added to today's format. This build knows of no such addition. */
 export type StoredHead = ({ format: 2 | Head['format']; features?: string[] } & Packed) | Format1Head
-
-/** What later builds may add to today's format, and this one knows. */
-const KNOWN_FEATURES: string[] = []
 
 export function openHead(stored: StoredHead, what: string): Head {
   assertFormat(stored, what)
   if (stored.format === 1) return fromFormat2(fromFormat1(stored))
   const { format, features } = stored
-  const unknown = features?.find((feature) => !KNOWN_FEATURES.includes(feature))
-  if (unknown !== undefined) {
-    throw new ThreadError(
-      'unknown_format',
-      `${what} uses ${JSON.stringify(unknown)}, which this build lacks. Upgrade it.`,
-    )
+  if (features?.length) {
+    const feature = JSON.stringify(features[0])
+    throw new ThreadError('unknown_format', `${what} uses ${feature}, which this build lacks. Upgrade it.`)
   }
-  const fields = { features, ...(unpack(stored) as Format2Head & Omit<Head, 'format'>) }
+  const fields = unpack(stored) as Format2Head & Omit<Head, 'format'>
   const head = format === 2 ? fromFormat2(fields) : { format, ...fields }
   head.index.entries = entriesFrom(head, head.index.entries)
   return head
@@ -31,6 +26,6 @@ export function openHead(stored: StoredHead, what: string): Head {
 
 /** The names of index entries follow from the rest of the head, so only their stamps are stored. */
 export function storedHead(head: Head): StoredHead {
-  const { format, features, ...rest } = head
-  return { format, features, ...pack({ ...rest, index: { ...head.index, entries: stampsOf(head) } }) }
+  const { format, ...rest } = head
+  return { format, ...pack({ ...rest, index: { ...head.index, entries: stampsOf(head) } }) }
 }
