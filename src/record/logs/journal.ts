@@ -147,34 +147,33 @@ export async function ratingOf({ items }: Thread, { reaction, text, user, ratedA
   return { reaction, ...(text && { text: await items.load(text) }), ...(user && { user }), time: isoTime(ratedAt) }
 }
 
+function deliveryOf({ attempts, reason }: RecordOf<'delivery'>['data'], at: number): Delivery {
+  const time = isoTime(at)
+  return reason === undefined
+    ? { status: 'delivered', time, attempts }
+    : { status: 'undelivered', reason, time, attempts }
+}
+
 /** Gives the turns of a range, without reading their events. */
 export async function readStoredTurns(thread: Thread, first: number, last: number): Promise<StoredTurn[]> {
-  const records = await readLog(thread.items, thread.head.journal.log, turnsBetween(first, last))
-  const deliveries = new Map<number, Delivery[]>()
-  const ratings = new Map<number, StoredRating[]>()
-  const replacers = new Map<number, number>()
-  const turns: StoredTurn[] = thread.head.journal.open
-    .filter(({ turn }) => turn >= first && turn <= last)
-    .map((open) => ({ ...open, finished: false }))
-  for (const { turn = 0, at, data } of records) {
-    if (data.kind === 'turn')
-      turns.push({ turn, events: data.events, shown: data.shown, provenance: data.provenance, finished: true })
-    if (data.kind === 'rating') ratings.set(turn, [...(ratings.get(turn) ?? []), data])
-    if (data.kind === 'replaced') replacers.set(turn, data.by)
-    if (data.kind !== 'delivery') continue
-    const { attempts, reason } = data
-    const fate =
-      reason === undefined ? ({ status: 'delivered' } as const) : ({ status: 'undelivered', reason } as const)
-    deliveries.set(turn, [...(deliveries.get(turn) ?? []), { ...fate, time: isoTime(at), attempts }])
+  const { open, log } = thread.head.journal
+  const records = await readLog(thread.items, log, turnsBetween(first, last))
+  const turns = new Map<number, StoredTurn>()
+  for (const { turn, events } of open) {
+    if (turn >= first && turn <= last) turns.set(turn, { turn, events, finished: false })
   }
-  return turns
-    .sort((a, b) => a.turn - b.turn)
-    .map((entry) => ({
-      ...entry,
-      ratings: ratings.get(entry.turn),
-      ...(replacers.has(entry.turn) && { replacedBy: replacers.get(entry.turn) }),
-      ...(deliveries.has(entry.turn) && { deliveries: deliveries.get(entry.turn) }),
-    }))
+  for (const { turn = 0, data } of records) {
+    if (data.kind !== 'turn') continue
+    turns.set(turn, { turn, events: data.events, shown: data.shown, provenance: data.provenance, finished: true })
+  }
+  for (const { turn = 0, at, data } of records) {
+    const stored = turns.get(turn)
+    if (!stored) continue
+    if (data.kind === 'rating') stored.ratings = [...(stored.ratings ?? []), data]
+    if (data.kind === 'replaced') stored.replacedBy = data.by
+    if (data.kind === 'delivery') stored.deliveries = [...(stored.deliveries ?? []), deliveryOf(data, at)]
+  }
+  return [...turns.values()].sort((a, b) => a.turn - b.turn)
 }
 
 export async function turnView(
