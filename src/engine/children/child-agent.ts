@@ -33,20 +33,29 @@ const passedOn =
     return asText(repliesOf(passed ?? context.text))
   }
 
+/** The option of the last of these agents that sets it. */
+const nearest = <Option extends keyof Agent>(agents: Agent[], option: Option): Agent[Option] | undefined =>
+  agents.findLast((agent) => agent[option])?.[option]
+
 /** A child's agent. It has only what it names itself, but inherits the model, its window, the zone and the checks. */
 export function childAgent(root: Agent, head: Head): Agent | undefined {
   const lineage = lineageOf(root, head)
   if (!lineage) return undefined
-  const owner = lineage.findLastIndex(({ model }) => model)
-  const { contextTokens } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.contextTokens) ?? {}
-  // One that names a model of its own may have done so to keep its data from the others.
-  const { fallbackModels } = lineage.slice(Math.max(owner, 0)).findLast((agent) => agent.fallbackModels) ?? {}
   const own = lineage.at(-1)
+  // One that names a model of its own may have done so to keep its data from the others.
+  const owner = lineage.findLastIndex(({ model }) => model)
+  const sameModel = lineage.slice(Math.max(owner, 0))
   // Callers of the API see a child's answer as a tool's result, so it must not get past the parent's check.
-  const inherited = lineage.findLast((agent) => agent.beforeReply)
-  const beforeReply: Agent['beforeReply'] = inherited && inherited !== own ? passedOn(inherited) : own?.beforeReply
-  const { timeZone } = lineage.findLast((agent) => agent.timeZone) ?? {}
-  // Only the app's own agent has the memory, since only it can show the person what it saves.
-  const people = { beforeTool: strictestOf(lineage), timeZone, memory: false }
-  return { ...own, ...people, model: lineage[owner]?.model, fallbackModels, contextTokens, beforeReply }
+  const checker = lineage.findLast((agent) => agent.beforeReply)
+  return {
+    ...own,
+    model: lineage[owner]?.model,
+    fallbackModels: nearest(sameModel, 'fallbackModels'),
+    contextTokens: nearest(sameModel, 'contextTokens'),
+    timeZone: nearest(lineage, 'timeZone'),
+    beforeReply: checker && checker !== own ? passedOn(checker) : own?.beforeReply,
+    beforeTool: strictestOf(lineage),
+    // Only the app's own agent has the memory, since only it can show the person what it saves.
+    memory: false,
+  }
 }

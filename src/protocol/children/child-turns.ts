@@ -3,7 +3,6 @@ import { isSettled, readCalls } from '../../record/calls'
 import type { ActiveTurn, ChildReport, Head, Reply } from '../../record/head'
 import { addUsage } from '../../record/usage'
 import * as forModel from '../../words/for-model'
-import { unknownIn } from '../calls/doubts'
 import { toolsThatActed } from '../calls/effects'
 import type { TurnDraft } from '../draft'
 import { postReport } from './thread-messages'
@@ -28,11 +27,6 @@ export async function takeFromChildren({ head, items }: TurnDraft, active: Activ
   }
 }
 
-export function doubtsToReport(head: Head): Pick<ChildReport, 'unsure' | 'doubts'> {
-  const doubts = unknownIn(head)
-  return doubts.length > 0 ? { unsure: true, doubts } : {}
-}
-
 /** An unknown outcome holds the answer back too: told of it, the parent could hand the task to a new child. */
 export function hasMoreToDo({ inbox, ledger }: Head, failed: boolean): boolean {
   const hasNews = inbox.waiting.some(({ executions, stepsOf }) => executions ?? stepsOf)
@@ -51,21 +45,18 @@ export async function reportToParent(
   if (!parent) return
   const text = replies.flatMap((reply) => (reply.kind === 'text' ? reply.text : [])).join('\n\n')
   const cards = replies.filter(({ kind }) => kind !== 'text')
-  const report: Omit<ChildReport, 'number'> = { usage }
   // A reminder that one of its tools has set is no answer to the task.
   if (parent.ended || input.kind === 'say' || input.kind === 'prompt') {
-    const asItIs = input.kind === 'say' || input.stop !== undefined
-    const news = asItIs ? text : forModel.subAgentSaysMore(parent.path.at(-1), text)
     if (text === '' && cards.length === 0) return
-    report.news = { kind: asItIs || text === '' ? 'say' : 'prompt', text: text && news }
-  } else if (hasMoreToDo(head, failed)) {
-    Object.assign(report, doubtsToReport(head))
-  } else {
-    parent.ended = 'answered'
-    report.personal = parent.personal
-    report.acted = toolsThatActed(await readCalls(draft))
-    report.outcome =
-      failed || input.stop ? { error: forModel.subAgentFailed(text, await readCalls(draft)) } : { result: text }
+    const isForUser = input.kind === 'say' || input.stop !== undefined || text === ''
+    const news: ChildReport['news'] = isForUser
+      ? { kind: 'say', text }
+      : { kind: 'prompt', text: forModel.subAgentSaysMore(parent.path.at(-1), text) }
+    return postReport(draft, { usage, news }, cards)
   }
-  postReport(draft, report, cards)
+  if (hasMoreToDo(head, failed)) return postReport(draft, { usage }, cards)
+  parent.ended = 'answered'
+  const calls = await readCalls(draft)
+  const outcome = failed || input.stop ? { error: forModel.subAgentFailed(text, calls) } : { result: text }
+  postReport(draft, { usage, outcome, acted: toolsThatActed(calls), personal: parent.personal }, cards)
 }

@@ -29,7 +29,6 @@ import { noteOrigins } from '../turns/origins'
 import { stopTurn } from '../turns/stop'
 import { effectsToTell } from '../turns/tell-effects'
 import { settle, settleWithResult } from '../waits'
-import { doubtsToReport } from './child-turns'
 import { postReport } from './thread-messages'
 
 /** What the parent's model is told of a call that goes on without it. */
@@ -76,7 +75,7 @@ async function reportEarlierEffects(draft: TurnDraft): Promise<void> {
     (call) => call.turn !== active?.turn && !news.includes(call.id) && (call.kind !== 'child' || call.answered),
   )
   const effects = effectsToTell(untold)
-  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: forPeople.stopped(effects) } }, [])
+  if (effects.length > 0) postReport(draft, { news: { kind: 'say', text: forPeople.stopped(effects) } })
 }
 
 /** The parent wants no answer any more. What has begun is left to end, and is told as news. */
@@ -99,7 +98,7 @@ function show(draft: TurnDraft, cards: Reply[], news?: ChildReport['news']): voi
   if (!parent) return chat.address && post(draft, journal.lastTurn, cards)
   // The child's own word may stand for its whole line, so it is passed on as it is.
   const late = parent.ended && { kind: 'say' as const, text: '' }
-  if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late, ...doubtsToReport(draft.head) }, cards)
+  if (!late || news || cards.length > 0) postReport(draft, { news: news ?? late }, cards)
 }
 
 /** A repeat of the same report is known by its key, also in a sub-agent that only passes the news on. */
@@ -133,7 +132,7 @@ export async function takeReport(
   cards: Reply[],
 ): Promise<void> {
   const { head, items } = draft
-  const { number, usage, outcome, acted, unsure, doubts = unsure ? [{}] : undefined, news } = report
+  const { number, usage, outcome, acted, unsure, doubts = unsure ? [{}] : [], news } = report
   if (!exists(head) || head.life.generation !== from.generation) return
   const id = `child ${from.executionId} ${number}`
   const call = await findCall(draft, from.executionId)
@@ -149,9 +148,10 @@ export async function takeReport(
     return takeNews(draft, id, { kind: 'prompt', text }, cards, user)
   }
 
-  const becomesUnsure = unsure && !call.inDoubt
-  call.inDoubt = unsure || undefined
-  call.doubts = doubts ?? call.doubts
+  const isUnsure = doubts.length > 0
+  const becomesUnsure = isUnsure && !call.inDoubt
+  call.inDoubt = isUnsure || undefined
+  if (isUnsure) call.doubts = doubts
   Object.assign(call, { heard: number, paused: !outcome, answered: outcome !== undefined, acted })
   if (usage) addUsage((call.usage ??= noUsage()), usage)
   for (const card of cards) {

@@ -1,6 +1,7 @@
 // A parent and its sub-agent send each other thread messages through their outboxes, so that no crash can lose one.
 import type { Call, ChildReport, Head, Reply } from '../../record/head'
 import { childIdFor } from '../../record/names'
+import { unknownIn } from '../calls/doubts'
 import type { TurnDraft } from '../draft'
 import { postToThread } from '../replies/outbox'
 
@@ -8,11 +9,14 @@ import { postToThread } from '../replies/outbox'
 export const isDismissed = ({ parent, task }: Head): boolean =>
   parent?.ended === 'dismissed' || task?.ending !== undefined
 
-export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>, cards: Reply[]): void {
-  const { parent } = draft.head
+/** Each report but the answer says which of the sub-agent's calls are unknown. */
+export function postReport(draft: TurnDraft, report: Omit<ChildReport, 'number'>, cards: Reply[] = []): void {
+  const { head, items } = draft
+  const { parent } = head
   if (!parent) return
   parent.reports = (parent.reports ?? 0) + 1
-  const numbered = draft.items.keep({ ...report, number: parent.reports, origins: draft.head.history.origins })
+  const doubts = report.outcome ? undefined : unknownIn(head)
+  const numbered = items.keep({ ...report, number: parent.reports, doubts, origins: head.history.origins })
   postToThread(draft, { destination: parent.threadId, report: numbered }, cards)
 }
 

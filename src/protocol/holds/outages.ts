@@ -5,7 +5,6 @@ import { readLog } from '../../record/logs/segment-log'
 import { between } from '../../record/ports'
 import { holdOf, isHeldInVain } from '../../record/work'
 import * as forPeople from '../../words/for-people'
-import { doubtsToReport } from '../children/child-turns'
 import { postReport } from '../children/thread-messages'
 import { activeTurn, type TurnDraft } from '../draft'
 import { clamp, heldFor, hold, isAwaited, MINUTE, notify, SECOND, someoneWaits } from '../hold'
@@ -83,8 +82,7 @@ async function holdTurn(
   // The worker has outlived this attempt, so the crashes of a long wait do not add up against the turn.
   active.stalls = 0
   const held = hold(draft, why, Math.min(waitMs, endsAt - now))
-  if (head.parent && !head.parent.ended && outlastsParent(held) && !outlastsParent(before))
-    postReport(draft, doubtsToReport(head), [])
+  if (head.parent && !head.parent.ended && outlastsParent(held) && !outlastsParent(before)) postReport(draft, {})
   if (before) return
   const events = await readLog(items, head.journal.open.find(({ turn }) => turn === active.turn)!.events)
   // Each step of one turn may be held, and the person hears only of the first.

@@ -52,9 +52,9 @@ export interface ChildReport {
   outcome?: { result: string } | { error: string }
   /** With the answer: the tools that it used for effects. */
   acted?: string[]
-  /** One of its calls has an unknown outcome. Release 2 did not say which. */
-  unsure?: boolean
+  /** Its calls whose outcome is unknown. Release 2 said only that it was `unsure` of one. */
   doubts?: Doubt[]
+  unsure?: boolean
   /** Those of the outside text that its model has had. */
   origins?: StoredOrigin[]
   /** The answer may draw on a personal result. */
