@@ -56,6 +56,8 @@ module.exports = [
   'http/access',
   'simulation/mutations',
   'simulation/simulation',
+  'tasks/delegated',
+  'tasks/erased-copies',
   'testing/check-crashes',
   'testing/replay',
   'testing/stubborn',

@@ -32,3 +32,7 @@ export function taskBeside(task: { request: string; state: string; acted: string
     .flat()
     .join(' ')
 }
+
+/** For our own model. It does not see the state, so this gives no value. */
+export const stateOverwritten = (fields: string[]): string =>
+  `Requests of this conversation that were worked on side by side both changed these fields of its saved state: ${shorten(fields.map((field) => JSON.stringify(field)).join(', '), 1000)}. Only the last change of each was kept, so what an earlier request saved there may be gone. Check before you rely on it, and say so if it matters to the answer.`

@@ -34,6 +34,8 @@ async function served() {
   }
   const commands = {
     '/paid': (turn) => turn.reply(Object.keys(turn.state).sort().join() || 'nothing'),
+    '/state': (turn) => turn.reply(JSON.stringify(turn.state)),
+    '/drop': (turn) => void delete turn.state[turn.text.split(' ').at(-1)],
     '/mark': (turn) => void (turn.state[turn.text.split(' ').at(-1)] = true),
   }
   const size = {
@@ -48,7 +50,11 @@ async function served() {
       throw new Error('It fails.')
     },
   })
-  const tools = { pay, size, hire, ask: { ...pay, needsApproval: true } }
+  const set = {
+    inputSchema: z.object({ field: z.string(), value: z.unknown() }),
+    execute: ({ field, value }, { setState }) => setState({ [field]: value }),
+  }
+  const tools = { pay, set, size, hire, ask: { ...pay, needsApproval: true } }
   const world = createWorld({ tools, commands, workflows: { hire } }, { model, storage })
   const tasks = await world.engine.delegation({ owner: 'caller' })
   let count = 0
@@ -185,7 +191,12 @@ test('a cancel that crosses an approval keeps the call from running', async () =
   const { world, tasks, ask, begun } = await served()
   const { id } = await ask('ask {"job":"late"}')
   const [{ id: executionId }] = await world.stores.executions.list(id)
-  await world.engine.settle(id, { kind: 'approval', executionId, approved: true, by: 'operator' })
+  await world.engine.settle(id, {
+    kind: 'approval',
+    executionId,
+    approved: true,
+    by: { operator: { actor: 'operator' } },
+  })
   await tasks.cancel(id)
   await world.pass()
   expect([await tasks.get(id), begun]).toMatchObject([{ state: 'cancelled', acted: [] }, []])
@@ -199,4 +210,66 @@ test('a task that an outage has made fail is not offered to operators to run aga
   await world.pass()
   expect((await tasks.get(threadId)).state).toBe('failed')
   expect((await world.engine.threads.attention()).items).toEqual([])
+})
+
+describe('tasks that change one field side by side', () => {
+  const set = (field, value) => `set ${JSON.stringify({ field, value })}`
+  const clashes = () => heard().match(/both changed[^.]*/g) ?? []
+
+  /** The task stays open, so it can be told to change the state after later tasks have begun. */
+  async function talk() {
+    const rig = await served()
+    let opened = 0
+    async function open() {
+      const { id: taskId } = await rig.ask(`ask {"job":"open ${opened++}"}`)
+      return (text) => (rig.world.skip(1000), rig.ask(text, { taskId }))
+    }
+    return { ...rig, open, state: async () => JSON.parse((await rig.ask('/state')).reply) }
+  }
+
+  it.each([
+    [0, 1, 2],
+    [0, 2, 1],
+    [1, 0, 2],
+    [1, 2, 0],
+    [2, 0, 1],
+    [2, 1, 0],
+  ])('keep the last change, and say so once (in the order %i, %i, %i)', async (...order) => {
+    const { world, ask, open, state } = await talk()
+    await ask(set('city', 'Oslo'))
+    const tasks = [await open(), await open(), await open()]
+    for (const n of order) await tasks[n](set('city', `city ${n}`))
+    // A later turn that changes something else does not make the task's earlier change the last.
+    await tasks[order[0]](set('other', 1))
+    expect(await state()).toEqual({ city: `city ${order[2]}`, other: 1 })
+    await ask('and now?')
+    expect(clashes()).toEqual([expect.stringMatching(/: \\"city\\"$/)])
+    expect(world.logs.filter(({ event }) => event === 'state.overwritten')).toHaveLength(1)
+  })
+
+  it.each([
+    ['a removal', '/drop city', {}],
+    ['the same value', set('city', 'Rome'), { city: 'Rome' }],
+  ])('count %s as a change', async (_, last, expected) => {
+    const { ask, open, state } = await talk()
+    await ask(set('city', 'Oslo'))
+    const [older, newer] = [await open(), await open()]
+    await older(set('city', 'Rome'))
+    await newer(last)
+    expect(await state()).toEqual(expected)
+    await ask('and now?')
+    expect(clashes()).toHaveLength(1)
+  })
+
+  it('have lost nothing if one had seen the change of the other', async () => {
+    const { ask, open, state } = await talk()
+    const older = await open()
+    await older(set('city', 'Oslo'))
+    const newer = await open()
+    await newer(set('city', 'Rome'))
+    await older(set('other', 1))
+    expect(await state()).toEqual({ city: 'Rome', other: 1 })
+    await ask('and now?')
+    expect(clashes()).toEqual([])
+  })
 })
