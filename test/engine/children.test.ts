@@ -1,6 +1,8 @@
 import { defineAgent } from 'turnkeep'
 import { scriptedModel, testAgent } from 'turnkeep/testing'
 import { z } from 'zod'
+import { takeReport } from '../../src/protocol/children/parent'
+import { Records } from '../../src/record/commits/records'
 import { ann, createWorld, DAY, gate, idOf } from './world'
 
 const inputSchema = z.object({})
@@ -214,6 +216,20 @@ test('an unknown outcome holds the answer back, and the same call by a new child
   await world.engine.settle(await childId(), { kind: 'call', executionId: id, resolution: { result: 'paid' } })
   await world.pass()
   expect(world.texts().at(-1)).toBe('clerk: pay: paid')
+})
+
+test.each([
+  [{ unsure: true }, true],
+  [{}, undefined],
+])("release 2's report %j casts a doubt on every tool only if it is unsure", async (report, inDoubt) => {
+  const { world, childId } = setUp({ timeoutSeconds: 5, needsApproval: true })
+  await world.say('go')
+  await world.pass()
+  const records = new Records(world.threadStorage, { clock: world.clock })
+  const { parent } = (await records.read(await childId())).head
+  await records.commit(idOf(), (draft) => takeReport(draft, parent, { number: 9, ...report }, []))
+  const [call] = (await records.read(idOf())).head.ledger.open
+  expect([call.heard, call.inDoubt, call.doubts]).toEqual([9, inDoubt, inDoubt && [{}]])
 })
 
 test('a child whose agent was removed runs nothing, and its parent is told', async () => {

@@ -16,7 +16,7 @@ import {
   type WaitPlan,
 } from '../../protocol/tasks/workflow-steps'
 import { fireTimers } from '../../protocol/waits'
-import { wakeUpsAhead, type Timer } from '../../protocol/wake-ups'
+import { wakeUpsAhead } from '../../protocol/wake-ups'
 import { callsIn, isSettled, MAX_UNSETTLED, readCalls } from '../../record/calls'
 import type { Call, Head } from '../../record/head'
 import { toJson } from '../../record/state/savable'
@@ -83,7 +83,7 @@ class TaskRun {
   async #goOn(): Promise<boolean> {
     const { run, replay } = this
     const { head } = run.thread
-    const { outcome, seen } = replay
+    const { outcome } = replay
     if (this.#failure) throw this.#failure.error
     if (!replay.isUpWith(run.thread)) return true
     const { ending } = taskOf(run.thread)
@@ -93,26 +93,20 @@ class TaskRun {
     if (waitsOf(head).filter(({ on }) => on !== 'thread').length + waits.length > MAX_UNSETTLED) {
       return this.#fail(new TurnkeepError('too_many_executions', forTasks.tooManyWaits(MAX_UNSETTLED)))
     }
-    const now = run.services.clock.now()
+    const { clock } = run.services
     const plans = await Promise.all(
-      waits.map(async ({ stepKey, name, wait }) => ({ stepKey, name, ...(await wait(now)) })),
+      waits.map(async ({ stepKey, name, wait }) => ({ stepKey, name, ...(await wait(clock.now())) })),
     )
     // A step may have ended since the function was last told.
     if (this.#failure || !replay.isUpWith(run.thread)) return true
     const starts = this.#starts()
     const isIdle = starts.length === 0 && this.#running.size === 0
     if (isIdle && !head.ledger.open.some(hasEffectOpen) && (ending ?? outcome)) return this.#finish()
-    if (isIdle && !plans.some((plan) => isOver(plan, run.thread, run.services.clock.now()))) {
-      if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
-      watchForMore(run, replay)
-      const timers = await this.#sendTimers(plans)
-      await run.proceed((draft) => suspend(draft, plans, seen, timers))
-      return false
-    }
-    if (plans.length > 0) await run.save((draft) => beginWaits(draft, plans))
-    else if (starts.length > 0 && (await this.#mayStart())) for (const start of starts) this.#start(start)
+    if (isIdle && !plans.some((plan) => isOver(plan, run.thread, clock.now()))) return this.#suspend(plans)
+    if (plans.length > 0) return run.save((draft) => beginWaits(draft, plans)).then(() => true)
+    if (starts.length > 0 && (await this.#mayStart())) for (const start of starts) this.#start(start)
     else if (this.#running.size === 0) return run.handOver().then(() => false)
-    if (plans.length === 0) await this.#nextChange()
+    await this.#nextChange()
     return true
   }
 
@@ -168,7 +162,6 @@ class TaskRun {
   async #nextChange(): Promise<void> {
     const { run, replay } = this
     const { clock } = run.services
-    if (this.#running.size === 0) return
     const changed = Promise.race([...this.#running.values(), replay.changes()])
     const { head } = run.thread
     if (waitsOf(head).length === 0) return void (await changed)
@@ -176,13 +169,19 @@ class TaskRun {
     if ((await within(clock, lookInMs, changed)) === TIMED_OUT) await run.save(fireTimers)
   }
 
-  /** Gives the wake-ups that the queue has taken. The end of the run sends any that are still missing. */
-  async #sendTimers(plans: WaitPlan[]): Promise<Timer[]> {
-    const { services, thread } = this.run
+  /** Ends the turn at these waits, unless the function goes on within the time that it is given. */
+  async #suspend(plans: WaitPlan[]): Promise<boolean> {
+    const { run, replay } = this
+    if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
+    watchForMore(run, replay)
+    const { services, thread } = run
     const at = Math.min(nextDeadline(thread.head), ...plans.map(({ deadline = Infinity }) => deadline))
     const times = wakeUpsAhead(services, thread.head, at, services.clock.now())
+    // The end of the run sends any wake-ups that the queue refuses now.
     const sent = await Promise.allSettled(times.map((time) => sendWakeUp(services, thread.id, time)))
-    return sent.flatMap((one) => (one.status === 'fulfilled' ? one.value : []))
+    const timers = sent.flatMap((one) => (one.status === 'fulfilled' ? one.value : []))
+    await run.proceed((draft) => suspend(draft, plans, replay.seen, timers))
+    return false
   }
 
   async #fail(error: unknown): Promise<true> {
