@@ -49,15 +49,50 @@ describe('its text', () => {
     ['BMI,age\n21,40', 'utf-8'],
     ['BMI;name\r\n21;Renée Müßig', 'utf-8'],
     ['имя;город\nИван;Москва\nПетр;Казань', 'windows-1251'],
+    ['Name,Amount\r\nJohn Smith,£1200\r\nMary Jones,£950', 'windows-1252'],
+    ['Łukasz Wiśniewski;Łódź\nMałgorzata Dąbrowska;Częstochowa\nGrażyna Zając;Poznań', 'windows-1250'],
+    ['name;city\nŞükrü Yılmaz;İzmir\nAyşe Çalışkan;Diyarbakır', 'windows-1254'],
   ])('%j in %s', async (text, encoding) => {
     expect(await read('a.csv', encode(text, encoding))).toBe(text.replace('\ufeff', ''))
   })
 
-  test('one whose encoding is not told is refused with the remedy, and not misread', async () => {
-    await expect(read('a.csv', encode('BMW;Müßig', 'windows-1252'))).rejects.toThrow('Save it as UTF-8')
+  test.each([
+    ['BMW;Müßig', 'windows-1252'],
+    ['item,price\nMug,£4', 'windows-1252'],
+    ['José Muñoz;€12', 'windows-1252'],
+    ['name\nJosić', 'windows-1250'],
+  ])('%j in %s cannot be told for certain, and is refused with the remedy', async (text, encoding) => {
+    await expect(read('a.csv', encode(text, encoding))).rejects.toThrow('cannot be told for certain. Save it as UTF-8')
   })
 
-  test('a letter far into a file decides its encoding', async () => {
+  test('a short table from Western Windows is read right or refused, and never as another language', async () => {
+    const outcomes = { right: 0, refused: 0, wrong: [] }
+    for (const header of ['item,price', 'Name;Amount', 'Employee,Salary'])
+      for (const name of ['Mug', 'Alice Smith', 'Taxi', 'Søren Østli', 'Nicolò Spanò', 'Gävle'])
+        for (const value of ['£4', '£1,200.50', '€12', '½', '25°C', '¥300', 'café', 'Zoë', 'Muñoz', '5µg']) {
+          const text = `${header}\r\n${name},${value}\r\n`
+          const got = await read('a.csv', encode(text, 'windows-1252')).catch(() => undefined)
+          if (got === undefined) outcomes.refused++
+          else if (got === text) outcomes.right++
+          else outcomes.wrong.push(got)
+        }
+    expect(outcomes.wrong).toEqual([])
+    expect(outcomes.right).toBeGreaterThan(outcomes.refused)
+  })
+
+  test.each([
+    ['Renée Müßig;€12', 'utf-8'],
+    ['Renée Müßig;€12', 'windows-1252'],
+    ['Mary Jones;£950;London', 'windows-1252'],
+    ['Иван Петров;Москва;Главный бухгалтер\nАнна Смирнова;Казань;Старший инженер', 'windows-1251'],
+  ])('%j decides the encoding, %s, however far into the file it comes', async (last, encoding) => {
+    for (const rows of [1000, 20_000]) {
+      const text = `${'John Smith;1200;Leeds\n'.repeat(rows)}${last}`
+      expect((await read('a.csv', encode(text, encoding))).slice(-last.length)).toBe(last)
+    }
+  })
+
+  test('a letter after 100,000 rows of numbers is read right', async () => {
     const text = `${'1,2\n'.repeat(100_000)}Renée Müßig;€12`
     for (const encoding of ['utf-8', 'windows-1252'])
       expect((await read('a.csv', encode(text, encoding))).slice(-15)).toBe('Renée Müßig;€12')

@@ -1,9 +1,8 @@
-// What a file is, and the text of one that is text.
+// What a file is.
 import { detectMediaType } from '@ai-sdk/provider-utils'
-import { decode } from 'iconv-lite'
-import { chardet } from 'jschardet'
 import { lookup } from 'mime-types'
 import { isOffice, isText, isViewable } from '../attachments'
+import { candidatesFor } from './encoding'
 
 /** `label` is the type that the sender claims. It stands in for a name that says nothing. */
 export interface GivenFile {
@@ -18,15 +17,6 @@ const SVG = 'image/svg+xml'
 /** Quiet sound looks like these too, so they are believed only of a file that is named as a text. */
 const WITHOUT_MARK = ['utf-16-le', 'utf-16-be', 'utf-32-le', 'utf-32-be']
 
-const examine = (bytes: Uint8Array, unlikely: string[] = []): chardet.DetectionResult =>
-  chardet.detect(bytes, {
-    maxBytes: bytes.length || 1,
-    encodingEra: chardet.EncodingEra.MODERN_WEB,
-    preferSuperset: true,
-    // The decoder has none of these, and takes the byte order mark off plain UTF-8.
-    excludeEncodings: ['utf-8-sig', 'iso2022_jp_2', 'iso2022_jp_2004', 'iso2022_jp_ext', ...unlikely],
-  })
-
 function claimOf({ name, label = '' }: GivenFile): string {
   const claim = lookup(name?.trim() ?? '') || (label.split(';')[0] ?? '').trim().toLowerCase()
   return /^[\w.+-]{1,30}\/[\w.+-]{1,100}$/.test(claim) ? claim : UNKNOWN
@@ -36,7 +26,7 @@ function claimOf({ name, label = '' }: GivenFile): string {
 export function typeOf(file: GivenFile): string {
   const forModels = detectMediaType({ data: file.bytes })
   if (forModels && isViewable(forModels)) return forModels
-  const { encoding, mimeType } = examine(file.bytes, WITHOUT_MARK)
+  const { encoding, mimeType } = candidatesFor(file.bytes, WITHOUT_MARK)[0] ?? {}
   const [found, claimed] = [mimeType ?? UNKNOWN, claimOf(file)]
   // A text in the place of an image or a PDF is a sign-in page or an error, and not what the sender meant.
   if (encoding && isViewable(claimed)) return UNKNOWN
@@ -45,10 +35,4 @@ export function typeOf(file: GivenFile): string {
   if (isText(claimed)) return claimed
   // A model refuses the whole prompt over an image that is none.
   return isViewable(claimed) || (found !== UNKNOWN && found !== 'application/zip') ? found : claimed
-}
-
-/** A text whose encoding is not told must be valid UTF-8. Throws if it is not. */
-export function decodeText(bytes: Uint8Array): string {
-  const { encoding } = examine(bytes)
-  return encoding ? decode(bytes as Buffer, encoding) : new TextDecoder('utf-8', { fatal: true }).decode(bytes)
 }

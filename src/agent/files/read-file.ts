@@ -40,10 +40,10 @@ async function officeText(bytes: Uint8Array, type: string): Promise<string> {
 /** All the text of a file whose type `hasText`. Throws an `UnreadableFileError`. */
 export async function textIn(bytes: Uint8Array, type: string): Promise<string> {
   if (isOffice(type)) return inTurn(() => officeText(bytes, type))
-  const { decodeText } = await import('./file-type')
+  const { decodeText } = await import('./encoding')
   try {
     return decodeText(bytes)
   } catch (error) {
-    throw new UnreadableFileError('its encoding is not known. Save it as UTF-8', error)
+    throw new UnreadableFileError('its encoding cannot be told for certain. Save it as UTF-8', error)
   }
 }
