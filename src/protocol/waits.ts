@@ -1,16 +1,19 @@
 // A thread waits for people, sign-ins, other systems, sub-agents and times, and holds no lease meanwhile.
 // `waitsOf` (record/work.ts) lists those waits, and `settle` is the one way in which any of them ends.
+// Whatever comes later is an input, which `queueResultTurn` makes.
 import { callsIn, keepResult, namesOf, openCall } from '../record/calls'
-import type { Call, StoredOutcome } from '../record/head'
+import type { Call, Input, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/logs/journal'
+import { runsWorkflow } from '../record/tasks'
 import type { Decision, User } from '../record/views'
 import { waitsOf } from '../record/work'
 import * as forModel from '../words/for-model'
-import { abandon, endCall, isOfActiveTurn, moveCall, queueResultTurn } from './calls/ledger'
+import { abandon, endCall, isOfActiveTurn, moveCall } from './calls/ledger'
 import type { TurnDraft } from './draft'
-import { withdrawInputs } from './inputs/inbox'
+import { ownInput, withdrawInputs } from './inputs/inbox'
 import { followUp } from './replies/card-copies'
 import { postToThread } from './replies/outbox'
+import { queueRun } from './tasks/task-messages'
 
 type WaitOutcome =
   | { kind: 'timeout' }
@@ -100,6 +103,29 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
       if (outcome.untold) return
   }
   queueResultTurn(draft, call)
+}
+
+/** Queues a turn for a call that changed outside its own. Gives the input that will report it, if one will. */
+export function queueResultTurn(draft: TurnDraft, call: Call): Input | undefined {
+  const { head } = draft
+  const { id, turn, toolName, displayName = toolName, requestedBy: user } = call
+  if (runsWorkflow(head)) return void queueRun(draft, `News of ${displayName}`)
+  if (isOfActiveTurn(head, call)) return undefined
+  if (call.kind === 'step') {
+    // A handler that went on without its step is run again only if the step itself must.
+    const wanted = call.endedTurn === true || call.status === 'pending'
+    if (wanted && call.handlerInput && !head.inbox.waiting.some(({ stepsOf }) => stepsOf === turn)) {
+      head.inbox.waiting.push({ key: '', at: draft.now, ...call.handlerInput, user, stepsOf: turn })
+    }
+    call.endedTurn = undefined
+    return undefined
+  }
+  const queued = head.inbox.waiting.find(({ executions }) => executions?.includes(id))
+  // The message that brought a decision reports the call as well.
+  if (queued) return queued
+  const input = ownInput(draft, { text: `News of ${displayName}` }, { kind: 'execution', user, executions: [id] })
+  head.inbox.waiting.push(input)
+  return input
 }
 
 /** Another system, an operator, a sub-agent or a task says how the call ended. */

@@ -10,6 +10,7 @@ let model
 beforeAll(async () => void (model = await startModelServer()))
 afterAll(() => model.stop())
 
+const operator = { operator: { actor: 'operator' } }
 const told = () => model.requests.at(-1).last.text
 const person = (id) => ({ id, name: id, aadObjectId: randomUUID() })
 const [bo, cy, di] = ['bo', 'cy', 'di'].map(person)
@@ -194,13 +195,13 @@ describe('a quorum', () => {
     ]) {
       expect(await click(again)).toBe(false)
     }
-    await expect(click('operator')).rejects.toMatchObject(notTheirs)
+    await expect(click(operator)).rejects.toMatchObject(notTheirs)
     expect(await execution()).toMatchObject({ status: 'awaitingApproval', approval: { approvedBy: [{ id: 'bo' }] } })
     expect(await Promise.all([click(cy), click(di)])).toEqual([true, false])
     expect(runs).toEqual([{ value: { dollars: 80 }, by: ['bo', 'cy'] }])
   })
 
-  test.each([cy, bo, 'operator'])('is ended by one denial: %j', async (denier) => {
+  test.each([cy, bo, operator])('is ended by one denial: %j', async (denier) => {
     const { runs, click, execution } = await asked(twoOfThree)
     await click(bo)
     await click(denier, false)
@@ -244,7 +245,7 @@ test('without self-approval the asker gets no card and cannot approve, under any
   const options = { approvers: ['ann', asker.aadObjectId, 'bo'], selfApproval: false }
   const { runs, click, cardsTo } = await asked(options, undefined, { user: asker })
   expect(cardsTo()).toEqual(['bo'])
-  for (const self of [ann, { id: 'other', aadObjectId: asker.aadObjectId }, 'operator']) {
+  for (const self of [ann, { id: 'other', aadObjectId: asker.aadObjectId }, operator]) {
     await expect(click(self)).rejects.toMatchObject(notTheirs)
   }
   await click(bo)
@@ -254,7 +255,7 @@ test('without self-approval the asker gets no card and cannot approve, under any
 test("a group's members decide, or those of them who are listed", async () => {
   const open = await asked({ approvalThread: () => ` ${finance}\n`, approvalsNeeded: 2, selfApproval: false })
   expect(open.cardsTo()).toEqual(['finance'])
-  for (const outsider of [bo, { ...bo, memberOf: [idOf('bo')] }, inFinance(ann), 'operator']) {
+  for (const outsider of [bo, { ...bo, memberOf: [idOf('bo')] }, inFinance(ann), operator]) {
     await expect(open.click(outsider)).rejects.toMatchObject(notTheirs)
   }
   await open.click(inFinance(bo))

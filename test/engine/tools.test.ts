@@ -242,7 +242,12 @@ describe('approvals', () => {
       world.engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: boss }),
     ).rejects.toThrow(/Someone else/)
     await expect(
-      world.engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: 'operator' }),
+      world.engine.settle(idOf(), {
+        kind: 'approval',
+        executionId,
+        approved: true,
+        by: { operator: { actor: 'operator' } },
+      }),
     ).rejects.toThrow(/Someone else/)
     const clicks = [world.engine, world.instance()].map((engine) =>
       engine.settle(idOf(), { kind: 'approval', executionId, approved: true, by: ann }),

@@ -1,7 +1,7 @@
 // A call of a sub-agent begins the child's thread and waits for its report. Thread messages, decisions and sign-ins
 // pass between the two threads here.
 import type { RunDeadline } from '../../protocol/advance'
-import { decide } from '../../protocol/calls/approvals'
+import { decide, KEY_HOLDER } from '../../protocol/calls/approvals'
 import type { AttemptOutcome } from '../../protocol/calls/outcomes'
 import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
 import { dismiss, noteOnProgress, takeReport } from '../../protocol/children/parent'
@@ -43,7 +43,7 @@ export const beginChildOf = (run: Run, call: ChildCall, task: string): Promise<v
 async function passOnDecisions({ services }: Run, call: ChildCall): Promise<void> {
   for (const { threadId, executionId, approved, by } of call.asks ?? []) {
     if (approved === undefined) continue
-    await commitAndWake(services, threadId, (draft) => decide(draft, executionId, approved, by ?? 'operator')).catch(
+    await commitAndWake(services, threadId, (draft) => decide(draft, executionId, approved, by ?? KEY_HOLDER)).catch(
       // The child has gone, or has moved on.
       (error: unknown) => (error instanceof ThreadError ? undefined : Promise.reject(error)),
     )

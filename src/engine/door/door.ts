@@ -5,7 +5,7 @@ import type { Outcome, Resolution } from '../../protocol/calls/resolutions'
 import type { Submission as StoredSubmission } from '../../protocol/inputs/submission'
 import type { FileRef, InputBody } from '../../record/head'
 import type { Problems } from '../../record/shapes/form'
-import type { Envelope, Message, StopCause, ToolExecution, Usage, User } from '../../record/views'
+import type { Envelope, Message, StopCause, ToolExecution, Usage } from '../../record/views'
 import type { Threads } from '../../threads/threads'
 import type { Reply } from '../ports'
 
@@ -100,21 +100,20 @@ export interface Position {
 }
 
 /** What a person does with a request. Only the first that ends it counts. */
-export type PersonsAnswer = { executionId: string; runForMs?: number } &
+export type PersonsAnswer = { executionId: string; by: Decider; runForMs?: number } &
   /** An operator may deny any request, but approve only one that names nobody else. */
   (
     | {
         kind: 'approval'
         approved: boolean
-        by: Decider
         /** The fields that the approver changes, as they were typed. */
         input?: Record<string, unknown>
         /** The revision of the card that they saw. */
         revision?: number
         reason?: string
       }
-    | { kind: 'form'; value: Record<string, unknown>; by: Decider }
-    | { kind: 'withdrawal'; by: User | 'operator' }
+    | { kind: 'form'; value: Record<string, unknown> }
+    | { kind: 'withdrawal' }
   )
 
 /** What anyone in a conversation may settle. */

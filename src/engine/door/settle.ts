@@ -17,7 +17,6 @@ import { parseOperationId } from '../../record/executions'
 import { updateIndex } from '../../record/indexes/index-writes'
 import type { Rating } from '../../record/views'
 import { findByOperationId } from '../../threads/operation-claims'
-import type { Checked } from '../requests/answers'
 import type { Services } from '../services'
 import { within } from '../time-limit'
 import { commitAndWake } from '../wake-ups'
@@ -53,17 +52,23 @@ function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unkn
 }
 
 /** A form's values and an approver's edits must first pass the author's schema, which cannot run within a commit. */
-async function changeFor(services: Services, threadId: string, answer: PersonsAnswer): Promise<Checked> {
+async function changeFor(
+  services: Services,
+  threadId: string,
+  answer: PersonsAnswer,
+): Promise<TurnChange<Decided> | Decided> {
   const { executionId } = answer
   if (answer.kind === 'withdrawal') return (draft) => withdrawRequest(draft, executionId, answer.by)
-  if (answer.kind === 'approval' && !(answer.approved && Object.keys(answer.input ?? {}).length > 0)) {
-    const { approved, by, reason, revision } = answer
-    return (draft) => decide(draft, executionId, approved, by, { reason, revision })
+  if (answer.kind === 'form') {
+    const { checkedForm } = await import('../requests/forms')
+    return services.records.view(threadId, (thread) => checkedForm(services, thread, answer))
   }
-  const { checkedEdit, checkedForm } = await import('../requests/answers')
-  return services.records.view(threadId, (thread) =>
-    answer.kind === 'form' ? checkedForm(services, thread, answer) : checkedEdit(services, thread, answer),
-  )
+  const { approved, by, reason, revision, input } = answer
+  if (approved && Object.keys(input ?? {}).length > 0) {
+    const { checkedEdit } = await import('../requests/edits')
+    return services.records.view(threadId, (thread) => checkedEdit(services, thread, answer))
+  }
+  return (draft) => decide(draft, executionId, approved, by, { reason, revision })
 }
 
 /** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */

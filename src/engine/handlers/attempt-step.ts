@@ -2,6 +2,7 @@
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { StepContext } from '../../agent/agent'
 import { outcomeUnknown } from '../../agent/tools/outcome'
+import { recordAttempt } from '../../protocol/calls/outcomes'
 import type { Call } from '../../record/head'
 import type { Run } from '../run/run'
 import { attempt, type Action } from '../tools/attempt'
@@ -20,5 +21,5 @@ export function attemptStep(run: Run, owner: object, started: Call, work: StepFu
     const context = { idempotencyKey: started.id, abortSignal, outcomeUnknown }
     return runStepFunction(() => runningStepOf.run(owner, work, context), run.services.types)
   }
-  return attempt(run, started, action, (change) => run.save(change))
+  return attempt(run, started, action, (outcome) => run.save((draft) => recordAttempt(draft, started.id, outcome)))
 }

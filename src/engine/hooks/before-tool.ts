@@ -1,22 +1,25 @@
 // What `beforeTool` says of a call. The gate asks, and applies the answer.
-import type { ToolRuling } from '../../agent/agent'
+import type { ApprovalContext, RunnableTool, ToolRuling } from '../../agent/agent'
 import { rulingOf } from '../../agent/policy'
 import { noteOrigins, originsFor } from '../../protocol/turns/origins'
 import type { CallPlan } from '../../record/head'
 import { originsOf, withOrigins } from '../../record/origins'
 import type { Origin } from '../../record/views'
 import type { Run } from '../run/run'
-import type { CallToApprove } from '../tools/approval-request'
 
-export async function askPolicy(run: Run, call: CallPlan, toApprove: CallToApprove): Promise<ToolRuling | undefined> {
+export async function askPolicy(
+  run: Run,
+  call: CallPlan,
+  { tool, input, context }: { tool: RunnableTool; input: unknown; context(): Promise<ApprovalContext> },
+): Promise<ToolRuling | undefined> {
   const { agent } = run.services
   // A sub-agent that has begun is only waited for again. Its own calls are judged in its thread.
   if (!agent.beforeTool || (call.kind === 'child' && call.attempts > 0)) return undefined
   const given = await rulingOf(agent, {
-    ...(await toApprove.context()),
+    ...(await context()),
     toolName: call.toolName,
-    input: structuredClone(toApprove.input),
-    readOnly: toApprove.tool.readOnly === true,
+    input: structuredClone(input),
+    readOnly: tool.readOnly === true,
     origins: originsFor(run.thread.head, call.requestedBy),
   })
   // A call that began unasked is not asked about when it is tried again: text that came later did not cause it.

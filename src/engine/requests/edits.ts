@@ -1,18 +1,37 @@
-// Checks what an approver has changed in a call. The gate then judges the changed call anew.
+// What an approver may change in a call, and the check of what they have changed. The gate then judges the changed call anew.
 import { isDeepStrictEqual } from 'node:util'
 import type { RunnableTool } from '../../agent/agent'
 import { checkValues, fieldsOfSchema } from '../../agent/forms/check-values'
 import { readValue, readValues } from '../../agent/forms/typed-values'
 import { parseInput, schemaOf, storedCall, type CallSource } from '../../agent/tools/input'
-import type { Edit } from '../../protocol/calls/approvals'
+import { assertMayDecide, decide, decidedOf, type Edit } from '../../protocol/calls/approvals'
+import type { TurnChange } from '../../protocol/draft'
+import { openCall, revisionOf } from '../../record/calls'
 import type { FormField, ModelCall, Problems } from '../../record/head'
+import type { Thread } from '../../record/thread'
 import { CANNOT_BE_CHANGED } from '../../words/for-people'
+import type { Decided, PersonsAnswer } from '../door/door'
 import type { ThreadScope } from '../run/turn-context'
-import { toolFor } from '../tools/gate'
-import { inputHashOf } from '../tools/plan-call'
-import { toolsFor } from '../tools/turn-tools'
+import type { Services } from '../services'
+import { inputHashOf, type CallToApprove } from '../tools/call-input'
+import { toolFor, toolsFor } from '../tools/turn-tools'
+
+/** A longer value would not fit on the card twice. */
+const MAX_EDITABLE = 1000
 
 type Fields = Record<string, unknown>
+
+/** The fields that the card lets an approver change, with their values. */
+export async function editableOf({ tool, args }: CallToApprove): Promise<FormField[]> {
+  const given = new Map(Object.entries(args as object))
+  return (await fieldsOfSchema('"approvalEditable"', tool.inputSchema, tool.approvalEditable))
+    .map((field) => ({
+      ...field,
+      label: field.name,
+      value: given.has(field.name) ? given.get(field.name) : field.value,
+    }))
+    .filter(({ value }) => String(value).length <= MAX_EDITABLE)
+}
 
 /** Whether the approver has left the field as it was shown, give or take spaces and line ends. */
 function isAsShown(field: FormField, typed: unknown): boolean {
@@ -29,7 +48,7 @@ async function unsteadyFields(tool: RunnableTool, args: Fields, input: Fields): 
 }
 
 /** Gives nothing if the approver has changed nothing. A field that they leave out stays as it is. */
-export async function editOf(
+async function editOf(
   scope: ThreadScope,
   call: ModelCall,
   typed: Fields,
@@ -73,4 +92,22 @@ export async function editOf(
     .filter(({ name }) => names.includes(name))
     .map(({ name, value }) => ({ field: name, from: value, to: values[name] }))
   return { edit: { ...stored, changes, inputHash: await inputHashOf(tool, edited, stored.input) } }
+}
+
+/** Gives the change that records an approval with its edit, or else why the edit is refused. */
+export async function checkedEdit(
+  services: Services,
+  thread: Thread,
+  answer: Extract<PersonsAnswer, { kind: 'approval' }>,
+): Promise<TurnChange<Decided> | Decided> {
+  const { executionId, by, input = {}, revision = 0 } = answer
+  const call = openCall(thread.head, executionId)
+  // The commit says why such an answer does not count. It must not count there either, without its edit.
+  if (call?.status !== 'awaitingApproval' || call.kind === 'step' || revisionOf(call) !== revision) {
+    return (draft) => decide(draft, executionId, true, by, { revision: -1 })
+  }
+  assertMayDecide(thread.head, call, true, by)
+  const checked = await editOf({ thread, services: services.of(thread.head) }, call, input)
+  if ('problems' in checked) return { ...checked, ...(await decidedOf(thread, call, false)) }
+  return (draft) => decide(draft, executionId, true, by, { revision, edit: checked.edit })
 }

@@ -35,16 +35,24 @@ export async function loadState(thread: Thread, types: StateTypes): Promise<Agen
   return state ? restore(thread, state, `Checkpoint ${thread.head.checkpoint?.id ?? 0}`, types) : {}
 }
 
-/** Has a worker load something once for each turn, so that all the turn's calls share it. A failed load is made again. */
-export function perTurn<T>(load: (run: Run) => Promise<T>): (run: Run) => Promise<T> {
-  const known = new WeakMap<Run, { turn: number; result: Promise<T> }>()
+type Load<T> = (run: Run) => T
+
+/** Has a worker load something once for as long as its key stays the same. A failed load is made again. */
+function oncePer<T>(keyOf: (run: Run) => unknown, load: Load<T>): Load<T> {
+  const known = new WeakMap<Run, { key: unknown; result: T }>()
   return (run) => {
-    const { turn } = activeTurn(run.thread)
+    const key = keyOf(run)
     const last = known.get(run)
-    if (last?.turn === turn) return last.result
+    if (last && last.key === key) return last.result
     const result = load(run)
-    known.set(run, { turn, result })
-    result.catch(() => known.delete(run))
+    known.set(run, { key, result })
+    if (result instanceof Promise) result.catch(() => known.delete(run))
     return result
   }
 }
+
+/** All the calls of a turn share what this loads. */
+export const perTurn = <T>(load: Load<T>): Load<T> => oncePer(({ thread }) => activeTurn(thread).turn, load)
+
+/** The calls that are judged or begun together, between two commits, share what this loads. */
+export const perCommit = <T>(load: Load<T>): Load<T> => oncePer(({ thread }) => thread, load)

@@ -6,11 +6,11 @@ import { fieldsOfSchema } from '../../agent/forms/check-values'
 import { fieldsOf, ownJsonSchemaOf } from '../../agent/forms/fields'
 import type { FormOptions } from '../../agent/workflow'
 import { TurnkeepError } from '../../errors'
-import { askForm } from '../../protocol/calls/requests'
+import { tidyIds } from '../../protocol/calls/approvals'
+import { askForm } from '../../protocol/calls/forms'
 import { NEVER } from '../../record/calls'
 import type { Form } from '../../record/head'
 import { outcomeOfStep } from '../handlers/step-values'
-import { tidyIds } from '../tools/approval-request'
 import type { Request } from './replay'
 
 const MAX_TEXT = 4000

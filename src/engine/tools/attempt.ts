@@ -1,8 +1,7 @@
 // One attempt at a side effect, a tool's or a step's, within its timeout.
 import { errorCode } from '../../errors'
 import { plainObstacle } from '../../protocol/calls/gate'
-import { isTriedAgain, recordAttempt, recordLateAttempt, type AttemptOutcome } from '../../protocol/calls/outcomes'
-import type { TurnChange } from '../../protocol/draft'
+import { isTriedAgain, recordLateAttempt, type AttemptOutcome } from '../../protocol/calls/outcomes'
 import { isLeased, LeaseLostError } from '../../protocol/lease'
 import { openCall } from '../../record/calls'
 import type { Call } from '../../record/head'
@@ -35,7 +34,7 @@ export async function attempt<T>(
   run: Run,
   started: Call,
   action: Action,
-  commit: (change: TurnChange<Call | undefined>) => Promise<T>,
+  commit: (outcome: AttemptOutcome) => Promise<T>,
 ): Promise<T> {
   const { id, toolName, timeoutMs, replay, attempts } = started
   const isChild = started.kind === 'child'
@@ -46,7 +45,7 @@ export async function attempt<T>(
   const stored = openCall(run.thread.head, id)
   const hasBegunTask = stored?.kind === 'tool' && stored.taskId !== undefined
   if (isStopped(run) && !isChild && !hasBegunTask) {
-    return commit((draft) => recordAttempt(draft, id, { kind: 'notRun', ...plainObstacle(OBSTACLES.turnStopped) }))
+    return commit({ kind: 'notRun', ...plainObstacle(OBSTACLES.turnStopped) })
   }
   const stop = new AbortController()
   const running = inSpan('tool', { 'turnkeep.tool': toolName, 'turnkeep.execution_id': id }, () => action(stop.signal))
@@ -68,7 +67,7 @@ export async function attempt<T>(
         backoff: true,
       })
     }
-    return await commit((draft) => recordAttempt(draft, id, outcome))
+    return await commit(outcome)
   } catch (error) {
     if (ended !== TIMED_OUT && (hasOwnEffect || !(error instanceof LeaseLostError)))
       await recordLate(run, started, outcome)

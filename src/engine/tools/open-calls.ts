@@ -10,8 +10,8 @@ import type { EngineOptions } from '../ports'
 import type { ThreadScope } from '../run/turn-context'
 import { createServices, type Services } from '../services'
 import { whyTaskWouldStop } from '../tasks/check-task'
-import { termsOf } from './approval-request'
-import { fitCall } from './gate'
+import { fitCall } from './call-input'
+import { termsOf } from './gate'
 import { toolsFor } from './turn-tools'
 
 /** A problem of one call, or of a task as a whole. */

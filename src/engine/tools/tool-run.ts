@@ -6,7 +6,7 @@ import { errorIn, isAnswerLost, outcomeUnknown, wordsOf } from '../../agent/tool
 import { isWorkflow } from '../../agent/workflow'
 import { messageOf, TurnkeepError } from '../../errors'
 import type { Obstacle } from '../../protocol/calls/gate'
-import type { AttemptOutcome, Changes } from '../../protocol/calls/outcomes'
+import { recordAttempt, type AttemptOutcome, type Changes } from '../../protocol/calls/outcomes'
 import { pendingOf } from '../../protocol/calls/pending'
 import { activeTurn, inOrder } from '../../protocol/draft'
 import { keepSources } from '../../protocol/turns/model-steps'
@@ -25,19 +25,21 @@ import { checkFile } from '../files/sent-files'
 import { checkSource, sourcesOf } from '../replies/sources'
 import { retry } from '../retry'
 import type { Run } from '../run/run'
-import { turnContext } from '../run/turn-context'
+import { loadState, perCommit, turnContext } from '../run/turn-context'
 import { callWorkflow } from '../tasks/task-tool'
 import { TIMED_OUT, within } from '../time-limit'
 import { attempt, type Action } from './attempt'
-import { toolCallIdOf, toolFor } from './gate'
-import { sharedMessages, sharedState } from './shared-view'
+import { sharedMessages, toolCallIdOf } from './call-input'
 import { Tokens } from './tokens'
-import { toolsOf } from './turn-tools'
+import { toolFor, toolsOf } from './turn-tools'
 
 const MAX_STATUS_LENGTH = 300
 const WEEK_SECONDS = 7 * 86_400
 const CONVERSION_MS = 3000
 const LAST_TIME = 8.64e15
+
+/** Calls that begin together share the values in the state, which is never stored from this copy. */
+const sharedState = perCommit(({ thread, services }) => loadState(thread, services.types))
 
 /** Gives what shows a line for a call, for as long as that is in flight. */
 async function statusLine(run: Run, executionId: string): Promise<(text: string | undefined) => void> {
@@ -150,20 +152,21 @@ async function actionOf(
   // None of these changes counts until the tool's result is stored.
   const changes: Changes & { reminders: Reminders; cancels: string[] } = { reminders: [], cancels: [] }
   let changedState: AgentState = {}
+  const [messages, state] = await Promise.all([sharedMessages(run), sharedState(run)])
   const [sources, status] = await Promise.all([sourcesOf(run), statusLine(run, id)])
   const context: Omit<ToolContext, 'abortSignal'> = {
     ...turnContext(run, requestedBy),
     ...{ toolCallId, approvedBy, outcomeUnknown },
     idempotencyKey: keyOf(call),
     operationId: derivedOperationId(thread.id, id),
-    messages: await sharedMessages(thread),
+    messages,
     attachments: [...(await conversationFiles(thread)), ...(await inheritedFiles(run))],
     attach: (given) => {
       const file = checkFile(given, (changes.files ??= []))
       tokens.refuseIn(file.name + atob(file.base64))
       changes.files.push(file)
     },
-    state: await sharedState(thread, run.services.types),
+    state: { ...state },
     setState: (patch) => {
       const encoded = encodeState({ ...changedState, ...patch }, run.services.types)
       tokens.refuseIn(encoded.text)
@@ -231,9 +234,12 @@ export async function runTool(run: Run, executionId: string): Promise<void> {
   const action = await retry({ clock, otherwise: (error) => notRun({ why: messageOf(error) }) }, () =>
     prepare(run, call),
   )
-  await attempt(run, call, action, async (change) => {
+  await attempt(run, call, action, async (outcome) => {
     const { list } = await sourcesOf(run)
-    const result = inOrder(change, (draft) => keepSources(draft, list))
+    const result = inOrder(
+      (draft) => recordAttempt(draft, call.id, outcome),
+      (draft) => keepSources(draft, list),
+    )
     // A sub-agent's report reaches the head by a commit of its own, which a rehearsal would miss.
     await (call.kind === 'child' ? run.proceed(result) : run.proceedAhead(result))
   })

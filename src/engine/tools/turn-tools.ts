@@ -5,6 +5,7 @@ import { plainObstacle, type Obstacle } from '../../protocol/calls/gate'
 import { PENDING_TOOLS, pendingOf } from '../../protocol/calls/pending'
 import { activeTurn } from '../../protocol/draft'
 import { TypeNotRegisteredError } from '../../record/errors'
+import type { ModelCall } from '../../record/head'
 import type { User } from '../../record/views'
 import { StorageServiceError } from '../../storage/errors'
 import * as forModel from '../../words/for-model'
@@ -27,8 +28,8 @@ const DISABLED: Obstacle = {
 export interface TurnTools {
   /** The tools that the model is offered. */
   offered: Record<string, RunnableTool>
-  /** The tool that a call may run, or why there is none. Without a reason, there is no such tool. */
-  find(name: string): { tool: RunnableTool } | Partial<Obstacle>
+  /** The tool that a call may run, or why it may not. Gives nothing if there is no such tool. */
+  find(name: string): { tool: RunnableTool } | Obstacle | undefined
   /** There are none, because this build cannot read the state that an agent above shows its `beforeTurn`. */
   lacksType?: boolean
 }
@@ -68,7 +69,7 @@ export async function toolsFor(
     find(name) {
       const tool = tools.get(name)
       const absence = tool ? undefined : catalogue?.whyAbsent(name)
-      if (!tool) return absence === undefined ? { why: undefined } : plainObstacle(absence)
+      if (!tool) return absence === undefined ? undefined : plainObstacle(absence)
       if (isDisabled(name)) return DISABLED
       const why = faultOf(name, tool) ?? (typeof tool.execute === 'function' ? undefined : forModel.TOOL_CANNOT_RUN)
       return why === undefined ? { tool } : { why }
@@ -94,7 +95,7 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
   const active = new Set<string | undefined>([...activeTools, ...builtIn])
   const isActive = (name: string): boolean => {
     const found = tools.find(name)
-    const origin = 'tool' in found ? found.tool.toolsetTool : undefined
+    const origin = found && 'tool' in found ? found.tool.toolsetTool : undefined
     return active.has(name) || (origin !== undefined && active.has((JSON.parse(origin) as string[])[0]))
   }
   return {
@@ -106,3 +107,11 @@ async function activeToolsOf(run: Run, user: User | undefined): Promise<TurnTool
 
 /** The running turn's tools. They are found once by each worker that has a part in it. */
 export const toolsOf = perTurn((run) => activeToolsOf(run, activeTurn(run.thread).input.user))
+
+/** The tool that a stored call was made for, if this build still has it. */
+export function toolFor(tools: TurnTools, call: ModelCall): { tool: RunnableTool } | Obstacle {
+  const found = tools.find(call.toolName) ?? plainObstacle(forPeople.OBSTACLES.toolRemoved)
+  if ('why' in found) return found
+  const isSame = call.kind === 'child' || call.toolsetTool === undefined || call.toolsetTool === found.tool.toolsetTool
+  return isSame ? found : plainObstacle(forPeople.OBSTACLES.toolReplaced)
+}

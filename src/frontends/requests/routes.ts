@@ -126,7 +126,7 @@ export const routes = [
       const what = value ? { kind: 'form' as const, value } : { kind: 'approval' as const, ...decision }
       const decided = await app.engine.settle(
         threadId,
-        withdrawn ? { kind: 'withdrawal', executionId, by: person ?? 'operator' } : { ...what, executionId, by },
+        withdrawn ? { kind: 'withdrawal', executionId, by } : { ...what, executionId, by },
       )
       assertTaken(decided)
       return { changed: decided.changed, status: decided.request.outcome?.decision ?? ('open' as const) }

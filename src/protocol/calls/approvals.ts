@@ -22,6 +22,10 @@ export function idsOf(user: User | undefined): string[] {
   return [user?.id, user?.aadObjectId?.toLowerCase()].flatMap((id) => (id ? normalUserId(id) : []))
 }
 
+/** The ids of people as an author has written them. */
+export const tidyIds = (named: readonly string[]): string[] =>
+  [...new Set(named.map((id) => normalUserId(id.trim())))].filter((id) => id !== '')
+
 export function idsOfConsent({ user, aliases = [] }: Consent): string[] {
   return [...idsOf(user), ...aliases]
 }
@@ -81,7 +85,10 @@ export function isStricter(later: ApprovalTerms, earlier: ApprovalTerms): boolea
  * The person who clicked, or an operator, who may be named. `memberOf` has the threads that the
  * channel shows them to be in, by delivering their click from there.
  */
-export type Decider = (User & { memberOf?: string[] }) | 'operator' | { operator: Actor }
+export type Decider = (User & { memberOf?: string[] }) | { operator: Actor }
+
+/** Whoever holds the key decides in a turn that has no user. */
+export const KEY_HOLDER: Decider = { operator: { actor: OPERATOR.id } }
 
 /** Who acts from outside a turn: their name in the audit, and the person if they signed in. */
 export interface Actor {
@@ -151,7 +158,6 @@ function applyEdit(
   { input, unparsed, source, inputHash, changes }: Edit,
   by: User,
 ): void {
-  if (call.kind === 'step') return
   const { items, now } = draft
   noteUnlinked(draft)
   Object.assign(call, { input: items.keep(input), source: items.keep(source), unparsed, inputHash })
@@ -195,13 +201,12 @@ function countDecision(
       return true
     }
   }
-  const actor = by !== 'operator' && 'operator' in by ? by.operator.actor : undefined
+  const actor = 'operator' in by ? by.operator.actor : undefined
   settle(draft, id, { kind: 'decided', decision: approved ? 'approved' : 'denied', user: consent.user, actor })
   return true
 }
 
-function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
-  if (by === 'operator') return { user: OPERATOR, byOperator: true }
+export function consentOf(by: Decider, { thread }: ApprovalTerms): Consent {
   if ('operator' in by) return { user: by.operator.user ?? OPERATOR, byOperator: true }
   const { memberOf = [], ...user } = by
   return thread !== undefined && memberOf.includes(thread) ? { user, thread } : { user }

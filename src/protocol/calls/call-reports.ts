@@ -124,7 +124,7 @@ async function reportsOf(
 async function tellOfApprovers(draft: TurnDraft, active: ActiveTurn, call: Call): Promise<void> {
   const { items } = draft
   const tell = (text: string): void => addCard(draft, { kind: 'text', text, asks: true })
-  for (const one of (call.kind !== 'step' && call.edits?.filter(({ told }) => !told)) || []) {
+  for (const one of call.edits?.filter(({ told }) => !told) ?? []) {
     const edit = await items.load(one.edit)
     one.told = true
     addTurnMessage(draft, active, forModel.inputEdited(call.toolName, edit))

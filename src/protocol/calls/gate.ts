@@ -92,8 +92,7 @@ async function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): Pro
       return refuseCall(draft, call, verdict, isInDoubt(call))
     case 'ask':
       // The asker is told of an edit when the call is reported.
-      if (call.approval && (call.kind === 'step' || !call.edits?.some(({ told }) => !told)))
-        tellUser(draft, call, forPeople.approvalAskedAgain)
+      if (call.approval && !call.edits?.some(({ told }) => !told)) tellUser(draft, call, forPeople.approvalAskedAgain)
       return requestApproval(draft, call, verdict.request)
     case 'claim':
       freeOnceKey(draft, call)
@@ -167,6 +166,6 @@ async function recordIntents(draft: TurnDraft, intents: Intent[]): Promise<void>
     const call = addCall(draft, active.turn, { ...intent.plan, source: draft.items.keep(intent.source) }, intent.input)
     calls.push({ callId, toolName, executionId: call.id })
     if (call.kind === 'child') draft.head.children ??= {}
-    if (intent.verdict.kind !== 'claim') await applyVerdict(draft, call.id, intent.verdict)
+    await applyVerdict(draft, call.id, intent.verdict)
   }
 }

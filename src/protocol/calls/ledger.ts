@@ -1,15 +1,13 @@
-// How a call starts and ends, and how the agent comes to hear of it.
+// What is written down when a call changes its status, and which turn a call belongs to.
 import { callsIn, callsToReport, claimantOf, findCall, isSettled, namesOf, readCalls } from '../../record/calls'
-import type { ActiveTurn, Call, CallPlan, Head, Input, RunPlan, StoredOutcome } from '../../record/head'
+import type { ActiveTurn, Call, CallPlan, Head, RunPlan, StoredOutcome } from '../../record/head'
 import { addEvent } from '../../record/logs/journal'
 import { runsWorkflow } from '../../record/tasks'
 import type { Thread } from '../../record/thread'
 import { postDismissal } from '../children/thread-messages'
 import type { TurnDraft } from '../draft'
-import { ownInput } from '../inputs/inbox'
 import { move, type FieldsAfter, type MoveEvent } from '../moves'
 import { closeCopies } from '../replies/card-copies'
-import { queueRun } from '../tasks/task-messages'
 import { effectOf } from './effects'
 
 /** The turn whose steps a handler's run uses: its own, unless it runs again after an operator's resolution. */
@@ -125,27 +123,4 @@ export function interruptAll(draft: TurnDraft): void {
     if (call.replay === 'never') moveCall(draft, call, 'lose')
     else runAgain(draft, call)
   }
-}
-
-/** Queues a turn for a call that changed outside its own. Gives the input that will report it, if one will. */
-export function queueResultTurn(draft: TurnDraft, call: Call): Input | undefined {
-  const { head } = draft
-  const { id, turn, toolName, displayName = toolName, requestedBy: user } = call
-  if (runsWorkflow(head)) return void queueRun(draft, `News of ${displayName}`)
-  if (isOfActiveTurn(head, call)) return undefined
-  if (call.kind === 'step') {
-    // A handler that went on without its step is run again only if the step itself must.
-    const wanted = call.endedTurn === true || call.status === 'pending'
-    if (wanted && call.handlerInput && !head.inbox.waiting.some(({ stepsOf }) => stepsOf === turn)) {
-      head.inbox.waiting.push({ key: '', at: draft.now, ...call.handlerInput, user, stepsOf: turn })
-    }
-    call.endedTurn = undefined
-    return undefined
-  }
-  const queued = head.inbox.waiting.find(({ executions }) => executions?.includes(id))
-  // The message that brought a decision reports the call as well.
-  if (queued) return queued
-  const input = ownInput(draft, { text: `News of ${displayName}` }, { kind: 'execution', user, executions: [id] })
-  head.inbox.waiting.push(input)
-  return input
 }

@@ -10,8 +10,9 @@ import type { TurnDraft } from '../draft'
 import { ownInput } from '../inputs/inbox'
 import { keepFiles, type FileToSend } from '../replies/sent-files'
 import { addCard } from '../turns/cards'
+import { queueResultTurn } from '../waits'
 import { refuseCall, type Obstacle } from './gate'
-import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, queueResultTurn, runAgain } from './ledger'
+import { abandon, endWithEarlyOutcome, isOfActiveTurn, moveCall, runAgain } from './ledger'
 import { cancelPending } from './pending'
 
 const SAFE_ATTEMPTS = 3
@@ -19,6 +20,7 @@ const SIGN_IN_MS = 15 * 60_000
 /** A sub-agent that has not answered by then counts as overdue. */
 const CHILD_DUE_MS = 7 * 86_400_000
 
+/** What a tool has asked for beside its result. None of it counts unless the tool returns. */
 export interface Changes {
   files?: FileToSend[]
   patch?: EncodedState | undefined
@@ -28,23 +30,23 @@ export interface Changes {
 }
 
 /** How one attempt ended. It is `personal` if it used one person's token among other people. */
-export type AttemptOutcome = { personal?: true } & (
-  | ({ kind: 'returned'; result?: unknown; typed?: EncodedState; modelOutput?: unknown; note?: string } & Changes)
-  | ({ kind: 'inProgress'; result: unknown; dueInMs: number } & Changes)
-  /** The sub-agent has not answered yet. `standing` tells the model why. */
-  | { kind: 'childGoesOn'; standing?: string }
-  /** The tool is a workflow, whose result comes when its task has ended. */
-  | { kind: 'taskBegun' }
-  /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
-  | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
-  /**
-   * A call that `threw` says that it had no effect. One that was `refused` certainly had none, in any attempt. If its answer
-   * was `lost`, or its time ran out, nobody knows. A step also keeps what it has `thrown`.
-   */
-  | { kind: 'threw' | 'refused' | 'lost'; error: string; thrown?: EncodedState }
-  /** The call was stopped between the commit that started it and the call of the tool. */
-  | ({ kind: 'notRun' } & Obstacle)
-)
+export type AttemptOutcome = Changes & { personal?: true } & (
+    | { kind: 'returned'; result?: unknown; typed?: EncodedState; modelOutput?: unknown; note?: string }
+    | { kind: 'inProgress'; result: unknown; dueInMs: number }
+    /** The sub-agent has not answered yet. `standing` tells the model why. */
+    | { kind: 'childGoesOn'; standing?: string }
+    /** The tool is a workflow, whose result comes when its task has ended. */
+    | { kind: 'taskBegun' }
+    /** `sentTo` is the thread of the user's own chat, if the card cannot go where they asked. */
+    | { kind: 'signIn'; connection: string; card: object; sentTo?: string }
+    /**
+     * A call that `threw` says that it had no effect. One that was `refused` certainly had none, in any attempt. If its answer
+     * was `lost`, or its time ran out, nobody knows. A step also keeps what it has `thrown`.
+     */
+    | { kind: 'threw' | 'refused' | 'lost'; error: string; thrown?: EncodedState }
+    /** The call was stopped between the commit that started it and the call of the tool. */
+    | ({ kind: 'notRun' } & Obstacle)
+  )
 
 /** After an attempt whose end was not seen, a later error does not prove that nothing happened. */
 function leavesDoubt(call: Call, { kind }: AttemptOutcome): boolean {
@@ -142,7 +144,7 @@ function setReminders(draft: TurnDraft, call: Call, { reminders = [] }: Changes)
 
 /** A decision may have got in since the tool looked. The model must then not be told that all is cancelled. */
 function withCancellations(draft: TurnDraft, call: Call, outcome: AttemptOutcome): AttemptOutcome {
-  const { cancels = [] } = outcome as Changes
+  const { cancels = [] } = outcome
   const late = cancels.filter((id) => !cancelPending(draft, id, call.requestedBy))
   if (late.length === 0 || outcome.kind !== 'returned') return outcome
   const note = forModel.notCancelled(late)
@@ -153,11 +155,11 @@ function withCancellations(draft: TurnDraft, call: Call, outcome: AttemptOutcome
 function record(draft: TurnDraft, call: Call, outcome: AttemptOutcome, started = call): void {
   const { active } = draft.head
   if (outcome.personal) call.personal = true
-  setReminders(draft, call, outcome as Changes)
+  setReminders(draft, call, outcome)
   recordStatus(draft, call, withCancellations(draft, call, outcome), started)
   const input = queueResultTurn(draft, call)
-  attachFiles(draft, call, outcome as Changes)
-  const { patch } = outcome as Changes
+  attachFiles(draft, call, outcome)
+  const { patch } = outcome
   if (!patch) return
   if (input?.kind === 'execution') input.patch = keepState(draft, patch)
   else if (active?.status === 'calling') active.patches.push({ patch: keepState(draft, patch), executionId: call.id })

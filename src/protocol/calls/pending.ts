@@ -6,7 +6,7 @@ import type { User } from '../../record/views'
 import * as forModel from '../../words/for-model'
 import type { TurnDraft } from '../draft'
 import { auditDecision, settle } from '../waits'
-import { askerOf, decidedOf, idsOf, isStillOpen, overlap, type Decided } from './approvals'
+import { askerOf, consentOf, decidedOf, idsOf, isStillOpen, overlap, type Decided, type Decider } from './approvals'
 
 export const PENDING_TOOLS = ['list_pending', 'cancel_pending']
 
@@ -49,17 +49,18 @@ export function cancelPending(draft: TurnDraft, id: string, user: User | undefin
 }
 
 /** A decision and a withdrawal are each one commit, so whichever lands first is the outcome. */
-export async function withdrawRequest(draft: TurnDraft, executionId: string, by: User | 'operator'): Promise<Decided> {
+export async function withdrawRequest(draft: TurnDraft, executionId: string, by: Decider): Promise<Decided> {
   const call = await findCall(draft, executionId)
   if (!call?.approval || call.approval.form) throw executionNotFound(executionId)
   const asker = askerOf(draft.head, call)
+  const { user, byOperator } = consentOf(by, call.approval)
   // Whoever holds the key is the asker of a turn that has no user.
-  if (by === 'operator' ? asker : !overlap(idsOf(by), idsOf(asker))) {
+  if (byOperator ? asker : !overlap(idsOf(user), idsOf(asker))) {
     throw new ThreadError('not_an_approver', 'Only the person who asked can withdraw this request.')
   }
   const changed = isStillOpen(draft, call)
   if (changed) {
-    auditDecision(draft, call, 'withdrawn', by === 'operator' ? { id: by } : by)
+    auditDecision(draft, call, 'withdrawn', user)
     settle(draft, call.id, { kind: 'withdrawn', why: forModel.WITHDRAWN_BY_ASKER })
   }
   return decidedOf(draft, call, changed)

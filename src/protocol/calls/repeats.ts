@@ -1,11 +1,9 @@
 // What happens when the model makes a call that it has made before.
+import type { RunnableTool } from '../../agent/agent'
 import { isSettled, keyOf } from '../../record/calls'
 import type { Call, CallPlan } from '../../record/head'
 import * as forModel from '../../words/for-model'
 import { effectOf } from './effects'
-
-/** A call that the model has just made. */
-type NewCall = CallPlan & { repeatable: boolean }
 
 /** `path` has the calls of the sub-agents that led to it and then itself, each with the model step that made it. */
 export type TurnCall = Call & { path: { id: string; step: number }[] }
@@ -28,7 +26,7 @@ export type Repeat =
   | { verdict: 'refuse'; why: string; warnsOf?: string }
 
 /** In a group, two people who ask for the same thing want it twice. */
-const areSame = (a: NewCall, b: CallPlan<Call['kind']>): boolean =>
+const areSame = (a: CallPlan, b: CallPlan<Call['kind']>): boolean =>
   b.kind !== 'step' &&
   a.toolName === b.toolName &&
   a.inputHash === b.inputHash &&
@@ -48,8 +46,8 @@ function hasEffectSince(first: TurnCall, { ofTurn }: EarlierCalls): boolean {
 }
 
 /** Nobody asks this about a `readOnly` call, which may always be repeated. */
-export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
-  const { repeatable } = call
+export function repeatOf(call: CallPlan, tool: RunnableTool, earlier: EarlierCalls): Repeat {
+  const repeatable = tool.repeatable === true
   const isSame = (other: CallPlan<Call['kind']>): boolean => areSame(call, other)
   const isOfTurn = ({ id }: Call): boolean => earlier.ofTurn.some((other) => other.id === id)
   const unsettled = [...earlier.open, ...earlier.ofTurn.filter(({ status }) => !isSettled(status))]
@@ -70,7 +68,7 @@ export function repeatOf(call: NewCall, earlier: EarlierCalls): Repeat {
   // If the first one's task has left effects, its `onceKey` or its doubt stands in this one's way.
   if (!first || isSpent(first) || hasEffectSince(first, earlier)) return { verdict: 'run' }
   const isDone = isSettled(first.status) && effectOf(first) === 'done'
-  if (!isDone || (isKeyed && !first.approval && !call.once)) return { verdict: 'run', key: keyAfter(first) }
+  if (!isDone || (isKeyed && !first.approval && !tool.onceKey)) return { verdict: 'run', key: keyAfter(first) }
   return earlier.warnedOf.includes(first.id)
     ? { verdict: 'ask' }
     : { verdict: 'refuse', why: forModel.CALL_DONE_ALREADY, warnsOf: first.id }

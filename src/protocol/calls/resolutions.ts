@@ -8,9 +8,9 @@ import { childIdFor } from '../../record/names'
 import { toJson } from '../../record/state/savable'
 import type { ToolExecution } from '../../record/views'
 import type { TurnDraft } from '../draft'
-import { settle } from '../waits'
+import { queueResultTurn, settle } from '../waits'
 import type { Actor } from './approvals'
-import { moveCall, queueResultTurn } from './ledger'
+import { moveCall } from './ledger'
 
 /** `by` is who says so. */
 export type Outcome = ({ result: unknown } | { error: string }) & { by?: Actor }

@@ -16,10 +16,10 @@ import { hasBegun } from '../../record/logs/recent-keys'
 import { API_CHANNELS, digest } from '../../record/names'
 import { markActive, noteUnlinked } from '../../record/thread'
 import { type InputKind, type User } from '../../record/views'
-import { assertMayDecide, decide } from '../calls/approvals'
+import { assertMayDecide, decide, KEY_HOLDER } from '../calls/approvals'
 import { doubtsAbout } from '../calls/doubts'
 import { decideForChild, findAsk } from '../children/parent'
-import { type TurnDraft } from '../draft'
+import type { TurnDraft } from '../draft'
 import { heedDuringHold } from '../hold'
 import { interruptFor } from '../turns/stop'
 import { noteChat } from './address'
@@ -145,12 +145,12 @@ async function applyDecision(
   childRequests: ChildRequest[],
 ): Promise<boolean> {
   const found = findAsk(draft.head, executionId)
-  if (!found) return (await decide(draft, executionId, approved, input.user ?? 'operator')).changed
+  if (!found) return (await decide(draft, executionId, approved, input.user ?? KEY_HOLDER)).changed
   const child = childRequests.find(({ asked }) => asked?.id === executionId)
   if (!child || found.ask.approved !== undefined) return false
   const { asked } = child
   if (!hasStatus(asked, 'awaitingApproval') || asked.approval.expiresAt <= draft.now) return false
-  assertMayDecide(child.head, asked, approved, input.user ?? 'operator')
+  assertMayDecide(child.head, asked, approved, input.user ?? KEY_HOLDER)
   decideForChild(draft, input, found.call, found.ask, approved)
   return true
 }

@@ -8,7 +8,7 @@ import { originsOf, UNRECORDED, withOrigins } from '../../record/origins'
 import { unpackMessage } from '../../record/state/codec'
 import type { Origin, User } from '../../record/views'
 import { factSaved } from '../../words/memory'
-import { type TurnDraft } from '../draft'
+import type { TurnDraft } from '../draft'
 import { isGuest } from '../inputs/address'
 import { addCard } from './cards'
 
@@ -69,8 +69,7 @@ function originsOfCall({ rules }: TurnDraft, call: Call): Origin[] {
 
 /** The model is told of an approver's edits, and of their reason for a denial. */
 async function approversWhoWrote({ items }: TurnDraft, call: Call): Promise<StoredOrigin[]> {
-  const stored = call.kind === 'step' ? [] : (call.edits ?? [])
-  const edits = await Promise.all(stored.map(({ edit }) => items.load(edit)))
+  const edits = await Promise.all((call.edits ?? []).map(({ edit }) => items.load(edit)))
   return [...edits.map(({ by }) => by), ...(call.approval?.reason ? [call.approval.decidedBy] : [])].map(speaker)
 }
 

@@ -65,7 +65,7 @@ class Delegators extends People {
         const resolution = this.paid.has(job) ? { result: 'paid' } : { error: 'Not paid.' }
         const what = {
           unknown: { kind: 'call', executionId, resolution },
-          awaitingApproval: { kind: 'approval', executionId, approved: true, by: 'operator' },
+          awaitingApproval: { kind: 'approval', executionId, approved: true, by: { operator: { actor: 'operator' } } },
         }[status]
         if (what) await this.insist((engine) => engine.settle(id, what))
       }

@@ -105,7 +105,8 @@ class Conversation extends People {
     if (approves) this.approved.add(executionId)
     if (approves) this.consents.push({ executionId, person: user.id, input })
     // The boss also clicks under another id, and the asker and an operator try to make up the quorum.
-    const others = { grant: [user], vote: user === boss ? [{ ...boss, id: 'boss-on-phone' }, ann, 'operator'] : [] }
+    const operator = { operator: { actor: 'operator' } }
+    const others = { grant: [user], vote: user === boss ? [{ ...boss, id: 'boss-on-phone' }, ann, operator] : [] }
     const click = (by) =>
       this.insist((engine) => engine.settle(THREAD, { kind: 'approval', executionId, approved: approves, by }))
     await Promise.all([user, ...(others[verb] ?? [])].map(click))

@@ -8,7 +8,7 @@ import type { User } from '../../record/views'
 import type { TurnDraft } from '../draft'
 import { sendCopies } from '../replies/card-copies'
 import { fireTimers, settle } from '../waits'
-import { assertMayDecide, decidedOf, isStillOpen, type Decided, type Decider } from './approvals'
+import { assertMayDecide, consentOf, decidedOf, isStillOpen, type Decided, type Decider } from './approvals'
 import { moveCall } from './ledger'
 import type { AttemptOutcome } from './outcomes'
 
@@ -37,8 +37,7 @@ export async function formFor(thread: Thread, executionId: string, by: Decider):
   if (!call?.approval) throw executionNotFound(executionId)
   if (!call.approval.form) throw new ThreadError('invalid_answer', 'This request is an approval, and not a form.')
   assertMayDecide(thread.head, call, true, by)
-  const { memberOf: _, ...user } = by as User & { memberOf?: unknown }
-  return { step: call, user }
+  return { step: call, user: consentOf(by, call.approval).user }
 }
 
 export type Returned = Extract<AttemptOutcome, { kind: 'returned' }>
