@@ -34,13 +34,18 @@ export function sendableAt(entry: OutboxEntry): number {
   return entry.status === 'retrying' ? entry.notBefore : 0
 }
 
-/** All that the thread waits for. Its timers are the deadlines of those waits that are not overdue already. */
+/** All that the thread waits for. */
 export function waitsOf({ inbox, ledger }: Head): Wait[] {
   const reminders = inbox.reminders.toSorted((a, b) => a.at - b.at)
   return [
     ...reminders.map(({ reminderId: id, at }): Wait => ({ id, on: 'time', deadline: at })),
     ...ledger.open.flatMap((call) => waitOf(call) ?? []),
   ]
+}
+
+/** When each wait that is not overdue already must next be looked at. */
+export function timersOf(head: Head): number[] {
+  return waitsOf(head).flatMap(({ deadline, overdue, followUpAt }) => (overdue ? [] : (followUpAt ?? deadline ?? [])))
 }
 
 export function holdOf<Reason extends Hold['reason']>({ work }: Head, reason: Reason): Hold<Reason> | undefined {
@@ -64,7 +69,7 @@ function workTimes(head: Head): (number | undefined)[] {
     head.ledger.toFree && 0,
     ...firstEntries(head).map(sendableAt),
     hasTurnToRun(head) ? (isHeldInVain(head) ? 0 : (head.work.hold?.retryAt ?? 0)) : undefined,
-    ...waitsOf(head).map(({ deadline, overdue, followUpAt }) => (overdue ? undefined : (followUpAt ?? deadline))),
+    ...timersOf(head),
   ]
 }
 

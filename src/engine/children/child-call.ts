@@ -7,6 +7,7 @@ import { resumeAfterSignIn } from '../../protocol/calls/resolutions'
 import { dismiss, noteOnProgress, takeReport } from '../../protocol/children/parent'
 import type { TurnChange } from '../../protocol/draft'
 import { takeNewChild } from '../../protocol/taking'
+import { takeCancellation } from '../../protocol/tasks/task'
 import { openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { ChildCall, OutboxEntry } from '../../record/head'
@@ -16,29 +17,25 @@ import { asOutage, retry } from '../retry'
 import type { Run } from '../run/run'
 import { isStopped } from '../run/stopping'
 import { commit, type Services } from '../services'
-import { taskMessage } from '../tasks/task-tool'
+import { resultForCaller } from '../tasks/task-tool'
 import { currentTraceparent } from '../telemetry'
 import type { Action } from '../tools/attempt'
 import { commitAndWake, ensureWakeUps } from '../wake-ups'
 
-/** A new child runs on this instance, which spares it the queue. */
-async function begin(run: Run, call: ChildCall, childId: string, task: string): Promise<void> {
+/** A new child runs on this instance, which spares it the queue. Harmless when repeated. */
+export async function startChild(run: Run, call: ChildCall, task: string): Promise<void> {
   const { services } = run
   const { clock, ids } = services
   const token = ids.next(12)
   const until = Math.min(run.deadline.until, clock.now() + call.timeoutMs)
   const deadline: RunDeadline = { until, inRequest: run.deadline.inRequest }
   const traceparent = currentTraceparent()
-  const { value: begun, thread } = await commit(services, childId, (draft) =>
+  const { value: begun, thread } = await commit(services, childIdFor(run.thread.id, call.id), (draft) =>
     takeNewChild(draft, { parent: run.thread, call, task, traceparent }, token, deadline),
   )
   if (!begun || !thread.head.work.lease) return ensureWakeUps(services, thread, { known: [] })
   await run.workBeside(thread, token, deadline, begun.first)
 }
-
-/** Begins the sub-agent that a workflow delegates to. Harmless when repeated. */
-export const beginChildOf = (run: Run, call: ChildCall, task: string): Promise<void> =>
-  asOutage(begin(run, call, childIdFor(run.thread.id, call.id), task))
 
 async function passOnDecisions({ services }: Run, call: ChildCall): Promise<void> {
   for (const { threadId, executionId, approved, by } of call.asks ?? []) {
@@ -51,12 +48,7 @@ async function passOnDecisions({ services }: Run, call: ChildCall): Promise<void
 }
 
 /** The report is committed to this thread, so it is this thread that is watched. */
-async function waitForReport(
-  run: Run,
-  call: ChildCall,
-  childId: string,
-  timeout: AbortSignal,
-): Promise<AttemptOutcome> {
+async function waitForReport(run: Run, call: ChildCall, timeout: AbortSignal): Promise<AttemptOutcome> {
   const { services, thread } = run
   let latest = call
   let stopped = false
@@ -70,7 +62,7 @@ async function waitForReport(
       if (current.early || current.paused || stopped) break
     }
     // The outbox would do this too, but only once the turn's other calls have ended.
-    if (stopped || isStopped(run)) await commitAndWake(services, childId, dismiss)
+    if (stopped || isStopped(run)) await commitAndWake(services, childIdFor(thread.id, call.id), dismiss)
   } catch {
     // The answer then comes as an input.
   }
@@ -79,15 +71,15 @@ async function waitForReport(
 
 /** The child exists, with a wake-up behind it, before the call's time begins. So the call can always end by waiting. */
 export async function callChild(run: Run, call: ChildCall, { task }: { task: string }): Promise<Action> {
-  const childId = childIdFor(run.thread.id, call.id)
-  await asOutage(begin(run, call, childId, task).then(() => passOnDecisions(run, call)))
-  return (timeout) => waitForReport(run, call, childId, timeout)
+  await asOutage(startChild(run, call, task).then(() => passOnDecisions(run, call)))
+  return (timeout) => waitForReport(run, call, timeout)
 }
 
 type ThreadMessage = OutboxEntry & { kind: 'threadMessage' }
 
 async function changeFor({ thread }: Run, message: ThreadMessage): Promise<TurnChange<void>> {
-  if (message.task) return taskMessage(thread, message.task)
+  if (message.task === 'result') return resultForCaller(thread)
+  if (message.task === 'cancel') return takeCancellation
   const { head, items } = thread
   const { parent } = head
   if (!message.report || !parent) return dismissOrForbid

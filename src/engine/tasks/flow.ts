@@ -9,9 +9,10 @@ import { taskOf } from '../../protocol/tasks/task'
 import { awaitChild, waitOn, type TaskCallPlan } from '../../protocol/tasks/workflow-steps'
 import { NOT_KEPT } from '../../record/calls'
 import type { StorageV2 } from '../../storage/contract'
-import { beginChildOf } from '../children/child-call'
+import { startChild } from '../children/child-call'
 import { attemptStep, isInsideStep, type StepFunction } from '../handlers/attempt-step'
 import { outcomeOfStep, resultOfStep, type Outcome } from '../handlers/step-values'
+import { asOutage } from '../retry'
 import type { ThreadScope } from '../run/turn-context'
 import { parseMessage, resultOfSend, sendOnce } from '../schedules/sends'
 import { ask } from './ask'
@@ -95,7 +96,7 @@ function delegate({ agents = {} }: Agent, name: string, { agent, task }: { agent
     async effect(run, start) {
       const call = await start(plan)
       if (call?.kind !== 'child') return
-      await beginChildOf(run, call, task)
+      await asOutage(startChild(run, call, task))
       await run.save((draft) => awaitChild(draft, call.id))
     },
     async read(call, scope) {

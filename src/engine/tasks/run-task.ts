@@ -18,10 +18,10 @@ import {
 import { fireTimers } from '../../protocol/waits'
 import { wakeUpsAhead } from '../../protocol/wake-ups'
 import { callsIn, isSettled, MAX_UNSETTLED, readCalls } from '../../record/calls'
-import type { Call, Head } from '../../record/head'
+import type { Call } from '../../record/head'
 import { toJson } from '../../record/state/savable'
 import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
-import { holdOf, waitsOf } from '../../record/work'
+import { holdOf, timersOf, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
 import { currentControls } from '../controls/in-turn'
 import { resultOfStep } from '../handlers/step-values'
@@ -41,13 +41,6 @@ interface Start {
 }
 
 const hasEffectOpen = ({ status }: Call): boolean => ['pending', 'inFlight', 'unknown'].includes(status)
-
-const nextDeadline = (head: Head): number =>
-  Math.min(
-    ...waitsOf(head).map(({ deadline = Infinity, overdue, followUpAt = deadline }) =>
-      overdue ? Infinity : followUpAt,
-    ),
-  )
 
 /** A function that awaits something outside `flow` while a wait is open looks as if it waited, until it goes on. */
 function watchForMore({ services, thread }: Run, replay: Replay): void {
@@ -165,7 +158,7 @@ class TaskRun {
     const changed = Promise.race([...this.#running.values(), replay.changes()])
     const { head } = run.thread
     if (waitsOf(head).length === 0) return void (await changed)
-    const lookInMs = Math.max(0, Math.min(LOOK_MS, nextDeadline(head) - clock.now()))
+    const lookInMs = Math.max(0, Math.min(LOOK_MS, Math.min(...timersOf(head)) - clock.now()))
     if ((await within(clock, lookInMs, changed)) === TIMED_OUT) await run.save(fireTimers)
   }
 
@@ -175,7 +168,7 @@ class TaskRun {
     if (await goesOn(replay, run, taskOf(run.thread).lingerMs)) return true
     watchForMore(run, replay)
     const { services, thread } = run
-    const at = Math.min(nextDeadline(thread.head), ...plans.map(({ deadline = Infinity }) => deadline))
+    const at = Math.min(...timersOf(thread.head), ...plans.map(({ deadline = Infinity }) => deadline))
     const times = wakeUpsAhead(services, thread.head, at, services.clock.now())
     // The end of the run sends any wake-ups that the queue refuses now.
     const sent = await Promise.allSettled(times.map((time) => sendWakeUp(services, thread.id, time)))

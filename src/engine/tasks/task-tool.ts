@@ -1,14 +1,8 @@
 // A workflow as a tool: the call begins a task and stays open, and the task's result is then the call's.
 import { nameOfWorkflow, type Workflow } from '../../agent/workflow'
 import type { TurnChange } from '../../protocol/draft'
-import {
-  loseTask,
-  noteTask,
-  takeCancellation,
-  takeTaskResult,
-  taskOf,
-  type TaskResult,
-} from '../../protocol/tasks/task'
+import { taskOf } from '../../protocol/tasks/task'
+import { loseTask, noteTask, takeTaskResult, type TaskResult } from '../../protocol/tasks/task-call'
 import { standingIn } from '../../protocol/tasks/workflow-steps'
 import { keyOf } from '../../record/calls'
 import type { ModelCall } from '../../record/head'
@@ -29,9 +23,8 @@ function resultOf({ status, result = null, error }: Task, standing: string | und
   return { error: status === 'cancelled' ? `${forTasks.CANCELLED} ${error ?? ''}`.trim() : (error ?? ''), standing }
 }
 
-/** What a message between a task and the thread that began it does where it arrives. */
-export async function taskMessage(from: Thread, kind: 'result' | 'cancel'): Promise<TurnChange<void>> {
-  if (kind === 'cancel') return takeCancellation
+/** Gives the change by which the call that began this task takes its result. The task has ended. */
+export async function resultForCaller(from: Thread): Promise<TurnChange<void>> {
   const outcome = resultOf((await taskView(from)) as Task, taskOf(from).ended?.standing)
   return (draft) => takeTaskResult(draft, taskOf(from).caller?.executionId ?? '', outcome)
 }
@@ -40,12 +33,10 @@ export async function taskMessage(from: Thread, kind: 'result' | 'cancel'): Prom
 export async function tellCaller(services: Services, thread: Thread): Promise<void> {
   const { caller, ended } = thread.head.task ?? {}
   if (!caller) return
+  if (ended) return commitAndWake(services, caller.threadId, await resultForCaller(thread))
   // A task whose journal cannot be read must still be erasable.
-  const standing = ended ? undefined : await standingIn(thread).catch(() => undefined)
-  const change: TurnChange<void> = ended
-    ? await taskMessage(thread, 'result')
-    : (draft) => loseTask(draft, caller.executionId, standing)
-  await commitAndWake(services, caller.threadId, change)
+  const standing = await standingIn(thread).catch(() => undefined)
+  await commitAndWake(services, caller.threadId, (draft) => loseTask(draft, caller.executionId, standing))
 }
 
 /** The task exists before the call's time begins, so an outage delays the call and cannot make it unknown. */
@@ -64,6 +55,6 @@ export async function callWorkflow(run: Run, call: ModelCall, tool: Workflow, in
     }),
   )
   // The result of a task that has ended already takes the place of this attempt's outcome.
-  if (task.endedAt) await run.save(await taskMessage(await services.records.read(taskId), 'result'))
+  if (task.endedAt) await run.save(await resultForCaller(await services.records.read(taskId)))
   return () => Promise.resolve({ kind: 'taskBegun' })
 }

@@ -66,9 +66,8 @@ async function typedInputOf({ agent, types }: Services, request: TaskRequest): P
 
 /** The task is in the lists by the time its caller hears of it. */
 export async function startTask(services: Services, id: string, request: TaskRequest): Promise<Task> {
-  const whole = { ...request, traceparent: currentTraceparent() }
-  const typed = await typedInputOf(services, request)
-  const task = await change(services, id, (draft) => beginTask(draft, whole, typed))
+  const whole = { ...request, traceparent: currentTraceparent(), typed: await typedInputOf(services, request) }
+  const task = await change(services, id, (draft) => beginTask(draft, whole))
   const { records } = services
   await listAsTask(records.storage, records.cached(id) ?? (await records.read(id)))
   return task

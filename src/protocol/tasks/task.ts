@@ -1,6 +1,6 @@
 // How a task begins, is cancelled and ends. workflow-steps.ts has the rules for what a workflow does in between.
 import { textsOf } from '../../agent/activities'
-import { callsIn, isSettled, openCall } from '../../record/calls'
+import { callsIn, openCall } from '../../record/calls'
 import { ThreadError } from '../../record/errors'
 import type { Address, EncodedState, Head, Input, Reply, StoredTask, TaskOrigin, TaskOutcome } from '../../record/head'
 import { hasBegun } from '../../record/logs/recent-keys'
@@ -10,15 +10,13 @@ import { conversationIdFor, isOpenTask, runsWorkflow } from '../../record/tasks'
 import { markActive } from '../../record/thread'
 import { inputsOf, liftHold, waitsOf } from '../../record/work'
 import * as forTasks from '../../words/for-tasks'
-import { addDoubts, noteRepeated } from '../calls/doubts'
-import { moveCall } from '../calls/ledger'
 import { hasMoreToDo } from '../children/child-turns'
 import type { TurnDraft } from '../draft'
 import { hold, MINUTE } from '../hold'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { postToThread } from '../replies/outbox'
 import type { TurnOutcome } from '../turns/outcome'
-import { queueResultTurn, settle, settleWithResult } from '../waits'
+import { settle } from '../waits'
 import { queueRun } from './task-messages'
 
 /** A workflow's turn fails only if it kills its workers, or cannot read its own record. */
@@ -32,6 +30,8 @@ export function taskOf({ head }: { head: Head }): StoredTask {
 export interface TaskRequest extends TaskOrigin {
   /** A workflow's input, or the text of a prompt. */
   input: unknown
+  /** What the schema made of an `unparsed` input. */
+  typed?: EncodedState
   /** The chat that began the task. The task's sub-agents send their requests there. */
   chat?: { address?: Address; isGroup?: boolean }
   traceparent?: string
@@ -40,8 +40,7 @@ export interface TaskRequest extends TaskOrigin {
 /** Makes the thread a task's, with no input yet. Gives false for a repeat. */
 export function openTask(
   draft: TurnDraft,
-  { input, chat, ...origin }: Omit<TaskRequest, 'traceparent'>,
-  typed?: EncodedState,
+  { input, typed, chat, ...origin }: Omit<TaskRequest, 'traceparent'>,
 ): boolean {
   const { head, items } = draft
   const { user, owner, requestHash, caller } = origin
@@ -64,8 +63,8 @@ export function openTask(
 }
 
 /** A repeat of the same request changes nothing. */
-export function beginTask(draft: TurnDraft, { traceparent, ...request }: TaskRequest, typed?: EncodedState): void {
-  if (!openTask(draft, request, typed)) return
+export function beginTask(draft: TurnDraft, { traceparent, ...request }: TaskRequest): void {
+  if (!openTask(draft, request)) return
   const { head } = draft
   const { workflow, user, input } = request
   head.inbox.accepted++
@@ -171,42 +170,4 @@ export function afterTaskTurn(draft: TurnDraft, outcome: TurnOutcome, replies: R
 export function progressOf(head: Head): string {
   const { outcomes, ending, lingerMs } = taskOf({ head })
   return String([outcomes, ending?.status, lingerMs])
-}
-
-/** This comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. */
-export function noteTask(draft: TurnDraft, executionId: string, taskId: string): void {
-  const call = openCall(draft.head, executionId)
-  if (call?.kind !== 'tool' || call.taskId) return
-  if (draft.head.active?.input.stop) throw new ThreadError('turn_stopped', 'The turn was stopped.')
-  call.taskId = taskId
-  if (call.approval?.repeatsUnknown) noteRepeated(draft.head, call.toolName)
-}
-
-/** This comes before a task that has not ended is erased. Nobody can then say all that it had done. */
-export function loseTask(draft: TurnDraft, executionId: string, standing: string | undefined): void {
-  const call = openCall(draft.head, executionId)
-  if (call?.kind !== 'tool' || !['pending', 'inFlight', 'waiting'].includes(call.status)) return
-  if (call.status === 'inFlight' && call.early) return
-  const error = forTasks.withStanding(forTasks.ERASED, standing)
-  call.taskLeft = 'unknown'
-  // The attempt that began the task has yet to be recorded, and must not begin to wait.
-  if (call.status === 'inFlight') return void (call.early = { status: 'unknown', error })
-  moveCall(draft, call, 'lose', { error })
-  queueResultTurn(draft, call)
-}
-
-/** The outcome of the call that began the task. */
-export type TaskResult = { result: unknown } | { error: string; standing?: string }
-
-/** The thread whose call began the task takes its result. A repeat changes nothing, and neither does an erased thread. */
-export function takeTaskResult(draft: TurnDraft, executionId: string, outcome: TaskResult): void {
-  const call = openCall(draft.head, executionId)
-  if (call?.kind !== 'tool' || isSettled(call.status) || call.attempts === 0 || call.status === 'awaitingApproval')
-    return
-  if ('result' in outcome) return settleWithResult(draft, call, outcome)
-  const { error, standing } = outcome
-  call.taskLeft = standing ? 'effects' : 'nothing'
-  // A task fails between messages, so a doubt that the next one ended would guard nothing. A `onceKey` stays claimed.
-  if (standing && !call.once) addDoubts(draft.head, [{ tool: call.toolName, lasting: 'untilRepeated' }])
-  settleWithResult(draft, call, { error: forTasks.withStanding(error, standing) })
 }
