@@ -13,7 +13,7 @@ export interface ModelSettings extends LanguageModelCallOptions {
 
 export type Model = Exclude<LanguageModel, string>
 
-export interface ModelRequest {
+export interface Question {
   /** In place of the agent's, or the one that the settings name. */
   model?: Model
   /** Set if `model` is one of the agent's `fallbackModels`: its place among them, from 1. */
@@ -26,6 +26,12 @@ export interface ModelRequest {
   /** A note of the date and the time. It goes before the last user message, so the history before it stays cached. */
   time?: string
   tools: Record<string, { inputSchema: FlexibleSchema; toolsetTool?: string }>
+}
+
+/** All of a question but its messages. */
+export type Asking = Omit<Question, 'messages'>
+
+export interface ModelRequest extends Question {
   signal: AbortSignal
   /** Called for every chunk; `delta` is empty for those that hold no text. */
   onChunk(delta: string): void
@@ -58,6 +64,8 @@ export class ModelError extends TurnkeepError {
   promptInDoubt = false
   /** How long the call took, until an event has recorded that. */
   durationMs?: number
+  /** Set once the turn's journal has the call. */
+  isJournaled = false
 
   constructor(
     readonly kind: 'unavailable' | 'filtered' | 'overflow' | 'unsupported_file' | 'refused',
@@ -65,5 +73,10 @@ export class ModelError extends TurnkeepError {
     readonly retryAfterMs?: number,
   ) {
     super(`model_${kind}`, message)
+  }
+
+  /** The HTTP status, if a server has answered. */
+  get status(): number | undefined {
+    return (this.cause as { statusCode?: number } | undefined)?.statusCode
   }
 }

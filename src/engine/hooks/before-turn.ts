@@ -10,7 +10,7 @@ import { attachmentsOf } from '../files/attachments'
 import { repliesOf } from '../replies/given-replies'
 import { checkSource } from '../replies/sources'
 import type { Run } from '../run/run'
-import type { ThreadScope } from '../run/turn-context'
+import { perTurn, type ThreadScope } from '../run/turn-context'
 import { callHook } from './call-hook'
 
 export type Setup = Omit<TurnSetup, 'reply'> & { replies?: Reply[] }
@@ -77,24 +77,20 @@ export async function isActiveAbove(run: Run, link = run.thread.head.parent): Pr
   return !thread.head.parent || isActiveAbove(run, thread.head.parent)
 }
 
-const ofRun = new WeakMap<Run, { turn: number; setup: Promise<Setup>; passed?: boolean }>()
+const askedIn = perTurn((): { setup?: Promise<Setup>; passed?: boolean } => ({}))
 
+/** The hook's own failure stands for the turn. After a failure of storage it is asked again. */
 export function setupOf(run: Run): Promise<Setup> {
   if (!run.services.agent.beforeTurn) return Promise.resolve({})
-  const { turn } = activeTurn(run.thread)
-  const known = ofRun.get(run)
-  if (known?.turn === turn) return known.setup
-  const asked = { turn, setup: ask(run), passed: false }
-  ofRun.set(run, asked)
+  const asked = askedIn(run)
+  if (asked.setup) return asked.setup
+  asked.setup = ask(run)
   asked.setup.then(
     ({ replies }) => (asked.passed = !replies),
-    (error: unknown) => error instanceof StorageServiceError && ofRun.delete(run),
+    (error: unknown) => error instanceof StorageServiceError && delete asked.setup,
   )
   return asked.setup
 }
 
 /** Whether this worker has seen the hook let the running turn's message through. */
-export function isScreened(run: Run): boolean {
-  const known = ofRun.get(run)
-  return known?.passed === true && known.turn === run.thread.head.active?.turn
-}
+export const isScreened = (run: Run): boolean => run.thread.head.active !== undefined && askedIn(run).passed === true

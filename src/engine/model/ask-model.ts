@@ -1,140 +1,101 @@
-// Asks the turn's model, with a few quick attempts, and then each fallback. A longer outage is waited out in a hold.
-import { ModelError } from '../../agent/model/ports'
-import { isLeased } from '../../protocol/lease'
-import { recordRetry } from '../../protocol/turns/model-steps'
-import { jittered } from '../../record/ports'
-import { holdOf } from '../../record/work'
-import { assertNotPaused } from '../controls/in-turn'
+// Asks the model one question, within its time limits, and passes its text on as it comes.
+import { ModelError, type ModelAnswer, type Question } from '../../agent/model/ports'
+import { errorCode } from '../../errors'
 import type { Run } from '../run/run'
-import { timedAttempt, type ModelOutcome, type OnText, type Question } from './model-attempt'
-import { downError, healthOf, mayAsk, QUICK_WAIT_MS } from './model-health'
+import { orStop } from '../run/stopping'
+import { count, inSpan } from '../telemetry'
+import { TIMED_OUT, within } from '../time-limit'
+import type { ModelOutcome } from './outcome'
+import { withRetriesAndFallbacks, type Patience } from './retries'
+import { countTokens, uncountedIn } from './token-count'
 
-export type { Asking, ModelOutcome, Question, TimedAnswer } from './model-attempt'
+const SILENCE_MS = 120_000
+const ATTEMPT_MS = 600_000
+const SHOWN_GROWTH = 1.01
+const SHOWN_EVERY_MS = 50
 
-export interface Patience {
-  attempts: number
-  /** No attempt begins later than this after the first. */
-  withinMs: number
-  /** It calls the model even if that has just refused other turns. */
-  isKnownUp?: true
-  /** Its outcome is evidence about the turn's own model, so no fallback may stand in. */
-  isTrial?: true
+/** Gets all of the present attempt's text so far. */
+export type OnText = (text: string) => void
+
+/** The answer of the turn's model or of a fallback, or why there is none. */
+export function askModel(run: Run, question: Question, patience: Patience, onText?: OnText): Promise<ModelOutcome> {
+  return withRetriesAndFallbacks(run, question, patience, (asked, number, onSpoken) =>
+    timedAttempt(run, asked, number, (text) => {
+      onSpoken()
+      onText?.(text)
+    }),
+  )
 }
 
-/** Whatever lasts longer is waited out in a hold. */
-export const QUICKLY: Patience = { attempts: 2, withinMs: QUICK_WAIT_MS }
-/** For work that a hold would throw away, with a model that has just answered. A quota by the minute is renewed in this time. */
-export const BRIEFLY: Patience = { attempts: 3, withinMs: 65_000, isKnownUp: true }
-export const ONCE: Patience = { attempts: 1, withinMs: 0, isKnownUp: true, isTrial: true }
-
-/** For an answer that broke off, a server that asks for no wait, or a failure unlike the last. An outage repeats itself. */
-const HICCUP_ATTEMPTS = 4
-const SHORT_PAUSE_MS = 10_000
-
-export function isUnavailable(outcome: ModelOutcome): outcome is ModelError & { kind: 'unavailable' } {
-  return outcome instanceof ModelError && outcome.kind === 'unavailable'
-}
-
-const journaled = new WeakSet<ModelOutcome>()
-export const isJournaled = (outcome: ModelOutcome): boolean => journaled.has(outcome)
-
-function journal(run: Run, attempt: number, outcome: ModelOutcome): Promise<void> {
-  const call =
-    outcome instanceof ModelError
-      ? { detail: outcome.message, durationMs: outcome.durationMs }
-      : { ...outcome, detail: 'The answer was not used.' }
-  journaled.add(outcome)
-  if (outcome instanceof ModelError) outcome.durationMs = undefined
-  return run.save((draft) => recordRetry(draft, attempt, call))
-}
-
-/** Journals a call whose outcome gives way to another call's, unless that has been done. */
-export async function setAside(run: Run, outcome: ModelOutcome): Promise<void> {
-  if (journaled.has(outcome)) return
-  await journal(run, 1, outcome)
-  const pause = outcome instanceof ModelError ? outcome.retryAfterMs : undefined
-  // A longer wait was asked for the prompt that failed, and the next one is another.
-  if (pause && pause <= SHORT_PAUSE_MS) await run.services.clock.sleep(pause, run.signal, { backoff: true })
-}
-
-const statusOf = (outcome: ModelOutcome): unknown => (outcome as { cause?: { statusCode?: number } }).cause?.statusCode
-
-/** Gives undefined if the model was spared the call. */
-async function askOne(
-  run: Run,
-  question: Question,
-  patience: Patience,
-  onText: OnText,
-): Promise<ModelOutcome | undefined> {
-  const { clock, ids } = run.services
-  const health = healthOf(run.services, question.model)
-  // Once a turn is held, its backoff does the waiting.
-  const isHeld = !patience.isKnownUp && (holdOf(run.thread.head, 'model')?.since ?? 0) > health.answeredAt
-  let deadline = clock.now() + patience.withinMs
-  let outcome: ModelOutcome | undefined
-  for (let attempts = 1; ; attempts++) {
-    await assertNotPaused(run)
-    const mayCall = patience.isKnownUp ?? ((await mayAsk(run, health)) && !health.probe)
-    if (!mayCall) return outcome
-    const before = outcome
-    const endCall = health.beginCall()
-    let hasSpoken = false
-    try {
-      outcome = await timedAttempt(run, question, attempts, (text) => {
-        hasSpoken = true
-        health.noteAnswer(clock.now())
-        endCall()
-        onText(text)
-      })
-    } finally {
-      endCall()
-    }
-    if (!isUnavailable(outcome)) {
-      health.noteAnswer(clock.now())
-      return outcome
-    }
-
-    const pause = outcome.retryAfterMs ?? jittered(ids, 250 * 2 ** attempts)
-    // A lease that has run out means that this instance stood still, which is no fault of the model.
-    if (!isLeased(run.thread.head, clock.now())) deadline = clock.now() + patience.withinMs
-    const isHiccup =
-      patience === QUICKLY && (hasSpoken || pause === 0 || (before && statusOf(before) !== statusOf(outcome)))
-    const isLast = attempts >= (isHiccup ? HICCUP_ATTEMPTS : patience.attempts) || clock.now() + pause > deadline
-    const isFinal = isLast || isHeld || (health.isDown && !patience.isKnownUp)
-    if (!patience.isTrial) health.noteRefusal(clock.now(), run.thread.id, outcome, isFinal)
-    if (isFinal) return outcome
-    await journal(run, attempts, outcome)
-    await clock.sleep(pause, run.signal, { backoff: true })
+async function timedAttempt(run: Run, question: Question, number: number, onText: OnText): Promise<ModelOutcome> {
+  const { agent, clock, log } = run.services
+  const startedAt = clock.now()
+  // A question that was asked ahead of its commit has its answer shown, and used, only once that commit stands.
+  const { confirmed } = run
+  const show: OnText = (text) => void confirmed.then(() => onText(text)).catch(() => undefined)
+  try {
+    const answer = await inSpan('model', { 'turnkeep.attempt': number }, () => callWithinLimits(run, question, show))
+    count('tokens', answer.usage.inputTokens, { direction: 'input' })
+    count('tokens', answer.usage.outputTokens, { direction: 'output' })
+    if (answer.warnings?.length) log('warn', 'model.warned', { threadId: run.thread.id, about: answer.warnings })
+    for (const tool of answer.refusedTools ?? []) log('warn', 'toolset.toolRefused', { threadId: run.thread.id, tool })
+    const durationMs = clock.now() - startedAt
+    await confirmed
+    const uncountedTokens = uncountedIn(question, answer)
+    return { ...answer, kind: 'answered', durationMs, uncountedTokens, fallback: question.fallback }
+  } catch (error) {
+    if (!(error instanceof ModelError) || run.signal.aborted) throw error
+    error.durationMs = clock.now() - startedAt
+    // An error about a stream may quote the piece that it could not read, which no check has seen.
+    if (agent.beforeReply && error.cause && (error.status ?? 0) < 400)
+      error.message = `The model call failed with ${errorCode(error.cause)}.`
+    return error
   }
 }
 
-/**
- * The answer of the turn's model or of a fallback, or why there is none. `onText` gets all of the present attempt's
- * text so far.
- */
-export async function askModel(
-  run: Run,
-  question: Question,
-  patience: Patience,
-  onText: OnText = () => undefined,
-): Promise<ModelOutcome> {
-  const { agent, log } = run.services
-  const models = [question.model ?? agent.model, ...(patience.isTrial ? [] : (agent.fallbackModels ?? []))]
-  const refusals: (ModelError | undefined)[] = []
-  for (const [fallback, model] of models.entries()) {
-    // Nobody waits out a quota while another model may answer.
-    const itsPatience = fallback < models.length - 1 ? QUICKLY : patience
-    const outcome = await askOne(run, { ...question, model, ...(fallback > 0 && { fallback }) }, itsPatience, onText)
-    if (outcome && !isUnavailable(outcome)) {
-      if (fallback === 0 || !(outcome instanceof ModelError)) return outcome
-      // Without its cause, since a fallback's own filter, window or settings are no reason to change the history.
-      if (outcome.kind === 'filtered') return new ModelError('filtered', outcome.message)
-      log('warn', 'model.fallback_failed', { threadId: run.thread.id, fallback, code: outcome.code })
-    }
-    refusals.push(outcome as ModelError | undefined)
-    if (outcome && fallback < models.length - 1 && !journaled.has(outcome)) await journal(run, 1, outcome)
+/** `callModel` makes the request, with the AI SDK's `streamText`. */
+async function callWithinLimits(run: Run, question: Question, onText: OnText): Promise<ModelAnswer> {
+  const { callModel, clock } = run.services
+  run.signal.throwIfAborted()
+  const tokens = countTokens(run, question)
+  const stop = new AbortController()
+  const abort = (reason: unknown): void => {
+    tokens.noteFailure(reason)
+    stop.abort()
   }
-  const down = downError(run, models, refusals)
-  if (refusals.every((refusal) => !refusal || journaled.has(refusal))) journaled.add(down)
-  return down
+
+  const startedAt = clock.now()
+  let heardAt = startedAt
+  let text = ''
+  let shown = { length: 0, at: startedAt }
+  const show = (): void => {
+    if (text.length === shown.length || stop.signal.aborted) return
+    shown = { length: text.length, at: heardAt }
+    onText(text)
+  }
+  const onChunk = (delta: string): void => {
+    tokens.noteChunk(delta)
+    heardAt = clock.now()
+    text += delta
+    // Showing costs as much as the text is long, so a long one is not shown anew for each small piece.
+    if (text.length >= shown.length * SHOWN_GROWTH || heardAt - shown.at >= SHOWN_EVERY_MS) show()
+  }
+
+  run.signal.addEventListener('abort', abort)
+  try {
+    const answering = orStop(run, callModel({ ...question, signal: stop.signal, onChunk }))
+    for (let left = SILENCE_MS; left > 0; left = Math.min(heardAt + SILENCE_MS, startedAt + ATTEMPT_MS) - clock.now()) {
+      const answer = await within(clock, left, answering)
+      if (answer === TIMED_OUT) continue
+      tokens.noteAnswer(answer)
+      show()
+      return answer
+    }
+    throw new ModelError('unavailable', 'The model did not answer in time.')
+  } catch (error) {
+    abort(error)
+    throw error
+  } finally {
+    run.signal.removeEventListener('abort', abort)
+  }
 }

@@ -1,24 +1,23 @@
 // Replaces the older part of the history by a summary.
 import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
-import { ModelError } from '../../agent/model/ports'
+import { ModelError, type Asking, type Question } from '../../agent/model/ports'
 import { BYTES_PER_TOKEN, MAX_MESSAGES, newestWithin } from '../../agent/model/prompt-size'
 import { recordSummary, recordUsage, type ModelStep } from '../../protocol/turns/model-steps'
-import { readLog } from '../../record/logs/segment-log'
 import { displayable } from '../../record/state/codec'
 import { addUsage, noUsage } from '../../record/usage'
 import * as forModel from '../../words/for-model'
 import { shorten } from '../../words/shorten'
-import { withFiles } from '../files/attachments'
-import { showFiles } from '../files/shown-files'
 import { checkSummary } from '../hooks/before-reply'
-import type { Run } from '../run/run'
-import { askModel, BRIEFLY, isUnavailable, QUICKLY, setAside, type Asking, type Question } from './ask-model'
-import { withOmissions } from './conversation'
+import { askModel } from './ask-model'
+import { historyView } from './conversation'
+import { setAside } from './outcome'
+import type { Prompt } from './prompt'
+import { BRIEFLY, QUICKLY } from './retries'
 
 const SMALLEST_PIECE = 500
 
-export interface Compaction {
+interface Compaction {
   /** How much of the newest history stays as it is. */
   keepTokens: number
   /** How much the model is given to summarise at once. */
@@ -46,8 +45,7 @@ export function bareQuestion({ model, settings = {} }: Asking, messages: ModelMe
 
 /** The model gets one piece at a time, with the summary so far, because the whole may be more than the model takes. */
 async function summarise(
-  run: Run,
-  question: Asking,
+  { run, asking }: Prompt,
   older: ModelMessage[],
   { pieceTokens, isModelUp, spent }: Compaction & { spent: Pick<ModelStep, 'usage' | 'durationMs'> },
 ): Promise<string | ModelError | undefined> {
@@ -57,10 +55,10 @@ async function summarise(
   let summary = ''
   while (rest !== '') {
     const content = forModel.nextPiece(summary, rest.slice(0, length))
-    const asked = { ...bareQuestion(question, [{ role: 'user', content }]), instructions: forModel.SUMMARISE }
+    const asked = { ...bareQuestion(asking, [{ role: 'user', content }]), instructions: forModel.SUMMARISE }
     const outcome = await askModel(run, asked, isModelUp || summary !== '' ? BRIEFLY : QUICKLY)
-    if (outcome instanceof ModelError) {
-      if (isUnavailable(outcome) && !isModelUp) return outcome
+    if (outcome.kind !== 'answered') {
+      if (outcome.kind === 'unavailable' && !isModelUp) return outcome
       await setAside(run, outcome)
       // Crumbs would get through mere throttling too, and make a poor summary.
       const shortest = outcome.kind === 'unavailable' ? Math.max(longest / 4, SMALLEST_PIECE) : SMALLEST_PIECE
@@ -68,7 +66,7 @@ async function summarise(
         length = Math.ceil(Math.min(length, rest.length) / 2)
         continue
       }
-      if (outcome.kind !== 'filtered') return isUnavailable(outcome) ? outcome : undefined
+      if (outcome.kind !== 'filtered') return outcome.kind === 'unavailable' ? outcome : undefined
       // A piece that the filter stops would otherwise fail every later turn.
       summary += forModel.PIECE_NOT_SUMMARISED
     } else {
@@ -83,26 +81,20 @@ async function summarise(
 }
 
 /**
- * Gives false if the history is as it was: there was nothing to replace, or the model gave no summary. Throws if it is
- * down.
+ * Has the prompt read anew. Gives false if the history is as it was: there was nothing to replace, or the model gave no
+ * summary. Throws if the model is down.
  */
-export async function compact(run: Run, question: Asking, plan: Compaction): Promise<boolean> {
-  const { edition, log, omitted } = run.thread.head.history
-  const entries = await readLog(run.thread.items, log)
-  const loaded = await withFiles(
-    run.thread.items,
-    entries.map(({ data }) => data),
-  )
-  const stored = (await showFiles(loaded, run.services.contextTokens)).map(({ message }) => message)
-  const positions = entries.map(({ position }) => position)
-  const history = withOmissions(stored, positions, omitted).messages
+export async function compact(prompt: Prompt, plan: Compaction): Promise<boolean> {
+  const { run } = prompt
+  const { edition } = run.thread.head.history
+  const { history, entries } = await historyView(run.thread, run.services.contextTokens)
   const replaced =
     history.length - newestWithin(history, { tokens: plan.keepTokens, messages: MAX_MESSAGES / 4 }).length
   const last = entries[replaced - 1]
   if (!last) return false
 
   const spent = { usage: noUsage(), durationMs: 0 }
-  const written = await summarise(run, question, history.slice(0, replaced), { ...plan, spent })
+  const written = await summarise(prompt, history.slice(0, replaced), { ...plan, spent })
   if (written instanceof ModelError) {
     if (spent.usage.inputTokens > 0) await run.save((draft) => recordUsage(draft, spent.usage))
     throw written
@@ -113,5 +105,6 @@ export async function compact(run: Run, question: Asking, plan: Compaction): Pro
   const summary = passed !== undefined && ((await plan.isStillNeeded?.()) ?? true) ? passed : undefined
   const isWithheld = Boolean(written) && passed === undefined
   await run.save((draft) => recordSummary(draft, { ...spent, edition, replaced, last, summary, isWithheld }))
+  if (summary !== undefined) await prompt.read()
   return summary !== undefined
 }

@@ -7,7 +7,6 @@ import { tellOfProblem } from '../../protocol/turns/cards'
 import { wholeTurnMessages } from '../../protocol/turns/prompt'
 import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
-import { unpackMessage } from '../../record/state/codec'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { withFiles } from '../files/attachments'
@@ -17,12 +16,41 @@ import type { Run } from '../run/run'
 
 export interface ModelView {
   history: ModelMessage[]
-  turn: ModelMessage[]
+  /** The stored entry of each message of the history. */
+  entries: { position: number; at?: number }[]
   /** The history with these parts left out as well. */
   without(more: Omission[]): History
+  turn: ModelMessage[]
+  /** What to tell the person of the turn's files that could not be read. */
+  problems: string[]
 }
 
-export const unpack = ({ data }: { data: StoredMessage }): ModelMessage => unpackMessage(data) as ModelMessage
+/** The history, followed by the given messages of the running turn. `contextTokens` limits the text of files. */
+export async function historyView(
+  { head, items }: Thread,
+  contextTokens: number,
+  turnMessages?: Promise<{ data: StoredMessage }[]>,
+): Promise<ModelView> {
+  const { log, omitted = [] } = head.history
+  const [entries, turn = []] = await Promise.all([readLog(items, log), turnMessages])
+  const stored = [...entries, ...turn].map(({ data }) => data)
+  const shown = await showFiles(await withFiles(items, stored), contextTokens)
+  const messages = shown.map(({ message }) => message)
+  const history = messages.slice(0, entries.length)
+  const without = (more: Omission[]): History => withOmissions(history, entries, [...omitted, ...more])
+  return {
+    history: omitted.length > 0 ? without([]).messages : history,
+    entries,
+    without,
+    turn: messages.slice(entries.length),
+    problems: shown.slice(entries.length).flatMap(({ problems }) => problems),
+  }
+}
+
+/** The history and the running turn. */
+export function modelViewOf(thread: Thread, contextTokens = Infinity): Promise<ModelView> {
+  return historyView(thread, contextTokens, wholeTurnMessages(thread, activeTurn(thread)))
+}
 
 /** Every step of a turn reads its files, and the person is told once of those that cannot be read. */
 async function tellOnce(run: Run, text: string): Promise<void> {
@@ -31,27 +59,16 @@ async function tellOnce(run: Run, text: string): Promise<void> {
     await run.save((draft) => tellOfProblem(draft, 'file_left_out', text))
 }
 
-/** The history and the running turn, as the model gets them. `run` is given for a prompt, and not for a tool's copy. */
-export async function modelViewOf(thread: Thread, run?: Run): Promise<ModelView> {
-  const [history, turn] = await Promise.all([
-    readLog(thread.items, thread.head.history.log),
-    wholeTurnMessages(thread, activeTurn(thread)),
-  ])
-  const loaded = await withFiles(
-    thread.items,
-    [...history, ...turn].map(({ data }) => data),
-  )
-  // A sub-agent's inherited files go before the messages of the running turn.
-  loaded.splice(history.length, 0, ...(run && thread.head.parent ? await inheritedMessages(run) : []))
-  const shown = await showFiles(loaded, run?.services.contextTokens ?? Infinity)
-  const messages = shown.map(({ message }) => message)
-  const problems = shown.slice(history.length).flatMap(({ problems }) => problems)
-  if (run && problems.length > 0 && !thread.head.parent) await tellOnce(run, problems.slice(0, 20).join('\n\n'))
-  const { omitted = [] } = thread.head.history
-  const stored = messages.slice(0, history.length)
-  const positions = history.map(({ position }) => position)
-  const without = (more: Omission[]): History => withOmissions(stored, positions, [...omitted, ...more])
-  return { history: omitted.length > 0 ? without([]).messages : stored, turn: messages.slice(history.length), without }
+/** The view for a prompt. A sub-agent's inherited files go before the messages of its turn. */
+export async function conversationToAsk(run: Run): Promise<ModelView> {
+  const { contextTokens } = run.services
+  const view = await modelViewOf(run.thread, contextTokens)
+  if (run.thread.head.parent) {
+    const inherited = await showFiles(await inheritedMessages(run), contextTokens)
+    return { ...view, turn: [...inherited.map(({ message }) => message), ...view.turn] }
+  }
+  if (view.problems.length > 0) await tellOnce(run, view.problems.slice(0, 20).join('\n\n'))
+  return view
 }
 
 /** A history as the model gets it, and what else could be left out of it, oldest first. */
@@ -60,13 +77,12 @@ export interface History {
   omissible: Record<'sealed' | 'files' | 'messages', Omission[]>
 }
 
-/** `positions` are those of the messages in the stored history. */
-export function withOmissions(messages: ModelMessage[], positions: number[], omitted: Omission[] = []): History {
+function withOmissions(messages: ModelMessage[], entries: ModelView['entries'], omitted: Omission[]): History {
   const sealedUpTo = Math.max(0, ...omitted.map((omission) => Number(/^sealed (\d+)$/.exec(omission)?.[1] ?? 0)))
   const isOmitted = new Set(omitted)
   const omissible: History['omissible'] = { sealed: [], files: [], messages: [] }
   const shown = messages.map((message, index): ModelMessage => {
-    const position = positions[index] ?? 0
+    const position = entries[index]?.position ?? 0
     if (isOmitted.has(`message ${position}`)) {
       // A call whose result is missing gets one that says so, in mend-prompt.ts.
       if (message.role === 'tool') return { role: 'tool', content: [] }

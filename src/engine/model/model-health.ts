@@ -95,12 +95,14 @@ export async function mayAsk(run: Run, health: ModelHealth): Promise<boolean> {
 /** No model of the turn can be reached just now. */
 export class ModelDownError extends ModelError {
   constructor(
-    refusal: ModelError | undefined,
+    refusals: ModelError[],
     readonly outage: Outage,
   ) {
+    const [refusal] = refusals
     super('unavailable', refusal?.message ?? 'The model has just refused other turns.', refusal?.retryAfterMs)
     this.promptInDoubt = outage.promptInDoubt ?? false
     this.durationMs = refusal?.durationMs
+    this.isJournaled = refusals.every(({ isJournaled }) => isJournaled)
   }
 }
 
@@ -117,12 +119,12 @@ export function downError(
     return retryAfterMs === undefined ? notBefore : clock.now() + retryAfterMs
   })
   const notBefore = Math.min(...waits)
-  const [own] = refusals
-  return new ModelDownError(own ?? refusals.find(Boolean), {
-    wasAsked: refusals.some(Boolean),
+  const given = refusals.filter((refusal) => refusal !== undefined)
+  return new ModelDownError(given, {
+    wasAsked: given.length > 0,
     answeredAt: Math.max(...healths.map(({ answeredAt }) => answeredAt)),
     notBefore: notBefore > clock.now() ? notBefore : undefined,
-    promptInDoubt: own?.promptInDoubt,
+    promptInDoubt: refusals[0]?.promptInDoubt,
     chosenModel: models[0] === agent.model ? undefined : models[0]?.modelId,
   })
 }

@@ -5,7 +5,7 @@ import { messageOf, TurnkeepError } from '../../errors'
 import { parseExact } from '../../exact-json'
 import * as forModel from '../../words/for-model'
 import type { Run } from '../run/run'
-import { setAside, type TimedAnswer } from './ask-model'
+import { setAside, type Answer } from './outcome'
 
 const MAX_ATTEMPTS = 3
 /** Models that have no JSON mode like to put their answer into a block of code. */
@@ -13,7 +13,7 @@ const FENCED = /^```(?:json)?([^]*)```$/i
 
 async function fit(
   inputSchema: FlexibleSchema,
-  answer: TimedAnswer,
+  answer: Answer,
 ): Promise<{ value: unknown; json: string } | { error: string }> {
   if (answer.cutOff) return { error: forModel.CUT_OFF_OUTPUT }
   const text = answer.text.trim()
@@ -31,19 +31,18 @@ async function fit(
 }
 
 /** An answer that calls tools, or one whose text is the output's JSON. Those that do not fit are stored nowhere. */
-export async function fittingAnswer<Answer extends TimedAnswer>(
+export async function fittingAnswer(
   run: Run,
   schema: FlexibleSchema,
   ask: (corrections: ModelMessage[]) => Promise<Answer>,
-  /** A caller who brings the schema is told that the answer is incomplete, and decides what to do. */
-  { mayBeCutOff }: { mayBeCutOff: boolean },
-): Promise<Answer & { output?: unknown }> {
+): Promise<Answer> {
   let corrections: ModelMessage[] = []
   for (let attempts = 0; attempts < MAX_ATTEMPTS; attempts++) {
     const answer = await ask(corrections)
     // Callers get the JSON alone.
     if (answer.calls.length > 0) return { ...answer, text: '' }
-    if (answer.cutOff && mayBeCutOff) return answer
+    // A caller who brings the schema is told that the answer is incomplete, and decides what to do.
+    if (answer.cutOff && !run.services.agent.output) return answer
     const fitted = await fit(schema, answer)
     if ('json' in fitted) return { ...answer, text: fitted.json, output: fitted.value }
     await setAside(run, answer)

@@ -5,80 +5,35 @@ import type { ModelMessage } from 'ai'
 import { plainest } from '../../agent/model/fit-prompt'
 import { ModelError } from '../../agent/model/ports'
 import { BYTES_PER_TOKEN, newestWithin, tokensIn } from '../../agent/model/prompt-size'
-import { isPromptSuspect } from '../../protocol/holds/outages'
 import { recordOmissions } from '../../protocol/turns/model-steps'
 import type { Omission } from '../../record/head'
 import * as forModel from '../../words/for-model'
 import type { Run } from '../run/run'
-import {
-  askModel,
-  BRIEFLY,
-  isUnavailable,
-  ONCE,
-  QUICKLY,
-  setAside,
-  type Asking,
-  type ModelOutcome,
-  type Patience,
-} from './ask-model'
-import { bareQuestion, type Compaction } from './compaction'
-import type { History, ModelView } from './conversation'
+import { askModel } from './ask-model'
+import { compact } from './compaction'
+import type { History } from './conversation'
+import { saysSomething, setAside, type ModelOutcome } from './outcome'
+import type { Prompt } from './prompt'
+import { BRIEFLY, ONCE, type Patience } from './retries'
 
 /** No model's window is smaller, so a history below this is not what makes a prompt too long. */
-const LONG_TOKENS = 1000
+export const LONG_TOKENS = 1000
 /** No quota by the minute takes this long to be renewed. */
 const LONG_WAIT_MS = 600_000
 const SHARES = [1 / 2, 1 / 4, 1 / 8, 0]
 const AGAIN: Patience = { ...BRIEFLY, isTrial: true }
 
-interface Prompt {
-  asking: Asking
-  conversation: ModelView
-  askWhole(patience: Patience): Promise<ModelOutcome>
-  shrink(plan: Compaction): Promise<boolean>
-}
-
 /** Some servers answer an overflow with a stream that holds nothing at all. */
 function isInDoubt(outcome: ModelOutcome): boolean {
-  if (outcome instanceof ModelError) return outcome.promptInDoubt
+  if (outcome.kind !== 'answered') return outcome.promptInDoubt
   return !outcome.message && outcome.usage.outputTokens === 0
 }
 
-const isAnswer = (outcome: ModelOutcome): boolean => !(outcome instanceof ModelError) && outcome.message !== undefined
-
-const isFiltered = (outcome: ModelOutcome): boolean => outcome instanceof ModelError && outcome.kind === 'filtered'
-
-/** Asks a harmless question after these messages, to learn what the model accepts. Throws if the model is down. */
-async function probe(run: Run, asking: Asking, before: ModelMessage[]): Promise<ModelOutcome> {
-  const outcome = await askModel(run, bareQuestion(asking, [...before, forModel.CONNECTION_TEST]), QUICKLY)
-  if (isUnavailable(outcome)) throw outcome
-  await setAside(run, outcome)
-  return outcome
-}
-
-/** A long prompt that keeps getting 429 or 500 is tried again only after a tiny one. */
-export async function answersLittle(run: Run, asking: Asking, { history }: ModelView): Promise<boolean> {
-  if (!isPromptSuspect(run.thread.head, run.services.clock.now()) || tokensIn(history) < LONG_TOKENS) return false
-  await probe(run, asking, [])
-  return true
-}
-
-/** An answer that the filter cut short has no cause, because the server took its prompt. */
-export const isFilteredPrompt = (outcome: ModelOutcome): boolean =>
-  isFiltered(outcome) && (outcome as Error).cause !== undefined
-
-/**
- * A content filter that objects to the history would stop every later turn too. The turn is not tried without the
- * history, since what the filter stops in the two together must stay stopped.
- */
-export async function filterStopsHistory(run: Run, asking: Asking, history: ModelMessage[]): Promise<boolean> {
-  if (history.length === 0 || !isFilteredPrompt(await probe(run, asking, history))) return false
-  return !((await probe(run, asking, [])) instanceof ModelError)
-}
-
-/** A 429 or a 500 is taken for an outage, unless the model has just answered or names a wait that no quota explains. */
-export function mayBeThePrompt(outcome: ModelOutcome, isModelUp: boolean): boolean {
-  return isInDoubt(outcome) && (!isUnavailable(outcome) || isModelUp || (outcome.retryAfterMs ?? 0) > LONG_WAIT_MS)
+/** Gives the outcome as it is, unless the prompt may be its cause. */
+export async function searchForCause(prompt: Prompt, outcome: ModelOutcome): Promise<ModelOutcome> {
+  // A 429 or a 500 is taken for an outage, unless the model has just answered or names a wait that no quota explains.
+  const isOutage = outcome.kind === 'unavailable' && !prompt.isModelUp && (outcome.retryAfterMs ?? 0) <= LONG_WAIT_MS
+  return isInDoubt(outcome) && !isOutage ? new Search(prompt.run, prompt, outcome).result() : outcome
 }
 
 /** The history in ever smaller forms. */
@@ -126,7 +81,7 @@ async function refusedParts({ sealed, files }: History['omissible'], accepts: Ac
 }
 
 /** The search for why the model does not answer one prompt. Its calls show no text, since a better answer may follow. */
-export class Search {
+class Search {
   /** The latest answer to a prompt that held less than the whole. */
   #answer: ModelOutcome | undefined
 
@@ -144,7 +99,7 @@ export class Search {
 
   async #search(): Promise<ModelOutcome> {
     const { history, without } = this.prompt.conversation
-    const isRefused = this.whole instanceof ModelError && !isUnavailable(this.whole)
+    const isRefused = this.whole.kind !== 'answered' && this.whole.kind !== 'unavailable'
     const parts = isRefused ? await refusedParts(without([]).omissible, this.#acceptsWithout) : []
     if (parts.length > 0) return (await this.#isRefusedAgain()) ? this.#omit(parts) : this.#end(this.whole)
 
@@ -156,15 +111,15 @@ export class Search {
 
   /** The model has answered with `acceptedTokens` of the history. */
   async #settleCause(acceptedTokens: number): Promise<ModelOutcome> {
-    const { history, turn, without } = this.prompt.conversation
+    const { history, without } = this.prompt.conversation
     if (!(await this.#isRefusedAgain())) return this.#end(this.whole)
     // The history is not too long if it leaves room for another message of this size. A filter may be what refuses both.
-    const padded = await this.#ask([...history, asLongAs(turn)])
+    const padded = await this.#ask([...history, asLongAs(this.prompt.turn)])
     await setAside(this.run, padded)
     if (!isInDoubt(padded)) return this.#end(this.whole)
 
     await setAside(this.run, this.whole)
-    const shrunk = await this.prompt.shrink({
+    const shrunk = await compact(this.prompt, {
       keepTokens: acceptedTokens / 2,
       pieceTokens: Math.max(acceptedTokens, tokensIn(history) / 8),
       isModelUp: true,
@@ -172,7 +127,7 @@ export class Search {
     })
     if (shrunk) await this.#isRefusedAgain()
     // Throttling is waited out, and what the filter stops is not answered by a way around it.
-    if (isAnswer(this.whole) || isFiltered(this.whole) || isUnavailable(this.whole)) return this.#end(this.whole)
+    if (saysSomething(this.whole) || ['filtered', 'unavailable'].includes(this.whole.kind)) return this.#end(this.whole)
 
     // A history that could not even be summarised may hold one message that the model refuses.
     const messages = shrunk ? [] : await fewestOf(without([]).omissible.messages, this.#acceptsWithout)
@@ -183,7 +138,7 @@ export class Search {
 
   async #isRefusedAgain(): Promise<boolean> {
     await setAside(this.run, this.whole)
-    this.whole = await this.prompt.askWhole(AGAIN)
+    this.whole = await askModel(this.run, this.prompt.question, AGAIN, this.prompt.onText)
     return isInDoubt(this.whole)
   }
 
@@ -191,17 +146,21 @@ export class Search {
   async #ask(messages: ModelMessage[]): Promise<ModelOutcome> {
     await setAside(this.run, this.whole)
     const outcome = await askModel(this.run, { ...this.prompt.asking, messages }, ONCE)
-    const isOutage = isUnavailable(outcome) && !(isUnavailable(this.whole) && outcome.promptInDoubt)
-    if (isOutage || isFiltered(outcome)) throw outcome
+    const isOutage = outcome.kind === 'unavailable' && !(this.whole.kind === 'unavailable' && outcome.promptInDoubt)
+    if (isOutage || outcome.kind === 'filtered') throw outcome
     return outcome
   }
 
   async #accepts(history: ModelMessage[]): Promise<boolean> {
-    const outcome = await this.#ask([...history, ...this.prompt.conversation.turn])
-    const unused = isAnswer(outcome) ? this.#answer : outcome
-    if (isAnswer(outcome)) this.#answer = outcome
-    if (unused) await setAside(this.run, unused)
-    return isAnswer(outcome)
+    const outcome = await this.#ask([...history, ...this.prompt.turn])
+    if (!saysSomething(outcome)) {
+      await setAside(this.run, outcome)
+      return false
+    }
+    if (this.#answer) await setAside(this.run, this.#answer)
+    // Its count says nothing of the whole history.
+    this.#answer = { ...outcome, uncountedTokens: undefined }
+    return true
   }
 
   readonly #acceptsWithout = (omitted: Omission[]): Promise<boolean> =>
@@ -209,7 +168,7 @@ export class Search {
 
   /** Later turns leave these out from the start. The latest answer is the one that lacked only them. */
   async #omit(omitted: Omission[]): Promise<ModelOutcome> {
-    if (isUnavailable(this.whole)) return this.#end(this.whole)
+    if (this.whole.kind === 'unavailable') return this.#end(this.whole)
     await this.run.save((draft) => recordOmissions(draft, omitted))
     this.run.services.log('warn', 'history.omitted', { threadId: this.run.thread.id, omitted })
     return this.#end(this.#answer ?? this.whole)

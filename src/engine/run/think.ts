@@ -17,7 +17,6 @@ import { StepUnknownError } from '../handlers/errors'
 import { runHandler } from '../handlers/handler-turn'
 import { runHosted } from '../handlers/hosted-turn'
 import { isScreened } from '../hooks/before-turn'
-import { isJournaled } from '../model/ask-model'
 import { ModelDownError } from '../model/model-health'
 import { modelStep } from '../model/model-step'
 import { memoryCommand } from '../people/memory'
@@ -63,7 +62,7 @@ export async function think(run: Run): Promise<void> {
     }
     if (error instanceof PausedError) await run.proceed(() => undefined)
     else if (error instanceof ModelDownError)
-      await run.proceed((draft) => holdForModel(draft, error.outage, failure, isJournaled(error)))
+      await run.proceed((draft) => holdForModel(draft, error.outage, failure, error.isJournaled))
     else return run.endTurn({ kind: 'failed', ...failure, isScreened: isScreened(run) })
     // The notice of the hold may have ended the channel's stream.
     run.live.close()

@@ -1,0 +1,86 @@
+// The prompt of one step: the conversation, between what is added to it for this prompt alone, cut to fit the window.
+import type { ModelMessage } from 'ai'
+import type { Asking, Question } from '../../agent/model/ports'
+import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
+import type { InputBody } from '../../record/head'
+import * as forModel from '../../words/for-model'
+import { keepOrigins } from '../hooks/before-tool'
+import type { Setup } from '../hooks/before-turn'
+import { factsMessage } from '../people/memory'
+import { joined } from '../replies/given-replies'
+import { sourcesOf } from '../replies/sources'
+import type { Run } from '../run/run'
+import { perTurn } from '../run/turn-context'
+import type { OnText } from './ask-model'
+import { conversationToAsk, type ModelView } from './conversation'
+import { withShorterResults } from './shorter-results'
+
+/** The share of the window that a prompt may fill before the turn's own results are shortened. The rest is the answer's. */
+export const SHORTEN_ABOVE = 0.9
+/** The share of the window that the turn may always have. */
+const TURNS_SHARE = 0.25
+
+/** The size of turn that a model took after it had refused a larger one, so that later steps need not find it again. */
+export const roomFound = perTurn(() => ({ tokens: Infinity }))
+
+/** What goes before the turn's messages: remembered facts, `beforeTurn`'s context and sources, and a user's instructions. */
+export async function contextOf(run: Run, body: InputBody, { context, sources = [] }: Setup): Promise<ModelMessage[]> {
+  const messages = await factsMessage(run)
+  const numbers = await sourcesOf(run)
+  const listed = sources.map((source) => {
+    const { title, url, text } = source
+    return `[${numbers.add(source)}] ${title}${url ? ` (${url})` : ''}${text ? `\n${text}` : ''}`
+  })
+  const names = [...(context ? ['(context)'] : []), ...sources.map(({ title }) => title)]
+  await keepOrigins(
+    run,
+    names.map((name) => ({ kind: 'source', name })),
+  )
+  const heading = listed.length > 0 ? forModel.SOURCES_HEADING : ''
+  const text = joined([context, heading, ...listed])
+  if (text !== '') messages.push(forModel.context(text))
+  if (body.userInstructions) messages.push({ role: 'user', content: body.userInstructions })
+  return messages
+}
+
+export class Prompt {
+  /** Its `turn` has every result whole. */
+  conversation!: ModelView
+  /** The turn as the model gets it. */
+  turn: ModelMessage[] = []
+  /** The model has just answered a tiny prompt, so a 429 or a 500 may be about the length of this one. */
+  isModelUp = false
+
+  constructor(
+    readonly run: Run,
+    readonly asking: Asking,
+    private readonly aroundTurn: { before: ModelMessage[]; after: ModelMessage[] },
+    readonly onText: OnText | undefined,
+  ) {}
+
+  get history(): ModelMessage[] {
+    return this.conversation.history
+  }
+
+  get question(): Question {
+    return { ...this.asking, messages: [...this.history, ...this.turn] }
+  }
+
+  /** Reads the conversation, at first and whenever the history has been replaced. */
+  async read(): Promise<void> {
+    const stored = await conversationToAsk(this.run)
+    const { before, after } = this.aroundTurn
+    this.conversation = { ...stored, turn: [...before, ...stored.turn, ...after] }
+    this.turn = withShorterResults(this.conversation.turn, this.#roomForTurn())
+  }
+
+  /** How many tokens the window leaves for the turn's own messages. */
+  #roomForTurn(): number {
+    const { contextTokens } = this.run.services
+    const { uncountedTokens = 0 } = this.run.thread.head.history
+    const taken = tokensInText(this.asking.instructions) + tokensIn(this.history) + uncountedTokens
+    // A history that fills the window is summarised in its turn, and must not cost the turn what it has just read.
+    const room = Math.max(contextTokens * SHORTEN_ABOVE - taken, contextTokens * TURNS_SHARE)
+    return Math.min(room, roomFound(this.run).tokens)
+  }
+}
