@@ -46,6 +46,15 @@ export function asFile(part: Part | ResultItem): FilePart | undefined {
   }
 }
 
+/** A message's files in order, those in tools' results included. */
+export function filesIn(message: ModelMessage): FilePart[] {
+  const itemsOf = (part: Part): (Part | ResultItem)[] =>
+    part.type === 'tool-result' && part.output.type === 'content' ? part.output.value : [part]
+  return partsOf(message)
+    .flatMap(itemsOf)
+    .flatMap((part) => asFile(part) ?? [])
+}
+
 /** A file's bytes or their base64. Absent if the file is elsewhere, at a URL or with the provider. */
 export function contentOf({ data }: FilePart): string | Uint8Array | undefined {
   const tagged = data as { type?: string; data?: unknown; text?: string }

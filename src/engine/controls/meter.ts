@@ -38,11 +38,11 @@ interface Unwritten extends UsageBatch {
 export class Meter {
   readonly log: UsageLog
   readonly #totals = new LRUCache<string, SharedItem<Spent>>({ max: 5000 })
-  #unwritten: Unwritten[] = []
+  readonly #unwritten = new Set<Unwritten>()
+  readonly #oneAtATime = pLimit(1)
   #open: Unwritten | undefined
   #writer: string | undefined
   #batches = 0
-  #writing: Promise<void> = Promise.resolve()
 
   constructor(
     private readonly records: Records,
@@ -65,7 +65,7 @@ export class Meter {
     if (this.#open?.day !== day || this.#open.rows.length >= BATCH_ROWS) {
       const writer = (this.#writer ??= this.records.ids.next(16))
       this.#open = { writer, number: ++this.#batches, day, since: startedAt, rows: [], counted: new Set() }
-      this.#unwritten.push(this.#open)
+      this.#unwritten.add(this.#open)
     }
     // An erasure does not break off a call of the model, which is then counted after it.
     this.#open.since = Math.min(this.#open.since, startedAt)
@@ -93,7 +93,7 @@ export class Meter {
     const { tokensPerDay = Infinity, tokensPerUserPerDay = Infinity } = this.budget
     const day = this.#today
     const uncounted = (payer: string): UsageRow[] =>
-      this.#unwritten.flatMap((batch) => (batch.day === day && !batch.counted.has(payer) ? batch.rows : []))
+      [...this.#unwritten].flatMap((batch) => (batch.day === day && !batch.counted.has(payer) ? batch.rows : []))
 
     const [own, ...parts] = await Promise.all([
       this.#spentBy(user, day)?.current(),
@@ -109,15 +109,13 @@ export class Meter {
 
   /** Writes what has been counted. Whatever it could not write is kept for the next time. */
   flush(): Promise<void> {
-    const writing = this.#writing.then(async () => {
+    return this.#oneAtATime(async () => {
       this.#open = undefined
       for (const batch of [...this.#unwritten]) {
         await this.#write(batch)
-        this.#unwritten = this.#unwritten.filter((other) => other !== batch)
+        this.#unwritten.delete(batch)
       }
     })
-    this.#writing = writing.catch(() => undefined)
-    return writing
   }
 
   async #write({ counted, ...batch }: Unwritten): Promise<void> {

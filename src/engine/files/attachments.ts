@@ -3,7 +3,7 @@ import type { FilePart, ModelMessage, TextPart } from 'ai'
 import { hasText, modelsRead, type Attachment } from '../../agent/attachments'
 import { textIn } from '../../agent/files/read-file'
 import { MAX_FILE_BYTES } from '../../agent/model/fit-prompt'
-import { asFile, contentOf, nameOnly, partsOf } from '../../agent/model/parts'
+import { contentOf, filesIn, nameOnly, partsOf } from '../../agent/model/parts'
 import { activeTurn } from '../../protocol/draft'
 import { turnMessages } from '../../protocol/turns/prompt'
 import { base64Of, filesOf, fillPlaces, hasPlaces, isFile, linkFiles } from '../../record/files'
@@ -31,7 +31,7 @@ function readable(items: Items, file: StoredFile): Attachment {
 /** A person's files in one message: those from a chat, and those that a caller of the API put among its parts. */
 export function attachmentsIn(items: Items, stored: StoredMessage): Attachment[] {
   const message = unpackMessage(stored) as ModelMessage
-  const parts = message.role === 'user' ? partsOf(message).flatMap((part) => asFile(part) ?? []) : []
+  const parts = message.role === 'user' ? filesIn(message) : []
   const files = [...filesOf(stored)]
   const given = parts.map((part): Attachment => {
     const content = contentOf(part)
@@ -89,8 +89,9 @@ export async function withFiles(items: Items, messages: StoredMessage[]): Promis
   )
 }
 
-async function storedConversation(thread: Thread): Promise<StoredMessage[]> {
-  const logs = [readLog(thread.items, thread.head.history.log), turnMessages(thread, activeTurn(thread))]
+/** The history, and with `hasTurn` the running turn's messages. */
+export async function storedConversation(thread: Thread, hasTurn = true): Promise<StoredMessage[]> {
+  const logs = [readLog(thread.items, thread.head.history.log), hasTurn ? turnMessages(thread, activeTurn(thread)) : []]
   return (await Promise.all(logs)).flat().map(({ data }) => data)
 }
 

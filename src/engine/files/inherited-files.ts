@@ -1,21 +1,16 @@
 // A sub-agent reads the conversation's files where they are stored, in the threads above it.
 import type { ModelMessage } from 'ai'
 import type { Attachment } from '../../agent/attachments'
-import { asFile, partsOf, textPart } from '../../agent/model/parts'
-import { turnMessages } from '../../protocol/turns/prompt'
+import { filesIn, textPart } from '../../agent/model/parts'
 import { openCall } from '../../record/calls'
 import type { StoredMessage } from '../../record/head'
 import type { Items } from '../../record/logs/items'
-import { readLog } from '../../record/logs/segment-log'
-import type { Thread } from '../../record/thread'
 import { forModel } from '../../words/files'
-import type { Services } from '../services'
-import { attachmentsIn, withFiles } from './attachments'
-
-type Scope = { services: Services; thread: Thread }
+import type { ThreadScope } from '../run/turn-context'
+import { attachmentsIn, storedConversation, withFiles } from './attachments'
 
 /** The people's messages with files, oldest first. Only the topmost thread has people in it. */
-async function messagesAbove({ services, thread }: Scope): Promise<{ items: Items; messages: StoredMessage[] }> {
+async function messagesAbove({ services, thread }: ThreadScope): Promise<{ items: Items; messages: StoredMessage[] }> {
   const { records } = services
   const link = thread.head.parent
   if (!link) return { items: thread.items, messages: [] }
@@ -26,23 +21,22 @@ async function messagesAbove({ services, thread }: Scope): Promise<{ items: Item
   if (head.parent) return messagesAbove({ services, thread: parent })
 
   // A later turn's message may not have passed `beforeTurn` yet.
-  const { active } = head
-  const own = active && active.turn === openCall(head, link.executionId)?.turn ? await turnMessages(parent, active) : []
-  const messages = [...(await readLog(items, head.history.log)), ...own].map(({ data }) => data)
+  const isCallersTurn = head.active !== undefined && head.active.turn === openCall(head, link.executionId)?.turn
+  const messages = await storedConversation(parent, isCallersTurn)
   return { items, messages: messages.filter((stored) => attachmentsIn(items, stored).length > 0) }
 }
 
 /** The files of the newest message come first. */
-export async function inheritedFiles(scope: Scope): Promise<Attachment[]> {
+export async function inheritedFiles(scope: ThreadScope): Promise<Attachment[]> {
   const { items, messages } = await messagesAbove(scope)
   return messages.reverse().flatMap((stored) => attachmentsIn(items, stored))
 }
 
 /** The message that goes before a sub-agent's task. It holds the files, and nothing that people said. */
-export async function inheritedMessages(scope: Scope): Promise<ModelMessage[]> {
+export async function inheritedMessages(scope: ThreadScope): Promise<ModelMessage[]> {
   const { items, messages } = await messagesAbove(scope)
   const names = messages.flatMap((stored) => attachmentsIn(items, stored))
   if (names.length === 0) return []
-  const files = (await withFiles(items, messages)).flatMap(partsOf).flatMap((part) => asFile(part) ?? [])
+  const files = (await withFiles(items, messages)).flatMap(filesIn)
   return [{ role: 'user', content: [textPart(forModel.inherited(names)), ...files] }]
 }

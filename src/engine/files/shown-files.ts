@@ -3,7 +3,7 @@ import type { FilePart, ModelMessage, TextPart } from 'ai'
 import { LRUCache } from 'lru-cache'
 import { hasText, isRecording, isViewable } from '../../agent/attachments'
 import { textIn, typeOf, UnreadableFileError } from '../../agent/files/read-file'
-import { contentOf, mapFiles, textPart } from '../../agent/model/parts'
+import { contentOf, filesIn, mapFiles, textPart } from '../../agent/model/parts'
 import { BYTES_PER_TOKEN } from '../../agent/model/prompt-size'
 import { digest } from '../../record/names'
 import { forModel, forPeople } from '../../words/files'
@@ -50,8 +50,8 @@ async function read(file: FilePart): Promise<Reading | undefined> {
 }
 
 /** The most bytes that each text may have. A short one leaves the rest of its share to the longer. */
-function shareOf(room: number, all: Reading[]): number {
-  const sizes = all.flatMap((reading) => (reading.kind === 'text' ? reading.start.length : [])).sort((a, b) => a - b)
+function shareOf(room: number, all: (Reading | undefined)[]): number {
+  const sizes = all.flatMap((reading) => (reading?.kind === 'text' ? reading.start.length : [])).sort((a, b) => a - b)
   for (const [index, size] of sizes.entries()) {
     const share = Math.floor(room / (sizes.length - index))
     if (size > share) return share
@@ -84,43 +84,38 @@ function partFor(file: FilePart, reading: Reading, maxBytes: number, role: strin
   return { ...file, mediaType: 'text/plain', data: Buffer.from(text).toString('base64') }
 }
 
-/** A message as the model gets it, and what to tell its sender of the files that could not be read. */
-interface Shown {
-  message: ModelMessage
-  problems: string[]
-}
+/** Is given what to tell a person of a file of theirs that could not be read. */
+type OnProblem = (problem: string) => void
 
-async function show(message: ModelMessage, contextTokens: number): Promise<Shown> {
+async function show(message: ModelMessage, contextTokens: number, onProblem?: OnProblem): Promise<ModelMessage> {
   const { role } = message
-  const files: FilePart[] = []
-  if (role !== 'assistant') mapFiles([message], (file) => (files.unshift(file), file))
-  if (files.length === 0) return { message, problems: [] }
-
   const all: (Reading | undefined)[] = []
-  // A person's image or PDF was told by its bytes when it came.
-  for (const file of files) all.push(role === 'user' && isViewable(file.mediaType) ? undefined : await read(file))
-  const room = Math.min(contextTokens * BYTES_PER_TOKEN * SHARE, MAX_TEXT_BYTES)
-  const maxBytes = shareOf(
-    room,
-    all.flatMap((reading) => reading ?? []),
-  )
-  const problems = all.flatMap((reading, index) =>
-    reading?.kind === 'unreadable' && role === 'user'
-      ? forPeople.unreadable({ name: files[index]?.filename }, reading.why)
-      : [],
-  )
+  for (const file of role === 'assistant' ? [] : filesIn(message)) {
+    // A person's image or PDF was told by its bytes when it came.
+    const reading = role === 'user' && isViewable(file.mediaType) ? undefined : await read(file)
+    if (role === 'user' && reading?.kind === 'unreadable')
+      onProblem?.(forPeople.unreadable({ name: file.filename }, reading.why))
+    all.push(reading)
+  }
+  if (all.length === 0) return message
+
+  const maxBytes = shareOf(Math.min(contextTokens * BYTES_PER_TOKEN * SHARE, MAX_TEXT_BYTES), all)
   const [shown = message] = mapFiles([message], (file) => {
     const reading = all.pop()
     return reading ? partFor(file, reading, maxBytes, role) : file
   })
-  return { message: shown, problems }
+  return shown
 }
 
 /** One file is read at a time, so that only one is in memory as bytes. */
-export async function showFiles(messages: ModelMessage[], contextTokens: number): Promise<Shown[]> {
-  const shown: Shown[] = []
+export async function showFiles(
+  messages: ModelMessage[],
+  contextTokens: number,
+  onProblem?: OnProblem,
+): Promise<ModelMessage[]> {
+  const shown: ModelMessage[] = []
   for (const message of messages) {
-    shown.push(typeof message.content === 'string' ? { message, problems: [] } : await show(message, contextTokens))
+    shown.push(typeof message.content === 'string' ? message : await show(message, contextTokens, onProblem))
   }
   return shown
 }

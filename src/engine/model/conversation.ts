@@ -32,19 +32,14 @@ export async function historyView(
   turnMessages?: Promise<{ data: StoredMessage }[]>,
 ): Promise<ModelView> {
   const { log, omitted = [] } = head.history
-  const [entries, turn = []] = await Promise.all([readLog(items, log), turnMessages])
-  const stored = [...entries, ...turn].map(({ data }) => data)
-  const shown = await showFiles(await withFiles(items, stored), contextTokens)
-  const messages = shown.map(({ message }) => message)
-  const history = messages.slice(0, entries.length)
-  const without = (more: Omission[]): History => withOmissions(history, entries, [...omitted, ...more])
-  return {
-    history: omitted.length > 0 ? without([]).messages : history,
-    entries,
-    without,
-    turn: messages.slice(entries.length),
-    problems: shown.slice(entries.length).flatMap(({ problems }) => problems),
-  }
+  const [entries, own = []] = await Promise.all([readLog(items, log), turnMessages])
+  const stored = [...entries, ...own].map(({ data }) => data)
+  const loaded = await withFiles(items, stored)
+  const whole = await showFiles(loaded.slice(0, entries.length), contextTokens)
+  const problems: string[] = []
+  const turn = await showFiles(loaded.slice(entries.length), contextTokens, (problem) => problems.push(problem))
+  const without = (more: Omission[]): History => withOmissions(whole, entries, [...omitted, ...more])
+  return { history: omitted.length > 0 ? without([]).messages : whole, entries, without, turn, problems }
 }
 
 /** The history and the running turn. */
@@ -65,7 +60,7 @@ export async function conversationToAsk(run: Run): Promise<ModelView> {
   const view = await modelViewOf(run.thread, contextTokens)
   if (run.thread.head.parent) {
     const inherited = await showFiles(await inheritedMessages(run), contextTokens)
-    return { ...view, turn: [...inherited.map(({ message }) => message), ...view.turn] }
+    return { ...view, turn: [...inherited, ...view.turn] }
   }
   if (view.problems.length > 0) await tellOnce(run, view.problems.slice(0, 20).join('\n\n'))
   return view

@@ -91,17 +91,20 @@ class Search {
     private whole: ModelOutcome,
   ) {}
 
-  result(): Promise<ModelOutcome> {
-    return this.#search().catch((error: unknown) =>
-      error instanceof ModelError ? this.#end(error) : Promise.reject(error),
+  /** The calls whose outcomes are not used are journaled. */
+  async result(): Promise<ModelOutcome> {
+    const outcome = await this.#search().catch((error: unknown) =>
+      error instanceof ModelError ? error : Promise.reject(error),
     )
+    for (const other of [this.whole, this.#answer]) if (other && other !== outcome) await setAside(this.run, other)
+    return outcome
   }
 
   async #search(): Promise<ModelOutcome> {
     const { history, without } = this.prompt.conversation
     const isRefused = this.whole.kind !== 'answered' && this.whole.kind !== 'unavailable'
     const parts = isRefused ? await refusedParts(without([]).omissible, this.#acceptsWithout) : []
-    if (parts.length > 0) return (await this.#isRefusedAgain()) ? this.#omit(parts) : this.#end(this.whole)
+    if (parts.length > 0) return (await this.#isRefusedAgain()) ? this.#omit(parts) : this.whole
 
     for (const part of lesserHistories(history, isRefused)) {
       if (await this.#accepts(part)) return this.#settleCause(tokensIn(part))
@@ -112,11 +115,11 @@ class Search {
   /** The model has answered with `acceptedTokens` of the history. */
   async #settleCause(acceptedTokens: number): Promise<ModelOutcome> {
     const { history, without } = this.prompt.conversation
-    if (!(await this.#isRefusedAgain())) return this.#end(this.whole)
+    if (!(await this.#isRefusedAgain())) return this.whole
     // The history is not too long if it leaves room for another message of this size. A filter may be what refuses both.
     const padded = await this.#ask([...history, asLongAs(this.prompt.turn)])
     await setAside(this.run, padded)
-    if (!isInDoubt(padded)) return this.#end(this.whole)
+    if (!isInDoubt(padded)) return this.whole
 
     await setAside(this.run, this.whole)
     const shrunk = await compact(this.prompt, {
@@ -127,13 +130,13 @@ class Search {
     })
     if (shrunk) await this.#isRefusedAgain()
     // Throttling is waited out, and what the filter stops is not answered by a way around it.
-    if (saysSomething(this.whole) || ['filtered', 'unavailable'].includes(this.whole.kind)) return this.#end(this.whole)
+    if (saysSomething(this.whole) || ['filtered', 'unavailable'].includes(this.whole.kind)) return this.whole
 
     // A history that could not even be summarised may hold one message that the model refuses.
     const messages = shrunk ? [] : await fewestOf(without([]).omissible.messages, this.#acceptsWithout)
     if (messages.length === 1 && (await this.#acceptsWithout(messages))) return this.#omit(messages)
     this.run.services.log('warn', 'model.shortened', { threadId: this.run.thread.id })
-    return this.#end(this.#answer ?? this.whole)
+    return this.#answer ?? this.whole
   }
 
   async #isRefusedAgain(): Promise<boolean> {
@@ -168,15 +171,9 @@ class Search {
 
   /** Later turns leave these out from the start. The latest answer is the one that lacked only them. */
   async #omit(omitted: Omission[]): Promise<ModelOutcome> {
-    if (this.whole.kind === 'unavailable') return this.#end(this.whole)
+    if (this.whole.kind === 'unavailable') return this.whole
     await this.run.save((draft) => recordOmissions(draft, omitted))
     this.run.services.log('warn', 'history.omitted', { threadId: this.run.thread.id, omitted })
-    return this.#end(this.#answer ?? this.whole)
-  }
-
-  /** Journals the calls whose outcomes are not used. */
-  async #end(outcome: ModelOutcome): Promise<ModelOutcome> {
-    for (const other of [this.whole, this.#answer]) if (other && other !== outcome) await setAside(this.run, other)
-    return outcome
+    return this.#answer ?? this.whole
   }
 }

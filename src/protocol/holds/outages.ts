@@ -98,12 +98,15 @@ export async function holdForModel(
   isJournaled: boolean,
 ): Promise<void> {
   if (activeTurn(draft).input.stop) return
-  const { wasAsked, notBefore, chosenModel } = outage
+  const { wasAsked, notBefore } = outage
   const before = holdOf(draft.head, 'model')
   const refusals = (before?.refusals ?? 0) + Number(wasAsked)
   if (wasAsked && !isJournaled) recordRetry(draft, refusals, failure)
-  const { promptInDoubt, chosenModel: chosen = chosenModel } = wasAsked ? outage : (before ?? {})
-  const why = { reason: 'model', refusals, notBefore, promptInDoubt, chosenModel: chosen } as const
+  // A look that has made no call keeps what the last call showed.
+  const known = wasAsked ? outage : before
+  const promptInDoubt = known?.promptInDoubt
+  const chosenModel = known?.chosenModel ?? outage.chosenModel
+  const why = { reason: 'model', refusals, notBefore, promptInDoubt, chosenModel } as const
   await holdTurn(draft, why, modelWaitMs(draft, outage, refusals), { ...failure, durationMs: undefined })
 }
 
