@@ -3,7 +3,8 @@ import type { FilePart, ModelMessage, TextPart, ToolResultPart } from 'ai'
 import { forModel } from '../../words/files'
 
 export type Part = Exclude<ModelMessage['content'], string>[number]
-export type ResultItem = Extract<ToolResultPart['output'], { type: 'content' }>['value'][number]
+type Output = ToolResultPart['output']
+export type ResultItem = Extract<Output, { type: 'content' }>['value'][number]
 
 export const textPart = (text: string): TextPart => ({ type: 'text', text })
 
@@ -73,7 +74,7 @@ export function bytesOf(file: FilePart): number {
 }
 
 /** A tool's output with each file's bytes as base64 and each URL as text, so that it can be stored as JSON. */
-export function withFilesAsText(output: ToolResultPart['output']): unknown {
+export function withFilesAsText(output: Output): unknown {
   if (output.type !== 'content') return output
   const asText = (item: ResultItem): unknown => {
     if (item.type !== 'file') return item
@@ -83,6 +84,24 @@ export function withFilesAsText(output: ToolResultPart['output']): unknown {
     return item.data.type === 'url' ? { ...item, data: String(item.data.url) } : item
   }
   return { ...output, value: output.value.map(asText) }
+}
+
+/** A tool's output as text, with each file's name in its place. */
+export function textOfOutput(output: Output): string {
+  if (output.type !== 'content') {
+    const value = 'value' in output ? output.value : output
+    return typeof value === 'string' ? value : JSON.stringify(value)
+  }
+  const lines = output.value.map((item) => {
+    const file = asFile(item)
+    return file ? nameOnly(file).text : item.type === 'text' ? item.text : ''
+  })
+  return lines.join('\n')
+}
+
+/** This text in the output's place. An error stays an error. */
+export function withOnlyText(output: Output, value: string): Output {
+  return { type: output.type.startsWith('error') ? 'error-text' : 'text', value }
 }
 
 /** Replaces each file, those in tools' results included, from the last to the first. */

@@ -1,34 +1,20 @@
 // A turn whose own results outgrow the window goes on with the older ones shortened. Only the prompt changes.
 import type { ModelMessage, ToolResultPart } from 'ai'
-import { asFile, nameOnly } from '../../agent/model/parts'
+import { textOfOutput, withOnlyText } from '../../agent/model/parts'
 import { BYTES_PER_TOKEN, tokensIn } from '../../agent/model/prompt-size'
 import * as forModel from '../../words/for-model'
-
-type Output = ToolResultPart['output']
 
 /** How much of an older result stays: enough to tell what it was, or less if there are very many. */
 const KEPT_BYTES = [1000, 100]
 
-function wordsOf(output: Output): string {
-  if (output.type !== 'content') {
-    const value = 'value' in output ? output.value : output
-    return typeof value === 'string' ? value : JSON.stringify(value)
-  }
-  const lines = output.value.map((item) => {
-    const file = asFile(item)
-    return file ? nameOnly(file).text : item.type === 'text' ? item.text : ''
-  })
-  return lines.join('\n')
-}
-
 const tokensOf = (result: ToolResultPart): number => tokensIn([{ role: 'tool', content: [result] }])
 
 function cut(result: ToolResultPart, bytes: number): ToolResultPart {
-  const words = wordsOf(result.output)
+  const words = textOfOutput(result.output)
   const { read } = new TextEncoder().encodeInto(words, new Uint8Array(bytes))
   const value = read < words.length ? forModel.resultShortened(words.slice(0, read)) : words
-  const shorter = { ...result, output: { type: result.output.type.startsWith('error') ? 'error-text' : 'text', value } }
-  return tokensOf(shorter as ToolResultPart) < tokensOf(result) ? (shorter as ToolResultPart) : result
+  const shorter = { ...result, output: withOnlyText(result.output, value) }
+  return tokensOf(shorter) < tokensOf(result) ? shorter : result
 }
 
 const resultsIn = ({ role, content }: ModelMessage): ToolResultPart[] =>

@@ -1,6 +1,6 @@
 // What the model is told of the calls that it made.
 import type { ToolResultPart } from 'ai'
-import { asFile, textPart, type ResultItem } from '../../agent/model/parts'
+import { asFile, textOfOutput, textPart, withOnlyText, type ResultItem } from '../../agent/model/parts'
 import { NOT_KEPT, openCall } from '../../record/calls'
 import { operationIdOf } from '../../record/executions'
 import type { ActiveTurn, Call, CallToReport, StoredMessage } from '../../record/head'
@@ -83,10 +83,8 @@ async function reportOf(draft: TurnDraft, call: Call): Promise<Output> {
     }
     return { ...output, value: output.value.map(fitted) }
   }
-  const value = 'value' in output ? output.value : output
-  const text = typeof value === 'string' ? value : JSON.stringify(value)
-  if (text.length <= limit) return output
-  return { type: output.type.startsWith('error') ? 'error-text' : 'text', value: shorten(text, limit) }
+  const text = textOfOutput(output)
+  return text.length <= limit ? output : withOnlyText(output, shorten(text, limit))
 }
 
 /** `callOf` gives each call as the model is to see it. */

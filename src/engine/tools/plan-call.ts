@@ -1,1 +1,0 @@
-export { planCalls } from './gate'
