@@ -71,6 +71,20 @@ describe("a result that was fetched with one person's token", () => {
     await expectGone(world)
   })
 
+  test.each([
+    ['a long result', 'Begun.', 'PRIVATE '.repeat(1000)],
+    ['a long detail', 'PRIVATE '.repeat(1000), 'PRIVATE'],
+  ])('does so as an operation with %s', async (_kind, detail, result) => {
+    const execute = async (_input, { getToken, inProgress }) => (await getToken('graph'), inProgress(detail))
+    const world = signedInWorld({ tools: { read: { inputSchema, execute } } })
+    await world.say('read', inGroup(ann))
+    const [{ operationId }] = await world.executions()
+    await world.engine.completeOperation(operationId, { result })
+    await world.pass()
+    await expectGone(world)
+    expect(JSON.stringify(await dump(world.threadStorage)).includes('PRIVATE')).toBe(false)
+  })
+
   test('does so when its turn fails', async () => {
     const world = signedInWorld({ tools: { read: reading(() => 'PRIVATE') } })
     model.next({ toolCalls: [{ name: 'read' }] }, { text: '' })

@@ -52,6 +52,8 @@ export function moveCall<Event extends MoveEvent>(
   const { head, now } = draft
   const { active } = head
   if (call.status === 'awaitingApproval') closeCopies(draft, call)
+  // The detail of an operation is dropped here. If it is personal, its item must not wait for cleanup.
+  if (call.status === 'waiting') draft.items.discard(call.result)
   move(call, event, ...fields)
   const { status } = call
   call.updatedAt = now

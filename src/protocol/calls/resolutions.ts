@@ -3,12 +3,12 @@ import { messageOf } from '../../errors'
 import { callsIn, findExecution, hasStatus, isSettled } from '../../record/calls'
 import { executionNotFound, ThreadError } from '../../record/errors'
 import { executionView, setExternalStatus } from '../../record/executions'
-import type { StoredExecution, StoredOutcome } from '../../record/head'
+import type { StoredExecution } from '../../record/head'
 import { childIdFor } from '../../record/names'
 import { toJson } from '../../record/state/savable'
 import type { ToolExecution } from '../../record/views'
 import type { TurnDraft } from '../draft'
-import { queueResultTurn, settle } from '../waits'
+import { queueResultTurn, settle, settleWithResult } from '../waits'
 import type { Actor } from './approvals'
 import { moveCall } from './ledger'
 
@@ -19,13 +19,11 @@ export type Resolution = (Outcome | { retry: true; by?: Actor }) & { ifUpdatedAt
 
 /** Operations and operators also settle external executions, of which the agent is not told. */
 function giveOutcome(draft: TurnDraft, execution: StoredExecution, outcome: Outcome): void {
-  const result: StoredOutcome =
-    'error' in outcome
-      ? { status: 'failed', error: messageOf(outcome.error) }
-      : { status: 'completed', result: draft.items.keep(toJson(outcome.result, 'result')) }
-  if (execution.kind !== 'external') return settle(draft, execution.id, { kind: 'result', result })
-  Object.assign(execution, { result: undefined, error: undefined }, result)
-  setExternalStatus(draft, execution, result.status)
+  const given = 'error' in outcome ? { error: messageOf(outcome.error) } : { result: toJson(outcome.result, 'result') }
+  if (execution.kind !== 'external') return settleWithResult(draft, execution, given)
+  execution.error = given.error
+  execution.result = 'result' in given ? draft.items.keep(given.result) : undefined
+  setExternalStatus(draft, execution, 'error' in given ? 'failed' : 'completed')
 }
 
 function retryUnknown(draft: TurnDraft, execution: StoredExecution): void {
