@@ -146,19 +146,25 @@ export async function recordCalls(draft: TurnDraft, step: ModelStep, calls: Call
   await recordIntents(draft, intents)
 }
 
+/** Refuses a call for which the step or the ledger has no room. */
+function withinLimits(head: Head, intent: Intent, index: number): Intent {
+  if (index >= MAX_CALLS_A_STEP) return { ...intent, refusal: forModel.tooManyCalls(MAX_CALLS_A_STEP) }
+  if ('refusal' in intent || roomLeft(head) > 0) return intent
+  return { ...intent, refusal: forModel.ledgerFull(MAX_UNSETTLED) }
+}
+
 async function recordIntents(draft: TurnDraft, intents: Intent[]): Promise<void> {
   const active = activeTurn(draft)
   const calls: CallToReport[] = []
   move(active, 'call', { calls, patches: [] })
 
   for (const [index, asked] of intents.entries()) {
-    const intent: Intent =
-      index < MAX_CALLS_A_STEP ? asked : { ...asked, refusal: forModel.tooManyCalls(MAX_CALLS_A_STEP) }
+    const intent = withinLimits(draft.head, asked, index)
     const { callId, toolName, sent = '' } = intent
-    if ('refusal' in intent || roomLeft(draft.head) <= 0) {
-      const refusal = 'refusal' in intent ? intent.refusal : forModel.ledgerFull(MAX_UNSETTLED)
+    if ('refusal' in intent) {
+      const { refusal, warnsOf } = intent
       calls.push({ callId, toolName, refusal })
-      if ('refusal' in intent && intent.warnsOf) (active.warnedOf ??= []).push(intent.warnsOf)
+      if (warnsOf) (active.warnedOf ??= []).push(warnsOf)
       const input = shorten(typeof sent === 'string' ? sent : JSON.stringify(sent), MAX_SHOWN_INPUT)
       addEvent(draft, active.turn, { type: 'error', code: 'tool_refused', message: `${toolName}: ${refusal}`, input })
       continue
