@@ -75,7 +75,7 @@ export class Records {
         change,
         giveUpAt: this.clock.now() + patienceMs,
         resolve: ({ value, thread }) => {
-          this.#watchers.tell(threadId, thread)
+          this.#watchers.tell(thread)
           resolve({ value: value as T, thread })
         },
         reject,

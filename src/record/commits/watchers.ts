@@ -15,8 +15,8 @@ export class Watchers {
     private readonly read: (threadId: string) => Promise<Thread>,
   ) {}
 
-  tell(threadId: string, thread: Thread): void {
-    this.#news.emit(`thread ${threadId}`, { thread })
+  tell(thread: Thread): void {
+    this.#news.emit(`thread ${thread.id}`, { thread })
   }
 
   /** Gives nothing older than `first` or, without it, than what is `known` already. */

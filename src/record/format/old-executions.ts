@@ -2,11 +2,11 @@
 import type {
   Approval,
   Call,
+  CallPlan,
   CallWait,
   ChildProgress,
   ExternalExecution,
   RunPlan,
-  StepCall,
   StoredExecution,
 } from '../head'
 
@@ -18,7 +18,7 @@ export interface OldExecution extends Omit<ExternalExecution, 'kind'> {
     inDoubt?: true
     interrupted?: true
     child?: ChildProgress & { unsure?: boolean }
-    step?: Pick<StepCall, 'order' | 'endedTurn'> & { key: string; input?: StepCall['handlerInput'] }
+    step?: Pick<CallPlan<'step'>, 'order' | 'endedTurn'> & { key: string; input?: CallPlan<'step'>['handlerInput'] }
   }
 }
 

@@ -204,7 +204,6 @@ export type Call<Status = ExecutionStatus, Kind = 'tool' | 'step' | 'child'> = E
   CallPlan<Kind> &
   Extract<CallState, { status: Status }>
 
-export type StepCall = Call<ExecutionStatus, 'step'>
 export type ChildCall = Call<ExecutionStatus, 'child'>
 export type ModelCall = Call<ExecutionStatus, 'tool' | 'child'>
 

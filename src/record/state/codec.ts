@@ -5,18 +5,16 @@ import type { EncodedState, StoredMessage } from '../head'
 import type { Message, StateTypes } from '../views'
 import { assertWithinSize, classOf, inspect, typeOf } from './savable'
 
-type Reviver = (encoded: never) => unknown
-
-const bytesOf = (base64: string): Uint8Array<ArrayBuffer> => new Uint8Array(Buffer.from(base64, 'base64'))
+function reviveBytes([kind, base64]: [string, string]): Uint8Array | ArrayBuffer {
+  const buffer = Buffer.from(base64, 'base64')
+  if (kind === 'Buffer') return buffer
+  const copy = new Uint8Array(buffer)
+  return kind === 'Uint8Array' ? copy : copy.buffer
+}
 
 // devalue would store the whole memory pool behind a Buffer, and refuses a key named __proto__.
-const REVIVERS: Record<string, Reviver> = {
-  Bytes: ([kind, base64]: [string, string]) =>
-    kind === 'Buffer'
-      ? Buffer.from(base64, 'base64')
-      : kind === 'Uint8Array'
-        ? bytesOf(base64)
-        : bytesOf(base64).buffer,
+const REVIVERS: Record<string, (encoded: never) => unknown> = {
+  Bytes: reviveBytes,
   Entries: (entries: [string, unknown][]) => Object.fromEntries(entries),
 }
 const TAGS = new Set(['Type', ...Object.keys(REVIVERS), 'Date', 'Map', 'Set', 'BigInt', 'null'])
