@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { defineAgent, tool, workflow } from '../../src'
 import { scriptedModel, testAgent } from '../../src/testing'
-import { ann, createWorld, idOf } from '../engine/world'
+import { ann, createWorld, gate, idOf } from '../engine/world'
 
 const call = (note = 'a') => ({ tool: 'pay', input: { order: '1', note } })
 const refuse = () => Promise.reject(new Error('No.'))
@@ -129,4 +129,81 @@ it.each([
   await world.say('Pay', { engine: world.instance({ ...agent, model }, { queue: { ...world.queue, send } }) })
   await world.pass(120_000)
   expect([erased, await calls()]).toMatchObject([true, [{ status: 'unknown', error: expect.stringMatching(/erased/) }]])
+})
+
+describe('an outcome from outside for the call of a workflow', () => {
+  let release
+  afterEach(() => release?.())
+
+  /** With a `step`, the call's worker stands still there, and the next one may not run the tool. */
+  async function begun(step?: 'before its task' | 'after its task') {
+    const { agent, model, seen } = shop(STANDING['a step with no undo'], { keyed: true })
+    const world = createWorld({ ...agent, model })
+    const calls = async () => (await world.engine.threads.executions(idOf('chat'), { limit: 9 })).items
+    const real = world.threadStorage
+    const threadStorage = {
+      ...Object.fromEntries(['read', 'list', 'delete'].map((name) => [name, real[name].bind(real)])),
+      async write(items, options) {
+        if (!Object.keys(items).some((key) => key.startsWith('heads/') && !key.includes(idOf('chat'))))
+          return real.write(items, options)
+        if (step === 'after its task') await real.write(items, options)
+        stalled.open()
+        return over.opened.then(() => real.write(items, options))
+      },
+    }
+    const [stalled, over] = [gate(), gate()]
+    if (step) {
+      await world.say('Pay', { runForMs: 0 })
+      const working = world.instance({ ...agent, model }, { threadStorage }).wake(world.queued[0].message)
+      release = () => (over.open(), working)
+      await stalled.opened
+      await world.pass(120_000, world.instance({ ...agent, model, beforeTool: () => ({ deny: 'Not now.' }) }))
+    } else await world.say('Pay')
+    await world.pass()
+    const [call] = await calls()
+    const resolve = (resolution) =>
+      world.engine.settle(idOf('chat'), { kind: 'call', executionId: call.id, resolution })
+    async function askAgain() {
+      await world.pass()
+      await world.say('Pay', { conversationId: 'other' })
+      await world.pass()
+      return (await world.executions('other'))[0].status
+    }
+    return { world, call, calls, seen, resolve, askAgain }
+  }
+
+  it.each([{ error: 'Given up.' }, { result: 'Done.' }])('is refused while the task is open: %j', async (outcome) => {
+    const { world, call, calls, seen, resolve, askAgain } = await begun()
+    const refusals = await Promise.all(
+      [resolve(outcome), world.engine.completeOperation(call.operationId, outcome)].map((one) => one.catch((e) => e)),
+    )
+    expect([await askAgain(), seen.acts]).toEqual(['failed', 1])
+    const refusal = { code: 'execution_not_resolvable', message: expect.stringContaining(call.childThreadId) }
+    expect(refusals).toMatchObject([refusal, refusal])
+    await world.engine.tasks.cancel(call.childThreadId)
+    await world.pass()
+    expect(await calls()).toMatchObject([{ status: 'failed', error: expect.stringMatching(/cancelled.*not undone/) }])
+    expect(await world.engine.completeOperation(call.operationId, outcome)).toMatchObject({ changed: false })
+  })
+
+  it('is refused if the call is unknown and its task has begun', async () => {
+    const { world, call, calls, resolve, askAgain } = await begun('after its task')
+    const refusal = await resolve({ error: 'Given up.' }).catch(({ code }) => code)
+    expect([call.status, await askAgain(), refusal]).toEqual(['unknown', 'failed', 'execution_not_resolvable'])
+    await world.engine.tasks.cancel(call.childThreadId)
+    await world.pass()
+    expect(await calls()).toMatchObject([{ status: 'failed', error: expect.stringMatching(/cancelled/) }])
+  })
+
+  it('frees the onceKey if the call is unknown and its task never began', async () => {
+    const { call, seen, resolve, askAgain } = await begun('before its task')
+    await resolve({ error: 'There is no task.' })
+    expect([call.status, await askAgain(), seen.acts]).toEqual(['unknown', 'waiting', 1])
+  })
+
+  it('counts once the task has been erased', async () => {
+    const { world, call, resolve } = await begun()
+    await world.engine.threads.erase(call.childThreadId)
+    expect(await resolve({ result: 'Paid.' })).toMatchObject({ status: 'completed' })
+  })
 })

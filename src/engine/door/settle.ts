@@ -4,12 +4,13 @@ import { mayRunAhead } from '../../protocol/ahead'
 import { decide } from '../../protocol/calls/approvals'
 import { withdrawRequest } from '../../protocol/calls/pending'
 import { completeOperation, operationNotFound, resolve, type Outcome } from '../../protocol/calls/resolutions'
-import type { TurnChange } from '../../protocol/draft'
+import { inOrder, type TurnChange } from '../../protocol/draft'
 import { rate } from '../../protocol/inputs/ratings'
 import { OWNER_PATIENCE_MS } from '../../protocol/lease'
 import { settleReply } from '../../protocol/replies/outbox'
 import { postUpload } from '../../protocol/replies/sent-files'
 import { resumeBlocked } from '../../protocol/taking'
+import { assertAwaitsNoTask, awaitedTask } from '../../protocol/tasks/awaited-task'
 import { settleAfterTurn } from '../../protocol/turns/after-turn'
 import { retryTurn, settleUnanswered } from '../../protocol/turns/unanswered'
 import { callsIn, openCall } from '../../record/calls'
@@ -29,17 +30,33 @@ export function settle(services: Services, threadId: string, what: Answer | Repa
   if (what.kind === 'approval' || what.kind === 'form' || what.kind === 'withdrawal') {
     return settleRequest(services, threadId, what)
   }
+  if (what.kind === 'call') return resolveCall(services, threadId, what)
   return commitAndWake(services, threadId, ruleFor(what))
 }
 
-function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer>): TurnChange<unknown> {
+type CallRepair = Extract<Repair, { kind: 'call' }>
+
+async function resolveCall(services: Services, threadId: string, repair: CallRepair): Promise<unknown> {
+  const { executionId, resolution } = repair
+  const { records } = services
+  // A worker may have died before it began the task, or a repeat may have taken the task over. No outcome comes then.
+  const { head } = await records.read(threadId)
+  const taskId =
+    ['unknown', 'waiting'].includes(openCall(head, executionId)?.status ?? '') && awaitedTask(head, executionId)
+  const isLeftAlone = taskId && (await records.read(taskId)).head.task?.caller?.executionId !== executionId
+  const change = inOrder(
+    isLeftAlone || 'retry' in resolution ? undefined : (draft) => assertAwaitsNoTask(draft, executionId),
+    (draft) => resolve(draft, executionId, resolution),
+  )
+  return commitAndWake(services, threadId, change)
+}
+
+function ruleFor(what: Exclude<Answer | Repair, PersonsAnswer | CallRepair>): TurnChange<unknown> {
   switch (what.kind) {
     case 'resume':
       return resumeBlocked
     case 'upload':
       return (draft) => postUpload(draft, what.uploadId, what.replies)
-    case 'call':
-      return (draft) => resolve(draft, what.executionId, what.resolution)
     case 'turn':
       return (draft) => retryTurn(draft, what.turn)
     case 'undeliveredReply':
@@ -133,5 +150,9 @@ export async function settleOperation(
   const giveUpAt = clock.now() + OWNER_PATIENCE_MS
   while (clock.now() < giveUpAt && (await records.view(found.threadId, (thread) => mayRunAhead(thread, found.id))))
     await clock.sleep(LOOK_AGAIN_MS)
-  return commitAndWake(services, found.threadId, (draft) => completeOperation(draft, found.id, outcome))
+  const change = inOrder(
+    (draft) => assertAwaitsNoTask(draft, found.id),
+    (draft) => completeOperation(draft, found.id, outcome),
+  )
+  return commitAndWake(services, found.threadId, change)
 }
