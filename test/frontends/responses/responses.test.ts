@@ -346,7 +346,16 @@ describe('background', () => {
 
   test.concurrent('ends with its turn, and shows an operation that is still open as incomplete', async () => {
     const { id } = await host.ask(use('order', { label: 'open in the background' }), undefined, { background: true })
-    expect((await finished(id)).output[0]).toMatchObject({ type: 'mcp_call', status: 'incomplete' })
+    const response = await finished(id)
+    // Clients take an incomplete response for a broken one, and OpenAI's Agents SDK throws its answer away.
+    expect(response).toMatchObject({
+      ...{ status: 'completed', incomplete_details: null },
+      output: [{ type: 'mcp_call', status: 'incomplete', output: null, error: null }, { type: 'message' }],
+    })
+
+    const { operationId } = await host.read(`threads/${response.thread_id}/executions/${response.output[0].id}`)
+    await host.call('POST', `operations/${operationId}`, { result: 'Shipped' })
+    expect(await other.openai.responses.retrieve(id)).toEqual(response)
   })
 
   test.concurrent('streams, and resumes from a sequence number', async () => {
