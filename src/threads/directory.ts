@@ -2,7 +2,7 @@ import pMap from 'p-map'
 import type { Records } from '../record/commits/records'
 import { urgencyOf } from '../record/concerns'
 import { exists, type Head } from '../record/head'
-import { indexPrefix, isCurrentEntry, parseIndexKey, userPlace } from '../record/indexes/index-keys'
+import { indexPrefix, isCurrentEntry, parseIndexKey, SOLE_MEMBER, userPlace } from '../record/indexes/index-keys'
 import { API_CHANNELS, conversationPrefix, HEADS, isOfChannel } from '../record/names'
 import type { Thread } from '../record/thread'
 import type { Page, PageOptions } from '../record/views'
@@ -15,8 +15,8 @@ import { PAGE_SIZE } from './paging'
 export interface ThreadFilter extends Search {
   conversationId?: string
   /**
-   * With `userId`, leaves out the conversations of the HTTP API, of which one person may have thousands, without
-   * reading them. A page may then exceed `limit`.
+   * With `userId`, leaves out groups and the conversations of the HTTP API, of which one person may have thousands,
+   * without reading them. A page may then exceed `limit`.
    */
   botChats?: boolean
 }
@@ -24,7 +24,8 @@ export interface ThreadFilter extends Search {
 /** In the order of the keys from page to page, and by activity within each. */
 async function pageOfThreads(records: Records, prefix: string, filter: ThreadFilter): Promise<Page<Thread>> {
   const { limit = PAGE_SIZE, botChats } = filter
-  const isWanted = (key: string): boolean => !botChats || !API_CHANNELS.some((channelId) => isOfChannel(key, channelId))
+  const isWanted = (key: string): boolean =>
+    !botChats || !(key.includes(`${SOLE_MEMBER}/`) || API_CHANNELS.some((channelId) => isOfChannel(key, channelId)))
   const read = (key: string): Promise<Thread | undefined> =>
     prefix.startsWith(HEADS) ? records.read(threadIdOfHead(key)) : throughIndex(records, key)
   const matches = matcherOf(filter)

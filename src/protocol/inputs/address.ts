@@ -36,10 +36,17 @@ function ownerOf({ chat, inbox }: Head, { user, isGroup }: Conversation, isMessa
   return { user: known.user?.id === user.id ? { ...known.user, ...user } : known.user }
 }
 
-export function noteChat(head: Head, conversation?: Conversation, address?: Address, isMessage = false): void {
+function soleMemberOf({ chat }: Head, given: Conversation, writer: User | undefined): Conversation['soleMember'] {
+  const known = !chat.conversation && given.isGroup ? null : chat.conversation?.soleMember
+  if (!writer) return known
+  const member = known === null ? given.soleMember : known
+  return member?.id === writer.id ? member : undefined
+}
+
+export function noteChat(head: Head, conversation?: Conversation, address?: Address, message?: { user?: User }): void {
   const { chat } = head
   if (conversation) {
-    const { user, unclaimed } = ownerOf(head, conversation, isMessage)
+    const { user, unclaimed } = ownerOf(head, conversation, message !== undefined)
     const { isGroup, title } = chat.conversation ?? {}
     chat.conversation = {
       ...conversation,
@@ -47,6 +54,7 @@ export function noteChat(head: Head, conversation?: Conversation, address?: Addr
       title: conversation.title ?? title,
       user,
       unclaimed: user && unclaimed,
+      soleMember: soleMemberOf(head, conversation, message?.user),
     }
   }
   if (address) Object.assign(chat, { address, uninstalled: undefined })

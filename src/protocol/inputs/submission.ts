@@ -110,7 +110,7 @@ export async function acceptInput(
   const mayBeStateless = !exists(head) && API_CHANNELS.includes(conversation?.channelId ?? '')
   const kept = items.keep(body, mayBeStateless ? FIRST_INLINE_LENGTH : undefined)
   markActive(draft)
-  noteChat(head, conversation, address, kind === 'message')
+  noteChat(head, conversation, address, kind === 'message' ? { user } : undefined)
   head.inbox.accepted++
   head.inbox.lastSubmitted = fields.key
   // A prompt into someone's own chat is answered for them, as their own message would be.

@@ -150,7 +150,8 @@ export class Commit {
       // If the commit never lands, no head will lead cleanup or its owner's erasure to these items.
       const sweep = indexKey(this.threadId, `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`)
       await heads.storage.write({ [sweep]: INDEX_ENTRY })
-      await listBeforeFirstCommit({ storage: heads.storage, ids }, this.threadId, head.chat.conversation?.user)
+      const { user, soleMember } = head.chat.conversation ?? {}
+      await listBeforeFirstCommit({ storage: heads.storage, ids }, this.threadId, user ?? soleMember ?? undefined)
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

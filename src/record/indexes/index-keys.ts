@@ -35,6 +35,9 @@ export function userPlace(userId: string): string {
   return `user/${digest(normalUserId(userId), 24)}`
 }
 
+/** This follows the person's place, so that a search for their own chat passes over such groups without reading them. */
+export const SOLE_MEMBER = '/group'
+
 export const ASKED = 'asked'
 
 /** Lists the threads that have a request open for that person. */
@@ -108,7 +111,8 @@ function placesByKind(head: Head): string[][] {
   // A sub-agent's thread is reached through its parent, and a task through the lists of tasks.
   const isListed = !head.parent && !head.task && !isHidden(head)
   const conversation = head.parent ? undefined : head.chat.conversation
-  const [user, entra] = [conversation?.user?.id, conversation?.user?.aadObjectId].map((id) => id && userPlace(id))
+  const [owner, suffix] = conversation?.user ? [conversation.user, ''] : [conversation?.soleMember, SOLE_MEMBER]
+  const [user, entra] = [owner?.id, owner?.aadObjectId].map((id) => id && userPlace(id) + suffix)
   const status = restingStatus(head)
   const [words, innerWords] = codesOfName(isListed ? nameOf(conversation) : '')
   // Many threads are never used again, so a first turn writes one entry in place of all these.

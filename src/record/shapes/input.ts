@@ -13,6 +13,11 @@ export interface Conversation {
   user?: User
   /** Nobody has written a message yet, so the first to do so becomes `user`. */
   unclaimed?: boolean
+  /**
+   * The person for whom the channel has made this group, while nobody else has written in it. It is exported and erased
+   * with them, and is a group in all else. A stored group has `null` until its first message.
+   */
+  soleMember?: User | null
   /** A group's title. */
   title?: string
 }

@@ -9,7 +9,7 @@ export interface Person {
   /** Their ids in channels, and their Entra object id. */
   ids: string[]
   channels: string[]
-  /** Their own threads. Group chats are nobody's own. */
+  /** Their own threads. A group is one only if they are its `soleMember`. */
   threadIds: string[]
 }
 

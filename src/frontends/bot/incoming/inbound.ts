@@ -60,6 +60,8 @@ export function inboundOf({ activity, signed }: Admitted, services: Services): I
       channelId,
       conversationId,
       ...(isGroup ? { isGroup, title: titleOf(activity) } : user && { user }),
+      // Copilot calls a person's own chat a group, and nothing in the activity proves that nobody else can read it.
+      ...(isGroup && address.copilot === true && { soleMember: user }),
     },
     user,
     address,

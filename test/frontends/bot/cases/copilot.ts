@@ -1,6 +1,6 @@
 // What differs when the bot is a custom engine agent in Microsoft 365 Copilot.
 import { waitFor } from '../../../support/host'
-import { copilotChat, teamsChat, tenantId } from '../../../support/teams-activities'
+import { copilotChat, person, teamsChat, tenantId } from '../../../support/teams-activities'
 import { outOfTime, streamInfo } from '../../../support/teams-connector'
 import type { Rig } from '../../../support/teams-rig'
 import { MESSAGE_ENTITY } from '../../../support/teams-rules'
@@ -105,5 +105,47 @@ export function inCopilot(theRig: () => Rig) {
     await rig.host.post('/api/proactive', { userId: chat.user.aadObjectId, text: 'Closed.' })
     await said(own, 'Closed.')
     expect(cardsIn(chat)).toEqual([])
+  })
+
+  describe("a person's data", () => {
+    const ask = async (what: string, { aadObjectId: userId }) =>
+      (await theRig().host.post(`/api/users/${what}`, { userId })).json()
+    async function write(chat, text: string, fields = {}) {
+      await theRig().post(chat.message(text, fields))
+      await said(chat, text)
+      await theRig().settled(chat.id)
+    }
+    const threadsOf = async ({ id }) =>
+      (await (await theRig().host.get(`/api/threads?conversationId=${encodeURIComponent(id)}`)).json()).threads
+
+    test.concurrent.each([false, true])(
+      'has the chat in which only they have written, which is still a group (after a welcome: %s)',
+      async (isWelcomed) => {
+        const chat = newChat()
+        if (isWelcomed) for (const activity of chat.installed()) await theRig().post(activity)
+        await write(chat, 'my secret')
+        await write(chat, 'unmarked', { channelData, entities: [] })
+        expect(await threadsOf(chat)).toMatchObject([{ isGroup: true }])
+        expect(JSON.stringify((await ask('export', chat.user)).threads)).toContain('my secret')
+        expect((await ask('erase', chat.user)).erased.threads).toBe(1)
+        expect(await threadsOf(chat)).toEqual([])
+      },
+    )
+
+    const unmarked = { channelData, entities: [] }
+    test.concurrent.each([
+      ['after them', 1, {}],
+      ['after them, from Teams', 1, unmarked],
+      ['before them, from Teams', 0, unmarked],
+    ])('does not have a chat in which someone else has written %s', async (_when, place, fields) => {
+      const [chat, other] = [newChat(), person('Bob')]
+      const writings = [() => write(chat, 'first of mine'), () => write(chat, 'second of mine')]
+      writings.splice(place, 0, () => write(chat, 'theirs', { ...fields, from: other }))
+      for (const writing of writings) await writing()
+      for (const user of [chat.user, other]) {
+        expect([(await ask('export', user)).threads, (await ask('erase', user)).erased.threads]).toEqual([[], 0])
+      }
+      expect(await threadsOf(chat)).toHaveLength(1)
+    })
   })
 }
