@@ -24,7 +24,7 @@ const DEFINED = Symbol.for('turnkeep.agent')
 /** Leaves a queue worker time for the rest of a turn within the function's own timeout. */
 const MAX_TIMEOUT_SECONDS = 900
 
-function check(holds: boolean, problem: string): void {
+export function check(holds: boolean, problem: string): asserts holds {
   if (!holds) throw new TurnkeepError('invalid_agent', problem)
 }
 

@@ -1,6 +1,7 @@
 // `flow`, as a workflow's function gets it. Each member says how its call begins, and how its outcome is read.
+import { isDate } from 'node:util/types'
 import type { Agent } from '../../agent/agent'
-import { checkEffect, planOf } from '../../agent/define-agent'
+import { check, checkEffect, planOf } from '../../agent/define-agent'
 import { durationMs, type Duration } from '../../agent/duration'
 import type { Flow, FlowStepOptions } from '../../agent/workflow'
 import { TurnkeepError } from '../../errors'
@@ -19,10 +20,6 @@ import { ask } from './ask'
 import type { Effect, Replay, Request } from './replay'
 
 const MAX_RETRIES = 20
-
-function check(holds: boolean, problem: string): asserts holds {
-  if (!holds) throw new TurnkeepError('invalid_agent', problem)
-}
 
 function stepEffect(replay: Replay, plan: TaskCallPlan, work: StepFunction): Effect {
   return async (run, start) => {
@@ -54,12 +51,11 @@ function step<T>(replay: Replay, name: string, work: StepFunction, options: Flow
 }
 
 function sleep(name: string, until: Duration | Date): Request {
-  const isDate = Object.prototype.toString.call(until) === '[object Date]'
-  const ms = isDate ? Number(until) : durationMs(until as Duration, `Sleep "${name}"`)
+  const ms = isDate(until) ? until.getTime() : durationMs(until, `Sleep "${name}"`)
   check(!Number.isNaN(ms), `Sleep "${name}" was given an invalid date.`)
   return {
     ...{ kind: 'sleep', name },
-    wait: (now) => waitOn(undefined, isDate ? ms : now + ms),
+    wait: (now) => waitOn(undefined, isDate(until) ? ms : now + ms),
     // An operator can fail a wait.
     read: async (call, scope) => (call.status === 'failed' ? outcomeOfStep(call, scope) : { value: undefined }),
   }
@@ -121,13 +117,6 @@ function send(name: string, given: Parameters<Flow['send']>[1]): Request {
 export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow {
   const { user, workflow } = taskOf(thread)
   const { agent, dataStorage: data } = services
-  const asked = <T>(request: () => Request): Promise<T> => {
-    try {
-      return replay.ask(request()) as Promise<T>
-    } catch (error) {
-      return replay.refuse(error)
-    }
-  }
   // Within a step, the step's own timeout covers a call of storage.
   const awaited = <T>(work: Promise<T>): Promise<T> => (isInsideStep(replay) ? work : replay.awaits(work))
   const storage: StorageV2 = {
@@ -139,12 +128,12 @@ export function flowOf(replay: Replay, { thread, services }: ThreadScope): Flow 
   return {
     ...{ id: thread.id, user: user && { ...user }, version: workflow?.version ?? 1, storage },
     startedAt: new Date(thread.head.life.createdAt),
-    step: (name, work, options) => asked(() => step(replay, name, work, options)),
-    ask: (name, form) => asked(() => ask(name, form)),
-    sleep: (name, until) => asked(() => sleep(name, until)),
+    step: (name, work, options) => replay.ask(() => step(replay, name, work, options)),
+    ask: (name, form) => replay.ask(() => ask(name, form)),
+    sleep: (name, until) => replay.ask(() => sleep(name, until)),
     waitFor: (name: string, options?: { timeout?: Duration }) =>
-      asked<never>(() => waitFor(typeof name === 'string' ? name.trim() : name, options)),
-    delegate: (name, to) => asked(() => delegate(agent, name, to)),
-    send: (name, message) => asked(() => send(name, message)),
+      replay.ask<never>(() => waitFor(typeof name === 'string' ? name.trim() : name, options)),
+    delegate: (name, to) => replay.ask(() => delegate(agent, name, to)),
+    send: (name, message) => replay.ask(() => send(name, message)),
   }
 }

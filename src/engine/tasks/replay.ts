@@ -91,12 +91,20 @@ export class Replay {
   }
 
   /** A mistake in the use of `flow` fails the task, even if the function catches the error. */
-  refuse(error: unknown): Promise<never> {
-    this.#end({ error })
-    return handled(Promise.reject(error as Error))
+  ask<T>(request: () => Request): Promise<T> {
+    let outcome: Promise<unknown>
+    try {
+      outcome = this.#note(request())
+    } catch (error) {
+      this.#end({ error })
+      outcome = Promise.reject(error as Error)
+    }
+    // The function may be awaiting something else when this fails.
+    outcome.catch(() => undefined)
+    return outcome as Promise<T>
   }
 
-  ask(given: Request): Promise<unknown> {
+  #note(given: Request): Promise<unknown> {
     const { kind, name } = given
     const mistake = (problem: string): Error => new TurnkeepError('invalid_agent', `The name "${name}" ${problem}`)
     if (typeof name !== 'string' || name.trim() === '' || name.length > MAX_NAME_LENGTH) {
@@ -118,12 +126,10 @@ export class Replay {
     this.#names.add(name)
     this.requests.set(request.stepKey, request)
     this.#changed()
-    return handled(
-      new Promise((resolve, reject) => {
-        const tell = (got: Outcome): void => ('value' in got ? resolve(got.value) : reject(got.error))
-        this.#open.add({ request, late: this.outcome !== undefined, tell })
-      }),
-    )
+    return new Promise((resolve, reject) => {
+      const tell = (got: Outcome): void => ('value' in got ? resolve(got.value) : reject(got.error))
+      this.#open.add({ request, late: this.outcome !== undefined, tell })
+    })
   }
 
   /** The function does not count as resting while this work is under way. */
@@ -207,10 +213,4 @@ export class Replay {
       })
       .sort((a, b) => (orderOf(b.call) ?? 0) - (orderOf(a.call) ?? 0))
   }
-}
-
-/** The function may be awaiting something else when this fails. */
-function handled<T>(promise: Promise<T>): Promise<T> {
-  promise.catch(() => undefined)
-  return promise
 }
