@@ -4,16 +4,16 @@
 import { callsIn, keepResult, namesOf, openCall } from '../record/calls'
 import type { Call, Input, StoredOutcome } from '../record/head'
 import { addEvent } from '../record/logs/journal'
-import { runsWorkflow } from '../record/tasks'
+import { isOpenTask, runsWorkflow } from '../record/tasks'
 import type { Decision, User } from '../record/views'
-import { waitsOf } from '../record/work'
+import { inputsOf, waitsOf } from '../record/work'
 import * as forModel from '../words/for-model'
 import { abandon, endCall, isOfActiveTurn, moveCall } from './calls/ledger'
 import type { TurnDraft } from './draft'
 import { ownInput, withdrawInputs } from './inputs/inbox'
 import { followUp } from './replies/card-copies'
 import { postToThread } from './replies/outbox'
-import { queueRun } from './tasks/task-messages'
+import { freeTimers } from './wake-ups'
 
 type WaitOutcome =
   | { kind: 'timeout' }
@@ -103,6 +103,14 @@ export function settle(draft: TurnDraft, id: string, outcome: WaitOutcome): void
       if (outcome.untold) return
   }
   queueResultTurn(draft, call)
+}
+
+/** Has a workflow run again from its start. A running turn sees for itself, and its end looks for what it missed. */
+export function queueRun(draft: TurnDraft, text: string): void {
+  const { head } = draft
+  if (!isOpenTask(head) || inputsOf(head).some(({ kind }) => kind === 'activity')) return
+  freeTimers(head)
+  head.inbox.waiting.push(ownInput(draft, { text }, { kind: 'activity', user: head.task?.user }))
 }
 
 /** Queues a turn for a call that changed outside its own. Gives the input that will report it, if one will. */

@@ -16,8 +16,7 @@ import { hold, MINUTE } from '../hold'
 import { isUnderWay, ownInput } from '../inputs/inbox'
 import { postToThread } from '../replies/outbox'
 import type { TurnOutcome } from '../turns/outcome'
-import { settle } from '../waits'
-import { queueRun } from './task-messages'
+import { queueRun, settle } from '../waits'
 
 /** A workflow's turn fails only if it kills its workers, or cannot read its own record. */
 const AFTER_FAILURE_MS = 60 * MINUTE

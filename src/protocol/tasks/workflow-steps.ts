@@ -16,10 +16,9 @@ import { activeTurn, type TurnDraft } from '../draft'
 import { clamp, heldFor, MINUTE, SECOND } from '../hold'
 import { endTurn } from '../turns/ending'
 import { assertNotStopped } from '../turns/stop'
-import { fireTimers, settle } from '../waits'
+import { fireTimers, queueRun, settle } from '../waits'
 import { noteTimers, type Timer } from '../wake-ups'
 import { endTask, holdTask, taskOf, withdrawWaits } from './task'
-import { queueRun } from './task-messages'
 
 const MAX_EARLY_EVENTS = 100
 /** How long a workflow's function may await something outside `flow`. */
