@@ -3,16 +3,13 @@ import type { ModelMessage } from 'ai'
 import { mapFiles, nameOnly } from '../../agent/model/parts'
 import { isSealed, unsealed } from '../../agent/model/sealed'
 import { activeTurn } from '../../protocol/draft'
-import { tellOfProblem } from '../../protocol/turns/cards'
 import { wholeTurnMessages } from '../../protocol/turns/prompt'
 import type { Omission, StoredMessage } from '../../record/head'
 import { readLog } from '../../record/logs/segment-log'
 import type { Thread } from '../../record/thread'
 import * as forModel from '../../words/for-model'
 import { withFiles } from '../files/attachments'
-import { inheritedMessages } from '../files/inherited-files'
 import { showFiles } from '../files/shown-files'
-import type { Run } from '../run/run'
 
 export interface ModelView {
   history: ModelMessage[]
@@ -45,25 +42,6 @@ export async function historyView(
 /** The history and the running turn. */
 export function modelViewOf(thread: Thread, contextTokens = Infinity): Promise<ModelView> {
   return historyView(thread, contextTokens, wholeTurnMessages(thread, activeTurn(thread)))
-}
-
-/** Every step of a turn reads its files, and the person is told once of those that cannot be read. */
-async function tellOnce(run: Run, text: string): Promise<void> {
-  const cards = await Promise.all(activeTurn(run.thread).cards.map(({ reply }) => run.thread.items.load(reply)))
-  if (!cards.some((card) => card.kind === 'text' && card.text === text))
-    await run.save((draft) => tellOfProblem(draft, 'file_left_out', text))
-}
-
-/** The view for a prompt. A sub-agent's inherited files go before the messages of its turn. */
-export async function conversationToAsk(run: Run): Promise<ModelView> {
-  const { contextTokens } = run.services
-  const view = await modelViewOf(run.thread, contextTokens)
-  if (run.thread.head.parent) {
-    const inherited = await showFiles(await inheritedMessages(run), contextTokens)
-    return { ...view, turn: [...inherited, ...view.turn] }
-  }
-  if (view.problems.length > 0) await tellOnce(run, view.problems.slice(0, 20).join('\n\n'))
-  return view
 }
 
 /** A history as the model gets it, and what else could be left out of it, oldest first. */

@@ -94,39 +94,31 @@ export async function mayAsk(run: Run, health: ModelHealth): Promise<boolean> {
 
 /** No model of the turn can be reached just now. */
 export class ModelDownError extends ModelError {
-  constructor(
-    refusals: ModelError[],
-    readonly outage: Outage,
-  ) {
-    const [refusal] = refusals
-    super('unavailable', refusal?.message ?? 'The model has just refused other turns.', refusal?.retryAfterMs)
-    this.promptInDoubt = outage.promptInDoubt ?? false
-    this.durationMs = refusal?.durationMs
-    this.isJournaled = refusals.every(({ isJournaled }) => isJournaled)
-  }
-}
+  readonly outage: Outage
 
-/** `refusals` has each model's own error, where it was asked. */
-export function downError(
-  run: Run,
-  models: (Model | undefined)[],
-  refusals: (ModelError | undefined)[],
-): ModelDownError {
-  const { agent, clock } = run.services
-  const healths = models.map((model) => healthOf(run.services, model))
-  const waits = healths.map(({ notBefore }, index) => {
-    const retryAfterMs = refusals[index]?.retryAfterMs
-    return retryAfterMs === undefined ? notBefore : clock.now() + retryAfterMs
-  })
-  const notBefore = Math.min(...waits)
-  const given = refusals.filter((refusal) => refusal !== undefined)
-  return new ModelDownError(given, {
-    wasAsked: given.length > 0,
-    answeredAt: Math.max(...healths.map(({ answeredAt }) => answeredAt)),
-    notBefore: notBefore > clock.now() ? notBefore : undefined,
-    promptInDoubt: refusals[0]?.promptInDoubt,
-    chosenModel: models[0] === agent.model ? undefined : models[0]?.modelId,
-  })
+  /** `refusals` has each model's own error, where it was asked. */
+  constructor(services: Services, models: (Model | undefined)[], refusals: (ModelError | undefined)[]) {
+    const first = refusals.find(Boolean)
+    super('unavailable', first?.message ?? 'The model has just refused other turns.', first?.retryAfterMs)
+    this.promptInDoubt = refusals[0]?.promptInDoubt ?? false
+    this.durationMs = first?.durationMs
+    this.isJournaled = refusals.every((refusal) => !refusal || refusal.isJournaled)
+
+    const now = services.clock.now()
+    const seen = models.map((model) => healthOf(services, model))
+    const waits = seen.map(({ notBefore }, index) => {
+      const retryAfterMs = refusals[index]?.retryAfterMs
+      return retryAfterMs === undefined ? notBefore : now + retryAfterMs
+    })
+    const notBefore = Math.min(...waits)
+    this.outage = {
+      wasAsked: first !== undefined,
+      answeredAt: Math.max(...seen.map(({ answeredAt }) => answeredAt)),
+      notBefore: notBefore > now ? notBefore : undefined,
+      promptInDoubt: refusals[0]?.promptInDoubt,
+      chosenModel: models[0] === services.agent.model ? undefined : models[0]?.modelId,
+    }
+  }
 }
 
 /** Spares a held turn its hooks, its toolsets and the reading of its history while no model would be asked anyway. */
@@ -139,5 +131,5 @@ export function assertMayAsk(run: Run): void {
   const isUrgent = someoneWaits(thread.head)
   const mayBeAsked = (health: ModelHealth): boolean =>
     health.isOpen(now, isUrgent) || (isUrgent && (health.probe !== undefined || !health.isDown))
-  if (!models.some((model) => mayBeAsked(healthOf(services, model)))) throw downError(run, models, [])
+  if (!models.some((model) => mayBeAsked(healthOf(services, model)))) throw new ModelDownError(services, models, [])
 }

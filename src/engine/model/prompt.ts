@@ -2,8 +2,12 @@
 import type { ModelMessage } from 'ai'
 import type { Asking, Question } from '../../agent/model/ports'
 import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
+import { activeTurn } from '../../protocol/draft'
+import { tellOfProblem } from '../../protocol/turns/cards'
 import type { InputBody } from '../../record/head'
 import * as forModel from '../../words/for-model'
+import { inheritedMessages } from '../files/inherited-files'
+import { showFiles } from '../files/shown-files'
 import { keepOrigins } from '../hooks/before-tool'
 import type { Setup } from '../hooks/before-turn'
 import { factsMessage } from '../people/memory'
@@ -12,7 +16,7 @@ import { sourcesOf } from '../replies/sources'
 import type { Run } from '../run/run'
 import { perTurn } from '../run/turn-context'
 import type { OnText } from './ask-model'
-import { conversationToAsk, type ModelView } from './conversation'
+import { modelViewOf, type ModelView } from './conversation'
 import { withShorterResults } from './shorter-results'
 
 /** The share of the window that a prompt may fill before the turn's own results are shortened. The rest is the answer's. */
@@ -23,7 +27,7 @@ const TURNS_SHARE = 0.25
 /** The size of turn that a model took after it had refused a larger one, so that later steps need not find it again. */
 export const roomFound = perTurn(() => ({ tokens: Infinity }))
 
-/** What goes before the turn's messages: remembered facts, `beforeTurn`'s context and sources, and a user's instructions. */
+/** What goes before the turn's messages: facts, `beforeTurn`'s context, a user's instructions and a sub-agent's files. */
 export async function contextOf(run: Run, body: InputBody, { context, sources = [] }: Setup): Promise<ModelMessage[]> {
   const messages = await factsMessage(run)
   const numbers = await sourcesOf(run)
@@ -40,7 +44,15 @@ export async function contextOf(run: Run, body: InputBody, { context, sources = 
   const text = joined([context, heading, ...listed])
   if (text !== '') messages.push(forModel.context(text))
   if (body.userInstructions) messages.push({ role: 'user', content: body.userInstructions })
-  return messages
+  return [...messages, ...(await showFiles(await inheritedMessages(run), run.services.contextTokens))]
+}
+
+/** Every step of a turn reads its files, and the person is told once of those that cannot be read. */
+async function tellOnce(run: Run, problems: string[]): Promise<void> {
+  const text = problems.slice(0, 20).join('\n\n')
+  const cards = await Promise.all(activeTurn(run.thread).cards.map(({ reply }) => run.thread.items.load(reply)))
+  if (!cards.some((card) => card.kind === 'text' && card.text === text))
+    await run.save((draft) => tellOfProblem(draft, 'file_left_out', text))
 }
 
 export class Prompt {
@@ -68,7 +80,9 @@ export class Prompt {
 
   /** Reads the conversation, at first and whenever the history has been replaced. */
   async read(): Promise<void> {
-    const stored = await conversationToAsk(this.run)
+    const { run } = this
+    const stored = await modelViewOf(run.thread, run.services.contextTokens)
+    if (stored.problems.length > 0 && !run.thread.head.parent) await tellOnce(run, stored.problems)
     const { before, after } = this.aroundTurn
     this.conversation = { ...stored, turn: [...before, ...stored.turn, ...after] }
     this.turn = withShorterResults(this.conversation.turn, this.#roomForTurn())

@@ -5,7 +5,7 @@ import { jittered } from '../../record/ports'
 import { holdOf } from '../../record/work'
 import { assertNotPaused } from '../controls/in-turn'
 import type { Run } from '../run/run'
-import { downError, healthOf, mayAsk, QUICK_WAIT_MS } from './model-health'
+import { healthOf, mayAsk, ModelDownError, QUICK_WAIT_MS } from './model-health'
 import { journal, type ModelOutcome } from './outcome'
 
 export interface Patience {
@@ -99,5 +99,5 @@ export async function withRetriesAndFallbacks(
     refusals.push(outcome)
     if (outcome && !isLast && !outcome.isJournaled) await journal(run, outcome)
   }
-  return downError(run, models, refusals)
+  return new ModelDownError(run.services, models, refusals)
 }

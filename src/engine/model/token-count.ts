@@ -7,7 +7,8 @@ import type { Usage } from '../../record/views'
 import type { Run } from '../run/run'
 import { perTurn } from '../run/turn-context'
 
-const callsCounted = perTurn(() => ({ count: 0 }))
+/** The first call that is counted also counts the turn. */
+const turnCount = perTurn(() => ({ hasCall: false }))
 
 const estimateOf = ({ instructions, messages }: Question): number => tokensInText(instructions) + tokensIn(messages)
 
@@ -28,14 +29,14 @@ interface TokenCount {
 export function countTokens(run: Run, question: Question): TokenCount {
   const { controls, modelName, version } = run.services
   const active = activeTurn(run.thread)
-  const counted = callsCounted(run)
+  const counted = turnCount(run)
   let hasEnded = false
   let [chunks, textTokens] = [0, 0]
   const count = (modelId: string, usage: Usage): void => {
     if (hasEnded) return
     hasEnded = true
-    const beginsTurn = counted.count === 0 && active.modelSteps === 0 && !run.thread.head.parent
-    counted.count++
+    const beginsTurn = !counted.hasCall && active.modelSteps === 0 && !run.thread.head.parent
+    counted.hasCall = true
     controls.meter.count(active, modelId, usage, beginsTurn, version)
   }
   return {
