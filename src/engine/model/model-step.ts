@@ -6,7 +6,7 @@ import { isProvidersOwn, partsOf } from '../../agent/model/parts'
 import type { Asking } from '../../agent/model/ports'
 import { timeNote } from '../../agent/model/time-note'
 import { TurnkeepError } from '../../errors'
-import { recordCalls, type Intent } from '../../protocol/calls/gate'
+import { recordCalls } from '../../protocol/calls/gate'
 import { activeTurn } from '../../protocol/draft'
 import { recordStep, type ModelStep } from '../../protocol/turns/model-steps'
 import type { InputBody, Reply } from '../../record/head'
@@ -123,11 +123,8 @@ async function stepOf(run: Run, answer: Answer, addedInstructions: string): Prom
   return { ...step, provenance: await provenanceOf(run, modelId, addedInstructions) }
 }
 
-async function makeCalls(run: Run, { calls, cutOff }: Answer, step: ModelStep, words: Words): Promise<void> {
-  // Arguments that were cut off may still parse, as `{}` does, so no call of such an answer runs.
-  const refused = (): Intent[] =>
-    calls.map(({ callId, toolName, input: sent }) => ({ callId, toolName, sent, refusal: forModel.CUT_OFF_CALL }))
-  const intents = await untilStopped(run, cutOff ? Promise.resolve(refused()) : planCalls(run, calls))
+async function makeCalls(run: Run, answer: Answer, step: ModelStep, words: Words): Promise<void> {
+  const intents = await untilStopped(run, planCalls(run, answer))
   if (intents === STOPPED) return run.proceed((draft) => recordStep(draft, step))
   const cards = words.replies.filter(({ kind }) => kind !== 'text')
   const sources = (await sourcesOf(run)).list

@@ -45,9 +45,12 @@ type Candidate = CallPlan & { id?: string }
 const refuse = (why: string): Verdict => ({ kind: 'refuse', ...plainObstacle(why) })
 
 /** Judges the calls in a model's answer. Each becomes a refusal, or a plan for the ledger with its verdict. */
-export async function planCalls(run: Run, calls: ModelAnswer['calls']): Promise<Intent[]> {
+export async function planCalls(run: Run, { calls, cutOff }: Pick<ModelAnswer, 'calls' | 'cutOff'>): Promise<Intent[]> {
   const failed = (why: string): Refused => ({ refusal: forModel.notRunBecause(why) })
-  const parsed = await Promise.all(calls.map((call) => checked(run, () => parseCall(run, call), failed)))
+  // Arguments that were cut off may still parse, as `{}` does, so no call of such an answer runs.
+  const parsed = cutOff
+    ? calls.map(() => ({ refusal: forModel.CUT_OFF_CALL }))
+    : await Promise.all(calls.map((call) => checked(run, () => parseCall(run, call), failed)))
   return Promise.all(
     calls.map(async ({ callId, toolName, input: sent }, index) => {
       const one = parsed[index] as Refused | ParsedCall

@@ -3,7 +3,7 @@ import { isSettled, waitOf } from '../../record/calls'
 import type { Call, ChildCall } from '../../record/head'
 import { isUndo, parseStepKey, stepKeyOf } from '../../record/tasks'
 
-export type Effect = 'nothing' | 'done' | 'underWay' | 'unknown'
+type Effect = 'nothing' | 'done' | 'underWay' | 'unknown'
 
 /** A sub-agent that was dismissed, or erased, never said how far it had got. */
 function effectOfChild({ status, inDoubt, answered, acted }: ChildCall): Effect {

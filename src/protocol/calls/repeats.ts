@@ -19,7 +19,7 @@ export interface EarlierCalls {
   warnedOf: string[]
 }
 
-export type Repeat =
+type Repeat =
   /** `key` is the idempotency key of an earlier call, which this one takes. */
   | { verdict: 'run'; key?: string }
   | { verdict: 'ask'; key?: string }
