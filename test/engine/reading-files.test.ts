@@ -65,6 +65,18 @@ describe('its text', () => {
     await expect(read('a.csv', encode(text, encoding))).rejects.toThrow('cannot be told for certain. Save it as UTF-8')
   })
 
+  test.each(['Renée Müßig;Köln\r\n', '\ufeffRenée Müßig;Köln\r\n', 'Иван Петров;Москва\r\n'])(
+    'UTF-8 with a row from a code page is refused, and not read as that code page: %j',
+    async (row) => {
+      const bytes = Buffer.concat([
+        encode(row.repeat(3), 'utf-8'),
+        encode('José;Lyon\r\n', 'latin1'),
+        encode(row, 'utf-8'),
+      ])
+      await expect(read('a.csv', bytes)).rejects.toThrow('Save it as UTF-8')
+    },
+  )
+
   test('a short table from Western Windows is read right or refused, and never as another language', async () => {
     const outcomes = { right: 0, refused: 0, wrong: [] }
     for (const header of ['item,price', 'Name;Amount', 'Employee,Salary'])
@@ -115,8 +127,74 @@ describe('its text', () => {
       /^<h1>Travel policy<\/h1><p>Renée may spend €12.<\/p><table>.*<td><p>Oslo<\/p><\/td><td><p>90/,
     )
     expect(await read('plan.pptx', fixture('plan.pptx'))).toBe(
-      '## Slide 1\nPlan for 2027 & beyond\nNotes: Mention Oslo\n\n## Slide 2\nCity | Seats\nÅrhus | 12\nChart:\nSales: 3, 4',
+      '## Slide 1\nPlan for 2027 & beyond\nNotes: Mention Oslo\n\n## Slide 2\nCity | Seats\nÅrhus | 12\nChart:\nSales: Q1 3, Q2 4',
     )
+  })
+
+  /** The file with something replaced in some of its parts. */
+  function edited(bytes, edits) {
+    const parts = unzipSync(bytes)
+    for (const [name, found, replacement] of edits) {
+      const xml = Buffer.from(parts[name]).toString()
+      expect(xml).toMatch(found)
+      parts[name] = strToU8(xml.replace(found, replacement))
+    }
+    return zipSync(parts)
+  }
+  const bookOf = (...cells) => write(utils.book_new(utils.aoa_to_sheet([cells])), { type: 'buffer' })
+  const cellsOf = async (bytes) => (await read('a.xlsx', bytes)).replace('## Sheet: Sheet1\n', '')
+
+  test.each([
+    [-1234.5, '0.00;[Red]0.00', '-1234.50'],
+    [-1234.5, '0.00;[Red](0.00)', '(1234.50)'],
+    [-1234.5, '0.00', '-1234.50'],
+    [-1, ';;;', ''],
+  ])('%d in the format %s keeps its sign', async (v, z, text) => {
+    expect(await cellsOf(bookOf({ t: 'n', v, z }))).toBe(text)
+  })
+
+  test.each([
+    [31, '2026-02-01'],
+    [58, '2026-02-01'],
+    [32, '12:00:00'],
+    [55, '2026-02-01 12:00'],
+    [47, '00:00.0'],
+  ])("a date in Excel's own format %d is not a bare number", async (id, text) => {
+    const edit = ['xl/styles.xml', 'numFmtId="2"', `numFmtId="${id}"`]
+    expect(await cellsOf(edited(bookOf({ t: 'n', v: 46054.5, z: '0.00' }), [edit]))).toBe(text)
+  })
+
+  test('a workbook may give such a number to a format of its own', async () => {
+    const edit = ['xl/styles.xml', /numFmtId="60"/g, 'numFmtId="50"']
+    expect(await cellsOf(edited(bookOf({ t: 'n', v: 12, z: '0.000' }), [edit]))).toBe('12.000')
+  })
+
+  test("the 0 that a program writes for a formula's result is not taken for it", async () => {
+    const book = bookOf(0, { t: 'n', v: 0, f: 'A1+1' }, { t: 'n', v: 2, f: 'A1+2' })
+    const edit = ['xl/workbook.xml', '</workbook>', '<calcPr fullCalcOnLoad="1"/></workbook>']
+    expect([await cellsOf(edited(book, [edit])), await cellsOf(book)]).toEqual(['0,=A1+1,2', '0,0,2'])
+  })
+
+  test('empty cells that only have a style do not count, however far out they lie', async () => {
+    const far = '<c r="XFD1" s="0"/></row><row r="1048576"><c r="Z1048576" s="0"/></row>'
+    expect(await cellsOf(edited(bookOf(1, 2), [['xl/worksheets/sheet1.xml', '</row>', far]]))).toBe('1,2')
+  })
+
+  const run = (text) => `<w:r><w:t>${text}</w:t></w:r>`
+  test.each([
+    [`<w:fldSimple w:instr="MERGEFIELD Sum">${run('€90')}</w:fldSimple>`, '€90'],
+    [`<w:dir w:val="rtl">${run('שלום')}</w:dir>`, 'שלום'],
+    [`<w:r><w:ruby><w:rt>${run('ひがし')}</w:rt><w:rubyBase>${run('東')}</w:rubyBase></w:ruby></w:r>`, '東'],
+    ['<w:r><w:t>1</w:t><w:cr/><w:t>2</w:t></w:r>', '1<br />2'],
+    ['<m:oMathPara><m:oMath><m:r><m:t>x</m:t></m:r></m:oMath></m:oMathPara>', '[equation]'],
+  ])('a document does not lose %s', async (xml, text) => {
+    const edit = ['word/document.xml', '<w:body>', `<w:body><w:p>${xml}</w:p>`]
+    expect((await read('a.docx', edited(fixture('policy.docx'), [edit]))).split('<h1>')[0]).toBe(`<p>${text}</p>`)
+  })
+
+  test("a slide's field stays in its place", async () => {
+    const edit = ['ppt/slides/slide1.xml', '<a:r>', '<a:fld id="1" type="datetime1"><a:t>2/1/2026: </a:t></a:fld><a:r>']
+    expect(await read('a.pptx', edited(fixture('plan.pptx'), [edit]))).toContain('\n2/1/2026: Plan for 2027')
   })
 
   test('one that unpacks past the limit is refused, and so is a sheet with a cell in its far corner', async () => {

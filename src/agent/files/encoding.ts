@@ -24,6 +24,12 @@ function withoutLongAscii(bytes: Buffer): Buffer {
   return Buffer.from(bytes.toString('latin1').replace(/(?<![^\x80-\xff])[^\x80-\xff]{81,}/g, ends), 'latin1')
 }
 
+/** One stray byte, as from a row that another program has added, makes UTF-8 look like a code page. */
+function isMostlyUtf8(bytes: Buffer): boolean {
+  const text = bytes.toString()
+  return text.replace(/[\0-\x7f\ufffd]+/g, '').length > text.replace(/[^\ufffd]+/g, '').length
+}
+
 /**
  * Nothing in a file names its code page, and one byte is "£" in the Western one and "Ł" in the next. So the detector's
  * guess counts only if it is clear, or if it is what Western Windows, the commonest source, would have meant.
@@ -31,7 +37,7 @@ function withoutLongAscii(bytes: Buffer): Buffer {
 function codePageOf(bytes: Buffer): string | undefined {
   const sample = withoutLongAscii(bytes)
   const [best, ...others] = candidatesFor(sample)
-  if (!best?.encoding) return undefined
+  if (!best?.encoding || isMostlyUtf8(sample)) return undefined
   const text = decode(sample, best.encoding)
   const readsTheSame = (encoding: string | null): boolean => encoding !== null && decode(sample, encoding) === text
   if (readsTheSame('windows-1252')) return best.encoding

@@ -2,6 +2,7 @@
 import { Readable } from 'node:stream'
 import { zipSync } from 'fflate'
 import JSZip from 'jszip'
+import { forParser } from './office-xml'
 
 const MAX_ENTRIES = 10_000
 
@@ -20,7 +21,10 @@ export async function unpackedWithin(bytes: Uint8Array, maxBytes: number): Promi
       if ((room -= chunk.length) < 0) throw new TooLargeError()
       chunks.push(chunk)
     }
-    parts.set(entry.name, Buffer.concat(chunks))
+    const xml = Buffer.concat(chunks)
+    const part = forParser(entry.name, xml)
+    if ((room -= part.length - xml.length) < 0) throw new TooLargeError()
+    parts.set(entry.name, part)
   }
   return Buffer.from(zipSync(Object.fromEntries(parts), { level: 0 }).buffer)
 }
