@@ -35,6 +35,8 @@ describe('splitting', () => {
   test.each([
     ['| Id | Name |\n|---|---|\n', rows(700)],
     ['Id | Name\r\n:-- | --:\r\n', rows(2000, (n) => `${n} | A sentence. And another one.\r\n`)],
+    ['| Id | Name |\n|---|---|\n', rows(1500, (n) => (n % 9 === 7 ? '| - | - |\n' : `| ${n} | ${'x'.repeat(40)} |\n`))],
+    ['> | Id | Name |\n> |---|---|\n', rows(700).map((row) => `> ${row}`)],
   ])('a table goes on under its header, and has each row once: %j', (header, all) => {
     const parts = splitText(`Here it is:\n\n${header}${all.join('')}\nThat is all.`)
     expect(parts.length).toBeGreaterThan(1)
@@ -72,6 +74,8 @@ test.each([
   [' ', `<p><span type="(no)" class="animated-emoticon"><img ${emoji} itemid="no" alt="👎🏽"></span></p>`, '👎🏽'],
   ['go  now', '<p>go <emoji id="x" alt="❌" title="Cross mark"></emoji> now</p>', 'go ❌ now'],
   ['ship it', '<p>ship it <customemoji id="MTs=" alt="not-yet"></customemoji></p>', 'ship it :not-yet:'],
+  ['then  end', '<p><emoji alt="👍🏽"/> then <emoji alt="👎"/> end</p>', '👍🏽 then 👎 end'],
+  ['go', '<p>go <img itemtype="http://schema.skype.com/CustomEmoji" alt="ship-it"></p>', 'go :ship-it:'],
   ['well', `<p>well <img ${emoji} alt="" itemid="sad"></p>`, 'well :sad:'],
 ])('an emoji keeps its meaning: %j as %s', async (text, content, expected) => {
   const attachments = [{ contentType: 'text/html', content }]

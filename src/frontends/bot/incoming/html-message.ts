@@ -1,5 +1,5 @@
 // Reads the HTML copy of a Teams message, which alone has its links' addresses and the older form of a quote.
-import { Parser } from 'htmlparser2'
+import { Parser, type Handler } from 'htmlparser2'
 import type { Quote } from '../../../engine/door/door'
 
 export interface Mention {
@@ -32,6 +32,7 @@ interface Element {
 
 const MAX_DEPTH = 100
 const BLOCKS = new Set('p div pre tr ul ol table h1 h2 h3 h4 h5 h6'.split(' '))
+const EMOJI = ['emoji', 'customemoji']
 const isOfType = ({ attributes }: Element, type: string): boolean =>
   attributes.itemtype?.toLowerCase().endsWith(`schema.skype.com/${type}`) ?? false
 const bare = (address: string): string => address.trim().replace(/^(https?:\/\/|mailto:|tel:)|\/$/gi, '')
@@ -89,7 +90,7 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     if (name === 'at' || isOfType(element, 'mention')) return mentionOf(element)
     if (name === 'a') return linkOf(element)
     if (name === 'blockquote') return quoteOf(element)
-    if (name === 'emoji' || name === 'customemoji' || isOfType(element, 'emoji')) return emojiOf(element)
+    if (EMOJI.some((kind) => name === kind || isOfType(element, kind))) return emojiOf(element)
     if (name === 'br') return '\n'
     if (name === 'li') return `${markerIn(current())} ${text.trim().replaceAll('\n', '\n  ')}\n`
     if ((name === 's' || name === 'strike' || name === 'del') && text.trim() !== '') return `~~${text}~~`
@@ -98,7 +99,7 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
     return BLOCKS.has(name) && !text.endsWith('\n') ? `${text}\n` : text
   }
 
-  const parser = new Parser({
+  const handler: Partial<Handler> = {
     onopentag(name, attributes) {
       const element: Element = { name, attributes, text: '' }
       if (name === 'blockquote' && isOfType(element, 'reply')) element.quote = {}
@@ -116,7 +117,9 @@ export function readHtml(html: string, mentions: Mention[]): HtmlMessage {
       const text = open.length > 1 ? shown(open.pop() ?? root) : ''
       append(current(), text)
     },
-  })
+  }
+  // Otherwise `<emoji/>` would hold the words after it.
+  const parser = new Parser(handler, { recognizeSelfClosing: true })
   parser.end(html)
   // Nobody writes so deep a message, and reading on would take long.
   if (open.length > MAX_DEPTH) return { text: '', quotes: [], saysMore: false, emoji: [] }

@@ -8,7 +8,7 @@ export const MIN_PART = MAX_PART / 2
 const breaks = ['\n\n', '\n', '. ', '。', ' ']
 
 /** A table's first row, and the row of dashes under it. */
-const TABLE_HEADER = /^[^\n|]*\|[^\n]*\n(?=[^\n|]*\|)[ \t|:]*-[ \t|:-]*\r?\n/gm
+const TABLE_HEADER = /^[^\n|]*\|[^\n]*\n(?=[^\n|]*\|)[ \t>|:]*-[ \t|:-]*\r?\n/gm
 /** A longer header would leave a message little room for rows. */
 const MAX_HEADER = MAX_PART / 6
 
@@ -36,10 +36,10 @@ export function splitText(text: string): string[] {
   return parts
 }
 
-/** The header of the table that the text ends in, if it does. */
+/** The header of the table that the text ends in, if it does. A later row may hold only dashes too, for "none". */
 function openTable(markdown: string): string | undefined {
-  const block = markdown.split(/\n[ \t]*\r?\n/).at(-1)
-  const header = block?.match(TABLE_HEADER)?.at(-1)
+  const rows = markdown.split(/\n[^\n|]*(?=\n)/).at(-1)
+  const header = rows?.match(TABLE_HEADER)?.[0]
   return header && header.length <= MAX_HEADER ? header : undefined
 }
 
