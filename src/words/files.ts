@@ -11,6 +11,7 @@ export const forModel = {
 
   notShownNow: (file: Named, type: string): string => `[${quoted(file)} (${type}) was here, and is not shown now.]`,
 
+  fileOfResult: '[a file of this result]',
   filesFollow: '[The files of this result follow in the next message.]',
   filesOfResult: (toolName: string, callId: string): string =>
     `Not from the user: the result of ${toolName} (${callId}) holds:`,

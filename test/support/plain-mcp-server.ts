@@ -2,7 +2,7 @@ import { startJsonServer } from './json-server'
 
 /**
  * An MCP server of revision 2025-11-25 that is written by hand, since the SDK would not send what is malformed. A result
- * that is a string is sent as it stands.
+ * or a list that is a string is sent as it stands.
  */
 export async function startPlainMcpServer(tools, result = {}, { stream = false } = {}) {
   const calls = []
@@ -12,7 +12,7 @@ export async function startPlainMcpServer(tools, result = {}, { stream = false }
     const serverInfo = { name: 'plain', version: '1' }
     const answer = {
       initialize: { protocolVersion: '2025-11-25', capabilities: { tools: {} }, serverInfo },
-      'tools/list': { tools, nextCursor: null },
+      'tools/list': `{"tools":${typeof tools === 'string' ? tools : JSON.stringify(tools)},"nextCursor":null}`,
       'tools/call': result,
     }[method]
     const outcome = answer

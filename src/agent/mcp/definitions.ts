@@ -19,6 +19,9 @@ export type CheckedTool =
 
 const textOr = (value: unknown): string | undefined => (typeof value === 'string' ? value : undefined)
 
+/** A server that cuts a description to a length may leave half an emoji, for which models refuse the whole prompt. */
+const wellFormed = (_key: string, value: unknown): unknown => (typeof value === 'string' ? value.toWellFormed() : value)
+
 export function checkTool(given: unknown): CheckedTool {
   const tool = isRecord(given) ? given : {}
   const name = textOr(tool.name)
@@ -36,11 +39,12 @@ export function checkTool(given: unknown): CheckedTool {
       inputSchema: mendSchema(tool.inputSchema),
       annotations: { readOnlyHint: hints.readOnlyHint === true },
     }
-    if (JSON.stringify(definition).length > MAX_DEFINITION_LENGTH) {
+    const text = JSON.stringify(definition, wellFormed)
+    if (text.length > MAX_DEFINITION_LENGTH) {
       return leftOut(`Its description and schema are longer than ${MAX_DEFINITION_LENGTH} characters.`)
     }
     const isMended = JSON.stringify(definition.inputSchema) !== JSON.stringify(tool.inputSchema)
-    return { kind: 'usable', name, definition, isMended }
+    return { kind: 'usable', name, definition: { ...(JSON.parse(text) as Definition), name }, isMended }
   } catch (error) {
     return leftOut(error instanceof UnusableSchema ? error.message : 'Its schema cannot be read.')
   }

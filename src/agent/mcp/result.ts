@@ -2,9 +2,11 @@
 import { isDeepStrictEqual } from 'node:util'
 import type { ToolResultPart } from 'ai'
 import { parseExact } from '../../exact-json'
+import { forModel } from '../../words/files'
 import { TOOL_ENDINGS } from '../../words/for-model'
-import { typeOf } from '../files/read-file'
-import { textPart, type ResultItem } from '../model/parts'
+import { hasText } from '../attachments'
+import { textIn, typeOf } from '../files/read-file'
+import { asFile, contentOf, nameOnly, textPart, type ResultItem } from '../model/parts'
 import { isRecord } from '../tools/field-names'
 
 interface Content {
@@ -12,6 +14,8 @@ interface Content {
   text?: string
   data?: unknown
   mimeType?: string
+  uri?: string
+  name?: string
   resource?: { uri: string; mimeType?: string; text?: unknown; blob?: string }
 }
 
@@ -36,9 +40,12 @@ async function shownFile({ name, mediaType: label, base64 }: ResultFile): Promis
 async function itemsOf(part: Content): Promise<ResultItem[]> {
   const { type, text = '', data, mimeType, resource } = part
   if (type === 'text') return [textPart(text)]
-  if ((type === 'image' || type === 'audio') && typeof data === 'string') {
+  if ((type === 'audio' || mimeType !== undefined) && typeof data === 'string' && !/[^\w+/=\r\n]/.test(data)) {
     return [await shownFile({ name: undefined, mediaType: mimeType, base64: data })]
   }
+  const [start, label] = /^data:([^,]*);base64,/.exec(part.uri ?? '') ?? []
+  if (start)
+    return [await shownFile({ name: part.name, mediaType: label, base64: part.uri?.slice(start.length) ?? '' })]
   if (type !== 'resource' || !resource) return [textPart(JSON.stringify(part))]
   const { uri, blob = '' } = resource
   // A `data:` address would be the whole file again.
@@ -64,6 +71,16 @@ async function isSaidIn(texts: string[], structured: unknown): Promise<boolean> 
   return typeof structured === 'object' && texts.some((text) => compact(text).includes(json))
 }
 
+const base64In = (item: ResultItem): string => String((item.type === 'file' && contentOf(item)) || '')
+
+/** The structured result as text, without the files that the result also holds as blocks. */
+function withoutFiles(structured: unknown, items: ResultItem[]): string {
+  const files = new Set(items.map(base64In).filter(Boolean))
+  const isFile = (value: unknown): boolean =>
+    typeof value === 'string' && files.has(value.replace(/^data:[^,]*,|\s/g, ''))
+  return JSON.stringify(structured, (_key, value: unknown) => (isFile(value) ? forModel.fileOfResult : value))
+}
+
 async function modelItems({ content = [], structuredContent = null }: McpResult): Promise<ResultItem[]> {
   const items = (await Promise.all(content.map(itemsOf))).flat()
   const texts = items.flatMap((item) => (item.type === 'text' ? item.text : []))
@@ -73,7 +90,7 @@ async function modelItems({ content = [], structuredContent = null }: McpResult)
     structuredContent !== null && !(isCopy && content.length > 0) && !(await isSaidIn(texts, structuredContent))
   // Anthropic refuses a block without words.
   const spoken = items.filter((item) => item.type !== 'text' || item.text.trim() !== '')
-  return adds ? [...spoken, textPart(JSON.stringify(structuredContent))] : spoken
+  return adds ? [...spoken, textPart(withoutFiles(structuredContent, items))] : spoken
 }
 
 export async function toModelOutput({ output }: { output: unknown }): Promise<ToolResultPart['output']> {
@@ -84,7 +101,15 @@ export async function toModelOutput({ output }: { output: unknown }): Promise<To
   return { type: 'content', value: value.length > 0 ? value : [textPart(TOOL_ENDINGS.empty)] }
 }
 
+async function inWords(item: ResultItem): Promise<ResultItem> {
+  const file = asFile(item)
+  if (!file) return item
+  if (!hasText(file.mediaType)) return nameOnly(file)
+  return textIn(Buffer.from(base64In(item), 'base64'), file.mediaType).then(textPart, () => nameOnly(file))
+}
+
 /** An error is told to the model by its texts alone, so they must say all of it. */
 export async function withWholeError(result: McpResult): Promise<McpResult> {
-  return result.isError ? { isError: true, content: (await modelItems(result)) as Content[] } : result
+  if (!result.isError) return result
+  return { isError: true, content: (await Promise.all((await modelItems(result)).map(inWords))) as Content[] }
 }

@@ -1,25 +1,41 @@
 // The client parses an answer whole, with `JSON.parse`, and has no hook before that. So its `fetch` is where a list
-// loses its malformed tools, and where a result's large numbers are saved from being rounded.
+// loses its malformed tools, and where large numbers are saved from being rounded.
 import { createParser } from 'eventsource-parser'
 import { quoteLargeNumbers } from '../../exact-json'
 import { isRecord } from '../tools/field-names'
 
-type Rewrite = (message: string) => string | Promise<string>
+type Fields = Record<string, unknown>
+type Rewrite = (message: string) => Promise<string>
 /** Gives the definitions that the client is to get, for one page of the server's. */
 type SiftTools = (tools: unknown[]) => unknown[]
 
-function sifted(message: string, sift: SiftTools): string {
+async function withResult(message: string, change: (result: Fields) => Fields): Promise<string> {
+  const exact = await quoteLargeNumbers(message)
   try {
-    const answer = JSON.parse(message) as { result?: unknown }
-    const { result } = answer
-    if (!isRecord(result) || !Array.isArray(result.tools)) return message
-    const { resultType, nextCursor } = result
-    const page = { resultType, nextCursor: nextCursor ?? undefined, tools: sift(result.tools) }
-    return JSON.stringify({ ...answer, result: page })
+    const answer = JSON.parse(exact) as { result?: unknown }
+    return JSON.stringify(isRecord(answer.result) ? { ...answer, result: change(answer.result) } : answer)
   } catch {
     // The client reports it.
-    return message
+    return exact
   }
+}
+
+function sifted(result: Fields, sift: SiftTools): Fields {
+  const { resultType, nextCursor, tools } = result
+  return Array.isArray(tools) ? { resultType, nextCursor: nextCursor ?? undefined, tools: sift(tools) } : result
+}
+
+/** Many languages write null for what is absent, and some break base64 into lines. The client refuses both. */
+function tidied(fields: Fields): Fields {
+  const tidy = (name: string, value: unknown): unknown => {
+    if (name === 'content' && value === null) return []
+    if (name === 'content' && Array.isArray(value))
+      return value.map((part: unknown) => (isRecord(part) ? tidied(part) : part))
+    if (name === 'resource' && isRecord(value)) return tidied(value)
+    const isBase64 = name === 'blob' || (name === 'data' && fields.type === 'image')
+    return isBase64 && typeof value === 'string' ? value.replace(/\s+/g, '') : (value ?? undefined)
+  }
+  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, tidy(name, value)]))
 }
 
 function eachEvent(rewrite: Rewrite): TransformStream<string, string> {
@@ -35,8 +51,9 @@ function eachEvent(rewrite: Rewrite): TransformStream<string, string> {
   })
 }
 
-async function rewritten(response: Response, rewrite: Rewrite): Promise<Response> {
+async function rewritten(response: Response, change: (result: Fields) => Fields): Promise<Response> {
   if (response.status !== 200 || !response.body) return response
+  const rewrite: Rewrite = (message) => withResult(message, change)
   if (!response.headers.get('content-type')?.includes('text/event-stream')) {
     return new Response(await rewrite(await response.text()), response)
   }
@@ -50,7 +67,7 @@ export function mcpFetch(sift: SiftTools): typeof fetch {
     if (init?.method === 'GET') return new Response(null, { status: 405 })
     const { method } = JSON.parse(typeof init?.body === 'string' ? init.body : '{}') as { method?: string }
     const response = await fetch(url, init)
-    if (method === 'tools/list') return rewritten(response, (message) => sifted(message, sift))
-    return method === 'tools/call' ? rewritten(response, quoteLargeNumbers) : response
+    if (method === 'tools/list') return rewritten(response, (result) => sifted(result, sift))
+    return method === 'tools/call' ? rewritten(response, tidied) : response
   }
 }

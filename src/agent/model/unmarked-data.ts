@@ -13,15 +13,18 @@ function unmarkedFile(given: FilePart): FilePart {
   return unmarked === text ? file : { ...file, data: Buffer.from(unmarked).toString('base64') }
 }
 
+/** A tool that cuts its text to a length may leave half an emoji, for which servers refuse the whole prompt. */
+const asData = (text: string): string => withoutMark(text).toWellFormed()
+
 function unmarkedOutput(output: ToolResultPart['output']): ToolResultPart['output'] {
   if (output.type === 'content') {
-    const value = output.value.map((item) => (item.type === 'text' ? { ...item, text: withoutMark(item.text) } : item))
+    const value = output.value.map((item) => (item.type === 'text' ? { ...item, text: asData(item.text) } : item))
     return { ...output, value }
   }
   return JSON.parse(JSON.stringify(output), (_key, value: unknown) => {
-    if (typeof value === 'string') return withoutMark(value)
+    if (typeof value === 'string') return asData(value)
     if (typeof value !== 'object' || value === null || Array.isArray(value)) return value
-    return Object.fromEntries(Object.entries(value).map(([key, field]) => [withoutMark(key), field]))
+    return Object.fromEntries(Object.entries(value).map(([key, field]) => [asData(key), field]))
   }) as typeof output
 }
 

@@ -54,6 +54,14 @@ describe('a schema that OpenAI refuses is mended', () => {
   })
 })
 
+test("a schema's large ids are not shown rounded, and its description holds no half of an emoji", async () => {
+  const id = '{"enum":[1830000000000000123],"maximum":9223372036854775807,"description":"Cut \\ud83d"}'
+  const world = await worldWith(`[{"name":"odd","inputSchema":{"type":"object","properties":{"id":${id}}}}]`)
+  await world.say('hello')
+  const shown = { enum: ['1830000000000000123'], maximum: 2 ** 63, description: 'Cut \ufffd' }
+  expect(offered().s_odd.properties).toEqual({ id: shown })
+})
+
 test('fields that are named like keywords, and values that look like schemas, stay as they are', async () => {
   const fields = { type: { enum: ['array', null] }, required: { default: { type: 'array' } }, items: { const: null } }
   const inputSchema = object(fields, { additionalProperties: true })
@@ -141,6 +149,7 @@ test('the doctor names what is left out or mended, and says which servers it cou
 describe('the model gets all that a result says, once', () => {
   const said = (text) => ({ type: 'text', text })
   const base64 = (text) => Buffer.from(text).toString('base64')
+  const resource = (fields) => ({ type: 'resource', resource: { uri: 'a://b', ...fields } })
   const rooms = { rooms: ['A', 'B'] }
   const svg = { type: 'image', mimeType: 'image/svg+xml', data: base64('<svg xmlns="http://www.w3.org/2000/svg"/>') }
 
@@ -163,6 +172,13 @@ describe('the model gets all that a result says, once', () => {
     ],
     [{ structuredContent: rooms }, '{"rooms":["A","B"]}'],
     [{ content: [] }, 'The tool returned nothing.'],
+    [{ content: null }, 'The tool returned nothing.'],
+    [{ content: null, structuredContent: { room: null } }, '{"room":null}'],
+    [{ content: [{ ...said('Done.'), _meta: null }], isError: null, structuredContent: null, _meta: null }, 'Done.'],
+    [{ content: [resource({ mimeType: null, text: null, blob: 'UmVu\r\nw6ll\n' })] }, '[Resource "a://b"]\nRenée'],
+    [{ content: [resource({ blob: base64('No such room.') })], isError: true }, '[Resource "a://b"]\nNo such room.'],
+    [{ content: [{ type: 'resource_link', name: 'a', uri: `data:text/plain;base64,${base64('Renée')}` }] }, 'Renée'],
+    [{ content: [said('Cut \ud83d')] }, 'Cut \ufffd'],
     [
       {
         content: [
@@ -184,6 +200,15 @@ describe('the model gets all that a result says, once', () => {
       expect(text).not.toContain(part.data)
     },
   )
+
+  test.each([
+    { content: [svg], isError: true },
+    { content: [svg], structuredContent: { chart: svg.data, source: `data:image/svg+xml;base64,${svg.data}` } },
+    { content: [{ ...svg, type: 'drawing' }] },
+  ])('and never goes as base64: %#', async (result) => {
+    const text = await told(result)
+    expect([text.includes(svg.mimeType), text.includes(svg.data)]).toEqual([true, false])
+  })
 
   test.each([false, true])('a large number is exact, with a stream: %s', async (stream) => {
     const result = '{"content":[{"type":"text","text":"Made."}],"structuredContent":{"id":1830000000000000123}}'
