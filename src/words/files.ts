@@ -47,3 +47,12 @@ export const forPeople = {
   uploadUnconfirmed: (file: Named, reference: string): string =>
     `I could not confirm that ${spanOf(file)} reached your OneDrive. If it is not there, ask me again. Reference: ${reference}`,
 }
+
+type Refused = { filename?: string | undefined; mediaType: string }
+
+const REFUSED = "the language model's service refuses it. It may be protected, damaged, too long or of the wrong type"
+
+export const refusedFile = {
+  forModel: ({ filename: name, mediaType }: Refused): string => forModel.unreadable({ name }, mediaType, REFUSED),
+  forPeople: ({ filename: name }: Refused): string => forPeople.unreadable({ name }, REFUSED),
+}

@@ -1,3 +1,4 @@
+import { z } from 'zod'
 import { createModel } from '../../src/functions/clients/model/model'
 import { echoScript, startModelServer } from '../support/model-server'
 import { createWorld } from './world'
@@ -15,7 +16,12 @@ const imagesIn = ({ input }) =>
 const range = (from, to) => Array.from({ length: to - from }, (_, n) => from + n)
 
 function show(world, numbers) {
-  const content = numbers.map((n) => ({ type: 'file', mediaType: 'image/png', data: `iVBORw0KGgoA${btoa(String(n))}` }))
+  const content = numbers.map((n) => ({
+    type: 'file',
+    filename: `${n}.png`,
+    mediaType: 'image/png',
+    data: `iVBORw0KGgoA${btoa(String(n))}`,
+  }))
   return world.say('', { body: { text: '', messages: [{ role: 'user', content }] } })
 }
 
@@ -124,4 +130,53 @@ test.each([0, 400])('a 200 whose stream is filtered %i ms later is no outage', a
   model.next({ streamError: { code: 'content_policy_violation', afterMs } })
   await world.say('hi')
   expect([world.texts(), model.requests.length]).toEqual([[expect.stringContaining('content filter')], 1])
+})
+
+describe("a file of the turn's own that the model refuses", () => {
+  const toldOf = (world) =>
+    [
+      ...world
+        .texts()
+        .join()
+        .matchAll(/I could not read `(\d)\.png`/g),
+    ].map(([, n]) => Number(n))
+  const refusing = (refuses, refusal, answer = () => 'Seen.') =>
+    (model.script = (request) => (imagesIn(request).some(refuses) ? refusal : answer(request)))
+
+  test.each([{ status: 400 }, { status: 413 }, { fault: 'overflow' }])(
+    'is named to the model and to the person, and the others stay: %j',
+    async (refusal) => {
+      const world = await start()
+      refusing((n) => n === 2, refusal)
+      await show(world, [1, 2, 3])
+      expect([world.texts()[0], toldOf(world), imagesIn(model.requests.at(-1))]).toEqual(['Seen.', [2], [1, 3]])
+      expect(model.requests.at(-1).userText).toMatch(/"2.png" \(image\/png\) is not shown: .* refuses it/)
+      await world.say('And now?')
+      expect([world.texts().at(-1), toldOf(world)]).toEqual(['Seen.', [2]])
+    },
+  )
+
+  test('is found once for all of the steps', async () => {
+    const world = await start({ tools: { look: { inputSchema: z.object({}), execute: () => 'ok' } } })
+    refusing(Boolean, { status: 400 }, ({ last }) =>
+      last.role === 'tool' ? 'Seen.' : { toolCalls: [{ name: 'look' }] },
+    )
+    await show(world, [1])
+    expect([world.texts()[0], toldOf(world), model.requests.map(imagesIn)]).toEqual(['Seen.', [1], [[1], [], []]])
+  })
+
+  test('fails no turn of a model that takes no images at all', async () => {
+    const world = await start()
+    refusing(Boolean, { status: 400 })
+    await show(world, [1, 2])
+    await show(world, [3])
+    expect([world.texts().filter((text) => text === 'Seen.').length, toldOf(world)]).toEqual([2, [1, 2, 3]])
+  })
+
+  test('is not blamed for a refusal that has another cause', async () => {
+    const world = await start()
+    model.script = () => ({ status: 400 })
+    await show(world, [1, 2])
+    expect(world.texts()).toEqual([expect.stringMatching(/^Something went wrong/)])
+  })
 })

@@ -1,10 +1,12 @@
 // The prompt of one step: the conversation, between what is added to it for this prompt alone, cut to fit the window.
 import type { ModelMessage } from 'ai'
+import { mapFiles, textPart } from '../../agent/model/parts'
 import type { Asking, Question } from '../../agent/model/ports'
 import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
 import { activeTurn } from '../../protocol/draft'
 import { tellOfProblem } from '../../protocol/turns/cards'
 import type { InputBody } from '../../record/head'
+import { refusedFile } from '../../words/files'
 import * as forModel from '../../words/for-model'
 import { inheritedMessages } from '../files/inherited-files'
 import { showFiles } from '../files/shown-files'
@@ -27,6 +29,9 @@ const TURNS_SHARE = 0.25
 /** The size of turn that a model took after it had refused a larger one, so that later steps need not find it again. */
 export const roomFound = perTurn(() => ({ tokens: Infinity }))
 
+/** The content of the turn's files that the model has refused, so that later steps need not find them again. */
+export const refusedFiles = perTurn((): { data: unknown[] } => ({ data: [] }))
+
 /** What goes before the turn's messages: facts, `beforeTurn`'s context, a user's instructions and a sub-agent's files. */
 export async function contextOf(run: Run, body: InputBody, { context, sources = [] }: Setup): Promise<ModelMessage[]> {
   const messages = await factsMessage(run)
@@ -48,7 +53,8 @@ export async function contextOf(run: Run, body: InputBody, { context, sources = 
 }
 
 /** Every step of a turn reads its files, and the person is told once of those that cannot be read. */
-async function tellOnce(run: Run, problems: string[]): Promise<void> {
+export async function tellOnce(run: Run, problems: string[]): Promise<void> {
+  if (problems.length === 0 || run.thread.head.parent) return
   const text = problems.slice(0, 20).join('\n\n')
   const cards = await Promise.all(activeTurn(run.thread).cards.map(({ reply }) => run.thread.items.load(reply)))
   if (!cards.some((card) => card.kind === 'text' && card.text === text))
@@ -82,9 +88,12 @@ export class Prompt {
   async read(): Promise<void> {
     const { run } = this
     const stored = await modelViewOf(run.thread, run.services.contextTokens)
-    if (stored.problems.length > 0 && !run.thread.head.parent) await tellOnce(run, stored.problems)
+    await tellOnce(run, stored.problems)
     const { before, after } = this.aroundTurn
-    this.conversation = { ...stored, turn: [...before, ...stored.turn, ...after] }
+    const turn = mapFiles([...before, ...stored.turn, ...after], (file) =>
+      refusedFiles(run).data.includes(file.data) ? textPart(refusedFile.forModel(file)) : file,
+    )
+    this.conversation = { ...stored, turn }
     this.turn = withShorterResults(this.conversation.turn, this.#roomForTurn())
   }
 

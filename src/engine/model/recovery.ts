@@ -1,13 +1,16 @@
 // Gets an answer to a prompt that is too long, or that the model refuses. The history is summarised beforehand or
-// afterwards, and the turn's own results are shortened. Each remedy passes on an outcome that it is not meant for.
+// afterwards, the turn's own results are shortened, and last its files are left out. Each remedy passes on an outcome
+// that it is not meant for.
 import type { ModelMessage } from 'ai'
+import { asFile, partsOf } from '../../agent/model/parts'
 import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/model/prompt-size'
 import { isPromptSuspect } from '../../protocol/holds/outages'
+import { refusedFile } from '../../words/files'
 import * as forModel from '../../words/for-model'
 import { askModel } from './ask-model'
 import { bareQuestion, compact } from './compaction'
 import { setAside, type Answer, type ModelOutcome } from './outcome'
-import { roomFound, SHORTEN_ABOVE, type Prompt } from './prompt'
+import { refusedFiles, roomFound, SHORTEN_ABOVE, tellOnce, type Prompt } from './prompt'
 import { QUICKLY } from './retries'
 import { LONG_TOKENS, searchForCause } from './shorter-prompt'
 import { withShorterResults } from './shorter-results'
@@ -20,6 +23,8 @@ const PIECE = 0.6
 const FILTERED_PIECE = 1 / 8
 /** After a refusal, the turn is tried at this share of its size. */
 const AFTER_OVERFLOW = 0.6
+/** Of so many of a turn's files, each is left out alone before all are. */
+const FILES_TRIED_ALONE = 10
 
 const askAgain = ({ run, question, onText }: Prompt): Promise<ModelOutcome> => askModel(run, question, QUICKLY, onText)
 
@@ -67,6 +72,7 @@ export async function recover(prompt: Prompt, first: ModelOutcome): Promise<Answ
   outcome = await summariseFilteredHistory(prompt, outcome)
   outcome = await searchForCause(prompt, outcome)
   outcome = await shortenResults(prompt, outcome)
+  outcome = await leaveOutFiles(prompt, outcome)
   if (outcome.kind !== 'answered') throw outcome
   return outcome
 }
@@ -106,9 +112,12 @@ async function summariseFilteredHistory(prompt: Prompt, outcome: ModelOutcome): 
   return outcome
 }
 
+const objectsToPrompt = (outcome: ModelOutcome): boolean =>
+  outcome.kind === 'overflow' || (outcome.kind === 'refused' && outcome.promptInDoubt)
+
 /** The window may be smaller than the setting says, and a server may say so in any words. */
 async function shortenResults(prompt: Prompt, outcome: ModelOutcome): Promise<ModelOutcome> {
-  while (outcome.kind === 'overflow' || (outcome.kind === 'refused' && outcome.promptInDoubt)) {
+  while (objectsToPrompt(outcome)) {
     const size = tokensIn(prompt.turn)
     const tokens = size * AFTER_OVERFLOW
     const turn = withShorterResults(prompt.conversation.turn, tokens)
@@ -117,6 +126,27 @@ async function shortenResults(prompt: Prompt, outcome: ModelOutcome): Promise<Mo
     prompt.turn = turn
     outcome = await askAgain(prompt)
     if (outcome.kind === 'answered') roomFound(prompt.run).tokens = tokens
+  }
+  return outcome
+}
+
+/** Only the model can tell that a PDF has a password or too many pages, or that it takes no images. */
+async function leaveOutFiles(prompt: Prompt, outcome: ModelOutcome): Promise<ModelOutcome> {
+  const { run } = prompt
+  const refused = refusedFiles(run)
+  const known = refused.data
+  const files = prompt.turn.flatMap(partsOf).flatMap((part) => asFile(part) ?? [])
+  const alone = files.length > 1 ? files.slice(0, FILES_TRIED_ALONE).map((file) => [file]) : []
+  for (const some of [...alone, files]) {
+    if (some.length === 0 || !(objectsToPrompt(outcome) || outcome.kind === 'unsupported_file')) break
+    await setAside(run, outcome)
+    refused.data = [...known, ...some.map(({ data }) => data)]
+    await prompt.read()
+    outcome = await askAgain(prompt)
+    // The history may hold such a file too.
+    if (some === files) outcome = await searchForCause(prompt, outcome)
+    if (outcome.kind === 'answered') await tellOnce(run, some.map(refusedFile.forPeople))
+    else refused.data = known
   }
   return outcome
 }
