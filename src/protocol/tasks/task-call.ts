@@ -1,5 +1,7 @@
 // The rules for a tool's call that begins a task. They run in the caller's thread, and not in the task's.
 import { isSettled, openCall } from '../../record/calls'
+import { ThreadError } from '../../record/errors'
+import type { Head } from '../../record/head'
 import * as forTasks from '../../words/for-tasks'
 import { addDoubts, noteRepeated } from '../calls/doubts'
 import { moveCall } from '../calls/ledger'
@@ -27,6 +29,20 @@ export function loseTask(draft: TurnDraft, executionId: string, standing: string
   if (call.status === 'inFlight') return void (call.early = { status: 'unknown', error })
   moveCall(draft, call, 'lose', { error })
   queueResultTurn(draft, call)
+}
+
+/** Gives the id of the task that has yet to tell this call how it ended. */
+export function awaitedTask(head: Head, executionId: string): string | undefined {
+  const call = openCall(head, executionId)
+  return call?.kind === 'tool' && !isSettled(call.status) && !call.taskLeft ? call.taskId : undefined
+}
+
+/** This comes before an outcome from outside, which would free the call's `onceKey` while the task goes on. */
+export function assertAwaitsNoTask({ head }: TurnDraft, executionId: string): void {
+  const taskId = awaitedTask(head, executionId)
+  if (!taskId) return
+  const problem = `This call ends when its task does. To end it now, cancel the task ${taskId}. Nothing was done.`
+  throw new ThreadError('execution_not_resolvable', problem)
 }
 
 /** The outcome of the call that began the task. */
