@@ -125,6 +125,47 @@ test('a dialog whose concern is settled elsewhere keeps its text and its buttons
   await dialog.waitFor({ state: 'detached' })
 })
 
+test('a dialog whose call has run again and become unknown again is refused, until it is opened anew', async () => {
+  const unknownCall = async () => {
+    const { attention } = await (await stack.host.get('/api/threads/attention')).json()
+    return attention.flatMap(({ concerns }) => concerns).find(({ kind }) => kind === 'unknownExecution')?.execution
+  }
+  async function killInRun(count: number) {
+    await waitFor(() => stack.runsOf('rent') === count)
+    await stack.host.kill()
+    await stack.startHostAgain()
+    return waitFor(unknownCall)
+  }
+  await stack.tell('twice', 'pay {"what":"rent"}')
+  const { threadId, id } = await killInRun(1)
+  const page = await openAttention(1)
+  const dialog = page.getByRole('dialog')
+  async function enterFailure() {
+    await button(page, 'Resolve…').click()
+    await dialog.getByRole('radio', { name: 'It did not take effect' }).check()
+    await dialog.getByRole('textbox').fill('Not in the books')
+  }
+  await enterFailure()
+
+  // Another operator runs it again, so what this one has found out is no longer the whole truth.
+  await stack.host.post(`/api/threads/${threadId}/executions/${id}/resolve`, { retry: true })
+  const second = await killInRun(2)
+  let isListed = false
+  void page
+    .waitForResponse(async (got) => got.url().includes('/attention') && (await got.text()).includes(second.updatedAt))
+    .then(() => (isListed = true))
+  await refreshUntil(page, async () => isListed)
+  await button(dialog, 'Record failure').click()
+  await see(dialog, 'This execution has changed since it was shown. Nothing was done.')
+  expect(await unknownCall()).toEqual(second)
+
+  await button(dialog, 'Close').click()
+  await enterFailure()
+  await button(dialog, 'Record failure').click()
+  await allSettled(page)
+  await waitFor(() => stack.connector.texts('twice').some((text) => text.includes('Not in the books')))
+})
+
 test('a refresh moves no button under the pointer, and the focus stays in the list after an action', async () => {
   for (const id of ['older', 'newer']) await stack.tell(id, `grant {"what":"${id}"}`)
   const page = await openAttention(2)
