@@ -1,4 +1,5 @@
 // One worker's run on one thread, from taking the lease to giving it up.
+import { setMaxListeners } from 'node:events'
 import { errorCode } from '../../errors'
 import { advance, handOver, type Next, type RunDeadline } from '../../protocol/advance'
 import { isAsRehearsed, mayBeginAhead, seemsHeldBy, withSameIds, type Advanced } from '../../protocol/ahead'
@@ -25,6 +26,13 @@ import type { Run } from './run'
 import { isStopped } from './stopping'
 import { think } from './think'
 
+/** Each call under way listens for a stop, and Node takes more than ten listeners for a leak. */
+function turnController(): AbortController {
+  const controller = new AbortController()
+  setMaxListeners(0, controller.signal)
+  return controller
+}
+
 export class LeasedRun implements Run {
   readonly services: Services
   readonly live: LiveText
@@ -34,7 +42,7 @@ export class LeasedRun implements Run {
   readonly #begun: Promise<void>[] = []
   readonly #ended = new AbortController()
   #stored: Thread
-  #turn = new AbortController()
+  #turn = turnController()
   #stoppedTurn: number | undefined
   #next: Next | undefined
   /** The last rehearsal of the present piece of work, whose calls end one by one. */
@@ -217,7 +225,7 @@ export class LeasedRun implements Run {
 
   #renewSignal(): void {
     const goesOn = this.#stored.head.active?.turn !== this.#stoppedTurn && !this.#ended.signal.aborted
-    if (goesOn && isStopped(this)) this.#turn = new AbortController()
+    if (goesOn && isStopped(this)) this.#turn = turnController()
   }
 
   #end(reason: LeaseLostError): void {
