@@ -303,9 +303,23 @@ exports.mutations = [
     breaks: { takeTaskResult: gives() } },
   { without: 'the claim of a call whose failed task has left an effect', act: 'tasks:again', broken: /ran pay twice/,
     breaks: { stepsThatStand: gives([]) } },
+  { without: 'refusing an outcome for a call whose task goes on', act: 'tasks:givenUp', broken: /ran pay twice/,
+    breaks: { assertAwaitsNoTask: gives() } },
+  { without: 'telling a call in flight that its task was erased', act: 'tasks:erased', fault: 'stallAfter', at: /write heads/, broken: /the call of an erased task is waiting/,
+    breaks: { loseTask: (real) => (draft, id, standing) => ruleNamed('openCall')(draft.head, id)?.status === 'inFlight' || real(draft, id, standing) } },
 
   { without: 'refusing a late lease once another worker has run the turn', act: 'tasks:timer', fault: 'stallBefore', at: /write heads/, broken: /ran open twice/,
     breaks: { takeLate: (real) => (draft, token, deadline) => (ruleNamed('queueRun')(draft, 'News'), real(draft, token, deadline, Infinity)) } },
+
+  // Conversations of delegated tasks.
+  { without: "the order in time of two tasks' changes", act: 'served:sameField', broken: /the last change was by/,
+    breaks: { applyChanges: (real) => (start, changes) => real(start, changes.map((one, place) => ({ ...one, at: -place }))) } },
+  { without: 'telling the model of an overwritten change', act: 'served:sameField', broken: /overwritten in silence/,
+    breaks: { applyChanges: (real) => (start, changes) => ({ ...real(start, changes), overwritten: [] }) } },
+  { without: 'the lasting doubts of a task that ran beside another', act: 'served:afterFailure', broken: /hires was paid twice/,
+    breaks: { fillBranch: (real) => (draft, branch) => real(draft, { ...branch, doubts: [] }) } },
+  { without: 'asking storage whether a shared file is still there', act: 'served:mixes', broken: /an erased file was shown/,
+    breaks: { 'ItemShelf.has': resolves(true) } },
 
   // Forms.
   { without: "the end of a form at its first answer", act: 'tasks:mixes', broken: /did not keep the first answer/,
@@ -370,4 +384,12 @@ exports.mutations = [
     breaks: { ownerOf: () => (_head, { user }) => ({ user }) } },
   { without: 'erasing what a first commit left unlinked', act: 'erasure:unanswered', fault: 'crashBefore', at: /write/, broken: /Erasure: \S+ is in items/,
     breaks: { eraseRemains: resolves() } },
+  { without: "a new task's entry under its person before it reads their history", act: 'erasure:copies', fault: 'stallBefore', at: /write heads/, broken: /Erasure: \S+ is in /,
+    breaks: { listBeforeFirstCommit: resolves() } },
+  { without: 'erasing the copies that were made during an erasure', act: 'erasure:copies', fault: 'stallBefore', at: /write/, broken: /Erasure: \S+ is in /,
+    breaks: { eraseThread: (real) => (records, id, when, how) => real(records, id, how ? (head) => !head.task && when(head) : when, how) } },
+  { without: 'the person of a Copilot chat', act: 'erasure:copilot', broken: /outlived its erasure/,
+    breaks: { soleMemberOf: gives() } },
+  { without: 'giving up that person when another writes', act: 'erasure:joined', broken: /holds another's chat/,
+    breaks: { soleMemberOf: (real) => (head, given, writer) => head.chat.conversation?.soleMember ?? real(head, given, writer) } },
 ]

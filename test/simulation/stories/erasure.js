@@ -49,7 +49,7 @@ class Erasures extends People {
   }
 
   /** A `long` one is stored in an item of its own, before the head that links it. */
-  async say(from, verb, { chat = from, owner = from, attempts, runForMs = 8 * SECOND } = {}) {
+  async say(from, verb, { chat = from, owner = from, inCopilot, attempts, runForMs = 8 * SECOND } = {}) {
     const marker = `secret-${this.messages.length + 1}-`
     const message = { marker, verb, chat, from, owner, sentAt: this.time.now }
     this.messages.push(message)
@@ -57,12 +57,30 @@ class Erasures extends People {
     const submission = {
       ...{ threadId: threadOf(chat), id: `m${this.messages.length}`, kind: 'message', user, address: { to: chat } },
       body: { text: `${verb} ${marker}`.padEnd(verb === 'long' ? 3000 : 0, '.') },
-      conversation: { channelId: 'simulation', conversationId: chat, user },
+      conversation: {
+        channelId: 'simulation',
+        conversationId: chat,
+        ...(inCopilot ? { isGroup: true, soleMember: user } : { user }),
+      },
     }
     const outcome = await this.insist((engine) => engine.submit(submission, { runForMs }), { attempts })
     message[outcome ? 'acknowledgedAt' : 'givenUpAt'] = this.time.now
     if (!outcome) this.world.punctuality.onAbandoned(submission.id)
     return message
+  }
+
+  /** Hands the agent a task in the person's one conversation. */
+  delegate(from, text) {
+    const caller = { owner: from, user: { id: from } }
+    const message = { key: `key ${++this.#names}`, text, conversation: 'talk' }
+    return this.insist(async (engine) => (await engine.delegation(caller)).send(message, 8 * SECOND))
+  }
+
+  async delegateSecret(from) {
+    const message = { marker: `secret-${this.messages.length + 1}-`, chat: from, from, owner: from }
+    this.messages.push(message)
+    await this.delegate(from, `chat ${message.marker}`)
+    message.acknowledgedAt = this.time.now
   }
 
   async erase(userId) {
@@ -167,6 +185,27 @@ const acts = {
     await Promise.all([people.erase(person), racing])
     await people.time.sleep(DAY + 2 * HOUR)
     await people.expectKept(await people.say(person, 'chat'))
+  },
+  /** Two new tasks copy the person's conversation while the person is being erased. */
+  async copies(people) {
+    const person = people.newcomer()
+    await people.delegateSecret(person)
+    await people.time.sleep(20 * MINUTE)
+    const soon = (act) => people.time.sleep(people.world.chance.between(0, 150)).then(act)
+    const copy = () => people.delegate(person, 'chat')
+    await Promise.all([soon(copy), soon(copy), soon(() => people.erase(person))])
+  },
+  copilot: thenErased('long', { inCopilot: true }),
+  /** A second person writes in a chat that was made for one, which is then nobody's. */
+  async joined(people) {
+    const [first, second] = [people.newcomer(), people.newcomer()]
+    const options = { chat: first, owner: 'nobody', inCopilot: true }
+    await people.say(first, 'chat', options)
+    const joining = await people.say(second, 'chat', options)
+    await people.time.sleep(20 * MINUTE)
+    await people.expectNoChat(first, joining)
+    await people.erase(first)
+    await people.expectKept(joining)
   },
   async guest(people) {
     const [owner, guest] = [people.newcomer(), people.newcomer()]

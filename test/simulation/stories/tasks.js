@@ -55,6 +55,7 @@ function decide({ instructions, messages }) {
 
 class Tasks extends People {
   jobs = []
+  problems = []
   forms = new Forms(this)
   effects = []
   winners = new Map()
@@ -80,6 +81,19 @@ class Tasks extends People {
     const job = this.newJob(kind)
     const { value } = await this.insist((engine) => engine.tasks.start('hire', { job }, { key: job }))
     return { job, id: value.id }
+  }
+
+  say(text, id = text) {
+    const submission = { threadId: CHAT, id, kind: 'message', body: { text }, user: bea }
+    return this.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
+  }
+
+  async callFor(job) {
+    return (await this.world.observer().executions(CHAT, { limit: 100 })).items.find(({ input }) => input.job === job)
+  }
+
+  giveUp({ id: executionId }) {
+    return this.insist((engine) => engine.settle(CHAT, { kind: 'call', executionId, resolution: { error: 'No.' } }))
   }
 
   pause(...choices) {
@@ -109,6 +123,7 @@ class Tasks extends People {
   }
 
   async *brokenPromises() {
+    for (const text of this.problems) yield `Tasks: ${text}.`
     const { tasks } = await this.world.observingEngine().tasks.list({ limit: 100 })
     const threads = this.world.observer()
     const said = (await this.turnsIn(CHAT)).map(({ input }) => input.text)
@@ -175,11 +190,7 @@ const acts = {
     const { items } = await people.world.observer().executions(id, { limit: 100 })
     people.cancelled.set(job, { unbegun: UNDOABLE.filter((name) => !items.some(({ toolName }) => toolName === name)) })
   },
-  async chat(people) {
-    const text = people.newJob('chat')
-    const submission = { threadId: CHAT, id: text, kind: 'message', body: { text }, user: bea }
-    await people.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
-  },
+  chat: (people) => people.say(people.newJob('chat')),
   /** Every host ends: in a step, or during a wait. */
   async deploy(people) {
     await people.start('deployed')
@@ -193,10 +204,30 @@ const soloActs = {
   async again(people) {
     const text = people.newJob('chat pays fails')
     for (const id of ['first', 'second']) {
-      const submission = { threadId: CHAT, id, kind: 'message', body: { text }, user: bea }
-      await people.insist((engine) => engine.submit(submission, { runForMs: 8 * SECOND }))
+      await people.say(text, id)
       await people.time.sleep(4 * HOUR)
     }
+  },
+  /** An operator says that the call has failed while its task runs, and the person asks for the same act again. */
+  async givenUp(people) {
+    const text = people.newJob('chat pays fails')
+    await people.say(text, 'first')
+    await people.time.sleep(20 * MINUTE)
+    await people.giveUp(await people.callFor(text))
+    await people.time.sleep(10 * MINUTE)
+    await people.say(text, 'second')
+  },
+  /** The model's task is erased as soon as it is stored, which may be before its call has begun to wait. */
+  async erased(people) {
+    const job = 'j0 erased'
+    const stored = new Promise((resolve) => (people.world.on.head = (_head, id) => id !== CHAT && resolve(id)))
+    const erasing = stored.then((id) => people.insist((engine) => engine.threads.erase(id)))
+    await Promise.all([people.say(job), erasing])
+    await people.time.sleep(HOUR)
+    const call = await people.callFor(job)
+    if (call.status !== 'unknown') people.problems.push(`the call of an erased task is ${call.status}`)
+    await people.giveUp(call)
+    if ((await people.callFor(job)).status !== 'failed') people.problems.push('such a call could not be resolved')
   },
   /** A step has had its effect and lost its answer, and the task is cancelled before the operator has looked. */
   async unknown(people) {
