@@ -264,6 +264,11 @@ describe('in a turn', () => {
     expect([short, whole === long]).toEqual(['text/plain: a,b', true])
   })
 
+  test('an empty file is refused by name', async () => {
+    const answer = await setUp().chat.send('m', 'look', [part('a.csv', 'text/csv', '')])
+    expect(JSON.parse(answer)).toMatchObject({ status: 400, detail: '"a.csv" is empty.' })
+  })
+
   test('a damaged and a protected file are named to the person once, and the turn is answered', async () => {
     const { chat, prompts } = setUp({ tools: tool(() => 'ok') })
     await chat.send('m', 'look', [

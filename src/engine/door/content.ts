@@ -22,9 +22,10 @@ export function assertTextFits(texts: string[]): void {
 
 /** Gives undefined for any other URL: fetching one would let a caller reach whatever the app can reach. */
 export function fileAt(url: string, filename?: string | null): FilePart | undefined {
-  const pattern = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w-]+=[\w-]+){0,4};base64,([a-z\d+/]+={0,2})$/i
+  const pattern = /^data:([\w.+-]+\/[\w.+-]+)(?:;[\w-]+=[\w-]+){0,4};base64,([a-z\d+/]+={0,2})?$/i
   const [, mediaType, data] = pattern.exec(url.replace(/\s/g, '')) ?? []
-  if (!mediaType || !data) return undefined
+  if (!mediaType) return undefined
+  if (!data) throw new TurnkeepError('invalid_request', `${JSON.stringify(filename || 'A file')} is empty.`)
   return { type: 'file', mediaType: mediaType.toLowerCase(), data, ...(filename && { filename }) }
 }
 

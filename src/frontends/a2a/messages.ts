@@ -35,11 +35,11 @@ export const sendParams = z.looseObject({
 
 function fileOf({ content, filename, mediaType }: Part): FilePart[] {
   if (content?.$case !== 'raw' && content?.$case !== 'url') return []
-  if (content.value.length === 0) throw new RequestMalformedError('A file is empty.')
   // The engine finds a file's real type, so a missing or odd one does no harm.
   const [type = 'application/octet-stream'] = /^[\w.+-]+\/[\w.+-]+/.exec(String(mediaType).trim()) ?? []
   const url =
     content.$case === 'url' ? String(content.value) : `data:${type};base64,${content.value.toString('base64')}`
+  if (url === '' || /;base64,\s*$/i.test(url)) throw new RequestMalformedError('A file is empty.')
   const file = fileAt(url, String(filename).slice(0, 200))
   if (file) return [file]
   throw new ContentTypeNotSupportedError('This agent fetches no file from an address. Send its bytes.')
