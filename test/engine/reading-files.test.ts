@@ -49,6 +49,7 @@ describe('its text', () => {
     ['BMI,age\n21,40', 'utf-8'],
     ['BMI;name\r\n21;Renée Müßig', 'utf-8'],
     ['имя;город\nИван;Москва\nПетр;Казань', 'windows-1251'],
+    ['first name,drink\r\nMarie,un café', 'windows-1252'],
     ['Name,Amount\r\nJohn Smith,£1200\r\nMary Jones,£950', 'windows-1252'],
     ['Łukasz Wiśniewski;Łódź\nMałgorzata Dąbrowska;Częstochowa\nGrażyna Zając;Poznań', 'windows-1250'],
     ['name;city\nŞükrü Yılmaz;İzmir\nAyşe Çalışkan;Diyarbakır', 'windows-1254'],
@@ -77,12 +78,16 @@ describe('its text', () => {
     },
   )
 
+  test('UTF-8 that ends within a letter is refused', async () => {
+    await expect(read('a.csv', Buffer.from('Renée Müßig;12 €').subarray(0, -1))).rejects.toThrow('Save it as UTF-8')
+  })
+
   test('a short table from Western Windows is read right or refused, and never as another language', async () => {
     const outcomes = { right: 0, refused: 0, wrong: [] }
     for (const header of ['item,price', 'Name;Amount', 'Employee,Salary'])
       for (const name of ['Mug', 'Alice Smith', 'Taxi', 'Søren Østli', 'Nicolò Spanò', 'Gävle'])
         for (const value of ['£4', '£1,200.50', '€12', '½', '25°C', '¥300', 'café', 'Zoë', 'Muñoz', '5µg']) {
-          const text = `${header}\r\n${name},${value}\r\n`
+          const text = `${header}\r\n${name},${value}${header.includes(';') ? '\r\n' : ''}`
           const got = await read('a.csv', encode(text, 'windows-1252')).catch(() => undefined)
           if (got === undefined) outcomes.refused++
           else if (got === text) outcomes.right++

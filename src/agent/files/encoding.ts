@@ -1,4 +1,5 @@
 // Turns a text file's bytes into its text. The detector names the encoding, and a guess that is in doubt is refused.
+import { isUtf8 } from 'node:buffer'
 import { decode } from 'iconv-lite'
 import { chardet } from 'jschardet'
 
@@ -27,7 +28,7 @@ function withoutLongAscii(bytes: Buffer): Buffer {
 /** One stray byte, as from a row that another program has added, makes UTF-8 look like a code page. */
 function isMostlyUtf8(bytes: Buffer): boolean {
   const text = bytes.toString()
-  return text.replace(/[\0-\x7f\ufffd]+/g, '').length > text.replace(/[^\ufffd]+/g, '').length
+  return text.replace(/[\0-\x7f\ufffd]+/g, '').length >= text.replace(/[^\ufffd]+/g, '').length
 }
 
 /**
@@ -50,6 +51,8 @@ function codePageOf(bytes: Buffer): string | undefined {
 export function decodeText({ buffer, byteOffset, byteLength }: Uint8Array): string {
   const bytes = Buffer.from(buffer, byteOffset, byteLength)
   const [found] = candidatesFor(bytes)
-  const encoding = found && found.confidence >= PROVEN ? found.encoding : codePageOf(bytes)
+  // The detector takes an accent in the last byte for UTF-8 that has been cut off, unless a line end follows it.
+  const isProven = found && found.confidence >= PROVEN && (found.encoding !== 'utf-8' || isUtf8(bytes))
+  const encoding = isProven ? found.encoding : codePageOf(Buffer.concat([bytes, Buffer.from('\n')]))
   return encoding ? decode(bytes, encoding) : new TextDecoder('utf-8', { fatal: true }).decode(bytes)
 }

@@ -83,7 +83,9 @@ function withoutFiles(structured: unknown, items: ResultItem[]): string {
 
 async function modelItems({ content = [], structuredContent = null }: McpResult): Promise<ResultItem[]> {
   const items = (await Promise.all(content.map(itemsOf))).flat()
-  const texts = items.flatMap((item) => (item.type === 'text' ? item.text : []))
+  // A resource may hold the structured result as a file.
+  const said = structuredContent === null ? items : await Promise.all(items.map(inWords))
+  const texts = said.flatMap((item) => (item.type === 'text' ? item.text : []))
   // Some servers copy the blocks themselves, images and all.
   const isCopy = isRecord(structuredContent) && isDeepStrictEqual(Object.values(structuredContent), [content])
   const adds =

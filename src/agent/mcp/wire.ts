@@ -25,17 +25,21 @@ function sifted(result: Fields, sift: SiftTools): Fields {
   return Array.isArray(tools) ? { resultType, nextCursor: nextCursor ?? undefined, tools: sift(tools) } : result
 }
 
-/** Many languages write null for what is absent, and some break base64 into lines. The client refuses both. */
+/**
+ * Many languages write null for what is absent. Some servers break base64 into lines, send it as a data URL or give an
+ * image no type. The client refuses all of these, although the tool has run.
+ */
 function tidied(fields: Fields): Fields {
   const tidy = (name: string, value: unknown): unknown => {
     if (name === 'content' && value === null) return []
     if (name === 'content' && Array.isArray(value))
       return value.map((part: unknown) => (isRecord(part) ? tidied(part) : part))
     if (name === 'resource' && isRecord(value)) return tidied(value)
-    const isBase64 = name === 'blob' || (name === 'data' && fields.type === 'image')
-    return isBase64 && typeof value === 'string' ? value.replace(/\s+/g, '') : (value ?? undefined)
+    const isBase64 = name === 'blob' || (name === 'data' && (fields.type === 'image' || fields.type === 'audio'))
+    return isBase64 && typeof value === 'string' ? value.replace(/^data:[^,]*;base64,|\s+/g, '') : (value ?? undefined)
   }
-  return Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, tidy(name, value)]))
+  const tidier = Object.fromEntries(Object.entries(fields).map(([name, value]) => [name, tidy(name, value)]))
+  return fields.type === 'image' ? { ...tidier, mimeType: tidier.mimeType ?? 'application/octet-stream' } : tidier
 }
 
 function eachEvent(rewrite: Rewrite): TransformStream<string, string> {

@@ -178,6 +178,11 @@ describe('the model gets all that a result says, once', () => {
     [{ content: [resource({ mimeType: null, text: null, blob: 'UmVu\r\nw6ll\n' })] }, '[Resource "a://b"]\nRenée'],
     [{ content: [resource({ blob: base64('No such room.') })], isError: true }, '[Resource "a://b"]\nNo such room.'],
     [{ content: [{ type: 'resource_link', name: 'a', uri: `data:text/plain;base64,${base64('Renée')}` }] }, 'Renée'],
+    [
+      { content: [resource({ blob: base64(JSON.stringify(rooms)) })], structuredContent: rooms },
+      '[Resource "a://b"]\n{"rooms":["A","B"]}',
+    ],
+    [{ content: [{ type: 'image', data: base64('Renée') }] }, 'Renée'],
     [{ content: [said('Cut \ud83d')] }, 'Cut \ufffd'],
     [
       {
@@ -205,6 +210,7 @@ describe('the model gets all that a result says, once', () => {
     { content: [svg], isError: true },
     { content: [svg], structuredContent: { chart: svg.data, source: `data:image/svg+xml;base64,${svg.data}` } },
     { content: [{ ...svg, type: 'drawing' }] },
+    { content: [{ ...svg, data: `data:image/svg+xml;base64,${svg.data}` }] },
   ])('and never goes as base64: %#', async (result) => {
     const text = await told(result)
     expect([text.includes(svg.mimeType), text.includes(svg.data)]).toEqual([true, false])
