@@ -146,7 +146,8 @@ export async function takeIfFree<T extends { ordinal?: number }>(
   const { head, now } = draft
   const changed = await change(draft)
   const isFree = now < deadline.until && !isLeased(head, now) && !isSuspect(head, now)
-  if (!isFree || (changed.ordinal === undefined && (dueAt(head) ?? Infinity) > now)) return { changed }
+  const hasWork = changed.ordinal !== undefined || (dueAt(head) ?? Infinity) <= now
+  if (!isFree || !hasWork) return { changed }
   onTaking(draft)
   return { changed, taken: true, first: await takeThread(draft, token, deadline) }
 }
@@ -202,7 +203,7 @@ export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<
   return { do: 'think' }
 }
 
-/** Makes the running turn of the first input that waits. */
+/** Takes the first waiting input and starts its turn. */
 async function beginTurn(draft: TurnDraft, input: Input, earlierCalls: string[]): Promise<ActiveTurn> {
   const { head, items, now } = draft
   head.inbox.waiting.shift()

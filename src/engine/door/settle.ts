@@ -88,7 +88,10 @@ async function changeFor(
   return (draft) => decide(draft, executionId, approved, by, { reason, revision })
 }
 
-/** The request waits for the tool, which the platform could cut off once it has returned, but not for the model. */
+/**
+ * The click's HTTP request stays open until the tool has ended or time is up, because the platform could cut the tool off
+ * after that. It does not wait for the model.
+ */
 async function settleRequest(services: Services, threadId: string, answer: PersonsAnswer): Promise<Decided> {
   const { executionId, runForMs = 0 } = answer
   const { clock, records } = services

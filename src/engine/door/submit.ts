@@ -45,7 +45,7 @@ export async function submit(
     const arrival = {
       fields: { key, deadline: waits ? until : undefined, traceparent: currentTraceparent() },
       files,
-      // A stop would cancel a task.
+      // A task's input never interrupts, because stopping the turn would cancel the task.
       interrupts: agent.whenBusy === 'interrupt' && !opening,
       childRequests: submission.decisions && (await readChildRequests(services, submission)),
     }

@@ -110,8 +110,10 @@ export class LeasedRun implements Run {
     }
   }
 
+  /** Commits the change together with `advance`, and remembers what that says to do next. */
   async proceed(change: TurnChange<unknown>): Promise<void> {
     await this.confirmed
+    // The commit may end the turn, so it goes through `live`, which stores any open stream with it.
     const next = await this.live.save(inOrder(change, (draft) => advance(draft, this.deadline)))
     this.#next = next ?? this.#next
   }

@@ -123,7 +123,7 @@ async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promi
 
   // A denial would say that it did not run, which nobody knows of a call that is being tried again.
   if (call.inDoubt) return refuse(forPeople.OBSTACLES.lacksApproval)
-  return ask(run, call, toApprove, { terms, given, repeatsUnknown })
+  return verdictToAsk(run, call, toApprove, { terms, given, repeatsUnknown })
 }
 
 async function onceOf(toolName: string, { onceKey }: RunnableTool, value: unknown): Promise<string | undefined> {
@@ -178,7 +178,7 @@ export async function termsOf({ thread }: ThreadScope, call: CallToApprove): Pro
 }
 
 /** Puts the request together, or refuses the call if too few of its approvers can be reached. */
-async function ask(
+async function verdictToAsk(
   run: Run,
   call: Candidate,
   toApprove: CallToApprove,

@@ -113,7 +113,7 @@ function listedFor(head: Head, call: Call, { approvers, thread }: ApprovalTerms)
   return thread === undefined ? (approvers ?? idsOf(askerOf(head, call) ?? OPERATOR)) : []
 }
 
-/** Has the call wait. Its card is sent when the turn ends. */
+/** Marks the call as awaiting approval. Its card is sent when the turn ends. */
 export async function requestApproval(draft: TurnDraft, call: Call, request: ApprovalRequest): Promise<void> {
   const { terms, summary, threadIds, cards, given, repeatsUnknown, timeoutMs, editable, escalation } = request
   const escalates = escalation && escalation.afterMs < timeoutMs
@@ -235,7 +235,7 @@ export async function decidedOf(thread: Thread, call: Call, changed: boolean): P
   return { changed, execution: await executionView(thread, call), request: await approvalReplyOf(thread, call) }
 }
 
-/** One denial ends a request. */
+/** Checks who is deciding, and records the decision. Enough approvals end the request, and so does one denial. */
 export async function decide(
   draft: TurnDraft,
   executionId: string,

@@ -104,6 +104,7 @@ async function reportsOf(
     if (toolCallId !== undefined) {
       results.push({ type: 'tool-result', toolCallId, toolName, output })
     } else if (call) {
+      // An earlier turn's call has had its tool result, so its outcome comes as a message of news.
       const input = await draft.items.payloadText(call.input)
       const items = output.type === 'content' ? output.value : undefined
       const files = items?.flatMap((item) => asFile(item) ?? []) ?? []
@@ -134,7 +135,7 @@ async function tellOfApprovers(draft: TurnDraft, active: ActiveTurn, call: Call)
   }
 }
 
-/** Turns the open calls into messages, once none of them has still to run. */
+/** Turns the open calls into messages, once no call is left to run. */
 export async function reportCalls(draft: TurnDraft, active: ActiveTurn): Promise<void> {
   if (active.status !== 'calling') return
   await applyPatches(draft, active)

@@ -72,7 +72,7 @@ export function refuseCall(draft: TurnDraft, call: Call, { why, forUser }: Obsta
   moveCall(draft, call, wasInDoubt ? 'lose' : 'fail', { error: forModel.callRefused(wasInDoubt, why) })
 }
 
-function clear(draft: TurnDraft, call: Call, given: Consent[]): void {
+function allowToRun(draft: TurnDraft, call: Call, given: Consent[]): void {
   const { id, approval } = call
   const counts = ({ user }: Consent): boolean => given.some((other) => other.user.id === user.id)
   if (approval) approval.given = (approval.given ?? []).map((one) => ({ ...one, lapsed: !counts(one) || undefined }))
@@ -87,7 +87,7 @@ async function applyVerdict(draft: TurnDraft, id: string, verdict: Verdict): Pro
   switch (verdict.kind) {
     case 'run':
       if (call.kind === 'tool') keepMoreCareful(call, verdict.replay)
-      return clear(draft, call, verdict.given)
+      return allowToRun(draft, call, verdict.given)
     case 'refuse':
       return refuseCall(draft, call, verdict, isInDoubt(call))
     case 'ask':

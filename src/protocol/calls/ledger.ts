@@ -42,7 +42,7 @@ function orderOutcome({ task }: Head, call: Call, event: MoveEvent): void {
   call.order = ++task.outcomes
 }
 
-/** Moves a call, and writes down what goes with that: its times, its attempts and the turn's event. */
+/** Moves a call, and records what goes with that: its times, its attempts, the turn's event and its cards' edits. */
 export function moveCall<Event extends MoveEvent>(
   draft: TurnDraft,
   call: Call,

@@ -1,4 +1,4 @@
-// The copies of an approval's card that people have been sent, and the edits that keep them true.
+// Each place where an approval's card has been sent holds a copy of it. These are the copies, and the edits that keep them true.
 import { findCall, hasStatus, namesOf, NEVER, revisionOf } from '../../record/calls'
 import { executionView } from '../../record/executions'
 import type { ApprovalReply, Call, CardCopy, CopyPurpose, Form } from '../../record/head'
