@@ -118,7 +118,7 @@ function startCalls(draft: TurnDraft, calls: Call<'pending', 'tool' | 'child'>[]
   const { head, now, rules, cleared = [] } = draft
   const fits = (call: Call): boolean =>
     mayStart(deadline, now, call, rules.controls.toolTimes.slowest(timedName(head, call.toolName)))
-  // A claim comes before anyone is asked, and a card need not wait for the worker.
+  // A call with an unclaimed `onceKey` is checked before any hand-over, since that may only lead to a card.
   const mustClaim = calls.some((call) => call.kind === 'tool' && call.once && !call.once.claimed)
   if (!calls.every(fits) && !mustClaim) {
     for (const call of calls) if (cleared.includes(call.id)) call.clearedAt = now
@@ -152,7 +152,10 @@ export async function takeIfFree<T extends { ordinal?: number }>(
   return { changed, taken: true, first: await takeThread(draft, token, deadline) }
 }
 
-/** Gives nothing while calls are in flight: the commit of the last result decides. */
+/**
+ * Decides the thread's next work, and begins a turn or starts calls if it can. It gives nothing while calls are in flight,
+ * because the commit of the last result decides.
+ */
 export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<Next | undefined> {
   const { head, now, rules } = draft
   if (callsIn(head, 'inFlight').length > 0) return undefined
@@ -163,7 +166,7 @@ export async function advance(draft: TurnDraft, deadline: RunDeadline): Promise<
   const entry = nextEntry(draft)
   if (entry) return { do: 'deliver', entry }
   if (!hasTurnToRun(head)) return rest(draft)
-  // It is ended by the worker, which may have a stream to close, and never has to wait for another.
+  // A stopped turn goes to `think` even during a hold. That closes any stream, and ends the turn.
   if (head.active?.input.stop) return { do: 'think' }
   const lacking = typesLacking(head, rules.types)
   const { paused } = rules.controls

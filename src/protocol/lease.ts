@@ -1,4 +1,4 @@
-// The lease only makes progress likely. Safety comes from the fence, which every commit of a turn's owner passes.
+// The lease keeps workers from competing. The fence, which each commit of its holder passes, stops a former holder.
 import { TurnkeepError } from '../errors'
 import type { Head } from '../record/head'
 import { addEvent } from '../record/logs/journal'
@@ -22,7 +22,7 @@ export function isLeased({ work: { lease } }: Head, now: number): boolean {
   return lease !== undefined && lease.until > now
 }
 
-/** A turn that loses its worker a second time may be what kills it. Only a worker takes it on, one at a time. */
+/** A turn that loses its worker a second time may be what kills it. Only the queue worker takes it on, one at a time. */
 export function isSuspect({ active, work }: Head, now: number): boolean {
   const lostAnother = work.lease !== undefined && work.lease.until <= now
   return active !== undefined && active.stalls + Number(lostAnother) >= 2

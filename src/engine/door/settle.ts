@@ -98,7 +98,7 @@ async function settleRequest(services: Services, threadId: string, answer: Perso
   const deadline: RunDeadline = { until: clock.now() + runForMs, inRequest: true }
   const change = await changeFor(services, threadId, answer)
   if (typeof change !== 'function') return change
-  // A workflow's steps run only in a worker.
+  // A workflow's steps run only in the queue worker.
   if (answer.kind === 'form') return commitAndWake(services, threadId, change)
   const { value, thread, working } = await commitAndRun(services, threadId, deadline, change)
   if (runForMs > 0) {

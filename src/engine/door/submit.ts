@@ -66,6 +66,7 @@ export async function submit(
     .finally(() => requestRoom.giveBack(bytes))
 
   const { value, thread } = await accepting
+  // Unless the caller will watch the turn, its request stays open until the run ends or time is up.
   if (!options.caller) await worked
   const duplicate = value.ordinal === undefined
   const fromTurn = duplicate ? 0 : thread.head.journal.lastTurn

@@ -100,7 +100,7 @@ async function streamAfter(run: Run, earlier: Earlier): Promise<OnText> {
   return (text) => run.live.update(sources.soFar(joined([earlier.text, text])), sources.soFar(text))
 }
 
-/** The question's messages are the stored history, followed by the turn's own. */
+/** Loads the history and the turn's own messages, shortens them if need be, and asks the model. */
 async function answerTo(prompt: Prompt): Promise<Answer> {
   await prompt.read()
   await summariseIfTooLong(prompt)

@@ -1,5 +1,5 @@
 // The one gate that every call of a tool, a toolset or a sub-agent passes: when the model makes it, and again whenever
-// it starts in a later commit. docs/effects.md lists the rules.
+// it starts in a later commit, unless it was cleared just before a hand-over. docs/effects.md lists the rules.
 import type { ApprovalContext, ForInput, RunnableTool } from '../../agent/agent'
 import { MAX_APPROVERS, planOf } from '../../agent/define-agent'
 import { durationMs } from '../../agent/duration'
@@ -115,6 +115,7 @@ async function judge(run: Run, call: Candidate, toApprove: CallToApprove): Promi
     consents.length === 0 && isDoubted(run, call),
   ])
   const repeatsUnknown = doubted || (call.approval?.repeatsUnknown ?? call.insisted ?? false)
+  // With no terms the call needs no approval. With empty ones, the asker must approve.
   const terms = own ?? (repeatsUnknown && consents.length === 0 ? {} : undefined)
   // A deputy's approval counts if the request had come to them, and this build names them for this input too.
   if (terms && call.approval?.deputies) terms.deputies = await peopleIn(toApprove, tool.approvalEscalation?.to)

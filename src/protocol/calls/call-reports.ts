@@ -42,6 +42,7 @@ async function outputOf(draft: TurnDraft, call: Call): Promise<Output> {
   switch (call.status) {
     case 'completed':
       return resultOutput(draft, call)
+    // To the model, "pending" means that a call waits for something. The stored status means that it is ready to run.
     case 'awaitingApproval':
       return json({ status: 'pending', waitingFor: 'approval', note: notes.approval })
     case 'waiting':

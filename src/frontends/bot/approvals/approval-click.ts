@@ -11,7 +11,7 @@ import { holding } from '../outgoing/render'
 import { APPROVAL_VERB, approvalCards } from './approval-card'
 import type { Refused } from './inputs'
 
-const ours = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
+const approvalPress = z.looseObject({ verb: z.literal(APPROVAL_VERB) })
 const execute = z.object({ action: z.object({ data: z.unknown() }) })
 const names = { threadId: z.string().max(256), executionId: z.string().max(256) }
 const decision = z.looseObject({
@@ -20,7 +20,7 @@ const decision = z.looseObject({
   turnkeep: z.object({ revision: z.int().optional(), reasonId: z.string() }).optional(),
 })
 /** A form's fields may have any name, so its button keeps its own data apart. */
-const other = z.looseObject({
+const submitOrWithdrawPress = z.looseObject({
   turnkeep: z.object({ ...names, action: z.enum(['submit', 'withdraw']) }),
 })
 
@@ -32,14 +32,14 @@ type Click = { threadId: string; answer: WithoutDecider<PersonsAnswer>; typed: R
 export function clickOf(activity: Activity): Click | undefined {
   const { type, value } = activity
   const data = isCardAction(activity) ? execute.safeParse(value).data?.action.data : type === 'message' && value
-  const pressed = other.safeParse(data).data
+  const pressed = submitOrWithdrawPress.safeParse(data).data
   if (pressed) {
     const { turnkeep, msteams: _, ...typed } = pressed
     const { action, threadId, executionId } = turnkeep
     const answer = action === 'submit' ? ({ kind: 'form', value: typed } as const) : ({ kind: 'withdrawal' } as const)
     return { threadId, answer: { ...answer, executionId }, typed }
   }
-  if (!ours.safeParse(data).success) return undefined
+  if (!approvalPress.safeParse(data).success) return undefined
   const click = decision.safeParse(data).data
   if (click) {
     const { threadId, executionId, approved, turnkeep, verb: _verb, msteams: _, ...typed } = click

@@ -113,8 +113,8 @@ export function submissionOf(inbound: Inbound, kind: Submission['kind'], body: C
     throw new ActivityRefusal(400, 'invalid_service_url', message)
   }
   // A stream names the message that it answers. In a channel the conversation's id already names the thread.
-  const names = !address.type || (canStream(address) && !body.replaces)
-  const replyTo = activity.id && names && activity.type === 'message' && { replyToId: activity.id }
+  const namesMessage = !address.type || (canStream(address) && !body.replaces)
+  const replyTo = activity.id && namesMessage && activity.type === 'message' && { replyToId: activity.id }
   const client = kind === 'message' && clientOf(activity)
   return {
     threadId,
