@@ -173,6 +173,23 @@ describe("a file of the turn's own that the model refuses", () => {
     expect([world.texts().filter((text) => text === 'Seen.').length, toldOf(world)]).toEqual([2, [1, 2, 3]])
   })
 
+  const data = `iVBORw0KGgoA${btoa('1')}`
+  test.each([
+    { type: 'image-data', data },
+    { type: 'file', filename: '1.png', data: { type: 'data', data } },
+  ])(
+    "may be in a tool's result that is a small part of the turn, and then only the model is told: $type",
+    async (file) => {
+      const toModelOutput = () => ({ type: 'content', value: [{ ...file, mediaType: 'image/png' }] })
+      const world = await start({ tools: { look: { inputSchema: z.object({}), execute: () => 'ok', toModelOutput } } })
+      model.next({ toolCalls: [{ name: 'look' }] })
+      refusing(Boolean, { status: 400 })
+      await world.say('word '.repeat(20_000))
+      expect(world.texts()).toEqual(['Seen.'])
+      expect(JSON.stringify(model.requests.at(-1).input).includes('refuses it')).toBe(true)
+    },
+  )
+
   test('is not blamed for a refusal that has another cause', async () => {
     const world = await start()
     model.script = () => ({ status: 400 })

@@ -1,5 +1,6 @@
 // The prompt of one step: the conversation, between what is added to it for this prompt alone, cut to fit the window.
-import type { ModelMessage } from 'ai'
+import { isDeepStrictEqual } from 'node:util'
+import type { FilePart, ModelMessage } from 'ai'
 import { mapFiles, textPart } from '../../agent/model/parts'
 import type { Asking, Question } from '../../agent/model/ports'
 import { tokensIn, tokensInText } from '../../agent/model/prompt-size'
@@ -90,8 +91,10 @@ export class Prompt {
     const stored = await modelViewOf(run.thread, run.services.contextTokens)
     await tellOnce(run, stored.problems)
     const { before, after } = this.aroundTurn
+    const isRefused = ({ data }: FilePart): boolean =>
+      refusedFiles(run).data.some((one) => isDeepStrictEqual(one, data))
     const turn = mapFiles([...before, ...stored.turn, ...after], (file) =>
-      refusedFiles(run).data.includes(file.data) ? textPart(refusedFile.forModel(file)) : file,
+      isRefused(file) ? textPart(refusedFile.forModel(file)) : file,
     )
     this.conversation = { ...stored, turn }
     this.turn = withShorterResults(this.conversation.turn, this.#roomForTurn())

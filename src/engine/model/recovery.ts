@@ -2,7 +2,7 @@
 // afterwards, the turn's own results are shortened, and last its files are left out. Each remedy passes on an outcome
 // that it is not meant for.
 import type { ModelMessage } from 'ai'
-import { asFile, partsOf } from '../../agent/model/parts'
+import { filesIn } from '../../agent/model/parts'
 import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/model/prompt-size'
 import { isPromptSuspect } from '../../protocol/holds/outages'
 import { refusedFile } from '../../words/files'
@@ -135,7 +135,12 @@ async function leaveOutFiles(prompt: Prompt, outcome: ModelOutcome): Promise<Mod
   const { run } = prompt
   const refused = refusedFiles(run)
   const known = refused.data
-  const files = prompt.turn.flatMap(partsOf).flatMap((part) => asFile(part) ?? [])
+  const files = prompt.turn.flatMap(filesIn)
+  // A tool's result may be personal, so the person is told only of the files that people have sent.
+  const sent = prompt.turn
+    .filter(({ role }) => role === 'user')
+    .flatMap(filesIn)
+    .map(({ data }) => data)
   const alone = files.length > 1 ? files.slice(0, FILES_TRIED_ALONE).map((file) => [file]) : []
   for (const some of [...alone, files]) {
     if (some.length === 0 || !(objectsToPrompt(outcome) || outcome.kind === 'unsupported_file')) break
@@ -145,7 +150,8 @@ async function leaveOutFiles(prompt: Prompt, outcome: ModelOutcome): Promise<Mod
     outcome = await askAgain(prompt)
     // The history may hold such a file too.
     if (some === files) outcome = await searchForCause(prompt, outcome)
-    if (outcome.kind === 'answered') await tellOnce(run, some.map(refusedFile.forPeople))
+    const toTell = some.filter(({ data }) => sent.includes(data))
+    if (outcome.kind === 'answered') await tellOnce(run, toTell.map(refusedFile.forPeople))
     else refused.data = known
   }
   return outcome
