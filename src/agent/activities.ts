@@ -31,6 +31,10 @@ export function textsOf(replies: Reply[]): string[] {
 export const cardIn = (reply: Reply): object | undefined =>
   attachmentsOf(reply).find(({ contentType }) => contentType === ADAPTIVE_CARD)?.content as object | undefined
 
+/** Whether a hosted bot's activity holds what its sender has typed, although it is no message. */
+export const isTyped = ({ activity }: InputBody): boolean =>
+  activity?.type === 'invoke' || activity?.type === 'messageUpdate'
+
 export const isMessage = (reply: Reply): boolean =>
   reply.kind !== 'activity' || (activityOf(reply).type === 'message' && !reply.target)
 

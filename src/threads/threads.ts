@@ -7,7 +7,7 @@ import type { Records } from '../record/commits/records'
 import { ThreadError } from '../record/errors'
 import { executionView, viewExecution } from '../record/executions'
 import { loadMessage } from '../record/files'
-import { exists, type Address, type Conversation } from '../record/head'
+import { exists, type Address, type Conversation, type Head } from '../record/head'
 import { commitAndIndex } from '../record/indexes/index-writes'
 import { readStoredTurns, readTurns, turnView, walkEvents } from '../record/logs/journal'
 import { walkLog, type SpanFilter } from '../record/logs/segment-log'
@@ -219,8 +219,10 @@ export class Threads {
   }
 
   /** The thread as it stands now, as JSON that is read from storage while it is taken. */
-  export(id: string): Promise<JsonText | undefined> {
-    return this.records.view(id, (thread) => (exists(thread.head) ? this.#export(thread) : undefined))
+  export(id: string, when: (head: Head) => boolean = () => true): Promise<JsonText | undefined> {
+    return this.records.view(id, (thread) =>
+      exists(thread.head) && when(thread.head) ? this.#export(thread) : undefined,
+    )
   }
 
   #export(thread: Thread): JsonText {
@@ -236,10 +238,10 @@ export class Threads {
     for await (const child of childrenOf(this.records, parent)) if (exists(child.head)) yield this.#export(child)
   }
 
-  async erase(id: string): Promise<boolean> {
+  async erase(id: string, when: (head: Head) => boolean = () => true): Promise<boolean> {
     // The tombstone forgets the parent, so a repeat could not tell it afterwards.
-    await this.records.view(id, (thread) => this.tellParent?.(thread))
-    return eraseThread(this.records, id)
+    await this.records.view(id, (thread) => (when(thread.head) ? this.tellParent?.(thread) : undefined))
+    return eraseThread(this.records, id, when)
   }
 
   eraseRemains(userId: string): Promise<void> {

@@ -392,4 +392,6 @@ exports.mutations = [
     breaks: { soleMemberOf: gives() } },
   { without: 'giving up that person when another writes', act: 'erasure:joined', broken: /holds another's chat/,
     breaks: { soleMemberOf: (real) => (head, given, writer) => head.chat.conversation?.soleMember ?? real(head, given, writer) } },
+  { without: "checking that a listed thread is still the person's", act: 'erasure:joinedDuringErasure', broken: /was lost/,
+    breaks: { isOfOthers: gives(false) } },
 ]

@@ -70,3 +70,51 @@ test('an erasure of many threads keeps a small plan, and goes on from where it w
   expect(planned).toEqual([200, 200, 200, 200, 50])
   expect(JSON.stringify(await dump(world.threadStorage))).not.toMatch(/a secret|29:bob/)
 })
+
+describe('a group with a sole member', () => {
+  function write(world, user, text, more = {}) {
+    const conversation = { channelId: 'test', conversationId: 'copilot', isGroup: true, soleMember: user }
+    return world.say(text, { user, conversationId: 'copilot', conversation, ...more })
+  }
+  const exported = async (world, { id }) =>
+    JSON.stringify((await json(await exportPerson(storesOf(world), id, () => undefined))).threads)
+  const isKept = async (world, text) => JSON.stringify(await dump(world.threadStorage)).includes(text)
+
+  async function begun() {
+    const world = createWorld({}, { callModel })
+    await write(world, bob, 'of Bob')
+    return world
+  }
+
+  const down = () => Promise.reject(new Error('down'))
+
+  test.each([
+    ['before the chat was erased', (world) => jest.spyOn(world.engine.threads, 'erase')],
+    ['after the chat was erased', (world) => jest.spyOn(world.engine.controls.usage, 'erase')],
+  ])('is not theirs once another has written after an erasure that was cut short %s', async (_when, spyOn) => {
+    const world = await begun()
+    spyOn(world).mockImplementationOnce(down)
+    await expect(erase(world, bob.id)).rejects.toThrow('down')
+    await write(world, eve, 'of Eve')
+    const shown = (await exported(world, bob)).includes('of Eve')
+    const { threads } = (await erase(world, bob.id)).erased
+    expect({ shown, kept: await isKept(world, 'of Eve'), threads }).toEqual({ shown: false, kept: true, threads: 0 })
+  })
+
+  test('is left out of an export during which another writes in it', async () => {
+    const world = await begun()
+    const text = await exportPerson(storesOf(world), bob.id, () => undefined)
+    await write(world, eve, 'of Eve')
+    expect((await json(text)).threads).toHaveLength(0)
+  })
+
+  test.each([
+    ['invoke', false],
+    ['messageUpdate', false],
+    ['conversationUpdate', true],
+  ])("is still theirs after another's %s for a hosted bot: %s", async (type, isTheirs) => {
+    const world = await begun()
+    await write(world, eve, '', { kind: 'activity', body: { text: '', activity: { type, value: 'of Eve' } } })
+    expect((await exported(world, bob)).includes('of Bob')).toBe(isTheirs)
+  })
+})

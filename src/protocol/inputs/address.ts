@@ -43,10 +43,16 @@ function soleMemberOf({ chat }: Head, given: Conversation, writer: User | undefi
   return member?.id === writer.id ? member : undefined
 }
 
-export function noteChat(head: Head, conversation?: Conversation, address?: Address, message?: { user?: User }): void {
+export function noteChat(
+  head: Head,
+  conversation?: Conversation,
+  address?: Address,
+  isMessage = false,
+  writer?: User,
+): void {
   const { chat } = head
   if (conversation) {
-    const { user, unclaimed } = ownerOf(head, conversation, message !== undefined)
+    const { user, unclaimed } = ownerOf(head, conversation, isMessage)
     const { isGroup, title } = chat.conversation ?? {}
     chat.conversation = {
       ...conversation,
@@ -54,7 +60,7 @@ export function noteChat(head: Head, conversation?: Conversation, address?: Addr
       title: conversation.title ?? title,
       user,
       unclaimed: user && unclaimed,
-      soleMember: soleMemberOf(head, conversation, message?.user),
+      soleMember: soleMemberOf(head, conversation, writer),
     }
   }
   if (address) Object.assign(chat, { address, uninstalled: undefined })

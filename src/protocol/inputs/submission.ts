@@ -1,4 +1,5 @@
 // All that one submission does to a thread: its input, its files, its decisions, and its effect on the running turn.
+import { isTyped } from '../../agent/activities'
 import { hasStatus } from '../../record/calls'
 import { ThreadError, threadNotFound } from '../../record/errors'
 import {
@@ -110,7 +111,8 @@ export async function acceptInput(
   const mayBeStateless = !exists(head) && API_CHANNELS.includes(conversation?.channelId ?? '')
   const kept = items.keep(body, mayBeStateless ? FIRST_INLINE_LENGTH : undefined)
   markActive(draft)
-  noteChat(head, conversation, address, kind === 'message' ? { user } : undefined)
+  const isMessage = kind === 'message'
+  noteChat(head, conversation, address, isMessage, isMessage || isTyped(body) ? user : undefined)
   head.inbox.accepted++
   head.inbox.lastSubmitted = fields.key
   // A prompt into someone's own chat is answered for them, as their own message would be.

@@ -1,3 +1,4 @@
+import { exists, type Head } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
@@ -11,6 +12,14 @@ export interface Person {
   channels: string[]
   /** Their own threads. A group is one only if they are its `soleMember`. */
   threadIds: string[]
+}
+
+/** A thread can change hands after it has been listed, as when a second person writes in a group. */
+export function isOfOthers({ ids }: Person, head: Head): boolean {
+  const { user, soleMember } = head.chat.conversation ?? {}
+  const owner = user ?? soleMember
+  const own = ids.map(normalUserId)
+  return exists(head) && ![owner?.id, owner?.aadObjectId].some((id) => id && own.includes(normalUserId(id)))
 }
 
 /** Follows a person's threads and aliases to their other ids, and those ids to further threads. */

@@ -6,7 +6,7 @@ import { jsonArray, jsonEntries, jsonObject, type JsonText } from '../json-text'
 import { LARGE_READS_AT_ONCE } from '../paging'
 import type { Threads } from '../threads'
 import { aliasesPrefix } from './aliases'
-import { findPerson, type Person } from './person'
+import { findPerson, isOfOthers, type Person } from './person'
 import { dataRanges, keysIn, recordRanges, type KeyRange } from './person-keys'
 
 /** Wherever a person's data may be. */
@@ -56,7 +56,7 @@ export async function exportPerson(
   onFound(userId, person)
   async function* exports(): AsyncGenerator<JsonText> {
     for (const threadId of person.threadIds) {
-      const thread = await threads.export(threadId)
+      const thread = await threads.export(threadId, (head) => !isOfOthers(person, head))
       if (thread) yield thread
     }
   }
@@ -80,13 +80,20 @@ export async function erasePerson(
   const { userId, person } = await whoIs(stores, typedId)
   onFound(userId, person)
 
+  const spared = new Set<string>()
+  const erase = (threadId: string): Promise<boolean> =>
+    threads.erase(threadId, (head) => {
+      if (isOfOthers(person, head)) spared.add(threadId)
+      return !spared.has(threadId)
+    })
+
   // Threads go first: that stops their turns, which could write more data.
   const left = [...person.threadIds]
   do {
     // The plan names only those that are being erased, so it stays small however many there are.
     const threadIds = left.splice(0, THREADS_A_PLAN)
     await threadStorage.write(Object.fromEntries(person.ids.map((id) => [planKey(id), { ...person, threadIds }])))
-    await pMap(threadIds, (threadId) => threads.erase(threadId), { concurrency: THREADS_AT_ONCE })
+    await pMap(threadIds, erase, { concurrency: THREADS_AT_ONCE })
   } while (left.length > 0)
   for (const id of person.ids) await threads.eraseRemains(id)
   await stores.usage.erase(person.ids)
@@ -102,7 +109,7 @@ export async function erasePerson(
     else
       await threadStorage.write({ [planKey(id)]: { ids: [], channels: [], threadIds: [] } }, { ttl: PADDED_ID_SECONDS })
   }
-  return { userId, ids: person.ids, erased: { threads: person.threadIds.length, data, records } }
+  return { userId, ids: person.ids, erased: { threads: person.threadIds.length - spared.size, data, records } }
 }
 
 function valuesOf(storage: StorageV2, keys: string[]): AsyncIterable<[string, unknown]> {

@@ -108,6 +108,18 @@ class Erasures extends People {
     )
   }
 
+  /** An erasure that lists the person's threads and stores its plan, but fails before it has erased any. */
+  async beginErasure(userId) {
+    const stores = storesOf(this.world.observingEngine(), this.world.storage)
+    const cutShort = new Error('The erasure was cut short.')
+    const threads = { ownedBy: (id) => stores.threads.ownedBy(id), erase: () => Promise.reject(cutShort) }
+    await build
+      .erasePerson({ ...stores, threads }, userId, () => undefined)
+      .catch((error) => {
+        if (error !== cutShort) throw error
+      })
+  }
+
   async expectKept({ marker, chat, acknowledgedAt }) {
     if (acknowledgedAt && !(await this.#exportOf(chat)).includes(marker)) this.problems.push(`${marker} was lost`)
   }
@@ -161,6 +173,20 @@ const thenErased = (verb, options, afterMs = 0) =>
     await people.erase(person)
   }
 
+/** A second person writes in a chat that was made for one, which is then nobody's. */
+const thenJoined = (between) =>
+  async function (people) {
+    const [first, second] = [people.newcomer(), people.newcomer()]
+    const options = { chat: first, owner: 'nobody', inCopilot: true }
+    await people.say(first, 'chat', options)
+    await between?.(people, first)
+    const joining = await people.say(second, 'chat', options)
+    await people.time.sleep(20 * MINUTE)
+    await people.expectNoChat(first, joining)
+    await people.erase(first)
+    await people.expectKept(joining)
+  }
+
 const acts = {
   firstMessage: thenErased('chat', { runForMs: 0 }),
   unanswered: thenErased('long', { attempts: 1 }),
@@ -196,17 +222,8 @@ const acts = {
     await Promise.all([soon(copy), soon(copy), soon(() => people.erase(person))])
   },
   copilot: thenErased('long', { inCopilot: true }),
-  /** A second person writes in a chat that was made for one, which is then nobody's. */
-  async joined(people) {
-    const [first, second] = [people.newcomer(), people.newcomer()]
-    const options = { chat: first, owner: 'nobody', inCopilot: true }
-    await people.say(first, 'chat', options)
-    const joining = await people.say(second, 'chat', options)
-    await people.time.sleep(20 * MINUTE)
-    await people.expectNoChat(first, joining)
-    await people.erase(first)
-    await people.expectKept(joining)
-  },
+  joined: thenJoined(),
+  joinedDuringErasure: thenJoined((people, first) => people.beginErasure(first)),
   async guest(people) {
     const [owner, guest] = [people.newcomer(), people.newcomer()]
     const first = await people.say(owner, 'chat')
