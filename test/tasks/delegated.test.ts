@@ -261,7 +261,7 @@ describe('tasks that change one field side by side', () => {
     expect(clashes()).toHaveLength(1)
   })
 
-  it('keep the value of the task that was last active once their checkpoints have expired, and say so', async () => {
+  it('keep the change of each once their checkpoints have expired', async () => {
     const { world, ask, open, state } = await talk()
     await ask(set('city', 'Oslo'))
     const [older, newer] = [await open(), await open()]
@@ -269,9 +269,9 @@ describe('tasks that change one field side by side', () => {
     await newer(set('other', 1))
     await world.pass(32 * 86_400_000)
     await world.engine.cleanup()
-    expect(await state()).toEqual({ city: 'Oslo', other: 1 })
+    expect(await state()).toEqual({ city: 'Rome', other: 1 })
     await ask('and now?')
-    expect(clashes()).toEqual([expect.stringContaining('city')])
+    expect(clashes()).toEqual([])
   })
 
   it('have lost nothing if one had seen the change of the other', async () => {

@@ -1,7 +1,7 @@
 // Tasks that are open side by side each change a state of their own. Their changes are made again in the order in which
 // their turns ended, so a field has the value that it would have if those had been the turns of one chat.
 import { isDeepStrictEqual } from 'node:util'
-import { readCheckpoints, restoreCheckpoint } from '../../record/state/checkpoints'
+import { readCheckpoints, restore, restoreCheckpoint } from '../../record/state/checkpoints'
 import type { Thread } from '../../record/thread'
 import type { StateTypes } from '../../record/views'
 
@@ -10,17 +10,17 @@ type Changes = { at: number; field: string; before: State; after: State }[]
 
 const only = (state: State, field: string): State => (Object.hasOwn(state, field) ? { [field]: state[field] } : {})
 
-/** Gives the state that the task had after that turn, and what it has changed since. */
+/** Gives the task's state after that turn or, if that has expired, at its start, and what it has changed since. */
 export async function changesSince(
   task: Thread,
   turn: number,
   types: StateTypes,
 ): Promise<{ start: State; changes: Changes }> {
   const checkpoints = await readCheckpoints(task, turn)
-  const since = checkpoints[0]?.turn === turn ? checkpoints.shift() : undefined
-  const start = (await restoreCheckpoint<State>(task, since, types)) ?? {}
+  const since = checkpoints[0]?.turn === turn ? checkpoints.shift()?.state : task.head.task?.conversation?.startState
+  const start = since ? await restore<State>(task, since, 'The state', types) : {}
   const changes: Changes = []
-  let last = { state: start, hash: since?.state?.hash, at: 0 }
+  let last = { state: start, hash: since?.hash, at: 0 }
   for (const checkpoint of checkpoints) {
     if (checkpoint.state?.hash === last.hash) continue
     const state = (await restoreCheckpoint<State>(task, checkpoint, types)) ?? {}

@@ -56,8 +56,11 @@ export function openTask(
   head.task = { ...origin, input: items.keep(input), typedInput: typed && keepState(draft, typed), outcomes: 0 }
   const conversation = { channelId: TASKS_CHANNEL, conversationId: draft.id, user, isGroup: chat?.isGroup }
   head.chat = structuredClone({ conversation, address: chat?.address })
-  // The tasks of a conversation find each other's open calls as branches do.
-  if (origin.conversation) head.origin = conversationIdFor(owner, origin.conversation.id)
+  if (origin.conversation) {
+    // The tasks of a conversation find each other's open calls as branches do.
+    head.origin = conversationIdFor(owner, origin.conversation.id)
+    head.task.conversation = { ...origin.conversation, startState: head.checkpoint?.state }
+  }
   return true
 }
 

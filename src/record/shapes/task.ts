@@ -7,6 +7,8 @@ export interface TaskConversation {
   id: string
   /** The other recent tasks in it, each with the last of its turns that this task's history tells of. */
   seen: Record<string, number | 'ended'>
+  /** The state that the task began with. It tells what the task has changed, even once its checkpoints have expired. */
+  startState?: StoredState
 }
 
 /** What a task was begun with. A task with no `workflow` is the agent's own work on a prompt. */

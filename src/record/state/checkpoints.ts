@@ -144,6 +144,7 @@ export async function deleteState(draft: Draft): Promise<void> {
   const { head } = draft
   if (head.checkpoint) noteUnlinked(draft)
   head.checkpoint = undefined
+  if (head.task?.conversation) head.task.conversation.startState = undefined
   if (head.active) head.active.state = undefined
   if (head.active?.status === 'calling') head.active.patches = []
   await dropRecords(draft, ({ data }) => data.kind === 'checkpoint' || data.kind === 'history')
