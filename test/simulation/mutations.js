@@ -305,6 +305,8 @@ exports.mutations = [
     breaks: { stepsThatStand: gives([]) } },
   { without: 'refusing an outcome for a call whose task goes on', act: 'tasks:givenUp', broken: /ran pay twice/,
     breaks: { assertAwaitsNoTask: gives() } },
+  { without: 'beginning no task for a call that has its outcome', act: 'tasks:overtaken', fault: 'stallAfter', at: /write heads/, broken: /a failed call began its task/,
+    breaks: { noteTask: (real) => (...args) => real(...args) || true } },
   { without: 'telling a call in flight that its task was erased', act: 'tasks:erased', fault: 'stallAfter', at: /write heads/, broken: /the call of an erased task is waiting/,
     breaks: { loseTask: (real) => (draft, id, standing) => ruleNamed('openCall')(draft.head, id)?.status === 'inFlight' || real(draft, id, standing) } },
 

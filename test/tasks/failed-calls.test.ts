@@ -201,6 +201,27 @@ describe('an outcome from outside for the call of a workflow', () => {
     expect([call.status, await askAgain(), seen.acts]).toEqual(['unknown', 'waiting', 1])
   })
 
+  it('keeps the task from beginning if it comes between the start of the call and that of the task', async () => {
+    const { agent, model, seen } = shop(STANDING['a step with no undo'], { keyed: true })
+    const world = createWorld({ ...agent, model })
+    const real = world.threadStorage
+    let answered
+    const threadStorage = {
+      ...Object.fromEntries(['read', 'list', 'delete'].map((name) => [name, real[name].bind(real)])),
+      async write(items, options) {
+        const written = await real.write(items, options)
+        const [call] = await world.executions()
+        if (call?.status === 'inFlight')
+          await (answered ??= world.engine.completeOperation(call.operationId, { error: 'Given up.' }))
+        return written
+      },
+    }
+    await world.say('Pay', { engine: world.instance({ ...agent, model }, { threadStorage }) })
+    await world.pass()
+    expect(await world.executions()).toMatchObject([{ status: 'failed', error: 'Given up.' }])
+    expect([seen.acts, (await world.engine.tasks.list()).tasks]).toEqual([0, []])
+  })
+
   it('counts once the task has been erased', async () => {
     const { world, call, resolve } = await begun()
     await world.engine.threads.erase(call.childThreadId)

@@ -45,7 +45,9 @@ export async function callWorkflow(run: Run, call: ModelCall, tool: Workflow, in
   const { conversation, address } = thread.head.chat
   const name = nameOfWorkflow(services.agent, tool) ?? call.toolName
   const taskId = taskIdFor(keyOf(call), thread.id)
-  await run.save((draft) => noteTask(draft, call.id, taskId))
+  // An outcome that has come already takes the place of this action's.
+  const action: Action = () => Promise.resolve({ kind: 'taskBegun' })
+  if (!(await run.save((draft) => noteTask(draft, call.id, taskId)))) return action
   const task = await asOutage(
     startTask(services, taskId, {
       workflow: { name, version: services.agent.workflows?.[name]?.version ?? 1, unparsed: call.unparsed },
@@ -54,7 +56,6 @@ export async function callWorkflow(run: Run, call: ModelCall, tool: Workflow, in
       chat: { address, isGroup: conversation?.isGroup },
     }),
   )
-  // The result of a task that has ended already takes the place of this attempt's outcome.
   if (task.endedAt) await run.save(await resultForCaller(await services.records.read(taskId)))
-  return () => Promise.resolve({ kind: 'taskBegun' })
+  return action
 }

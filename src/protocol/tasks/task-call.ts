@@ -9,13 +9,18 @@ import type { TurnDraft } from '../draft'
 import { assertNotStopped } from '../turns/stop'
 import { queueResultTurn, settleWithResult } from '../waits'
 
-/** This comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. */
-export function noteTask(draft: TurnDraft, executionId: string, taskId: string): void {
+/**
+ * This comes before a call begins its task. From then on the call counts as made, even if its turn is stopped. It gives
+ * false if an outcome from outside has got in first, since a task would then run with no call to stand for it.
+ */
+export function noteTask(draft: TurnDraft, executionId: string, taskId: string): boolean {
   const call = openCall(draft.head, executionId)
-  if (call?.kind !== 'tool' || call.taskId) return
+  if (call?.kind !== 'tool' || call.taskId) return true
+  if (call.status === 'inFlight' && call.early) return false
   assertNotStopped(draft)
   call.taskId = taskId
   if (call.approval?.repeatsUnknown) noteRepeated(draft.head, call.toolName)
+  return true
 }
 
 /** This comes before a task that has not ended is erased. Nobody can then say all that it had done. */

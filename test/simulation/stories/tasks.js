@@ -10,6 +10,8 @@ const bea = { id: 'bea' }
 const CHAT = threadOf(bea.id)
 const UNDOABLE = ['open', 'left', 'right']
 
+const isInFlight = ({ status }) => status === 'inFlight'
+
 /** Edition 1 has renamed a step, so it fits no task that another edition has begun. */
 function createAgent(host, edition = 0) {
   const hire = build.workflow({
@@ -216,6 +218,21 @@ const soloActs = {
     await people.giveUp(await people.callFor(text))
     await people.time.sleep(10 * MINUTE)
     await people.say(text, 'second')
+  },
+  /** Another system says that the call has failed as soon as it starts, which may be before it has begun its task. */
+  async overtaken(people) {
+    const job = 'j0 overtaken'
+    const started = new Promise((resolve) => {
+      people.world.on.head = (head, id) => id === CHAT && head.executions.some(isInFlight) && resolve()
+    })
+    const failing = started.then(async () => {
+      const { operationId } = await people.callFor(job)
+      await people.insist((engine) => engine.completeOperation(operationId, { error: 'No.' }))
+    })
+    await Promise.all([people.say(job), failing])
+    await people.time.sleep(4 * HOUR)
+    const { resolvedBy } = await people.callFor(job)
+    if (resolvedBy === 'operation' && people.effects.length > 0) people.problems.push('a failed call began its task')
   },
   /** The model's task is erased as soon as it is stored, which may be before its call has begun to wait. */
   async erased(people) {
