@@ -258,6 +258,8 @@ exports.mutations = [
     breaks: { writeIndexEntries: failingOnce(() => true) } },
   { without: "a cause for a failure of storage, on another host than the fault's", act: 'crowd:worker', fault: 'crashAfter', broken: /met no fault/,
     breaks: { claimLease: notingTakeovers, think: failingOnce((run) => takenOver.has(run.thread.id)) } },
+  { without: 'a cause for a failure of storage, on a host that has only stood still', act: 'crowd:worker', fault: 'stallAfter', at: /write heads/, broken: /met no fault/,
+    breaks: { think: failingOnce(({ thread, services }) => thread.head.work.lease.until < services.clock.now()) } },
   { without: "a step's result after a takeover", act: 'chat:/page', fault: 'crashAfter', broken: /ended with step_outcome_unknown/,
     breaks: DOUBT_AFTER_TAKEOVER },
   { without: "a tool's result after a takeover", act: 'crowd:worker', fault: 'crashAfter', at: /model/, broken: /Promise 4: pay is unknown/,

@@ -18,7 +18,10 @@ class Mishaps {
 
   add(host, service, { kind, ms = 0 }) {
     const lastsMs = /stall|late/.test(kind) ? ms : 0
-    this.#all.push({ host, service, kind, from: this.time.now, to: this.time.now + lastsMs + AFTERMATH_MS })
+    // A call that a host makes as it begins to stand still leaves only afterwards, and so does the stall after that call.
+    const stalls = kind === 'stallAfter' ? this.#all.filter((one) => one.host === host && /stall/.test(one.kind)) : []
+    const from = Math.max(this.time.now, ...stalls.map(({ to }) => to - AFTERMATH_MS))
+    this.#all.push({ host, service, kind, from, to: from + lastsMs + AFTERMATH_MS })
   }
 
   onHead(threadId, { executions }, host) {
