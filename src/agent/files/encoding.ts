@@ -1,4 +1,5 @@
 // Turns a text file's bytes into its text. The detector names the encoding, and a guess that is in doubt is refused.
+// A least confidence will not do: a right guess at a short Western file scores as low as a wrong one.
 import { isUtf8 } from 'node:buffer'
 import { decode } from 'iconv-lite'
 import { chardet } from 'jschardet'
