@@ -6,7 +6,7 @@ import { orStop } from '../run/stopping'
 import { count, inSpan } from '../telemetry'
 import { TIMED_OUT, within } from '../time-limit'
 import type { ModelOutcome } from './outcome'
-import { withRetriesAndFallbacks, type Patience } from './retries'
+import { QUICKLY, withRetriesAndFallbacks, type Patience } from './retries'
 import { countTokens, uncountedIn } from './token-count'
 
 const SILENCE_MS = 120_000
@@ -25,6 +25,14 @@ export function askModel(run: Run, question: Question, patience: Patience, onTex
       onText?.(text)
     }),
   )
+}
+
+/** Asks a step's whole prompt as it now stands, and streams the answer. */
+export function askPrompt(
+  { run, question, onText }: { run: Run; question: Question; onText: OnText | undefined },
+  patience = QUICKLY,
+): Promise<ModelOutcome> {
+  return askModel(run, question, patience, onText)
 }
 
 async function timedAttempt(run: Run, question: Question, number: number, onText: OnText): Promise<ModelOutcome> {

@@ -26,14 +26,13 @@ import { timeZoneOf } from '../run/turn-context'
 import { planCalls } from '../tools/gate'
 import { toolsOf } from '../tools/turn-tools'
 import { wordsOf, type Words } from './answer-words'
-import { askModel, type OnText } from './ask-model'
+import { askPrompt, type OnText } from './ask-model'
 import { assertMayAsk } from './model-health'
 import { saysSomething, type Answer } from './outcome'
 import { fittingAnswer } from './output'
 import { contextOf, Prompt } from './prompt'
 import { provenanceOf } from './provenance'
 import { recover, summariseIfTooLong } from './recovery'
-import { QUICKLY } from './retries'
 
 /** What the turn's earlier steps have for the user. It is sent with the last step's words. */
 interface Earlier {
@@ -104,7 +103,7 @@ async function streamAfter(run: Run, earlier: Earlier): Promise<OnText> {
 async function answerTo(prompt: Prompt): Promise<Answer> {
   await prompt.read()
   await summariseIfTooLong(prompt)
-  const outcome = await askModel(prompt.run, prompt.question, QUICKLY, prompt.onText)
+  const outcome = await askPrompt(prompt)
   return saysSomething(outcome) ? outcome : recover(prompt, outcome)
 }
 

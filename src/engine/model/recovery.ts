@@ -7,7 +7,7 @@ import { MAX_MESSAGES, messagesIn, tokensIn, tokensInText } from '../../agent/mo
 import { isPromptSuspect } from '../../protocol/holds/outages'
 import { refusedFile } from '../../words/files'
 import * as forModel from '../../words/for-model'
-import { askModel } from './ask-model'
+import { askModel, askPrompt } from './ask-model'
 import { bareQuestion, compact } from './compaction'
 import { setAside, type Answer, type ModelOutcome } from './outcome'
 import { refusedFiles, roomFound, SHORTEN_ABOVE, tellOnce, type Prompt } from './prompt'
@@ -25,8 +25,6 @@ const FILTERED_PIECE = 1 / 8
 const AFTER_OVERFLOW = 0.6
 /** Of so many of a turn's files, each is left out alone before all are. */
 const FILES_TRIED_ALONE = 10
-
-const askAgain = ({ run, question, onText }: Prompt): Promise<ModelOutcome> => askModel(run, question, QUICKLY, onText)
 
 /** Asks a harmless question after these messages, to learn what the model accepts. Throws if the model is down. */
 async function probe({ run, asking }: Prompt, before: ModelMessage[]): Promise<ModelOutcome> {
@@ -84,7 +82,7 @@ async function summariseOverflow(prompt: Prompt, outcome: ModelOutcome): Promise
     if (tokensIn(prompt.history) * (share > 0 ? 2 : 1) <= tokensIn(prompt.turn)) break
     await setAside(prompt.run, outcome)
     if (!(await compactTo(prompt, share))) break
-    outcome = await askAgain(prompt)
+    outcome = await askPrompt(prompt)
   }
   return outcome
 }
@@ -107,7 +105,7 @@ async function summariseFilteredHistory(prompt: Prompt, outcome: ModelOutcome): 
     if (!(await filterStopsHistory(prompt))) break
     await setAside(prompt.run, outcome)
     if (!(await compact(prompt, { keepTokens: 0, pieceTokens: tokensIn(prompt.history) * FILTERED_PIECE }))) break
-    outcome = await askAgain(prompt)
+    outcome = await askPrompt(prompt)
   }
   return outcome
 }
@@ -124,7 +122,7 @@ async function shortenResults(prompt: Prompt, outcome: ModelOutcome): Promise<Mo
     if (tokensIn(turn) > size * SHORTEN_ABOVE) break
     await setAside(prompt.run, outcome)
     prompt.turn = turn
-    outcome = await askAgain(prompt)
+    outcome = await askPrompt(prompt)
     if (outcome.kind === 'answered') roomFound(prompt.run).tokens = tokens
   }
   return outcome
@@ -147,7 +145,7 @@ async function leaveOutFiles(prompt: Prompt, outcome: ModelOutcome): Promise<Mod
     await setAside(run, outcome)
     refused.data = [...known, ...some.map(({ data }) => data)]
     await prompt.read()
-    outcome = await askAgain(prompt)
+    outcome = await askPrompt(prompt)
     // The history may hold such a file too.
     if (some === files) outcome = await searchForCause(prompt, outcome)
     const toTell = some.filter(({ data }) => sent.includes(data))

@@ -9,7 +9,7 @@ import { recordOmissions } from '../../protocol/turns/model-steps'
 import type { Omission } from '../../record/head'
 import * as forModel from '../../words/for-model'
 import type { Run } from '../run/run'
-import { askModel } from './ask-model'
+import { askModel, askPrompt } from './ask-model'
 import { compact } from './compaction'
 import type { History } from './conversation'
 import { saysSomething, setAside, type ModelOutcome } from './outcome'
@@ -141,7 +141,7 @@ class Search {
 
   async #isRefusedAgain(): Promise<boolean> {
     await setAside(this.run, this.whole)
-    this.whole = await askModel(this.run, this.prompt.question, AGAIN, this.prompt.onText)
+    this.whole = await askPrompt(this.prompt, AGAIN)
     return isInDoubt(this.whole)
   }
 
