@@ -164,6 +164,11 @@ export function emptyHead(now: number): Head {
   }
 }
 
+/** The person with whom the conversation is exported and erased. Most groups have none. */
+export function ownUserOf(conversation: Conversation | undefined): Conversation['user'] {
+  return conversation?.user ?? conversation?.soleMember ?? undefined
+}
+
 /** Whether the thread has been written to, and not erased since. */
 export function exists({ version, life }: Head): boolean {
   return version.revision > 0 && life.erasedAt === undefined

@@ -2,7 +2,7 @@
 import type { StorageV2 } from '../../storage/contract'
 import { StorageInputError, StorageServiceError } from '../../storage/errors'
 import { ThreadError } from '../errors'
-import { type Head } from '../head'
+import { ownUserOf, type Head } from '../head'
 import { INDEX_ENTRY, indexKey, timePlace, userPlace } from '../indexes/index-keys'
 import { ItemShelf } from '../logs/item-shelf'
 import { Items, NewItems } from '../logs/items'
@@ -150,8 +150,7 @@ export class Commit {
       // If the commit never lands, no head will lead cleanup or its owner's erasure to these items.
       const sweep = indexKey(this.threadId, `${timePlace('sweep', clock.now())}/${ids.next(ID_LENGTH)}`)
       await heads.storage.write({ [sweep]: INDEX_ENTRY })
-      const { user, soleMember } = head.chat.conversation ?? {}
-      await listBeforeFirstCommit({ storage: heads.storage, ids }, this.threadId, user ?? soleMember ?? undefined)
+      await listBeforeFirstCommit({ storage: heads.storage, ids }, this.threadId, ownUserOf(head.chat.conversation))
     }
     await shelf.write(texts)
     for (const path of texts.keys()) this.#added.written.add(path)

@@ -2,7 +2,7 @@
 // that is wanted only once, so a delete that arrives late can never remove an entry that is wanted again.
 import { isUnsureChild } from '../calls'
 import { needsAttention, urgencyOf } from '../concerns'
-import { exists, type Head } from '../head'
+import { exists, ownUserOf, type Head } from '../head'
 import { spanOf } from '../logs/segment-log'
 import { digest, escapeThreadId, normalUserId } from '../names'
 import type { TaskStatus } from '../views'
@@ -111,7 +111,8 @@ function placesByKind(head: Head): string[][] {
   // A sub-agent's thread is reached through its parent, and a task through the lists of tasks.
   const isListed = !head.parent && !head.task && !isHidden(head)
   const conversation = head.parent ? undefined : head.chat.conversation
-  const [owner, suffix] = conversation?.user ? [conversation.user, ''] : [conversation?.soleMember, SOLE_MEMBER]
+  const owner = ownUserOf(conversation)
+  const suffix = conversation?.user ? '' : SOLE_MEMBER
   const [user, entra] = [owner?.id, owner?.aadObjectId].map((id) => id && userPlace(id) + suffix)
   const status = restingStatus(head)
   const [words, innerWords] = codesOfName(isListed ? nameOf(conversation) : '')

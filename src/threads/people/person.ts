@@ -1,4 +1,4 @@
-import { exists, type Head } from '../../record/head'
+import { exists, ownUserOf, type Head } from '../../record/head'
 import { normalUserId } from '../../record/names'
 import type { StorageV2 } from '../../storage/contract'
 import { keysUnder } from '../erase'
@@ -16,8 +16,7 @@ export interface Person {
 
 /** A thread can change hands after it has been listed, as when a second person writes in a group. */
 export function isOfOthers({ ids }: Person, head: Head): boolean {
-  const { user, soleMember } = head.chat.conversation ?? {}
-  const owner = user ?? soleMember
+  const owner = ownUserOf(head.chat.conversation)
   const own = ids.map(normalUserId)
   return exists(head) && ![owner?.id, owner?.aadObjectId].some((id) => id && own.includes(normalUserId(id)))
 }
